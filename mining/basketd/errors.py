@@ -1,0 +1,29 @@
+"""Errors whose message is written for the operator: the place, the cause and the next step."""
+
+
+class BasketdError(Exception):
+    """Anything that is reported as a message, without a traceback."""
+
+
+class BadSetting(BasketdError, ValueError):
+    """A setting or a query's option cannot be used."""
+
+
+class BadInput(BasketdError, ValueError):
+    """A delivery cannot be read or counted. Nothing of it was applied."""
+
+
+class TooLarge(BadInput):
+    """A delivery is past a stated limit."""
+
+
+class Conflict(BadInput):
+    """A delivery contradicts one that was already counted."""
+
+
+class OverBudget(BasketdError):
+    """A search needs more memory or time than it may have."""
+
+
+class Cancelled(BasketdError):
+    """A search was told to stop."""
