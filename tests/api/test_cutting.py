@@ -1,0 +1,83 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from basketd.baskets import NO_TIME
+from basketd.cutting import cut, pack, select
+from basketd.settings.mining import DAY, HOUR, Mining
+from tests.api.deliveries import delivery_of, plain_batches
+
+ARRIVAL = 2 * DAY + 5
+BASKET = st.dictionaries(st.sampled_from("abcdefg"), st.integers(-5, 50), min_size=1)
+TIME = st.integers(-DAY, 3 * DAY)
+CUTS = [({}, None), ({"window": "2d"}, DAY), ({"horizon": "5h", "batch_by": "day"}, HOUR), ({"batch_by": "day"}, DAY)]
+seeded = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+
+
+def cut_up(delivery, first_seq=1, **values):
+    return cut(delivery, Mining.parse(values), first_seq=first_seq, number=9, arrival=ARRIVAL)
+
+
+@seeded
+@given(st.lists(st.tuples(BASKET, st.none() | TIME)), st.sampled_from(CUTS), st.none() | st.integers(1, 4))
+def test_batches_are_the_periods_in_order_cut_by_size(dated, cutting, size):
+    values, grain = cutting
+    periods = {}
+    for basket, time in dated:
+        time = ARRIVAL if time is None else time
+        periods.setdefault(time // grain if grain else 0, []).append((basket, time))
+    step = size or len(dated)
+    expected = [rows[at : at + step] for _, rows in sorted(periods.items()) for at in range(0, len(rows), step)]
+
+    batches = cut_up(delivery_of([b for b, _ in dated], [t for _, t in dated]), 4, batch_size=size, **values)
+
+    assert [baskets for baskets, _ in plain_batches(batches).values()] == [[b for b, _ in rows] for rows in expected]
+    assert batches.table.tolist() == [
+        (seq, 9, len(rows), 0, min(t for _, t in rows), max(t for _, t in rows)) for seq, rows in enumerate(expected, 4)
+    ]
+
+
+def test_an_uncut_delivery_is_not_copied():
+    delivery = delivery_of([{"a": 1}, {"b": 2}], [10, 20])
+    assert cut_up(delivery, window="28d").baskets is delivery.baskets
+
+
+def test_a_return_goes_with_the_batch_of_its_day():
+    returns = [("x", -1, DAY + 1), ("y", -2, 900), ("z", -3, -DAY)]
+    batches = cut_up(delivery_of([{"a": 1}, {"b": 2}], [500, DAY + 500], returns=returns), batch_by="day")
+    assert [owned for _, owned in plain_batches(batches).values()] == [returns[1:], returns[:1]]
+
+
+@seeded
+@given(st.lists(st.tuples(st.lists(BASKET), st.booleans()), min_size=1, max_size=5), st.randoms())
+def test_packing_and_selecting_keep_each_batch(deliveries, random):
+    parts, expected, times, receipts = [], {}, [], []
+    for number, (baskets, dated) in enumerate(deliveries):
+        when = list(range(len(baskets))) if dated else None
+        ids = [f"{number}-{row}" for row in range(len(baskets))] if dated else None
+        parts.append(cut_up(delivery_of(baskets, when, ids, [(f"r{number}", -1, 3)]), 1000 * number, batch_size=2))
+        expected |= plain_batches(parts[-1])
+        times += when or [NO_TIME] * len(baskets)
+        receipts += ids or [None] * len(baskets)
+
+    packed = pack(parts)
+    keep = np.array([random.random() < 0.5 for _ in expected], bool)
+
+    assert plain_batches(packed) == expected
+    assert len(set(packed.baskets.ids)) == len(packed.baskets.ids)
+    if any(receipts):
+        assert (packed.baskets.times.tolist(), packed.baskets.receipts.to_pylist()) == (times, receipts)
+    assert plain_batches(select(packed, keep)) == {s: expected[s] for s, k in zip(expected, keep, strict=True) if k}
+
+
+def test_packing_adds_up_the_votes_for_a_name_and_selecting_drops_unused_ones():
+    first = cut_up(delivery_of([{"a": 1}], names=[("a", "Apple", 2)]), 1)
+    second = cut_up(delivery_of([{"a": 1, "b": 1}], names=[("b", "Bun", 1), ("a", "Apple", 3), ("a", "x", 1)]), 2)
+
+    def votes(batches):
+        pairs = zip(batches.names.texts, batches.names.votes.tolist(), strict=True)
+        return {(batches.baskets.ids[item], text): lines for text, (item, lines) in pairs}
+
+    packed = pack([first, second])
+    assert votes(packed) == {("a", "Apple"): 5, ("a", "x"): 1, ("b", "Bun"): 1}
+    assert votes(select(packed, np.array([True, False]))).keys() == {("a", "Apple"), ("a", "x")}
