@@ -1,0 +1,19 @@
+"""What the engine may spend and how long it keeps things. None of it changes an answer."""
+
+from dataclasses import dataclass
+
+from basketd.limits import MIB
+from basketd.settings.mining import DAY, Span
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    search_memory: int = 1024 * MIB  # for each miner's search
+    search_seconds: float = 60
+    threads: int | None = None
+    remember: Span = Span(seconds=400 * DAY, batches=1_000_000)  # noqa: RUF009, the ledger and the identities in it
+    keep_baskets: int = 200_000  # kept in full even once they have left the window, so that it can be widened
+    keep_changes: int = 1000  # records of what entered and left
+    checkpoint_seconds: float = 300
+    checkpoint_batches: int = 5000
+    checkpoint_baskets: int = 250_000
