@@ -13,7 +13,18 @@ def setting(default: Any, parse: Callable[[str], Any], metavar: str, help: str, 
 
 
 def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.rstrip("_").replace("_", "-")
+
+
+def switch(help: str) -> Any:
+    """Declare a field that is off unless its flag is given."""
+    return setting(False, _true_or_false, "", help)
+
+
+def _true_or_false(text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise ValueError("choose true or false")
+    return text.lower() in ("true", "1")
 
 
 def whole_number(at_least: int) -> Callable[[str], int]:

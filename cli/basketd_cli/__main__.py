@@ -1,0 +1,3 @@
+from basketd_cli.main import main
+
+main()

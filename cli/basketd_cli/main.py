@@ -1,0 +1,82 @@
+"""The `basketd` command: finds the subcommand, runs it, and turns errors into a message and an exit status."""
+
+import sys
+from collections.abc import Collection
+from importlib import import_module
+
+import typer
+
+from basketd.client import NoDaemon, Refused
+from basketd.errors import BadSetting, BasketdError
+from basketd.inert import inert
+
+FAILED, WRONG_USAGE, NO_DAEMON = 1, 2, 3
+
+# Heading in --help -> command -> its module here, which has a function of the command's name.
+COMMANDS: dict[str, dict[str, str]] = {
+    "Start": {
+    },
+    "Deliver": {
+    },
+    "Ask": {
+    },
+    "Operate": {
+    },
+}
+
+HELP = """Mine a stream of shopping baskets: what sells together, and what earns most.
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 no daemon.
+
+\b
+Examples:
+  basketd mine sales.csv
+  basketd run --watch inbox
+  basketd top
+"""
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("basketd", version("basketd"))
+        raise typer.Exit
+
+
+def _root(version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version.")) -> None:
+    pass
+
+
+def build_app(only: Collection[str] = ()) -> typer.Typer:
+    """The whole command line or, to spare the imports, `only` some of its commands."""
+    app = typer.Typer(
+        name="basketd",
+        help=HELP,
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    for heading, commands in COMMANDS.items():
+        for name, module in commands.items():
+            if name in only or not only:
+                app.command(name, rich_help_panel=heading)(getattr(import_module(f"basketd_cli.{module}"), name))
+    return app
+
+
+def exit_status(error: BasketdError) -> int:
+    if isinstance(error, NoDaemon):
+        return NO_DAEMON
+    if isinstance(error, BadSetting) or (isinstance(error, Refused) and error.status == 400):
+        return WRONG_USAGE
+    return FAILED
+
+
+def main() -> None:
+    asked = [word for word in sys.argv[1:2] if any(word in commands for commands in COMMANDS.values())]
+    try:
+        build_app(asked)(prog_name="basketd")
+    except BasketdError as error:
+        print(*map(inert, str(error).split("\n")), sep="\n", file=sys.stderr)
+        sys.exit(exit_status(error))

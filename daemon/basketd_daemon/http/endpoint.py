@@ -1,0 +1,86 @@
+"""How a call of the API is declared: its handler, with all that is needed to check and to describe it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import parse_qsl
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from basketd.errors import BadSetting
+from basketd.settings.fields import Group
+
+if TYPE_CHECKING:
+    from basketd_daemon.daemon import Daemon
+    from basketd_daemon.engine import Engine
+
+Options = TypeVar("Options", bound=Group)
+Answer = Response | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request. `given` holds its query parameters by field name, as `Group.parse` takes them."""
+
+    request: Request
+    daemon: Daemon
+    given: dict[str, Any]
+
+    @property
+    def engine(self) -> Engine:
+        return self.daemon.engine
+
+    def options(self, group: type[Options]) -> Options:
+        return group.parse(self.given)
+
+
+Handler = Callable[[Call], Answer | Awaitable[Answer]]
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """An `async` handler runs on the event loop and must not block. Any other runs in a worker thread.
+
+    A handler returns a Response, or a mapping to be sent as JSON. Its docstring describes the call.
+    """
+
+    method: str
+    path: str
+    handler: Handler
+    options: tuple[type[Group], ...] = ()  # their fields are the query parameters, less any trailing underscore
+    headers: Mapping[str, str] = field(default_factory=dict)  # name -> meaning
+    body: str | None = None  # what the request's body holds
+    answer: str = ""  # what a 200 holds
+    media_type: str = "application/json"
+    errors: Mapping[int, str] = field(default_factory=dict)  # status -> when
+    local_only: bool = False  # refused over TCP, as it controls the daemon or names a path on its machine
+
+    @cached_property
+    def _fields(self) -> dict[str, tuple[str, bool]]:
+        every = (each for group in self.options for each in fields(group))
+        return {each.name.rstrip("_"): (each.name, each.metadata["many"]) for each in every}
+
+    def given_in(self, query: bytes) -> dict[str, Any]:
+        """A misspelt parameter is refused: ignoring it would answer another question."""
+        given: dict[str, Any] = {}
+        text = query.decode(errors="surrogateescape")
+        for parameter, value in parse_qsl(text, keep_blank_values=True, errors="surrogateescape"):
+            if (known := self._fields.get(parameter.replace("-", "_"))) is None:
+                takes = ", ".join(self._fields) or "none"
+                raise BadSetting(f"{self.path} has no parameter {parameter!r}. It takes {takes}.")
+            name, many = known
+            given[name] = [*given.get(name, ()), value] if many else value
+        return given
+
+
+def endpoint(method: str, path: str, *options: type[Group], **described: Any) -> Callable[[Handler], Endpoint]:
+    return lambda handler: Endpoint(method, path, handler, options, **described)
+
+
+def json_response(document: Mapping[str, Any], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(document), status, headers, "application/json")

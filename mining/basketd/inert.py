@@ -1,0 +1,11 @@
+"""Other people's text, made safe for a terminal or a log."""
+
+
+def inert(text: str) -> str:
+    """Spell out line breaks, escape sequences, direction overrides and undecodable bytes, so that they do nothing."""
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() or each in _HARMLESS else ascii(each)[1:-1] for each in text)
+
+
+_HARMLESS = "\u00a0\u202f\u3000\u200c\u200d"  # spaces and joiners that ordinary names hold
