@@ -1,0 +1,39 @@
+"""Single values as text. Clients import this too, so it uses no NumPy."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from basketd.inert import inert
+
+BROKE_OFF = {"json": '"error":', "csv": "#error: ", "spmf": "#error: "}
+"""How the last line of an answer begins, in each format, when its budget ran out after streaming had begun."""
+
+_FORMULA_START = re.compile(r"(^|;)(?=\s*[=+\-@])")  # where lists are separated by semicolons, one starts a new cell
+
+
+def dumps(value: object) -> str:
+    """JSON in which a Decimal is a number, written exactly."""
+    if isinstance(value, Decimal):
+        return str(value)
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{json.dumps(key)}:{dumps(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(dumps, value)) + "]"
+    return json.dumps(value)
+
+
+def date_of(seconds: int) -> str:
+    """A time on the shop's wall clock, in ISO form."""
+    return (datetime(1970, 1, 1) + timedelta(seconds=int(seconds))).isoformat()
+
+
+def safe_cell(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula, nor a terminal as a command."""
+    return _FORMULA_START.sub(r"\1'", inert(text))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
