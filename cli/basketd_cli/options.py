@@ -34,11 +34,14 @@ Yes = Annotated[bool, typer.Option("--yes", help="Go ahead even if stored data i
 
 
 def with_settings(*groups: type[Group]) -> Callable[[Command], Command]:
-    """Give a command a flag for each field of the groups. It receives those that were used as its `given`."""
+    """Give a command a flag for each field of the groups. It receives those that were used as its `given`.
+
+    A field that the command has a parameter for is left to it.
+    """
 
     def decorate(command: Command) -> Command:
-        flags = {each.name: _flag(group, each) for group in groups for each in fields(group)}
         own = inspect.signature(command, eval_str=True).parameters
+        flags = {each.name: _flag(group, each) for group in groups for each in fields(group) if each.name not in own}
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for name, each in own.items() if name != "given"]
         parameters += flags.values()
 

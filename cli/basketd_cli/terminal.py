@@ -1,0 +1,43 @@
+"""What a command tells the person who waits for it. All of it goes to stderr."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from basketd.client import Client
+from basketd.inert import inert
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def say(message: str) -> None:
+    print(inert(message), file=sys.stderr)
+
+
+def connect(state: str | None) -> Client:
+    """A client that says once why it has to wait."""
+    said: set[str] = set()
+
+    def on_wait(reason: str) -> None:
+        if reason not in said:
+            said.add(reason)
+            say(reason)
+
+    return Client(state, on_wait=on_wait)
+
+
+def progress_bar() -> Progress:
+    """A bar that shows only on a terminal, and goes when its `with` block ends. Descriptions are plain text."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not sys.stderr.isatty(),
+    )

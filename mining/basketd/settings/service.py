@@ -1,0 +1,111 @@
+"""The daemon's own settings: where deliveries come from, what it may spend, and what it keeps."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from basketd.errors import BadSetting
+from basketd.settings.amounts import Duration, Size
+from basketd.settings.fields import Group, setting, switch, whole_number
+from basketd.settings.mining import Span, parse_span
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_address(text: str) -> Address:
+    host, _, port = text.rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) < 65_536):
+        raise ValueError("write it like 8443, 0.0.0.0:8443 or [::1]:8443")
+    return Address(host.strip("[]") or "127.0.0.1", int(port))
+
+
+def parse_path(text: str) -> Path:
+    if not text or "\0" in text:
+        raise ValueError("give a path")
+    return Path(text).absolute()
+
+
+def items_of(gauge: str) -> list[str]:
+    """The items of a --gauge, which is written like a line of CSV."""
+    return sorted({item.strip() for item in next(csv.reader([" ".join(gauge.splitlines())], skipinitialspace=True))})
+
+
+def parse_gauge(text: str) -> str:
+    if not text or not all(items_of(text)):
+        raise ValueError("list the items like bread,butter")
+    return text
+
+
+@dataclass(frozen=True)
+class Service(Group):
+    state: Path | None = setting(
+        None, parse_path, "DIR", "Where the database and socket are. Default: BASKETD_STATE, or ~/.local/state/basketd."
+    )
+    watch: Path | None = setting(None, parse_path, "DIR", "Take the files that are dropped in this directory.")
+    leave_files: bool = switch("Do not move files to done/ or rejected/: for a directory that is read-only.")
+    keep_done: Duration | None = setting(
+        None, Duration.parse, "TIME", "Delete files that have been in done/ this long: 90d. Default: keep them."
+    )
+    settle: Duration = setting(
+        Duration(30),
+        Duration.parse,
+        "TIME",
+        "Where it cannot be known whether a file is still open, wait until it is unchanged this long. Default: 30s.",
+    )
+    listen: Address | None = setting(
+        None, parse_address, "HOST:PORT", "Serve over TCP too; a port alone is on loopback. It needs --token-file."
+    )
+    token_file: Path | None = setting(None, parse_path, "FILE", "Holds the bearer token that TCP clients must send.")
+    tls_cert: Path | None = setting(None, parse_path, "FILE", "Serve TCP over TLS, with this PEM certificate chain.")
+    tls_key: Path | None = setting(None, parse_path, "FILE", "Its private key, unless that is in the same file.")
+    expect_every: Duration | None = setting(
+        None, Duration.parse, "TIME", "Report a problem when nothing is delivered for this long: 2h. Default: never."
+    )
+    gauge: tuple[str, ...] = setting(
+        (), parse_gauge, "ITEMS", "Publish an itemset's figures in /metrics: bread,butter. May be repeated.", many=True
+    )
+
+    def __post_init__(self) -> None:
+        if self.listen and not self.token_file:
+            raise BadSetting("--listen needs --token-file. Make one with: (umask 077; openssl rand -hex 32 > token)")
+        if self.tls_key and not self.tls_cert:
+            raise BadSetting("--tls-key needs --tls-cert, the certificate that it belongs to.")
+
+
+@dataclass(frozen=True)
+class Bounds(Group):
+    """None of these changes an answer. Those that are unset take the engine's defaults."""
+
+    heading: ClassVar[str] = "Budgets and retention"
+
+    threads: int | None = setting(None, whole_number(1), "N", "Mine on at most N threads. Default: one for each core.")
+    search_memory: Size | None = setting(
+        None,
+        Size.parse,
+        "SIZE",
+        "What one search may hold. Default: a quarter of the cgroup's or the machine's memory, and at most 4GiB.",
+    )
+    search_time: Duration | None = setting(None, Duration.parse, "TIME", "What one search may take. Default: 60s.")
+    checkpoint_every: Duration | None = setting(
+        None, Duration.parse, "TIME", "Save the results at least this often while batches arrive. Default: 5m."
+    )
+    remember: Span | None = setting(
+        None,
+        parse_span,
+        "SPAN",
+        "How long the ledger knows a delivery or a receipt, written like --window. Default: 400d,1000000.",
+    )
+    keep_baskets: int | None = setting(
+        None,
+        whole_number(0),
+        "N",
+        "Baskets kept in full after they leave the window, so that it can be widened. Default: 200000.",
+    )
+    keep_changes: int | None = setting(None, whole_number(1), "N", "Records kept for `basketd changes`. Default: 1000.")
