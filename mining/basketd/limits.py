@@ -23,3 +23,6 @@ QUERY_SEARCHES = 4  # such queries at one time
 SUPPORT_ITEMSETS = 100_000  # in one call
 EXPLAINED_ITEMS = 12  # bounds take the supports of all 2^n subsets
 CHANGED_ITEMSETS = 200  # listed for each of a change's four kinds; the counts are always whole
+BACKLOG_DELIVERIES = 10_000  # received, and not yet on disk
+BACKLOG_BYTES = 4096 * MIB  # of those
+BACKLOG_LINES = 20_000_000  # on disk, and waiting for the miners
