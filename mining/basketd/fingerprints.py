@@ -16,13 +16,12 @@ ITEMS_HALF = -1 << 32
 """The bits of a basket's fingerprint that depend on its items alone. The others depend on their utilities too."""
 
 
-def mix(values: Array) -> Array:
+def mix(values: Array) -> Bits:
     """SplitMix64's step: a one-to-one scramble of 64 bits."""
-    bits: Array = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    bits = values.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> 31
-    return bits
+    return np.asarray(bits ^ bits >> 31, np.uint64)
 
 
 def combine(first: Array, second: Array) -> Int64s:
