@@ -26,3 +26,4 @@ CHANGED_ITEMSETS = 200  # listed for each of a change's four kinds; the counts a
 BACKLOG_DELIVERIES = 10_000  # received, and not yet on disk
 BACKLOG_BYTES = 4096 * MIB  # of those
 BACKLOG_LINES = 20_000_000  # on disk, and waiting for the miners
+LEDGER_PAGE = 10_000  # deliveries in one answer
