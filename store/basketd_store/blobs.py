@@ -1,0 +1,46 @@
+"""Byte strings of any size, as consecutive rows: SQLite's own blobs end at 10⁹ bytes."""
+
+from collections.abc import Iterator
+
+import sqlalchemy as sa
+
+from basketd.limits import MIB
+
+PIECE_BYTES = MIB
+
+Place = tuple[int, int]  # the first row's id, and the number of rows
+
+
+def pieces_of(data: bytes) -> list[memoryview]:
+    return [memoryview(data)[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES)]
+
+
+def ids_of(place: Place) -> Iterator[int]:
+    return iter(range(place[0], place[0] + place[1]))
+
+
+class Blobs:
+    def __init__(self, table: sa.Table) -> None:
+        self.table = table
+        self._insert = table.insert()
+        self._between = table.c.id.between(sa.bindparam("first"), sa.bindparam("last"))
+        self._select = sa.select(table.c.data).where(self._between).order_by(table.c.id)
+
+    def add(self, connection: sa.Connection, piece: memoryview) -> int:
+        """Its id is one more than the highest so far."""
+        return connection.execute(self._insert, {"data": piece}).lastrowid
+
+    def write(self, connection: sa.Connection, data: bytes) -> Place:
+        ids = [self.add(connection, piece) for piece in pieces_of(data)]
+        return ids[0], len(ids)
+
+    def read(self, connection: sa.Connection, place: Place) -> bytes:
+        return b"".join(connection.scalars(self._select, _bounds(place)))
+
+    def delete(self, connection: sa.Connection, places: list[Place]) -> None:
+        if places:
+            connection.execute(self.table.delete().where(self._between), [_bounds(place) for place in places])
+
+
+def _bounds(place: Place) -> dict[str, int]:
+    return {"first": place[0], "last": place[0] + place[1] - 1}

@@ -1,0 +1,43 @@
+"""What entered and left the answers, as numbered records of which the newest are kept."""
+
+import zlib
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from basketd_store.schema import changes
+
+
+@dataclass(frozen=True)
+class Change:
+    id: int  # one more than the record before
+    since_seq: int
+    seq: int
+    generation: int
+    time: int
+    document: bytes | None  # None: what changed between the two seqs was lost in a crash
+
+
+@dataclass(frozen=True)
+class Changes:
+    records: list[Change]  # oldest first
+    missed: bool  # some that came after the cursor are no longer kept
+
+
+def last_id(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(changes.c.id))) or 0
+
+
+def add(connection: sa.Connection, change: Change, keep: int) -> None:
+    connection.execute(
+        changes.insert(), vars(change) | {"document": change.document and zlib.compress(change.document, 1)}
+    )
+    connection.execute(changes.delete().where(changes.c.id <= change.id - max(keep, 1)))
+
+
+def read(connection: sa.Connection, after: int | None, limit: int) -> Changes:
+    """Up to `limit` records after the cursor or, without one, the newest."""
+    start = last_id(connection) - limit if after is None else after
+    rows = connection.execute(changes.select().where(changes.c.id > start).order_by(changes.c.id).limit(limit))
+    records = [Change(*row[:-1], row.document and zlib.decompress(row.document)) for row in rows]  # type: ignore[call-arg]
+    return Changes(records, after is not None and bool(records) and records[0].id > after + 1)

@@ -1,0 +1,166 @@
+"""Checkpoints. The last two are kept, and they share whatever they can.
+
+A history segment is written once. Every other record is a chain: written whole, then as differences.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from basketd.arrays import Record
+from basketd_store import records
+from basketd_store.blobs import Blobs, ids_of, pieces_of
+from basketd_store.database import Database
+from basketd_store.errors import Damaged, StorageFailed
+from basketd_store.schema import checkpoint_blobs, checkpoints
+
+LONGEST_CHAIN = 16  # bounds the time to load one
+_BLOBS = Blobs(checkpoint_blobs)
+_DELETED_AT_ONCE = 16
+
+Link = tuple[int, int, int]  # a blob's first row, its number of rows, and its bytes
+
+
+@dataclass(frozen=True)
+class Manifest:
+    number: int
+    seq: int
+    generation: int
+    mining: dict[str, Any]
+    time: int
+    needs_from: int  # the first seq that loading it reads from the log
+    chains: dict[str, list[Link]] = field(default_factory=dict)
+    segments: dict[str, Link] = field(default_factory=dict)  # a key names content that never changes
+
+    def links(self) -> Iterator[Link]:
+        for chain in self.chains.values():
+            yield from chain
+        yield from self.segments.values()
+
+
+def numbers(connection: sa.Connection) -> list[int]:
+    """Newest first."""
+    return list(connection.scalars(sa.select(checkpoints.c.number).order_by(checkpoints.c.number.desc())))
+
+
+def read_manifest(connection: sa.Connection, number: int) -> Manifest:
+    sealed = connection.execute(sa.select(checkpoints.c.manifest).where(checkpoints.c.number == number)).scalar_one()
+    try:
+        return Manifest(**records.unseal(sealed))
+    except Damaged as error:
+        raise Damaged(f"the manifest of checkpoint {number}: {error}") from None
+
+
+def read_chain(connection: sa.Connection, manifest: Manifest, name: str) -> Record:
+    return _read(connection, manifest.chains[name], f"the {name} part of checkpoint {manifest.number}")
+
+
+def read_segments(connection: sa.Connection, manifest: Manifest) -> Iterator[tuple[str, Record]]:
+    for key, link in manifest.segments.items():
+        yield key, _read(connection, [link], f"history segment {key} of checkpoint {manifest.number}")
+
+
+def _read(connection: sa.Connection, chain: list[Link], what: str) -> Record:
+    record: Record = {}
+    try:
+        for first, pieces, _ in chain:
+            record = records.decode(_BLOBS.read(connection, (first, pieces)), record)
+    except Damaged as error:
+        raise Damaged(f"{what}: {error}") from None
+    return record
+
+
+def describe(connection: sa.Connection, number: int) -> dict[str, Any]:
+    """A checkpoint's contents, for people. History is one line, however many segments it has."""
+    manifest = read_manifest(connection, number)
+    parts = [
+        {
+            "name": name,
+            "kind": f"whole + {len(chain) - 1} differences" if len(chain) > 1 else "whole",
+            "bytes": sum(link[2] for link in chain),
+            "arrays": [
+                {"name": key, "dtype": "record" if value.dtype.names else value.dtype.name, "shape": list(value.shape)}
+                for key, value in read_chain(connection, manifest, name).items()
+                if isinstance(value, np.ndarray)
+            ],
+        }
+        for name, chain in manifest.chains.items()
+    ]
+    size = sum(link[2] for link in manifest.segments.values())
+    parts.append({"name": "history", "kind": f"{len(manifest.segments)} segments", "bytes": size, "arrays": []})
+    head = {"seq": manifest.seq, "generation": manifest.generation, "time": manifest.time, "version": records.VERSION}
+    return head | {"settings": manifest.mining, "parts": parts}
+
+
+class Draft:
+    """A checkpoint that is being written, in short transactions so that pushes go on. Nothing counts until `commit`.
+
+    Only one may exist at a time, which keeps each blob's rows consecutive.
+    """
+
+    def __init__(self, database: Database, manifest: Manifest, previous: Manifest | None) -> None:
+        self.database, self.manifest, self.previous = database, manifest, previous
+        self.written = 0
+
+    def add_segment(self, key: str, record: Record) -> None:
+        known = self.previous.segments.get(key) if self.previous else None
+        self.manifest.segments[key] = known or self._write(records.encode(record))
+
+    def add_chain(self, name: str, record: Record) -> None:
+        chain, before = self._chain_so_far(name)
+        if before is None or not records.are_equal(before, record):
+            if len(chain) >= LONGEST_CHAIN or (chain and sum(link[2] for link in chain[1:]) > 2 * chain[0][2]):
+                chain, before = [], None
+            chain = [*chain, self._write(records.encode(record, before))]
+        self.manifest.chains[name] = chain
+
+    def _chain_so_far(self, name: str) -> tuple[list[Link], Record | None]:
+        """It is read back rather than held in memory, so a difference never builds on damage."""
+        if self.previous is None or name not in self.previous.chains:
+            return [], None
+        try:
+            with self.database.reading() as connection:
+                return self.previous.chains[name], read_chain(connection, self.previous, name)
+        except Damaged:
+            return [], None
+
+    def _write(self, data: bytes) -> Link:
+        ids = []
+        for piece in pieces_of(data):
+            with self.database.writing() as connection:
+                ids.append(_BLOBS.add(connection, piece))
+        self.written += len(data)
+        return ids[0], len(ids), len(data)
+
+    def abandon(self) -> None:
+        """Free what was written, if the disk allows even that."""
+        with suppress(StorageFailed, Damaged):
+            sweep(self.database)
+
+    def commit(self) -> None:
+        """From here on, it and the previous one are the two that are kept."""
+        sealed = records.seal(vars(self.manifest))
+        spared = [self.previous.number] if self.previous else []
+        with self.database.writing() as connection:
+            connection.execute(checkpoints.delete().where(checkpoints.c.number.not_in(spared)))
+            connection.execute(checkpoints.insert(), {"number": self.manifest.number, "manifest": sealed})
+        self.written += len(sealed)
+
+
+def sweep(database: Database) -> None:
+    """Delete the blobs that no checkpoint uses: those of old ones, and of any that was never finished."""
+    with database.reading() as connection:
+        unused = set(connection.scalars(sa.select(checkpoint_blobs.c.id)))
+        for number in numbers(connection):
+            for link in read_manifest(connection, number).links():
+                unused.difference_update(ids_of(link[:2]))
+    ordered = sorted(unused)
+    for at in range(0, len(ordered), _DELETED_AT_ONCE):
+        with database.writing() as connection:
+            _BLOBS.delete(connection, [(row, 1) for row in ordered[at : at + _DELETED_AT_ONCE]])

@@ -1,0 +1,122 @@
+"""The SQLite file: one connection that writes, and as many as are wanted that read."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import cast
+
+import sqlalchemy as sa
+
+from basketd.limits import MIB
+from basketd_store.errors import Damaged, StorageFailed
+
+FILE_NAME = "basketd.db"
+
+PRAGMAS = {
+    "journal_mode": "WAL",
+    "synchronous": "FULL",  # in WAL mode, nothing less survives a power cut
+    "journal_size_limit": 8 * MIB,
+    "secure_delete": "OFF",  # some builds would write every freed page again
+    "temp_store": "MEMORY",
+}
+_FAILURES = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
+_FAILURES |= {sqlite3.SQLITE_BUSY}
+_DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
+_SPARE_PAGES = 4096  # free pages that are kept for reuse
+_SHRINK_STEP = 512
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn what SQLite and the system say about the disk into the store's errors."""
+    try:
+        yield
+    except (sa.exc.DBAPIError, sqlite3.Error) as error:
+        cause = getattr(error, "orig", error)
+        code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        if code in _FAILURES:
+            raise StorageFailed(f"{path}: {cause}. Free some space, or check the disk and its permissions.") from error
+        if code in _DAMAGE:
+            raise Damaged(f"{path}: {cause}") from error
+        raise
+    except OSError as error:
+        place = error.filename or path
+        raise StorageFailed(
+            f"{place}: {error.strerror}. Free some space, or check the disk and its permissions."
+        ) from error
+
+
+def _engine(path: Path, mode: str, pool: type[sa.Pool]) -> sa.Engine:
+    def connect() -> sqlite3.Connection:
+        uri = f"{path.absolute().as_uri()}?mode={mode}"
+        return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+
+    return sa.create_engine("sqlite://", creator=connect, poolclass=pool)
+
+
+class Reader:
+    """Reads a state or a backup without ever changing it, whether or not a daemon has it open."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._readers = _engine(path, "ro", sa.NullPool)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Everything read inside is from one moment. Writers do not wait for it."""
+        with explained(self.path), self._readers.connect() as connection:
+            connection.exec_driver_sql("BEGIN")
+            yield connection
+
+    def copy_to(self, target: Path) -> None:
+        with explained(target), self._readers.connect() as connection:
+            connection.execute(sa.text("VACUUM INTO CAST(:target AS TEXT)"), {"target": bytes(target)})
+
+
+class Database(Reader):
+    """Writing and checkpointing the WAL stay on one connection: across two, SQLite up to 3.51.2 can corrupt it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._lock = threading.Lock()
+        with explained(path):
+            self._writer = _engine(path, "rwc", sa.NullPool).connect()
+            self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
+            try:
+                if not path.stat().st_size:
+                    self._driver.execute("PRAGMA auto_vacuum = INCREMENTAL")  # takes effect only before WAL
+                for name, value in PRAGMAS.items():
+                    self._driver.execute(f"PRAGMA {name} = {value}")
+            except BaseException:
+                self._writer.close()
+                raise
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction, which is on disk when the block ends."""
+        with self._lock, explained(self.path):
+            try:
+                with self._writer.begin():
+                    self._driver.execute("BEGIN IMMEDIATE")  # Python's driver would send none before DDL
+                    yield self._writer
+            finally:
+                self._driver.rollback()  # a failed COMMIT can leave the transaction open
+
+    def probe(self) -> None:
+        """Write a page and change nothing. This also overwrites whatever a failed commit left in the WAL."""
+        with self.writing():
+            self._driver.execute("PRAGMA user_version = 0")
+
+    def shrink(self) -> None:
+        """Give free pages back to the file system, a few at a time so that pushes get their turn."""
+        while True:
+            with self._lock, explained(self.path):
+                if self._driver.execute("PRAGMA freelist_count").fetchone()[0] <= _SPARE_PAGES:
+                    return
+                self._driver.executescript(f"PRAGMA incremental_vacuum({_SHRINK_STEP})")
+
+    def close(self) -> None:
+        with self._lock:
+            self._writer.close()

@@ -1,0 +1,33 @@
+"""The few named values that describe the stream as a whole."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.sqlite import insert
+
+from basketd.baskets import Basis
+from basketd_store.schema import facts
+
+
+@dataclass(frozen=True)
+class Facts:
+    mining: dict[str, Any] | None = None  # the settings in force, as `Mining.written` gives them
+    reading: dict[str, Any] = field(default_factory=dict)  # as last given, for a replay after a restore
+    generation: int = 1
+    basis: Basis | None = None
+    layout: dict[str, str] = field(default_factory=dict)
+    logged_from: int = 1  # the log holds every counted batch from this seq on
+    forgotten_until: int | None = None  # the arrival of the last file that the ledger no longer holds
+    forgotten_days: list[int] | None = None  # the first and last day of which receipts were forgotten
+    changes_until: list[int] | None = None  # the generation and seq up to which changes are recorded
+
+
+def read(connection: sa.Connection) -> Facts:
+    return Facts(**{name: value for name, value in connection.execute(facts.select())})  # noqa: C416, rows are not pairs
+
+
+def write(connection: sa.Connection, **values: object) -> None:
+    upsert = insert(facts)
+    upsert = upsert.on_conflict_do_update(index_elements=[facts.c.name], set_={"value": upsert.excluded.value})
+    connection.execute(upsert, [{"name": name, "value": value} for name, value in values.items()])

@@ -1,0 +1,73 @@
+"""Open a state in the current format: make it, migrate it after a backup, or refuse it untouched."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from basketd_store import durable
+from basketd_store.database import Database, Reader, explained
+from basketd_store.errors import Damaged, UnknownFormat
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def _config() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    return config
+
+
+def known_formats() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def format_of(reader: Reader) -> str | None:
+    """None for a file that holds nothing yet."""
+    with reader.reading() as connection:
+        found = MigrationContext.configure(connection).get_current_revision()
+        if found is None and not sa.inspect(connection).get_table_names():
+            return None
+    if found is None:
+        raise UnknownFormat(f"{reader.path} is not a basketd state. It was left untouched.")
+    if found not in (known := known_formats()):
+        raise UnknownFormat(
+            f"{reader.path} is in format {found}, and this basketd reads up to format {known[0]}. It was left "
+            "untouched. Upgrade basketd, or restore a backup that this version made."
+        )
+    return found
+
+
+def open_current(path: Path) -> Database:
+    """The caller holds the state's lock."""
+    with explained(path):
+        if durable.draft_of(path).exists():
+            raise Damaged(f"A restore into {path.parent} was interrupted. Run `basketd restore` again.")
+        if not path.exists():
+            path.touch(0o640)
+        found = format_of(Reader(path))
+        outdated = found != known_formats()[0]
+        if found is not None and outdated:
+            with durable.replacing(path.with_name(f"{path.name}.before-format-{int(found) + 1}")) as draft:
+                Reader(path).copy_to(draft)
+        if found is None:
+            durable.sync(path.parent)
+            durable.sync(path.absolute().parent.parent)
+    database = Database(path)
+    try:
+        if outdated:
+            _migrate(database)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _migrate(database: Database) -> None:
+    config = _config()
+    with database.writing() as config.attributes["connection"]:
+        command.upgrade(config, "head")

@@ -1,0 +1,155 @@
+"""The ledger: a row for each delivery, counted or not. It is also how a delivery is known when it comes again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+from basketd_store.schema import deliveries
+
+State = Literal["counted", "rejected", "dismissed", "retracted", "replaced"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    state: State  # "dismissed" is a rejection that has been dealt with
+    name: bytes
+    origin: str
+    identity: bytes | None  # a hash of its key or, for a file, of its name
+    digest: bytes  # of its content
+    is_file: bool
+    arrival: int  # seconds since 1970, UTC
+    size: int
+    first_seq: int  # without batches, the seq that the next batch took
+    batches: int
+    position: int
+    baskets: int = 0
+    utility: int = 0
+    returns: int = 0
+    returned: int = 0  # the returns' utility
+    emptied: int = 0
+    repeats: int = 0
+    bad_rows: int = 0
+    first_time: int | None = None
+    last_time: int | None = None
+    replaces: int | None = None
+    notes: str = ""  # one a line; for a rejection, the reason
+
+    @property
+    def last_seq(self) -> int:
+        return self.first_seq + self.batches - 1
+
+
+_C = deliveries.c
+_INSERT = deliveries.insert()
+_NEWEST = deliveries.select().order_by(_C.number.desc())
+# SQLite uses a partial index only where the query repeats its condition to the letter.
+_NOT_COUNTED = sa.text("state != 'counted'")
+_WAS_TAKEN = sa.text("+state NOT IN ('rejected', 'dismissed')")
+_REJECTED = sa.and_(_NOT_COUNTED, _C.state == "rejected")
+_BY_IDENTITY = _NEWEST.where(_WAS_TAKEN, _C.identity == sa.bindparam("identity"), _C.number < sa.bindparam("before"))
+_BY_DIGEST = deliveries.select().where(_WAS_TAKEN, sa.text("is_file = 1"), _C.digest == sa.bindparam("digest"))
+_SAME_FILE = _BY_DIGEST.where(_C.identity == sa.bindparam("identity")).order_by(_C.number.desc())
+_COUNTED_COPY = _BY_DIGEST.where(_C.state == "counted")
+
+
+def _first(connection: sa.Connection, query: sa.Executable, **values: object) -> Entry | None:
+    row = connection.execute(query, values).first()
+    return None if row is None else Entry(*row)
+
+
+def add(connection: sa.Connection, entry: Entry) -> None:
+    connection.execute(_INSERT, vars(entry))
+
+
+def last(connection: sa.Connection) -> Entry | None:
+    """It is never forgotten, so numbering goes on from it."""
+    return _first(connection, _NEWEST)
+
+
+def last_taken(connection: sa.Connection) -> Entry | None:
+    return _first(connection, _NEWEST.where(_WAS_TAKEN))
+
+
+def last_under(connection: sa.Connection, identity: bytes, before: int = 2**62) -> Entry | None:
+    return _first(connection, _BY_IDENTITY, identity=identity, before=before)
+
+
+def same_file(connection: sa.Connection, identity: bytes, digest: bytes) -> Entry | None:
+    return _first(connection, _SAME_FILE, identity=identity, digest=digest)
+
+
+def counted_copy(connection: sa.Connection, digest: bytes) -> Entry | None:
+    """A file with this content, under any name."""
+    return _first(connection, _COUNTED_COPY, digest=digest)
+
+
+def numbered(connection: sa.Connection, number: int) -> Entry | None:
+    return _first(connection, _NEWEST.where(_C.number == number))
+
+
+def page(
+    connection: sa.Connection,
+    limit: int,
+    *,
+    before: int | None = None,
+    states: Sequence[State] = (),
+    name: bytes | None = None,
+) -> list[Entry]:
+    """Newest first."""
+    query = _NEWEST.limit(limit)
+    if before is not None:
+        query = query.where(_C.number < before)
+    if states:
+        query = query.where(_C.state.in_(states), sa.true() if "counted" in states else _NOT_COUNTED)
+    if name is not None:
+        query = query.where(_C.name == name)
+    return [Entry(*row) for row in connection.execute(query)]
+
+
+def mark(connection: sa.Connection, number: int, state: State) -> None:
+    connection.execute(deliveries.update().where(_C.number == number).values(state=state))
+
+
+def taken_back(connection: sa.Connection) -> set[int]:
+    """The seqs of all batches that were retracted or replaced."""
+    rows = connection.execute(sa.select(_C.first_seq, _C.batches).where(_NOT_COUNTED, _C.batches > 0))
+    return {seq for first, count in rows for seq in range(first, first + count)}
+
+
+def open_rejections(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(deliveries).where(_REJECTED)).scalar_one()
+
+
+def dismiss(connection: sa.Connection, identity: bytes | None = None) -> int:
+    """Mark the rejections under one identity, or all of them, as dealt with."""
+    chosen = _REJECTED if identity is None else sa.and_(sa.text("+state = 'rejected'"), _C.identity == identity)
+    return connection.execute(deliveries.update().where(chosen).values(state="dismissed")).rowcount
+
+
+def forget(connection: sa.Connection, up_to: int, logged_from: int) -> int | None:
+    """Drop rows up to this number, but none that is taken back or whose batches the log still holds.
+
+    Returns the arrival of the last file among them.
+    """
+    is_logged = sa.and_(_C.batches > 0, _C.first_seq + _C.batches > logged_from)
+    old = sa.and_(_C.number <= up_to, _C.state.not_in(("retracted", "replaced")), ~is_logged)
+    arrival: int | None = connection.scalar(sa.select(sa.func.max(_C.arrival)).where(old, _C.is_file, _WAS_TAKEN))
+    connection.execute(deliveries.delete().where(old))
+    return arrival
+
+
+def first_since(connection: sa.Connection, arrival: int) -> int | None:
+    first = _first(connection, deliveries.select().where(_C.arrival >= arrival).order_by(_C.number))
+    return first.number if first else None
+
+
+def last_beyond(connection: sa.Connection, baskets: int) -> int:
+    """The last delivery after which at least this many baskets came, or 0."""
+    later = sa.func.sum(_C.baskets).over(order_by=_C.number.desc()) - _C.baskets
+    rows = sa.select(_C.number, later.label("later")).subquery()
+    return connection.scalar(sa.select(sa.func.max(rows.c.number)).where(rows.c.later >= baskets)) or 0

@@ -1,0 +1,24 @@
+"""The lock that keeps a second daemon, or a restore, away from a state that is in use."""
+
+import fcntl
+from pathlib import Path
+from typing import BinaryIO
+
+from basketd_store.errors import Locked, StorageFailed
+
+
+def lock_state(state: Path) -> BinaryIO:
+    """Make the state directory if need be, and hold it until the result is closed or the process ends."""
+    try:
+        state.mkdir(mode=0o750, parents=True, exist_ok=True)
+        file = (state / "basketd.lock").open("ab")
+    except OSError as error:
+        raise StorageFailed(f"{state} cannot hold the state: {error.strerror}. Choose another --state.") from None
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise Locked(
+            f"Another basketd is already running on {state}. Stop it with `basketd stop`, or choose another --state."
+        ) from None
+    return file

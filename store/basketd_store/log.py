@@ -1,0 +1,137 @@
+"""The batch log: recent batches in full, with their utilities, times and receipt ids.
+
+An entry holds one or more batches with consecutive seqs. Entries are in the order of `position`, which is their
+first seq, except that a replacement stands where the delivery that it replaces stood.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import sqlalchemy as sa
+
+from basketd.arrays import Array
+from basketd.baskets import Batches
+from basketd.cutting import pack, select
+from basketd_store import entries
+from basketd_store.blobs import Blobs
+from basketd_store.database import Database
+from basketd_store.errors import Damaged
+from basketd_store.schema import log, log_blobs
+
+PACKED_BASKETS = 2048  # smaller entries are packed together, up to about this size
+PACKED_ENTRIES = 256  # at a time, so that no transaction holds pushes up
+
+ENTRY = np.dtype([(column.name, "<i8") for column in log.columns])
+_BLOBS = Blobs(log_blobs)
+_INSERT = log.insert()
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """An entry that is ready to be written. Making it needs no connection."""
+
+    row: dict[str, int]
+    data: bytes
+
+    @classmethod
+    def of(cls, batches: Batches, position: int | None = None) -> Self:
+        seqs = batches.table["seq"]
+        row = {
+            "first_seq": int(seqs[0]),
+            "last_seq": int(seqs[-1]),
+            "position": position or int(seqs[0]),
+            "batches": len(seqs),
+            "baskets": len(batches.baskets),
+            "weight": weight_of(batches),
+            "first_time": int(batches.table["first_time"].min()),
+            "last_time": int(batches.table["last_time"].max()),
+        }
+        return cls(row, entries.encode(batches))
+
+
+def weight_of(batches: Batches) -> int:
+    """The sum of absolute utilities, which bounds every sum that a miner can make of them."""
+    return int(np.abs(batches.baskets.utilities).sum())
+
+
+def weight(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.sum(log.c.weight))) or 0
+
+
+def append(connection: sa.Connection, entry: Encoded) -> None:
+    blob, pieces = _BLOBS.write(connection, entry.data)
+    connection.execute(_INSERT, {**entry.row, "blob": blob, "pieces": pieces})
+
+
+def index(connection: sa.Connection) -> Array:
+    """Every entry's row, in order."""
+    rows = connection.execute(log.select().order_by(log.c.position, log.c.first_seq.desc()))
+    return np.array([tuple(row) for row in rows], ENTRY)
+
+
+def read(connection: sa.Connection, entry: np.void) -> Batches:
+    try:
+        return entries.decode(_BLOBS.read(connection, (int(entry["blob"]), int(entry["pieces"]))))
+    except Damaged as error:
+        raise Damaged(f"the log's entry for batches {entry['first_seq']} to {entry['last_seq']}: {error}") from None
+
+
+def read_all(connection: sa.Connection, chosen: Array) -> Iterator[Batches]:
+    """The chosen entries in order, with small ones packed on the way."""
+    for run in _runs(chosen):
+        yield pack([read(connection, entry) for entry in run])
+
+
+def remove(connection: sa.Connection, first_seq: int, count: int) -> None:
+    """Take `count` batches out. What came before and after them is left in separate entries, with room between."""
+    found = index(connection)
+    touched = found[(found["first_seq"] < first_seq + count) & (found["last_seq"] >= first_seq)]
+    for entry in touched:
+        is_shared = entry["first_seq"] < first_seq or entry["last_seq"] >= first_seq + count
+        batches = read(connection, entry) if is_shared else None
+        _delete(connection, entry[None])
+        if batches is not None:
+            seqs = batches.table["seq"]
+            for keep in (seqs < first_seq, seqs >= first_seq + count):
+                if keep.any():
+                    append(connection, Encoded.of(select(batches, keep)))
+
+
+def drop_before(connection: sa.Connection, seq: int) -> None:
+    """`seq` is where an entry starts."""
+    old = connection.execute(sa.select(log.c.blob, log.c.pieces).where(log.c.first_seq < seq))
+    _BLOBS.delete(connection, [(blob, pieces) for blob, pieces in old])
+    connection.execute(log.delete().where(log.c.first_seq < seq))
+
+
+def pack_small(database: Database, up_to: int) -> None:
+    """Rewrite runs of small entries as one, up to this seq. Nothing else may remove entries meanwhile."""
+    with database.reading() as connection:
+        found = index(connection)
+    for run in (run for run in _runs(found[found["last_seq"] <= up_to]) if len(run) > 1):
+        with database.reading() as connection:
+            packed = Encoded.of(pack([read(connection, entry) for entry in run]))
+        with database.writing() as connection:
+            _delete(connection, run)
+            append(connection, packed)
+
+
+def _delete(connection: sa.Connection, chosen: Array) -> None:
+    _BLOBS.delete(connection, chosen[["blob", "pieces"]].tolist())
+    connection.execute(log.delete().where(log.c.first_seq.in_(chosen["first_seq"].tolist())))
+
+
+def _runs(chosen: Array) -> Iterator[Array]:
+    """Neighbours that can be one entry: small, with consecutive seqs, and none of them a replacement."""
+    in_place = chosen["position"] == chosen["first_seq"]
+    follows = [False, *(in_place[1:] & in_place[:-1] & (chosen["first_seq"][1:] == chosen["last_seq"][:-1] + 1))]
+    start = total = 0
+    for at, baskets in enumerate(chosen["baskets"].tolist()):
+        if at > start and not (follows[at] and total + baskets <= PACKED_BASKETS and at - start < PACKED_ENTRIES):
+            yield chosen[start:at]
+            start, total = at, 0
+        total += baskets
+    if len(chosen):
+        yield chosen[start:]

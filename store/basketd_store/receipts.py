@@ -1,0 +1,98 @@
+"""The receipts that have been counted, by day: the stored side of `basketd.receipts`."""
+
+from collections import OrderedDict
+
+import numpy as np
+import sqlalchemy as sa
+
+from basketd.arrays import Array, Int64s, Record
+from basketd.receipts import SEEN, Counted, MemoryLedger
+from basketd_store import facts, records
+from basketd_store.schema import deliveries, open_receipt, receipts
+
+CACHED_RECEIPTS = 1_000_000
+_ROW_RECEIPTS = 65_536
+_DAY_OVERHEAD = 100  # what a cached day costs, counted in receipts
+
+_INSERT = receipts.insert()
+_OF_DAY = sa.select(receipts.c.seen).where(receipts.c.day == sa.bindparam("day")).order_by(receipts.c.id)
+_SET_TAIL = open_receipt.insert().prefix_with("OR REPLACE")
+
+
+class StoredLedger:
+    """It works inside the writer's transactions and caches what it reads. After a rollback, make a new one."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+        self._days: OrderedDict[int, MemoryLedger] = OrderedDict()  # the least recently used first
+        self._sizes: dict[int, int] = {}
+        self._tail = _stored_tail(connection)
+        self.forgotten_days: list[int] | None = None
+
+    def find(self, day: int, keys: Int64s) -> Array:
+        if day not in self._days:
+            while sum(self._sizes.values()) > CACHED_RECEIPTS:
+                del self._sizes[self._days.popitem(last=False)[0]]
+            rows = b"".join(_decode(day, seen).tobytes() for seen in self._connection.scalars(_OF_DAY, {"day": day}))
+            self._days[day], self._sizes[day] = MemoryLedger(), _DAY_OVERHEAD
+            self._cache(day, np.frombuffer(rows, SEEN))
+        self._days.move_to_end(day)
+        return self._days[day].find(day, keys)
+
+    def tail(self) -> Record:
+        return self._tail
+
+    def forgotten(self) -> tuple[int, int] | None:
+        return None if self.forgotten_days is None else (self.forgotten_days[0], self.forgotten_days[1])
+
+    def add(self, delivery: int, counted: Counted) -> None:
+        if counted.tail is not None and (counted.tail or self._tail):
+            self._tail = counted.tail
+            self._connection.execute(_SET_TAIL, {"id": 1, "data": records.encode(counted.tail)})
+        if not len(counted.seen):
+            return
+        seen = counted.seen[np.argsort(counted.seen["day"], kind="stable")]
+        for rows in np.split(seen, np.flatnonzero(np.diff(seen["day"])) + 1):
+            day = int(rows["day"][0])
+            for at in range(0, len(rows), _ROW_RECEIPTS):
+                piece = rows[at : at + _ROW_RECEIPTS]
+                sealed = records.encode({"key": piece["key"], "lines": piece["lines"]})
+                self._connection.execute(_INSERT, {"delivery": delivery, "day": day, "seen": sealed})
+            if day in self._days:
+                self._cache(day, rows)
+
+    def _cache(self, day: int, rows: Array) -> None:
+        self._days[day].remember(rows)
+        self._sizes[day] += len(rows)
+
+
+def _decode(day: int, sealed: bytes) -> Array:
+    record = records.decode(sealed)
+    rows = np.zeros(np.size(record["key"]), SEEN)
+    rows["day"], rows["key"], rows["lines"] = day, record["key"], record["lines"]
+    return rows
+
+
+def _stored_tail(connection: sa.Connection) -> Record:
+    sealed = connection.scalar(sa.select(open_receipt.c.data))
+    return {} if sealed is None else records.decode(sealed)
+
+
+def remove(connection: sa.Connection, delivery: int) -> None:
+    """As if that delivery's receipts had never come."""
+    connection.execute(receipts.delete().where(receipts.c.delivery == delivery))
+    if _stored_tail(connection).get("delivery") == delivery:
+        connection.execute(open_receipt.delete())
+
+
+def forget(connection: sa.Connection, up_to: int) -> None:
+    """Drop the receipts of deliveries that the ledger has dropped, and note their days."""
+    old = sa.and_(receipts.c.delivery <= up_to, ~sa.exists().where(deliveries.c.number == receipts.c.delivery))
+    first, last = connection.execute(
+        sa.select(sa.func.min(receipts.c.day), sa.func.max(receipts.c.day)).where(old)
+    ).one()
+    if first is None:
+        return
+    days = [first, last, *(facts.read(connection).forgotten_days or ())]
+    facts.write(connection, forgotten_days=[min(days), max(days)])
+    connection.execute(receipts.delete().where(old))
