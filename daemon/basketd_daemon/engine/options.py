@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from basketd.budget import Budget
 from basketd.limits import MIB
 from basketd.settings.mining import DAY, Span
 
@@ -17,3 +18,6 @@ class EngineOptions:
     checkpoint_seconds: float = 300
     checkpoint_batches: int = 5000
     checkpoint_baskets: int = 250_000
+
+    def budget(self) -> Budget:
+        return Budget(self.search_memory, self.search_seconds, self.threads)

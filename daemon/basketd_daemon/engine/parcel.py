@@ -1,6 +1,25 @@
 """A delivery as it is handed in, and the receipt that it earns."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+import hashlib
+import logging
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from basketd import readers
+from basketd.baskets import Delivery
+from basketd.errors import BadInput, TooLarge
+from basketd.file_identity import Recognised, Taken, recognise
+from basketd.settings.mining import DAY
+from basketd.settings.reading import Reading
+
+logger = logging.getLogger("basketd.engine")
+
+CLOCK_SLACK = 2 * DAY  # how far past its arrival a basket's time may be
 
 
 @dataclass(frozen=True)
@@ -13,3 +32,76 @@ class Receipt:
     size: int  # how many of the source's bytes were taken
     repeats: int = 0  # baskets that had been counted before
     notes: tuple[str, ...] = ()
+
+
+def name_bytes(name: str) -> bytes:
+    """A file's name need not be UTF-8."""
+    try:
+        return name.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return name.encode(errors="replace")
+
+
+@dataclass
+class Parcel:
+    """Hashing and reading are remembered, so that they can be done ahead of the transaction that needs them."""
+
+    source: bytes | Path
+    name: str
+    origin: str
+    key: str | None = None
+    as_file: bool = False
+    content_type: str | None = None
+    replace: str | None = None
+    modified: float | None = None
+    backfill: bool = False
+    refusal: str | None = None  # the sender could not even hand it over, and asks that this is recorded
+
+    arrival: float = field(default_factory=lambda: time.time())
+    future: Future[Receipt] = field(default_factory=Future)
+    size: int = 0
+    failures_before: int = 0  # how often storage had failed when it was handed in
+    digest: bytes = b""
+    _recognised: tuple[object, Recognised] | None = None
+    _read: tuple[object, Delivery | BadInput] | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return self.as_file and self.key is None
+
+    @cached_property
+    def identity(self) -> bytes | None:
+        if self.key is None and not self.as_file:
+            return None
+        label = f"file:{self.name}" if self.key is None else f"key:{self.key}"
+        return hashlib.sha256(name_bytes(label)).digest()[:16]
+
+    def recognise(self, earlier: Taken | None) -> Recognised:
+        if self._recognised is None or self._recognised[0] != earlier:
+            self._recognised = earlier, recognise(self.source, [earlier] if earlier else [])
+            self.digest = self._recognised[1].taken.digest
+        return self._recognised[1]
+
+    def read(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery:
+        terms = reading, layout, skip
+        if self._read is None or self._read[0] != terms:
+            self._read = terms, self._read_now(reading, layout, skip)
+        if isinstance(self._read[1], BadInput):
+            raise self._read[1]
+        return self._read[1]
+
+    def _read_now(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery | BadInput:
+        latest = readers.wall_clock(self.arrival, reading) + CLOCK_SLACK
+        try:
+            return readers.read(
+                self.source, self.name, reading, content_type=self.content_type, layout=layout, latest=latest, skip=skip
+            )
+        except BadInput as error:
+            return error
+        except MemoryError:
+            return TooLarge(f"{self.name} does not fit in memory. Nothing from it was counted. Send it in parts.")
+        except OSError:
+            raise
+        except Exception as error:  # it would fail again at every try, and hold up the files behind it
+            logger.exception("Reading %s failed.", self.name)
+            return BadInput(f"{self.name} could not be read ({error!r}). Nothing from it was counted. Report this bug.")

@@ -5,6 +5,10 @@ from importlib import import_module
 from basketd_daemon.http.endpoint import Endpoint
 
 FAMILIES: list[str] = [
+    "deliveries",
+    "monitoring",
+    "control",
+    "ledger",
 ]
 
 

@@ -1,0 +1,204 @@
+"""Decide what each delivery counts for, and write that into one transaction."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from basketd import readers
+from basketd.admission import Admission
+from basketd.baskets import Batches, Delivery
+from basketd.cutting import pack
+from basketd.errors import BadInput, TooLarge
+from basketd.file_identity import copy_note
+from basketd.limits import TOTAL_UTILITY
+from basketd.receipts import Counted, count_once
+from basketd_daemon.engine import bad_rows, identity
+from basketd_daemon.engine.context import Context
+from basketd_daemon.engine.parcel import Parcel, Receipt, name_bytes
+from basketd_daemon.engine.retraction import find_counted, take_back
+from basketd_store import facts, ledger, log
+from basketd_store.ledger import Entry
+from basketd_store.receipts import StoredLedger
+
+
+class Books:
+    """It mirrors the store as of the open transaction, so it must be dropped when one is rolled back."""
+
+    def __init__(self, context: Context, connection: sa.Connection) -> None:
+        self._context, self._connection = context, connection
+        last = ledger.last(connection)
+        self.next_number, self.next_seq = (last.number + 1, last.last_seq + 1) if last else (1, 1)
+        self.entries: list[Entry] = []  # written in this transaction
+        self._unlogged: list[Batches] = []
+        self.refresh(receipts_too=True)
+
+    def refresh(self, *, receipts_too: bool) -> None:
+        """Catch up with what others have written."""
+        self.facts = facts.read(self._connection)
+        self.rejections = ledger.open_rejections(self._connection)
+        self._weight = log.weight(self._connection)
+        if receipts_too:
+            self._receipts = StoredLedger(self._connection)
+        self._receipts.forgotten_days = self.facts.forgotten_days
+
+    def enter(self, parcel: Parcel) -> Receipt | BadInput:
+        """Count a delivery, or know it for a duplicate, or record why it is rejected."""
+        try:
+            if parcel.refusal is not None:
+                raise BadInput(parcel.refusal)
+            if parcel.replace is not None:
+                return self._replace(parcel, parcel.replace)
+            known = identity.look_up(self._connection, parcel, self.facts.forgotten_until)
+            if isinstance(known, Entry):
+                return _receipt(known, duplicate=True)
+            return _receipt(self._count(parcel, known))
+        except BadInput as error:
+            self._reject(parcel, str(error))
+            return error
+
+    def close(self) -> Batches | None:
+        """Log the transaction's batches, as one entry, and return them for the miners."""
+        unlogged, self._unlogged = self._unlogged, []
+        if not unlogged:
+            return None
+        batches = pack(unlogged)
+        log.append(self._connection, log.Encoded.of(batches))
+        return batches
+
+    def _replace(self, parcel: Parcel, wanted: str) -> Receipt:
+        if (earlier := identity.replaced_before(self._connection, parcel, wanted)) is not None:
+            return _receipt(earlier, duplicate=True)
+        old = find_counted(self._connection, wanted)
+        try:
+            with self._connection.begin_nested():
+                take_back(self._connection, old, "replaced")
+                self.refresh(receipts_too=True)
+                entry = self._count(parcel, identity.skip_for_replacement(self._connection, parcel, old), old)
+        except BadInput:
+            self.refresh(receipts_too=True)
+            raise
+        if self._unlogged:
+            log.append(self._connection, log.Encoded.of(self._unlogged.pop(), old.position))
+        return _receipt(entry)
+
+    def _count(self, parcel: Parcel, skip: int, old: Entry | None = None) -> Entry:
+        """Nothing is written until nothing can be refused."""
+        mining, reading = self._context.mining, self._context.reading
+        delivery = parcel.read(reading, self.facts.layout, skip)
+        counted = count_once(
+            delivery,
+            parcel.name,
+            self._receipts,
+            mining,
+            first_seq=self.next_seq,
+            number=self.next_number,
+            arrival=readers.wall_clock(old.arrival if old else parcel.arrival, reading),
+            repriced=reading.prices is not None,
+            backfill=parcel.backfill or old is not None,
+        )
+        if len(counted.batches.table):
+            self._admit(parcel.name, counted.batches)
+        notes = [*delivery.notes, *counted.notes, *self._remarks(parcel, delivery, skip)]
+        self._remember(layout=self.facts.layout | delivery.layout)
+        self._receipts.add(self.next_number, counted)
+        if self.rejections and parcel.identity:
+            self.rejections -= ledger.dismiss(self._connection, parcel.identity)
+        entry = _with_figures(self._entry(parcel, "counted", "\n".join(notes)), delivery, counted)
+        return self._write(replace(entry, position=old.position, replaces=old.number) if old else entry)
+
+    def _admit(self, name: str, batches: Batches) -> None:
+        """Every window that the settings could ask for lies within the log, so none of its sums can overflow."""
+        admission, publisher = Admission(self._context.mining, self.facts.basis), self._context.publisher
+        admission.baskets = publisher.view.snapshot.history.baskets + self._context.health.backlog_baskets
+        try:
+            admission.check(batches)
+        except BadInput as error:
+            raise type(error)(f"{name} was not counted: {error}") from None
+        weight = self._weight + log.weight_of(batches)
+        if weight > TOTAL_UTILITY:
+            raise TooLarge(
+                f"{name}: its amounts would overflow the stream's totals. Nothing from it was counted. Look for an "
+                "absurd amount in it, or in an earlier delivery (`basketd batches`), and retract that one."
+            )
+        self._weight = weight
+        self._remember(basis=batches.basis)
+        self._unlogged.append(batches)
+
+    def _remarks(self, parcel: Parcel, delivery: Delivery, skip: int) -> list[str]:
+        remarks = []
+        if skip:
+            remarks.append(f"{parcel.name} has grown. Its first {skip:,} bytes were taken before.")
+        elif parcel.is_file and (twin := ledger.counted_copy(self._connection, parcel.digest)):
+            note = copy_note(parcel.name, twin.name.decode(errors="replace"), delivery)
+            remarks += [f"{note[:-1]}: basketd retract {self.next_number}"] if note else []
+        if delivery.bad_rows:
+            path = bad_rows.keep(self._context.state, self.next_number, delivery.bad_rows)
+            remarks.append(f"Bad rows left out: {len(delivery.bad_rows):,}. They are in {path}")
+        return remarks
+
+    def _remember(self, **values: object) -> None:
+        if changed := {name: value for name, value in values.items() if getattr(self.facts, name) != value}:
+            facts.write(self._connection, **changed)
+            self.facts = replace(self.facts, **changed)  # type: ignore[arg-type]
+
+    def _reject(self, parcel: Parcel, reason: str) -> None:
+        """A sender that tries again leaves one open rejection, not one a try."""
+        if self.rejections and parcel.identity:
+            self.rejections -= ledger.dismiss(self._connection, parcel.identity)
+        self._write(self._entry(parcel, "rejected", reason))
+        self.rejections += 1
+
+    def _entry(self, parcel: Parcel, state: ledger.State, notes: str) -> Entry:
+        return Entry(
+            number=self.next_number,
+            state=state,
+            name=name_bytes(parcel.name),
+            origin=parcel.origin,
+            identity=parcel.identity,
+            digest=parcel.digest,
+            is_file=parcel.is_file,
+            arrival=int(parcel.arrival),
+            size=parcel.size,
+            first_seq=self.next_seq,
+            batches=0,
+            position=self.next_seq,
+            notes=name_bytes(notes).decode(errors="replace"),
+        )
+
+    def _write(self, entry: Entry) -> Entry:
+        ledger.add(self._connection, entry)
+        self.entries.append(entry)
+        self.next_number, self.next_seq = entry.number + 1, entry.last_seq + 1
+        return entry
+
+
+def _with_figures(entry: Entry, delivery: Delivery, counted: Counted) -> Entry:
+    batches = counted.batches
+    table = batches.table
+    returns = batches.returns if len(table) or counted.repeats else delivery.returns
+    return replace(
+        entry,
+        batches=len(table),
+        baskets=len(batches.baskets) - len(batches.withdrawn),
+        utility=int(batches.baskets.utilities.sum()),
+        returns=len(returns),
+        returned=int(returns["utility"].sum()),
+        emptied=delivery.emptied,
+        repeats=counted.repeats,
+        bad_rows=len(delivery.bad_rows),
+        first_time=int(table["first_time"].min()) if len(table) else None,
+        last_time=int(table["last_time"].max()) if len(table) else None,
+    )
+
+
+def _receipt(entry: Entry, *, duplicate: bool = False) -> Receipt:
+    notes = tuple(entry.notes.splitlines())
+    if entry.state != "counted":
+        notes = (
+            f"It was {entry.state} as delivery {entry.number}, and stays so. To count it, give it a new name or key.",
+        )
+    return Receipt(
+        entry.last_seq, duplicate, entry.number, entry.batches, entry.baskets, entry.size, entry.repeats, notes
+    )

@@ -1,0 +1,252 @@
+"""From handing in to acknowledging. Deliveries that wait together share one transaction, and so one fsync.
+
+Files and large bodies are first read on a thread of their own, in order, so that they hold no small push up.
+"""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
+
+import sqlalchemy as sa
+
+from basketd import limits, money
+from basketd.errors import BadInput, BasketdError
+from basketd_daemon.engine import identity
+from basketd_daemon.engine.books import Books
+from basketd_daemon.engine.context import Context
+from basketd_daemon.engine.errors import Busy, Stopped
+from basketd_daemon.engine.miner import Miner
+from basketd_daemon.engine.parcel import Parcel, Receipt
+from basketd_store import facts, ledger
+from basketd_store.database import explained
+from basketd_store.errors import Damaged, StorageFailed
+from basketd_store.ledger import Entry
+
+logger = logging.getLogger("basketd.engine")
+
+SMALL_BYTES = limits.MIB  # what is read inside the transaction, and the most that shares one
+GROUP_DELIVERIES = 256
+PROBE_SECONDS = 1.0  # how often a failing disk is tried again
+
+
+class Intake:
+    def __init__(self, context: Context, miner: Miner) -> None:
+        self._context, self._miner = context, miner
+        self._ahead: SimpleQueue[Parcel | None] = SimpleQueue()
+        self._ready: deque[Parcel] = deque()
+        self._wake = threading.Condition()
+        self._turn = threading.Lock()  # held for each transaction that touches the books
+        self._books: Books | None = None
+        self._waiting = self._waiting_bytes = self._failures = 0
+        self._open = False
+
+    def start(self) -> None:
+        health = self._context.health
+        with self._context.database.reading() as connection:
+            last, taken = ledger.last(connection), ledger.last_taken(connection)
+            health.rejections = ledger.open_rejections(connection)
+        health.accepted_seq, health.last_delivery = last.last_seq if last else 0, taken.arrival if taken else None
+        self._open = True
+        self._context.pulse.spawn("reading", self._read_ahead)
+        self._writer = self._context.pulse.spawn("intake", self._write)
+
+    def stop(self) -> None:
+        """The transaction under way ends. What has not begun is refused, and can be sent again."""
+        with self._wake:
+            was_open, self._open = self._open, False
+            self._wake.notify()
+        if was_open:
+            self._ahead.put(None)
+            self._writer.join()
+
+    def submit(self, parcel: Parcel) -> None:
+        parcel.future.set_running_or_notify_cancel()
+        try:
+            with explained(self._context.state):
+                parcel.size = len(parcel.source) if isinstance(parcel.source, bytes) else parcel.source.stat().st_size
+            with self._wake:
+                self._check_room(parcel)
+                self._waiting, self._waiting_bytes = self._waiting + 1, self._waiting_bytes + parcel.size
+                parcel.failures_before = self._failures
+                if parcel.as_file or parcel.size > SMALL_BYTES:
+                    self._ahead.put(parcel)
+                else:
+                    self._enqueue(parcel)
+        except BasketdError as error:
+            parcel.future.set_exception(error)
+
+    @contextmanager
+    def interlude(self) -> Iterator[sa.Connection]:
+        """A transaction between two of the intake's own, which may change anything that the books rest on."""
+        with self._turn, self._context.reshaping:
+            books, self._books = self._books, None
+            with self._context.database.writing() as connection:
+                yield connection
+                books = books or Books(self._context, connection)
+                books.refresh(receipts_too=facts.read(connection).generation != books.facts.generation)
+            self._books, self._context.health.rejections = books, books.rejections
+            self._miner.expect(books.facts.generation)
+
+    def _check_room(self, parcel: Parcel) -> None:
+        if not self._open:
+            raise Stopped("The daemon is not taking deliveries: it is starting or stopping. Send it again.")
+        if parcel.origin == "directory":  # it bounds itself, and waits its turn so that files stay in order
+            return
+        is_full = self._waiting >= limits.BACKLOG_DELIVERIES or self._waiting_bytes > limits.BACKLOG_BYTES
+        if is_full or self._miner.is_full:
+            raise Busy(f"{parcel.name} was not counted, because the backlog is full. Send it again in a moment.")
+
+    def _enqueue(self, parcel: Parcel) -> None:
+        with self._wake:
+            if self._open:
+                self._ready.append(parcel)
+                self._wake.notify()
+                return
+        self._answer(parcel, Stopped("The daemon is stopping. Nothing was counted; send it again."))
+
+    def _answer(self, parcel: Parcel, outcome: Receipt | Exception) -> None:
+        with self._wake:
+            self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - parcel.size
+        if isinstance(outcome, Receipt):
+            parcel.future.set_result(outcome)
+        else:
+            parcel.future.set_exception(outcome)
+
+    def _read_ahead(self) -> None:
+        while (parcel := self._ahead.get()) is not None:
+            while self._open and self._miner.is_full:
+                time.sleep(0.05)
+            is_large = parcel.size > SMALL_BYTES
+            if is_large and self._open:
+                with self._context.pulse.within(_allowance(parcel.size), "reading a delivery"):
+                    self._prepare(parcel)
+            future = parcel.future
+            self._enqueue(parcel)
+            del parcel
+            if is_large:
+                future.exception()  # so that only one is in memory at a time
+
+    def _prepare(self, parcel: Parcel) -> None:
+        with suppress(BasketdError, OSError):  # the transaction meets the same error, and answers it
+            with self._context.database.reading() as connection:
+                known = facts.read(connection)
+                skip = 0 if parcel.replace else identity.look_up(connection, parcel, known.forgotten_until)
+            if isinstance(skip, int):
+                parcel.read(self._context.reading, known.layout, skip)
+
+    def _write(self) -> None:
+        while self._open:
+            if group := self._next_group():
+                with self._context.pulse.within(_allowance(group[0].size), "storing a delivery"):
+                    self._settle(group)
+                del group
+            elif self._context.health.storage_error:
+                self._probe()
+        while self._ready:
+            self._enqueue(self._ready.popleft())
+
+    def _next_group(self) -> list[Parcel]:
+        """A replacement or a large delivery goes alone."""
+        with self._wake:
+            if self._open and not self._ready:
+                self._wake.wait(PROBE_SECONDS)
+            group: list[Parcel] = []
+            size = 0
+            while self._open and self._ready and len(group) < GROUP_DELIVERIES:
+                size += self._ready[0].size
+                if group and (size > SMALL_BYTES or group[0].replace is not None or self._ready[0].replace is not None):
+                    break
+                group.append(self._ready.popleft())
+            return group
+
+    def _settle(self, group: list[Parcel]) -> None:
+        in_turn = []
+        for parcel in group:
+            if parcel.origin == "directory" and parcel.failures_before != self._failures:
+                self._answer(parcel, StorageFailed(f"{parcel.name} waits for the files before it to be stored."))
+            else:
+                in_turn.append(parcel)
+        if in_turn:
+            for parcel, outcome in zip(in_turn, self._commit_or_fail(in_turn), strict=True):
+                self._answer(parcel, outcome)
+
+    def _commit_or_fail(self, group: list[Parcel]) -> list[Receipt | Exception]:
+        with self._turn:
+            try:
+                if group[0].replace is None:
+                    return self._commit(group)
+                with self._context.reshaping:
+                    return self._commit(group)
+            except Exception as error:
+                self._books = None
+                return [self._explain(error)] * len(group)
+
+    def _explain(self, error: Exception) -> Exception:
+        if isinstance(error, Damaged):
+            error = StorageFailed(f"The state is damaged ({error}). Run `basketd verify`.")
+        if isinstance(error, StorageFailed):
+            self._failures += 1
+            self._context.storage_failed(error)
+        elif not isinstance(error, BasketdError):
+            logger.exception("Storing a delivery failed.")
+        return error
+
+    def _commit(self, group: list[Parcel]) -> list[Receipt | Exception]:
+        with self._context.database.writing() as connection:
+            books = self._books = self._books or Books(self._context, connection)
+            outcomes: list[Receipt | Exception] = [books.enter(parcel) for parcel in group]
+            batches = books.close()
+        entries, books.entries = books.entries, []
+        health = self._context.health
+        health.accepted_seq, health.rejections = books.next_seq - 1, books.rejections
+        self._miner.expect(books.facts.generation)
+        if batches is not None:
+            self._miner.add(batches)
+        if entries:
+            self._context.storage_works()
+            health.commits += 1
+        for entry in entries:
+            self._report(entry)
+        for parcel, outcome in zip(group, outcomes, strict=True):
+            if not isinstance(outcome, BadInput):
+                health.last_delivery = parcel.arrival
+            if isinstance(outcome, Receipt) and outcome.duplicate:
+                health.duplicates += 1
+                logger.info("%s is a duplicate of delivery %d.", parcel.name, outcome.delivery)
+        return outcomes
+
+    def _report(self, entry: Entry) -> None:
+        health, name = self._context.health, entry.name.decode(errors="replace")
+        if entry.state == "rejected":
+            health.rejected += 1
+            logger.warning("Delivery %d from %s is rejected. %s", entry.number, entry.origin, entry.notes)
+            return
+        health.deliveries += 1
+        health.baskets += entry.baskets
+        health.repeats += entry.repeats
+        health.returns += entry.returns
+        health.emptied += entry.emptied
+        seqs = {0: "none", 1: str(entry.first_seq)}.get(entry.batches, f"{entry.first_seq}-{entry.last_seq}")
+        logger.info(
+            "Delivery %d, %s from %s: batch=%s baskets=%d utility=%s returns=%d repeats=%d",
+            *(entry.number, name, entry.origin, seqs, entry.baskets),
+            *(money.to_decimal(entry.utility), entry.returns, entry.repeats),
+        )
+        for note in entry.notes.splitlines():
+            logger.warning("%s", note)
+
+    def _probe(self) -> None:
+        with suppress(StorageFailed, Damaged):
+            self._context.database.probe()
+            self._context.storage_works()
+
+
+def _allowance(size: int) -> float:
+    """Seconds after which work on this many bytes counts as hung."""
+    return 120 + size / limits.MIB

@@ -1,0 +1,114 @@
+"""Make a stream from the store: from a checkpoint and the log's tail where it can, else by rebuilding. No mining."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import sqlalchemy as sa
+
+from basketd.arrays import Array, Record
+from basketd.baskets import Batches
+from basketd.cutting import select
+from basketd.settings.mining import Mining
+from basketd.stream import SavedStream, Stream
+from basketd_store import checkpoints, facts, ledger, log
+from basketd_store.checkpoints import Manifest
+from basketd_store.errors import Damaged
+
+CATALOG = "catalog"  # the one chain that cannot be derived again
+Progress = Callable[[int, int], None]  # baskets read from the log, and how many there are to read; it may raise
+
+
+@dataclass
+class Loaded:
+    stream: Stream
+    basis: Manifest | None  # the checkpoint that it comes from
+    is_rebuilt: bool
+    damage: list[str] = field(default_factory=list)  # what was passed over on the way
+
+
+def chains_of(saved: SavedStream) -> dict[str, Record]:
+    return {CATALOG: saved.catalog, "window_seqs": {"seqs": saved.window_seqs}, **saved.parts}
+
+
+class Loader:
+    """Reads one moment of the store. With `seq`, the batches after that one are left out."""
+
+    def __init__(self, connection: sa.Connection, progress: Progress, seq: int | None = None) -> None:
+        self._connection, self._progress = connection, progress
+        self.facts = facts.read(connection)
+        last = ledger.last(connection)
+        self.seq = (last.last_seq if last else 0) if seq is None else seq
+        self.mining = Mining.parse(self.facts.mining or {})
+        self._index = log.index(connection)
+        self._damage: dict[str, None] = {}
+
+    def load(self, *, derived: bool = True) -> Loaded:
+        """Without `derived`, no stored result is used. Raises Damaged when every way meets damage."""
+        manifests = self._manifests()
+        current = [each for each in manifests if derived and each.generation == self.facts.generation]
+        for manifest in current:
+            with self._passing_over_damage():
+                return Loaded(self._restore(manifest), manifest, False, list(self._damage))
+        # While the log holds everything, not even the display names of a retracted delivery are left over.
+        for basis in [None] if self.facts.logged_from == 1 else manifests:
+            with self._passing_over_damage():
+                return Loaded(
+                    self._rebuild(basis), basis, bool(manifests) or self.facts.generation > 1, list(self._damage)
+                )
+        raise Damaged("; ".join(self._damage) or "there is no checkpoint")
+
+    @contextmanager
+    def _passing_over_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as error:
+            self._damage[str(error)] = None
+
+    def reaches(self, generation: int) -> bool:
+        """Whether the store can still give the stream as it was at `seq` in that generation."""
+        return generation == self.facts.generation and all(each.seq <= self.seq for each in self._manifests())
+
+    def _manifests(self) -> list[Manifest]:
+        manifests = []
+        for number in checkpoints.numbers(self._connection):
+            with self._passing_over_damage():
+                manifests.append(checkpoints.read_manifest(self._connection, number))
+        return manifests
+
+    def _restore(self, manifest: Manifest) -> Stream:
+        parts = {name: checkpoints.read_chain(self._connection, manifest, name) for name in manifest.chains}
+        catalog, seqs = parts.pop(CATALOG), parts.pop("window_seqs")["seqs"]
+        assert isinstance(seqs, np.ndarray)
+        segments = dict(checkpoints.read_segments(self._connection, manifest))
+        saved = SavedStream(seq=manifest.seq, catalog=catalog, segments=segments, parts=parts, window_seqs=seqs)
+        index, ordered = self._index, np.sort(seqs)
+        in_window = ordered.searchsorted(index["first_seq"]) < ordered.searchsorted(index["last_seq"], "right")
+        stream = Stream.restore(self.mining, saved, self._logged(index[in_window]))
+        for batches in self._logged(index[index["last_seq"] > manifest.seq], after=manifest.seq):
+            stream.add(batches)
+        return stream
+
+    def _rebuild(self, manifest: Manifest | None) -> Stream:
+        stream = Stream.rebuild(
+            self.mining,
+            checkpoints.read_chain(self._connection, manifest, CATALOG) if manifest else None,
+            dict(checkpoints.read_segments(self._connection, manifest)) if manifest else {},
+            self._logged(self._index),
+            logged_from=self.facts.logged_from,
+            retracted=ledger.taken_back(self._connection),
+        )
+        stream.seq = self.seq  # even if the last batch was retracted
+        return stream
+
+    def _logged(self, entries: Array, after: int = 0) -> Iterator[Batches]:
+        done, total = 0, int(entries["baskets"].sum())
+        for batches in log.read_all(self._connection, entries):
+            self._progress(done, total)
+            done += len(batches.baskets)
+            keep = (batches.table["seq"] > after) & (batches.table["seq"] <= self.seq)
+            if keep.any():
+                yield select(batches, keep)

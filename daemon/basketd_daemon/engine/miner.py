@@ -1,0 +1,291 @@
+"""The thread that owns the stream. All batches that wait when a search begins share that search."""
+
+from __future__ import annotations
+
+import logging
+import math
+import threading
+import time
+from concurrent.futures import Future
+
+from basketd import limits
+from basketd.baskets import Batches
+from basketd.budget import Budget
+from basketd.errors import Cancelled
+from basketd.stream import Stream
+from basketd_daemon.engine.context import Context
+from basketd_daemon.engine.errors import Stopped
+from basketd_daemon.engine.loading import Loader, Progress
+from basketd_daemon.engine.saver import Report, Saver
+
+logger = logging.getLogger("basketd.engine")
+
+STOP_GRACE = 1.0  # seconds that a search may go on after `stop`, so that the next start has nothing to mine
+LONGEST_REST = 0.5
+RETRY_FACTOR = 4  # a miner that is over budget gets at most a fifth of the time
+LONGEST_BACKOFF = 600
+LOADING_SECONDS = 1800
+NEVER = math.inf
+
+
+class Miner:
+    def __init__(self, context: Context, saver: Saver) -> None:
+        self._context, self._saver, self._publisher = context, saver, context.publisher
+        self.first_search: Future[None] = Future()  # done once it has ended, one way or another
+        self._wake = threading.Condition()
+        self._thread: threading.Thread | None = None
+
+        # Guarded by `_wake`
+        self._pending: list[Batches] = []
+        self._pending_lines = self._wanted_generation = 0
+        self._requests: list[Future[Report]] = []
+        self._budget = Budget()
+        self._stopping = False
+        self._held_until = 0.0  # after a failure, nothing is tried before this
+
+        # The thread's own
+        self._stream: Stream | None = None
+        self._generation = self._seq = self._failures = 0
+        self._unmined = False
+        self._rest_until = 0.0
+        self._retry_at, self._retry_is_news = NEVER, False
+
+    def load(self, progress: Progress) -> None:
+        """Take the stream from the store."""
+        self._stream = None
+        self._saver.finish()
+        with self._context.database.reading() as connection:
+            loader = Loader(connection, progress)
+            loaded = loader.load()
+        for damage in loaded.damage:
+            logger.warning("Damage was found and made good from other stored data: %s.", damage)
+            self._context.health.notes += (f"Damage was found and made good from other stored data: {damage}.",)
+        self._saver.build_on(loaded.basis)
+        self._stream, self._mining, self._seq = loaded.stream, loader.mining, loader.seq
+        self._generation, self._unmined, self._retry_at = loader.facts.generation, True, NEVER
+        tail = loader.seq - (loaded.basis.seq if loaded.basis else 0)
+        if tail or loaded.is_rebuilt or loaded.damage:
+            self._saver.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
+
+    def show_loaded(self) -> None:
+        assert self._stream is not None
+        self._wanted_generation = self._generation
+        self._publisher.publish(self._stream.snapshot, self._generation)
+        self._publisher.hold("behind", "Catching up with the stored batches.")
+
+    def start(self) -> None:
+        self._thread = self._context.pulse.spawn("mining", self._run)
+
+    def stop(self) -> None:
+        """Ends with a checkpoint, unless the last one has everything."""
+        with self._wake:
+            self._stopping = True
+            self._wake.notify()
+        if self._thread is not None:
+            self._thread.join(STOP_GRACE)
+            with self._wake:
+                self._held_until = NEVER
+                self._budget.cancel()
+            self._thread.join()
+
+    @property
+    def is_full(self) -> bool:
+        return self._pending_lines > limits.BACKLOG_LINES
+
+    def add(self, batches: Batches) -> None:
+        health = self._context.health
+        with self._wake:
+            self._pending.append(batches)
+            self._pending_lines += len(batches.baskets.items)
+            health.backlog_batches += len(batches.table)
+            health.backlog_baskets += len(batches.baskets)
+            self._wake.notify()
+
+    def expect(self, generation: int) -> None:
+        """The store is at this generation. If the stream is not, it is rebuilt."""
+        if generation == self._wanted_generation:
+            return
+        with self._wake:
+            self._wanted_generation, self._held_until = generation, 0
+            self._budget.cancel()
+            self._publisher.hold("rebuilding", "Rebuilding from stored data.")
+            self._wake.notify()
+
+    def hurry(self) -> None:
+        """Look again at what is to be done, as when somebody starts to wait for an answer."""
+        with self._wake:
+            self._wake.notify()
+
+    def hold_off(self, seconds: float, reason: str) -> None:
+        with self._wake:
+            self._held_until = time.monotonic() + seconds
+            self._publisher.hold("failed", reason)
+
+    def pause(self) -> None:
+        with self._wake:
+            self._context.health.paused = True
+            self._budget.cancel()
+            self._publisher.hold("paused", "Mining is paused. `basketd resume` takes it up again.")
+
+    def resume(self) -> None:
+        with self._wake:
+            self._context.health.paused = False
+            if self._context.health.backlog_batches and "paused" in self._publisher.view.reasons:
+                self._publisher.hold("behind", "Catching up with the batches that came during the pause.")
+            self._publisher.release("paused")
+            self.try_again()
+
+    def try_again(self) -> None:
+        """End any wait after a search that failed or was over budget."""
+        with self._wake:
+            self._held_until = 0
+            if self._retry_at != NEVER:
+                self._retry_at, self._retry_is_news = 0, True
+            self._wake.notify()
+
+    def checkpoint(self) -> Future[Report]:
+        request: Future[Report] = Future()
+        with self._wake:
+            if self._stopping:
+                raise Stopped("The daemon is stopping, and writes a checkpoint as it does.")
+            self._requests.append(request)
+            self._wake.notify()
+        return request
+
+    def _run(self) -> None:
+        stopping = False
+        while not stopping:
+            with self._wake:
+                while (delay := self._next_turn() - time.monotonic()) > 0:
+                    self._wake.wait(None if delay == NEVER else delay)
+                stopping, requests, self._requests = self._stopping, self._requests, []
+                budget = self._budget = self._context.options.budget()
+                may_work = time.monotonic() >= self._held_until
+            try:
+                self._turn(budget, requests, may_work=may_work, stopping=stopping)
+            except Exception as error:
+                self._fail(error, requests)
+        self._saver.finish()
+        self._end_first_search()
+
+    def _end_first_search(self) -> None:
+        if not self.first_search.done():
+            self.first_search.set_result(None)
+
+    def _next_turn(self) -> float:
+        if self._stopping or self._requests:
+            return 0
+        if self._stream is None or self._generation != self._wanted_generation:
+            return 0 if self._pending else self._held_until
+        turns = [self._saver.due]
+        if self._pending:  # while nobody waits, mining takes at most half the time and leaves the rest to the intake
+            turns.append(0 if self._publisher.is_awaited or self.is_full else self._rest_until)
+        if not self._context.health.paused:
+            wish = 0 if self._unmined else self._retry_at if self._retry_is_news else NEVER
+            turns.append(max(wish, self._held_until))
+        return min(turns)
+
+    def _turn(self, budget: Budget, requests: list[Future[Report]], *, may_work: bool, stopping: bool) -> None:
+        try:
+            if self._stream is None or self._generation != self._wanted_generation:
+                self._stream = None
+                self._take_pending()  # loading finds them in the store
+                if may_work and not stopping:
+                    self._rebuild(budget)
+            self._add_pending()
+            if self._stream is not None and may_work and not self._context.health.paused:
+                self._search(self._stream, budget)
+        except Cancelled:
+            if not stopping:
+                with self._wake:
+                    self._requests += requests
+                return
+        self._save_if_due(requests, stopping)
+
+    def _rebuild(self, budget: Budget) -> None:
+        shown = time.monotonic()
+
+        def progress(done: int, total: int) -> None:
+            nonlocal shown
+            budget.check()
+            if time.monotonic() > shown + 0.2:
+                shown = time.monotonic()
+                self._publisher.hold("rebuilding", f"Rebuilding from stored data: {done:,} of {total:,} baskets read.")
+
+        with self._context.pulse.within(LOADING_SECONDS, "rebuilding"):
+            self.load(progress)
+        self._publisher.hold("rebuilding", "Rebuilding from stored data: all baskets are read, and being mined.")
+
+    def _take_pending(self) -> list[Batches]:
+        with self._wake:
+            pending, self._pending, self._pending_lines = self._pending, [], 0
+        return pending
+
+    def _add_pending(self) -> None:
+        if self._stream is None:
+            return
+        pending = [batches for batches in self._take_pending() if batches.table["seq"][0] > self._seq]
+        for batches in pending:
+            with self._context.pulse.within(LOADING_SECONDS, "adding a batch"):
+                self._stream.add(batches)
+            self._seq, self._unmined, self._retry_is_news = int(batches.table["seq"][-1]), True, True
+            self._saver.note(len(batches.table), len(batches.baskets))
+
+    def _search(self, stream: Stream, budget: Budget) -> None:
+        began, searches, health = time.monotonic(), stream.searches, self._context.health
+        retry = self._retry_at == NEVER or began >= self._retry_at
+        if not (self._unmined or (retry and self._retry_is_news)):
+            return
+        with self._context.pulse.within(3 * self._context.options.search_seconds + 120, "the search"):
+            snapshot = stream.mine(budget, retry=retry)
+        ended = time.monotonic()
+        self._unmined, self._failures, self._rest_until = False, 0, ended + min(ended - began, LONGEST_REST)
+        if retry:
+            self._retry_at = ended + RETRY_FACTOR * (ended - began) if snapshot.stale else NEVER
+            self._retry_is_news = False
+            for reason in snapshot.stale.values():
+                logger.warning("%s", reason)
+        if stream.searches != searches:
+            self._saver.note()
+            health.searches += stream.searches - searches
+            health.last_search_seconds = ended - began
+            health.search_seconds += ended - began
+        with self._wake:
+            waiting = [batches for batches in self._pending if batches.table["seq"][0] > self._seq]
+            health.backlog_batches = sum(len(batches.table) for batches in waiting)
+            health.backlog_baskets = sum(len(batches.baskets) for batches in waiting)
+            if self._generation == self._wanted_generation:
+                self._publisher.publish(snapshot, self._generation, ("behind", "failed", "rebuilding"))
+        self._end_first_search()
+
+    def _save_if_due(self, requests: list[Future[Report]], stopping: bool) -> None:
+        if self._stream is None:
+            for request in requests:
+                request.set_exception(
+                    Stopped("No checkpoint can be written until the stream is rebuilt. See `basketd status`.")
+                )
+            return
+        if stopping:
+            self._saver.finish()
+        if requests or self._saver.due < (NEVER if stopping else time.monotonic()):
+            job = self._saver.save(self._stream.export(), self._seq, self._generation, self._mining)
+            job.add_done_callback(lambda job: self._saved(job, requests))
+
+    def _saved(self, job: Future[Report], requests: list[Future[Report]]) -> None:
+        self.hurry()  # the next one may be due already
+        for request in requests:
+            if error := job.exception():
+                request.set_exception(error)
+            else:
+                request.set_result(job.result())
+
+    def _fail(self, error: Exception, requests: list[Future[Report]]) -> None:
+        """The stream may be half changed, so it is dropped. The store has all that it had."""
+        self._stream, self._failures = None, self._failures + 1
+        delay = min(2**self._failures / 2, LONGEST_BACKOFF)
+        logger.error("Mining failed, and is tried again in %g s.", delay, exc_info=error)
+        self.hold_off(delay, f"Mining failed ({type(error).__name__}: {error}), and is tried again in {delay:g} s.")
+        self._publisher.release("rebuilding")
+        self._end_first_search()
+        for request in requests:
+            request.set_exception(error)

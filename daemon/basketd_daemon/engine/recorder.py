@@ -1,0 +1,114 @@
+"""Record what entered and left the answers. It works in the gaps between searches, so that no push waits for it."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+
+from basketd.queries.changes import between
+from basketd_daemon.engine.context import Context
+from basketd_daemon.engine.view import Subscribers, View
+from basketd_store import changes, facts
+from basketd_store.changes import Change
+from basketd_store.errors import StorageFailed
+
+logger = logging.getLogger("basketd.engine")
+
+HELD_VIEWS = 16  # beyond this, or once the time below is spent, several searches share a record
+QUIET_SECONDS = 0.1
+LONGEST_DELAY = 3.0
+BUSY_SECONDS = 0.2  # what one round may spend while searches follow each other without a gap
+
+
+class Recorder:
+    def __init__(self, context: Context) -> None:
+        self.subscribers: Subscribers[[]] = Subscribers()
+        self.last_id = 0
+        self._context = context
+        self._wake = threading.Event()
+        self._lock = threading.Lock()
+        self._views: list[View] = []
+        self._stopping = threading.Event()
+        self._base: View | None = None  # what the next record compares with, if it is known
+        self._until = (1, 0)  # the generation and seq of the last record
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        """Call it with the view that was loaded, before any search."""
+        with self._context.database.reading() as connection:
+            self.last_id, until = changes.last_id(connection), facts.read(connection).changes_until
+        self._until = (until[0], until[1]) if until else self._until
+        self._latest = view = self._context.publisher.view
+        self._base = view if (view.generation, view.seq) == self._until else None
+        self._context.publisher.subscribers.add(self._note)
+        self._thread = self._context.pulse.spawn("changes", self._run)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._wake.set()
+        if self._thread is not None:
+            self._thread.join()
+
+    def _note(self, view: View) -> None:
+        if view.snapshot is not self._latest.snapshot:
+            with self._lock:
+                self._latest = view
+                self._views[HELD_VIEWS - 1 :] = [view]
+            self._wake.set()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            self._wake.wait()
+            self._await_quiet()
+            self._record_held()
+        self._record_held()
+
+    def _await_quiet(self) -> None:
+        deadline = time.monotonic() + LONGEST_DELAY
+        while time.monotonic() < deadline:
+            latest = self._latest
+            if self._stopping.wait(QUIET_SECONDS) or (latest is self._latest and not self._is_searching):
+                return
+
+    @property
+    def _is_searching(self) -> bool:
+        return self._context.health.backlog_batches > 0
+
+    def _record_held(self) -> None:
+        with self._lock:
+            views, self._views = self._views, []
+            self._wake.clear()
+        deadline = time.monotonic() + BUSY_SECONDS
+        while views:
+            is_pressed = bool(self._views) or self._stopping.is_set()
+            if is_pressed and time.monotonic() > deadline:
+                del views[:-1]
+            try:
+                self._record(views.pop(0))
+            except StorageFailed as error:  # the next record will cover this one's batches too
+                self._context.storage_failed(error)
+            except Exception:
+                logger.exception("What changed could not be recorded.")
+                self._base = None
+
+    def _record(self, view: View) -> None:
+        reached = view.generation, view.seq
+        is_gap = self._base is None and self._until[1] > 0
+        if is_gap and reached == self._until:
+            self._base = view
+            return
+        document = None if is_gap else between(self._base.snapshot if self._base else None, view.snapshot)
+        is_news = is_gap or document is not None
+        if is_news or reached != self._until:
+            with self._context.database.writing() as connection:
+                facts.write(connection, changes_until=reached)
+                if is_news:
+                    change = Change(
+                        self.last_id + 1, self._until[1], view.seq, view.generation, int(time.time()), document
+                    )
+                    changes.add(connection, change, self._context.options.keep_changes)
+        self._base, self._until = view, reached
+        if is_news:
+            self.last_id += 1
+            self.subscribers.tell()

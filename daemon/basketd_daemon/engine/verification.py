@@ -1,0 +1,78 @@
+"""Compare results with those of a fresh run over the stored baskets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from basketd import fingerprints
+from basketd.budget import Budget
+from basketd.itemsets import Itemsets
+from basketd.snapshot import Snapshot
+from basketd_daemon.engine.loading import Loader
+from basketd_daemon.engine.view import View
+from basketd_store.database import Reader
+from basketd_store.errors import Damaged
+
+LISTED_IFS = 2_000_000  # a larger IFS is compared by its size
+
+
+def verify(reader: Reader, damage: list[str], budget: Budget, live: Callable[[], View] | None = None) -> dict[str, Any]:
+    """A report on the `damage` and the results. Without a `live` view, they are those that a daemon would start with."""
+    report: dict[str, Any] = {"seq": None, "problems": list(damage), "compared": {}, "notes": []}
+    try:
+        held, fresh = _both_snapshots(reader, budget, live)
+    except Damaged as error:
+        report["problems"].append(f"The stream cannot be loaded: {error}")
+    except _Stale as stale:
+        report["notes"].append(f"The results were not compared, because they are stale. {stale}")
+    else:
+        ours, theirs = _summary(held), _summary(fresh)
+        report["seq"] = held.seq
+        report["compared"] = {name: figures[0] for name, figures in ours.items()}
+        report["problems"] += [
+            f"{name} differs from a fresh run: it has {ours[name][0]:,}, and that has {figures[0]:,}"
+            + (", but not the same ones" if figures[0] == ours[name][0] else "")
+            for name, figures in theirs.items()
+            if figures != ours[name]
+        ]
+    return {"ok": not report["problems"], **report}
+
+
+class _Stale(Exception):
+    pass
+
+
+def _both_snapshots(reader: Reader, budget: Budget, live: Callable[[], View] | None) -> tuple[Snapshot, Snapshot]:
+    view = live() if live else None
+    with reader.reading() as connection:
+        loader = Loader(connection, lambda *_: budget.check(), view.seq if view else None)
+        if view and (view.stale or not loader.reaches(view.generation)):
+            raise _Stale(" ".join(view.reasons.values()) or "Try again.")
+        held = view.snapshot if view else loader.load().stream.mine(budget)
+        stream = loader.load(derived=False).stream
+    fresh = stream.mine(budget)
+    if reasons := held.stale | fresh.stale:
+        raise _Stale(" ".join(reasons.values()))
+    return held, fresh
+
+
+def _summary(snapshot: Snapshot) -> dict[str, tuple[int, int]]:
+    """A size and a fingerprint for each result. Codes differ between runs, so fingerprints go by ids."""
+    hashes = fingerprints.of_ids(list(snapshot.catalog.ids))
+
+    def of(itemsets: Itemsets) -> int:
+        if not len(itemsets):
+            return 0
+        rows = fingerprints.combine(np.add.reduceat(hashes[itemsets.items], itemsets.offsets[:-1]), itemsets.support)
+        return int((rows if itemsets.utility is None else fingerprints.combine(rows, itemsets.utility)).sum())
+
+    summary = {"baskets": (snapshot.history.baskets, 0), "window": (snapshot.window.baskets, snapshot.window.utility)}
+    if (borders := snapshot.borders) is not None:
+        for name, size in borders.counts.items():
+            summary[name] = size, 0 if name == "ifs" and size > LISTED_IFS else of(borders.listing(name))
+    if snapshot.chuis is not None:
+        summary["chui"] = snapshot.chuis.count, of(snapshot.chuis.unranked())
+    return summary

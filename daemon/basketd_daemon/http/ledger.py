@@ -1,0 +1,100 @@
+"""The ledger of deliveries, taking one back, and checking the state."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from starlette.responses import Response
+
+from basketd import money
+from basketd.errors import BadSetting
+from basketd.limits import LEDGER_PAGE
+from basketd.queries.text import date_of, dumps
+from basketd.settings.fields import Group, setting, switch, whole_number
+from basketd_daemon.http.endpoint import Answer, Call, endpoint
+from basketd_store.ledger import Entry
+
+
+@dataclass(frozen=True)
+class Page(Group):
+    limit: int = setting(20, whole_number(1), "N", f"Deliveries to list, at most {LEDGER_PAGE:,}. Default: 20.")
+    before: int | None = setting(None, whole_number(1), "DELIVERY", "List those before this one: the next page.")
+    rejected: bool = switch("List only rejections.")
+
+
+@dataclass(frozen=True)
+class Chosen(Group):
+    delivery: str | None = setting(None, str, "DELIVERY", "Its number in the ledger, or its name if no other has that.")
+
+
+def describe(entry: Entry) -> dict[str, Any]:
+    is_rejection = entry.state in ("rejected", "dismissed")
+    return {
+        "delivery": entry.number,
+        "state": entry.state,
+        "name": entry.name.decode(errors="backslashreplace"),
+        "source": entry.origin,
+        "arrived": datetime.fromtimestamp(entry.arrival, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "bytes": entry.size,
+        "batches": entry.batches,
+        "first_seq": entry.first_seq if entry.batches else None,
+        "last_seq": entry.last_seq if entry.batches else None,
+        "first_time": None if entry.first_time is None else date_of(entry.first_time),
+        "last_time": None if entry.last_time is None else date_of(entry.last_time),
+        "baskets": entry.baskets,
+        "utility": money.to_decimal(entry.utility),
+        "returns": entry.returns,
+        "returned": money.to_decimal(entry.returned),
+        "emptied": entry.emptied,
+        "repeats": entry.repeats,
+        "bad_rows": entry.bad_rows,
+        "replaces": entry.replaces,
+        "reason": entry.notes if is_rejection else None,
+        "notes": [] if is_rejection else entry.notes.splitlines(),
+    }
+
+
+def _exact(document: dict[str, Any]) -> Response:
+    return Response(dumps(document), media_type="application/json")
+
+
+@endpoint("GET", "/v1/batches", Page, answer="`deliveries`, newest first, and `next`: the `before` of the next page.")
+def batches(call: Call) -> Answer:
+    """The ledger: each delivery with its source, time, baskets, total and returns, or why it was rejected."""
+    page = call.options(Page)
+    limit = min(page.limit, LEDGER_PAGE)
+    entries = call.engine.ledger(
+        limit + 1, before=page.before, states=("rejected", "dismissed") if page.rejected else ()
+    )
+    following = entries[limit - 1].number if len(entries) > limit else None
+    return _exact({"deliveries": [describe(entry) for entry in entries[:limit]], "next": following})
+
+
+@endpoint(
+    "POST",
+    "/v1/retract",
+    Chosen,
+    answer="The delivery's row of the ledger. Answers are stale until they are rebuilt.",
+    errors={404: "No counted delivery has that number or name.", 507: "The disk is full or failing."},
+    local_only=True,
+)
+def retract(call: Call) -> Answer:
+    """Take back a delivery with all its batches."""
+    if not (delivery := call.options(Chosen).delivery):
+        raise BadSetting("Say which delivery: /v1/retract?delivery=12. GET /v1/batches lists them.")
+    return _exact(describe(call.engine.retract(delivery)))
+
+
+@endpoint("POST", "/v1/dismiss", answer="`dismissed`: how many there were.", local_only=True)
+def dismiss(call: Call) -> Answer:
+    """Mark all rejections as dealt with."""
+    return {"dismissed": call.engine.dismiss()}
+
+
+@endpoint("POST", "/v1/verify", answer="`ok`, `problems`, and the sizes of the results `compared`.", local_only=True)
+def verify(call: Call) -> Answer:
+    """Check every checksum, and compare the live results with a fresh run over the stored baskets."""
+    return call.engine.verify()
+
+
+routes = [batches, retract, dismiss, verify]
