@@ -15,12 +15,19 @@ FAILED, WRONG_USAGE, NO_DAEMON = 1, 2, 3
 # Heading in --help -> command -> its module here, which has a function of the command's name.
 COMMANDS: dict[str, dict[str, str]] = {
     "Start": {
+        "run": "run",
     },
     "Deliver": {
+        "push": "push",
     },
-    "Ask": {
-    },
+    "Ask": {},
     "Operate": {
+        "status": "status",
+        "reload": "control",
+        "pause": "control",
+        "resume": "control",
+        "checkpoint": "control",
+        "stop": "control",
     },
 }
 

@@ -24,7 +24,8 @@ from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
 from basketd.addresses import SYSTEM_STATE, own_state, socket_address
-from basketd.errors import BadSetting, BasketdError
+from basketd.errors import BadSetting, BasketdError, TooLarge
+from basketd.limits import DELIVERY_BYTES, MIB
 
 Document = dict[str, Any]
 BLOCK = 1 << 18
@@ -66,31 +67,36 @@ class Client:
         token = token or (_token_from_environment() if self.is_remote else None)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
-    def push(
-        self,
-        source: str | os.PathLike[str] | bytes | IO[bytes],
-        name: str | None = None,
-        *,
-        key: str | None = None,
-        wait: bool = True,
-        replace: int | None = None,
-    ) -> Document:
+    def push(self, source: str | os.PathLike[str] | bytes | IO[bytes], name: str = "", **terms: Any) -> Document:
         """Deliver a file, or bytes, or a seekable binary stream. `name` gives the format by its extension.
 
-        A file counts once, by its name and content. Anything else is a new delivery, unless `key` was used before.
-        With `wait`, return once queries reflect it. With `replace`, it takes the place of that delivery.
+        A file counts once, by its name and content. Anything else is a new delivery, unless its `key` was used before.
+        `terms` are those of `push_file`.
         """
         if isinstance(source, str | os.PathLike):
             with Path(source).open("rb") as file:
-                return self.push_file(file, name or Path(source).name, key=key, wait=wait, replace=replace)
-        body = io.BytesIO(source) if isinstance(source, bytes) else source
-        return self._deliver(body, key or os.urandom(16).hex(), name=name, wait=wait, replace=replace)
+                return self.push_file(file, name or Path(source).name, **terms)
+        terms["key"] = terms.get("key") or os.urandom(16).hex()
+        return self.push_file(io.BytesIO(source) if isinstance(source, bytes) else source, name, **terms)
 
     def push_file(
-        self, file: IO[bytes], name: str, *, key: str | None = None, wait: bool = True, replace: int | None = None
+        self,
+        file: IO[bytes],
+        name: str,
+        *,
+        key: str | None = None,
+        wait: bool = True,
+        replace: int | str | None = None,
+        backfill: bool = False,
     ) -> Document:
-        """`push` for a file that is already open."""
-        return self._deliver(file, key, name=name, file=key is None, wait=wait, replace=replace)
+        """Deliver an open file, known by its `key` or else by its name and content.
+
+        With `wait`, return once queries reflect it. With `replace`, it takes the place of that delivery. With
+        `backfill`, its baskets count even if they are too old for the ledger to tell a repeat.
+        """
+        if file.seek(0, os.SEEK_END) > DELIVERY_BYTES:
+            raise TooLarge(f"{name or 'The delivery'} is larger than {DELIVERY_BYTES // MIB} MiB. Send it in parts.")
+        return self._deliver(file, key, name=name, file=not key, wait=wait, replace=replace, backfill=backfill)
 
     def status(self) -> Document:
         return self.get("/v1/status")

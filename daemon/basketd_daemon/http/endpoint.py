@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from basketd.errors import BadSetting
+from basketd.queries.text import dumps
 from basketd.settings.fields import Group
 
 if TYPE_CHECKING:
@@ -59,6 +60,12 @@ class Endpoint:
     media_type: str = "application/json"
     errors: Mapping[int, str] = field(default_factory=dict)  # status -> when
     local_only: bool = False  # refused over TCP, as it controls the daemon or names a path on its machine
+    while_starting: bool = False  # served even while all else gets 503
+    takes_delivery: bool = False  # its body may be as large as a delivery
+
+    @cached_property
+    def is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.handler)
 
     @cached_property
     def _fields(self) -> dict[str, tuple[str, bool]]:
@@ -83,4 +90,4 @@ def endpoint(method: str, path: str, *options: type[Group], **described: Any) ->
 
 
 def json_response(document: Mapping[str, Any], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(document), status, headers, "application/json")
+    return Response(dumps(document), status, headers, "application/json")

@@ -1,0 +1,124 @@
+"""`basketd push`."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import typer
+from rich.progress import Progress
+
+from basketd.client import Client, Document, Refused
+from basketd.errors import BadInput, BadSetting
+from basketd.inert import inert
+from basketd.queries.text import counted, dumps
+from basketd_cli.options import State, TableOrJson
+from basketd_cli.terminal import connect, progress_bar, say
+
+STANDARD_INPUT = Path("-")
+FAULTS_OF_THE_FILE = (409, 413, 422)
+
+
+def push(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="In order. - reads standard input.")],
+    id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="Count it once under this id, not by name and content.")
+    ] = None,
+    name: Annotated[
+        str | None,
+        typer.Option("--name", metavar="NAME", help="Its name in the ledger; the extension gives its format."),
+    ] = None,
+    no_wait: Annotated[bool, typer.Option("--no-wait", help="Return once it is on disk, before it is mined.")] = False,
+    replace: Annotated[
+        str | None,
+        typer.Option("--replace", metavar="DELIVERY", help="Put it in the place of this delivery: a number or a name."),
+    ] = None,
+    backfill: Annotated[
+        bool, typer.Option("--backfill", help="Count baskets even from days too old for the ledger to tell a repeat.")
+    ] = False,
+    state: State = None,
+    format: TableOrJson = "table",
+) -> None:
+    """Deliver files to the daemon. Each counts whole or not at all, and only once.
+
+    A file that is refused does not hold up the others, but the exit status is then 1. JSON has a line for each file.
+
+    \b
+    Examples:
+      basketd push exports/*.csv
+      till-export | basketd push - --name today.csv --id till3-0412
+      basketd push sales-0412-fixed.csv --replace sales-0412.csv
+    """
+    for flag, value in (("--id", id), ("--name", name), ("--replace", replace)):
+        if value is not None and (len(files) > 1 or not value.strip() or not value.isprintable()):
+            raise BadSetting(f"{flag} takes one line of text, and goes with one file. Push the files one at a time.")
+    client, failed = connect(state), False
+    client.status()  # wait for a starting daemon before sending anything large
+    terms = {"key": id, "wait": not no_wait, "replace": replace, "backfill": backfill}
+    with progress_bar() as bar:
+        all_files = bar.add_task("Files", total=len(files), visible=len(files) > 1)
+        for path in files:
+            try:
+                with _opened(path) as file, _followed(file, path, bar) as followed:
+                    answer = _deliver(client, followed, path, name, terms)
+            except (BadInput, Refused) as error:
+                if isinstance(error, Refused) and error.status not in FAULTS_OF_THE_FILE:
+                    raise
+                say(str(error))
+                failed = True
+            else:
+                print(dumps({"file": str(path), **answer}) if format == "json" else _summary(path, answer), flush=True)
+            bar.advance(all_files)
+    if failed:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
+    """A pipe is copied first, so that it can be sent again."""
+    with ExitStack() as stack:
+        try:
+            file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
+            if not _is_file(path):
+                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                shutil.copyfileobj(pipe, file)
+        except OSError as error:
+            advice = f"Name its files: {path}/*" if path.is_dir() else "Nothing from it was counted."
+            raise BadInput(f"{path} cannot be read: {error.strerror}. {advice}") from None
+        yield file
+
+
+@contextmanager
+def _followed(file: BinaryIO, path: Path, bar: Progress) -> Iterator[BinaryIO]:
+    task = bar.add_task(inert(path.name))
+    try:
+        yield bar.wrap_file(file, file.seek(0, os.SEEK_END), task_id=task)
+    finally:
+        bar.remove_task(task)
+
+
+def _is_file(path: Path) -> bool:
+    return path != STANDARD_INPUT and path.is_file()
+
+
+def _deliver(client: Client, file: BinaryIO, path: Path, name: str | None, terms: dict[str, Any]) -> Document:
+    if _is_file(path):
+        return client.push_file(file, name or path.name, **terms)
+    return client.push(file, name or ("standard input" if path == STANDARD_INPUT else path.name), **terms)
+
+
+def _summary(path: Path, answer: Document) -> str:
+    last, batches = answer["seq"], answer["batches"]
+    if answer["duplicate"]:
+        outcome = "already counted"
+    elif not batches:
+        outcome = "no new baskets"
+    else:
+        where = f"batch {last}" if batches == 1 else f"batches {last - batches + 1} to {last}"
+        outcome = f"{counted(answer['baskets'], 'basket')} in {where}"
+    notes = [*answer["notes"], *(["It is stored, but answers are stale. `basketd status` says why."] * answer["stale"])]
+    return "\n  ".join(map(inert, [f"{path}: {outcome} (delivery {answer['delivery']})", *notes]))

@@ -1,0 +1,118 @@
+"""All of a daemon's settings, from its flags and its file, read and checked together."""
+
+from __future__ import annotations
+
+import os
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from basketd.addresses import own_state
+from basketd.errors import BadSetting
+from basketd.settings.file import settings_in
+from basketd.settings.mining import DAEMON_WINDOW, Mining
+from basketd.settings.reading import Reading
+from basketd.settings.service import Bounds, Service
+from basketd_daemon.engine import EngineOptions
+from basketd_daemon.memory import default_search_memory, memory_limit
+
+SHORTEST_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Configuration:
+    file: Path | None
+    flags: Mapping[str, Any]
+    state: Path
+    service: Service
+    mining: Mining
+    reading: Reading
+    bounds: Bounds
+    token: bytes | None = field(repr=False)
+    tls: ssl.SSLContext | None
+
+    @classmethod
+    def load(cls, file: Path | None, flags: Mapping[str, Any]) -> Configuration:
+        values = {"window": DAEMON_WINDOW, **settings_in(file), **flags}
+        service, reading = Service.parse(values), Reading.parse(values)
+        state = service.state or Path(os.environ.get("BASKETD_STATE") or own_state()).absolute()
+        _check_places(state, service.watch, reading.prices)
+        token = _token(service.token_file) if service.listen and service.token_file else None
+        tls = _tls(service.tls_cert, service.tls_key) if service.listen and service.tls_cert else None
+        return cls(file, flags, state, service, Mining.parse(values), reading, Bounds.parse(values), token, tls)
+
+    def reloaded(self) -> Configuration:
+        """What the files say now. Raises BadSetting if a running daemon cannot take it on."""
+        new = self.load(self.file, self.flags)
+        fixed = {
+            "state": new.state != self.state,
+            "listen": new.service.listen != self.service.listen,
+            "tls-cert": (new.tls is None) != (self.tls is None),
+        }
+        if changed := [name for name, differs in fixed.items() if differs]:
+            raise BadSetting(f"{self.file}: changing {' and '.join(changed)} takes a restart.")
+        return new
+
+    def changes_from(self, old: Configuration) -> list[str]:
+        before, after = old.written(), self.written()
+        return [
+            f"{name.replace('_', '-')}: {_shown(before.get(name))} -> {_shown(after.get(name))}"
+            for name in before | after
+            if before.get(name) != after.get(name)
+        ]
+
+    def written(self) -> dict[str, str | list[str]]:
+        return self.service.written() | self.mining.written() | self.reading.written() | self.bounds.written()
+
+    def engine_options(self) -> EngineOptions:
+        bounds = self.bounds
+        chosen: dict[str, Any] = {
+            "search_memory": bounds.search_memory or default_search_memory(memory_limit()),
+            "search_seconds": bounds.search_time,
+            "threads": bounds.threads,
+            "remember": bounds.remember,
+            "keep_baskets": bounds.keep_baskets,
+            "keep_changes": bounds.keep_changes,
+            "checkpoint_seconds": bounds.checkpoint_every,
+        }
+        return replace(EngineOptions(), **{name: value for name, value in chosen.items() if value is not None})
+
+
+def _shown(value: str | list[str] | None) -> str:
+    return (" ".join(value) if isinstance(value, list) else value) or "unset"
+
+
+def _check_places(state: Path, watch: Path | None, prices: Path | None) -> None:
+    if prices and not os.access(prices, os.R_OK):
+        raise BadSetting(f"--prices {prices} cannot be read. Check the path and its permissions.")
+    if watch is None:
+        return
+    if os.path.realpath(watch) == os.path.realpath(state):
+        raise BadSetting(f"--watch and --state are both {state}. Give each a directory of its own.")
+    if prices and os.path.realpath(prices.parent) == os.path.realpath(watch):
+        raise BadSetting(f"--prices {prices} is in the watched directory, where it would count as sales. Move it.")
+
+
+def _token(path: Path) -> bytes:
+    try:
+        token = path.read_bytes().strip()
+    except OSError as error:
+        raise BadSetting(f"--token-file {path} cannot be read: {error.strerror}.") from None
+    if len(token) < SHORTEST_TOKEN or not all(0x20 < byte < 0x7F for byte in token):
+        advice = "Make one with: openssl rand -hex 32"
+        raise BadSetting(
+            f"--token-file {path} must hold one word of {SHORTEST_TOKEN} ASCII characters or more. {advice}"
+        )
+    return token
+
+
+def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key, password=b"")  # never prompt
+    except OSError as error:
+        advice = "Give a PEM certificate and its key, without a passphrase."
+        raise BadSetting(f"--tls-cert {certificate} cannot be used: {error.strerror}. {advice}") from None
+    return context

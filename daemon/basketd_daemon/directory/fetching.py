@@ -1,0 +1,98 @@
+"""Reading a file once its writer has finished with it."""
+
+import logging
+import os
+import time
+import zlib
+from collections.abc import Container
+from contextlib import ExitStack
+from dataclasses import dataclass
+from threading import Event
+
+from basketd.errors import BadInput
+from basketd.limits import MIB
+from basketd_daemon.directory.folder import Folder, Stamp
+from basketd_daemon.directory.names import as_text
+from basketd_daemon.directory.writers import has_writer
+from basketd_daemon.spool import Spool, Spools, check_size
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A private copy, which cannot change while the engine reads it."""
+
+    spool: Spool
+    checksum: int
+
+
+class Fetcher:
+    def __init__(self, spools: Spools, settle: float, stopping: Event) -> None:
+        self.on_shared_filesystem = False
+        self._spools, self._settle, self._stopping = spools, settle, stopping
+        self._unchanged_since: dict[Stamp, float] = {}
+        self._has_warned = False
+
+    def fetch(self, folder: Folder, name: str, stamp: Stamp) -> Copy | None:
+        """None while the file is unfinished, or is no longer as stamped. Raises BadInput if it can never be read."""
+        try:
+            with folder.reading(name) as file:
+                if not self._is_finished(file, name, stamp):
+                    return None
+                check_size(as_text(name), stamp.size)
+                return self._copy(file, name, stamp)
+        except PermissionError:
+            if not self._has_settled(stamp):  # some programs open the file to others only when it is complete
+                return None
+            advice = "Let the daemon's user or group read it, and drop it in again."
+            raise BadInput(f"{as_text(name)} cannot be opened: permission denied. {advice}") from None
+        except (FileNotFoundError, BlockingIOError):  # gone, or held by Samba's lease
+            return None
+
+    def forget_all_but(self, stamps: Container[Stamp]) -> None:
+        self._unchanged_since = {stamp: since for stamp, since in self._unchanged_since.items() if stamp in stamps}
+
+    def _is_finished(self, file: int, name: str, stamp: Stamp) -> bool:
+        if Stamp.of(os.fstat(file)) != stamp:
+            return False
+        writer = self._has_writer(file)
+        if writer is None and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "It cannot be known whether %s is still open: it is on a network mount, or is another user's and the "
+                "daemon lacks CAP_LEASE. Such files are taken once unchanged for %g s (--settle).",
+                *(name, self._settle),
+            )
+        if writer is None or not (writer or stamp.size):  # an empty file may be about to be opened again and filled
+            return self._has_settled(stamp)
+        return not writer
+
+    def _has_writer(self, file: int) -> bool | None:
+        return None if self.on_shared_filesystem else has_writer(file)
+
+    def _has_settled(self, stamp: Stamp) -> bool:
+        """By our own clock: the file's time is its sender's."""
+        now = time.monotonic()
+        return now - self._unchanged_since.setdefault(stamp, now) >= self._settle
+
+    def _copy(self, file: int, name: str, stamp: Stamp) -> Copy | None:
+        spool, checksum = Spool(self._spools, as_text(name)), 0
+        with ExitStack() as unless_whole:
+            unless_whole.callback(spool.close)
+            while not self._stopping.is_set() and (chunk := os.read(file, min(4 * MIB, stamp.size - spool.size))):
+                checksum = zlib.crc32(chunk, checksum)
+                if not spool.hold(chunk):
+                    spool.write(chunk)
+            if spool.size != stamp.size or self._has_writer(file) or Stamp.of(os.fstat(file)) != stamp:
+                return None
+            unless_whole.pop_all()
+        return Copy(spool, checksum)
+
+
+def checksum_of_start(folder: Folder, name: str, size: int) -> int:
+    checksum = 0
+    with folder.reading(name) as file:
+        while chunk := os.read(file, min(4 * MIB, size)):
+            checksum, size = zlib.crc32(chunk, checksum), size - len(chunk)
+    return checksum

@@ -1,0 +1,195 @@
+"""One look at the directory: hand in what is ready, and put away what the engine has dealt with."""
+
+import logging
+import time
+from collections import deque
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Event
+from typing import NamedTuple
+
+from basketd.errors import BadInput, BasketdError
+from basketd.limits import MIB
+from basketd.settings.service import Service
+from basketd_daemon.directory.fetching import Copy, Fetcher, checksum_of_start
+from basketd_daemon.directory.folder import DONE, REJECTED, Folder, Stamp
+from basketd_daemon.directory.journal import Journal, Taken
+from basketd_daemon.directory.names import as_text
+from basketd_daemon.engine import Engine, Receipt
+from basketd_daemon.engine.errors import Busy, Stopped
+from basketd_daemon.spool import Spools
+
+ORIGIN = "directory"
+FILES_IN_FLIGHT, BYTES_IN_FLIGHT = 64, 16 * MIB  # they share an fsync
+FOLLOWED_AT_ONCE = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Pending(NamedTuple):
+    name: str
+    stamp: Stamp
+    copy: Copy
+    receipt: Future[Receipt]
+
+
+class Scanner:
+    def __init__(self, engine: Engine, service: Service, spools: Spools, journal: Journal, stopping: Event) -> None:
+        self.fetcher = Fetcher(spools, service.settle, stopping)
+        self.waiting = 0  # files that the last scan saw and has not yet taken
+        self.trouble: str | None = None  # what kept the last scan from taking or moving a file
+        self.last_move = 0.0
+        self._engine, self._service, self._journal, self._stopping = engine, service, journal, stopping
+        self._pending: deque[Pending] = deque()
+        self._unfinished: set[Stamp] = set()
+        self._growing: dict[str, Stamp] = {}  # in done/
+        self._passed_over: set[str] = set()
+        self._troubles: list[str] = []
+
+    def scan(self, inbox: Folder) -> bool:
+        """False if the engine turned a file away for now."""
+        self._unfinished, self._troubles = set(), []
+        try:
+            self._hand_in_all(inbox, self._new_files(inbox))
+        except (Busy, Stopped):
+            return False
+        except BasketdError as error:
+            self._troubles.append(f"Files are waiting in {self._service.watch}. {error}")
+            return False
+        finally:
+            self._abandon_pending(inbox)
+            self.trouble = self._troubles[0] if self._troubles else None
+        self.fetcher.forget_all_but(self._unfinished | set(self._growing.values()))
+        return True
+
+    def follow_up(self, inbox: Folder) -> None:
+        """A writer may still reach a file after its move to done/. Count what it adds."""
+        if not self._journal.done:
+            return
+        with inbox.child(DONE) as done:
+            for name, taken in self._journal.next_to_follow(FOLLOWED_AT_ONCE):
+                self._growing.pop(name, None)
+                stamp = done.stamp(name)
+                if stamp is None or stamp.inode != taken.stamp.inode:
+                    del self._journal.done[name]
+                elif stamp.size != taken.stamp.size:
+                    self._count_the_rest(inbox, done, name, stamp, taken)
+
+    def _new_files(self, inbox: Folder) -> list[tuple[str, Stamp]]:
+        stamps = {name: inbox.stamp(name) for name in inbox.arrivals()}
+        self._mention({name for name, stamp in stamps.items() if stamp is None and inbox.holds(name)})
+        journal = self._journal
+        journal.left = {name: taken for name, taken in journal.left.items() if stamps.get(name) == taken.stamp}
+        new = [(name, stamp) for name, stamp in stamps.items() if stamp and name not in journal.left]
+        if not self._service.leave_files:
+            for taken in list(journal.left.values()):
+                self._put_away(inbox, taken)
+        return new
+
+    def _mention(self, passed_over: set[str]) -> None:
+        for name in sorted(passed_over - self._passed_over):
+            log.warning("%s is a link, a pipe or a device, and is left alone. Drop in the file itself.", name)
+        self._passed_over = passed_over
+
+    def _hand_in_all(self, inbox: Folder, files: list[tuple[str, Stamp]]) -> None:
+        self.waiting = len(files)
+        for name, stamp in files:
+            if self._stopping.is_set():
+                break
+            while self._pending and not self._has_room_for(stamp):
+                self._finish(inbox, self._pending.popleft())
+            self._hand_in(inbox, name, stamp)
+        while self._pending:
+            self._finish(inbox, self._pending.popleft())
+
+    def _has_room_for(self, stamp: Stamp) -> bool:
+        size = stamp.size + sum(each.stamp.size for each in self._pending)
+        return len(self._pending) < FILES_IN_FLIGHT and size <= BYTES_IN_FLIGHT
+
+    def _hand_in(self, inbox: Folder, name: str, stamp: Stamp) -> None:
+        try:
+            copy = self.fetcher.fetch(inbox, name, stamp)
+        except BadInput as error:
+            self._engine.reject(as_text(name), str(error), ORIGIN)
+            self._dealt_with(inbox, Taken(name, stamp, 0, 0, time.time(), str(error)))
+        except OSError as error:
+            self._troubles.append(f"{as_text(name)} cannot be read: {error.strerror}. It will be tried again.")
+        else:
+            if copy is None:
+                self._unfinished.add(stamp)
+            else:
+                self._pending.append(self._submit(name, stamp, copy))
+
+    def _submit(self, name: str, stamp: Stamp, copy: Copy) -> Pending:
+        modified = stamp.modified_ns / 1e9
+        receipt = self._engine.submit(copy.spool.source, as_text(name), origin=ORIGIN, as_file=True, modified=modified)
+        return Pending(name, stamp, copy, receipt)
+
+    def _finish(self, inbox: Folder, pending: Pending) -> None:
+        self._dealt_with(inbox, _outcome(pending))
+
+    def _abandon_pending(self, inbox: Folder) -> None:
+        while self._pending:
+            with suppress(BasketdError):
+                self._finish(inbox, self._pending.popleft())
+
+    def _dealt_with(self, inbox: Folder, taken: Taken) -> None:
+        self.waiting -= 1
+        if self._service.leave_files or not self._put_away(inbox, taken):
+            self._journal.note_left(taken)
+
+    def _put_away(self, inbox: Folder, taken: Taken) -> bool:
+        """A file that has changed since it was read stays for the next scan. False if it cannot be moved."""
+        place = DONE if taken.reason is None else REJECTED
+        try:
+            if inbox.stamp(taken.name) == taken.stamp:
+                with inbox.child(place) as folder:
+                    if taken.reason is None:
+                        self._move_to_done(inbox, folder, taken)
+                    else:
+                        folder.move_in_with_reason(inbox, taken.name, taken.name, taken.reason)
+                self.last_move = time.monotonic()
+        except OSError as error:
+            advice = "It will not count twice. Let the daemon write there, or use --leave-files."
+            self._troubles.append(f"{as_text(taken.name)} cannot be moved to {place}/: {error.strerror}. {advice}")
+            return False
+        self._journal.left.pop(taken.name, None)
+        return True
+
+    def _move_to_done(self, inbox: Folder, done: Folder, taken: Taken) -> None:
+        name = done.unused_name(taken.name)
+        done.move_in(inbox, taken.name, name)
+        moved = done.stamp(name)
+        if moved and moved.inode != taken.stamp.inode:  # replaced at the last instant: all of it is yet to count
+            taken = taken._replace(stamp=Stamp(moved.inode, 0, 0), checksum=0)
+        self._journal.note_done(name, taken._replace(time=time.time()))
+
+    def _count_the_rest(self, inbox: Folder, done: Folder, name: str, stamp: Stamp, taken: Taken) -> None:
+        has_grown = stamp.size > taken.stamp.size and checksum_of_start(done, name, taken.stamp.size) == taken.checksum
+        if not (has_grown and self._journal.is_latest(taken)):  # the engine would take all of it for a new file
+            advice = "The change was not counted. To count this version instead, use `basketd push --replace`."
+            outcome = taken._replace(reason=f"{as_text(taken.name)} changed after it was counted. {advice}")
+            self._engine.reject(as_text(taken.name), str(outcome.reason), ORIGIN)
+        elif copy := self.fetcher.fetch(done, name, stamp):
+            outcome = _outcome(self._submit(taken.name, stamp, copy))
+        else:
+            self._growing[name] = stamp
+            return
+        if outcome.reason is None:
+            self._journal.note_done(name, outcome)
+            return
+        del self._journal.done[name]
+        with inbox.child(REJECTED) as rejected:
+            reason = f"{outcome.reason}\nIts first {taken.stamp.size} bytes were counted earlier, as they were then."
+            rejected.move_in_with_reason(done, name, taken.name, reason)
+
+
+def _outcome(pending: Pending) -> Taken:
+    """Wait for the engine. Raises the errors that are no fault of the file."""
+    try:
+        seq, reason = pending.receipt.result().seq, None
+    except BadInput as error:
+        seq, reason = 0, str(error)
+    finally:
+        pending.copy.spool.close()
+    return Taken(pending.name, pending.stamp, pending.copy.checksum, seq, time.time(), reason)

@@ -1,0 +1,103 @@
+"""From a request to its handler, and from any error to a JSON answer."""
+
+from __future__ import annotations
+
+import hmac
+import inspect
+import logging
+from typing import TYPE_CHECKING
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from basketd.errors import BadInput, BadSetting, BasketdError, Conflict, OverBudget, TooLarge
+from basketd.limits import MIB, QUERY_BODY_BYTES
+from basketd_daemon.engine.errors import Busy, NoSuchDelivery, Stopped
+from basketd_daemon.http.endpoint import Call, Endpoint, json_response
+from basketd_daemon.http.families import endpoints
+from basketd_store.errors import StorageFailed
+
+if TYPE_CHECKING:
+    from basketd_daemon.daemon import Daemon
+
+STATUS_OF: dict[type, int] = {
+    BadSetting: 400,
+    NoSuchDelivery: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    BadInput: 422,
+    OverBudget: 422,
+    Busy: 429,
+    Stopped: 503,
+    StorageFailed: 507,
+    BasketdError: 409,
+}
+TRY_AGAIN = {"Retry-After": "1"}
+
+log = logging.getLogger(__name__)
+
+
+def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    return json_response({"error": message}, status, (TRY_AGAIN if status in (429, 503) else {}) | (headers or {}))
+
+
+class App:
+    """The ASGI application of one listener. The socket is guarded by its permissions, and TCP by the token."""
+
+    def __init__(self, daemon: Daemon, over_tcp: bool) -> None:
+        self._daemon, self._over_tcp = daemon, over_tcp
+        self._paths: dict[str, dict[str, Endpoint]] = {}
+        for each in endpoints():
+            self._paths.setdefault(each.path, {})[each.method] = each
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = await self._respond(scope, receive)
+        except ClientDisconnect:
+            return
+        except BasketdError as error:
+            response = refusal(next(STATUS_OF[kind] for kind in type(error).__mro__ if kind in STATUS_OF), str(error))
+        except Exception:
+            log.exception("%s %s failed.", scope["method"], scope["path"])
+            response = refusal(500, "The daemon met a fault of its own. Its log has the details; please report them.")
+        await response(scope, receive, send)
+
+    async def _respond(self, scope: Scope, receive: Receive) -> Response:
+        if self._over_tcp and not self._has_token(scope):
+            message = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, or set BASKETD_TOKEN_FILE."
+            return refusal(401, message, {"WWW-Authenticate": "Bearer"})
+        method, path = scope["method"], scope["path"]
+        if (methods := self._paths.get(path)) is None:
+            return refusal(404, f"There is nothing at {path}. There is {', '.join(sorted(self._paths))}.")
+        if (endpoint := methods.get(method)) is None:
+            return refusal(405, f"{path} takes {' or '.join(methods)}, not {method}.", {"Allow": ", ".join(methods)})
+        if self._over_tcp and endpoint.local_only:
+            return refusal(403, f"{path} is not served over TCP. Call it on the daemon's own machine.")
+        if self._daemon.unavailable and not endpoint.while_starting:
+            return refusal(503, self._daemon.unavailable)
+        request = Request(scope, receive if endpoint.takes_delivery else _capped(receive))
+        call = Call(request, self._daemon, endpoint.given_in(scope["query_string"]))
+        answer = endpoint.handler(call) if endpoint.is_async else self._daemon.in_worker(endpoint.handler, call)
+        assert inspect.isawaitable(answer)
+        result = await answer
+        return result if isinstance(result, Response) else json_response(result)
+
+    def _has_token(self, scope: Scope) -> bool:
+        scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
+        expected = self._daemon.configuration.token
+        return expected is not None and scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), expected)
+
+
+def _capped(receive: Receive) -> Receive:
+    size = 0
+
+    async def capped() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > QUERY_BODY_BYTES:
+            raise TooLarge(f"The request's body is larger than {QUERY_BODY_BYTES // MIB} MiB. Ask in several parts.")
+        return message
+
+    return capped

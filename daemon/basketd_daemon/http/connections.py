@@ -1,0 +1,99 @@
+"""Limits on connections, so that a slow, silent or oversized client costs the others nothing."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterable
+from http import HTTPStatus
+from typing import cast
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from basketd import limits
+from basketd_daemon.http.app import refusal
+
+EVICTED_AFTER_SECONDS = 1  # of silence, when its place is needed
+
+
+class Connection(HttpToolsProtocol):
+    """Uvicorn sets no limit on a request's headers, or on how long a client may take."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        self._heard = time.monotonic()  # when the client last did its part
+        self._has_begun = False  # a request's first byte is here, and its last is not
+        self._header_bytes: int | None = None  # None but while headers are arriving
+        super().connection_made(transport)
+        if len(self.connections) > limits.CONNECTIONS:
+            self._make_room()
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        if self._header_bytes is not None:
+            self._header_bytes += len(data)
+            if self._header_bytes > limits.HEADER_BYTES:
+                self._hang_up(431, f"The request's headers are longer than {limits.HEADER_BYTES} bytes.")
+
+    def on_message_begin(self) -> None:
+        self._has_begun, self._header_bytes, self._heard = True, 0, time.monotonic()
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._header_bytes = None
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._heard = time.monotonic()
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._has_begun = False
+        super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._heard = time.monotonic()
+        super().on_response_complete()
+
+    def pause_writing(self) -> None:
+        self._heard = time.monotonic()
+        super().pause_writing()
+
+    def send_400_response(self, msg: str) -> None:
+        self._hang_up(400, "This is not a valid HTTP request.")
+
+    def stalled_for(self, now: float) -> float:
+        """Seconds that the daemon has been waiting for this client. A wait for the daemon does not count."""
+        is_clients_turn = self.cycle is None or self.cycle.response_complete or self.flow.write_paused
+        is_sending = self._has_begun and not self.flow.read_paused
+        return now - self._heard if is_clients_turn or is_sending else 0
+
+    def drop(self) -> None:
+        self._hang_up(408, "The request stalled, and nothing from it was counted. Send it again.")
+        self.transport.abort()
+        self.connections.discard(self)
+
+    def _make_room(self) -> None:
+        now = time.monotonic()
+        slowest = max(every(self.connections), key=lambda each: each.stalled_for(now))
+        message = f"The daemon already has {limits.CONNECTIONS} connections. Try again shortly."
+        if slowest.stalled_for(now) >= EVICTED_AFTER_SECONDS:
+            slowest.drop()
+        elif len(self.connections) > 2 * limits.CONNECTIONS:
+            self._hang_up(429, message)
+        else:  # answer once it has spoken, or it may never see the answer
+            self.app = refusal(429, message, {"Connection": "close"})
+
+    def _hang_up(self, status: int, message: str) -> None:
+        if self.transport.is_closing():
+            return
+        if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:
+            response = refusal(status, message, {"Connection": "close"})
+            lines = [f"HTTP/1.1 {status} {HTTPStatus(status).phrase}".encode(), *map(b": ".join, response.raw_headers)]
+            self.transport.write(b"\r\n".join([*lines, b"", bytes(response.body)]))
+        if self.cycle is not None:
+            self.cycle.disconnected = True
+        self.transport.close()
+
+
+def every(connections: Iterable[object]) -> list[Connection]:
+    return cast(list[Connection], list(connections))

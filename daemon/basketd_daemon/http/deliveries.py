@@ -1,0 +1,119 @@
+"""Taking a delivery over HTTP."""
+
+import asyncio
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from starlette.requests import Request
+
+from basketd import limits
+from basketd.errors import BadSetting
+from basketd.settings.fields import Group, setting, switch
+from basketd_daemon.directory.names import as_text
+from basketd_daemon.engine import Engine, Receipt
+from basketd_daemon.http.endpoint import Call, endpoint
+from basketd_daemon.spool import Spool, check_size
+
+UNNAMED = "request body"
+
+
+def _short(text: str) -> str:
+    if len(text) > limits.NAME_CHARACTERS:
+        raise ValueError(f"it is longer than {limits.NAME_CHARACTERS} characters")
+    return as_text(text)
+
+
+@dataclass(frozen=True)
+class Push(Group):
+    name: str = setting("", _short, "NAME", "Names it in the ledger, and gives the format by its extension.")
+    wait: bool = switch("Answer only once queries reflect it, or are known to be stale.")
+    file: bool = switch("Count it once by its name and content, like a file in the watched directory.")
+    replace: str | None = setting(None, _short, "DELIVERY", "Put it in the place of this delivery: a number or a name.")
+    backfill: bool = switch("Count its baskets even from days so old that the ledger could not tell a repeat.")
+
+
+@endpoint(
+    "POST",
+    "/v1/batches",
+    Push,
+    headers={"Idempotency-Key": "Any text. The same key and body count once, so a retry is safe."},
+    body="The file, in any format that basketd reads. Without `name`, Content-Type gives the format.",
+    answer="`seq` of its last batch, `duplicate`, `delivery`, `batches`, `baskets`, `repeats`, `notes` and `stale`.",
+    errors={
+        404: "There is no such delivery to replace.",
+        409: "The key was used for another body, or a known receipt has other lines.",
+        413: "It is past a stated limit.",
+        422: "It cannot be read. Nothing was applied.",
+        429: "The backlog is full. Try again.",
+        507: "The disk is full or failing. Try again later.",
+    },
+    takes_delivery=True,
+)
+async def push(call: Call) -> dict[str, Any]:
+    """Deliver baskets. The answer comes once they are on disk."""
+    options, headers, engine = call.options(Push), call.request.headers, call.engine
+    name, key = options.name or UNNAMED, headers.get("idempotency-key") or None
+    if key and len(key) > limits.NAME_CHARACTERS:
+        raise BadSetting(f"The Idempotency-Key is longer than {limits.NAME_CHARACTERS} characters. Use a shorter one.")
+    if options.file and not options.name:
+        raise BadSetting("file=true needs a name, which is part of a file's identity.")
+    if options.replace == "":
+        raise BadSetting("replace needs a delivery's number or name. `basketd batches` lists them.")
+    check_size(name, int(headers.get("content-length", 0)))
+    with closing(Spool(call.daemon.spools, name)) as spool:
+        await _receive(call.request, spool)
+        stored = engine.submit(
+            spool.source,
+            name,
+            origin=_origin(call.request),
+            key=key,
+            as_file=options.file,
+            content_type=headers.get("content-type"),
+            replace=options.replace,
+            backfill=options.backfill,
+        )
+        await _answerable(engine, stored, options.wait)
+    receipt = stored.result()
+    return {
+        "seq": receipt.seq,
+        "duplicate": receipt.duplicate,
+        "delivery": receipt.delivery,
+        "batches": receipt.batches,
+        "baskets": receipt.baskets,
+        "repeats": receipt.repeats,
+        "notes": receipt.notes,
+        "stale": engine.view.stale or (options.wait and engine.view.seq < receipt.seq),
+    }
+
+
+async def _receive(request: Request, spool: Spool) -> None:
+    async for chunk in request.stream():
+        if chunk and not spool.hold(chunk):
+            await asyncio.to_thread(spool.write, chunk)
+
+
+def _origin(request: Request) -> str:
+    return request.client.host if request.client else "socket"
+
+
+def _answerable(engine: Engine, stored: Future[Receipt], wait: bool) -> asyncio.Future[None]:
+    """The loop is woken once, at the very end: in between it would only take the interpreter from the miners."""
+    loop = asyncio.get_running_loop()
+    answerable: asyncio.Future[None] = loop.create_future()
+
+    def wake(_: object) -> None:
+        loop.call_soon_threadsafe(answerable.set_result, None)
+
+    def on_stored(_: object) -> None:
+        if wait and stored.exception() is None:
+            engine.reflected(stored.result().seq).add_done_callback(wake)
+        else:
+            wake(None)
+
+    stored.add_done_callback(on_stored)
+    return answerable
+
+
+routes = [push]

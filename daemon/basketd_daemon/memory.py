@@ -1,0 +1,39 @@
+"""How much memory the process may use."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from basketd.limits import MIB
+
+RESIDENT_WHEN_IDLE = 256 * MIB
+
+
+def memory_limit(root: Path = Path("/")) -> int:
+    """The machine's memory, or the lowest limit on the process's cgroup and those above it."""
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_cgroup_limits(root)])
+
+
+def default_search_memory(limit: int) -> int:
+    """The last results, the new ones and a query's own search can all be held at once, beside the baskets."""
+    return min(max((limit - RESIDENT_WHEN_IDLE) // 4, 32 * MIB), 4096 * MIB) // MIB * MIB
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    for file in _limit_files(root):
+        with suppress(OSError, ValueError):  # not there, or "max"
+            yield int(file.read_text())
+
+
+def _limit_files(root: Path) -> Iterator[Path]:
+    lines: list[str] = []
+    with suppress(OSError):
+        lines = (root / "proc/self/cgroup").read_text().splitlines()
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):
+            if not controllers:
+                yield from (root / "sys/fs/cgroup" / group / name for name in ("memory.max", "memory.high"))
+            elif "memory" in controllers.split(","):
+                yield root / "sys/fs/cgroup/memory" / group / "memory.limit_in_bytes"

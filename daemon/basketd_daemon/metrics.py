@@ -1,0 +1,81 @@
+"""The daemon's figures, for Prometheus."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from prometheus_client import ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from basketd.money import UNIT
+from basketd.queries.support import supports
+from basketd.settings.service import items_of
+from basketd_daemon.status import KINDS_OF_PROBLEM, SINCE_START, counts_of, problems_of
+
+if TYPE_CHECKING:
+    from basketd.snapshot import Snapshot
+    from basketd_daemon.daemon import Daemon
+
+
+class Metrics(Collector):
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon, self._view = daemon, daemon.engine.view
+
+    def collect(self) -> Iterator[Metric]:
+        snapshot, health, problems = self._view.snapshot, self._daemon.engine.health(), problems_of(self._daemon)
+        for name, meaning in SINCE_START.items():
+            yield CounterMetricFamily(f"basketd_{name}", meaning, getattr(health, name))
+        for name, meaning, value in self._gauges():
+            if value is not None:
+                yield GaugeMetricFamily(f"basketd_{name}", meaning, value)
+        yield _family("itemsets", "Size of each set of results.", "set", counts_of(snapshot))
+        present = {kind: int(kind in problems) for kind in KINDS_OF_PROBLEM}
+        yield _family("problem", "1 for each kind of problem that fails `status --check`.", "kind", present)
+        yield from _itemset_gauges(snapshot, self._daemon.configuration.service.gauge)
+        yield from ProcessCollector(registry=None).collect()
+
+    def _gauges(self) -> list[tuple[str, str, float | None]]:
+        view, engine, watcher = self._view, self._daemon.engine, self._daemon.watcher
+        health, window = engine.health(), view.snapshot.window
+        return [
+            ("seq", "The last batch that answers reflect.", view.seq),
+            ("accepted_seq", "The last batch on disk.", health.accepted_seq),
+            ("generation", "Rises with each change of settings and each retraction.", view.generation),
+            ("stale", "1 while answers are stale.", view.stale),
+            ("paused", "1 while mining is paused.", health.paused),
+            ("backlog_batches", "Batches on disk that answers do not yet reflect.", health.backlog_batches),
+            ("backlog_baskets", "Baskets in those batches.", health.backlog_baskets),
+            ("open_rejections", "Rejections that nobody has dealt with.", health.rejections),
+            ("waiting_files", "Files in the watched directory that are not yet taken.", watcher and watcher.waiting),
+            ("history_baskets", "Baskets in the history.", view.snapshot.history.baskets),
+            ("window_baskets", "Baskets in the window.", window.baskets),
+            ("window_batches", "Batches in the window.", len(window.table)),
+            ("window_utility", "Total utility of the window.", window.utility / UNIT),
+            ("last_search_seconds", "What the last search took.", health.last_search_seconds),
+            ("last_delivery_timestamp_seconds", "When the last delivery came.", health.last_delivery),
+            ("last_checkpoint_timestamp_seconds", "When the last checkpoint was written.", health.checkpoint_time),
+            ("stored_bytes", "Size of the database and its write-ahead log.", engine.stored_bytes()),
+        ]
+
+
+def _itemset_gauges(snapshot: Snapshot, gauges: tuple[str, ...]) -> Iterator[Metric]:
+    if not gauges:
+        return
+    rows = supports(snapshot, [items_of(gauge) for gauge in gauges]).document()["itemsets"]
+    for name, field, meaning in (
+        ("support", "support", "Baskets of the history that hold the itemset."),
+        ("window_support", "window_support", "Baskets of the window that hold the itemset."),
+        ("window_utility", "utility", "What the itemset earns in the window."),
+        ("unknown_items", "unknown", "Its items that were never sold, or are misspelt."),
+    ):
+        values = (len(row[field]) if field == "unknown" else float(row[field]) for row in rows)
+        yield _family(f"itemset_{name}", meaning, "itemset", dict(zip(gauges, values, strict=True)))
+
+
+def _family(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"basketd_{name}", meaning, labels=[label])
+    for text, value in values.items():
+        family.add_metric([text], value)
+    return family

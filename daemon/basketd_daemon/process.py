@@ -1,0 +1,83 @@
+"""The daemon as a process: its signals, its limits and its exit status."""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import logging
+import os
+import resource
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from basketd.errors import BadSetting, BasketdError
+from basketd_daemon.logs import log_to_stderr
+from basketd_daemon.notify import notify
+from basketd_store.errors import StorageFailed
+
+if TYPE_CHECKING:
+    from basketd_daemon.daemon import Daemon
+
+SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+OPEN_FILES = 8192
+# A thread that wants the interpreter waits this long for one that has it. Python's own 5 ms is a whole small batch.
+SWITCH_SECONDS = 0.0005
+
+log = logging.getLogger(__name__)
+
+
+def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool) -> NoReturn:
+    """Exits with 1 or 2 where starting again would not help, and with a status from sysexits.h where it might."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)  # they wait for their handlers, through a second of imports
+    log_to_stderr()
+    os.umask(0o007)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
+    sys.setswitchinterval(SWITCH_SECONDS)
+    status = _run(file, flags, yes)
+    atexit._run_exitfuncs()
+    os._exit(status)  # the state is closed; a thread that is still compiling or answering a query is not waited for
+
+
+def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:
+    import uvloop
+
+    from basketd_daemon.configuration import Configuration
+    from basketd_daemon.daemon import Daemon
+    from basketd_daemon.http.listeners import AddressNotUp
+
+    try:
+        uvloop.new_event_loop().run_until_complete(_serve(Daemon(Configuration.load(file, flags), yes)))
+    except BasketdError as error:
+        for line in str(error).split("\n"):
+            log.error("%s", line)
+        notify(STATUS=error)
+        if isinstance(error, StorageFailed | AddressNotUp):
+            return os.EX_TEMPFAIL
+        return 2 if isinstance(error, BadSetting) else 1
+    except Exception:
+        log.exception("basketd met a fault of its own. Please report it.")
+        return os.EX_SOFTWARE
+    return 0
+
+
+async def _serve(daemon: Daemon) -> None:
+    loop, reloads = asyncio.get_running_loop(), set()
+
+    async def reload() -> None:
+        with suppress(BasketdError):  # logged, and shown by `status`
+            await daemon.reload()
+
+    def on_hangup() -> None:
+        reloads.add(task := asyncio.create_task(reload()))
+        task.add_done_callback(reloads.discard)
+
+    loop.add_signal_handler(signal.SIGTERM, daemon.ask_to_stop)
+    loop.add_signal_handler(signal.SIGINT, daemon.ask_to_stop)
+    loop.add_signal_handler(signal.SIGHUP, on_hangup)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+    await daemon.run()

@@ -1,0 +1,105 @@
+"""A delivery's bytes on their way to the engine: in memory while there is room, else in a file without a name."""
+
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from basketd import limits
+from basketd.errors import TooLarge
+from basketd_daemon.engine.errors import Busy
+from basketd_store.errors import StorageFailed
+
+LARGEST_IN_MEMORY = limits.UPLOADS_IN_MEMORY_BYTES // 4
+
+
+def check_size(name: str, size: int) -> None:
+    if size > limits.DELIVERY_BYTES:
+        limit = limits.DELIVERY_BYTES // limits.MIB
+        raise TooLarge(f"{name} is larger than {limit} MiB. Nothing from it was counted. Send it in parts.")
+
+
+class Allowance:
+    """Bytes that all spools share."""
+
+    def __init__(self, size: int) -> None:
+        self._left, self._lock = size, threading.Lock()
+
+    def take(self, size: int) -> bool:
+        with self._lock:
+            if granted := size <= self._left:
+                self._left -= size
+            return granted
+
+    def give_back(self, size: int) -> None:
+        with self._lock:
+            self._left += size
+
+
+class Spools:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.memory = Allowance(limits.UPLOADS_IN_MEMORY_BYTES)
+        self.disk = Allowance(limits.UPLOADS_ON_DISK_BYTES)
+
+
+class Spool:
+    """Offer each chunk to `hold`, which never blocks, and `write` the ones that it declines."""
+
+    def __init__(self, spools: Spools, name: str) -> None:
+        self._spools, self._name = spools, name
+        self._chunks: list[bytes] = []
+        self._file: IO[bytes] | None = None
+        self._held = self._written = 0
+
+    @property
+    def size(self) -> int:
+        return self._held + self._written
+
+    @property
+    def source(self) -> bytes | Path:
+        """Valid until `close`."""
+        if self._file is not None:
+            return Path(f"/proc/self/fd/{self._file.fileno()}")
+        self._chunks = [b"".join(self._chunks)]
+        return self._chunks[0]
+
+    def hold(self, chunk: bytes) -> bool:
+        if self._file or self._held + len(chunk) > LARGEST_IN_MEMORY or not self._spools.memory.take(len(chunk)):
+            return False
+        self._chunks.append(chunk)
+        self._held += len(chunk)
+        return True
+
+    def write(self, chunk: bytes) -> None:
+        check_size(self._name, self.size + len(chunk))
+        if not self._spools.disk.take(self._held + len(chunk)):
+            raise Busy("Too many large deliveries are arriving at once. Try again shortly.")
+        self._written += self._held + len(chunk)
+        with self._on_disk() as file:
+            file.writelines([*self._chunks, chunk])
+        self._release_memory()
+
+    def close(self) -> None:
+        self._release_memory()
+        self._spools.disk.give_back(self._written)
+        self._written = 0
+        if self._file is not None:
+            with suppress(OSError):  # it would write again what the disk just refused
+                self._file.close()
+
+    @contextmanager
+    def _on_disk(self) -> Iterator[IO[bytes]]:
+        try:
+            self._file = self._file or tempfile.TemporaryFile(dir=self._spools.directory)  # noqa: SIM115
+            yield self._file
+            self._file.flush()
+        except OSError as error:
+            place = f"{self._name} cannot be held in {self._spools.directory}"
+            raise StorageFailed(f"{place}: {error.strerror}. Nothing was counted. Free some space there.") from None
+
+    def _release_memory(self) -> None:
+        self._spools.memory.give_back(self._held)
+        self._chunks, self._held = [], 0
