@@ -11,8 +11,8 @@ Int64s = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Bits = NDArray[np.uint64]
 
-Record = dict[str, Array | int | str | None]
-"""State in the form that the store saves: flat, with arrays that keep their order from one save to the next."""
+Record = dict[str, Any]
+"""State as the store saves it: arrays, integers, strings and None. Arrays mostly keep their order between saves."""
 
 
 def offsets_of(sizes: Array) -> Int64s:

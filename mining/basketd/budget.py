@@ -1,6 +1,7 @@
 """What a search may spend, and the flag by which another thread stops it."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -31,30 +32,65 @@ class Budget:
         if self.halt[0] == CANCELLED:
             raise Cancelled("The search was stopped.")
         if self.halt[0] == TIMED_OUT:
-            raise OverBudget(f"the search takes more than {self.seconds:g} s")
+            raise OverBudget(f"the search takes more than {self.seconds or 0:g} s")
 
     def afford(self, size: int) -> None:
         """Call with all that the search would hold, before allocating it."""
         if size > self.memory:
-            raise OverBudget(f"the search needs more than {self.memory // MIB} MiB")
+            raise self.out_of_memory()
+
+    def out_of_memory(self) -> OverBudget:
+        return OverBudget(f"the search needs more than {self.memory // MIB} MiB")
 
     @contextmanager
-    def timed(self) -> Iterator[None]:
-        """One search: the time limit counts from here."""
-        if self.seconds is None:
+    def timed(self, seconds: float | None = None) -> Iterator[None]:
+        """One search: the time limit, or a shorter one, counts from here. An outer limit stands for inner ones."""
+        seconds = min(filter(None, (seconds, self.seconds)), default=None)
+        if seconds is None or self in _alarms.due:
             yield
             return
-        timer = threading.Timer(self.seconds, self._switch, (RUNNING, TIMED_OUT))
-        timer.daemon = True
-        timer.start()
+        _alarms.set(self, time.monotonic() + seconds)
         try:
             yield
         finally:
-            timer.cancel()
-            timer.join()
+            _alarms.clear(self)
             self._switch(TIMED_OUT, RUNNING)
 
     def _switch(self, old: int, new: int) -> None:
         with self._lock:
             if self.halt[0] == old:
                 self.halt[0] = new
+
+
+class _Alarms:
+    """One thread watches all time limits, because starting a timer would cost more than a small search."""
+
+    def __init__(self) -> None:
+        self.due: dict[Budget, float] = {}
+        self._changed = threading.Condition()
+        self._wakes_at: float | None = None  # None until the thread runs
+
+    def set(self, budget: Budget, deadline: float) -> None:
+        with self._changed:
+            self.due[budget] = deadline
+            if self._wakes_at is None:
+                self._wakes_at = deadline
+                threading.Thread(target=self._watch, name="time limits", daemon=True).start()
+            elif deadline < self._wakes_at:
+                self._changed.notify()
+
+    def clear(self, budget: Budget) -> None:
+        with self._changed:
+            del self.due[budget]
+
+    def _watch(self) -> None:
+        with self._changed:
+            while True:
+                now = time.monotonic()
+                for budget in [budget for budget, deadline in self.due.items() if deadline <= now]:
+                    budget._switch(RUNNING, TIMED_OUT)
+                self._wakes_at = min((each for each in self.due.values() if each > now), default=now + 3600)
+                self._changed.wait(self._wakes_at - now)
+
+
+_alarms = _Alarms()

@@ -1,4 +1,4 @@
-"""The one way in which kernels are compiled and cached."""
+"""The one way in which kernels are compiled and cached, and the machine instructions that Python lacks."""
 
 import hashlib
 import os
@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,7 +35,7 @@ _fallback: list[tempfile.TemporaryDirectory[str]] = []
 @cache
 def _cache_of(folder: Path) -> str:
     """Numba notices a change only in a kernel's own file, so the cache is named after all kernels in its folder."""
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    sources = (path.read_bytes() for path in (Path(__file__), *sorted(folder.glob("*.py"))))
     digest = hashlib.sha256(b"".join(source for source in sources if b"basketd.jit" in source))
     return str(cache_root() / f"{folder.name}-{digest.hexdigest()[:16]}")
 
@@ -48,6 +50,57 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """Compile a step that only kernels call. It may not allocate, and so is spared all reference counting."""
+    """Compile a step that is inlined into kernels. It may not allocate, and so is spared all reference counting."""
     options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(function, **options))
+    return cast(Function, numba.njit(function, forceinline=True, **options))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def popcount(_: Any, word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda _context, builder, _types, words: builder.ctpop(words[0])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word that is not zero."""
+
+    def generate(context: Any, builder: Any, _types: Any, words: Any) -> Any:
+        return builder.cttz(words[0], context.get_constant(numba.boolean, True))
+
+    return numba.int64(numba.uint64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def take_ticket(_: Any, counter: Any) -> Any:
+    """Add 1 to `counter[0]` atomically and return what it was, so that threads can share a list of tasks."""
+
+    def generate(context: Any, builder: Any, types: Any, arrays: Any) -> Any:
+        cell = context.make_array(types.args[0])(context, builder, arrays[0]).data
+        return builder.atomic_rmw("add", cell, context.get_constant(numba.int64, 1), "monotonic")
+
+    return numba.int64(counter), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bit_of(_: Any, position: Any) -> Any:
+    """The word with only bit `position % 64` set. (Numba would make a signed number of `1 << position`.)"""
+
+    def generate(context: Any, builder: Any, _types: Any, numbers: Any) -> Any:
+        one, low_bits = (context.get_constant(numba.int64, value) for value in (1, 63))
+        return builder.shl(one, builder.and_(numbers[0], low_bits))
+
+    return numba.uint64(numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def at(_: Any, index: Any) -> Any:
+    """An index that is known not to be negative. Numba then omits its wrap-around test, and loops can vectorise."""
+    return numba.uint64(numba.int64), lambda _context, _builder, _types, numbers: numbers[0]
+
+
+@step
+def scramble(number: Any) -> Any:
+    """A 64-bit hash of a number."""
+    word = (np.uint64(number) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    word = (word ^ (word >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+    return word ^ (word >> np.uint64(32))

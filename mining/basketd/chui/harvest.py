@@ -1,0 +1,72 @@
+"""Reading results off the tree."""
+
+import numpy as np
+
+from basketd.arrays import Array, Int32s, Int64s, offsets_of
+from basketd.chui.tree import NODES, Tree, list_items
+from basketd.chui.workspace import Aim
+from basketd.jit import at, kernel
+
+
+def harvest(tree: Tree, aim: Aim, *, sift: bool) -> tuple[Int64s, Int64s, Int64s]:
+    """The results' nodes, supports and utilities. With `sift`, not those that ceased to be closed as baskets left."""
+    found = np.empty((3, tree.used[NODES]), np.int64)
+    count = _high_nodes(tree, aim, found)
+    numbers, support, utility = found[:, :count]
+    wanted = utility >= aim.bar[0]
+    if sift:
+        table, stamps = np.zeros(1 << (2 * count).bit_length(), np.int32), np.zeros(len(aim.scores), np.int32)
+        _strike_unclosed(tree, numbers, wanted, table, stamps, np.empty_like(stamps))
+    return numbers[wanted], support[wanted], utility[wanted]
+
+
+@kernel
+def _high_nodes(tree: Tree, aim: Aim, found: Int64s) -> int:
+    """Those whose gain is high: the results, and their closures."""
+    count, bar = 0, aim.bar[0]
+    for number in range(1, tree.used[NODES]):
+        node = tree.nodes[at(number)]
+        found[0, at(count)], found[1, at(count)], found[2, at(count)] = number, node["support"], node["utility"]
+        count += (node["gain"] >= bar) & (node["support"] >= aim.min_baskets)
+    return count
+
+
+@kernel
+def _strike_unclosed(tree: Tree, numbers: Int64s, wanted: Array, table: Int32s, stamps: Int32s, items: Int32s) -> None:
+    """A set is not closed if a superset has the same support. Marks only tell where to look for one."""
+    last_slot = len(table) - 1
+    for n in range(len(numbers)):
+        node = tree.nodes[at(numbers[n])]
+        slot = np.int64(node["mark"] >> np.uint64(32)) & last_slot
+        while table[at(slot)]:
+            entered = table[at(slot)]
+            other = tree.nodes[at(numbers[at(entered - 1)])]
+            if other["mark"] == node["mark"] and other["support"] == node["support"]:
+                shared = 0
+                for member in range(list_items(tree.nodes, tree.members, numbers[n], items, 0)):
+                    stamps[items[member]] = n + 1
+                for member in range(list_items(tree.nodes, tree.members, numbers[entered - 1], items, 0)):
+                    shared += stamps[items[member]] == n + 1
+                if shared == node["size"]:
+                    wanted[n] = False
+                    break
+                if shared == other["size"]:
+                    wanted[entered - 1] = False
+            slot = (slot + 1) & last_slot
+        else:
+            table[at(slot)] = n + 1
+
+
+def spell(nodes: Array, members: Int32s, chosen: Int64s) -> tuple[Int64s, Int32s]:
+    """The offsets and item codes of these nodes' sets."""
+    offsets = offsets_of(nodes["size"][chosen])
+    items = np.empty(offsets[-1], np.int32)
+    _spell(nodes, members, chosen, items)
+    return offsets, items
+
+
+@kernel
+def _spell(nodes: Array, members: Int32s, chosen: Int64s, items: Int32s) -> None:
+    end = 0
+    for number in chosen:
+        end = list_items(nodes, members, number, items, end)

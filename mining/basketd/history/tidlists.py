@@ -1,0 +1,125 @@
+"""Vertical tid-lists of up to 65,536 baskets, and the kernels that turn baskets into them and back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.arrays import Array, Bits, Int32s, Int64s
+from basketd.jit import at, bit_of, kernel, lowest_bit, step
+
+MAX_BASKETS = 1 << 16
+
+
+class TidLists(NamedTuple):
+    """An item in at least one basket in 16 has a bitmap. A rarer one has a list of 16-bit tids, which is smaller."""
+
+    codes: Int32s  # the items with bitmaps, ascending, then those with lists, ascending
+    ends: Int32s  # ends[n + 1] - ends[n] is the support of codes[n]
+    bitmaps: Bits  # a row for each of the first items
+    tids: Array  # the lists, end to end
+
+
+def transpose(offsets: Int64s, items: Int32s, codes: Int32s) -> TidLists:
+    """From baskets whose lines `items` are positions in `codes`."""
+    baskets = len(offsets) - 1
+    support = np.zeros(len(codes), np.int32)
+    _count_lines(offsets, items, support)
+    used = np.flatnonzero(support)
+    listed = support[used] * np.int64(16) < baskets
+    used = used[np.argsort(codes[used] + (listed.astype(np.int64) << 32))]
+    ends = np.zeros(len(used) + 1, np.int32)
+    np.cumsum(support[used], out=ends[1:])
+    dense = len(used) - np.count_nonzero(listed)
+    bitmaps = np.zeros((dense, -(-baskets // 64)), np.uint64)
+    lists = TidLists(codes[used], ends, bitmaps, np.empty(ends[-1] - ends[dense], np.uint16))
+    cursors = support  # no longer needed as such
+    cursors[used[:dense]], cursors[used[dense:]] = ~np.arange(dense), ends[dense:-1] - ends[dense]
+    _scatter_lines(offsets, items, cursors, bitmaps, lists.tids)
+    return lists
+
+
+@kernel
+def _count_lines(offsets: Int64s, items: Int32s, support: Int32s) -> None:
+    for line in range(offsets[0], offsets[-1]):
+        support[at(items[at(line)])] += 1
+
+
+@kernel
+def _scatter_lines(offsets: Int64s, items: Int32s, cursors: Int32s, bitmaps: Bits, tids: Array) -> None:
+    """A cursor is the next free place in the item's list, or the complement of its bitmap's row."""
+    for tid in range(len(offsets) - 1):
+        for line in range(offsets[tid], offsets[tid + 1]):
+            item = at(items[at(line)])
+            cursor = cursors[item]
+            if cursor < 0:
+                bitmaps[at(~cursor), at(tid >> 6)] |= bit_of(tid)
+            else:
+                tids[at(cursor)] = tid
+                cursors[item] = cursor + 1
+
+
+@step
+def find(lists: TidLists, code: int) -> int:
+    """The position of an item in `lists.codes`, or -1."""
+    low, end = 0, len(lists.bitmaps)
+    for _ in range(2):
+        high = end
+        while low < high:
+            middle = (low + high) >> 1
+            if lists.codes[at(middle)] < code:
+                low = middle + 1
+            else:
+                high = middle
+        if low < end and lists.codes[low] == code:
+            return low
+        low, end = end, len(lists.codes)
+    return -1
+
+
+@kernel
+def locate(lists: TidLists, codes: Int32s, positions: Int64s) -> None:
+    for n in range(len(codes)):
+        positions[n] = find(lists, codes[n])
+
+
+@step
+def mark_baskets(lists: TidLists, position: int, bitmap: Bits) -> None:
+    """Set the bit of each basket that holds the item."""
+    dense = len(lists.bitmaps)
+    if position >= dense:
+        for cell in range(lists.ends[position] - lists.ends[dense], lists.ends[position + 1] - lists.ends[dense]):
+            tid = lists.tids[at(cell)]
+            bitmap[at(tid >> 6)] |= bit_of(tid)
+    elif position >= 0:
+        for word in range(len(bitmap)):
+            bitmap[word] |= lists.bitmaps[at(position), word]
+
+
+@kernel
+def mark_any(lists: TidLists, positions: Int64s, bitmap: Bits) -> None:
+    for position in positions:
+        mark_baskets(lists, position, bitmap)
+
+
+@kernel
+def deal_lines(lists: TidLists, positions: Int64s, within: Bits, cursors: Int64s, lines: Int32s) -> None:
+    """Give each basket `within` the numbers of the `positions` that it holds. With no `lines`, only count them."""
+    dense, writing = len(lists.bitmaps), len(lines) > 0
+    for number in range(len(positions)):
+        position = positions[number]
+        if position >= dense:
+            for cell in range(lists.ends[position] - lists.ends[dense], lists.ends[position + 1] - lists.ends[dense]):
+                tid = lists.tids[at(cell)]
+                if within[at(tid >> 6)] & bit_of(tid):
+                    if writing:
+                        lines[at(cursors[tid])] = number
+                    cursors[tid] += 1
+        elif position >= 0:
+            for word in range(len(within)):
+                bits = lists.bitmaps[position, word] & within[word]
+                while bits:
+                    basket = at(word * 64 + lowest_bit(bits))
+                    bits &= bits - np.uint64(1)
+                    if writing:
+                        lines[at(cursors[basket])] = number
+                    cursors[basket] += 1

@@ -1,0 +1,85 @@
+"""The baskets that a stream holds: their ids in the catalog, their items in the history, their money in the window."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from basketd.arrays import Array, Int32s
+from basketd.baskets import Batches
+from basketd.catalog import Catalog
+from basketd.extent import Extent
+from basketd.history import History, HistoryView, Segment
+from basketd.settings.mining import Mining
+from basketd.threads import run_all, threads_for
+from basketd.window import Window
+
+SPARE_CODES = 4096  # never worth reclaiming
+
+Counter = Callable[[list[Segment], int], None]  # is told of history that came (+1) or left (-1)
+
+
+class Holdings:
+    def __init__(self, mining: Mining, catalog: Catalog, segments: Iterable[Segment] = (), departed: int = 0) -> None:
+        self.catalog = catalog
+        self.history = History(segments, catalog.excluded)
+        self.window = Window(indexed=mining.min_utility != "off")
+        self.departed = departed  # baskets that have left the horizon
+        self._horizon = Extent(mining.horizon)
+        self._reclaim_at = 2 * catalog.in_use + SPARE_CODES
+        if str(mining.horizon) != "all":
+            self._expire(self.history_view().table)
+
+    @property
+    def baskets(self) -> int:
+        return self.departed + self.history.baskets
+
+    def history_view(self) -> HistoryView:
+        return self.history.view(self.catalog.excluded)
+
+    def add(self, batches: Batches, leaving_window: list[int], count: Counter, threads: int | None) -> None:
+        codes = self.catalog.encode(batches.baskets.ids)
+        if (seq := int(batches.table["seq"].max())) > self.catalog.voted_up_to:
+            self.catalog.vote(batches.names, codes)
+            self.catalog.voted_up_to = seq
+        jobs = (
+            lambda: self._add_to_history(batches, codes, count),
+            lambda: self.add_to_window(batches, codes, leaving_window),
+        )
+        if threads_for(8 * len(batches.baskets.items), threads) > 1:
+            run_all(lambda number: jobs[number](), len(jobs))
+        else:
+            for job in jobs:
+                job()
+
+    def _add_to_history(self, batches: Batches, codes: Int32s, count: Counter) -> None:
+        excluded = self.catalog.excluded
+        count(self.history.append(batches, codes, excluded), 1)
+        for _, seq, position in batches.withdrawn.tolist():
+            count(self.history.withdraw(seq, position, excluded), -1)
+        count(self._expire(batches.table), -1)
+
+    def _expire(self, table: Array) -> list[Segment]:
+        before = self.history.baskets
+        removed = self.history.remove(self._horizon.admit(table), self.catalog.excluded)
+        self.departed += before - self.history.baskets
+        return removed
+
+    def add_to_window(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
+        self.window.append(batches, codes, self.catalog.excluded)
+        for _, seq, position in batches.withdrawn.tolist():
+            self.window.withdraw(seq, position)
+        self.window.remove(leaving)
+        self.window.compact(dead_share=0.6)
+
+    def reclaim_codes(self, also_needed: Array) -> None:
+        """Free the codes of items that are gone, each time that the catalog has doubled."""
+        if self.catalog.in_use < self._reclaim_at:
+            return
+        needed = self.window.needed_codes(len(self.catalog))
+        needed |= self.history.stored_support(self.catalog.excluded) > 0
+        needed[also_needed] = True
+        if np.count_nonzero(needed) < self.catalog.in_use:
+            self.catalog = self.catalog.keeping(needed)
+        self._reclaim_at = 2 * self.catalog.in_use + SPARE_CODES

@@ -1,0 +1,161 @@
+"""UANDI: count only what changed, then explore upward from whatever entered NDIS.
+
+MANDI is the same procedure on an empty lattice. Huang, Li and Chen, 2010, doi:10.3724/SP.J.1016.2010.01427.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from basketd.arrays import Array, Int64s, Record
+from basketd.budget import Budget
+from basketd.history import HistoryView, Segment
+from basketd.ndi.borders import Borders
+from basketd.ndi.classify import Rules, classify, take_stock
+from basketd.ndi.explore import BYTES_PER_CELL, explore
+from basketd.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
+from basketd.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
+from basketd.settings.mining import Mining
+from basketd.threads import run_all, threads_for
+
+COPIED_CELLS = 1 << 18  # a larger triangle is counted again when IFS is listed
+IDLE_ALLOWANCE = 4096  # dormant rows that are never worth pruning
+COUNTED_AT_ONCE = 1 << 20  # between two looks at the budget
+
+
+class NdiMiner:
+    """`absorb` keeps the supports of all tracked sets exact. `mine` may be cancelled between any two of its steps."""
+
+    def __init__(self, mining: Mining) -> None:
+        self.mining = mining
+        self._lattice, self._triangle = GrowingLattice(), Triangle()
+        self._came = self._left = 0
+        self._largest = 2
+        self._index_small_sets()
+
+    @property
+    def codes(self) -> Array:
+        """The items that the state refers to."""
+        return self._triangle.codes
+
+    def absorb(self, segments: Iterable[Segment], sign: int, threads: int | None) -> None:
+        """Count baskets that came (+1) or left (-1) into every tracked set."""
+        for segment in segments:
+            self._came, self._left = self._came + segment.size * (sign > 0), self._left + segment.size * (sign < 0)
+            self._triangle.count(segment, sign, threads)
+            if self._largest > 2:
+                view = self._lattice.view
+                segment.count(
+                    self.codes, view.offsets, view.paths, view.support, smallest=3, sign=sign, threads=threads
+                )
+
+    def mine(self, history: HistoryView, seq: int, budget: Budget) -> Borders:
+        rules = Rules(self.mining.support_needed(history.baskets), self.mining.theta, self._came, self._left)
+        self._admit_items(history, rules.min_support, budget)
+        self._admit_pairs(rules.min_support, budget)
+        view = self._lattice.view
+        view.support[0] = history.baskets
+        view.support[self._item_rows] = history.item_support[self.codes]
+        view.support[self._pair_rows] = self._triangle.cells[self._pair_cells] & SUPPORT
+        self._classify(1, rules, threads=1)
+        while len(fresh := np.flatnonzero((self._lattice.view.border == NDIS) > self._lattice.view.explored)):
+            first = len(self._lattice)
+            self._explore(fresh, history, budget)
+            self._classify(first, rules, budget.threads)
+        borders = self.borders(history, seq)
+        self._prune_if_idle()
+        return borders
+
+    def _admit_items(self, history: HistoryView, min_support: int, budget: Budget) -> None:
+        frequent = history.item_support >= min_support
+        frequent[self.codes] = False
+        codes = np.flatnonzero(frequent)
+        if not len(codes):
+            return
+        codes = codes[np.argsort(-history.item_support[codes], kind="stable")]  # hot pairs then share cache lines
+        slots, rows = np.arange(len(codes)) + len(self.codes), np.arange(len(codes)) + len(self._lattice)
+        self._triangle.admit(codes, history.segments, budget)
+        self._lattice.append(np.arange(len(codes) + 1), slots, np.zeros_like(slots), history.item_support[codes])
+        self._lattice.view.explored[rows] = True  # the triangle holds their supersets
+        self._item_rows = np.concatenate([self._item_rows, rows])
+
+    def _admit_pairs(self, min_support: int, budget: Budget) -> None:
+        pairs = self._triangle.list_frequent(min_support, budget)
+        if not len(pairs):
+            return
+        rows, cells = np.arange(len(pairs)) + len(self._lattice), cell_of(pairs[:, 0], pairs[:, 1])
+        slots = pairs.ravel()
+        self._lattice.append(np.arange(0, len(slots) + 1, 2), slots, self._item_rows[slots], np.zeros_like(rows))
+        self._pair_rows = np.concatenate([self._pair_rows, rows])
+        self._pair_cells = np.concatenate([self._pair_cells, cells])
+
+    def _explore(self, fresh: Int64s, history: HistoryView, budget: Budget) -> None:
+        found = explore(self._lattice.view, fresh, len(self.codes), self._largest, budget)
+        budget.afford(BYTES_PER_CELL * (len(self._lattice.view.paths) + len(found.paths)) + self._triangle.cells.nbytes)
+        support = np.zeros(len(found.offsets) - 1, np.int64)
+        for first in range(0, len(support), COUNTED_AT_ONCE):
+            offsets, part = found.offsets[first : first + COUNTED_AT_ONCE + 1], support[first : first + COUNTED_AT_ONCE]
+            for segment in history.segments:
+                budget.check()
+                segment.count(self.codes, offsets, found.paths, part, threads=budget.threads)
+        self._lattice.append(*found, support)
+        self._lattice.view.explored[fresh] = True
+        self._largest = int(np.diff(found.offsets).max(initial=self._largest))
+
+    def _classify(self, first: int, rules: Rules, threads: int | None) -> None:
+        view, tickets, cells = self._lattice.view, np.zeros(1, np.int64), 1 << self._largest
+        run_all(
+            lambda _: classify(view, first, rules, tickets, np.empty(cells, np.int32), np.empty(cells, np.int32)),
+            threads_for((len(self._lattice) - first) * 4 * cells, threads),
+        )
+
+    def borders(self, history: HistoryView, seq: int) -> Borders:
+        """The answer, given that `mine` has seen this history."""
+        view, cells, min_support = self._lattice.view, self._triangle.cells, self.mining.support_needed(history.baskets)
+        self._stock = items, pairs, larger = np.zeros((3, 4), np.int64)
+        take_stock(view, self._stock)
+        rare_items = np.count_nonzero(history.item_support) - items[NDIS] - items[DIS]
+        rare_pairs = cells_for(items[NDIS]) - pairs[NDIS] - pairs[DIS]
+        ndis, dis = self._stock.sum(axis=0)[[NDIS, DIS]]
+        counts = {"ndis": int(ndis), "dis": int(dis), "ifs": int(rare_items + rare_pairs + larger[IFS])}
+        lattice = view.offsets, view.paths, view.support.copy(), view.border.copy()
+        pair_cells = cells.copy() if len(cells) <= COPIED_CELLS else None
+        return Borders(seq, min_support, self.mining.theta, counts, history, self.codes, *lattice, pair_cells)
+
+    def _prune_if_idle(self) -> None:
+        """Stop counting sets that are no candidates, once they outweigh those that are."""
+        items, pairs, _ = self._stock
+        idle_rows = self._stock[:, DORMANT].sum() + pairs[IFS]
+        if 2 * idle_rows < len(self._lattice) + IDLE_ALLOWANCE and 2 * items[IFS] < len(self.codes) + 128:
+            return
+        view = self._lattice.view
+        kept = np.where(np.diff(view.offsets) > 2, view.border != DORMANT, view.border < IFS)
+        kept_slots = kept[self._item_rows]
+        self._lattice = self._lattice.keeping(kept, np.cumsum(kept_slots) - 1)
+        self._triangle = self._triangle.keeping(kept_slots)
+        self._index_small_sets()
+        self._lattice.view.explored[self._item_rows] = True
+        self._triangle.cells[self._pair_cells] |= LISTED
+
+    def _index_small_sets(self) -> None:
+        view = self._lattice.view
+        sizes = np.diff(view.offsets)
+        self._item_rows, self._pair_rows = np.flatnonzero(sizes == 1), np.flatnonzero(sizes == 2)
+        starts = view.offsets[self._pair_rows]
+        self._pair_cells = cell_of(view.paths[starts], view.paths[starts + 1])
+        self._largest = int(sizes.max(initial=2))
+
+    def export(self) -> Record:
+        arrays = {**self._lattice.view._asdict(), "codes": self.codes, "pairs": self._triangle.cells}
+        return {name: array.copy() for name, array in arrays.items()} | {"came": self._came, "left": self._left}
+
+    @classmethod
+    def restore(cls, mining: Mining, saved: Record) -> NdiMiner:
+        miner = cls(mining)
+        miner._lattice = GrowingLattice(Lattice(*(saved[name].copy() for name in Lattice._fields)))
+        miner._triangle = Triangle(saved["codes"].copy(), saved["pairs"].copy())
+        miner._came, miner._left = saved["came"], saved["left"]
+        miner._index_small_sets()
+        return miner

@@ -1,0 +1,29 @@
+"""Running kernels side by side. They release the GIL, so plain threads do."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+STEPS_WORTH_A_THREAD = 150_000  # waking a thread costs about as much as this many inner-loop steps
+
+# Threads start on demand. There is room for a query's search beside the miner's.
+_pool = ThreadPoolExecutor(8 * CORES, thread_name_prefix="kernel")
+
+
+def threads_for(steps: int, at_most: int | None) -> int:
+    return max(1, min(at_most or CORES, CORES, steps // STEPS_WORTH_A_THREAD))
+
+
+def run_all(job: Callable[[int], Result], threads: int) -> list[Result]:
+    """Call `job(0)` to `job(threads - 1)` at once, the first on this thread."""
+    others = [_pool.submit(job, number) for number in range(1, threads)]
+    try:
+        first = job(0)
+    finally:
+        if others:
+            wait(others)
+    return [first, *(other.result() for other in others)]

@@ -1,0 +1,27 @@
+"""Compiling the miners' kernels, or loading them from the cache, before anything waits for them."""
+
+import numpy as np
+
+from basketd.arrays import offsets_of
+from basketd.baskets import Baskets, Delivery
+from basketd.budget import Budget
+from basketd.cutting import cut
+from basketd.settings.mining import Mining
+from basketd.stream import Stream
+from basketd.threads import CORES, run_all
+
+
+def warm_up() -> None:
+    """Mine a small stream that takes every path: a search, slides, pairs, larger sets and merged segments."""
+    mining = Mining.parse({"min_support": 2, "top_k": 5, "window": 60})
+    chance, stream = np.random.default_rng(0), Stream(mining)
+    for first_seq, size in ((1, 60), (61, 1), (62, 1), (63, 1)):
+        chosen = chance.random((size, 30)) < np.r_[1, 0.5, 0.5, 0.5, np.full(26, 0.03)]
+        items = np.nonzero(chosen)[1].astype(np.int32)
+        baskets = Baskets([str(n) for n in range(30)], offsets_of(chosen.sum(axis=1)), items, items + np.int64(1))
+        one_each = Mining(batch_size=1)
+        stream.add(cut(Delivery(baskets, "money"), one_each, first_seq=first_seq, number=first_seq, arrival=0))
+        snapshot = stream.mine(Budget(seconds=3600))
+    assert snapshot.chuis
+    snapshot.chuis.ranked(1)
+    run_all(lambda _: None, CORES)

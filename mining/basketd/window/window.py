@@ -1,0 +1,161 @@
+"""Batches join the window at the end, and any batch or basket can leave."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.arrays import Bools, Int32s, Int64s, offsets_of, with_room
+from basketd.baskets import BATCH, Batches
+from basketd.window.index import Index
+from basketd.window.lines import STAYING, Lines, Totals, copy_baskets, tally
+from basketd.window.view import PLACED_BATCH, Paperwork, WindowView
+
+SLACK = 1024  # lines that are never worth freeing
+_DTYPES = Lines(np.int64, np.int32, np.int64, np.int64, np.uint64, np.uint64, np.int64)  # type: ignore[arg-type]
+
+
+class Changes(NamedTuple):
+    came: Int64s  # tids
+    left: Int64s
+
+
+class Window:
+    def __init__(self, *, indexed: bool) -> None:
+        self._indexed = indexed
+        self._version = 0
+        self._totals = Totals.zeros(0)
+        self._paperwork: dict[int, Paperwork] = {}
+        self._clear()
+
+    def _clear(self) -> None:
+        self._lines = Lines(*(np.zeros(1, dtype) for dtype in _DTYPES))  # type: ignore[call-overload]
+        self._placed = np.zeros(0, PLACED_BATCH)
+        self._row_of: dict[int, int] = {}
+        self._index: Index | None = None
+        self._tids = self._rows = self._dead_lines = 0
+        self._told: int | None = 0  # tids before this one are known to whoever takes the changes
+        self._left: list[Int64s] = []
+
+    def _grow(self, baskets: int, lines: int) -> None:
+        lines += int(self._lines.offsets[self._tids])
+        baskets += self._tids
+        self._lines = Lines(*map(with_room, self._lines, (baskets + 1, lines, lines, *[baskets] * 4)))
+
+    def append(self, batches: Batches, codes: Int32s, excluded: Bools) -> None:
+        baskets, first = batches.baskets, self._tids
+        self._grow(len(baskets), len(baskets.items))
+        copy_baskets(baskets.offsets, baskets.items, baskets.utilities, codes, excluded, self._lines, first)
+        self._tids += len(baskets)
+        self._place(batches, codes, first)
+        self._totals = self._totals_for(len(excluded))
+        support, tids = self._totals.support, self._present(first, self._tids)
+        before = support.copy()
+        tally(self._lines, tids, 1, self._totals)
+        if self._index and not self._index.extend(self._lines, tids, support - before):
+            self._index = None
+
+    def _totals_for(self, codes: int) -> Totals:
+        support, twu, *rest = self._totals
+        if len(support) == codes:
+            return self._totals
+        more = np.zeros(codes - len(support), np.int64)
+        return Totals(np.concatenate([support, more]), np.concatenate([twu, more]), *rest)
+
+    def _place(self, batches: Batches, codes: Int32s, first_tid: int) -> None:
+        table, baskets = batches.table, batches.baskets
+        starts, seqs = offsets_of(table["baskets"]), table["seq"].tolist()
+        self._placed = with_room(self._placed, self._rows + len(table))
+        rows = self._placed[self._rows : self._rows + len(table)]
+        rows[list(BATCH.names or ())], rows["first_tid"], rows["left_at"] = table, first_tid + starts[:-1], STAYING
+        self._row_of.update(zip(seqs, range(self._rows, self._rows + len(table)), strict=True))
+        self._rows += len(table)
+        if baskets.times is not None or baskets.receipts is not None or len(batches.returns):
+            returns = batches.returns.copy()
+            returns["item"] = codes[returns["item"]]
+            spans = pairwise(offsets_of(table["returns"]).tolist())
+            for seq, start, (low, high) in zip(seqs, starts.tolist(), spans, strict=False):
+                self._paperwork[seq] = Paperwork(start, baskets.times, baskets.receipts, returns[low:high])
+
+    def _present(self, first: int, end: int) -> Int64s:
+        return first + np.flatnonzero(self._lines.left_at[first:end] == STAYING)
+
+    def remove(self, seqs: Iterable[int]) -> None:
+        rows = [row for seq in seqs if (row := self._row_of.pop(seq, None)) is not None]
+        if rows:
+            self._placed["left_at"][rows] = self._version + 1
+            firsts, sizes = self._placed["first_tid"][rows], self._placed["baskets"][rows]
+            offsets = offsets_of(sizes)
+            self._dead_lines += int(offsets[-1])  # so that batches with only excluded items get cleared away too
+            self._drop(np.repeat(firsts - offsets[:-1], sizes) + np.arange(offsets[-1]))
+
+    def withdraw(self, seq: int, position: int) -> None:
+        if (row := self._row_of.get(seq)) is not None:
+            self._drop(self._placed["first_tid"][[row]] + position)
+
+    def _drop(self, tids: Int64s) -> None:
+        tids = tids[self._lines.left_at[tids] == STAYING]
+        self._lines.left_at[tids] = self._version + 1
+        tally(self._lines, tids, -1, self._totals)
+        self._dead_lines += int((self._lines.offsets[tids + 1] - self._lines.offsets[tids]).sum())
+        if self._told is not None:
+            self._left.append(tids[tids < self._told])
+
+    def take_changes(self) -> Changes | None:
+        """What came and left since the last call. None if too much did to remember."""
+        told, left, self._told, self._left = self._told, self._left, self._tids, []
+        if told is None:
+            return None
+        return Changes(self._present(told, self._tids), np.concatenate([np.zeros(0, np.int64), *left]))
+
+    def compact(self, dead_share: float) -> bool:
+        """Free the baskets that have left, if they are more than this share. It gives the rest new tids."""
+        if self._dead_lines <= dead_share * (self._lines.offsets[self._tids] + self._tids) + SLACK:
+            return False
+        old, untold = self._lines, self._told != self._tids or bool(self._left)
+        placed = self._placed[list(self._row_of.values())]
+        self._clear()
+        firsts, ends = placed["first_tid"].copy(), placed["first_tid"] + placed["baskets"]
+        self._grow(int(placed["baskets"].sum()), int((old.offsets[ends] - old.offsets[firsts]).sum()))
+        breaks = np.flatnonzero(firsts[1:] != ends[:-1])
+        for first, end in zip(firsts[np.r_[0, breaks + 1]], ends[np.r_[breaks, -1]], strict=True):
+            self._copy_run(old, first, end)
+        placed["first_tid"] = offsets_of(placed["baskets"])[:-1]
+        self._placed, self._rows = placed, len(placed)
+        self._row_of = {seq: row for row, seq in enumerate(placed["seq"].tolist())}
+        self._paperwork = {seq: papers for seq, papers in self._paperwork.items() if seq in self._row_of}
+        self._told = None if untold else self._tids
+        return True
+
+    def _copy_run(self, old: Lines, first: int, end: int) -> None:
+        new, tid, low, high = self._lines, self._tids, old.offsets[first], old.offsets[end]
+        line, self._tids = new.offsets[tid], tid + end - first
+        new.offsets[tid : self._tids + 1] = old.offsets[first : end + 1] - low + line
+        for source, target in zip(old[1:3], new[1:3], strict=True):
+            target[line : line + high - low] = source[low:high]
+        for source, target in zip(old[3:], new[3:], strict=True):
+            target[tid : self._tids] = source[first:end]
+
+    def view(self, codes: int, *, partial: bool) -> WindowView:
+        self._version += 1
+        self._totals = self._totals_for(codes)
+        tids, end = self._tids, self._lines.offsets[self._tids]
+        sizes = (tids + 1, end, end, *[tids] * 4)
+        lines = Lines(*(array[:size] for array, size in zip(self._lines, sizes, strict=True)))
+        if self._indexed and not self._index:
+            self._index = Index(lines, self._present(0, tids), self._totals.support)
+        totals = Totals(*(array.copy() for array in self._totals))
+        lists = self._index.view(codes) if self._index else None
+        placed = self._placed[: self._rows]
+        return WindowView(lines, self._version, totals, partial, len(self._row_of), placed, self._paperwork, lists)
+
+    def needed_codes(self, codes: int) -> Bools:
+        """Those that any stored line or return refers to."""
+        needed = np.zeros(codes, np.bool_)
+        needed[self._lines.items[: self._lines.offsets[self._tids]]] = True
+        for papers in self._paperwork.values():
+            needed[papers.returns["item"]] = True
+        return needed
