@@ -174,8 +174,8 @@ class _Sifting:
             raise Conflict(
                 f"{self.name}: {self._describe(changed[0])} comes again with different lines{others}. Nothing from "
                 "this delivery was counted. If it is a correction, send it in place of the earlier delivery: "
-                "basketd push FILE --replace DELIVERY. If another till uses the same numbers, make the till part of "
-                "the id: --columns basket=TILL+RECEIPT."
+                "basketd push FILE --replace DELIVERY (with mine, leave the earlier one out). If another till uses "
+                "the same numbers, make the till part of the id: --columns basket=TILL+RECEIPT."
             )
 
     def skip_forgotten(self) -> None:

@@ -62,13 +62,11 @@ def receipts_in(lines):
     st.randoms(),
 )
 def test_an_export_cut_anywhere_and_sent_again_in_any_form_counts_once(baskets, values, random):
-    lines = [(str(n % 5), n * DAY // 3, *line) for n, basket in enumerate(baskets) for line in basket.items()]
+    lines = [(str(n), n * DAY // 3, *line) for n, basket in enumerate(baskets) for line in basket.items()]
     edges = [0, *(at for at in range(1, len(lines)) if random.random() < 0.3), len(lines)]
     till = Till(**values)
     for start, stop in pairwise(edges):
         piece = receipts_in(lines[start:stop])
-        if start and len({receipt for receipt, _, _ in piece}) < len(piece):
-            return  # an id on two dates of one piece leaves open which of them its first line belongs to
         till.send(*piece)
         assert till.send(*piece).repeats == len(piece)
     assert till.send(*receipts_in(lines)).repeats == len(baskets)
