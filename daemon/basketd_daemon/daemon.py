@@ -129,16 +129,17 @@ class Daemon:
         notify(READY=1, STATUS=status_line(self))
 
     def _on_progress(self, step: str) -> None:
+        step = step.rstrip(".")
         if not self._stop_asked.is_set():
-            self.unavailable = f"basketd is starting. {step}"
-            log.info("%s", step)
+            self.unavailable = f"basketd is starting. {step}."
+            log.info("%s.", step)
 
     def _watch(self) -> None:
         if self.watcher:
             self.watcher.stop()
             self.watcher.join()
         service, state = self.configuration.service, self.configuration.state
-        self.watcher = service.watch and Watcher(service.watch, state, service, self.engine, self.spools)
+        self.watcher = Watcher(service.watch, state, service, self.engine, self.spools) if service.watch else None
         if self.watcher:
             self.watcher.start()
 

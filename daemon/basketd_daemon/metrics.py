@@ -48,7 +48,7 @@ class Metrics(Collector):
             ("backlog_batches", "Batches on disk that answers do not yet reflect.", health.backlog_batches),
             ("backlog_baskets", "Baskets in those batches.", health.backlog_baskets),
             ("open_rejections", "Rejections that nobody has dealt with.", health.rejections),
-            ("waiting_files", "Files in the watched directory that are not yet taken.", watcher and watcher.waiting),
+            ("waiting_files", "Files in the watched directory not yet taken.", watcher.waiting if watcher else None),
             ("history_baskets", "Baskets in the history.", view.snapshot.history.baskets),
             ("window_baskets", "Baskets in the window.", window.baskets),
             ("window_batches", "Batches in the window.", len(window.table)),

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import hmac
-import inspect
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -14,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 from basketd.errors import BadInput, BadSetting, BasketdError, Conflict, OverBudget, TooLarge
 from basketd.limits import MIB, QUERY_BODY_BYTES
 from basketd_daemon.engine.errors import Busy, NoSuchDelivery, Stopped
-from basketd_daemon.http.endpoint import Call, Endpoint, json_response
+from basketd_daemon.http.endpoint import Answer, Call, Endpoint, json_response
 from basketd_daemon.http.families import endpoints
 from basketd_store.errors import StorageFailed
 
@@ -78,10 +78,9 @@ class App:
             return refusal(503, self._daemon.unavailable)
         request = Request(scope, receive if endpoint.takes_delivery else _capped(receive))
         call = Call(request, self._daemon, endpoint.given_in(scope["query_string"]))
-        answer = endpoint.handler(call) if endpoint.is_async else self._daemon.in_worker(endpoint.handler, call)
-        assert inspect.isawaitable(answer)
-        result = await answer
-        return result if isinstance(result, Response) else json_response(result)
+        handler: Callable[[Call], Any] = endpoint.handler
+        answer: Answer = await (handler(call) if endpoint.is_async else self._daemon.in_worker(handler, call))
+        return answer if isinstance(answer, Response) else json_response(answer)
 
     def _has_token(self, scope: Scope) -> bool:
         scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
