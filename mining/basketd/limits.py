@@ -19,7 +19,9 @@ UPLOADS_ON_DISK_BYTES = 2 * DELIVERY_BYTES
 
 QUERY_BYTES = 512 * MIB  # what a query to the daemon may hold while it searches or enumerates
 QUERY_SECONDS = 10  # what it may take, or each page of one that streams
-QUERY_SEARCHES = 4  # such queries at one time
+QUERY_SEARCHES = 2  # such queries at work at one time; others wait
+QUERY_STREAMS = 8  # unlimited lists that are being sent at one time; others get 429
+CHANGES_PAGE = 100
 SUPPORT_ITEMSETS = 100_000  # in one call
 EXPLAINED_ITEMS = 12  # bounds take the supports of all 2^n subsets
 CHANGED_ITEMSETS = 1000  # listed for each of a change's four kinds; the counts are always whole

@@ -1,0 +1,13 @@
+"""One set of readers for the directory, the socket, the command line and Python. docs/input.md describes the formats.
+
+    bytes ─ text ─┬─ spmf ──────────────────────────────────────────────┬─ Delivery
+                  └─ delimited, documents ─┬─ cells ─ layouts ─ tally ──┘
+    workbook, arrow ───────────────────────┘
+
+FIMI and SPMF need neither Arrow nor any other library, so the rest is imported when it is first used.
+"""
+
+from basketd.readers.clock import wall_clock
+from basketd.readers.deliveries import read, read_lists, read_table, warm_up
+
+__all__ = ["read", "read_lists", "read_table", "wall_clock", "warm_up"]

@@ -1,0 +1,208 @@
+"""The form that every table takes, whatever its format: for each column, its distinct texts and a small code a row.
+
+A large export has few distinct dates, prices and items. Keeping only codes lets it fit in memory, so that each text is
+interpreted once, and with the whole file as evidence.
+"""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd.arrays import Array, Bools, Int32s
+from basketd.readers.report import Report, quoted
+
+INVISIBLE = " \t\n\r\v\f\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+EXACT_FLOAT = 2**53
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    values: pa.Array  # strings, never null
+    codes: Array  # for each row, a position in `values`
+    typed: bool = False  # the format held real numbers, so a point in them is a decimal point
+
+    def text(self, row: int) -> str:
+        return str(self.values[int(self.codes[row])])
+
+    def matching(self, pattern: str) -> Bools:
+        """Which values match, whatever their case."""
+        return flags(pc.match_substring_regex(self.values, "(?i)" + pattern))
+
+    def sizes(self) -> Array:
+        """The bytes in each value."""
+        return np.diff(buffers_of(self.values)[1])
+
+    def rows_with(self, chosen: Bools) -> Array:
+        """The rows that hold one of the chosen values."""
+        return np.flatnonzero(chosen[self.codes]) if chosen.any() else np.zeros(0, np.int64)
+
+    def used(self, keep: Bools) -> Bools:
+        """Which values stand on a kept row."""
+        used = np.zeros(len(self.values), bool)
+        used[self.codes[keep]] = True
+        return used
+
+    def take(self, rows: Array) -> "Column":
+        return replace(self, codes=self.codes[rows])
+
+
+class Part(NamedTuple):
+    """One block's rows."""
+
+    columns: dict[str, Column]
+    lines: Array
+    faults: Sequence[tuple[int, str]] = ()  # lines that are malformed, each with the reason
+
+
+@dataclass
+class Rows:
+    report: Report
+    columns: dict[str, Column]
+    lines: Int32s
+    faults: list[tuple[int, str]]
+    keep: Bools  # False for blank rows, totals and repeated headers
+
+    def reject(self, column: Column, unsound: Bools, reason: str | Callable[[int], str]) -> None:
+        """Mark the rows that hold an unsound value. `reason` follows the value, and may depend on its code."""
+        rows = column.rows_with(unsound)
+        rows = rows[self.keep[rows]]
+
+        def explain(n: int) -> str:
+            if not (text := column.text(rows[n])):
+                return f"{column.header} is blank"
+            return (
+                f"{column.header} {quoted(text)} {reason if isinstance(reason, str) else reason(column.codes[rows[n]])}"
+            )
+
+        self.report.reject(self.lines[rows], explain)
+
+    def first_with(self, column: Column, chosen: Bools) -> tuple[str, int]:
+        """The first of the chosen values in the file, for a message, and its line."""
+        row = int(np.argmax(chosen[column.codes] & self.keep))
+        return f"{column.header} {quoted(column.text(row))}", int(self.lines[row])
+
+    def texts_at(self, lines: list[int]) -> list[str]:
+        rows = np.searchsorted(self.lines, lines).tolist()
+        found = [row < len(self.lines) and self.lines[row] == line for row, line in zip(rows, lines, strict=True)]
+        return [
+            ", ".join(f"{header}={column.text(row)}" for header, column in self.columns.items() if present)
+            for row, present in zip(rows, found, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table whose header is known, and whose columns can be read on demand."""
+
+    header: list[str]
+    parts: Callable[[list[str]], Iterable[Part]]
+    sample: list[list[str]] = field(default_factory=list)  # the first rows
+    nested: str | None = None  # the list that was unrolled: rows of the same line are one basket's items
+    text_of: Callable[[list[int]], list[str]] | None = None  # the lines as they were written
+
+    def read(self, report: Report, headers: Iterable[str]) -> Rows:
+        wanted = list(dict.fromkeys(headers))
+        parts, total = [], 0
+        for part in self.parts(wanted):
+            parts.append(part)
+            report.check_lines(total := total + len(part.lines) + len(part.faults))
+        lines = np.concatenate([np.zeros(0, np.int32), *(part.lines for part in parts)], dtype=np.int32)
+        sizes, faults = [len(part.lines) for part in parts], [fault for part in parts for fault in part.faults]
+        pieces = {header: [part.columns.get(header) for part in parts] for header in wanted}
+        del parts
+        columns = {header: _unified(header, pieces.pop(header), sizes) for header in wanted}
+        return Rows(report, columns, lines, faults, np.ones(total - len(faults), bool))
+
+
+def flags(booleans: pa.Array) -> Bools:
+    return np.asarray(booleans.to_numpy(zero_copy_only=False))
+
+
+def buffers_of(strings: pa.Array) -> tuple[Array, Int32s]:
+    """The bytes of the strings, and where each starts."""
+    _, offsets, data = strings.buffers()
+    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+
+
+def encode(header: str, cells: pa.Array | pa.ChunkedArray, typed: bool = False) -> Column:
+    """A column of any plain Arrow type, spelled as a CSV file would have it."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if not pa.types.is_dictionary(cells.type):
+        cells = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode()
+    values, codes = _spelled(cells.dictionary), cells.indices
+    if codes.null_count:
+        values, codes = pa.concat_arrays([values, pa.array([""])]), codes.cast(pa.int32()).fill_null(len(values))
+    typed = typed or pa.types.is_floating(cells.dictionary.type) or pa.types.is_decimal(cells.dictionary.type)
+    return Column(header, values, codes.to_numpy().astype(_code_type(len(values))), typed)
+
+
+def _spelled(values: pa.Array) -> pa.Array:
+    if pa.types.is_floating(values.type):
+        numbers = values.to_numpy(zero_copy_only=False)
+        whole = (np.abs(numbers) < EXACT_FLOAT) & (numbers == np.floor(numbers))
+        integers = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=np.isnan(numbers))
+        values = pc.if_else(whole | np.isnan(numbers), integers.cast(pa.string()), values.cast(pa.string()))
+    elif pa.types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp("s", values.type.tz and "UTC"), safe=False)
+    values = values if values.type == pa.string() else values.cast(pa.string())
+    return values.fill_null("") if values.null_count else values
+
+
+def _code_type(count: int) -> type:
+    return np.uint8 if count <= 2**8 else np.uint16 if count <= 2**16 else np.int32
+
+
+def _unified(header: str, pieces: list[Column | None], sizes: list[int]) -> Column:
+    """The blocks' columns as one, with trimmed and distinct values. A block that lacks the column is blank."""
+    columns = [
+        piece or Column(header, pa.array([""]), np.zeros(size, np.uint8))
+        for piece, size in zip(pieces, sizes, strict=True)
+    ]
+    texts = pa.chunked_array([column.values for column in columns], pa.string())
+    values, recoded = distinct(pc.utf8_trim(texts, INVISIBLE))
+    codes, row, first = np.empty(sum(sizes), recoded.dtype), 0, 0
+    for column in columns:
+        codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
+        row, first = row + len(column.codes), first + len(column.values)
+    return Column(header, values, codes, any(column.typed for column in columns))
+
+
+def distinct(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """The distinct values in order of appearance, and each value's position among them."""
+    encoded = values.dictionary_encode()
+    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
+    return encoded.dictionary, encoded.indices.to_numpy().astype(_code_type(len(encoded.dictionary)))
+
+
+def rewritten(column: Column, values: pa.Array) -> Column:
+    """The column with its values replaced one for one. Those that become equal are merged."""
+    values, recoded = distinct(values)
+    return replace(column, values=values, codes=recoded[column.codes])
+
+
+def normalised(column: Column) -> Column:
+    """Ids and names in NFC, without the ="007" in which spreadsheets are told to keep zeros."""
+    data, values = buffers_of(column.values)[0], column.values
+    if (data == ord("=")).any():
+        values = pc.replace_substring_regex(values, '^="(.*)"$', r"\1")
+    if data.max(initial=0) > 0x7F:
+        values = pa.array([unicodedata.normalize("NFC", text) for text in values.to_pylist()], pa.string())
+    return column if values is column.values else rewritten(column, values)
+
+
+def joined(columns: Sequence[Column], mark: str) -> Column:
+    """`A+B`: the columns' texts side by side. It is blank where all of them are."""
+    left, *others = columns
+    for right in others:
+        pairs, codes = distinct(pa.array(left.codes.astype(np.int64) * len(right.values) + right.codes))
+        first, second = np.divmod(pairs.to_numpy(), max(1, len(right.values)))
+        texts = pc.binary_join_element_wise(left.values.take(first), right.values.take(second), mark)
+        texts = pc.if_else(pc.equal(texts, mark), "", pc.utf8_trim(texts, " "))
+        left = rewritten(Column(f"{left.header}+{right.header}", texts, codes), texts)
+    return left

@@ -1,0 +1,217 @@
+"""How a table lays out its baskets: an item a line, a basket's items in one cell, or a column for each item."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd.arrays import Array, offsets_of, take_rows
+from basketd.baskets import Delivery
+from basketd.readers.cells import INVISIBLE, Column, Grid, Rows, distinct, flags, joined, normalised, rewritten
+from basketd.readers.headers import FALSE, TRUE, item_columns, layout_of, numbered_items
+from basketd.readers.lines import (
+    TOTALS,
+    about_baskets,
+    count_rows,
+    deliver,
+    id_column,
+    pass_over,
+    reject_faults,
+    spread,
+)
+from basketd.readers.numbers import read_numbers
+from basketd.readers.report import Report, listed
+from basketd.readers.roles import ITEM_LISTS, VALUES, Roles, as_columns, find_roles, key_of
+from basketd.readers.tally import Lines
+from basketd.settings.reading import SEPARATORS
+
+
+def read_grid(report: Report, grid: Grid) -> Delivery:
+    layout = "lines" if grid.nested else layout_of(report, grid.header, grid.sample) or "lines"
+    if layout == "table":
+        return _read_table(report, grid)
+    wanted = ["item", "basket", "time", *(("amount", "quantity", "price", "name") if layout == "lines" else ())]
+    roles = _roles(report, grid, wanted, rows_are_baskets=layout != "lines" or grid.nested is not None)
+    if layout == "baskets":
+        roles["item"] = numbered_items(grid.header)
+    for role in ("item", "basket")[: 1 + (layout == "lines" and not grid.nested)]:
+        if not roles.get(role):
+            cause = f"no column is recognised as the {role}; its columns are {listed(grid.header, 20)}"
+            raise report.error(cause, "Name them, like --columns basket=Receipt,item=Product, or set --layout.")
+    rows = grid.read(report, (header for headers in roles.values() for header in headers))
+    items = [rows.columns[header] for header in roles["item"]]
+    if "basket" in roles:
+        pass_over(rows, [rows.columns[roles["basket"][0]], items[0]])
+    else:
+        reject_faults(rows)
+    if layout == "lines" and not grid.nested and _holds_lists(rows, roles):
+        layout = "cell"
+        roles = {role: headers for role, headers in roles.items() if role not in (*VALUES, "name")}
+    report.layout |= {"layout": layout, "columns": str(as_columns(roles))}
+    if layout == "lines":
+        lines, keep = _item_lines(rows, roles), rows.keep
+    else:
+        owners, item = _split(rows, items[0]) if layout == "cell" else _stacked(rows, items)
+        item = id_column(replace(rows, lines=rows.lines[owners], keep=rows.keep[owners]), [item], " ")
+        lines, keep = spread(about_baskets(rows, roles, item), owners, item), rows.keep[owners]
+    return deliver(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
+
+
+def _roles(report: Report, grid: Grid, wanted: list[str], rows_are_baskets: bool) -> Roles:
+    given = dict(report.reading.columns.roles) if report.reading.columns else {}
+    roles = find_roles(report, grid.header, wanted + ["till"] * ("basket" not in given), grid.nested)
+    if rows_are_baskets and "basket" not in roles and "basket" not in given:
+        roles |= {"basket": (header,) for header in grid.header if key_of(header) == "id"}
+    return {role: headers for role, headers in roles.items() if role != "till" or "basket" in roles}
+
+
+def _item_lines(rows: Rows, roles: Roles) -> Lines:
+    lines = about_baskets(rows, roles, id_column(rows, [rows.columns[header] for header in roles["item"]], " "))
+    figures = {role: rows.columns[roles[role][0]] for role in VALUES if role in roles}
+    if rows.report.reading.prices:
+        figures = {role: column for role, column in figures.items() if role == "quantity"}
+    commas = rows.report.layout.get("delimiter") == "comma"
+    numbers = dict(zip(figures, read_numbers(rows, list(figures.values()), commas_part_cells=commas), strict=True))
+    if "amount" in figures and "basket" in roles:
+        _check_amounts(rows, figures["amount"], rows.columns[roles["basket"][0]])
+    name = normalised(joined([rows.columns[header] for header in roles["name"]], " ")) if "name" in roles else None
+    return replace(
+        lines, quantity=numbers.get("quantity"), price=numbers.get("price"), amount=numbers.get("amount"), name=name
+    )
+
+
+def _check_amounts(rows: Rows, amount: Column, basket: Column) -> None:
+    """Some exports repeat the receipt's total on each of its lines, under the same name as others give a line's."""
+    if "amount" in dict(rows.report.reading.columns.roles if rows.report.reading.columns else ()):
+        return
+    same_basket = (basket.codes[1:] == basket.codes[:-1]) & rows.keep[1:] & rows.keep[:-1]
+    amounts = amount.codes[1:][same_basket]
+    if np.array_equal(amounts, amount.codes[:-1][same_basket]) and len(np.unique(amounts)) >= 3:
+        cause = f"{amount.header} is the same on all lines of each basket, so it may be the receipt's total"
+        raise rows.report.error(cause, f"If so, set --columns amount=none; if not, --columns amount={amount.header}.")
+
+
+def _holds_lists(rows: Rows, roles: Roles) -> bool:
+    """Whether a column that could hold one item holds them all: its header is plural, and no basket has two rows."""
+    report, item = rows.report, rows.columns[roles["item"][0]]
+    if report.reading.layout or "item" in dict(report.reading.columns.roles if report.reading.columns else ()):
+        return False
+    same_header = report.remembered.get("columns", "").startswith(f"item={item.header},")
+    if same_header and report.remembered.get("layout") in ("lines", "cell"):
+        return report.remembered["layout"] == "cell"
+    baskets = joined([rows.columns[header] for header in roles["basket"]], "+")
+    if np.count_nonzero(baskets.used(rows.keep)) < np.count_nonzero(rows.keep):
+        return False
+    several = item.matching(r"[,;|\n]|^\[.*\]$|^\d+( \d+)+$")[item.codes[rows.keep]]
+    if key_of(item.header) in ITEM_LISTS:
+        return bool(several.any())
+    if 2 * np.count_nonzero(several) > len(several) > 1:
+        cause = f"no basket has a second row, and most cells of {item.header} look like lists"
+        raise report.error(cause, "Set --layout cell if they are, or --layout lines if each is one item.")
+    return False
+
+
+def _split(rows: Rows, column: Column) -> tuple[Array, Column]:
+    """Each item in the cells, and the row that it is on."""
+    used = column.used(rows.keep) & (column.sizes() > 0)
+    if used.any() and column.matching(r"(?s)^\[\s*(['\"\d].*)?\]$")[used].all():
+        literals = [_literal(text) for text in column.values.to_pylist()]
+        rows.reject(column, used & np.array([each is None for each in literals]), "is not a list of items")
+        lists = pa.array([each or [] for each in literals], pa.list_(pa.string()))
+    else:
+        bare = pc.replace_substring_regex(column.values, r"(?s)^\{(.*)\}$|^\[(.*)\]$", r"\1\2")
+        lists = pc.split_pattern(bare, SEPARATORS[_separator(rows, replace(column, values=bare), used)])
+    values, codes = distinct(pc.utf8_trim(lists.flatten(), INVISIBLE))
+    offsets, cells = take_rows(offsets_of(pc.list_value_length(lists).to_numpy()), column.codes.astype(np.intp))
+    rows.report.check_lines(len(cells))
+    item = Column(column.header, values, codes[cells])
+    filled = (item.sizes() > 0)[item.codes]
+    return np.repeat(np.arange(len(column.codes)), np.diff(offsets))[filled], item.take(filled)
+
+
+def _literal(text: str) -> list[str] | None:
+    try:
+        items = ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+    sound = isinstance(items, list) and all(isinstance(item, str | int) for item in items)
+    return [str(item).encode(errors="replace").decode() for item in items] if sound else None
+
+
+def _separator(rows: Rows, column: Column, used: Array) -> str:
+    report = rows.report
+    if report.reading.item_separator:
+        return report.reading.item_separator
+    found = [name for name, mark in SEPARATORS.items() if flags(pc.match_substring(column.values, mark))[used].any()]
+    if found != ["space"] or not column.matching(r"^[\d ]*$")[used].all():
+        found = [name for name in found if name != "space"]
+    remembered = report.remembered.get("item_separator")
+    if remembered and (remembered in found or not found):
+        return remembered
+    if len(found) > 1 or (found and remembered):
+        marks = " or ".join(dict.fromkeys([*found, remembered or found[0]]))
+        raise report.error(f"the items in {column.header} could be parted by {marks}", "Set --item-separator.")
+    if found:
+        report.layout["item_separator"] = found[0]
+    elif column.matching(" ")[used].any():
+        report.note(f"Each cell of {column.header} was read as one item. If spaces part items, set --item-separator.")
+    return found[0] if found else "comma"
+
+
+def _stacked(rows: Rows, columns: Sequence[Column]) -> tuple[Array, Column]:
+    """The items of columns headed Item 1, Item 2 and so on, and the row that each is on."""
+    filled = [column.rows_with(column.sizes() > 0) for column in columns]
+    starts = offsets_of(np.array([len(column.values) for column in columns]))
+    codes = np.concatenate(
+        [column.codes[at] + start for column, at, start in zip(columns, filled, starts, strict=False)]
+    )
+    values, owners = pa.concat_arrays([column.values for column in columns]), np.concatenate(filled)
+    order = np.argsort(owners, kind="stable")
+    return owners[order], rewritten(Column("item", values, codes[order]), values)
+
+
+def _read_table(report: Report, grid: Grid) -> Delivery:
+    roles = _roles(report, grid, ["basket", "time"], rows_are_baskets=True)
+    taken = [header for headers in roles.values() for header in headers]
+    names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
+    if not names:
+        raise report.error("no column is left for items", "Check --layout and --columns.")
+    rows = grid.read(report, [*grid.header[:1], *taken, *names])
+    first = rows.columns[roles.get("basket", grid.header)[0]]
+    if first.header in names:
+        rows.keep[first.rows_with(first.matching(TOTALS) | flags(pc.equal(first.values, first.header)))] = False
+        reject_faults(rows)
+    else:
+        pass_over(rows, [first])
+    cells = [rows.columns[name] for name in names]
+    cells = [replace(column, values=_as_quantities(column.values)) for column in cells]
+    owners, cell = _stacked(rows, cells)
+    filled = [column.rows_with(column.sizes() > 0) for column in cells]
+    positions = np.repeat(np.arange(len(names)), [len(each) for each in filled])
+    item = Column("item", pa.array(names), positions[np.argsort(np.concatenate(filled), kind="stable")])
+    report.check_lines(len(owners))
+    flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
+    cell = replace(cell, header="the quantity", typed=any(column.typed for column in cells))
+    (quantity,) = read_numbers(flat, [cell], commas_part_cells=report.layout.get("delimiter") == "comma")
+    counts = report.remembered.get("cells") == "quantities" or np.any(
+        quantity.in_units(6)[cell.used(flat.keep)] != 10**6
+    )
+    report.layout |= {
+        "layout": "table",
+        "columns": str(as_columns(roles)),
+        "cells": "quantities" if counts else "flags",
+    }
+    item = id_column(flat, [item], " ")
+    lines = spread(about_baskets(rows, roles, item), owners, item, quantity if counts else None)
+    return deliver(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
+
+
+def _as_quantities(values: pa.Array) -> pa.Array:
+    """Cells with yes as 1, and with no and zero as blanks."""
+    return pc.replace_substring_regex(
+        pc.replace_substring_regex(values, f"(?i)^(?:{FALSE})$", ""), f"(?i)^(?:{TRUE})$", "1"
+    )

@@ -1,0 +1,130 @@
+"""The steps that all tables share: passing over rows that are not sales, checking ids, pricing, and settling."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd import limits, money
+from basketd.arrays import Array, Bools
+from basketd.baskets import Delivery
+from basketd.readers.cells import Column, Rows, flags, joined, normalised
+from basketd.readers.dates import read_times, time_column
+from basketd.readers.numbers import Decimals
+from basketd.readers.prices import with_prices
+from basketd.readers.report import Report
+from basketd.readers.roles import Roles
+from basketd.readers.tally import Lines, tally
+
+TOTALS = (
+    r"^[\s*=-]*(?:(?:grand|sub|day|daily|overall|report)[ -]?)?"
+    r"(?:totals?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|totale|total général|合計)[\s*=:-]*(?:[:(].*)?$"
+)
+
+
+def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
+    """Drop blank rows, repeated headers and totals. `keys` are the basket's and the item's columns, in that order."""
+    columns = list(rows.columns.values())
+    for column in keys[:1]:
+        again = column.rows_with(flags(pc.equal(column.values, column.header)))
+        for other in columns if len(again) else ():
+            again = again[flags(pc.equal(other.values, other.header))[other.codes[again]]]
+        rows.keep[again] = False
+    labels = [column.matching(TOTALS) for column in keys]
+    suspects = keys[0].rows_with(labels[0] | (keys[0].sizes() == 0))
+    if len(suspects):
+        blank = np.all([(column.sizes() == 0)[column.codes[suspects]] for column in columns], axis=0)
+        rows.keep[suspects[blank]] = False
+        suspects = suspects[~blank]
+        keyless = [(label | (key.sizes() == 0))[key.codes[suspects]] for key, label in zip(keys, labels, strict=True)]
+        labelled = np.any([column.matching(TOTALS)[column.codes[suspects]] for column in columns], axis=0)
+        last = suspects == len(rows.keep) - 1 - np.argmax(rows.keep[::-1])
+        totals = suspects[labels[0][keys[0].codes[suspects]] | (np.all(keyless, axis=0) & (labelled | last))]
+        rows.keep[totals] = False
+        if len(totals := totals[rows.lines[totals] > rows.report.taken_lines]):
+            rows.report.note(
+                f"Rows of totals left out: {len(totals):,}. The first is {rows.report.unit} {rows.lines[totals[0]]}."
+            )
+    reject_faults(rows)
+
+
+def reject_faults(rows: Rows) -> None:
+    """Reject the malformed lines, but for those that were passed over."""
+    if rows.faults:
+        passed = set(rows.lines[~rows.keep].tolist())
+        faults = [fault for fault in rows.faults if fault[0] not in passed]
+        rows.report.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
+
+
+def id_column(rows: Rows, columns: Sequence[Column], mark: str) -> Column:
+    """The ids that one or more columns make. A row is rejected if a part is missing or plainly damaged."""
+    columns = [normalised(column) for column in columns]
+    for column in columns:
+        sizes = column.sizes()
+        if mark == "+" or len(columns) == 1:
+            rows.reject(column, sizes == 0, "is blank")
+        rows.reject(column, column.matching(r"^\d[.,]\d+E\+\d\d$"), "has lost digits in a spreadsheet")
+        if sizes.max(initial=0) > limits.NAME_CHARACTERS:
+            long = pc.utf8_length(column.values).to_numpy() > limits.NAME_CHARACTERS
+            rows.reject(column, long, f"is over {limits.NAME_CHARACTERS} characters long")
+    column = joined(columns, mark)
+    if len(columns) > 1:
+        rows.reject(column, column.sizes() == 0, "is blank")
+    return column
+
+
+def about_baskets(rows: Rows, roles: Roles, item: Column) -> Lines:
+    """The rows with their receipts, times and tills. Without an id, each line of the file is a basket."""
+    columns = {role: [rows.columns[header] for header in headers] for role, headers in roles.items()}
+    lines = Lines(rows.lines, id_column(rows, columns["basket"], "+") if "basket" in roles else rows.lines, item)
+    if "time" in roles:
+        time = time_column(columns["time"])
+        lines = replace(lines, time=time, seconds=read_times(rows, time))
+    return replace(lines, till=joined(columns["till"], "+")) if "till" in roles else lines
+
+
+def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = None) -> Lines:
+    """Rows that are whole baskets, each repeated for every one of its items."""
+    basket = lines.basket.take(rows) if isinstance(lines.basket, Column) else lines.basket[rows]
+    time, till = lines.time and lines.time.take(rows), lines.till and lines.till.take(rows)
+    return Lines(lines.numbers[rows], basket, item, quantity, time=time, seconds=lines.seconds, till=till)
+
+
+def deliver(
+    report: Report, lines: Lines, keep: Bools, rows: int, text_of: Callable[[list[int]], list[str]]
+) -> Delivery:
+    """Price the lines, leave out those that are bad or were taken before, and make baskets of the rest."""
+    if report.taken_lines:
+        keep = keep & (lines.numbers > report.taken_lines)
+    if report.reading.prices:
+        lines = with_prices(report, lines, keep, report.reading.prices)
+    if len(bad := report.settle(rows, text_of)):
+        keep = keep & ~np.isin(lines.numbers, bad)
+    return tally(report, lines, keep)
+
+
+def count_rows(rows: Rows) -> int:
+    """How many lines of the file hold new sales, or were meant to."""
+    lines = rows.lines[rows.keep & (rows.lines > rows.report.taken_lines)]
+    faults = np.array([line for line, _ in rows.faults if line > rows.report.taken_lines], np.int32)
+    rowless = np.count_nonzero(~np.isin(faults, rows.lines)) if len(faults) else 0
+    return int(np.count_nonzero(lines[1:] != lines[:-1]) + bool(len(lines)) + rowless)
+
+
+def reprice(
+    report: Report, delivery: Delivery, numbers: Array, rows: int, text_of: Callable[[list[int]], list[str]]
+) -> Delivery:
+    """Apply --prices to baskets that were read whole, taking their utilities for quantities."""
+    baskets = delivery.baskets
+    owners = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(baskets.offsets))
+    item = Column("item", pa.array(baskets.ids, pa.string()), baskets.items)
+    units, codes = np.unique(baskets.utilities, return_inverse=True)
+    names = np.full(len(baskets.ids), "", object)
+    names[delivery.names.votes["item"]] = delivery.names.texts
+    name = Column("name", pa.array(names, pa.string()), baskets.items)
+    lines = Lines(numbers[owners], owners, item, Decimals(units, np.full(len(units), -money.PLACES), codes), name=name)
+    if baskets.times is not None:
+        lines = replace(lines, time=Column("timestamp", pa.array([""]), owners), seconds=baskets.times)
+    return deliver(report, lines, np.ones(len(owners), bool), rows, text_of)

@@ -1,0 +1,100 @@
+"""What is known and what is found out while one delivery is read."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from basketd import limits
+from basketd.arrays import Array
+from basketd.baskets import Delivery
+from basketd.errors import BadInput, TooLarge
+from basketd.settings.fields import flag_of
+from basketd.settings.reading import Reading
+
+NOTHING_COUNTED = "Nothing from this file was counted."
+
+
+def quoted(text: object) -> str:
+    """A user's text for a message: short, and with its control characters spelled out."""
+    text = str(text)
+    shown = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text[:60])
+    return f'"{shown}…"' if len(text) > 60 else f'"{shown}"'
+
+
+def listed(texts: Collection[str], most: int = 8) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(quoted(text) for text, _ in zip(texts, range(most), strict=False)) + more
+
+
+@dataclass
+class Report:
+    name: str
+    reading: Reading
+    remembered: Mapping[str, str] = field(default_factory=dict)
+    latest: int | None = None  # a later time is a mistake
+    taken_lines: int = 0  # these were counted when the file was shorter
+    unit: str = "line"  # what a position in this file is called
+    layout: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    bad_rows: list[str] = field(default_factory=list)
+    _rejected: list[tuple[Array, Callable[[int], str]]] = field(default_factory=list)
+
+    def error(self, cause: str, remedy: str, line: int | None = None, kind: type[BadInput] = BadInput) -> BadInput:
+        place = self.name if line is None else f"{self.name} {self.unit} {line}"
+        return kind(f"{place}: {cause}. {NOTHING_COUNTED} {remedy}")
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def check_lines(self, count: int) -> None:
+        if count > limits.DELIVERY_LINES:
+            cause = f"it holds more than {limits.DELIVERY_LINES:,} lines of items"
+            raise self.error(cause, "Split it into smaller files.", kind=TooLarge)
+
+    def check_total(self, utilities: Array) -> None:
+        largest = max(int(utilities.max(initial=0)), -int(utilities.min(initial=0)))
+        if largest * len(utilities) >= limits.TOTAL_UTILITY <= np.abs(utilities).sum(dtype=float):
+            raise self.error("its values are too large to add up exactly", "Check the prices and the quantities.")
+
+    def decided(self, setting: str) -> str | None:
+        """What the operator set, else what the stream's earlier files showed."""
+        return getattr(self.reading, setting) or self.remembered.get(setting)
+
+    def source_of(self, setting: str) -> str:
+        given = getattr(self.reading, setting)
+        return f"{flag_of(setting)} is {given}" if given else f"this stream's earlier files use {self.decided(setting)}"
+
+    def reject(self, lines: Array, reason: Callable[[int], str]) -> None:
+        """Mark rows as unreadable. `reason(n)` explains `lines[n]`, and is only asked if somebody will read it."""
+        if len(lines) and lines.max() > self.taken_lines:
+            self._rejected.append((lines, reason))
+
+    def settle(self, rows: int, text_of: Callable[[list[int]], list[str]]) -> Array:
+        """The lines to leave out, if a file of this many rows may have so many. Else the first is an error."""
+        if not self._rejected:
+            return np.zeros(0, np.int64)
+        lines, firsts = np.unique(np.concatenate([lines for lines, _ in self._rejected]), return_index=True)
+        lines, firsts = lines[lines > self.taken_lines], firsts[lines > self.taken_lines]
+        share = self.reading.bad_rows
+        if share is not None and len(lines) <= share.value * rows:
+            found = zip(lines.tolist(), firsts.tolist(), text_of(lines.tolist()), strict=True)
+            self.bad_rows = [f"{self.unit} {line}: {self._reason(first)}: {text}" for line, first, text in found]
+            self.note(f"Unreadable rows left out: {len(lines):,}. The first is {self.unit} {lines[0]}.")
+            return lines
+        remedy = "Fix it and deliver it again, or let a share of rows be left out with --bad-rows."
+        if len(lines) > 1 or share is not None:
+            allowed = "" if share is None else f", and --bad-rows allows {share}"
+            remedy = f"{len(lines):,} of its {max(rows, len(lines)):,} rows cannot be read{allowed}. {remedy}"
+        raise self.error(self._reason(int(firsts[0])), remedy, int(lines[0]))
+
+    def _reason(self, position: int) -> str:
+        for lines, reason in self._rejected:
+            if position < len(lines):
+                return reason(position)
+            position -= len(lines)
+        raise IndexError(position)
+
+    def finish(self, delivery: Delivery) -> Delivery:
+        return replace(delivery, layout={**self.remembered, **self.layout}, bad_rows=self.bad_rows, notes=self.notes)

@@ -1,0 +1,64 @@
+"""Tables that people save, CSV files and workbooks, which may have titles above their header or no header at all."""
+
+from functools import partial
+from typing import Protocol
+
+from basketd.baskets import Delivery
+from basketd.readers.cells import Grid
+from basketd.readers.headers import IsHeader, find_header, layout_of, looks_like_baskets
+from basketd.readers.layouts import read_grid
+from basketd.readers.lines import count_rows, deliver, id_column
+from basketd.readers.report import Report
+from basketd.readers.roles import is_known, unique_headers
+from basketd.readers.tally import Lines
+from basketd.settings.reading import UNUSED
+
+
+class Saved(Protocol):
+    def grid(self, is_header: IsHeader) -> Grid | None:
+        """The table below the first row that `is_header` accepts."""
+
+    def first_rows(self) -> list[list[str]]: ...
+
+    def below(self, header: list[str], position: int) -> Grid:
+        """The table from this position in `first_rows()` on."""
+
+    def unrolled(self) -> Grid:
+        """Every cell as a row of the column `item`."""
+
+
+def read_saved(report: Report, saved: Saved) -> Delivery | None:
+    """None if the table is blank."""
+    if grid := saved.grid(partial(layout_of, report)):
+        return read_grid(report, grid)
+    rows, layout, columns = saved.first_rows(), report.reading.layout, report.reading.columns
+    if not any(cell.strip() for row in rows for cell in row):
+        return None
+    named = [name for _, name in (columns.roles if columns else ()) if name != UNUSED]
+    if named and all(part.isdecimal() for name in named for part in name.split("+")):
+        return read_grid(report, saved.below([str(n + 1) for n in range(len(rows[0]))], 0))
+    if layout == "baskets" or (layout is None and not named and _are_baskets(report, rows)):
+        return _read_baskets(report, saved.unrolled())
+    widest = max(sum(map(bool, row)) for row in rows)
+    at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)
+    at = at or find_header(rows, lambda header, _: 2 * sum(map(bool, header)) > widest) or 0
+    return read_grid(report, saved.below(unique_headers(rows[at]), at + 1))  # it says which column is missing
+
+
+def _are_baskets(report: Report, rows: list[list[str]]) -> bool:
+    remembered = report.remembered.get("layout")
+    if remembered == "baskets":
+        return not any(sum(map(is_known, row)) > 1 for row in rows)
+    if remembered in (None, "spmf") and looks_like_baskets(rows):
+        report.note("It has no header, and was read as a basket a line.")
+        return True
+    return False
+
+
+def _read_baskets(report: Report, grid: Grid) -> Delivery:
+    rows = grid.read(report, ["item"])
+    item = rows.columns["item"]
+    rows.keep &= (item.sizes() > 0)[item.codes]
+    report.layout |= {"layout": "baskets", "columns": ""}
+    lines = Lines(rows.lines, rows.lines, id_column(rows, [item], " "))
+    return deliver(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at)

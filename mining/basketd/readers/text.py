@@ -1,0 +1,171 @@
+"""From a file's bytes to blocks of whole lines: decompressed, in UTF-8, and each line ending in a line feed."""
+
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from basketd import limits
+from basketd.errors import TooLarge
+from basketd.readers.report import Report
+
+BLOCK_BYTES = 2 * limits.MIB
+COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
+# What tills and spreadsheets write. Leaving out the rare encodings makes detection on a few letters far more reliable.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp932", "cp949", "gb18030", "big5", "cp874"),
+    *(f"cp{page}" for page in range(1250, 1258)),
+)
+
+
+class Block(NamedTuple):
+    data: bytes
+    first_line: int  # from 1
+    lines: int
+
+
+@dataclass(frozen=True)
+class Source:
+    """A delivery's bytes, which can be read as often as needed."""
+
+    content: bytes | Path
+    report: Report
+    size: int | None = None  # to read only so many of them
+
+    def open(self) -> IO[bytes]:
+        if self.size is not None:
+            return io.BytesIO(replace(self, size=None).start(self.size))
+        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+
+    def start(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+    def chunks(self) -> Iterator[bytes]:
+        """The decompressed bytes."""
+        start, total = self.start(6), 0
+        compression = next((name for magic, name in COMPRESSIONS.items() if start.startswith(magic)), None)
+        with ExitStack() as stack:
+            try:
+                stream = stack.enter_context(self.open())
+                if compression:
+                    stream = stack.enter_context(_decompressed(stream, compression))
+                while chunk := stream.read(BLOCK_BYTES):
+                    self.check_size(total := total + len(chunk), limits.DELIVERY_BYTES)
+                    yield chunk
+            except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+                if not compression:
+                    raise
+                cause = f"its {compression} data is damaged or cut short ({error})"
+                raise self.report.error(cause, "Deliver a whole copy.") from None
+
+    def check_size(self, size: int, limit: int, remedy: str = "Split it into smaller files.") -> None:
+        if size > limit:
+            raise self.report.error(f"it holds more than {limit // limits.MIB} MiB", remedy, kind=TooLarge)
+
+    def blocks(self, longest_line: int = limits.LINE_BYTES) -> Iterator[Block]:
+        """Only the last block may lack its final line feed."""
+        line, rest = 1, b""
+        for chunk in _line_feeds(self._decoded()):
+            data = rest + chunk
+            if len(data) > longest_line and not 0 <= data.find(b"\n") <= longest_line:
+                cause = f"it is longer than {longest_line // limits.MIB} MiB"
+                raise self.report.error(cause, "Check that the file has line ends.", line, TooLarge)
+            end = data.rfind(b"\n") + 1
+            data, rest = data[:end], data[end:]
+            if data:
+                count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+                yield Block(self._cleaned(data), line, count)
+                line += count
+        if rest := self._cleaned(rest).rstrip(b"\x1a"):  # the end-of-file mark of DOS
+            yield Block(rest, line, 1)
+
+    def lines_at(self, wanted: list[int]) -> list[str]:
+        """The text of these lines, whose numbers ascend."""
+        texts: list[str] = []
+        for block in self.blocks():
+            here = wanted[len(texts) : int(np.searchsorted(wanted, block.first_line + block.lines))]
+            lines = block.data.split(b"\n") if here else []
+            texts += [lines[number - block.first_line].decode() for number in here]
+        return texts
+
+    def _cleaned(self, data: bytes) -> bytes:
+        if b"\0" in data:
+            self.report.note("NUL bytes were ignored.")
+            data = data.replace(b"\0", b"")
+        return data if data.isascii() else data.replace(codecs.BOM_UTF8, b"")
+
+    def _decoded(self) -> Iterator[bytes]:
+        """ASCII needs no decision, so the encoding is chosen at the first chunk that holds anything else."""
+        chunks, plain = self.chunks(), 0
+        for chunk in chunks:
+            if not chunk.isascii() or b"\0" in chunk[:2] or self.report.reading.encoding:
+                break
+            plain += 1
+            yield chunk
+        else:
+            return
+        encoding = self.report.reading.encoding or self._encoding_of(chunk)
+        decoder, lines = codecs.getincrementaldecoder(encoding)(), 0
+        try:
+            for chunk in chain([chunk], chunks, [b""]):  # noqa: B020
+                text = decoder.decode(chunk, final=not chunk).encode()
+                lines += text.count(b"\n")
+                yield text
+        except UnicodeError as error:
+            lines += sum(chunk.count(b"\n") for chunk, _ in zip(self.chunks(), range(plain), strict=False))
+            lines += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
+            raise self.report.error(f"it is not {encoding} text", "Set --encoding.", lines + 1) from None
+
+    def _encoding_of(self, chunk: bytes) -> str:
+        if b"\0" in chunk[:4] or chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return self._detect(chunk)
+        try:
+            codecs.utf_8_decode(chunk, "strict", len(chunk) < BLOCK_BYTES)
+        except UnicodeDecodeError:
+            telling = b"\n".join(dict.fromkeys(line for line in chunk.splitlines() if not line.isascii()))
+            encoding = self.report.remembered.get("encoding") or self._detect(telling + b"\n")
+            if encoding != "utf-8":
+                self.report.layout["encoding"] = encoding
+                example = re.findall(r"\w*[^\0-\x7f]\w*", telling[:1000].decode(encoding, "replace"))[:1]
+                self.report.note(f"It is not UTF-8 and was read as {encoding} {example}. If wrong, set --encoding.")
+            return encoding
+        return "utf-8"
+
+    def _detect(self, sample: bytes) -> str:
+        import chardet
+
+        encoding = chardet.detect(sample, include_encodings=ENCODINGS, compat_names=False)["encoding"]
+        if encoding is None:
+            raise self.report.error("it is not text", "Deliver CSV, JSON, Parquet or xlsx, or set --encoding.")
+        return encoding
+
+
+def _decompressed(stream: IO[bytes], compression: str) -> Any:
+    if compression == "zstd":
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(stream, "zstd")
+    return gzip.open(stream) if compression == "gzip" else lzma.open(stream)
+
+
+def _line_feeds(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    after_return = False
+    for chunk in chunks:
+        chunk, after_return = chunk.removeprefix(b"\n") if after_return else chunk, chunk.endswith(b"\r")
+        if b"\r" in chunk:
+            data = np.frombuffer(chunk, np.uint8)
+            bare = np.any((data[:-1] == ord("\r")) & (data[1:] != ord("\n")))
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if bare else chunk.replace(b"\r", b"")
+            chunk += b"\n" * (after_return and not bare)
+        yield chunk

@@ -1,0 +1,120 @@
+"""The settings that decide how a file is read. Each settles something that a file may leave open."""
+
+from __future__ import annotations
+
+import csv
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from basketd.settings.fields import Group, one_of, setting
+from basketd.settings.mining import Threshold
+
+ROLES = ("basket", "item", "items", "quantity", "price", "amount", "name", "time")
+LAYOUTS = ("lines", "baskets", "cell", "table", "spmf")
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
+SEPARATORS = {"comma": ",", "semicolon": ";", "pipe": "|", "newline": "\n", "space": " "}
+UNUSED = "none"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The header that each role is read from. `A+B` joins two, and `none` keeps a role from being looked for."""
+
+    roles: tuple[tuple[str, str], ...] = ()
+
+    def __str__(self) -> str:
+        pairs = (f"{role}={header}" for role, header in self.roles)
+        return ",".join('"' + pair.replace('"', '""') + '"' if "," in pair else pair for pair in pairs)
+
+
+def parse_columns(text: str) -> Columns:
+    roles: dict[str, str] = {}
+    for pair in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), []):
+        role, _, header = (part.strip() for part in pair.partition("="))
+        role = "amount" if role == "profit" else role
+        if role not in ROLES or not header:
+            raise ValueError("write it like basket=InvoiceNo,item=StockCode; the roles are " + ", ".join(ROLES))
+        if role in roles:
+            raise ValueError(f"{role} is given twice; join two columns like {role}=A+B")
+        roles[role] = header
+    return Columns(tuple(roles.items()))
+
+
+def parse_share(text: str) -> Threshold:
+    if not re.fullmatch(r"0|\d{1,2}(\.\d{1,9})? ?%", text, re.ASCII):
+        raise ValueError("give a share below 100%, like 0.5%")
+    return Threshold(text, Fraction(text.rstrip("% ")) / 100, is_share=True)
+
+
+def parse_time_zone(text: str) -> str:
+    try:
+        return ZoneInfo(text).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("name a zone like Europe/London or UTC") from None
+
+
+def parse_encoding(text: str) -> str:
+    try:
+        "a".encode(text)
+    except LookupError:
+        raise ValueError("name an encoding like utf-8, cp1252 or shift_jis") from None
+    return text
+
+
+def parse_delimiter(text: str) -> str:
+    return one_of(*DELIMITERS)({mark: name for name, mark in DELIMITERS.items()}.get(text, text))
+
+
+@dataclass(frozen=True)
+class Reading(Group):
+    columns: Columns | None = setting(
+        None,
+        parse_columns,
+        "ROLE=HEADER,…",
+        "Which column is which: basket=A,item=B,quantity=C,price=D; also amount, name, time and items. "
+        "A+B joins two, and none ignores a role. Default: by header.",
+    )
+    layout: Literal["lines", "baskets", "cell", "table", "spmf"] | None = setting(
+        None,
+        one_of(*LAYOUTS),
+        "LAYOUT",
+        "lines (an item a line), baskets (a basket a line, no header), cell (a basket's items in one cell), "
+        "table (a column an item) or spmf (FIMI too). Default: by content.",
+    )
+    prices: Path | None = setting(
+        None, Path, "FILE", "A table of each item's price or margin, and its name. It is read again when it changes."
+    )
+    decimal_mark: Literal["point", "comma"] | None = setting(
+        None, one_of("point", "comma"), "point|comma", "How to read 1,234 and 1.234. Default: as the file shows."
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = setting(
+        None, one_of("dmy", "mdy", "ymd"), "dmy|mdy|ymd", "How to read 03/04/2024. Default: as the file shows."
+    )
+    time_zone: str | None = setting(
+        None,
+        parse_time_zone,
+        "ZONE",
+        "The shop's zone, like Europe/London. Times with an offset are moved into it. Default: this machine's.",
+    )
+    bad_rows: Threshold | None = setting(
+        None, parse_share, "P%", "The share of a delivery's rows that may be unreadable and left out. Default: none."
+    )
+    encoding: str | None = setting(
+        None, parse_encoding, "NAME", "The text encoding, like cp1250. Default: UTF-8, else detected and reported."
+    )
+    delimiter: str | None = setting(
+        None, parse_delimiter, "NAME", "What parts the cells: comma, semicolon, tab or pipe. Default: detected."
+    )
+    item_separator: str | None = setting(
+        None,
+        one_of(*SEPARATORS),
+        "NAME",
+        "What parts a basket's items within one cell: comma, semicolon, pipe, newline or space. Default: detected.",
+    )
+    sheet: str | None = setting(
+        None, str, "NAME", "The sheet of a workbook to read. Default: the only one that holds baskets."
+    )
