@@ -4,6 +4,7 @@ A large export has few distinct dates, prices and items. Keeping only codes lets
 interpreted once, and with the whole file as evidence.
 """
 
+import math
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -117,7 +118,7 @@ class Grid:
         pieces = {header: [part.columns.get(header) for part in parts] for header in wanted}
         del parts
         columns = {header: _unified(header, pieces.pop(header), sizes) for header in wanted}
-        return Rows(report, columns, lines, faults, np.ones(total - len(faults), bool))
+        return Rows(report, columns, lines, faults, np.ones(len(lines), bool))
 
 
 def flags(booleans: pa.Array) -> Bools:
@@ -135,14 +136,25 @@ def encode(header: str, cells: pa.Array | pa.ChunkedArray, typed: bool = False) 
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if not pa.types.is_dictionary(cells.type):
         cells = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode()
-    values, codes = _spelled(cells.dictionary), cells.indices
+    values, codes = _texts(cells.dictionary), cells.indices
     if codes.null_count:
         values, codes = pa.concat_arrays([values, pa.array([""])]), codes.cast(pa.int32()).fill_null(len(values))
     typed = typed or pa.types.is_floating(cells.dictionary.type) or pa.types.is_decimal(cells.dictionary.type)
     return Column(header, values, codes.to_numpy().astype(_code_type(len(values))), typed)
 
 
-def _spelled(values: pa.Array) -> pa.Array:
+def spelled(value: object) -> str:
+    """The same for one of Python's values. A whole float has no fraction: in a workbook, every number is a float."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, float) and math.isfinite(value):
+        return str(int(value)) if value.is_integer() and abs(value) < EXACT_FLOAT else repr(float(value))
+    if value is None or isinstance(value, list | tuple | set | dict) or value != value:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(getattr(value, "value", value))
+
+
+def _texts(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         numbers = values.to_numpy(zero_copy_only=False)
         whole = (np.abs(numbers) < EXACT_FLOAT) & (numbers == np.floor(numbers))
