@@ -1,9 +1,5 @@
 """What a stream must know to accept a delivery, apart from all mining state."""
 
-from __future__ import annotations
-
-import copy
-
 import numpy as np
 
 from basketd import limits, money
@@ -17,11 +13,7 @@ _WORDS = {"money": "prices or amounts", "quantity": "quantities but no prices", 
 
 
 class Admission:
-    """The stream's basis, and how much its window holds.
-
-    A thread that accepts batches ahead of the miners takes `stream.admission.copy()` once the stream has had all
-    that is logged. It calls `check` before it logs batches and `record` after. There is nothing to store.
-    """
+    """The stream's basis, and how much its window holds."""
 
     def __init__(self, mining: Mining, basis: Basis | None = None, *, full: bool = False) -> None:
         self.basis = basis
@@ -30,11 +22,6 @@ class Admission:
         self._cut = str(mining.horizon) != "all"
         self._weights: dict[int, int] = {}  # the summed absolute utilities of each batch in the window
         self._weight = 0
-
-    def copy(self) -> Admission:
-        twin = copy.copy(self)
-        twin.extent, twin._weights = self.extent.copy(), dict(self._weights)
-        return twin
 
     def check(self, batches: Batches) -> None:
         if not len(batches.table):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 
 from basketd import money
 from basketd.budget import Budget
@@ -12,7 +11,7 @@ from basketd.chui.floor import automatic_floor
 from basketd.errors import OverBudget
 from basketd.history import HistoryView
 from basketd.ndi import NdiMiner
-from basketd.settings.mining import DEFAULT_TOP_K, Mining, parse_min_support
+from basketd.settings.mining import DEFAULT_TOP_K, Mining
 from basketd.window import WindowView
 
 TRIAL_SECONDS = 1.0
@@ -35,7 +34,7 @@ def _halves(start: int, above: int) -> list[int]:
 def for_borders(mining: Mining, history: HistoryView, budget: Budget) -> str:
     def trial(min_support: int) -> None:
         with budget.timed(TRIAL_SECONDS):
-            NdiMiner(replace(mining, min_support=parse_min_support(str(min_support)))).mine(history, 0, budget)
+            NdiMiner(Mining.parse({"min_support": min_support, "theta": mining.theta})).mine(history, 0, budget)
 
     most = int(history.item_support.max(initial=1))
     fitting = _last_that_fits(_halves(most, mining.support_needed(history.baskets)), trial)

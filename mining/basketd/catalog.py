@@ -86,16 +86,14 @@ class Catalog:
         self._codes.update(zip(ids, codes, strict=True))
         return codes
 
-    def vote(self, names: Names, codes: Int32s, sign: int = 1) -> None:
-        """Count the names on a delivery's sold lines, or with a sign of -1 take them back."""
+    def vote(self, names: Names, codes: Int32s) -> None:
+        """Count the names on a delivery's sold lines."""
         voters = codes[names.votes["item"]].tolist()
         for code, text, lines in zip(voters, names.texts, names.votes["lines"].tolist(), strict=True):
             votes = self._votes.setdefault(code, {})
             if text not in votes and len(votes) == NAMES_PER_ITEM:
                 del votes[min(votes, key=votes.__getitem__)]
-            votes[text] = votes.get(text, 0) + sign * lines
-            if votes[text] <= 0:
-                del votes[text]
+            votes[text] = votes.get(text, 0) + lines
 
     @property
     def in_use(self) -> int:

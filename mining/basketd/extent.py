@@ -1,8 +1,5 @@
 """Which batches a window or a horizon holds."""
 
-from __future__ import annotations
-
-import copy
 import heapq
 
 from basketd.arrays import Array
@@ -22,11 +19,6 @@ class Extent:
         self._oldest_first: list[tuple[int, int, int, int]] = []  # a heap of (day or hour, turn, seq, baskets)
         self._turn = self._baskets = 0
         self._latest: int | None = None
-
-    def copy(self) -> Extent:
-        twin = copy.copy(self)
-        twin._oldest_first = list(self._oldest_first)
-        return twin
 
     def admit(self, table: Array) -> list[int]:
         """Take in these batches, and return the seqs of those that leave, which may be among them."""

@@ -43,7 +43,7 @@ class Holdings:
         if (seq := int(batches.table["seq"].max())) > self.catalog.voted_up_to:
             self.catalog.vote(batches.names, codes)
             self.catalog.voted_up_to = seq
-        jobs = (
+        jobs: tuple[Callable[[], None], ...] = (
             lambda: self._add_to_history(batches, codes, count),
             lambda: self.add_to_window(batches, codes, leaving_window),
         )

@@ -217,20 +217,18 @@ class Stream:
         *,
         logged_from: int,
         retracted: Collection[int] = (),
-        unnamed: Iterable[Batches] = (),
     ) -> Stream:
         """Start again from stored baskets, ready for `mine`.
 
         Batches from `logged_from` on, and the `retracted` ones, are taken out of the segments; then `logged` is
-        added in its order. The display names on the lines of the `unnamed` batches no longer count.
+        added in its order.
         """
         holdings = _holdings_of(mining, catalog, segments, logged_from, retracted) if catalog else None
         stream = cls(mining, holdings)
-        known = stream._holdings.catalog
-        for batches in unnamed:
-            if len(batches.table) and batches.table["seq"].max() <= known.voted_up_to:
-                known.vote(batches.names, known.encode(batches.baskets.ids), -1)
-        voted, stream.seq = known.voted_up_to, int(stream.snapshot.history.table["seq"].max(initial=0))
+        voted, stream.seq = (
+            stream._holdings.catalog.voted_up_to,
+            int(stream.snapshot.history.table["seq"].max(initial=0)),
+        )
         stream.admission.baskets = stream._holdings.history.baskets
         stream._stale = {miner: BEHIND for miner, on in (("ndi", stream._borders), ("chui", stream._chuis)) if on}
         for batches in logged:

@@ -6,6 +6,7 @@ from basketd.arrays import offsets_of
 from basketd.baskets import Baskets, Delivery
 from basketd.budget import Budget
 from basketd.cutting import cut
+from basketd.queries import asking
 from basketd.settings.mining import Mining
 from basketd.stream import Stream
 from basketd.threads import CORES, run_all
@@ -22,6 +23,5 @@ def warm_up() -> None:
         one_each = Mining(batch_size=1)
         stream.add(cut(Delivery(baskets, "money"), one_each, first_seq=first_seq, number=first_seq, arrival=0))
         snapshot = stream.mine(Budget(seconds=3600))
-    assert snapshot.chuis
-    snapshot.chuis.ranked(1)
+    asking.warm_up(snapshot)
     run_all(lambda _: None, CORES)

@@ -125,7 +125,7 @@ class ChuiMiner:
         return tree, found
 
     def export(self) -> Record:
-        saved = {**self._state, "small_changes": int(self._small_changes)}
+        saved: Record = {**self._state, "small_changes": int(self._small_changes)}
         if tree := self._tree:
             nodes, edges, members = (array[:used] for array, used in zip(tree[:3], tree.used, strict=True))
             saved |= {"members": members, **columns_of(nodes, "node"), **columns_of(edges, "edge")}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from basketd.arrays import Array
+from basketd.arrays import Cells
 from basketd.chui.workspace import Items, Stack
 from basketd.jit import at, bit_of, lowest_bit, scramble, step
 
@@ -10,7 +10,7 @@ DROPPED, KEPT, CLOSURE = range(3)
 
 
 @step
-def subsuming_item(child: Array, words: int, items: Items, stack: Stack) -> int:
+def subsuming_item(child: Cells, words: int, items: Items, stack: Stack) -> int:
     """The HistorySet test: an earlier item that is in all of Y's baskets, or -1. Leaves their common items."""
     found = -1
     for word in range(words):
@@ -28,7 +28,7 @@ def subsuming_item(child: Array, words: int, items: Items, stack: Stack) -> int:
 
 
 @step
-def count_extensions(child: Array, items: Items, stack: Stack) -> None:
+def count_extensions(child: Cells, items: Items, stack: Stack) -> None:
     """The support and local TWU of each later item in Y's baskets."""
     for cell in range(child["start"], child["end"]):
         tuple_ = stack.tuples[at(cell)]
@@ -59,7 +59,7 @@ def _twin_of(stack: Stack, start: int, end: int, hashed: int, slots: int, new_ro
 
 
 @step
-def project(child: Array, words: int, frame: Array, node: Array, items: Items, stack: Stack) -> None:
+def project(child: Cells, words: int, frame: Cells, node: Cells, items: Items, stack: Stack) -> None:
     """Sum Y's utility with its closure, and copy its rows with only the kept items. Rows that are equal merge."""
     slots = 2
     while slots < 2 * (child["end"] - child["start"]):
@@ -103,7 +103,7 @@ def project(child: Array, words: int, frame: Array, node: Array, items: Items, s
 
 
 @step
-def build_lists(first_row: int, frame: Array, threshold: int, items: Items, stack: Stack) -> None:
+def build_lists(first_row: int, frame: Cells, threshold: int, items: Items, stack: Stack) -> None:
     """ΣEU + ΣRU for each extension of Y, and the CH-Lists of those that reach the threshold."""
     for number in range(first_row, frame["rows"]):
         row = stack.rows[at(number)]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from basketd.arrays import Array, Int32s, Int64s
+from basketd.arrays import Cells, Int32s, Int64s
 from basketd.chui.gather import NO_ROOM, SUBSUMED, gather
 from basketd.chui.projection import CLOSURE, DROPPED, KEPT, build_lists, count_extensions, project, subsuming_item
 from basketd.chui.tree import EDGES, LEAF, MEMBERS, NODES, Order, Tree
@@ -60,9 +60,9 @@ def _offer(utility: int, found: Findings, aim: Aim) -> None:
 
 @step
 def _sort_extensions(
-    above: Array,
-    frame: Array,
-    node: Array,
+    above: Cells,
+    frame: Cells,
+    node: Cells,
     threshold: int,
     order: Order,
     aim: Aim,
@@ -100,7 +100,7 @@ def _sort_extensions(
 
 
 @step
-def _room_for(child: Array, depth: int, words: int, stack: Stack, out: Tree) -> int:
+def _room_for(child: Cells, depth: int, words: int, stack: Stack, out: Tree) -> int:
     """DONE if the next step fits, however many of its candidates it keeps."""
     above = stack.frames[depth]
     candidates, rows = above["next"] - above["first"], child["end"] - child["start"]
@@ -119,7 +119,7 @@ def _room_for(child: Array, depth: int, words: int, stack: Stack, out: Tree) -> 
 
 @step
 def _extend(
-    child: Array, depth: int, words: int, threshold: int, order: Order, aim: Aim, items: Items, stack: Stack, out: Tree
+    child: Cells, depth: int, words: int, threshold: int, order: Order, aim: Aim, items: Items, stack: Stack, out: Tree
 ) -> int:
     """Make the node of Y with its closure, and the frame of its extensions. Returns the node."""
     above, frame, number = stack.frames[depth], stack.frames[depth + 1], out.used[NODES]

@@ -96,7 +96,7 @@ class Crew:
     """Grows a tree until no leaf can hide a result."""
 
     def __init__(self) -> None:
-        self._searchers: dict[int, Searcher] = {}
+        self._searchers: list[Searcher] = []
         self.cost = np.zeros(2, np.int64)  # of all searches: baskets in the nodes made, and rows handled
 
     def grow(
@@ -111,7 +111,7 @@ class Crew:
         job = Job(window, tree, order, Tasks(leaves, np.zeros(1, np.int64), budget.halt), aim, heap, budget)
         steps = 100 * int(tree.edges["support"][leaves[:, 1]].sum()) + 1000 * len(leaves)
         threads = threads_for(steps, budget.threads)
-        searchers = [self._searchers.pop(number, None) or Searcher() for number in range(threads)]
+        searchers = [self._searchers.pop() if self._searchers else Searcher() for _ in range(threads)]
         share = (memory - bytes_in(tree.used)) // threads
         findings = run_all(lambda number: searchers[number].run(job, share), threads)
         sizes = tree.used + sum(found.branches.used for found in findings)
@@ -121,7 +121,7 @@ class Crew:
         for found in findings:
             graft(tree, found.branches, leaves, found.links)
             self.cost += found.progress[[search.VISITS, search.WORK]]
-        self._searchers |= {number: each for number, each in enumerate(searchers) if not each.is_bloated}
+        self._searchers += [each for each in searchers if not each.is_bloated]
         return tree
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Int64s
+from basketd.arrays import Array, Cells, Int64s
 from basketd.chui.tree import EDGES, LEAF, Order, Tree, find_edge
 from basketd.jit import at, kernel, step
 from basketd.window.lines import Lines
@@ -28,7 +28,7 @@ def new_trail(codes: int, longest: int) -> Trail:
 
 
 @step
-def _insert_edge(tree: Tree, node: Array, place: int, rank: int) -> bool:
+def _insert_edge(tree: Tree, node: Cells, place: int, rank: int) -> bool:
     """A leaf for an item that no basket of the node has had. False if the tree has no room left."""
     old = first = node["first_edge"]
     if node["edges"] == node["room"]:
@@ -49,7 +49,7 @@ def _insert_edge(tree: Tree, node: Array, place: int, rank: int) -> bool:
 
 
 @step
-def _count_edges(tree: Tree, frame: Array, sign: int, entries: Array) -> bool:
+def _count_edges(tree: Tree, frame: Cells, sign: int, entries: Array) -> bool:
     """Add the basket to the support and bound of each extension that it holds."""
     node = tree.nodes[frame["node"]]
     strong_bound = weak_bound = frame["gain"]
@@ -91,7 +91,7 @@ def _cut_off(tree: Tree, top: int) -> None:
 
 
 @step
-def _holds_closure(tree: Tree, order: Order, node: Array, basket: int, visit: int, trail: Trail) -> bool:
+def _holds_closure(tree: Tree, order: Order, node: Cells, basket: int, visit: int, trail: Trail) -> bool:
     for member in range(node["first_member"] + 1, node["first_member"] + node["members"]):
         if trail.held[tree.members[member]] != basket:
             return False
@@ -100,7 +100,7 @@ def _holds_closure(tree: Tree, order: Order, node: Array, basket: int, visit: in
 
 
 @step
-def _enter(above: Array, taken: Array, frame: Array, visit: int, trail: Trail) -> None:
+def _enter(above: Cells, taken: Cells, frame: Cells, visit: int, trail: Trail) -> None:
     """The frame below an edge: the later items stay, except that closure items join the set."""
     gain, utility, end = above["gain"] + max(taken["utility"], 0), above["utility"] + taken["utility"], above["end"]
     for n in range(above["start"], above["end"]):

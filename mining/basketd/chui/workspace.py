@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from basketd.arrays import Array, Bits, Int32s, Int64s
 
@@ -58,9 +59,9 @@ class Items(NamedTuple):
 
 
 def new_stack(cells: int) -> Stack:
-    kinds = (FRAME, CHILD, TUPLE, ROW, np.uint64, np.int32, np.int64, np.int64, np.int32)
+    kinds: tuple[DTypeLike, ...] = (FRAME, CHILD, TUPLE, ROW, np.uint64, np.int32, np.int64, np.int64, np.int32)
     sizes = (cells // 64, cells // 4, cells, cells // 4, cells // 2, cells, cells, cells, cells)
-    return Stack(*map(np.empty, sizes, kinds))
+    return Stack._make(np.empty(size, kind) for size, kind in zip(sizes, kinds, strict=True))
 
 
 BYTES_PER_STACK_CELL = -(-sum(array.nbytes for array in new_stack(64)) // 64)

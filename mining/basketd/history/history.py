@@ -43,8 +43,7 @@ class HistoryView:
 
     def count_ragged(self, offsets: Int64s, items: Array) -> Int64s:
         """The same for itemsets of any sizes, each without repeats."""
-        codes, paths = np.unique(items, return_inverse=True)
-        codes, paths = codes.astype(np.int32), paths.astype(np.int32)
+        codes, paths = (array.astype(np.int32) for array in np.unique(items, return_inverse=True))
         counts = np.where(np.diff(offsets), 0, self.baskets)
         for segment in self.segments:
             segment.count(codes, offsets, paths, counts, threads=None)

@@ -37,7 +37,7 @@ class Segment:
 
     @property
     def words(self) -> int:
-        return self.lists.bitmaps.shape[1]
+        return int(self.lists.bitmaps.shape[1])
 
     @property
     def supports(self) -> Int32s:
@@ -162,7 +162,7 @@ class Segment:
 
     @classmethod
     def restore(cls, key: str, saved: Record) -> Segment:
-        lists = TidLists(*(np.require(saved[name], requirements="CAW") for name in TidLists._fields))
+        lists = TidLists(*(np.require(saved[name], requirements=["C", "A", "W"]) for name in TidLists._fields))
         return cls(lists, saved["table"], saved["skipped"], saved["place"], key)
 
 

@@ -28,6 +28,10 @@ COUNTED_AT_ONCE = 1 << 20  # between two looks at the budget
 class NdiMiner:
     """`absorb` keeps the supports of all tracked sets exact. `mine` may be cancelled between any two of its steps."""
 
+    _item_rows: Int64s  # by slot
+    _pair_rows: Int64s
+    _pair_cells: Int64s  # where the triangle counts each of those
+
     def __init__(self, mining: Mining) -> None:
         self.mining = mining
         self._lattice, self._triangle = GrowingLattice(), Triangle()

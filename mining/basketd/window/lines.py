@@ -1,10 +1,11 @@
 """The window's baskets as flat arrays, and the kernels that fill, index and total them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Bits, Bools, Int32s, Int64s
+from basketd.arrays import Array, Bits, Bools, Int32s, Int64s
 from basketd.jit import at, bit_of, kernel, scramble
 
 STAYING = np.iinfo(np.int64).max
@@ -21,6 +22,14 @@ class Lines(NamedTuple):
     signatures: Bits  # one bit for each item, by hash, to rule baskets out quickly
     marks: Bits  # a hash of the items
     left_at: Int64s  # the window's version that first lacks the basket
+
+    @classmethod
+    def none(cls) -> "Lines":
+        return cls._make(np.zeros(1, kind) for kind in ("i8", "i4", "i8", "i8", "u8", "u8", "i8"))
+
+    def sized(self, baskets: int, lines: int) -> Iterable[tuple[Array, int]]:
+        """Each array, with the length that it needs for so many baskets and lines."""
+        return zip(self, (baskets + 1, lines, lines, baskets, baskets, baskets, baskets), strict=True)
 
 
 class ChLists(NamedTuple):

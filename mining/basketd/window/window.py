@@ -15,7 +15,6 @@ from basketd.window.lines import STAYING, Lines, Totals, copy_baskets, tally
 from basketd.window.view import PLACED_BATCH, Paperwork, WindowView
 
 SLACK = 1024  # lines that are never worth freeing
-_DTYPES = Lines(np.int64, np.int32, np.int64, np.int64, np.uint64, np.uint64, np.int64)  # type: ignore[arg-type]
 
 
 class Changes(NamedTuple):
@@ -32,7 +31,7 @@ class Window:
         self._clear()
 
     def _clear(self) -> None:
-        self._lines = Lines(*(np.zeros(1, dtype) for dtype in _DTYPES))  # type: ignore[call-overload]
+        self._lines = Lines.none()
         self._placed = np.zeros(0, PLACED_BATCH)
         self._row_of: dict[int, int] = {}
         self._index: Index | None = None
@@ -42,8 +41,7 @@ class Window:
 
     def _grow(self, baskets: int, lines: int) -> None:
         lines += int(self._lines.offsets[self._tids])
-        baskets += self._tids
-        self._lines = Lines(*map(with_room, self._lines, (baskets + 1, lines, lines, *[baskets] * 4)))
+        self._lines = Lines._make(with_room(*each) for each in self._lines.sized(self._tids + baskets, lines))
 
     def append(self, batches: Batches, codes: Int32s, excluded: Bools) -> None:
         baskets, first = batches.baskets, self._tids
@@ -134,17 +132,16 @@ class Window:
         new, tid, low, high = self._lines, self._tids, old.offsets[first], old.offsets[end]
         line, self._tids = new.offsets[tid], tid + end - first
         new.offsets[tid : self._tids + 1] = old.offsets[first : end + 1] - low + line
-        for source, target in zip(old[1:3], new[1:3], strict=True):
-            target[line : line + high - low] = source[low:high]
-        for source, target in zip(old[3:], new[3:], strict=True):
-            target[tid : self._tids] = source[first:end]
+        new.items[line : line + high - low] = old.items[low:high]
+        new.utilities[line : line + high - low] = old.utilities[low:high]
+        for name in ("gains", "signatures", "marks", "left_at"):
+            getattr(new, name)[tid : self._tids] = getattr(old, name)[first:end]
 
     def view(self, codes: int, *, partial: bool) -> WindowView:
         self._version += 1
         self._totals = self._totals_for(codes)
-        tids, end = self._tids, self._lines.offsets[self._tids]
-        sizes = (tids + 1, end, end, *[tids] * 4)
-        lines = Lines(*(array[:size] for array, size in zip(self._lines, sizes, strict=True)))
+        tids = self._tids
+        lines = Lines._make(array[:size] for array, size in self._lines.sized(tids, self._lines.offsets[tids]))
         if self._indexed and not self._index:
             self._index = Index(lines, self._present(0, tids), self._totals.support)
         totals = Totals(*(array.copy() for array in self._totals))
