@@ -1,5 +1,7 @@
 """The `basketd` command: finds the subcommand, runs it, and turns errors into a message and an exit status."""
 
+import os
+import signal
 import sys
 from collections.abc import Collection
 from importlib import import_module
@@ -20,7 +22,16 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Deliver": {
         "push": "push",
     },
-    "Ask": {},
+    "Ask": {
+        "top": "asking",
+        "itemsets": "asking",
+        "support": "asking",
+        "rules": "asking",
+        "trends": "asking",
+        "history": "asking",
+        "changes": "changes",
+        "inspect": "asking",
+    },
     "Operate": {
         "status": "status",
         "reload": "control",
@@ -83,7 +94,18 @@ def exit_status(error: BasketdError) -> int:
 def main() -> None:
     asked = [word for word in sys.argv[1:2] if any(word in commands for commands in COMMANDS.values())]
     try:
-        build_app(asked)(prog_name="basketd")
+        try:
+            build_app(asked)(prog_name="basketd")
+        finally:
+            sys.stdout.flush()
     except BasketdError as error:
         print(*map(inert, str(error).split("\n")), sep="\n", file=sys.stderr)
         sys.exit(exit_status(error))
+    except (SystemExit, OSError) as error:
+        if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):  # `| head`
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGPIPE)
+        if isinstance(error, SystemExit):
+            raise
+        print(inert(f"{error.filename or 'basketd'}: {error.strerror or error}."), file=sys.stderr, flush=True)
+        os._exit(FAILED)  # or Python would try the failed output again, and complain
