@@ -17,10 +17,15 @@ FAILED, WRONG_USAGE, NO_DAEMON = 1, 2, 3
 # Heading in --help -> command -> its module here, which has a function of the command's name.
 COMMANDS: dict[str, dict[str, str]] = {
     "Start": {
+        "preview": "preview",
+        "init": "preview",
         "run": "run",
     },
     "Deliver": {
         "push": "push",
+        "batches": "ledger",
+        "retract": "ledger",
+        "dismiss": "ledger",
     },
     "Ask": {
         "top": "asking",
@@ -39,6 +44,9 @@ COMMANDS: dict[str, dict[str, str]] = {
         "resume": "control",
         "checkpoint": "control",
         "stop": "control",
+        "backup": "backups",
+        "restore": "backups",
+        "verify": "backups",
     },
 }
 

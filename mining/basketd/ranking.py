@@ -1,7 +1,6 @@
 """Itemsets in order: by their figures, and then by their sorted item names, since codes mean nothing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from basketd.itemsets import Itemsets
 
 def first_rows(itemsets: Itemsets, keys: Sequence[Array], name_order: Array, limit: int | None = None) -> Int64s:
     """The first `limit` rows by `keys`, each descending. `name_order` is each code's rank by id."""
-    rows = _contenders(keys[0], limit)
+    rows = contenders(keys[0], limit)
     rows = rows[np.lexsort([-key[rows] for key in reversed(keys)])]
     starts_tie = np.zeros(len(rows), np.bool_)
     starts_tie[:1] = True
@@ -23,23 +22,19 @@ def first_rows(itemsets: Itemsets, keys: Sequence[Array], name_order: Array, lim
     return rows[:limit]
 
 
-def with_sorted_items(itemsets: Itemsets, name_order: Array) -> Itemsets:
-    """The same itemsets, each with its items in the order of their ids."""
-    code_at = np.empty(len(name_order), np.int32)
-    code_at[name_order] = np.arange(len(name_order))
-    return replace(itemsets, items=code_at[_sorted_ranks(itemsets, name_order)])
+def sorted_ranks(itemsets: Itemsets, name_order: Array) -> Int64s:
+    """The ranks of each itemset's items, ascending."""
+    cells: Int64s = np.repeat(np.arange(len(itemsets)) << 32, itemsets.sizes) | name_order[itemsets.items]
+    cells.sort()
+    cells &= 0xFFFFFFFF
+    return cells
 
 
-def _contenders(key: Array, limit: int | None) -> Int64s:
+def contenders(key: Array, limit: int | None) -> Int64s:
+    """The rows that may be among the first `limit` by this key, however its ties are broken."""
     if not limit or limit >= len(key):
         return np.arange(len(key) if limit != 0 else 0)
     return np.flatnonzero(key >= np.partition(key, -limit)[-limit])
-
-
-def _sorted_ranks(itemsets: Itemsets, name_order: Array) -> Int64s:
-    cells = np.repeat(np.arange(len(itemsets)) << 32, itemsets.sizes) | name_order[itemsets.items]
-    cells.sort()
-    return cells & 0xFFFFFFFF
 
 
 def _open_ties(starts_tie: Array, places: Int64s, limit: int | None = None) -> Int64s:
@@ -52,7 +47,7 @@ def _open_ties(starts_tie: Array, places: Int64s, limit: int | None = None) -> I
 
 def _by_names(itemsets: Itemsets, starts_tie: Array, name_order: Array) -> Int64s:
     """Order each tie by as many names as fit in one integer, and go on with those that are still tied."""
-    ranks, sizes = np.append(_sorted_ranks(itemsets, name_order) + 1, 0), itemsets.sizes
+    ranks, sizes = np.append(sorted_ranks(itemsets, name_order) + 1, 0), itemsets.sizes
     order, places = np.arange(len(itemsets)), np.arange(len(itemsets))
     bits, depth = len(name_order).bit_length(), 0
     while len(places) and depth < (longest := sizes[order[places]].max()):

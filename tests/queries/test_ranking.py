@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from basketd.arrays import offsets_of
 from basketd.itemsets import Itemsets
-from basketd.ranking import first_rows, with_sorted_items
+from basketd.ranking import first_rows, sorted_ranks
 
 ROWS = st.dictionaries(st.frozensets(st.integers(0, 7), min_size=1), st.tuples(st.integers(-1, 1), st.integers(0, 1)))
 
@@ -21,4 +21,4 @@ def test_rows_come_by_keys_and_then_by_sorted_names(rows, ranks, limit, unused_c
     expected = sorted(range(len(sets)), key=lambda row: (-utility[row], -support[row], names[row]))
 
     assert first_rows(itemsets, [utility, support], name_order, limit).tolist() == expected[:limit]
-    assert name_order[with_sorted_items(itemsets, name_order).items].tolist() == [n for each in names for n in each]
+    assert sorted_ranks(itemsets, name_order).tolist() == [n for each in names for n in each]

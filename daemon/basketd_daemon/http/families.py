@@ -9,6 +9,9 @@ FAMILIES: list[str] = [
     "monitoring",
     "control",
     "ledger",
+    "queries",
+    "changes",
+    "openapi",
 ]
 
 

@@ -86,8 +86,12 @@ class Answer:
 
 def records(rows: Rows) -> list[dict[str, Any]]:
     """A few rows as plain values, for an answer's head."""
-    listed: list[dict[str, Any]] = json.loads(b"[%b]" % b"".join(_lines(rows, "json"))[1:], parse_float=Decimal)
+    listed: list[dict[str, Any]] = json.loads(json_of(rows), parse_float=Decimal)
     return listed
+
+
+def json_of(rows: Rows) -> bytes:
+    return b"[%b]" % b"".join(_lines(rows, "json"))[1:]
 
 
 def _lines(rows: Rows, format: str) -> Iterator[bytes]:

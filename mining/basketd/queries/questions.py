@@ -1,7 +1,7 @@
 """What can be asked. Each field is a flag, a query parameter and a Python keyword of the same name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from basketd.errors import BadSetting
@@ -40,8 +40,10 @@ def _items(help: str) -> Any:
 class Question(Group):
     heading: ClassVar[str] = "Question"
 
-    def is_default(self, name: str) -> bool:
-        return any(each.name == name and each.default == getattr(self, name) for each in fields(self))
+    @property
+    def searches(self) -> bool:
+        """Whether it may have to search or enumerate, and so take its whole budget."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Paged(Question):
 
 
 @dataclass(frozen=True)
-class Filtered(Paged):
+class Filters(Question):
     with_: tuple[str, ...] = _items("Only sets that hold this item, by id or name.")
     without: tuple[str, ...] = _items("Only sets that do not hold this item.")
     min_size: int = setting(1, whole_number(1), "N", "Only sets of N items or more.")
@@ -72,11 +74,24 @@ class Filtered(Paged):
         if self.max_size is not None and self.max_size < self.min_size:
             raise BadSetting(f"--min-size {self.min_size} is above --max-size {self.max_size}. Change one of them.")
 
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.with_ or self.without or self.min_size > 1 or self.max_size)
+
+
+@dataclass(frozen=True)
+class Filtered(Filters, Paged):
+    """A list of itemsets."""
+
 
 @dataclass(frozen=True)
 class Top(Filtered):
     sort: str = _choice("Highest first, but smallest size first.", "utility", "support", "lift", "size")
     expand: bool = switch("List every high-utility itemset, closed or not.")
+
+    @property
+    def searches(self) -> bool:
+        return self.expand or self.is_narrowed
 
 
 @dataclass(frozen=True)
@@ -96,6 +111,10 @@ class Listing(Filtered):
         if (self.closed or self.maximal) and self.set != "frequent":
             raise BadSetting("--closed and --maximal choose among frequent itemsets. Add --set frequent.")
 
+    @property
+    def searches(self) -> bool:
+        return self.set in ("frequent", "ifs")
+
 
 @dataclass(frozen=True)
 class Rules(Filtered):
@@ -106,6 +125,10 @@ class Rules(Filtered):
     sort: str = _choice("Highest first.", "lift", "confidence", "leverage", "support")
     redundant: bool = switch("Keep rules that a simpler rule already gives.")
 
+    @property
+    def searches(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
 class Trends(Filtered):
@@ -114,6 +137,10 @@ class Trends(Filtered):
         0.05, _number(0.5, "5% or 0.01, at most 50%"), "P%", "The false discovery rate to stay under. Default: 5%."
     )
     sort: str = _choice("Strongest first: by p-value, by ratio, or by extra baskets.", "evidence", "ratio", "extra")
+
+    @property
+    def searches(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True)
@@ -137,3 +164,18 @@ class History(AboutItems):
 @dataclass(frozen=True)
 class Inspect(AboutItems):
     """One item's CH-List."""
+
+
+@dataclass(frozen=True)
+class Changes(Filters):
+    after: int | None = setting(
+        None, whole_number(0), "ID", "Start after the change with this id. Default: the latest."
+    )
+    limit: int = setting(5, whole_number(0), "N", "Show at most N changes, before any that are followed. Default: 5.")
+    follow: bool = switch("Keep listening, and show each change as it happens.")
+    set: str = _choice("Whose changes.", "both", "chui", "ndis")
+
+
+@dataclass(frozen=True)
+class Wire(Group):
+    format: str = _choice("How the answer is written.", "json", "csv", "spmf")

@@ -15,7 +15,9 @@ _FORMULA_START = re.compile(r"(^|;)(?=\s*[=+\-@])")  # where lists are separated
 
 
 def dumps(value: object) -> str:
-    """JSON in which a Decimal is a number, written exactly."""
+    """JSON in which a Decimal is a number, written exactly. Bytes are JSON already."""
+    if isinstance(value, bytes):
+        return value.decode()
     if isinstance(value, Decimal):
         return str(value)
     if isinstance(value, Mapping):

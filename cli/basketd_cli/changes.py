@@ -1,0 +1,145 @@
+"""`basketd changes`."""
+
+import csv
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Annotated, Literal
+
+import typer
+
+from basketd.client import Client, Document, NoDaemon
+from basketd.queries.questions import Changes
+from basketd.queries.text import safe_cell
+from basketd_cli.options import Given, State, with_settings
+from basketd_cli.output import print_blocks, print_json
+from basketd_cli.terminal import connect, say
+from basketd_cli.wording import Block, Table, amounts, itemsets, period
+
+ROWS_SHOWN = 5
+RECONNECT_SECONDS = 0.5
+MISSED = "Some changes were missed: they are no longer kept. --keep-changes sets how many the daemon keeps."
+NAMES = {"chui": "CHUIs", "ndis": "NDIS"}
+CSV_HEADINGS = ("id", "seq", "set", "move", "items", "names", "support", "utility")
+
+
+@with_settings(Changes)
+def changes(
+    given: Given,
+    state: State = None,
+    format: Annotated[Literal["table", "json", "csv"], typer.Option(help="How to print the answer.")] = "table",
+) -> None:
+    """Show what entered or left the CHUIs and NDIS as batches arrived.
+
+    The table shows the leading sets of each kind, and the other formats up to 1,000. --follow carries on through a
+    restart of the daemon, and prints JSON as a line for each change.
+
+    \b
+    Examples:
+      basketd changes
+      basketd changes --follow --set chui --min-size 2
+      basketd changes --after 40 --limit 100 --format json
+    """
+    client = connect(state)
+    if Changes.parse(given).follow:
+        _print(_followed(client, given), format)
+        return
+    page = client.get("/v1/changes", **given)
+    if format == "json":
+        print_json(page)
+        return
+    for note in [f"STALE: {reason}" for reason in page["stale_reasons"]] + [MISSED] * page["missed"]:
+        say(note)
+    _print(page["changes"], format)
+    if page["more"]:
+        say(f"For more: --after {page['last']}")
+    elif not page["changes"]:
+        say("Nothing has entered or left the results. `basketd changes --follow` waits until something does.")
+
+
+def _followed(client: Client, given: Given) -> Iterator[Document]:
+    """Each change once and in order, however often the connection breaks."""
+    cursor: dict[str, str | bytes] = {}
+    is_connected = None
+    while True:
+        try:
+            with client.open("GET", "/v1/changes", given, headers=cursor) as response:
+                is_connected = True
+                for event in _events(response):
+                    if event["event"] == "change":
+                        yield json.loads(event["data"], parse_float=Decimal)
+                    elif event["event"] == "missed":
+                        say(MISSED)
+                    if "id" in event:
+                        cursor["Last-Event-ID"] = event["id"]
+        except NoDaemon:
+            if is_connected is None:
+                raise
+        if is_connected:
+            say("The daemon went away. Waiting for it to come back.")
+        is_connected = False
+        time.sleep(RECONNECT_SECONDS)
+
+
+def _events(lines: Iterable[bytes]) -> Iterator[dict[str, str]]:
+    event: dict[str, str] = {}
+    for line in lines:
+        if line != b"\n":
+            field, _, value = line.decode().rstrip("\n").partition(": ")
+            event[field] = value
+            continue
+        if "event" in event:
+            yield event
+        event = {}
+
+
+def _print(listed: Iterable[Document], format: str) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    if format == "csv":
+        writer.writerow(CSV_HEADINGS)
+    for change in listed:
+        if format == "json":
+            print_json(change)
+        elif format == "csv":
+            writer.writerows(_csv_rows(change))
+            sys.stdout.flush()
+        else:
+            print_blocks(_blocks(change))
+
+
+def _moves(change: Document) -> Iterator[tuple[str, str, Document]]:
+    return ((name, move, change[name][move]) for name in NAMES if name in change for move in ("entered", "left"))
+
+
+def _csv_rows(change: Document) -> Iterator[list[object]]:
+    if change["lost"]:
+        yield [change["id"], change["seq"], "", "lost", "", "", "", ""]
+    for name, move, listed in _moves(change):
+        for row in listed["itemsets"]:
+            texts = [" + ".join(map(safe_cell, row[field])) for field in ("items", "names")]
+            yield [change["id"], change["seq"], name, move, *texts, row["support"], row.get("utility", "")]
+
+
+def _blocks(change: Document) -> Iterator[Block]:
+    first, last = change["since_seq"] + 1, change["seq"]
+    batches = f"batches {first:,} to {last:,}" if first < last else f"batch {last:,}"
+    title = f"Change {change['id']}: {batches if first <= last else f'rebuilt up to batch {last:,}'}"
+    if change["lost"]:
+        yield from (f"{title}. What changed was lost when the daemon was killed.", "")
+        return
+    tallies = [
+        f"{NAMES[name]}: {change[name]['entered']['count']:,} entered, {change[name]['left']['count']:,} left."
+        for name in NAMES
+        if name in change
+    ]
+    yield f"{title}, window {period(change['window'])}" if change["window"]["from"] else title
+    yield " ".join(tallies)
+    moves = [(name, move, row) for name, move, listed in _moves(change) for row in listed["itemsets"][:ROWS_SHOWN]]
+    rows = [row for _, _, row in moves]
+    columns = zip(moves, amounts(row.get("utility") for row in rows), itemsets(rows), strict=True)
+    lines = [[move, NAMES[name], f"{row['support']:,}", utility, text] for (name, move, row), utility, text in columns]
+    if lines:
+        yield Table(["", "", "Baskets", "Utility", "Items"], lines)
+    yield ""

@@ -1,0 +1,222 @@
+"""Each query's JSON document as text and tables."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from basketd.client import Document
+from basketd.queries.text import counted
+from basketd_cli.wording import (
+    Block,
+    Table,
+    amount,
+    amounts,
+    border_thresholds,
+    chui_thresholds,
+    extent,
+    itemset,
+    itemsets,
+    percent,
+    period,
+    ratio,
+)
+
+SETS = {
+    "ndis": "Frequent itemsets that cannot be derived from their subsets (NDIS)",
+    "dis": "Frequent itemsets that can be derived from their subsets (DIS)",
+    "ifs": "Itemsets that just fail to be frequent (IFS)",
+    "frequent": "Frequent itemsets",
+}
+
+
+def blocks_of(document: Document) -> Iterator[Block]:
+    yield from (f"STALE: {reason}" for reason in document.get("stale_reasons", ()))
+    yield from LAYOUTS[document["query"]](document)
+    for note in document.get("notes", ()):
+        yield from ("", note)
+
+
+def _page(document: Document, headings: Sequence[str], *columns: Sequence[str]) -> Iterator[Block]:
+    if not (count := len(columns[0])):
+        return
+    yield from ("", Table(headings, list(zip(*columns, strict=True))))
+    if document["more"]:
+        end, total = document["offset"] + count, f" of {document['total']:,}" if document["total"] else ""
+        yield f"Rows {document['offset'] + 1:,} to {end:,}{total}. For more: --offset {end}, --limit N or --all."
+
+
+def _counts(rows: Sequence[Document], field: str) -> list[str]:
+    return [f"{row[field]:,}" for row in rows]
+
+
+def _lifts(rows: Sequence[Document]) -> list[str]:
+    return [ratio(row["lift"]) if len(row["items"]) > 1 else "" for row in rows]
+
+
+def _earning(rows: Sequence[Document]) -> list[list[str]]:
+    names = [f"{text} *" if row["one_basket"] else text for row, text in zip(rows, itemsets(rows), strict=True)]
+    return [amounts(row["utility"] for row in rows), _counts(rows, "support"), _lifts(rows), names]
+
+
+def _top(document: Document) -> Iterator[Block]:
+    rows, combinations = document["itemsets"], document.get("combinations", [])
+    headings = ["Utility", "Baskets", "Lift", "Items"]
+    yield f"What earns most{', closed or not' if document['expanded'] else ''}, up to batch {document['seq']:,}"
+    yield extent("Window", document["window"])
+    yield chui_thresholds(document)
+    ranks = [str(document["offset"] + place) for place in range(1, len(rows) + 1)]
+    yield from _page(document, ["#", *headings], ranks, *_earning(rows))
+    if combinations:
+        yield from ("", "The best combinations of two or more items (--min-size 2 lists more)")
+        yield Table(headings, list(zip(*_earning(combinations), strict=True)))
+    if any(row["one_basket"] for row in (*rows, *combinations)):
+        yield from ("", "* One basket gave over half of this utility. `basketd support ITEM... --baskets` shows it.")
+
+
+def _itemsets(document: Document) -> Iterator[Block]:
+    rows, baskets = document["itemsets"], document["history"]["baskets"]
+    kind = " that are maximal" if document["maximal"] else " that are closed" if document["closed"] else ""
+    yield f"{SETS[document['set']]}{kind}, up to batch {document['seq']:,}"
+    yield extent("History", document["history"])
+    yield border_thresholds(document)
+    shares = [percent(row["support"] / baskets) for row in rows]
+    columns = _counts(rows, "support"), shares, _lifts(rows), itemsets(rows)
+    yield from _page(document, ["Baskets", "Share", "Lift", "Items"], *columns)
+
+
+def _rules(document: Document) -> Iterator[Block]:
+    rows = document["rules"]
+    yield f"What goes with what, up to batch {document['seq']:,}"
+    yield extent("History", document["history"])
+    yield border_thresholds(document)
+    sides = zip(itemsets(rows, "if", "if_names"), itemsets(rows, "then", "then_names"), strict=True)
+    yield from _page(
+        document,
+        ["Baskets", "Confidence", "Lift", "Leverage", "Rule"],
+        _counts(rows, "support"),
+        [percent(row["confidence"]) for row in rows],
+        [ratio(row["lift"]) for row in rows],
+        [f"{row['leverage']:.4f}" for row in rows],
+        [f"{conditions} → {outcome}" for conditions, outcome in sides],
+    )
+
+
+def _trends(document: Document) -> Iterator[Block]:
+    rows = document["trends"]
+    yield f"What is bought more or less than before, up to batch {document['seq']:,}"
+    yield f"{extent('Window', document['window'])} {extent('Before', document['before'])}"
+    rate = percent(document["thresholds"]["fdr"])
+    yield f"{counted(document['tested'], 'itemset')} tested, at a false discovery rate of {rate}."
+    yield from _page(
+        document,
+        ["Change", "Baskets", "Expected", "q", "Items"],
+        [f"up ×{ratio(row['ratio'])}" if row["extra"] > 0 else f"down ÷{ratio(1 / row['ratio'])}" for row in rows],
+        _counts(rows, "window_support"),
+        [f"{row['expected']:,.0f}" for row in rows],
+        [ratio(row["q"]) for row in rows],
+        itemsets(rows),
+    )
+
+
+def _support(document: Document) -> Iterator[Block]:
+    yield f"{itemset(document)}, up to batch {document['seq']:,}"
+    lines = []
+    for name, prefix, utility in (("history", "", ""), ("window", "window_", amount(document["utility"]))):
+        span, support = document[name], document[prefix + "support"]
+        lift = ratio(document[prefix + "lift"]) if len(document["items"]) > 1 else ""
+        share = percent(support / span["baskets"] if span["baskets"] else None)
+        lines.append([f"{support:,}", share, lift, utility, extent(name.title(), span)])
+    yield from ("", Table(["Baskets", "Share", "Lift", "Utility", "In"], lines))
+    if document["one_basket"]:
+        yield "One basket gave over half of this utility."
+    if "explanation" in document:
+        yield from _explanation(document["explanation"])
+    if rows := document.get("baskets"):
+        times = [row["time"].replace("T", " ") for row in rows]
+        columns = amounts(row["utility"] for row in rows), _counts(rows, "size"), _counts(rows, "seq"), times
+        receipts = [row["receipt"] or "-" for row in rows]
+        yield from _page(document, ["Utility", "Items", "Batch", "Time", "Receipt"], *columns, receipts)
+
+
+def _explanation(explanation: Document) -> Iterator[Block]:
+    if borders := explanation["borders"]:
+        yield from ("", borders["reason"])
+        for bound, rule in (borders["bounds"] or {}).items():
+            yield f"{'At least' if bound == 'lower' else 'At most'} {rule['value']:,}: {_sum(rule['terms'])}"
+    yield ""
+    if explanation["chui"]:
+        yield explanation["chui"]["reason"]
+    if explanation["closure"]:
+        yield f"Its closure in the window: {itemset(explanation['closure'])}"
+    shares = explanation["shares"]
+    columns = (
+        amounts(each["utility"] for each in shares),
+        [percent(each["share"]) for each in shares],
+        _counts(shares, "returns"),
+        amounts(each["returned_utility"] for each in shares),
+        [each["name"] if each["name"] == each["item"] else f"{each['name']} ({each['item']})" for each in shares],
+    )
+    yield from ("", Table(["Utility", "Share", "Returns", "Returned", "Item"], list(zip(*columns, strict=True))))
+
+
+def _sum(terms: Sequence[Document]) -> str:
+    words = [
+        f"{'+' if term['sign'] > 0 else '−'} {term['support']:,} ({', '.join(term['names']) or 'all baskets'})"
+        for term in terms
+    ]
+    return " ".join(words).removeprefix("+ ") or "no support is negative"
+
+
+def _history(document: Document) -> Iterator[Block]:
+    rows = document["periods"]
+    yield f"{itemset(document)} by {document['by']}, up to batch {document['seq']:,}"
+    yield f"{extent('History', document['history'])} Utility is kept for the window only."
+    highest = max((row["share"] for row in rows), default=0) or 1
+    yield from _page(
+        document,
+        ["Batch", "Dates", "Baskets", "Of", "Share", "Utility", ""],
+        _counts(rows, "seq"),
+        [period(row) for row in rows],
+        _counts(rows, "support"),
+        _counts(rows, "baskets"),
+        [percent(row["share"]) for row in rows],
+        amounts(row["utility"] for row in rows),
+        ["█" * round(12 * row["share"] / highest) for row in rows],
+    )
+
+
+def _ch_list(document: Document) -> Iterator[Block]:
+    rows = document["ch_list"]
+    yield f"The CH-List of {itemset(document)}, up to batch {document['seq']:,}"
+    yield extent("Window", document["window"])
+    yield f"Support {document['support']:,}, utility {amount(document['utility'])}, TWU {amount(document['twu'])}."
+    utilities = [amounts(row[field] for row in rows) for field in ("eu", "ru")]
+    columns = _counts(rows, "seq"), _counts(rows, "tid"), *utilities, [""] * len(rows)
+    yield from _page(document, ["Batch", "Tid", "EU", "RU", ""], *columns)
+
+
+def _checkpoint(document: Document) -> Iterator[Block]:
+    if not (saved := document["checkpoint"]):
+        yield "There is no checkpoint yet. `basketd checkpoint` writes one."
+        return
+    written = datetime.fromtimestamp(saved["time"], UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+    yield f"The checkpoint of batch {saved['seq']:,}, written {written}"
+    yield f"Generation {saved['generation']}, format {saved['version']}."
+    settings = {name: value if isinstance(value, str) else ",".join(value) for name, value in saved["settings"].items()}
+    yield "Settings: " + ", ".join(f"{name.replace('_', '-')} {value}" for name, value in settings.items() if value)
+    rows = []
+    for part in saved["parts"]:
+        rows.append([f"{part['bytes']:,}", f"{part['name']} ({part['kind']})"])
+        rows += [["", f"  {array['name']}: {array['dtype']}{array['shape']}"] for array in part["arrays"]]
+    yield from ("", Table(["Bytes", "Part"], rows))
+
+
+LAYOUTS: dict[str, Callable[[Document], Iterator[Block]]] = {
+    "top": _top,
+    "itemsets": _itemsets,
+    "rules": _rules,
+    "trends": _trends,
+    "support": _support,
+    "history": _history,
+    "inspect": _ch_list,
+    "checkpoint": _checkpoint,
+}

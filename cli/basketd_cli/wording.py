@@ -1,0 +1,90 @@
+"""An answer's figures, names and dates, as people read them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from basketd.client import Document
+from basketd.queries.text import counted
+
+ITEMS_SHOWN = 12
+UTILITIES = {"money": "money", "quantity": "units sold", "count": "items counted"}
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Block = str | Table
+"""A line of text, or a table."""
+
+
+def amounts(values: Iterable[Decimal | int | None]) -> list[str]:
+    """Exact, and all with as many decimals as any needs."""
+    listed = list(values)
+    places = max((-int(value.as_tuple().exponent) for value in listed if isinstance(value, Decimal)), default=0)
+    return ["-" if value is None else f"{Decimal(value):,.{2 if places == 1 else places}f}" for value in listed]
+
+
+def amount(value: Decimal | int) -> str:
+    return amounts([value])[0]
+
+
+def ratio(value: Decimal | int | None) -> str:
+    if value is None:
+        return "-"
+    size = abs(float(value))
+    if size and not 0.01 <= size < 100_000:
+        return f"{value:.0e}".replace("e+", "e")
+    return f"{value:,.{2 if size < 10 else 1 if size < 100 else 0}f}"
+
+
+def percent(share: Decimal | float | None) -> str:
+    return "-" if share is None else f"{100 * share:.{2 if 0 < abs(float(share)) < 0.01 else 1}f}%"
+
+
+def itemsets(rows: Sequence[Document], ids: str = "items", names: str = "names") -> list[str]:
+    """Display names. Where one stands for several ids, the id is shown too."""
+    uses = Counter(name for _, name in {pair for row in rows for pair in zip(row[ids], row[names], strict=True)})
+    texts = []
+    for row in rows:
+        pairs = zip(row[ids][:ITEMS_SHOWN], row[names], strict=False)
+        text = " + ".join(name if uses[name] == 1 else f"{name} ({item})" for item, name in pairs)
+        hidden = len(row[ids]) - ITEMS_SHOWN
+        texts.append(f"{text} + {hidden:,} more" if hidden > 0 else text)
+    return texts
+
+
+def itemset(row: Document) -> str:
+    return itemsets([row])[0]
+
+
+def extent(label: str, span: Document) -> str:
+    """`span` is an answer's window or history."""
+    words = [f"{label}: {counted(span['baskets'], 'basket')}"]
+    if span["from"]:
+        words.append(period(span))
+    if span.get("partial"):
+        words.append("not yet full")
+    return ", ".join(words) + "."
+
+
+def period(span: Document) -> str:
+    first, last = span["from"], span["to"]
+    return first[:10] if first[:10] == last[:10] else f"{first[:10]} to {last[:10]}"
+
+
+def chui_thresholds(document: Document) -> str:
+    thresholds = document["thresholds"]
+    floor = f"in {counted(thresholds['min_baskets'], 'basket')} or more"
+    earning = f", earning {amount(thresholds['min_utility'])} or more" if thresholds["min_utility"] > 0.0002 else ""
+    best = f"The best {thresholds['top_k']:,} sets" if thresholds["top_k"] else "Sets"
+    basis = f" Utility is {UTILITIES[document['basis']]}." if document["basis"] else ""
+    return f"{best} {floor}{earning}.{basis}"
+
+
+def border_thresholds(document: Document) -> str:
+    thresholds = document["thresholds"]
+    return f"Frequent means in {counted(thresholds['min_support'], 'basket')} or more; θ = {thresholds['theta']}."

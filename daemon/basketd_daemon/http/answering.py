@@ -1,0 +1,92 @@
+"""From a question to a response. All work is done on worker threads, and a long answer is sent as it is written."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import replace
+from functools import lru_cache
+
+from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from basketd.budget import Budget
+from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STREAMS
+from basketd.queries.answer import Answer
+from basketd.queries.questions import Wire
+from basketd.snapshot import Snapshot
+from basketd_daemon.configuration import Configuration
+from basketd_daemon.engine.errors import Busy
+from basketd_daemon.http.endpoint import Call
+
+MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "spmf": "text/plain"}
+SENT_WHOLE = 1 << 16  # bytes; a longer answer streams
+REFUSALS = {400: "An option cannot be used, an item is unknown, or the miner is off.", 422: "It is over budget."}
+
+_searches = asyncio.Semaphore(QUERY_SEARCHES)  # so that the other workers are always free for quick questions
+_streams: set[Response] = set()
+
+
+async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, searches: bool) -> Response:
+    format = call.options(Wire).format
+    budget = Budget(*_allowance(call.daemon.configuration), threads=1)  # so that mining keeps a core
+    turn: AbstractAsyncContextManager[object] = _searches if searches else nullcontext()
+
+    def begin() -> tuple[dict[str, str], bytes, Iterator[bytes] | None]:
+        view = call.engine.view
+        answer = ask(view.snapshot, budget)
+        state = {"generation": view.generation, "stale": view.stale, "stale_reasons": list(view.reasons.values())}
+        answer = replace(answer, head=answer.head | state)
+        chunks, first = answer.chunks(format), b""
+        for chunk in chunks:
+            if len(first := first + chunk) > SENT_WHOLE:
+                return _headers(answer, format), first, chunks
+        return _headers(answer, format), first, None
+
+    async with turn:
+        headers, first, rest = await call.daemon.in_worker(begin)
+    if rest is None:
+        return Response(first, 200, headers, MEDIA_TYPES[format])
+    if len(_streams) >= QUERY_STREAMS:
+        raise Busy(f"{QUERY_STREAMS} long answers are being sent already. Try again, or ask for fewer rows.")
+
+    async def body() -> AsyncIterator[bytes]:
+        chunk: bytes | None = first
+        while chunk is not None:
+            yield chunk
+            async with turn:
+                chunk = await call.daemon.in_worker(next, rest, None)
+
+    return _Stream(budget, body(), headers, MEDIA_TYPES[format])
+
+
+@lru_cache(1)
+def _allowance(configuration: Configuration) -> tuple[int, float]:
+    """Bytes and seconds: never more than a miner's."""
+    options = configuration.engine_options()
+    return min(QUERY_BYTES, options.search_memory), min(QUERY_SECONDS, options.search_seconds)
+
+
+def _headers(answer: Answer, format: str) -> dict[str, str]:
+    """What a format without a head cannot say for itself."""
+    if format == "json":
+        return {}
+    head = answer.head
+    notes = json.dumps([note[:1000] for note in (*head["stale_reasons"], *head["notes"])])
+    return {"Basketd-Seq": str(head["seq"]), "Basketd-Stale": json.dumps(head["stale"]), "Basketd-Notes": notes}
+
+
+class _Stream(StreamingResponse):
+    """It holds its results until it is read, so it is counted. Its search stops when the client goes."""
+
+    def __init__(self, budget: Budget, body: AsyncIterator[bytes], headers: dict[str, str], media_type: str) -> None:
+        super().__init__(body, 200, headers, media_type)
+        self._budget = budget
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        _streams.add(self)
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            _streams.remove(self)
+            self._budget.cancel()

@@ -1,0 +1,143 @@
+"""`itemsets`: one of the three borders, or the frequent itemsets that they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from basketd.budget import Budget
+from basketd.catalog import Catalog
+from basketd.itemsets import Itemsets
+from basketd.queries.answer import Answer
+from basketd.queries.columns import Column, Ratios, Rows
+from basketd.queries.frequent import Lattice, Level
+from basketd.queries.heads import NO_BASKETS, borders_of, head_of, within
+from basketd.queries.lists import (
+    NOTHING_PASSES,
+    Sieve,
+    in_order,
+    item_columns,
+    itemsets_of,
+    joined,
+    lifts,
+    page_of,
+    sort_keys,
+)
+from basketd.queries.questions import Listing
+from basketd.queries.text import counted
+
+if TYPE_CHECKING:
+    from basketd.ndi import Borders
+    from basketd.snapshot import Snapshot
+
+REMEDY = "Ask for less with --max-size, --without or --limit, leave out --sort, or raise --min-support."
+
+
+def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
+    catalog, borders = snapshot.catalog, borders_of(snapshot)
+    sieve = Sieve.of(catalog, question)
+    head = head_of("itemsets", snapshot, borders=borders)
+    head |= {"set": question.set, "closed": question.closed, "maximal": question.maximal}
+    in_given_order = question.set == "frequent" and question.sort in (None, "size")
+    if in_given_order and question.end is None and borders.counts["ndis"] + borders.counts["dis"]:
+        head |= {"total": None, "offset": question.offset, "more": False}
+        return Answer(head, "itemsets", lambda: _stream(catalog, borders, question, sieve, budget))
+
+    if question.set == "frequent":
+        with within(budget, REMEDY):
+            found, total = _first_frequent(catalog, borders, question, sieve, budget, in_given_order), None
+    else:
+        found = sieve.sift(borders.listing(question.set))
+        total = len(found)
+    order = np.arange(len(found))
+    if not in_given_order:
+        keys = sort_keys(question.sort or "support", found, borders.history.item_support, borders.baskets)
+        order = in_order(catalog, found, keys, question.rows_needed)
+    if not len(found):
+        head["notes"].append(why_empty(borders, question.set))
+    page = found.take(order[page_of(question, len(order), total, head)])
+    return Answer.of(head, "itemsets", _rows(catalog, borders, page))
+
+
+def why_empty(borders: Borders, name: str) -> str:
+    counts, most = borders.counts, int(borders.history.item_support.max(initial=0))
+    if not borders.baskets:
+        return NO_BASKETS
+    if counts.get(name, counts["ndis"] + counts["dis"]):
+        return NOTHING_PASSES
+    if name == "ifs":
+        return f"Every candidate is in at least {counted(borders.min_support, 'basket')}. Try --set ndis."
+    if most < borders.min_support:
+        reach = f"No itemset reaches {borders.min_support:,} baskets; the most frequent item is in {most:,}."
+        return f"{reach} Try --min-support {max(min(most, 2), most // 5)}."
+    if name == "dis":
+        return "No frequent candidate is derivable, as is usual when baskets are small. Try --set ndis."
+    return f"Every frequent item is derivable at θ = {borders.theta}. Try a lower --theta, or --set dis."
+
+
+def _rows(catalog: Catalog, borders: Borders, page: Itemsets) -> Rows:
+    lift = lifts(page, borders.history.item_support, borders.baskets)
+    return {**item_columns(catalog, page), "support": Column(page.support), "lift": Ratios(lift)}
+
+
+def _stream(catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve, budget: Budget) -> Iterator[Rows]:
+    """Time counts for each page alone, so that a slow reader does not use it up."""
+    yield _rows(catalog, borders, itemsets_of([]))
+    parts, skip = _frequent(_lattice(catalog, borders, question, sieve, budget), question, sieve), question.offset
+    while True:
+        with within(budget, REMEDY):
+            part = next(parts, None)
+        if part is None:
+            return
+        yield _rows(catalog, borders, part.take(np.arange(skip, len(part))) if skip else part)
+        skip = max(0, skip - len(part))
+
+
+def _first_frequent(
+    catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve, budget: Budget, in_given_order: bool
+) -> Itemsets:
+    """Enough of them to fill the page."""
+    lattice, needed = _lattice(catalog, borders, question, sieve, budget), question.rows_needed
+    parts: list[Itemsets] = []
+    for part in _frequent(lattice, question, sieve):
+        parts.append(part)
+        if needed is None or sum(map(len, parts)) < needed:
+            continue
+        if in_given_order:
+            break
+        found = joined(parts)
+        keys = sort_keys(question.sort or "support", found, borders.history.item_support, borders.baskets)
+        parts = [found.take(in_order(catalog, found, keys, needed))]
+        if question.sort == "support" and not question.maximal:
+            lattice.floor = int(parts[0].support[-1])
+    return joined(parts)
+
+
+def _lattice(catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve, budget: Budget) -> Lattice:
+    judged_by_supersets = question.closed or question.maximal
+    return Lattice(catalog, borders, budget, sieve.banned[:0] if judged_by_supersets else sieve.banned)
+
+
+def _frequent(lattice: Lattice, question: Listing, sieve: Sieve) -> Iterator[Itemsets]:
+    """Parts that are not empty, by size and then by names."""
+    levels = _unextended(lattice, question) if question.closed or question.maximal else _every(lattice, question)
+    parts = (sieve.sift(lattice.itemsets(level)) for level in levels if level.size >= sieve.min_size)
+    return filter(len, parts)
+
+
+def _every(lattice: Lattice, question: Listing) -> Iterator[Level]:
+    while lattice.can_grow(question.max_size):
+        yield from lattice.grow()
+
+
+def _unextended(lattice: Lattice, question: Listing) -> Iterator[Level]:
+    """A level's closed or maximal sets are known once the next level is."""
+    while lattice.can_grow(question.max_size and question.max_size + 1):
+        level = lattice.levels[-1]
+        kept = np.ones(len(level.keys), np.bool_)
+        for part in lattice.grow():
+            ruled_out = (level.support[part.below] == part.support[:, None]) | question.maximal
+            kept[part.below[ruled_out]] = False
+        yield level.take(kept)

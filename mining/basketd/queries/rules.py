@@ -1,0 +1,141 @@
+"""`rules`: if a basket holds these items, how often does it hold that one?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from basketd.arrays import Array, Int32s, Int64s, offsets_of, take_rows
+from basketd.budget import Budget
+from basketd.catalog import Catalog
+from basketd.itemsets import Itemsets
+from basketd.queries.answer import Answer
+from basketd.queries.columns import Column, Ratios, Rows
+from basketd.queries.frequent import Lattice, Level
+from basketd.queries.heads import borders_of, head_of, within
+from basketd.queries.listing import why_empty
+from basketd.queries.lists import Sieve, in_order, item_columns, page_of, steady
+from basketd.queries.lookup import codes_of, label
+from basketd.queries.questions import Rules
+from basketd.ranking import contenders
+
+if TYPE_CHECKING:
+    from basketd.ndi import Borders
+    from basketd.snapshot import Snapshot
+
+REMEDY = "Ask for shorter rules with --max-size 3, or raise --min-support."
+
+
+class Found(NamedTuple):
+    """Rules, whose conditions lie end to end in `items`."""
+
+    items: Int32s
+    sizes: Int64s
+    then: Int32s
+    support: Int64s
+    confidence: Array
+    lift: Array
+    leverage: Array
+
+    def take(self, rows: Array) -> Found:
+        cells = take_rows(offsets_of(self.sizes), rows)[1]
+        return Found._make([self.items[cells], *(column[rows] for column in self[1:])])
+
+    def keys(self, sort: str) -> list[Array]:
+        return [steady(getattr(self, sort)), self.support, -self.sizes]
+
+
+def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
+    catalog, borders = snapshot.catalog, borders_of(snapshot)
+    sieve = Sieve.of(catalog, question)
+    conditions, outcomes = codes_of(catalog, question.if_), codes_of(catalog, question.then)
+    head = head_of("rules", snapshot, borders=borders)
+    head["thresholds"] |= {"min_confidence": question.min_confidence, "min_lift": question.min_lift}
+    parts, total, held = [Found._make(np.zeros(0, np.int32) for _ in Found._fields)], 0, 0
+    with within(budget, REMEDY):
+        lattice = Lattice(catalog, borders, budget, sieve.banned, for_rules=not question.redundant)
+        for part, chosen in _rules(lattice, question):
+            codes = lattice.codes[part.slots]
+            chosen &= sieve.passes(lattice.itemsets(part))[:, None]
+            is_condition = np.isin(codes, conditions)
+            chosen &= ~is_condition & (is_condition.sum(axis=1) == len(conditions))[:, None]
+            chosen &= np.isin(codes, outcomes) | (not len(outcomes))
+            found = _measured(lattice, part, chosen, question)
+            total += len(found.then)
+            parts.append(found.take(contenders(found.keys(question.sort)[0], question.rows_needed)))
+            budget.afford(held := held + 3 * sum(column.nbytes for column in parts[-1]))
+    found = Found(*map(np.concatenate, zip(*parts, strict=True)))
+    order = _in_order(catalog, found, question)
+    if not total:
+        head["notes"].append(_why_none(catalog, borders, question, np.r_[conditions, outcomes, sieve.required]))
+    return Answer.of(head, "rules", _rows(catalog, found.take(order[page_of(question, len(order), total, head)])))
+
+
+def _rules(lattice: Lattice, question: Rules) -> Iterator[tuple[Level, Array]]:
+    """Frequent sets, with a flag for each item: is the rule that leads to it from the others worth listing?
+
+    It is when its confidence beats that of every rule with fewer conditions, the one with none included.
+    """
+    best = np.zeros((1, 0))  # for each set of the level below and each item, the best confidence so far
+    while lattice.can_grow(question.max_size):
+        lower, bests = lattice.levels[-1], []
+        for part in lattice.grow():
+            confidence = part.support[:, None] / lower.support[part.below]
+            simpler = np.zeros(confidence.shape)
+            for dropped in range(part.size):
+                others = np.arange(part.size) != dropped
+                simpler[:, others] = np.maximum(simpler[:, others], best[part.below[:, dropped]])
+            bests.append(np.maximum(confidence, simpler))
+            if part.size > 1:
+                yield part, (confidence > simpler) | question.redundant
+        best = np.concatenate(bests)
+
+
+def _measured(lattice: Lattice, part: Level, chosen: Array, question: Rules) -> Found:
+    rows, places = np.nonzero(chosen)
+    baskets, support, then = lattice.levels[0].support[0], part.support[rows], part.slots[rows, places]
+    of_conditions = lattice.levels[part.size - 1].support[part.below[rows, places]]
+    expected = of_conditions * lattice.levels[1].support[then]
+    confidence, lift = support / of_conditions, support * baskets / expected
+    leverage = (support * baskets - expected) / baskets**2
+    conditions = lattice.codes[part.slots[rows][np.arange(part.size) != places[:, None]]]
+    found = Found(
+        conditions, np.full(len(rows), part.size - 1), lattice.codes[then], support, confidence, lift, leverage
+    )
+    return found.take(np.flatnonzero((confidence >= question.min_confidence) & (lift >= question.min_lift)))
+
+
+def _in_order(catalog: Catalog, found: Found, question: Rules) -> Int64s:
+    """Ties go to the higher support, the shorter rule, the outcome's id and then the conditions' ids."""
+    outcomes, which = np.unique(found.then, return_inverse=True)
+    keys = [*found.keys(question.sort), -catalog.order_among(outcomes)[which]]
+    return in_order(catalog, Itemsets(offsets_of(found.sizes), found.items, found.support), keys, question.rows_needed)
+
+
+def _rows(catalog: Catalog, page: Found) -> Rows:
+    conditions = Itemsets(offsets_of(page.sizes), page.items, page.support)
+    outcomes = Itemsets(np.arange(len(page.then) + 1), page.then, page.support)
+    return {
+        **item_columns(catalog, conditions, "if", "if_names"),
+        **item_columns(catalog, outcomes, "then", "then_names"),
+        "support": Column(page.support),
+        **{name: Ratios(getattr(page, name)) for name in ("confidence", "lift", "leverage")},
+    }
+
+
+def _why_none(catalog: Catalog, borders: Borders, question: Rules, asked: Array) -> str:
+    if not borders.counts["ndis"] + borders.counts["dis"]:
+        return why_empty(borders, "frequent")
+    needed, supports = borders.min_support, borders.history.item_support
+    for code in asked.tolist():
+        if (support := supports[code] if code < len(supports) else 0) < needed:
+            rare = f"{label(catalog, code)} is in {support:,} baskets, and a rule needs {needed:,}."
+            return f"{rare} Lower --min-support, or ask the window: basketd top --with ITEM --min-size 2"
+    is_narrowed = len(asked) or question.is_narrowed or question.min_confidence or question.min_lift
+    advice = "fewer filters, " if is_narrowed else ""
+    return (
+        f"No rule holds in {needed:,} baskets or more and says more than a simpler one. "
+        f"Try {advice}a lower --min-support, or --redundant."
+    )

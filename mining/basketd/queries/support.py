@@ -1,0 +1,97 @@
+"""`support`: the figures of any itemset, stored or not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from basketd.arrays import Int32s, with_room
+from basketd.budget import Budget
+from basketd.errors import BadSetting
+from basketd.itemsets import Itemsets
+from basketd.limits import SUPPORT_ITEMSETS
+from basketd.queries.answer import Answer, Head, records
+from basketd.queries.columns import Column, Flags, Money, Ratios, Rows, Words
+from basketd.queries.explaining import explain
+from basketd.queries.heads import head_of, within
+from basketd.queries.lists import count_in, item_columns, itemsets_of, lifts, page_of
+from basketd.queries.lookup import counted_codes, normalised
+from basketd.queries.questions import Support
+from basketd.queries.text import date_of
+from basketd.queries.weighing import lines_of, weigh
+
+if TYPE_CHECKING:
+    from basketd.snapshot import Snapshot
+
+
+def support(snapshot: Snapshot, question: Support, budget: Budget) -> Answer:
+    """The set's figures stand in the head, and are also the one row, unless the rows are its baskets."""
+    codes = counted_codes(snapshot.catalog, question.item, "support bread butter")
+    asked = itemsets_of([codes])
+    rows = item_columns(snapshot.catalog, asked) | _figures(snapshot, asked, budget)
+    head = head_of("support", snapshot) | records(rows)[0]
+    if question.explain:
+        head["explanation"] = explain(snapshot, codes)
+    if question.baskets:
+        return Answer.of(head, "baskets", _baskets(snapshot, codes, question, head))
+    return Answer.of(head, "itemsets", rows)
+
+
+def supports(snapshot: Snapshot, itemsets: Sequence[Sequence[str]], budget: Budget | None = None) -> Answer:
+    """Many itemsets by their ids, answered in the same order. One with an unknown or excluded item has support 0."""
+    if len(itemsets) > SUPPORT_ITEMSETS:
+        raise BadSetting(f"{len(itemsets):,} itemsets are too many. Ask for at most {SUPPORT_ITEMSETS:,} in one call.")
+    for place, items in enumerate(itemsets, 1):
+        if not (isinstance(items, list | tuple) and items and all(isinstance(item, str) for item in items)):
+            raise BadSetting(f'Itemset {place} is not a list of item ids. Write it like ["bread", "butter"].')
+    catalog, budget, places = snapshot.catalog, budget or Budget(), dict[str, int]()
+    rows = [[places.setdefault(item, len(places)) for item in sorted(set(map(normalised, each)))] for each in itemsets]
+    asked, ids = itemsets_of(rows), list(places)
+    codes = [-1 if (code := catalog.code(item)) is None or catalog.excluded[code] else code for item in ids]
+    names = [item if code < 0 else catalog.name(code) for item, code in zip(ids, codes, strict=True)]
+    coded = replace(asked, items=np.array(codes, np.int32)[asked.items])
+    unknown = np.minimum.reduceat(coded.items, coded.offsets[:-1]) < 0
+    with within(budget, "Ask for fewer itemsets in one call."):
+        figures = _figures(snapshot, coded.take(np.flatnonzero(~unknown)), budget)
+    columns: Rows = {"items": Words(asked.items, ids, asked.offsets), "names": Words(asked.items, names, asked.offsets)}
+    for name, column in figures.items():
+        values = np.full(len(asked), np.nan if isinstance(column, Ratios) else 0, column.values.dtype)
+        values[~unknown] = column.values
+        columns[name] = replace(column, values=values)
+    return Answer.of(head_of("support", snapshot), "itemsets", columns | {"unknown": Flags(unknown)})
+
+
+def _figures(snapshot: Snapshot, asked: Itemsets, budget: Budget) -> Rows:
+    history, window, codes = snapshot.history, snapshot.window, len(snapshot.catalog)
+    in_history = replace(asked, support=count_in(history, asked, budget))
+    weights = weigh(window, asked, budget)
+    in_window = replace(asked, support=weights.support)
+    return {
+        "support": Column(in_history.support),
+        "lift": Ratios(lifts(in_history, with_room(history.item_support, codes), history.baskets)),
+        "window_support": Column(weights.support),
+        "window_lift": Ratios(lifts(in_window, with_room(window.item_support, codes), window.baskets)),
+        "utility": Money(weights.utility),
+        "one_basket": Flags((weights.utility > 0) & (2 * weights.peak > weights.utility)),
+    }
+
+
+def _baskets(snapshot: Snapshot, codes: Int32s, question: Support, head: Head) -> Rows:
+    window = snapshot.window
+    tids, utilities = lines_of(window, codes)
+    earned = utilities.sum(axis=1)
+    if not len(tids):
+        head["notes"].append("No basket of the window holds this set. `basketd history ITEM...` shows when one did.")
+    rows = np.argsort(-earned, kind="stable")[page_of(question, len(tids), len(tids), head)]
+    tids = tids[rows]
+    times, which = np.unique(window.time_of(tids), return_inverse=True)
+    return {
+        "receipt": Words.each([receipt or "" for receipt in window.receipts_of(tids)]),
+        "time": Words(which, [date_of(time) for time in times.tolist()]),
+        "seq": Column(window.seq_of(tids)),
+        "size": Column(window.offsets[tids + 1] - window.offsets[tids]),
+        "utility": Money(earned[rows]),
+    }

@@ -1,0 +1,161 @@
+"""`top`: the itemsets that earn most in the window."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from basketd.arrays import Int64s
+from basketd.budget import Budget
+from basketd.catalog import Catalog
+from basketd.chui import Chuis, Goal, search_window
+from basketd.chui.results import FIRST_PAGES
+from basketd.errors import OverBudget
+from basketd.itemsets import Itemsets
+from basketd.money import to_decimal
+from basketd.queries.answer import Answer, Head, records
+from basketd.queries.columns import Column, Flags, Money, Ratios, Rows
+from basketd.queries.heads import NO_BASKETS, chuis_of, head_of, within
+from basketd.queries.lists import NOTHING_PASSES, Sieve, in_order, item_columns, lifts, page_of, sort_keys
+from basketd.queries.lookup import label
+from basketd.queries.questions import Top
+from basketd.queries.weighing import owed_to_one_basket, weigh
+
+if TYPE_CHECKING:
+    from basketd.snapshot import Snapshot
+
+REMEDY = "Narrow it with --with or --max-size, ask for fewer rows, or raise --min-baskets or --min-utility."
+COMBINATIONS = 10
+GLANCES = (FIRST_PAGES, 4096)  # leading results, among which a filter often finds its page
+ROWS_JUDGED = range(8, 100)  # enough rows, and the most that are looked at, to suggest an exclusion
+
+
+def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
+    catalog, chuis = snapshot.catalog, chuis_of(snapshot)
+    sieve = Sieve.of(catalog, question)
+    head: Head = head_of("top", snapshot, chuis=chuis) | {"expanded": question.expand}
+    needed = question.rows_needed if question.sort == "utility" else None
+    goal = _goal(chuis, expand=question.expand)
+    head["thresholds"] |= {"min_utility": to_decimal(goal.min_utility), "top_k": goal.top_k}
+
+    found, total = _best(catalog, chuis, goal, sieve, needed, budget)
+    if question.sort != "utility":
+        keys = sort_keys(question.sort, found, chuis.window.item_support, chuis.window.baskets)
+        found, total = found.take(in_order(catalog, found, keys, question.rows_needed)), len(found)
+    if not len(found):
+        head["notes"].append(_why_empty(chuis, sieve, budget))
+    rows = page_of(question, len(found), total, head)
+    page = found if len(rows) == len(found) else found.take(rows)
+
+    shown = [page]
+    if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
+        shown.append(_add_combinations(head, catalog, chuis, goal, replace(sieve, min_size=2), budget))
+    _suggest_exclusion(head, catalog, shown, sieve)
+    return Answer.of(head, "itemsets", _rows(catalog, chuis, page))
+
+
+def _is_cut(chuis: Chuis) -> bool:
+    return chuis.top_k is not None and chuis.count >= chuis.top_k
+
+
+def _goal(chuis: Chuis, *, expand: bool) -> Goal:
+    """Under top k, the threshold in force for expanding is what the last CHUI earns."""
+    if not expand:
+        return Goal(chuis.min_utility, chuis.min_baskets, chuis.top_k)
+    lowest = int(_utility(chuis.unranked()).min()) if _is_cut(chuis) else chuis.min_utility
+    return Goal(lowest, chuis.min_baskets, closed=False)
+
+
+def _best(
+    catalog: Catalog, chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Budget
+) -> tuple[Itemsets, int | None]:
+    """The first `needed` sets that pass the sieve, in rank order, and their number in all if it is known.
+
+    The window is searched only if the kept results may lack some of them.
+    """
+    cut = min((limit for limit in (needed, goal.top_k) if limit), default=None)
+    if goal.closed and sieve.is_open:
+        return chuis.ranked(needed), chuis.count
+    if goal.closed:
+        for glance in GLANCES:
+            if cut and cut <= glance < chuis.count and len(leading := sieve.sift(chuis.ranked(glance))) >= cut:
+                return leading.take(np.arange(cut)), None
+        kept = sieve.sift(chuis.unranked())
+        if not _is_cut(chuis) or (cut and len(kept) >= cut):
+            ranked = kept.take(in_order(catalog, kept, [_utility(kept), kept.support], cut))
+            return ranked, None if _is_cut(chuis) else len(kept)
+    goal = replace(goal, top_k=cut, required=sieve.required.tolist(), banned=sieve.banned.tolist())
+    goal = replace(goal, min_size=sieve.min_size, max_size=sieve.max_size)
+    with within(budget, REMEDY):
+        return search_window(chuis.window, catalog, goal, budget).ranked(None), None
+
+
+def _utility(itemsets: Itemsets) -> Int64s:
+    assert itemsets.utility is not None
+    return itemsets.utility
+
+
+def _rows(catalog: Catalog, chuis: Chuis, page: Itemsets) -> Rows:
+    return {
+        **item_columns(catalog, page),
+        "support": Column(page.support),
+        "utility": Money(_utility(page)),
+        "lift": Ratios(lifts(page, chuis.window.item_support, chuis.window.baskets)),
+        "one_basket": Flags(owed_to_one_basket(chuis.window, page)),
+    }
+
+
+def _add_combinations(head: Head, catalog: Catalog, chuis: Chuis, goal: Goal, sieve: Sieve, budget: Budget) -> Itemsets:
+    """Single items often earn most, and would hide what sells together."""
+    try:
+        best = _best(catalog, chuis, goal, sieve, COMBINATIONS, budget)[0]
+    except OverBudget as error:
+        best = chuis.ranked(0)
+        head["notes"].append(f"The best combinations were not found. {error}")
+    else:
+        if not len(best):
+            lower = "--min-baskets" if chuis.min_baskets > 1 else "--min-utility"
+            head["notes"].append(f"No combination of two or more items reaches the thresholds. Try a lower {lower}.")
+    head["combinations"] = records(_rows(catalog, chuis, best))
+    return best
+
+
+def _suggest_exclusion(head: Head, catalog: Catalog, shown: list[Itemsets], sieve: Sieve) -> None:
+    """An item such as postage is in most large baskets, so it joins every set and says nothing."""
+    for itemsets in shown:
+        rows = min(len(itemsets), ROWS_JUDGED.stop)
+        counts = np.bincount(itemsets.items[: itemsets.offsets[rows]], minlength=len(catalog))
+        counts[sieve.required] = 0
+        if rows >= ROWS_JUDGED.start and 2 * counts.max() > rows:
+            code = min(np.flatnonzero(counts == counts.max()).tolist(), key=catalog.ids.__getitem__)
+            head["suggested_exclusion"] = catalog.ids[code]
+            word = shlex.quote(catalog.ids[code])
+            head["notes"].append(
+                f"{label(catalog, code)} is in {counts[code]} of these {rows} sets. If it is a charge such as postage, "
+                f"mine with --exclude {word}. To look past it just now, ask with --without {word}."
+            )
+            return
+
+
+def _why_empty(chuis: Chuis, sieve: Sieve, budget: Budget) -> str:
+    window = chuis.window
+    if not window.baskets:
+        return NO_BASKETS
+    if chuis.count and not sieve.is_open:
+        return NOTHING_PASSES
+    if (most := int(window.item_support.max())) < chuis.min_baskets:
+        reach = f"No itemset is in {chuis.min_baskets:,} baskets of the window; the most frequent item is in {most:,}."
+        return f"{reach} Try --min-baskets {max(1, most // 5)}."
+    codes = np.flatnonzero(window.item_support >= chuis.min_baskets)
+    singles = Itemsets.of_levels([(codes[:, None], window.item_support[codes])])
+    with within(budget, REMEDY):
+        best = int(weigh(window, singles, budget).utility.max())
+    if best <= 0:
+        return "No item in enough baskets earns anything in the window. Check the prices with `basketd preview FILE`."
+    earns = f"earns {to_decimal(chuis.min_utility):,}; the best single item earns {to_decimal(best):,}."
+    if best >= chuis.min_utility:
+        return f"No closed itemset {earns} It is always bought with an item that makes a loss. Try top --expand."
+    return f"No itemset {earns} Try --min-utility {to_decimal(max(1, best // 5))}, or --top-k in its place."

@@ -1,0 +1,113 @@
+"""Any itemset's figures in the window, from the CH-Lists."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.arrays import Bools, Int32s, Int64s, take_rows
+from basketd.budget import Budget
+from basketd.itemsets import Itemsets
+from basketd.jit import at, bit_of, kernel, scramble
+from basketd.window import WindowView
+from basketd.window.index import Index
+from basketd.window.lines import ChLists, Lines
+
+EVERY_BASKET = -1
+
+
+class Weights(NamedTuple):
+    support: Int64s
+    utility: Int64s
+    peak: Int64s  # the most that one basket gave
+
+
+@kernel
+def weigh_itemsets(
+    lines: Lines,
+    lists: ChLists,
+    version: int,
+    offsets: Int64s,
+    items: Int32s,
+    floors: Int64s,
+    halt: Int64s,
+    is_member: Bools,
+    weights: Weights,
+) -> None:
+    """Follow each itemset's shortest list, as far as its first basket that gains no more than the set's floor."""
+    for row in range(len(floors)):
+        if halt[0]:
+            return
+        start, end = offsets[row], offsets[row + 1]
+        rarest, signature = items[start], np.uint64(0)
+        for cell in range(start, end):
+            is_member[items[cell]] = True
+            signature |= bit_of(scramble(items[cell]))
+            if lists.sizes[items[cell]] < lists.sizes[rarest]:
+                rarest = items[cell]
+        floor = floors[row]
+        for entry in range(lists.starts[rarest], lists.starts[rarest] + lists.sizes[rarest]):
+            tid = np.int64(lists.tids[at(entry)])
+            if floor != EVERY_BASKET and lines.gains[at(tid)] <= floor:
+                break
+            if lines.signatures[at(tid)] & signature != signature or lines.left_at[at(tid)] <= version:
+                continue
+            held = utility = 0
+            for line in range(lines.offsets[at(tid)], lines.offsets[at(tid + 1)]):
+                member = is_member[at(lines.items[at(line)])]
+                held += member
+                utility += member * lines.utilities[at(line)]
+            if held == end - start:
+                weights.support[row] += 1
+                weights.utility[row] += utility
+                weights.peak[row] = max(weights.peak[row], utility)
+        for cell in range(start, end):
+            is_member[items[cell]] = False
+
+
+def weigh(window: WindowView, itemsets: Itemsets, budget: Budget) -> Weights:
+    weights = Weights(*np.zeros((3, len(itemsets)), np.int64))
+    newest_code = np.maximum.reduceat(itemsets.items, itemsets.offsets[:-1])
+    rows = np.flatnonzero(newest_code < len(window.item_support))  # the catalog may know items that came later
+    found = _weigh(window, window.lists, itemsets.take(rows), np.full(len(rows), EVERY_BASKET), budget.halt)
+    budget.check()
+    for column, values in zip(weights, found, strict=True):
+        column[rows] = values
+    return weights
+
+
+def owed_to_one_basket(window: WindowView, itemsets: Itemsets) -> Bools:
+    """Whether one basket gives over half of each set's utility, which is positive.
+
+    Only a basket that gains that much in all can, so just those are indexed, the heaviest first.
+    """
+    assert itemsets.utility is not None
+    owed: Bools = itemsets.support == 1
+    halves = itemsets.utility // 2
+    rows = np.flatnonzero(~owed & (halves < window.gains.max(initial=0)))
+    if len(rows):
+        heavy = np.flatnonzero(window.gains > halves[rows].min())
+        heavy = heavy[window.lines.left_at[heavy] > window.version]
+        heavy = heavy[np.argsort(-window.gains[heavy])]
+        support = np.bincount(window.items[take_rows(window.offsets, heavy)[1]], minlength=len(window.item_support))
+        lists = Index(window.lines, heavy, support).view(len(support))
+        owed[rows] = _weigh(window, lists, itemsets.take(rows), halves[rows], np.zeros(1, np.int64)).peak > halves[rows]
+    return owed
+
+
+def lines_of(window: WindowView, codes: Int32s) -> tuple[Int64s, Int64s]:
+    """The tids of the baskets that hold these items, and a matrix of what each item earned in each."""
+    tids = window.cover(codes)
+    lines = take_rows(window.offsets, tids)[1]
+    lines = lines[np.isin(window.items[lines], codes)].reshape(-1, len(codes))
+    by_code = np.take_along_axis(lines, np.argsort(window.items[lines], axis=1), axis=1)
+    return tids, window.utilities[by_code[:, np.argsort(np.argsort(codes))]]
+
+
+def _weigh(window: WindowView, lists: ChLists, itemsets: Itemsets, floors: Int64s, halt: Int64s) -> Weights:
+    weights, is_member = Weights(*np.zeros((3, len(itemsets)), np.int64)), np.zeros(len(lists.sizes), np.bool_)
+    weigh_itemsets(
+        window.lines, lists, window.version, itemsets.offsets, itemsets.items, floors, halt, is_member, weights
+    )
+    return weights

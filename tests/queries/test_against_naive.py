@@ -1,0 +1,241 @@
+"""Each query against the definitions, on random streams, settings, filters and pages."""
+
+import json
+import math
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from basketd.money import UNIT
+from basketd.queries import changes, frequent
+from basketd.queries.questions import History, Listing, Rules, Support, Top
+from basketd.queries.support import supports
+from tests import naive
+from tests.mining.streams import Feed
+from tests.queries.shops import BATCHES, ITEMS, PAGES, answer, assert_page, figures, filters, flat, mined, passes, quick
+
+SUPPORTS, THETAS = st.integers(1, 4), st.sampled_from([0, 0, 1, 3])
+GOALS = st.fixed_dictionaries(
+    {"min_utility": st.integers(1, 25), "min_baskets": st.integers(1, 3), "top_k": st.none() | st.integers(1, 8)}
+)
+
+
+def lift(baskets, itemset):
+    expected = math.prod(Fraction(naive.support(baskets, [item]), len(baskets)) for item in itemset)
+    return Fraction(naive.support(baskets, itemset), len(baskets)) / expected
+
+
+def owed_to_one(baskets, itemset):
+    utility = naive.utility(baskets, itemset)
+    return utility > 0 and any(2 * naive.utility([basket], itemset) > utility for basket in baskets)
+
+
+def close(value):
+    return pytest.approx(float(value), rel=1e-5)
+
+
+def by_sort(baskets, sort):
+    keys = {"utility": lambda _: 0, "support": lambda row: -row[1], "size": lambda row: len(row[0])}
+    return keys.get(sort, lambda row: -lift(baskets, row[0]))
+
+
+@quick
+@given(
+    BATCHES, GOALS, st.booleans(), st.sampled_from(["utility", "utility", "support", "lift", "size"]), PAGES, st.data()
+)
+def test_top_filters_before_the_cut(batches, goal, expand, sort, page, data):
+    sieve, window = data.draw(filters(batches)), flat(batches[-2:])
+    lowest, cut, kept = goal["min_utility"], goal["top_k"], naive.high_utility(window, **goal)
+    if expand:
+        lowest, cut = kept[-1][2] if len(kept) == cut else lowest, None
+    every = naive.high_utility(window, lowest, goal["min_baskets"], closed=not expand)
+    passing = [row for row in every if passes(row[0], **sieve)]
+
+    document = answer(mined(batches, window=2, **goal), Top, expand=expand, sort=sort, **sieve, **page)
+
+    rows = document["itemsets"]
+    assert_page(document, figures(rows, "support", "utility"), sorted(passing[:cut], key=by_sort(window, sort)), **page)
+    assert [float(row["lift"]) for row in rows] == [close(lift(window, row["items"])) for row in rows]
+    assert [row["one_basket"] for row in rows] == [owed_to_one(window, row["items"]) for row in rows]
+    assert rows or document["notes"] or page["limit"] == 0
+    mostly_single = 2 * sum(len(row["items"]) > 1 for row in rows) < len(rows)
+    assert ("combinations" in document) == (mostly_single and page["limit"] != "all" and sieve["max_size"] != 1)
+    if "combinations" in document:
+        best = [row for row in passing if len(row[0]) > 1][:cut][:10]
+        assert figures(document["combinations"], "support", "utility") == best
+
+
+@quick
+@given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["ndis", "dis", "ifs"]), PAGES, st.data())
+def test_borders_are_listed_in_order(batches, min_support, theta, name, page, data):
+    sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from(["support", "lift", "size"]))
+    rows = [row for row in naive.borders(flat(batches), min_support, theta)[name].items() if passes(row[0], **sieve)]
+    expected = sorted(sorted(rows, key=lambda row: (-row[1], row[0])), key=by_sort(flat(batches), sort))
+
+    document = answer(
+        mined(batches, min_support=min_support, theta=theta), Listing, set=name, sort=sort, **sieve, **page
+    )
+
+    assert_page(document, figures(document["itemsets"], "support"), expected, **page)
+    assert rows or document["notes"]
+
+
+@quick
+@given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["", "closed", "maximal"]), PAGES, st.data())
+def test_frequent_closed_and_maximal_sets(batches, min_support, theta, kind, page, data):
+    sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from([None, None, "support", "lift"]))
+    every = naive.frequent(flat(batches), min_support)
+    wanted = {
+        "": every,
+        "closed": naive.closed_sets(flat(batches)),
+        "maximal": [itemset for itemset in every if not any(set(itemset) < set(other) for other in every)],
+    }[kind]
+    rows = sorted(row for row in every.items() if row[0] in wanted and passes(row[0], **sieve))
+    rows = sorted(sorted(rows, key=lambda row: -row[1] if sort else 0), key=by_sort(flat(batches), sort or "size"))
+    snapshot = mined(batches, min_support=min_support, theta=theta)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(frequent, "CANDIDATES_AT_ONCE", 3)
+        flags = {"closed": kind == "closed", "maximal": kind == "maximal"}
+        document = answer(snapshot, Listing, set="frequent", sort=sort, **flags, **sieve, **page)
+
+    assert_page(document, figures(document["itemsets"], "support"), rows, **page)
+
+
+@quick
+@given(BATCHES, SUPPORTS)
+def test_at_theta_zero_frequent_sets_come_from_the_borders_alone(batches, min_support):
+    snapshot = mined(batches, min_support=min_support)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delattr(type(snapshot.history), "count_ragged")
+        document = answer(snapshot, Listing, set="frequent", all=True)
+
+    assert dict(figures(document["itemsets"], "support")) == naive.frequent(flat(batches), min_support)
+
+
+def naive_rules(baskets, min_support, redundant):
+    known = naive.frequent(baskets, min_support) | {(): len(baskets)}
+
+    def confidence(conditions, then):
+        return Fraction(known[tuple(sorted((*conditions, then)))], known[conditions])
+
+    for itemset, support in known.items():
+        for then in itemset if len(itemset) > 1 else ():
+            conditions = tuple(item for item in itemset if item != then)
+            share, base = confidence(conditions, then), confidence((), then)
+            if redundant or all(confidence(fewer, then) < share for fewer in naive.subsets_of(conditions)[:-1]):
+                leverage = Fraction(known[conditions], len(baskets)) * (share - base)
+                measures = {"support": support, "confidence": share, "lift": share / base, "leverage": leverage}
+                yield {"if": list(conditions), "then": [then], **measures}
+
+
+@quick
+@given(BATCHES, SUPPORTS, THETAS, st.booleans(), st.sampled_from([0, 0, 0.5]), PAGES, st.data())
+def test_rules(batches, min_support, theta, redundant, min_confidence, page, data):
+    sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from(["lift", "confidence", "leverage", "support"]))
+    if_, then = (data.draw(filters(batches))["with_"] for _ in range(2))
+    expected = [
+        rule
+        for rule in naive_rules(flat(batches), min_support, redundant)
+        if passes(rule["if"] + rule["then"], **sieve) and rule["confidence"] >= min_confidence
+        if set(if_) <= set(rule["if"]) and rule["then"][0] in (then or ITEMS)
+    ]
+    expected.sort(key=lambda rule: (-rule[sort], -rule["support"], len(rule["if"]), rule["then"], rule["if"]))
+    options = {"sort": sort, "redundant": redundant, "min_confidence": min_confidence, "if_": if_, "then": then}
+
+    document = answer(mined(batches, min_support=min_support, theta=theta), Rules, **options, **sieve, **page)
+
+    measures = ("support", "confidence", "lift", "leverage")
+    listed = [(rule["if"], rule["then"], *(float(rule[name]) for name in measures)) for rule in document["rules"]]
+    expected = [(rule["if"], rule["then"], *(close(rule[name]) for name in measures)) for rule in expected]
+    assert_page(document, listed, expected, **page)
+    assert expected or document["notes"]
+
+
+@quick
+@given(BATCHES, st.sampled_from([None, "off"]))
+def test_every_support_in_one_call(batches, min_utility):
+    history, window, asked = flat(batches[-3:]), flat(batches[-2:]), naive.subsets_of(ITEMS + "z", 1)
+
+    rows = supports(mined(batches, window=2, horizon=3, min_utility=min_utility), asked).document()["itemsets"]
+
+    assert figures(rows, "support", "window_support", "utility", "one_basket") == [
+        (s, naive.support(history, s), naive.support(window, s), naive.utility(window, s), owed_to_one(window, s))
+        for s in asked
+    ]
+    assert all(row["unknown"] for row in rows if "z" in row["items"])
+
+
+@quick
+@given(BATCHES, SUPPORTS, THETAS, GOALS, st.data())
+def test_support_explains_itself(batches, min_support, theta, goal, data):
+    history, window = flat(batches), flat(batches[-2:])
+    itemset = tuple(sorted(data.draw(st.sets(st.sampled_from(sorted(set().union(*history))), min_size=1))))
+    border_of = {each: name for name, members in naive.borders(history, min_support, theta).items() for each in members}
+    cover = [basket for basket in window if set(itemset) <= set(basket)]
+    snapshot = mined(batches, window=2, min_support=min_support, theta=theta, **goal)
+
+    document = answer(snapshot, Support, item=itemset[::-1], explain=True, baskets=True, all=True)
+
+    assert (document["support"], document["window_support"]) == (naive.support(history, itemset), len(cover))
+    earned = sorted((naive.utility([basket], itemset) for basket in cover), reverse=True)
+    assert [row["utility"] for row in document["baskets"]] == earned
+    borders, chui, closure, shares = document["explanation"].values()
+    assert borders["border"] == border_of.get(itemset)
+    if not borders["border"]:
+        subset = tuple(borders["ruled_out_by"]["items"])
+        assert set(subset) < set(itemset) and borders["ruled_out_by"]["border"] == border_of[subset] != "ndis"
+    assert tuple(rule["value"] for rule in borders["bounds"].values()) == naive.bounds(history, itemset)
+    for rule in borders["bounds"].values():
+        assert rule["value"] == sum(term["sign"] * naive.support(history, term["items"]) for term in rule["terms"])
+    assert chui["listed"] == (itemset in [row[0] for row in naive.high_utility(window, **goal)])
+    assert (closure and closure["items"]) == (sorted(set.intersection(*map(set, cover))) if cover else None)
+    assert [share["utility"] for share in shares] == [sum(basket[item] for basket in cover) for item in itemset]
+
+
+@quick
+@given(BATCHES, st.integers(1, 4), st.integers(1, 4), PAGES, st.data())
+def test_history_by_batch(batches, window, horizon, page, data):
+    itemset = data.draw(st.sets(st.sampled_from(sorted(batches[-1][0])), min_size=1, max_size=2))
+    expected = [
+        (len(batches) - age, len(batch), naive.support(batch, itemset), naive.utility(batch, itemset))
+        for age, batch in enumerate(batches[::-1][: max(window, horizon)])
+    ]
+    expected[window:] = [(*row[:-1], None) for row in expected[window:]]
+
+    document = answer(mined(batches, window=window, horizon=horizon), History, item=list(itemset), **page)
+
+    listed = [(row["seq"], row["baskets"], row["support"], row["utility"]) for row in document["periods"]]
+    assert_page(document, listed, expected, **page)
+
+
+@quick
+@given(BATCHES, st.integers(1, 6))
+def test_replaying_the_changes_gives_the_results(batches, top_k):
+    feed, old, held = (
+        Feed(min_support="30%", top_k=top_k, min_baskets=1, window=2),
+        None,
+        {"ndis": set(), "chui": set()},
+    )
+    for seq, batch in enumerate(batches, 1):
+        new = feed.add([{item: UNIT * amount for item, amount in basket.items()} for basket in batch]).mine()
+        history = flat(batches[:seq])
+        now = {
+            "ndis": set(naive.borders(history, math.ceil(Fraction(3, 10) * len(history)))["ndis"]),
+            "chui": {row[0] for row in naive.high_utility(flat(batches[:seq][-2:]), top_k=top_k)},
+        }
+
+        change = changes.between(old, new)
+
+        assert (change is None) == (now == held)
+        for name in now if change else ():
+            for move, expected in (("entered", now[name] - held[name]), ("left", held[name] - now[name])):
+                listed = json.loads(change)[name][move]
+                assert ({tuple(row["items"]) for row in listed["itemsets"]}, listed["count"]) == (
+                    expected,
+                    len(expected),
+                )
+        old, held = new, now
