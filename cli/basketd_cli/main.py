@@ -19,6 +19,8 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Start": {
         "preview": "preview",
         "init": "preview",
+        "demo": "demo",
+        "mine": "mine",
         "run": "run",
     },
     "Deliver": {

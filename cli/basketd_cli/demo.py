@@ -1,0 +1,128 @@
+"""`basketd demo`: a simulated shop, a real daemon, and a crash."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from basketd.client import Client, Document, NoDaemon, Refused
+from basketd.errors import BadSetting, BasketdError
+from basketd.simulation import PROMOTED, promotion_start, shop_files
+from basketd_cli.terminal import progress_bar
+
+BASKETD = [sys.executable, "-m", "basketd_cli"]
+DAYS = 56  # twice the default window, so that the promotion fills it
+PATIENCE = 600  # seconds; a small machine is slow to compile
+
+
+def demo(
+    keep: Annotated[
+        Path | None,
+        typer.Option("--keep", metavar="DIR", help="Work in this new directory, and leave the state in it."),
+    ] = None,
+    seed: Annotated[int, typer.Option("--seed", metavar="N", help="Another seed brings other customers.")] = 1,
+) -> None:
+    """Stream a simulated shop into a real daemon, kill it, and get the same answers after a restart.
+
+    \b
+    Examples:
+      basketd demo
+      basketd demo --keep shop
+    """
+    files = list(shop_files(DAYS, seed=seed))
+    with _folder(keep) as folder:
+        _step("Starting a daemon. The first start on a machine compiles its kernels, which takes up to a minute.")
+        with _Shop(folder).running() as shop:
+            _step(f"Dropping {DAYS} days of a grocer's till exports into its directory.")
+            shop.deliver(files)
+            shop.show("status")
+            _step("Which combinations earned most in the last four weeks?")
+            shop.show("top", "--min-size", "2", "--limit", "5")
+            _step("What goes with spaghetti?")
+            shop.show("rules", "--if", "Spaghetti", "--limit", "3")
+            _step(f"What changed? A promotion of {', '.join(PROMOTED)} began on {promotion_start(DAYS)}.")
+            shop.show("trends", "--limit", "5")
+            before = shop.answers()
+            _step("Killing the daemon with SIGKILL, and starting it again.")
+            shop.process.kill()
+        with _Shop(folder).running() as shop:
+            shop.show("top", "--min-size", "2", "--limit", "5")
+            _step("The till sends its last export again, under another name.")
+            shop.client.push(files[-1][1], "copy.csv")
+            if shop.answers() != before:
+                raise BasketdError("The answers changed. That is a bug in basketd: please report it.")
+            counts = f"{before['baskets']:,} baskets, {len(before['chui']):,} CHUIs and {len(before['ndis']):,} NDIS"
+            _step(f"Nothing was lost or counted twice: all {counts} are as they were.")
+    if keep:
+        print(f"Carry on with: basketd run --state {keep / 'state'} --watch {keep / 'inbox'}")
+    print("Try your own sales: basketd mine FILE")
+
+
+def _step(text: str) -> None:
+    typer.secho(f"\n{text}", bold=True)
+
+
+@contextmanager
+def _folder(keep: Path | None) -> Iterator[Path]:
+    if keep is None:
+        with tempfile.TemporaryDirectory(prefix="basketd-demo-") as folder:
+            yield Path(folder)
+        return
+    try:
+        keep.mkdir(parents=True)
+    except OSError as error:
+        raise BadSetting(f"--keep {keep} cannot be made: {error.strerror}. Name a new directory.") from None
+    yield keep
+
+
+class _Shop:
+    """`basketd run` on a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self.state, self.inbox, self.log = folder / "state", folder / "inbox", folder / "daemon.log"
+        self.client = Client(self.state, patience=0)
+
+    @contextmanager
+    def running(self) -> Iterator["_Shop"]:
+        self.inbox.mkdir(exist_ok=True)
+        words = [*BASKETD, "run", "--state", str(self.state), "--watch", str(self.inbox)]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            self._wait("Starting", 0)
+            yield self
+        finally:
+            self.process.terminate()
+            self.process.wait()
+
+    def deliver(self, files: list[tuple[str, bytes]]) -> None:
+        for name, content in files:
+            (self.inbox / name).write_bytes(content)
+        self._wait("Mining", len(files))
+
+    def show(self, *words: str) -> None:
+        typer.secho(f"$ basketd {' '.join(words)}", dim=True)
+        if subprocess.run([*BASKETD, *words, "--state", str(self.state)]).returncode:
+            raise BasketdError(f"The demo stopped, because basketd {words[0]} failed.")
+
+    def answers(self) -> Document:
+        lists = {"chui": self.client.top(limit="all"), "ndis": self.client.itemsets(limit="all")}
+        return {"baskets": self.client.status()["baskets"]} | {name: each["itemsets"] for name, each in lists.items()}
+
+    def _wait(self, description: str, seq: int) -> None:
+        deadline = time.monotonic() + PATIENCE
+        with progress_bar() as bar:
+            task = bar.add_task(description, total=seq or None)
+            while self.process.poll() is None and time.monotonic() < deadline:
+                with suppress(NoDaemon, Refused):
+                    bar.update(task, completed=(reached := self.client.status()["seq"]))
+                    if reached >= seq:
+                        return
+                time.sleep(0.05)
+        raise BasketdError(f"The daemon stopped answering. Its log ends:\n{self.log.read_text()[-1000:]}")
