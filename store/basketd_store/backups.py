@@ -83,7 +83,7 @@ def _check_replaceable(target: Path, source: Path) -> None:
 
 
 def _set_aside(state: Path) -> Path | None:
-    names = [FILE_NAME + "-wal", FILE_NAME + "-shm", BAD_ROWS, FILE_NAME]
+    names = [FILE_NAME + "-wal", FILE_NAME + "-shm", FILE_NAME + "-journal", BAD_ROWS, FILE_NAME]
     if not (present := [state / name for name in names if (state / name).exists()]):
         return None
     stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())

@@ -49,6 +49,8 @@ def open_current(path: Path) -> Database:
             raise Damaged(f"A restore into {path.parent} was interrupted. Run `basketd restore` again.")
         if not path.exists():
             path.touch(0o640)
+        if path.with_name(f"{path.name}-journal").exists():  # a cut-off switch to WAL, which only a writer can undo
+            Database(path).close()
         found = format_of(Reader(path))
         outdated = found != known_formats()[0]
         if found is not None and outdated:

@@ -21,6 +21,7 @@ from basketd_store.errors import Damaged
 from basketd_store.schema import log, log_blobs
 
 PACKED_BASKETS = 2048  # smaller entries are packed together, up to about this size
+WORTH_PACKING = 16  # entries
 PACKED_ENTRIES = 256  # at a time, so that no transaction holds pushes up
 
 ENTRY = np.dtype([(column.name, "<i8") for column in log.columns])
@@ -110,7 +111,7 @@ def pack_small(database: Database, up_to: int) -> None:
     """Rewrite runs of small entries as one, up to this seq. Nothing else may remove entries meanwhile."""
     with database.reading() as connection:
         found = index(connection)
-    for run in (run for run in _runs(found[found["last_seq"] <= up_to]) if len(run) > 1):
+    for run in (run for run in _runs(found[found["last_seq"] <= up_to]) if len(run) >= WORTH_PACKING):
         with database.reading() as connection:
             packed = Encoded.of(pack([read(connection, entry) for entry in run]))
         with database.writing() as connection:

@@ -27,7 +27,7 @@ class StoredLedger:
         self._days: OrderedDict[int, MemoryLedger] = OrderedDict()  # the least recently used first
         self._sizes: dict[int, int] = {}
         self._tail = _stored_tail(connection)
-        self.forgotten_days: list[int] | None = None
+        self._forgotten = facts.read(connection).forgotten_days
 
     def find(self, day: int, keys: Int64s) -> Array:
         if day not in self._days:
@@ -43,7 +43,7 @@ class StoredLedger:
         return self._tail
 
     def forgotten(self) -> tuple[int, int] | None:
-        return None if self.forgotten_days is None else (self.forgotten_days[0], self.forgotten_days[1])
+        return None if self._forgotten is None else (self._forgotten[0], self._forgotten[1])
 
     def add(self, delivery: int, counted: Counted) -> None:
         if counted.tail is not None and (counted.tail or self._tail):

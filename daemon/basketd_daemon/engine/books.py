@@ -32,16 +32,16 @@ class Books:
         self.next_number, self.next_seq = (last.number + 1, last.last_seq + 1) if last else (1, 1)
         self.entries: list[Entry] = []  # written in this transaction
         self._unlogged: list[Batches] = []
-        self.refresh(receipts_too=True)
+        self.facts, self._receipts = facts.read(connection), StoredLedger(connection)
+        self.refresh()
 
-    def refresh(self, *, receipts_too: bool) -> None:
+    def refresh(self) -> None:
         """Catch up with what others have written."""
-        self.facts = facts.read(self._connection)
+        old, self.facts = self.facts, facts.read(self._connection)
         self.rejections = ledger.open_rejections(self._connection)
         self._weight = log.weight(self._connection)
-        if receipts_too:
+        if (old.generation, old.forgotten_days) != (self.facts.generation, self.facts.forgotten_days):
             self._receipts = StoredLedger(self._connection)
-        self._receipts.forgotten_days = self.facts.forgotten_days
 
     def enter(self, parcel: Parcel) -> Receipt | BadInput:
         """Count a delivery, or know it for a duplicate, or record why it is rejected."""
@@ -74,10 +74,10 @@ class Books:
         try:
             with self._connection.begin_nested():
                 take_back(self._connection, old, "replaced")
-                self.refresh(receipts_too=True)
+                self.refresh()
                 entry = self._count(parcel, identity.skip_for_replacement(self._connection, parcel, old), old)
         except BadInput:
-            self.refresh(receipts_too=True)
+            self.refresh()
             raise
         if self._unlogged:
             log.append(self._connection, log.Encoded.of(self._unlogged.pop(), old.position))

@@ -192,6 +192,10 @@ class Engine:
         """The callback gets each new view, on the engine's threads. Returns the function that unsubscribes."""
         return self._context.publisher.subscribers.add(callback)
 
+    @property
+    def options(self) -> EngineOptions:
+        return self._context.options
+
     def health(self) -> Health:
         return copy(self._context.health)
 

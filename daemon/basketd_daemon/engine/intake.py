@@ -89,7 +89,7 @@ class Intake:
             with self._context.database.writing() as connection:
                 yield connection
                 books = books or Books(self._context, connection)
-                books.refresh(receipts_too=facts.read(connection).generation != books.facts.generation)
+                books.refresh()
             self._books, self._context.health.rejections = books, books.rejections
             self._miner.expect(books.facts.generation)
 

@@ -20,7 +20,7 @@ LISTED_IFS = 2_000_000  # a larger IFS is compared by its size
 
 
 def verify(reader: Reader, damage: list[str], budget: Budget, live: Callable[[], View] | None = None) -> dict[str, Any]:
-    """A report on the `damage` and the results. Without a `live` view, they are those that a daemon would start with."""
+    """Report the `damage`, and check the `live` results or else those that a daemon would start with."""
     report: dict[str, Any] = {"seq": None, "problems": list(damage), "compared": {}, "notes": []}
     try:
         held, fresh = _both_snapshots(reader, budget, live)

@@ -1,0 +1,193 @@
+import random
+import threading
+
+import pytest
+
+from basketd import limits
+from basketd.errors import BadInput, Conflict, TooLarge
+from basketd.settings.mining import Span
+from basketd.stream import Stream
+from basketd_daemon.engine import intake
+from basketd_daemon.engine.errors import Busy, Stopped
+from basketd_store import blobs
+from basketd_store.errors import StorageFailed
+from tests.daemons import eventually
+from tests.disk import Disk, mounted
+from tests.engines import answers, expected, fresh_view, push, random_baskets, spmf, sql, started
+
+HEADER = b"basket,time,item,amount\n"
+MONDAY = b"1,2024-03-04 09:00,a,5\n1,2024-03-04 09:00,b,9\n2,2024-03-04 10:00,a,4\n"
+TUESDAY = b"3,2024-03-05 09:00,a,6\n3,2024-03-05 09:00,b,7\n"
+FORGETFUL = {"remember": Span(batches=1), "keep_baskets": 0}
+
+
+@pytest.fixture
+def engine(tmp_path):
+    with started(tmp_path) as engine:
+        yield engine
+
+
+def test_a_key_counts_once_and_no_key_counts_every_time(tmp_path):
+    with started(tmp_path) as engine:
+        assert not push(engine, b"a b\n", key="k").duplicate
+    with started(tmp_path) as engine:
+        again = push(engine, b"a b\n", key="k")
+        assert (again.duplicate, again.seq) == (True, 1)
+        with pytest.raises(Conflict, match="delivery 1"):
+            push(engine, b"a b\nc\n", key="k")
+        assert [push(engine, b"a b\n").seq for _ in range(2)] == [2, 3]
+        assert engine.view.snapshot.baskets == 3
+
+
+def test_a_file_is_known_by_its_name_and_content(engine):
+    def take(name, content):
+        receipt = push(engine, content, name, as_file=True)
+        return receipt.duplicate, receipt.baskets, " ".join(receipt.notes)
+
+    assert take("day.txt", b"a b\n") == (False, 1, "")
+    assert take("day.txt", b"a b\n")[0]
+    assert take("day.txt", b"a b\nc\nd\n") == (False, 2, "day.txt has grown. Its first 4 bytes were taken before.")
+    assert take("day.txt", b"e\n") == (False, 1, "")
+    assert take("day.txt", b"a b\n")[0]
+    assert "exactly the content of day.txt" in take("copy \udcff.txt", b"e\n")[2]
+    assert engine.view.snapshot.baskets == 5
+
+
+def test_receipts_count_once_across_a_restart(tmp_path):
+    with started(tmp_path) as engine:
+        push(engine, HEADER + MONDAY, "monday.csv")
+    with started(tmp_path) as engine:
+        rest = push(engine, HEADER + b"2,2024-03-04 10:00,b,8\n", "rest.csv")
+        assert (rest.baskets, "one basket" in rest.notes[0]) == (0, True)
+        export = push(engine, HEADER + MONDAY + b"2,2024-03-04 10:00,b,8\n" + TUESDAY, "export.csv")
+        assert (export.baskets, export.repeats) == (1, 2)
+        with pytest.raises(Conflict, match="--replace"):
+            push(engine, HEADER + MONDAY.replace(b"a,5", b"a,6"), "other.csv")
+        assert answers(engine) == expected([[{"a": 5, "b": 9}], [{"a": 4, "b": 8}], [{"a": 6, "b": 7}]])
+
+
+def test_what_is_forgotten_is_not_counted_again_in_silence(tmp_path):
+    with started(tmp_path, FORGETFUL, window=1) as engine:
+        for day in range(1, 8):
+            push(engine, HEADER + b"1,2024-03-0%d 09:00,a,5\n" % day, f"{day}.csv", as_file=True)
+            engine.checkpoint()
+        assert [entry.number for entry in engine.ledger(10)] == [7, 6]
+        with pytest.raises(Conflict, match="--backfill"):
+            push(engine, HEADER + b"1,2024-03-02 09:00,a,5\n", "2.csv", as_file=True)
+        with pytest.raises(Conflict, match="older than the deliveries"):
+            push(engine, HEADER + b"1,2024-03-09 09:00,a,5\n", "left.csv", as_file=True, modified=1000.0)
+        assert push(engine, HEADER + b"9,2024-03-02 09:00,a,5\n", "late.csv", backfill=True).baskets == 1
+
+
+def test_a_stream_remembers_how_its_files_are_read(tmp_path):
+    with started(tmp_path) as engine:
+        push(engine, HEADER + b"1,25/03/2024,a,5\n", "first.csv")
+    with started(tmp_path) as engine:
+        push(engine, HEADER + b"2,01/04/2024,a,5\n", "second.csv")
+        second, first = engine.ledger(2)
+        assert second.first_time - first.first_time == 7 * 86_400
+
+
+def test_bad_rows_are_kept_in_a_file(tmp_path):
+    with started(tmp_path, bad_rows="50%") as engine:
+        receipt = push(engine, HEADER + MONDAY + b"4,2024-03-04 11:00,c,lots\n", "day.csv")
+        engine.checkpoint()
+    assert any(str(tmp_path / "bad-rows" / "1.txt") in note for note in receipt.notes)
+    assert "line 5" in (tmp_path / "bad-rows" / "1.txt").read_text()
+
+
+def test_a_rejection_stays_open_until_it_is_dealt_with(tmp_path):
+    with started(tmp_path) as engine:
+        for name in ("x.txt", "x.txt", "y.txt"):
+            with pytest.raises(BadInput, match="line 2"):
+                push(engine, b"c:1:1\nd e:3:1\n", name, as_file=True)
+        engine.reject("z.txt", "z.txt cannot be opened.", "directory")
+    with started(tmp_path) as engine:
+        assert (engine.health().rejections, engine.view.seq) == (3, 0)
+        push(engine, b"c:1:1\n", "x.txt", as_file=True)
+        assert engine.health().rejections == 2
+        assert (engine.dismiss(), engine.health().rejections) == (2, 0)
+
+
+def test_an_empty_delivery_is_a_heartbeat(engine):
+    receipt = push(engine, b"")
+    assert (receipt.seq, receipt.batches, engine.health().last_delivery is None) == (0, 0, False)
+
+
+def test_another_basis_and_an_overflow_are_refused(engine):
+    huge = b"a:1:50000000000\n" * 3000
+    push(engine, huge)
+    with pytest.raises(TooLarge, match="overflow"):
+        push(engine, huge)
+    with pytest.raises(BadInput, match="no quantities"):
+        push(engine, b"a b\n")
+    assert push(engine, b"a:1:1\n").seq == 2
+
+
+def test_waiting_deliveries_share_a_commit_and_a_search(engine):
+    batches = [random_baskets(random.Random(n), 1) for n in range(60)]
+    with engine._intake.interlude():
+        futures = [engine.submit(spmf(each), "x.txt", origin="test", key=str(n)) for n, each in enumerate(batches)]
+        bad = engine.submit(b"a b:1:1\n", "x.txt", origin="test")
+        again = engine.submit(spmf(batches[-1]), "x.txt", origin="test", key="59")
+    assert [future.result().seq for future in futures] == list(range(1, 61))
+    assert isinstance(bad.exception(), BadInput) and again.result().duplicate
+    assert answers(engine) == expected(batches)
+    assert engine.health().commits <= 2 and engine.health().searches <= 6
+
+
+def test_a_delivery_larger_than_a_blob_goes_in_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(blobs, "PIECE_BYTES", 64)
+    monkeypatch.setattr(intake, "SMALL_BYTES", 64)
+    baskets = random_baskets(random.Random(1), 60)
+    (tmp_path / "big.txt").write_bytes(spmf(baskets))
+    with started(tmp_path) as engine:
+        engine.submit(tmp_path / "big.txt", "big.txt", origin="test").result()
+    assert sql(tmp_path, "SELECT pieces FROM log")[0][0] > 5
+    with started(tmp_path) as engine:
+        assert answers(engine) == expected([baskets])
+
+
+def test_a_full_backlog_refuses_pushes_and_makes_files_wait(engine, monkeypatch):
+    monkeypatch.setattr(limits, "BACKLOG_LINES", 2)
+    mine, searching, go_on = Stream.mine, threading.Event(), threading.Event()
+
+    def slow(*arguments, **named):
+        searching.set()
+        go_on.wait()
+        return mine(*arguments, **named)
+
+    monkeypatch.setattr(Stream, "mine", slow)
+    try:
+        engine.submit(b"a\n", "x.txt", origin="test")
+        searching.wait(10)
+        engine.submit(b"a b c\n", "x.txt", origin="test").result()
+        assert isinstance(engine.submit(b"a\n", "x.txt", origin="test").exception(), Busy)
+        file = engine.submit(b"b\n", "y.txt", origin="directory", as_file=True)
+        assert engine.health().backlog_batches == 2
+    finally:
+        go_on.set()
+    assert file.result(10).seq == 3
+
+
+def test_a_full_disk_refuses_keeps_answering_and_recovers(tmp_path, monkeypatch):
+    monkeypatch.setattr(intake, "PROBE_SECONDS", 0.02)
+    first, second = (random_baskets(random.Random(seed)) for seed in (1, 2))
+    with mounted(Disk(tmp_path)) as disk, started(tmp_path) as engine:
+        push(engine, first)
+        disk.refusals = 10**9
+        for refused in (lambda: push(engine, second, key="k"), engine.checkpoint):
+            with pytest.raises(StorageFailed, match="full"):
+                refused()
+        assert engine.health().storage_error and engine.ledger(5)
+        assert answers(engine) == expected([first])
+        disk.refusals = 0
+        eventually(lambda: engine.health().storage_error is None)
+        assert not push(engine, second, key="k").duplicate
+        assert answers(engine) == expected([first, second])
+
+
+def test_a_stopped_engine_refuses(engine):
+    fresh_view(engine)
+    engine.stop()
+    assert isinstance(engine.submit(b"a\n", "x.txt", origin="test").exception(), Stopped)

@@ -1,0 +1,149 @@
+"""Retuning, retraction and replacement."""
+
+import random
+
+import pytest
+
+from basketd.errors import BadInput
+from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
+from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, started
+
+BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
+TRIMMED = {"keep_baskets": 0}
+
+
+def push_all(engine):
+    for number, baskets in enumerate(BATCHES, 1):
+        push(engine, baskets, f"{number}.txt", as_file=True)
+        if number % 2 == 0:
+            engine.checkpoint()
+
+
+class Story:
+    """Random steps on an engine, beside a plain list of what should count."""
+
+    def __init__(self, state, seed):
+        self.state, self.chance = state, random.Random(seed)
+        self.settings = {"window": 3, "batch_size": 3}
+        # Once the log is trimmed, it still reaches a window's length further back: only so much may be taken back.
+        self.options, self.reach = (TRIMMED, 2) if seed % 2 else ({}, 99)
+        self.deliveries = []  # [number, batches]
+        self.engine = None
+        self.restart()
+
+    def deliver(self, replace=None):
+        baskets = random_baskets(self.chance, self.chance.choice([0, 1, 3, 3, 6]))
+        receipt = push(self.engine, baskets, replace=replace)
+        return [receipt.delivery, [baskets[at : at + 3] for at in range(0, len(baskets), 3)]]
+
+    def push(self):
+        self.deliveries += [self.deliver() for _ in range(3)]
+        self.engine.checkpoint()
+
+    def _victim(self):
+        """Its place in the list, or None."""
+        if self.deliveries and self.reach >= len(self.deliveries[at := self.chance.randrange(len(self.deliveries))][1]):
+            self.reach -= len(self.deliveries[at][1])
+            return at
+        return None
+
+    def retract(self):
+        if (at := self._victim()) is not None:
+            self.engine.retract(str(self.deliveries.pop(at)[0]))
+
+    def replace(self):
+        if (at := self._victim()) is not None:
+            self.deliveries[at] = self.deliver(str(self.deliveries[at][0]))
+
+    def retune(self):
+        choices = {"min_support": [1, 2, 4], "theta": [0, 1], "min_utility": [5, 20], "exclude": [None, "a"]}
+        choices |= {} if self.options else {"window": [1, 3, 8]}
+        self.settings |= {name: self.chance.choice(values) for name, values in choices.items()}
+        if self.chance.random() < 0.5:
+            return self.restart()
+        return retune(self.engine, self.options, **self.settings)
+
+    def restart(self):
+        if self.engine:
+            self.engine.stop()
+        self.engine = engine_for(self.state, self.options, **self.settings)
+        self.engine.start()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_answers_are_as_if_it_had_always_been_so(tmp_path, seed):
+    story = Story(tmp_path, seed)
+    try:
+        for step in story.chance.choices(["push", "push", "retract", "replace", "retune", "restart"], k=16):
+            getattr(story, step)()
+            batches = [batch for _, each in story.deliveries for batch in each]
+            assert answers(story.engine) == expected(batches, **story.settings), step
+        assert story.engine.verify()["problems"] == []
+    finally:
+        story.engine.stop()
+
+
+def test_old_answers_are_served_as_stale_during_a_rebuild(tmp_path):
+    with started(tmp_path) as engine:
+        push_all(engine)
+        old, views = engine.view, []
+        engine.subscribe(views.append)
+        assert retune(engine, min_support=5) == []
+        assert answers(engine) == expected(BATCHES, min_support=5)
+    assert [(view.snapshot, view.generation, view.stale) for view in views[:1]] == [(old.snapshot, 1, True)]
+    assert (views[-1].generation, views[-1].stale) == (2, False)
+
+
+def test_a_change_that_discards_data_needs_consent(tmp_path):
+    with started(tmp_path, TRIMMED) as engine:
+        push_all(engine)
+        for change in ({"horizon": 4}, {"window": 1}):
+            with pytest.raises(NeedsConsent, match="--yes"):
+                retune(engine, TRIMMED, **change)
+        assert retune(engine, TRIMMED, horizon=12) == []
+    with pytest.raises(NeedsConsent, match="--horizon 4"):
+        engine_for(tmp_path, TRIMMED, horizon=4).start()
+    with started(tmp_path, TRIMMED, yes=True, horizon=4) as engine:
+        assert answers(engine) == expected(BATCHES, horizon=4)
+
+
+def test_a_change_that_needs_data_no_longer_kept_says_so(tmp_path):
+    with started(tmp_path, TRIMMED, horizon=4) as engine:
+        push_all(engine)
+        window, horizon = retune(engine, TRIMMED, window=11)
+        assert "further back than utilities are kept" in window and "no longer kept" in horizon
+        assert fresh_view(engine).snapshot.window.partial
+
+
+def test_a_retracted_file_is_not_taken_again(tmp_path):
+    with started(tmp_path, TRIMMED) as engine:
+        push_all(engine)
+        engine.retract("2.txt")
+        engine.retract("12")
+        again = push(engine, BATCHES[1], "2.txt", as_file=True)
+        assert again.duplicate and "retracted" in again.notes[0]
+        for wanted, cause in (("2", "was retracted"), ("99", "no delivery 99"), ("x.txt", "No counted delivery")):
+            with pytest.raises(NoSuchDelivery, match=cause):
+                engine.retract(wanted)
+        assert answers(engine) == expected([BATCHES[0], *BATCHES[2:11]])
+        assert engine.view.seq == 12
+
+
+def test_a_replacement_is_whole_or_nothing_and_safe_to_send_again(tmp_path):
+    first = b"basket,time,item,amount\n1,2024-03-04 09:00,a,50\n"
+    with started(tmp_path) as engine:
+        push(engine, first, "day.csv", as_file=True)
+        with pytest.raises(BadInput):
+            push(engine, first.replace(b",50", b",lots"), "day.csv", as_file=True, replace="1")
+        assert (push(engine, first, "copy.csv").repeats, engine.view.generation) == (1, 1)
+        tries = [push(engine, first.replace(b",50", b",15"), "day.csv", as_file=True, replace="1") for _ in range(2)]
+        assert [receipt.duplicate for receipt in tries] == [False, True]
+        assert answers(engine) == expected([[{"a": 15}]])
+
+
+def test_retracting_the_only_delivery_frees_the_basis(tmp_path):
+    with started(tmp_path) as engine:
+        push(engine, b"a b\n")
+        engine.retract("1")
+        push(engine, BATCHES[0])
+        assert answers(engine) == expected(BATCHES[:1])
