@@ -5,7 +5,6 @@ import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
-from functools import lru_cache
 
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -15,7 +14,7 @@ from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STR
 from basketd.queries.answer import Answer
 from basketd.queries.questions import Wire
 from basketd.snapshot import Snapshot
-from basketd_daemon.configuration import Configuration
+from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy
 from basketd_daemon.http.endpoint import Call
 
@@ -29,7 +28,7 @@ _streams: set[Response] = set()
 
 async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, searches: bool) -> Response:
     format = call.options(Wire).format
-    budget = Budget(*_allowance(call.daemon.configuration), threads=1)  # so that mining keeps a core
+    budget = _budget(call.daemon.configuration.engine_options())
     turn: AbstractAsyncContextManager[object] = _searches if searches else nullcontext()
 
     def begin() -> tuple[dict[str, str], bytes, Iterator[bytes] | None]:
@@ -60,11 +59,9 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
     return _Stream(budget, body(), headers, MEDIA_TYPES[format])
 
 
-@lru_cache(1)
-def _allowance(configuration: Configuration) -> tuple[int, float]:
-    """Bytes and seconds: never more than a miner's."""
-    options = configuration.engine_options()
-    return min(QUERY_BYTES, options.search_memory), min(QUERY_SECONDS, options.search_seconds)
+def _budget(options: EngineOptions) -> Budget:
+    """Never more than a miner's, and on one thread, so that mining keeps a core."""
+    return Budget(min(QUERY_BYTES, options.search_memory), min(QUERY_SECONDS, options.search_seconds), threads=1)
 
 
 def _headers(answer: Answer, format: str) -> dict[str, str]:
