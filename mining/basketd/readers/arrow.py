@@ -1,4 +1,4 @@
-"""Tables whose columns have types: Parquet, Arrow, and JSON once it is parsed. A basket's items may be a nested list."""
+"""Tables whose columns have types: Parquet, Arrow and parsed JSON. A basket's items may be a nested list."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -81,7 +81,9 @@ def _sample(report: Report, table: pa.Table, header: list[str], nested: str | No
 
 def sample_of(part: Part, header: list[str]) -> list[list[str]]:
     columns = [part.columns.get(name) for name in header]
-    cells = [column.values.take(column.codes[:SAMPLE_ROWS]).to_pylist() if column else [] for column in columns]
+    cells: list[list[str]] = [
+        column.values.take(column.codes[:SAMPLE_ROWS]).to_pylist() if column else [] for column in columns
+    ]
     return [["".join(column[row : row + 1]) for column in cells] for row in range(max(map(len, cells), default=0))]
 
 
@@ -98,7 +100,7 @@ def _flat(table: pa.Table) -> pa.Table:
 
 def items_list(report: Report, names: list[str]) -> str | None:
     """Of the fields that hold lists, the one that holds a basket's items."""
-    given = dict(report.reading.columns.roles) if report.reading.columns else {}
+    given = report.reading.named
     chosen = [name for name in names if name in (given.get("items"), given.get("item", "").partition(".")[0])]
     chosen = chosen or [name for name in names if key_of(name.rpartition(".")[2]) in ITEM_LISTS]
     if len(chosen) > 1:

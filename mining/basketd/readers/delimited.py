@@ -108,7 +108,7 @@ class Delimited:
         return Grid(["item"], lambda _: parts, text_of=self.source.lines_at)
 
     def _remember(self, delimiter: str) -> None:
-        self.report.layout |= {"delimiter": name for name, mark in DELIMITERS.items() if mark == delimiter}
+        self.report.layout["delimiter"] = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
 
     def _records(self, delimiter: str, after: int) -> Iterator[Records]:
         """Blocks that end between rows, although a quoted cell may hold line ends."""

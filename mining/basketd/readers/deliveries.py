@@ -73,12 +73,12 @@ def _read(source: Source, kind: str) -> Delivery | None:
 
         return read_saved(report, Workbook(source))
     grid = grid_of(source, kind, lambda *_: True)
-    return grid and read_grid(report, grid)
+    return read_grid(report, grid) if grid else None
 
 
 def _has_header(data: bytes, reading: Reading) -> bool:
     """Whether a .txt is really a table: spreadsheets save tab-separated text under that name."""
-    given = {header for _, header in reading.columns.roles} if reading.columns else set()
+    given = set(reading.named.values())
     rows = [line for line in data[:2000].split(b"\n", 10)[:10] if re.search(rb"[\t,;|]", line)]
     cells = ([cell.strip('" ') for cell in re.split("[\t,;|]", row.decode(errors="ignore"))] for row in rows)
     return any(sum(is_known(cell) or cell in given for cell in row) > 1 for row in cells)

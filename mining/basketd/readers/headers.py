@@ -29,9 +29,7 @@ def find_header(rows: Sequence[list[str]], is_header: IsHeader) -> int | None:
 
 def layout_of(report: Report, header: list[str], below: list[list[str]]) -> str | None:
     """The layout of a table with this header. None if it is not a header, or not one that is understood."""
-    given = {
-        role: name for role, name in (report.reading.columns.roles if report.reading.columns else ()) if name != UNUSED
-    }
+    given = {role: name for role, name in report.reading.named.items() if name != UNUSED}
     if any(locate(name, header) is None for name in given.values()):
         return None
     layout = report.reading.layout

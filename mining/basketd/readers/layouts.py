@@ -62,10 +62,11 @@ def read_grid(report: Report, grid: Grid) -> Delivery:
 
 
 def _roles(report: Report, grid: Grid, wanted: list[str], rows_are_baskets: bool) -> Roles:
-    given = dict(report.reading.columns.roles) if report.reading.columns else {}
+    given = report.reading.named
     roles = find_roles(report, grid.header, wanted + ["till"] * ("basket" not in given), grid.nested)
     if rows_are_baskets and "basket" not in roles and "basket" not in given:
-        roles |= {"basket": (header,) for header in grid.header if key_of(header) == "id"}
+        ids = tuple(header for header in grid.header if key_of(header) == "id")
+        roles |= {"basket": ids[:1]} if ids else {}
     return {role: headers for role, headers in roles.items() if role != "till" or "basket" in roles}
 
 
@@ -86,7 +87,7 @@ def _item_lines(rows: Rows, roles: Roles) -> Lines:
 
 def _check_amounts(rows: Rows, amount: Column, basket: Column) -> None:
     """Some exports repeat the receipt's total on each of its lines, under the same name as others give a line's."""
-    if "amount" in dict(rows.report.reading.columns.roles if rows.report.reading.columns else ()):
+    if "amount" in rows.report.reading.named:
         return
     same_basket = (basket.codes[1:] == basket.codes[:-1]) & rows.keep[1:] & rows.keep[:-1]
     amounts = amount.codes[1:][same_basket]
@@ -98,9 +99,9 @@ def _check_amounts(rows: Rows, amount: Column, basket: Column) -> None:
 def _holds_lists(rows: Rows, roles: Roles) -> bool:
     """Whether a column that could hold one item holds them all: its header is plural, and no basket has two rows."""
     report, item = rows.report, rows.columns[roles["item"][0]]
-    if report.reading.layout or "item" in dict(report.reading.columns.roles if report.reading.columns else ()):
+    if report.reading.layout or "item" in report.reading.named:
         return False
-    same_header = report.remembered.get("columns", "").startswith(f"item={item.header},")
+    same_header = f",item={item.header}," in report.remembered.get("columns", "") + ","
     if same_header and report.remembered.get("layout") in ("lines", "cell"):
         return report.remembered["layout"] == "cell"
     baskets = joined([rows.columns[header] for header in roles["basket"]], "+")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import product
 
 from basketd.readers.report import Report, listed, quoted
-from basketd.settings.reading import UNUSED, Columns
+from basketd.settings.reading import ROLES, UNUSED, Columns
 
 Roles = dict[str, tuple[str, ...]]
 """For each role, the header that it is read from, or those that are joined."""
@@ -122,7 +122,7 @@ def locate(wanted: str, headers: Collection[str]) -> tuple[str, ...] | None:
 
 def given_roles(report: Report, headers: Collection[str]) -> Roles:
     roles: Roles = {}
-    for role, wanted in (report.reading.columns or Columns()).roles:
+    for role, wanted in report.reading.named.items():
         found = () if wanted == UNUSED else locate(wanted, headers)
         if found is None:
             cause = f"there is no column {quoted(wanted)} for the {role}; its columns are {listed(headers, 20)}"
@@ -134,7 +134,7 @@ def given_roles(report: Report, headers: Collection[str]) -> Roles:
 
 
 def find_roles(report: Report, headers: Sequence[str], wanted: Sequence[str], nested: str | None = None) -> Roles:
-    """Give each wanted role its column: by --columns, else by name. Where items are nested, only theirs describe them."""
+    """Give each wanted role its column: by --columns, else by name. Nested items have columns of their own."""
     roles = given_roles(report, headers)
     if "items" in roles:
         roles["item"] = roles.pop("items")
@@ -170,4 +170,4 @@ def _by_name(report: Report, role: str, free: list[str], nested: str | None) -> 
 
 
 def as_columns(roles: Roles) -> Columns:
-    return Columns(tuple((role, "+".join(found)) for role, found in roles.items() if role != "till"))
+    return Columns(tuple((role, "+".join(roles[role])) for role in ROLES if role in roles))

@@ -4,7 +4,8 @@ The scanner looks at eight bytes at a time. A token shorter than that is its own
 load, one multiplication and one probe, and no branch depends on its length.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -16,6 +17,7 @@ from basketd.limits import BASKET_ITEMS
 from basketd.money import PLACES, UNIT
 
 u64 = np.uint64
+i64 = cast(Callable[[Any], int], np.int64)  # a constant or a narrower integer would compile a step a second time
 NEWLINE, SPACE, TAB, QUOTE, COLON, POINT, PLUS, MINUS, ZERO, LETTER_E = b'\n \t":.+-0e'
 HASH, PERCENT, AT = b"#%@"
 ONES, HIGH_BITS, GOLDEN = u64(0x0101010101010101), u64(0x8080808080808080), u64(0x9E3779B97F4A7C15)
@@ -90,7 +92,7 @@ def shift(mantissa: int, exponent: int) -> int:
 @kernel
 def read_decimals(data: Array, offsets: Int32s, mantissas: Int64s, exponents: Int64s) -> None:
     for n in range(len(mantissas)):
-        mantissas[n], exponents[n] = read_decimal(data, np.int64(offsets[n]), np.int64(offsets[n + 1]))  # type: ignore[arg-type]
+        mantissas[n], exponents[n] = read_decimal(data, i64(offsets[n]), i64(offsets[n + 1]))
 
 
 @step
@@ -98,7 +100,7 @@ def token_bytes(word: np.uint64) -> int:
     """How many bytes of the word come before a colon, a space or a control character."""
     colons = word ^ (ONES * u64(COLON))
     stops = (((word - ONES * u64(SPACE + 1)) & ~word) | ((colons - ONES) & ~colons)) & HIGH_BITS
-    return np.int64(trailing_zeros(stops) >> u64(3))  # type: ignore[return-value]
+    return i64(trailing_zeros(stops) >> u64(3))
 
 
 @step
@@ -164,28 +166,28 @@ def scan_number(text: Text, at: int, places: int) -> tuple[int, bool, int]:
     if 0 < size < 8 and not (digits | (digits + ONES * u64(128 - 10))) & HIGH_BITS:
         digits = (digits * u64(10) + (digits >> u64(8))) & u64(0x00FF00FF00FF00FF)
         digits = (digits * u64(100) + (digits >> u64(16))) & u64(0x0000FFFF0000FFFF)
-        whole = np.int64((digits * u64(10_000) + (digits >> u64(32))) & u64(0xFFFFFFFF))
+        whole = i64((digits * u64(10_000) + (digits >> u64(32))) & u64(0xFFFFFFFF))
         value, valid, end = whole * (UNIT if places else 1), True, at + size
     else:
         end = read_token(text.words, at)[1]
         mantissa, exponent = read_decimal(text.bytes, at, end)
         valid = exponent != NOT_A_NUMBER
-        value = shift(mantissa, exponent + places) if valid else 0  # type: ignore[assignment]
-    return value, valid, skip_blanks(text.bytes, end + (text.bytes[u64(end)] == SPACE))  # type: ignore[return-value]
+        value = shift(mantissa, exponent + places) if valid else 0
+    return value, valid, skip_blanks(text.bytes, end + (text.bytes[u64(end)] == SPACE))
 
 
 @step
 def scan_utilities(text: Text, at: int, out: Scanned, count: int, basket: int) -> tuple[int, int]:
     """Read `:total:utilities[:time]` for a line of `count` tokens. Returns (position, verdict)."""
-    data, places = text.bytes, np.int64(PLACES)
-    _, valid, at = scan_number(text, skip_blanks(data, at + 1), places)  # type: ignore[arg-type]
+    data, places = text.bytes, i64(PLACES)
+    _, valid, at = scan_number(text, skip_blanks(data, at + 1), places)
     if not valid or data[at] != COLON:
         return at, BAD_TOTAL
     at, unseen = skip_blanks(data, at + 1), out.offsets[basket]
     for token in range(count):
         if data[u64(at)] == NEWLINE or data[u64(at)] == COLON:
             return at, MISCOUNT
-        utility, valid, at = scan_number(text, at, places)  # type: ignore[arg-type]
+        utility, valid, at = scan_number(text, at, places)
         place = out.places[token]
         if place < unseen:
             utility += out.utilities[place]
@@ -194,7 +196,7 @@ def scan_utilities(text: Text, at: int, out: Scanned, count: int, basket: int) -
         out.utilities[u64(place)], unseen = utility, max(unseen, place + 1)
     if data[at] != COLON:
         return at, FINE if data[at] <= SPACE else MISCOUNT
-    out.times[basket], valid, at = scan_number(text, skip_blanks(data, at + 1), places - PLACES)  # type: ignore[arg-type]
+    out.times[basket], valid, at = scan_number(text, skip_blanks(data, at + 1), places - PLACES)
     return at, FINE if valid and data[at] <= SPACE else BAD_TIME
 
 
@@ -205,7 +207,7 @@ def scan_baskets(text: Text, tokens: Tokens, out: Scanned, lines: Int32s, priced
     For each basket, `lines` gets its line and `priced` whether it came with utilities.
     """
     data = text.bytes
-    at = line = baskets = known = skipped = out.offsets[0] = np.int64(0)
+    at = line = baskets = known = skipped = out.offsets[0] = i64(0)
     while at < len(data) - 7:
         start, first, verdict = at, out.offsets[baskets], FINE
         at, filled = skip_blanks(data, at), first

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +10,8 @@ from basketd import limits
 from basketd.arrays import Array, Bools, offsets_of
 from basketd.baskets import NAME_VOTE, NO_TIME, Baskets, Delivery, Names
 from basketd.readers import scanning
-from basketd.readers.parallel import in_parallel
 from basketd.readers.clock import implausible, wall_clocks
+from basketd.readers.parallel import in_parallel
 from basketd.readers.report import Report, quoted
 from basketd.readers.text import Block, Source
 
@@ -70,11 +69,11 @@ def _scan(block: Block) -> Scan:
         data = unicodedata.normalize("NFC", data.decode()).replace("\xa0", " ").replace("\u3000", " ").encode()
     data += b"\n" * 8
     text = scanning.Text(np.frombuffer(data, np.uint8), np.ndarray(len(data) - 7, "<u8", data, strides=(1,)))
-    int32s, int64s, most, rows = partial(np.empty, dtype=np.int32), partial(np.empty, dtype=np.int64), len(data) // 2, block.lines + 2  # fmt: skip
-    out = scanning.Scanned(int64s(rows), int32s(most), int64s(most), int64s(rows), int32s(most), int32s((rows, 3)))
-    lines, priced, count, room = int32s(rows), np.empty(rows, bool), -1, 1 << min(most.bit_length(), 15)
+    most, rows = len(data) // 2, block.lines + 2  # pages that are never written cost nothing
+    out = scanning.Scanned(_longs(rows), _ints(most), _longs(most), _longs(rows), _ints(most), _ints(rows, 3))
+    lines, priced, count, room = _ints(rows), np.empty(rows, bool), -1, 1 << min(most.bit_length(), 15)
     while count < 0:
-        tokens = scanning.Tokens(np.zeros(2 * room, np.int32), np.empty(room, np.uint64), *int32s((3, room)))
+        tokens = scanning.Tokens(np.zeros(2 * room, np.int32), np.empty(room, np.uint64), *_ints(3, room))
         count, known, skipped = scanning.scan_baskets(text, tokens, out, lines, priced)
         room *= 8
     filled, bad = out.offsets[count], out.skipped[:skipped]
@@ -83,10 +82,18 @@ def _scan(block: Block) -> Scan:
         if data.startswith(b"@ITEM=", start):
             item, _, name = data[start + 6 : data.index(b"\n", start)].decode().partition("=")
             names[item.strip()] = name.strip()[: limits.NAME_CHARACTERS]
-    bad = bad[bad[:, 2] != scanning.COMMENT, ::2] + [block.first_line, 0]
+    bad = bad[bad[:, 2] != scanning.COMMENT, ::2] + np.array([block.first_line, 0], np.int32)
     ids = _ids(text.bytes, tokens.starts[:known], tokens.ends[:known])
     baskets = Baskets(ids, out.offsets[: count + 1], out.items[:filled], out.utilities[:filled], out.times[:count])
     return Scan(baskets, lines[:count] + np.int64(block.first_line), priced[:count], bad, names)
+
+
+def _ints(*shape: int) -> Array:
+    return np.empty(shape, np.int32)
+
+
+def _longs(size: int) -> Array:
+    return np.empty(size, np.int64)
 
 
 def _ids(data: Array, starts: Array, ends: Array) -> list[str]:

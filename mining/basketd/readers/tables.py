@@ -31,10 +31,10 @@ def read_saved(report: Report, saved: Saved) -> Delivery | None:
     """None if the table is blank."""
     if grid := saved.grid(partial(layout_of, report)):
         return read_grid(report, grid)
-    rows, layout, columns = saved.first_rows(), report.reading.layout, report.reading.columns
+    rows, layout = saved.first_rows(), report.reading.layout
     if not any(cell.strip() for row in rows for cell in row):
         return None
-    named = [name for _, name in (columns.roles if columns else ()) if name != UNUSED]
+    named = [name for name in report.reading.named.values() if name != UNUSED]
     if named and all(part.isdecimal() for name in named for part in name.split("+")):
         return read_grid(report, saved.below([str(n + 1) for n in range(len(rows[0]))], 0))
     if layout == "baskets" or (layout is None and not named and _are_baskets(report, rows)):

@@ -78,7 +78,7 @@ class Workbook:
         return Grid(["item"], parts)
 
     def _rows(self, name: str) -> Iterable[list[Any]]:
-        return self.sheets[name].iter_rows(preserve_errors=True)  # type: ignore[no-any-return]
+        return self.sheets[name].iter_rows(preserve_errors=True)
 
     def _sample(self, name: str) -> list[list[str]]:
         return [[spelled(cell) for cell in row] for row in islice(self._rows(name), SAMPLE_ROWS)]

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from basketd.settings.fields import Group, one_of, setting
 from basketd.settings.mining import Threshold
+from basketd.settings.service import parse_path
 
 ROLES = ("basket", "item", "items", "quantity", "price", "amount", "name", "time")
 LAYOUTS = ("lines", "baskets", "cell", "table", "spmf")
@@ -86,7 +87,10 @@ class Reading(Group):
         "table (a column an item) or spmf (FIMI too). Default: by content.",
     )
     prices: Path | None = setting(
-        None, Path, "FILE", "A table of each item's price or margin, and its name. It is read again when it changes."
+        None,
+        parse_path,
+        "FILE",
+        "A table of each item's price or margin, and its name. It is read again when it changes.",
     )
     decimal_mark: Literal["point", "comma"] | None = setting(
         None, one_of("point", "comma"), "point|comma", "How to read 1,234 and 1.234. Default: as the file shows."
@@ -118,3 +122,8 @@ class Reading(Group):
     sheet: str | None = setting(
         None, str, "NAME", "The sheet of a workbook to read. Default: the only one that holds baskets."
     )
+
+    @property
+    def named(self) -> dict[str, str]:
+        """--columns, by role."""
+        return dict(self.columns.roles) if self.columns else {}

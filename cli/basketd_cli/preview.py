@@ -1,0 +1,178 @@
+"""`basketd preview` and `basketd init`: look at a file before it counts, and keep what was learnt as settings."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from basketd.errors import BasketdError
+from basketd.inert import inert
+from basketd.settings.file import settings_in
+from basketd.settings.mining import DAEMON_WINDOW, Mining
+from basketd.settings.reading import Reading
+from basketd_cli.compiling import saying_if_kernels_compile
+from basketd_cli.options import Config, Given, TableOrJson, with_settings
+from basketd_cli.output import print_blocks, print_json
+from basketd_cli.terminal import say
+from basketd_cli.wording import Block, Table, amount, amounts
+
+Document = dict[str, Any]
+
+FORMATS = {"spmf": "FIMI or SPMF", "csv": "CSV", "json": "JSON", "parquet": "Parquet", "workbook": "a workbook"}
+LAYOUTS = {
+    "lines": "an item a line",
+    "baskets": "a basket a line",
+    "spmf": "a basket a line",
+    "cell": "a basket's items in one cell",
+    "table": "a column for each item",
+}
+BASES = {"money": "money", "quantity": "quantity, as there are no prices", "count": "1 for each item sold"}
+SPELLINGS = ("delimiter", "encoding", "decimal_mark", "date_order", "item_separator")
+READING_HELP = {  # for a setting that the sample leaves open: what it is for, and a value to show
+    "columns": ("Which column is which. A file that lacks one of them is rejected.", "basket=Receipt,item=SKU"),
+    "layout": ("lines, baskets, cell, table or spmf.", "lines"),
+    "decimal_mark": ("Decides what 1,234 and 1.234 mean: point or comma.", "point"),
+    "date_order": ("Decides what 03/04/2024 means: dmy, mdy or ymd.", "dmy"),
+    "time_zone": ("The shop's zone, if it is not this machine's.", "Europe/London"),
+    "prices": ("Each item's price or margin, and its name, in place of the files' own.", "prices.csv"),
+    "bad_rows": ("Leave out this share of unreadable rows, where one would reject the file.", "0.1%"),
+}
+
+
+@with_settings(Reading)
+def preview(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="- is standard input.")],
+    given: Given,
+    format: TableOrJson = "table",
+    config: Config = None,
+) -> None:
+    """Show how a file would be read, and thresholds that would suit it. Nothing is changed.
+
+    \b
+    Examples:
+      basketd preview sales.csv
+      basketd preview sales.csv --columns basket=Receipt+Date --decimal-mark comma
+    """
+    document = _previewed(file, settings_in(config) | given)
+    if format == "json":
+        print_json(document)
+    else:
+        print_blocks(_blocks(document))
+
+
+@with_settings(Reading)
+def init(
+    sample: Annotated[Path, typer.Argument(metavar="SAMPLE", help="A typical file. - is standard input.")],
+    given: Given,
+    output: Annotated[
+        Path | None, typer.Option("--output", metavar="FILE", help="A new file to write. Default: standard output.")
+    ] = None,
+) -> None:
+    """Write a commented configuration for files like this one.
+
+    \b
+    Examples:
+      basketd init sales.csv --output basketd.toml
+      basketd run --config basketd.toml --watch inbox
+    """
+    text = "\n".join(_configuration(_previewed(sample, given), Reading.parse(given))) + "\n"
+    if output is None:
+        sys.stdout.buffer.write(text.encode())
+        return
+    try:
+        with output.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise BasketdError(f"{output} cannot be written: {error.strerror}. Give --output a new file.") from None
+    say(f"Wrote {output}. Next: basketd run --config {output} --watch inbox")
+
+
+def _previewed(file: Path, settings: Given) -> Document:
+    reading, mining = Reading.parse(settings), Mining.parse(settings)
+    with saying_if_kernels_compile():
+        from basketd.preview import preview
+
+        if str(file) == "-":
+            return preview(sys.stdin.buffer.read(), "stdin", reading, mining)
+        return preview(file.read_bytes() if file.is_fifo() else file, file.name or str(file), reading, mining)
+
+
+def _blocks(document: Document) -> Iterator[Block]:
+    read_as, returns, giants, twins = (document[key] for key in ("read_as", "returns", "giant_baskets", "case_twins"))
+    spellings = [f"{key.replace('_', ' ')} {read_as[key]}" for key in SPELLINGS if key in read_as]
+    yield f"{document['file']} is " + ", ".join([FORMATS[read_as["format"]], LAYOUTS[read_as["layout"]], *spellings])
+    if "columns" in read_as:
+        yield f"Columns: {read_as['columns']}"
+    yield _totals(document)
+    yield f"Utility: {amount(document['utility'])} ({BASES[document['basis']]})"
+    if returns["lines"]:
+        emptied = f"Baskets of nothing else: {returns['emptied_baskets']:,}"
+        yield f"Returns, which do not count: {returns['lines']:,}, worth {amount(returns['utility'])}. {emptied}"
+    yield from document["notes"]
+    yield from (f"Left out: {row}" for row in document["bad_rows"]["first"])
+    if document["first_baskets"]:
+        yield from ("", "First baskets", _basket_table(document["first_baskets"]))
+    if giants["count"]:
+        heading = f"Giant baskets: {giants['count']:,}, where the median has {giants['median_size']:,} items"
+        yield from ("", heading, _basket_table(giants["largest"]))
+    if twins["count"]:
+        examples = ", ".join(" / ".join(each) for each in twins["first"])
+        yield from ("", f"Ids that differ only by case, and count apart: {twins['count']:,}, like {examples}")
+    if document["thresholds"]:
+        yield from ("", f"Thresholds that suit it, tried on {document['thresholds']['tried_on']:,} baskets")
+        yield from (f"  {line}" for line in _advice(document["thresholds"]))
+
+
+def _totals(document: Document) -> str:
+    period = f", {document['from']} to {document['to']}" if document["from"] else ", with no times"
+    return f"Baskets: {document['baskets']:,}, with {document['lines']:,} lines of {document['items']:,} items{period}"
+
+
+def _basket_table(baskets: list[Document]) -> Table:
+    utilities = amounts(basket["utility"] for basket in baskets)
+    rows = [
+        (basket["id"] or str(basket["number"]), basket["time"] or "-", f"{basket['size']:,}", utility, _names(basket))
+        for basket, utility in zip(baskets, utilities, strict=True)
+    ]
+    return Table(("basket", "time", "size", "utility", "items"), rows)
+
+
+def _names(basket: Document) -> str:
+    return " + ".join(basket["names"][:3]) + (" + …" if basket["size"] > 3 else "")
+
+
+def _advice(tried: Document) -> Iterator[str]:
+    if "min_support" in tried:
+        needed = f"{tried['min_support_baskets']:,} baskets"
+        yield f"--min-support {tried['min_support']} is {needed}, and gives {tried['ndis']:,} non-derivable itemsets."
+    if "min_utility" in tried:
+        flags = f"--min-utility {tried['min_utility']} --min-baskets {tried['min_baskets']}"
+        yield f"{flags} keeps the {tried['chuis']:,} combinations that earn most."
+    yield from tried["warnings"]
+
+
+def _configuration(document: Document, reading: Reading) -> Iterator[str]:
+    def line(name: str, value: object, *, on: bool) -> str:
+        text = json.dumps(str(value), ensure_ascii=False).replace("\x7f", "\\u007f")
+        return f"{'' if on else '#'}{name.replace('_', '-')} = {text}"
+
+    read_as, tried = document["read_as"], document["thresholds"] or {}
+    yield f"# Settings for files like {inert(document['file'])}. Each has the name of its flag in `basketd run --help`."
+    yield f"# {_totals(document)}."
+    yield from ("", "# The directory that files are dropped in.", line("watch", "inbox", on=False))
+    found = {name: read_as[name] for name in ("columns", *SPELLINGS) if name in read_as}
+    found |= {"layout": read_as["layout"]} if read_as["format"] in ("csv", "workbook") else {}
+    found |= reading.written()
+    for name in dict.fromkeys([*READING_HELP, *found]):
+        purpose, example = READING_HELP.get(name, ("As in the sample.", ""))
+        yield from ("", f"# {purpose}", line(name, found.get(name, example), on=name in found))
+    yield from ("", "# What earns most is mined in a sliding window. Baskets without times go by their arrival.")
+    yield line("window", DAEMON_WINDOW, on=False)
+    yield from ("", "# Tried on the sample:", *(f"#   {inert(each)}" for each in (_advice(tried) if tried else ())))
+    yield "# Left unset, the thresholds follow the data, and the best 1000 combinations are kept."
+    yield line("min_support", tried.get("min_support", "auto"), on=tried.get("min_support", "auto") != "auto")
+    yield from (line(name, tried[name], on=False) for name in ("min_utility", "min_baskets") if name in tried)
+    yield from ("", "# Items that are not goods, by id or pattern.", '#exclude = ["POSTAGE", "bag_*"]')
