@@ -28,7 +28,7 @@ _streams: set[Response] = set()
 
 async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, searches: bool) -> Response:
     format = call.options(Wire).format
-    budget = _budget(call.daemon.configuration.engine_options())
+    budget = _budget(call.engine.options)
     turn: AbstractAsyncContextManager[object] = _searches if searches else nullcontext()
 
     def begin() -> tuple[dict[str, str], bytes, Iterator[bytes] | None]:
