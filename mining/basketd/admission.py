@@ -44,9 +44,8 @@ class Admission:
         if not len(batches.table):
             return []
         self.basis, table, baskets = batches.basis, batches.table, batches.baskets
-        weights = np.add.reduceat(
-            np.abs(baskets.utilities), baskets.offsets[offsets_of(table["baskets"])[:-1]]
-        ).tolist()
+        absolute = baskets.utilities if baskets.utilities.min() >= 0 else np.abs(baskets.utilities)
+        weights = np.add.reduceat(absolute, baskets.offsets[offsets_of(table["baskets"])[:-1]]).tolist()
         self._weights.update(zip(table["seq"].tolist(), weights, strict=True))
         leaving = self.extent.admit(table)
         self._weight += sum(weights) - sum(map(self._weights.pop, leaving))

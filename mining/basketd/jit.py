@@ -71,14 +71,14 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def take_ticket(_: Any, counter: Any) -> Any:
-    """Add 1 to `counter[0]` atomically and return what it was, so that threads can share a list of tasks."""
+def reserve(_: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """Add to `counters[index]` atomically, and return what it was."""
 
-    def generate(context: Any, builder: Any, types: Any, arrays: Any) -> Any:
-        cell = context.make_array(types.args[0])(context, builder, arrays[0]).data
-        return builder.atomic_rmw("add", cell, context.get_constant(numba.int64, 1), "monotonic")
+    def generate(context: Any, builder: Any, types: Any, values: Any) -> Any:
+        first = context.make_array(types.args[0])(context, builder, values[0]).data
+        return builder.atomic_rmw("add", builder.gep(first, [values[1]]), values[2], "monotonic")
 
-    return numba.int64(counter), generate
+    return numba.int64(counters, numba.int64, numba.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -104,3 +104,9 @@ def scramble(number: Any) -> Any:
     word = (np.uint64(number) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     word = (word ^ (word >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
     return word ^ (word >> np.uint64(32))
+
+
+@step
+def take_ticket(tickets: Any) -> Any:
+    """The number of the next task, where threads share a list of them."""
+    return reserve(tickets, 0, 1)

@@ -99,7 +99,7 @@ class Stream:
         holdings, partial = self._holdings, not self.admission.extent.full
         window, changes = holdings.window.view(len(holdings.catalog), partial=partial), holdings.window.take_changes()
         if self._chuis:
-            self._chui.absorb(window, changes)
+            self._chui.absorb(window, changes, self._threads)
         if holdings.window.compact(dead_share=0.3):
             window = holdings.window.view(len(holdings.catalog), partial=partial)
         return holdings.history_view(), window

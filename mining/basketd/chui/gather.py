@@ -3,7 +3,7 @@
 import numpy as np
 
 from basketd.arrays import Array
-from basketd.chui.tree import Order, Tree, find_edge, list_items
+from basketd.chui.tree import Order, Tree, find_rank, list_items
 from basketd.chui.workspace import Aim, Items, Stack
 from basketd.jit import at, bit_of, lowest_bit, scramble, step
 from basketd.window.lines import ChLists, Lines
@@ -14,7 +14,7 @@ NO_ROOM, SUBSUMED = -1, 0
 
 @step
 def _is_strong(edges: Array, first: int, end: int, rank: int) -> bool:
-    edge = find_edge(edges, first, end, rank)
+    edge = find_rank(edges, first, end, rank)
     return bool(edge < end and edges[edge]["rank"] == rank)
 
 

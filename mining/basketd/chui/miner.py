@@ -17,7 +17,7 @@ from basketd.chui.floor import automatic_floor
 from basketd.chui.harvest import harvest, spell
 from basketd.chui.results import Chuis
 from basketd.chui.searching import Crew, Goal
-from basketd.chui.slide import new_trail, pass_baskets
+from basketd.chui.slide import slide
 from basketd.chui.tree import EDGE, EDGES, NODE, Order, Tree, columns_of, grown, order_by_twu, plant, records_of
 from basketd.errors import OverBudget
 from basketd.limits import MIB
@@ -59,7 +59,7 @@ class ChuiMiner:
         self._small_changes = False  # whether the next tree will be worth keeping
         self._state = dict.fromkeys(("min_baskets", "kth", "passed", "planted_edges", "shy", "visits", "work"), 0)
 
-    def absorb(self, window: WindowView, changes: Changes | None) -> None:
+    def absorb(self, window: WindowView, changes: Changes | None, threads: int | None) -> None:
         """Pass a small change through the tree. Give the tree up if searching again is cheaper, or it has aged."""
         state, tree, self._tree = self._state, self._tree, None
         changed = window.baskets if changes is None else len(changes.came) + len(changes.left)
@@ -72,11 +72,10 @@ class ChuiMiner:
             return
         if state["passed"] > 2 * window.baskets + SLACK or tree.used[EDGES] > 4 * state["planted_edges"] + 64 * SLACK:
             return
-        tids, offsets = np.concatenate([changes.left, changes.came]), window.offsets
         self._order = self._order.covering(len(window.item_support))
-        tree = grown(tree, tree.used + (0, tree.used[EDGES] // 3 + 64 * SLACK, 0))  # noqa: RUF005
-        trail = new_trail(len(window.item_support), int((offsets[tids + 1] - offsets[tids]).max()))
-        if pass_baskets(window.lines, tids, len(changes.left), tree, self._order, state["min_baskets"], trail):
+        spare_edges = tree.used[EDGES] // 3 + 2 * len(window.item_support) + 64 * SLACK
+        tree = grown(tree, tree.used + np.array([0, spare_edges, 0]))
+        if slide(window.lines, changes, tree, self._order, state["min_baskets"], threads):
             self._tree = tree
 
     def mine(self, window: WindowView, catalog: Catalog, goal: Goal, seq: int, budget: Budget) -> Chuis:

@@ -64,9 +64,9 @@ class Searcher:
             self.items = new_items(codes)  # it was left in mid-step
             job.budget.check()
             cells, sizes = len(self.stack.items), np.array([len(array) for array in self.branches[:3]])
-            cells, sizes = (3 * cells, sizes) if status == search.STACK_FULL else (cells, 2 * sizes)
+            cells, sizes = (3 * cells, sizes) if status == search.STACK_FULL else (cells, sizes + 1)
             needed = (
-                cells * BYTES_PER_STACK_CELL // 2 + bytes_in(sizes) * 2
+                cells * BYTES_PER_STACK_CELL // 2 + bytes_in(sizes) * 4
             )  # stacks never fill evenly; grafting copies
             if needed > share or max(cells, *sizes) > 2**30:
                 job.tasks.tickets[0] = len(links)

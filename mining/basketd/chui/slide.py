@@ -1,30 +1,62 @@
-"""Passing the baskets that came or left through the tree, which updates every sum that they are part of."""
+"""Passing the baskets that came or left through the tree, which updates every sum that they are part of.
+
+The work goes item by item, not basket by basket: each item's subtree then stays in the cache, and in one thread.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Cells, Int64s
-from basketd.chui.tree import EDGES, LEAF, Order, Tree, find_edge
-from basketd.jit import at, kernel, step
+from basketd.arrays import Array, Cells, Int64s, offsets_of
+from basketd.chui.tree import EDGES, LEAF, Order, Tree, find_rank
+from basketd.jit import at, kernel, reserve, step, take_ticket
+from basketd.threads import run_all, threads_for
+from basketd.window import Changes
 from basketd.window.lines import Lines
 
-# An item of the basket that may extend the set of a frame. `turn` orders them: the later, the smaller.
+# An item of a basket that may extend the set of a frame. `turn` orders them: the later, the smaller.
 ENTRY = np.dtype([("utility", "i8"), ("rank", "i4"), ("turn", "i4"), ("edge", "i8")], align=True)
 FRAME = np.dtype([(name, "i8") for name in ("node", "gain", "utility", "start", "next", "end")], align=True)
+BASKET = np.dtype([("sign", "i8"), ("gain", "i8"), ("mark", "u8"), ("start", "i8"), ("end", "i8")], align=True)
 WEAK = 1 << 30
+MOST_ENTRIES = 1 << 22
+
+
+class Slide(NamedTuple):
+    """The baskets that left, then those that came, each with its lines by rank."""
+
+    baskets: Array
+    lines: Array  # ENTRY records, with the basket's number as `edge`
+    by_item: Int64s  # lines, grouped by item
+    groups: Int64s
+    tickets: Int64s
 
 
 class Trail(NamedTuple):
+    """One thread's path from the root."""
+
     frames: Array
     entries: Array
-    held: Int64s  # by code: the number of the last basket that held the item
     joined: Int64s  # by rank: the last visit whose closure had the item
 
 
-def new_trail(codes: int, longest: int) -> Trail:
-    entries = min(longest * (longest + 3) // 2 + 1, 1 << 22)
-    return Trail(np.empty(longest + 2, FRAME), np.empty(entries, ENTRY), *np.zeros((2, codes), np.int64))
+def slide(lines: Lines, changes: Changes, tree: Tree, order: Order, min_baskets: int, threads: int | None) -> bool:
+    """False if room ran out, which spoils the tree."""
+    tids = np.concatenate([changes.left, changes.came])
+    sizes = lines.offsets[tids + 1] - lines.offsets[tids]
+    baskets, entries = np.empty(len(tids), BASKET), np.empty(sizes.sum(), ENTRY)
+    if not _sort_lines(lines, tids, len(changes.left), tree, order, baskets, entries):
+        return False
+    counts, longest = np.bincount(entries["rank"]), int(sizes.max())
+    by_item = np.sort(entries["rank"].astype(np.int64) << 32 | np.arange(len(entries))) & 0xFFFFFFFF
+    moving = Slide(baskets, entries, by_item, offsets_of(counts[counts > 0]), np.zeros(1, np.int64))
+
+    def work(_: int) -> bool:
+        stack = np.empty(min(longest * (longest + 3) // 2 + 1, MOST_ENTRIES), ENTRY)
+        trail = Trail(np.empty(longest + 2, FRAME), stack, np.zeros(len(order.rank_of), np.int64))
+        return _pass_items(moving, tree, order, min_baskets, trail)
+
+    return all(run_all(work, threads_for(150 * len(entries), threads)))
 
 
 @step
@@ -33,11 +65,10 @@ def _insert_edge(tree: Tree, node: Cells, place: int, rank: int) -> bool:
     old = first = node["first_edge"]
     if node["edges"] == node["room"]:
         room = node["room"] + (node["room"] >> 1) + 2
-        if tree.used[EDGES] + room > len(tree.edges):
+        first = reserve(tree.used, EDGES, room)
+        if first + room > len(tree.edges):
             return False
-        node["first_edge"] = first = tree.used[EDGES]
-        node["room"] = room
-        tree.used[EDGES] += room
+        node["first_edge"], node["room"] = first, room
         for n in range(place):
             tree.edges[at(first + n)] = tree.edges[at(old + n)]
     for n in range(node["edges"], place, -1):
@@ -45,6 +76,34 @@ def _insert_edge(tree: Tree, node: Cells, place: int, rank: int) -> bool:
     edge = tree.edges[first + place]
     edge["rank"], edge["link"], edge["support"], edge["bound"] = rank, LEAF, 0, 0
     node["edges"] += 1
+    return True
+
+
+@kernel
+def _sort_lines(
+    lines: Lines, tids: Int64s, left: int, tree: Tree, order: Order, baskets: Array, entries: Array
+) -> bool:
+    """Also gives the root an edge for each new item, so that an item's edge there is its rank."""
+    end = 0
+    for number in range(len(tids)):
+        tid, basket, start = tids[number], baskets[number], end
+        for line in range(lines.offsets[tid], lines.offsets[tid + 1]):
+            rank, place = order.rank_of[at(lines.items[at(line)])], end
+            while place > start and entries[at(place - 1)]["rank"] > rank:
+                entries[at(place)] = entries[at(place - 1)]
+                place -= 1
+            entry, end = entries[at(place)], end + 1
+            entry["rank"], entry["turn"], entry["utility"], entry["edge"] = (
+                rank,
+                rank,
+                lines.utilities[at(line)],
+                number,
+            )
+        basket["sign"], basket["start"], basket["end"] = -1 if number < left else 1, start, end
+        basket["gain"], basket["mark"] = lines.gains[tid], lines.marks[tid]
+    for rank in range(tree.nodes[0]["edges"], len(order.rank_of)):
+        if not _insert_edge(tree, tree.nodes[0], rank, rank):
+            return False
     return True
 
 
@@ -59,12 +118,12 @@ def _count_edges(tree: Tree, frame: Cells, sign: int, entries: Array) -> bool:
     for n in range(frame["start"], frame["end"]):
         entry, first = entries[at(n)], node["first_edge"]
         rank = entry["rank"]
-        strong = find_edge(tree.edges, first + strong, first + node["strong"], rank) - first
+        strong = find_rank(tree.edges, first + strong, first + node["strong"], rank) - first
         if strong < node["strong"] and tree.edges[at(first + strong)]["rank"] == rank:
             strong_bound += max(entry["utility"], 0)
             entry["turn"], entry["edge"], bound = rank, strong, strong_bound
         else:
-            weak = find_edge(tree.edges, first + weak, first + node["edges"], rank) - first
+            weak = find_rank(tree.edges, first + weak, first + node["edges"], rank) - first
             missing = weak == node["edges"] or tree.edges[at(first + weak)]["rank"] != rank
             if missing and not _insert_edge(tree, node, weak, rank):
                 return False
@@ -91,11 +150,20 @@ def _cut_off(tree: Tree, top: int) -> None:
 
 
 @step
-def _holds_closure(tree: Tree, order: Order, node: Cells, basket: int, visit: int, trail: Trail) -> bool:
+def _holds(moving: Slide, basket: Cells, rank: int) -> bool:
+    line = find_rank(moving.lines, basket["start"], basket["end"], rank)
+    return bool(line < basket["end"] and moving.lines[line]["rank"] == rank)
+
+
+@step
+def _holds_closure(
+    moving: Slide, basket: Cells, tree: Tree, order: Order, node: Cells, visit: int, trail: Trail
+) -> bool:
     for member in range(node["first_member"] + 1, node["first_member"] + node["members"]):
-        if trail.held[tree.members[member]] != basket:
+        rank = order.rank_of[tree.members[member]]
+        if not _holds(moving, basket, rank):
             return False
-        trail.joined[order.rank_of[tree.members[member]]] = visit
+        trail.joined[rank] = visit
     return True
 
 
@@ -112,68 +180,66 @@ def _enter(above: Cells, taken: Cells, frame: Cells, visit: int, trail: Trail) -
         else:
             trail.entries[at(end)] = entry
             end += 1
-    frame["gain"], frame["utility"], frame["start"], frame["next"], frame["end"] = (
-        gain,
-        utility,
-        above["end"],
-        above["end"],
-        end,
-    )
+    frame["gain"], frame["utility"], frame["end"] = gain, utility, end
+    frame["start"] = frame["next"] = above["end"]
 
 
 @step
-def _load(lines: Lines, order: Order, tid: int, basket: int, trail: Trail) -> None:
-    """Frame 0: all the basket's items, by rank."""
-    entries, size = trail.entries, 0
-    for line in range(lines.offsets[tid], lines.offsets[tid + 1]):
-        rank, place = order.rank_of[at(lines.items[at(line)])], size
-        trail.held[at(lines.items[at(line)])] = basket
-        while place and entries[at(place - 1)]["rank"] > rank:
-            entries[at(place)] = entries[at(place - 1)]
-            place -= 1
-        entries[at(place)]["rank"], entries[at(place)]["utility"] = rank, lines.utilities[at(line)]
-        size += 1
-    frame = trail.frames[0]
-    frame["node"], frame["gain"], frame["utility"], frame["start"], frame["next"], frame["end"] = 0, 0, 0, 0, 0, size
+def _start(moving: Slide, basket: Cells, line: int, tree: Tree, trail: Trail) -> None:
+    """Frame 0, at the root, where only the edge of this line's item is to be followed."""
+    frame, size = trail.frames[0], line + 1 - basket["start"]
+    for n in range(size):
+        trail.entries[n] = moving.lines[at(basket["start"] + n)]
+    frame["node"], frame["gain"], frame["utility"], frame["start"], frame["next"], frame["end"] = (
+        0,
+        0,
+        0,
+        0,
+        size - 1,
+        size,
+    )
+    rank = trail.entries[size - 1]["edge"] = moving.lines[line]["rank"]
+    edge = tree.edges[tree.nodes[0]["first_edge"] + rank]
+    edge["support"] += basket["sign"]
+    edge["bound"] += basket["sign"] * basket["gain"]
 
 
 @kernel
-def pass_baskets(
-    lines: Lines, tids: Int64s, left: int, tree: Tree, order: Order, min_baskets: int, trail: Trail
-) -> bool:
-    """The first `left` of the tids left, and the rest came. False if room ran out, which spoils the tree.
-
-    A basket that comes may break a closure, or lack the item that subsumed a set. That edge is a leaf again.
-    """
-    visit = 0
-    for number in range(len(tids)):
-        sign, basket, mark, depth = -1 if number < left else 1, number + 1, lines.marks[tids[number]], 0
-        _load(lines, order, tids[number], basket, trail)
-        while depth >= 0:
-            frame = trail.frames[depth]
-            if frame["next"] == frame["end"]:
-                depth -= 1
-                continue
-            if frame["next"] == frame["start"] and not _count_edges(tree, frame, sign, trail.entries):
-                return False
-            node, entry = tree.nodes[frame["node"]], trail.entries[frame["next"]]
-            edge = tree.edges[node["first_edge"] + entry["edge"]]
-            frame["next"] += 1
-            link, visit = edge["link"], visit + 1
-            if link >= 0 and _holds_closure(tree, order, tree.nodes[link], basket, visit, trail):
-                if 2 * frame["end"] - frame["start"] > len(trail.entries):
-                    return False
-                depth += 1
-                below, child = trail.frames[depth], tree.nodes[link]
-                below["node"] = link
-                _enter(frame, entry, below, visit, trail)
-                child["support"] += sign
-                child["gain"] += sign * below["gain"]
-                child["utility"] += sign * below["utility"]
-                child["mark"] += mark if sign > 0 else -mark
-            elif sign > 0 and (link >= LEAF or trail.held[LEAF - 1 - link] != basket):
-                if link >= 0:
-                    _cut_off(tree, link)
-                edge["link"] = LEAF
-                node["peak"] = max(node["peak"], edge["bound"] * (edge["support"] >= min_baskets))
+def _pass_items(moving: Slide, tree: Tree, order: Order, min_baskets: int, trail: Trail) -> bool:
+    """A basket that comes may break a closure, or lack the item that subsumed a set. That edge is a leaf again."""
+    visit, groups = 0, len(moving.groups) - 1
+    for _ in range(groups):
+        group = min(take_ticket(moving.tickets), groups)
+        for line in moving.by_item[moving.groups[group] : moving.groups[min(group + 1, groups)]]:
+            basket, depth = moving.baskets[moving.lines[line]["edge"]], 0
+            _start(moving, basket, line, tree, trail)
+            sign = basket["sign"]
+            while depth >= 0:
+                frame = trail.frames[depth]
+                if frame["next"] == frame["end"]:
+                    depth -= 1
+                    continue
+                node, entry = tree.nodes[frame["node"]], trail.entries[frame["next"]]
+                edge = tree.edges[node["first_edge"] + entry["edge"]]
+                frame["next"] += 1
+                link, visit = edge["link"], visit + 1
+                if link >= 0 and _holds_closure(moving, basket, tree, order, tree.nodes[link], visit, trail):
+                    if 2 * frame["end"] - frame["start"] > len(trail.entries):
+                        return False
+                    depth += 1
+                    below, child = trail.frames[depth], tree.nodes[link]
+                    below["node"] = link
+                    _enter(frame, entry, below, visit, trail)
+                    child["support"] += sign
+                    child["gain"] += sign * below["gain"]
+                    child["utility"] += sign * below["utility"]
+                    child["mark"] += basket["mark"] if sign > 0 else -basket["mark"]
+                    if not _count_edges(tree, below, sign, trail.entries):
+                        return False
+                elif sign > 0 and (link >= LEAF or not _holds(moving, basket, order.rank_of[LEAF - 1 - link])):
+                    if link >= 0:
+                        _cut_off(tree, link)
+                    edge["link"] = LEAF
+                    if depth:  # the root, which threads share, is always looked at
+                        node["peak"] = max(node["peak"], edge["bound"] * (edge["support"] >= min_baskets))
     return True

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Int32s, Int64s, Record, with_room
+from basketd.arrays import Array, Int32s, Int64s, Record
 from basketd.jit import at, kernel, step
 from basketd.window import WindowView
 
@@ -68,11 +68,12 @@ def empty_tree(nodes: int, edges: int, members: int) -> Tree:
 
 def grown(tree: Tree, sizes: Array) -> Tree:
     """The same tree with room for so many nodes, edges and members."""
-    arrays = (
-        array if size <= len(array) else with_room(array[:used], size)
-        for array, used, size in zip(tree[:3], tree.used.tolist(), sizes.tolist(), strict=True)
-    )
-    return Tree(*arrays, tree.used)  # type: ignore[call-arg]
+    arrays = []
+    for array, used, size in zip(tree[:3], tree.used.tolist(), sizes.tolist(), strict=True):
+        arrays.append(array if size <= len(array) else np.empty(2 * size, array.dtype))
+        if arrays[-1] is not array:
+            arrays[-1][:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return Tree._make([*arrays, tree.used])
 
 
 def bytes_in(sizes: Array) -> int:
@@ -91,14 +92,13 @@ def order_by_twu(window: WindowView, min_baskets: int) -> Order:
 
 def plant(window: WindowView, order: Order) -> Tree:
     """The empty set, with a leaf for each item."""
-    ranks = np.flatnonzero(window.item_support[order.code_of])
-    tree = empty_tree(1, len(ranks), 0)
+    items, codes = len(order.code_of), order.code_of
+    tree = empty_tree(1, items, 0)
     tree.nodes[0] = 0
-    root, edges, codes = tree.nodes[0], tree.edges, order.code_of[ranks]
-    root["edges"], root["room"], root["peak"] = len(ranks), len(ranks), np.iinfo(np.int64).max
-    edges["rank"], edges["link"] = ranks, LEAF
-    edges["support"], edges["bound"] = window.item_support[codes], window.totals.twu[codes]
-    tree.used[:] = 1, len(ranks), 0
+    tree.nodes["edges"] = tree.nodes["room"] = items
+    tree.edges["rank"], tree.edges["link"] = np.arange(items), LEAF
+    tree.edges["support"], tree.edges["bound"] = window.item_support[codes], window.totals.twu[codes]
+    tree.used[:] = 1, items, 0
     return tree
 
 
@@ -115,11 +115,11 @@ def list_items(nodes: Array, members: Int32s, number: int, items: Int32s, end: i
 
 
 @step
-def find_edge(edges: Array, low: int, high: int, rank: int) -> int:
-    """The first of these edges whose rank is not lower."""
+def find_rank(records: Array, low: int, high: int, rank: int) -> int:
+    """The first of these records whose rank is not lower."""
     while low < high:
         middle = (low + high) >> 1
-        if edges[at(middle)]["rank"] < rank:
+        if records[at(middle)]["rank"] < rank:
             low = middle + 1
         else:
             high = middle
@@ -132,7 +132,7 @@ def find_frontier(tree: Tree, min_utility: int, min_baskets: int, every_node: bo
     count = 0
     for number in range(tree.used[NODES]):
         node = tree.nodes[number]
-        if node["peak"] < min_utility and not every_node:
+        if node["peak"] < min_utility and number and not every_node:
             continue
         node["peak"] = 0
         for edge in range(node["first_edge"], node["first_edge"] + node["edges"]):
