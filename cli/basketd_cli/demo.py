@@ -45,7 +45,7 @@ def demo(
             _step("Which combinations earned most in the last four weeks?")
             shop.show("top", "--min-size", "2", "--limit", "5")
             _step("What goes with spaghetti?")
-            shop.show("rules", "--if", "Spaghetti", "--limit", "3")
+            shop.show("rules", "--if", "Spaghetti", "--max-size", "2", "--limit", "3")
             _step(f"What changed? A promotion of {', '.join(PROMOTED)} began on {promotion_start(DAYS)}.")
             shop.show("trends", "--limit", "5")
             before = shop.answers()

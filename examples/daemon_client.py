@@ -1,0 +1,17 @@
+"""Deliver to a running daemon and ask it questions. Start one first with `basketd run`; BASKETD_STATE names another."""
+
+import sys
+
+import basketd
+from basketd.simulation import shop_files
+
+client = basketd.Client()
+try:
+    for name, content in shop_files(days=7):
+        client.push(content, name, key=name)  # with a key, running this again counts nothing twice
+except (basketd.NoDaemon, basketd.Refused) as error:
+    sys.exit(str(error))
+
+print(client.status()["baskets"], "baskets so far. These earn most:")
+for row in client.top(min_size=2, limit=3)["itemsets"]:
+    print(f"{row['utility']:10.2f}  {' + '.join(row['names'])}")
