@@ -30,10 +30,10 @@ def eventually(condition, seconds=20):
 class Daemon:
     """`basketd run` with its state, its watched directory and its log in `folder`."""
 
-    def __init__(self, folder, *settings, env=None, **popen_options):
+    def __init__(self, folder, *settings, env=None, command=BASKETD, **popen_options):
         self.state, self.inbox, self.log_file = folder / "state", folder / "inbox", folder / "log"
         self.inbox.mkdir(parents=True, exist_ok=True)
-        self.settings, self.process = list(settings), None
+        self.command, self.settings, self.process = command, list(settings), None
         self.popen_options = {"env": os.environ | (env or {}), **popen_options}
         self.client = Client(self.state, timeout=PATIENCE)
 
@@ -42,9 +42,9 @@ class Daemon:
         return self.log_file.read_text()
 
     def spawn(self):
-        words = ["run", "--state", self.state, "--watch", self.inbox, *self.settings]
+        words = [*self.command, "run", "--state", self.state, "--watch", self.inbox, *self.settings]
         with self.log_file.open("ab") as log:
-            self.process = subprocess.Popen([*BASKETD, *map(str, words)], stdout=log, stderr=log, **self.popen_options)
+            self.process = subprocess.Popen(list(map(str, words)), stdout=log, stderr=log, **self.popen_options)
 
     def start(self):
         self.spawn()

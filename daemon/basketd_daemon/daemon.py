@@ -46,7 +46,8 @@ class Daemon:
         self.refused_reload: str | None = None
         self._listeners: list[Listener] = []
         self._workers = ThreadPoolExecutor(QUERY_THREADS, "query")
-        self._stop_asked, self._stopped, self._reloading = asyncio.Event(), asyncio.Event(), asyncio.Lock()
+        self._ready, self._stop_asked, self._stopped = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._reloading = asyncio.Lock()
 
     async def run(self) -> None:
         """Serve until asked to stop."""
@@ -73,9 +74,8 @@ class Daemon:
         return await asyncio.get_running_loop().run_in_executor(self._workers, function, *arguments)
 
     async def reload(self, yes: bool = False) -> dict[str, Any]:
+        await self._ready.wait()
         async with self._reloading:
-            if self.unavailable:
-                raise BasketdError(self.unavailable)
             notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
             try:
                 return await asyncio.to_thread(self._reload, yes)
@@ -123,6 +123,7 @@ class Daemon:
         self._watch()
         gc.freeze()  # all that start-up made stays, and a full collection of it would stall a delivery for 100 ms
         self.unavailable = None
+        self._ready.set()
         places = [str(self.configuration.state / SOCKET_NAME), *([str(self.address)] if self.address else [])]
         watching = f" Watching {self.watcher.path}." if self.watcher else ""
         log.info("Ready at batch %d. Listening on %s.%s", self.engine.view.seq, " and ".join(places), watching)
@@ -151,9 +152,9 @@ class Daemon:
             if self.unavailable:
                 notify(STATUS=self.unavailable, EXTEND_TIMEOUT_USEC=START_EXTENSION_USEC)
             elif hung := self.engine.hung():
-                notify(STATUS=hung)
+                notify(STATUS=status_line(self))
                 if not was_hung:
-                    log.critical("%s", hung)
+                    log.critical("The engine is stuck: %s.", hung)
             else:
                 notify(WATCHDOG=1, STATUS=status_line(self))
             for listener in self._listeners:
@@ -161,7 +162,7 @@ class Daemon:
             await asyncio.sleep(reporting_interval())
 
     async def _shut_down(self) -> None:
-        was_ready, self.unavailable = self.unavailable is None, "basketd is stopping."
+        self.unavailable = "basketd is stopping."
         notify(STOPPING=1, STATUS=self.unavailable)
         if self.watcher:
             self.watcher.stop()
@@ -175,7 +176,7 @@ class Daemon:
         finally:
             self._stopped.set()
             await asyncio.gather(*(listener.close(GRACE_SECONDS) for listener in self._listeners))
-        if was_ready:
+        if self._ready.is_set():
             log.info("Stopped at batch %d.", self.engine.health().accepted_seq)
 
 

@@ -68,9 +68,9 @@ def _itemset_gauges(snapshot: Snapshot, gauges: tuple[str, ...]) -> Iterator[Met
         ("support", "support", "Baskets of the history that hold the itemset."),
         ("window_support", "window_support", "Baskets of the window that hold the itemset."),
         ("window_utility", "utility", "What the itemset earns in the window."),
-        ("unknown_items", "unknown", "Its items that were never sold, or are misspelt."),
+        ("unknown", "unknown", "1 if one of its ids is excluded, or was never sold."),
     ):
-        values = (len(row[field]) if field == "unknown" else float(row[field]) for row in rows)
+        values = (float(row[field]) for row in rows)
         yield _family(f"itemset_{name}", meaning, "itemset", dict(zip(gauges, values, strict=True)))
 
 

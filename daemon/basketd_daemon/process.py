@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import atexit
+import faulthandler
 import logging
 import os
 import resource
@@ -34,6 +35,7 @@ def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool) -> NoRetu
     """Exits with 1 or 2 where starting again would not help, and with a status from sysexits.h where it might."""
     signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)  # they wait for their handlers, through a second of imports
     log_to_stderr()
+    faulthandler.enable()  # the watchdog's SIGABRT then logs where each thread stood
     os.umask(0o007)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
