@@ -109,12 +109,18 @@ def _trends(document: Document) -> Iterator[Block]:
     yield from _page(
         document,
         ["Change", "Baskets", "Expected", "q", "Items"],
-        [f"up ×{ratio(row['ratio'])}" if row["extra"] > 0 else f"down ÷{ratio(1 / row['ratio'])}" for row in rows],
+        [_change(row) for row in rows],
         _counts(rows, "window_support"),
         [f"{row['expected']:,.0f}" for row in rows],
         [ratio(row["q"]) for row in rows],
         itemsets(rows),
     )
+
+
+def _change(trend: Document) -> str:
+    if not (trend["before_support"] and trend["window_support"]):
+        return "new" if trend["window_support"] else "gone"
+    return f"up ×{ratio(trend['ratio'])}" if trend["extra"] > 0 else f"down ÷{ratio(1 / trend['ratio'])}"
 
 
 def _support(document: Document) -> Iterator[Block]:

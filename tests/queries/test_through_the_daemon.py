@@ -1,0 +1,181 @@
+"""The same answers from Python, HTTP and the command line, and what only a daemon has."""
+
+import io
+import json
+import subprocess
+from contextlib import contextmanager
+from decimal import Decimal
+
+import pytest
+
+import basketd
+from basketd.client import Refused
+from basketd.queries.asking import ask
+from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
+from basketd.simulation import shop_files
+from basketd_cli.changes import _events
+from tests.daemons import BASKETD, eventually, running
+
+FILES = list(shop_files(days=8, customers=300))
+DENSE = (" ".join(f"i{n:02}" for n in range(40)) + "\n").encode() * 3 + b"other\n"
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    with running(tmp_path_factory.mktemp("shop"), "--window", "4d") as daemon:
+        for name, content in FILES:
+            daemon.client.push(content, name)
+        yield daemon
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    miner = basketd.Miner(window="4d")
+    for name, content in FILES:
+        miner.add(content, name)
+    return miner.update()
+
+
+@pytest.mark.parametrize(
+    ("words", "question", "shown"),
+    [
+        ("top --with milk --min-size 2", Top(with_=("milk",), min_size=2), "Cereal + Milk"),
+        ("itemsets --set frequent --maximal --all", Listing(set="frequent", maximal=True, all=True), "Baby wipes"),
+        ("support milk cereal --explain", Support(item=("milk", "cereal"), explain=True), "It is in NDIS"),
+        ("support milk --baskets --offset 2", Support(item=("milk",), baskets=True, offset=2), "Rows 3 to 22"),
+        ("rules --if nappies", Rules(if_=("nappies",)), "Nappies → Baby wipes"),
+        ("trends --direction up", Trends(direction="up"), "Strawberries"),
+        ("history milk --by week", History(item=("milk",), by="week"), "2025-04-07 to 2025-04-13"),
+        ("inspect milk", Inspect(item=("milk",)), "TWU"),
+    ],
+)
+def test_a_command_prints_what_python_answers(shop, snapshot, words, question, shown):
+    printed = json.loads(shop.cli(*words.split(), "--format", "json").stdout, parse_float=Decimal)
+
+    assert printed == ask(snapshot, question).document() | {"generation": 1}
+    table = shop.cli(*words.split()).stdout
+    assert shown in table and "2025-04-14" in table
+
+
+def test_the_papers_ch_list():
+    lines = b"A B C E:23:8 3 6 6\nB D F:20:2 6 12\nA C D E:30:4 15 5 6\n"
+    lines += b"A C D E F:39:6 18 5 2 8\nA B E F:34:2 2 14 16\nA B C D E:26:6 1 9 2 8\n"
+    (miner := basketd.Miner(batch_size=3, min_utility=30)).add(lines, "paper.txt")
+
+    document = ask(miner.update(), Inspect(item=("A",))).document()
+
+    rows = [tuple(row.values()) for row in document["ch_list"]]
+    assert (document["twu"], rows) == (152, [(1, 1, 8, 6), (1, 3, 4, 6), (2, 4, 6, 2), (2, 5, 2, 14), (2, 6, 6, 8)])
+
+
+def test_inspect_lists_a_checkpoints_parts(shop):
+    shop.client.post("/v1/checkpoint")
+
+    assert {"ndi", "chui", "history"} < set(shop.cli("inspect").stdout.split())
+
+
+def test_thousands_of_supports_in_one_call(shop):
+    rows = shop.client.top(limit="all")["itemsets"] * 8
+
+    counted = shop.client.post("/v1/support", {"itemsets": [row["items"] for row in rows]})["itemsets"]
+
+    assert len(rows) > 1000
+    assert [(row["window_support"], row["utility"]) for row in counted] == [(r["support"], r["utility"]) for r in rows]
+
+
+@pytest.mark.parametrize("body", [b"", b"[]", b'{"itemsets": 3}', b'{"itemsets": [[]]}', b"\xff", b"[" * 100_000])
+def test_a_bad_body_is_a_400(shop, body):
+    with pytest.raises(Refused) as refusal, shop.client.open("POST", "/v1/support", body=io.BytesIO(body)):
+        pass
+
+    assert refusal.value.status == 400
+
+
+def test_mistakes_are_wrong_usage(shop):
+    for words, message in (("top --limit many", "--limit"), ("support mlik", 'Did you mean "Milk"')):
+        done = shop.cli(*words.split())
+        assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
+
+
+def test_csv_keeps_its_notes_off_stdout(shop):
+    done = shop.cli("top", "--min-size", 30, "--format", "csv")
+
+    assert done.stdout == "items,names,support,utility,lift,one_basket\n"
+    assert "Nothing passes the filters" in done.stderr
+
+
+def test_a_stale_answer_says_so_in_every_format(shop):
+    shop.client.post("/v1/pause")
+    try:
+        assert shop.cli("top").stdout.startswith("STALE: ")
+        assert "paused" in shop.cli("rules", "--format", "spmf").stderr
+    finally:
+        shop.client.post("/v1/resume")
+
+
+def test_changes_are_filtered_and_paged(shop):
+    eventually(lambda: shop.client.get("/v1/changes", limit=1)["changes"][-1:] and shop.client.get("/v1/changes"))
+    page = shop.client.get("/v1/changes", after=0, limit=1, set="chui", with_="milk", min_size=2)
+
+    (change,) = page["changes"]
+    assert (page["last"], page["missed"], "ndis" in change) == (1, False, False)
+    assert change["chui"]["entered"]["count"] > 0
+    assert all("Milk" in row["names"] and len(row["names"]) > 1 for row in change["chui"]["entered"]["itemsets"])
+    assert "entered  CHUIs" in shop.cli("changes", "--after", 0).stdout
+    assert ",chui,entered," in shop.cli("changes", "--after", 0, "--format", "csv").stdout
+
+
+@contextmanager
+def following(daemon, **headers):
+    with daemon.client.open("GET", "/v1/changes", {"follow": True, "limit": 0}, headers=headers) as response:
+        assert response.getheader("Content-Type").startswith("text/event-stream")
+        yield _events(response)
+
+
+def entered(change):
+    return [row["items"] for row in change["chui"]["entered"]["itemsets"]]
+
+
+def test_a_follower_that_reconnects_misses_nothing_or_is_told(tmp_path):
+    with running(tmp_path, "--min-utility", 1, "--keep-changes", 2) as daemon:
+        with following(daemon) as events:
+            assert next(events) == {"id": "0", "event": "ready", "data": "{}"}
+            for number, item in enumerate("abc", 1):
+                daemon.client.push(item.encode(), "one.txt")
+                event = next(events)
+                assert (event["id"], entered(json.loads(event["data"]))) == (str(number), [[item]])
+
+        told = {"1": ["2", "3"], "0": ["missed", "2", "3"], "99": ["missed"], "3": []}
+        for cursor, expected in told.items():
+            with following(daemon, **{"Last-Event-ID": cursor}) as events:
+                got = [next(events) for _ in range(len(expected) + 1)]
+            assert [each.get("id", each["event"]) for each in got[:-1]] == expected
+            assert (got[-1]["event"], got[-1]["id"]) == ("ready", "3")
+
+        words = [*BASKETD, "changes", "--follow", "--limit", "1", "--format", "json", "--state", daemon.state]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as follower:
+            try:
+                assert entered(json.loads(follower.stdout.readline())) == [["c"]]
+                daemon.stop()
+                daemon.start()
+                daemon.client.push(b"d", "one.txt")
+                assert entered(json.loads(follower.stdout.readline())) == [["d"]]
+            finally:
+                follower.kill()
+
+
+def test_an_endless_list_streams_and_blocks_nobody(tmp_path):
+    with running(tmp_path, "--min-support", 2, "--search-memory", "32MiB") as daemon:
+        daemon.client.push(DENSE, "dense.txt")
+        words = [*BASKETD, "itemsets", "--set", "frequent", "--all", "--format", "spmf", "--state", daemon.state]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as reader:
+            assert reader.stdout.readline() == b"i00 #SUP: 3\n"
+            assert daemon.client.get("/v1/rules")["total"] == 40 * 39
+            reader.stdout.close()
+            assert reader.stderr.read() == b""
+
+        done = daemon.cli("itemsets", "--set", "frequent", "--all", "--format", "csv")
+        assert done.returncode == 1 and "The list is not complete" in done.stderr
+        with pytest.raises(Refused, match="--max-size") as refusal:
+            daemon.client.get("/v1/rules", redundant=True)
+        assert refusal.value.status == 422 and "Traceback" not in daemon.log
