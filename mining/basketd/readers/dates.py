@@ -129,6 +129,8 @@ def _readings(day: str) -> tuple[int, ...]:
     if numeric := re.fullmatch(r"(?:[A-Za-z]{2,9}\.?,? )?(\d{1,4})(?:[-/.] ?| )(\d\d?)(?:[-/.] ?| )(\d{1,4})\.?", day):
         spellings = ["%Y %m %d"] * 3 if len(numeric[1]) == 4 else ORDERS.values()
         return tuple(_in_order(" ".join(numeric.groups()), spelling) for spelling in spellings)
+    if re.fullmatch(r"\d{5}", day):
+        return (SPREADSHEET_EPOCH + int(day) * DAY,) * 3
     if len(day) > 40 or not re.search(r"[A-Za-z]{3}|^(19|20)\d{6}$|年", day):
         return (UNREAD,) * 3
     day = re.sub("[年月]", "-", day).removesuffix("日")

@@ -175,8 +175,8 @@ def _parse(header: list[str], wanted: list[str], delimiter: str, records: Record
     if uneven:  # they may be totals or padding, so they are made even and judged later
         rows = [next(csv.reader([text], delimiter=delimiter), []) for text in uneven.values()]
         for at, row in zip(uneven, rows, strict=True):
-            if len(row) < len(header) or any(map(str.strip, row[len(header) :])):
-                faults.append((int(records.lines[at]), f"it has {len(row)} cells, and the header {len(header)}"))
+            if any(map(str.strip, row if len(row) < len(header) else row[len(header) :])):
+                faults.append((int(records.lines[at]), f"the header has {len(header)} cells, and this row {len(row)}"))
         cells = {name: ["".join(row[at : at + 1]) for row in rows] for name in wanted for at in [header.index(name)]}
         even = np.delete(np.arange(len(records.lines)), list(uneven))
         table = pa.concat_tables([table, pa.table(cells, table.schema)]).take(np.argsort(np.append(even, list(uneven))))

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 from basketd import limits
 from basketd.baskets import Delivery
 from basketd.errors import BadInput, Conflict
+from basketd.readers import spmf
 from basketd.readers.formats import format_of, grid_of
 from basketd.readers.report import Report
 from basketd.readers.roles import is_known
-from basketd.readers.spmf import read_spmf
 from basketd.readers.text import Source
 from basketd.settings.reading import Reading
 
@@ -45,7 +45,7 @@ def read(
         kind = format_of(content, content_type) if content.start(1) else "spmf"
         if skip:
             report.taken_lines = _taken_lines(content, kind, skip)
-        return report.finish(_read(content, kind) or read_spmf(content, []))
+        return report.finish(_read(content, kind) or spmf.read_spmf(content, []))
     except OSError as error:
         raise BadInput(f"{name} cannot be read: {error.strerror or error}.") from error
 
@@ -56,10 +56,10 @@ def _read(source: Source, kind: str) -> Delivery | None:
         kind = "spmf" if report.reading.layout == "spmf" else "csv"
     report.layout["format"] = kind
     if kind == "spmf":
-        blocks = source.blocks()
+        blocks = replace(source, block_bytes=spmf.BLOCK_BYTES).blocks()
         first = list(islice(blocks, 1))
         if report.reading.layout or not (first and _has_header(first[0].data, report.reading)):
-            return read_spmf(source, chain(first, blocks))
+            return spmf.read_spmf(source, chain(first, blocks))
         kind = report.layout["format"] = "csv"
     from basketd.readers.layouts import read_grid
     from basketd.readers.tables import read_saved

@@ -9,10 +9,11 @@ from basketd.readers.roles import ITEM_LISTS, candidates, is_known, is_unnamed, 
 from basketd.settings.reading import UNUSED
 
 SAMPLE_ROWS, TITLE_ROWS = 200, 40
+MOSTLY = 0.75
 TRUE, FALSE = r"true|t|yes|y|x|wahr|vrai", r"false|f|no|n|falsch|faux|nan|\?|-|0+(?:[.,]0*)?"
 FLAG = re.compile(rf"(?i)(?:{TRUE}|{FALSE}|1(?:[.,]0*)?)?")
 ABSENT = re.compile(rf"(?i)(?:{FALSE})?")
-NUMBER = re.compile(r"[-(]?\d[\d.,]*\)?")
+NUMBER = re.compile(r"[-−(]?\d[\d.,\s]*(?:[eE][-+]?\d+)?[-)]?")
 DATE_OR_PRICE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b.*|\d\d?:\d\d.*|\W{0,2}\d+[.,]\d\d?\W{0,2}")
 
 IsHeader = Callable[[list[str], list[list[str]]], object]
@@ -75,21 +76,23 @@ def _is_item_table(report: Report, header: list[str], below: list[list[str]], gi
         return False
     if report.reading.layout == "table":
         return bool(names)
-    rows = rows[:-1] if rows and not FLAG.fullmatch(rows[-1][0]) and not NUMBER.fullmatch(rows[-1][0]) else rows
     columns = [[row[at].strip() for row in rows if at < len(row)] for at, name in enumerate(header) if name in names]
     cells = Counter(cell for column in columns for cell in column)
     if len(names) < 2 or any(map(is_known, names)) or all(map(FLAG.fullmatch, names)):
         return False
-    if all(map(FLAG.fullmatch, cells)) and cells:
-        return True
-    if not all(FLAG.fullmatch(cell) or NUMBER.fullmatch(cell) for cell in cells):
-        return False
-    if report.remembered.get("layout") == "table":
-        return True
-    absent = sum(count for cell, count in cells.items() if ABSENT.fullmatch(cell))
-    always_filled = not any(map(ABSENT.fullmatch, columns[0])) and len(set(columns[0])) > min(3, len(rows) - 1)
+
+    def share(pattern: str) -> float:
+        return sum(count for cell, count in cells.items() if re.fullmatch(pattern, cell)) / max(1, cells.total())
+
+    if not cells or share(f"{FLAG.pattern}|{NUMBER.pattern}") < MOSTLY:  # the rest are bad rows
+        return not cells and report.remembered.get("layout") == "table"
+    if share(FLAG.pattern) == 1 or report.remembered.get("layout") == "table":
+        return share("") < 1
+    first_is_id = not any(map(ABSENT.fullmatch, columns[0])) and len(set(columns[0])) > min(3, len(rows) - 1)
     named = not all(map(NUMBER.fullmatch, names)) or bool(others)
-    return named and 6 * absent >= cells.total() > 0 and not always_filled
+    recurring = any(name in cells for name in names if not NUMBER.fullmatch(name))  # padded baskets, not a header
+    words = 1 - share(f"{FLAG.pattern}|{NUMBER.pattern}")
+    return named and share(ABSENT.pattern) >= 1 / 6 and words < (1 - share("")) / 3 and not (first_is_id or recurring)
 
 
 def looks_like_baskets(rows: Sequence[list[str]]) -> bool:
@@ -101,6 +104,9 @@ def looks_like_baskets(rows: Sequence[list[str]]) -> bool:
     if any(DATE_OR_PRICE.fullmatch(cell) for row in rows for cell in row):
         return False
     if any(sum(map(is_known, row)) >= min(2, len(row)) for row in rows[:TITLE_ROWS] if len(row) > 1):
+        return False
+    filled = [cell for row in rows for cell in row if cell]
+    if 2 * sum(cell.lower() in ("0", "1", "true", "false", "yes", "no") for cell in filled) > len(filled):
         return False
     places = {(cell, at) for row in rows for at, cell in enumerate(row) if cell and not NUMBER.fullmatch(cell)}
     widths = Counter(len(row) for row in rows)

@@ -56,7 +56,7 @@ def read_grid(report: Report, grid: Grid) -> Delivery:
         lines, keep = _item_lines(rows, roles), rows.keep
     else:
         owners, item = _split(rows, items[0]) if layout == "cell" else _stacked(rows, items)
-        item = id_column(replace(rows, lines=rows.lines[owners], keep=rows.keep[owners]), [item], " ")
+        item = id_column(replace(rows, lines=rows.lines[owners], keep=rows.keep[owners]), [item])
         lines, keep = spread(about_baskets(rows, roles, item), owners, item), rows.keep[owners]
     return deliver(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
 
@@ -71,7 +71,7 @@ def _roles(report: Report, grid: Grid, wanted: list[str], rows_are_baskets: bool
 
 
 def _item_lines(rows: Rows, roles: Roles) -> Lines:
-    lines = about_baskets(rows, roles, id_column(rows, [rows.columns[header] for header in roles["item"]], " "))
+    lines = about_baskets(rows, roles, id_column(rows, [rows.columns[header] for header in roles["item"]]))
     figures = {role: rows.columns[roles[role][0]] for role in VALUES if role in roles}
     if rows.report.reading.prices:
         figures = {role: column for role, column in figures.items() if role == "quantity"}
@@ -206,7 +206,7 @@ def _read_table(report: Report, grid: Grid) -> Delivery:
         "columns": str(as_columns(roles)),
         "cells": "quantities" if counts else "flags",
     }
-    item = id_column(flat, [item], " ")
+    item = id_column(flat, [item])
     lines = spread(about_baskets(rows, roles, item), owners, item, quantity if counts else None)
     return deliver(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
 

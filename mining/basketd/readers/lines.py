@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from basketd import limits, money
 from basketd.arrays import Array, Bools
 from basketd.baskets import Delivery
-from basketd.readers.cells import Column, Rows, flags, joined, normalised
+from basketd.readers.cells import Column, Rows, flags, joined, normalised, rewritten
 from basketd.readers.dates import read_times, time_column
 from basketd.readers.numbers import Decimals
 from basketd.readers.prices import with_prices
@@ -22,6 +22,8 @@ TOTALS = (
     r"^[\s*=-]*(?:(?:grand|sub|day|daily|overall|report)[ -]?)?"
     r"(?:totals?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|totale|total général|合計)[\s*=:-]*(?:[:(].*)?$"
 )
+DAMAGED = r"\d[.,]\d+E\+\d\d|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#{4,})"
+MISSING = r"nan|n/?a|null|none|\\N"  # these may be items, but as an id they would make one basket of many
 
 
 def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
@@ -58,27 +60,40 @@ def reject_faults(rows: Rows) -> None:
         rows.report.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
 
 
-def id_column(rows: Rows, columns: Sequence[Column], mark: str) -> Column:
+def id_column(rows: Rows, columns: Sequence[Column], *, receipts: bool = False) -> Column:
     """The ids that one or more columns make. A row is rejected if a part is missing or plainly damaged."""
-    columns = [normalised(column) for column in columns]
+    columns = [_without_fractions(rows, normalised(column)) for column in columns]
     for column in columns:
         sizes = column.sizes()
-        if mark == "+" or len(columns) == 1:
+        if receipts or len(columns) == 1:
             rows.reject(column, sizes == 0, "is blank")
-        rows.reject(column, column.matching(r"^\d[.,]\d+E\+\d\d$"), "has lost digits in a spreadsheet")
+        damaged = column.matching(f"^(?:{DAMAGED}|{MISSING})$" if receipts else f"^(?:{DAMAGED})$")
+        rows.reject(column, damaged, "is not an id, but what a spreadsheet or a database made of one")
         if sizes.max(initial=0) > limits.NAME_CHARACTERS:
             long = pc.utf8_length(column.values).to_numpy() > limits.NAME_CHARACTERS
             rows.reject(column, long, f"is over {limits.NAME_CHARACTERS} characters long")
-    column = joined(columns, mark)
+    column = joined(columns, "+" if receipts else " ")
     if len(columns) > 1:
         rows.reject(column, column.sizes() == 0, "is blank")
     return column
 
 
+def _without_fractions(rows: Rows, column: Column) -> Column:
+    """Ids that have been through a column of floats all end in .0."""
+    if not len(column.codes) or not column.text(0).endswith(".0"):
+        return column
+    if not column.matching(r"^(\d+\.0)?$")[column.used(rows.keep)].all():
+        return column
+    rows.report.note(f"Every {column.header} ends in .0, which was left off.")
+    return rewritten(column, pc.replace_substring_regex(column.values, r"\.0$", ""))
+
+
 def about_baskets(rows: Rows, roles: Roles, item: Column) -> Lines:
     """The rows with their receipts, times and tills. Without an id, each line of the file is a basket."""
     columns = {role: [rows.columns[header] for header in headers] for role, headers in roles.items()}
-    lines = Lines(rows.lines, id_column(rows, columns["basket"], "+") if "basket" in roles else rows.lines, item)
+    lines = Lines(
+        rows.lines, id_column(rows, columns["basket"], receipts=True) if "basket" in roles else rows.lines, item
+    )
     if "time" in roles:
         time = time_column(columns["time"])
         lines = replace(lines, time=time, seconds=read_times(rows, time))

@@ -13,14 +13,13 @@ from basketd.readers import scanning
 from basketd.readers.cells import Column, Rows, buffers_of, flags
 from basketd.readers.report import listed
 
-GAP = r"[ \x{a0}\x{2009}\x{202f}]"
 CODES = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|TRY|SGD|HKD|AED|IDR"
 CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CODES}|[kK]r\.?|zł|Kč|Ft|S?Fr\.?|Rs\.?|Rp|RM|lei|円|元"
 MEASURE = r"(?i:kg|lbs?|l|m|pcs?|ea|stk)\.?"
-SIGNS = rf"(?:[-−–+()]|{GAP})*"
+SIGNS = "[-−–+() ]*"
 DRESSED = (
     rf"^'?(?P<a>{SIGNS})(?P<before>{CURRENCY})?(?P<b>{SIGNS})"
-    rf"(?P<digits>[.,]?\d(?:(?:[\d.,'’]|{GAP})*\d)?[.,]?(?:[eE][-+]?\d+)?)"
+    rf"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:[eE][-+]?\d+)?)"
     rf"(?P<c>{SIGNS})(?:(?P<after>{CURRENCY})|{MEASURE})?(?P<d>{SIGNS})$"
 )
 MARKS = {"point": ".", "comma": ","}
@@ -104,14 +103,15 @@ def read_numbers(rows: Rows, columns: Sequence[Column], *, commas_part_cells: bo
 
 
 def _grouped(mark: str) -> str:
-    group = rf"(?:[{',' if mark == '.' else '.'}'’]|{GAP})"
+    group = "[,'’ ]" if mark == "." else "[.'’ ]"
     return rf"^(?:[1-9]\d{{0,2}}(?:(?:{group}\d\d)*|(?:{group}\d{{3}})*){group}\d{{3}}|\d*)(?:[{mark}]\d*)?(?:[eE].*)?$"
 
 
 def _spelling(column: Column, codes: Array) -> Spelling:
-    parts = pc.extract_regex(column.values.take(codes), DRESSED).flatten()
+    texts = pc.utf8_normalize(column.values.take(codes), "NFKC")  # fixed spaces and wide digits become plain ones
+    parts = pc.extract_regex(texts, DRESSED).flatten()
     a, before, b, digits, c, after, d = (part.fill_null("") for part in parts)
-    signs = pc.replace_substring_regex(pc.binary_join_element_wise(a, b, "0", c, d, ""), GAP, "")
+    signs = pc.replace_substring(pc.binary_join_element_wise(a, b, "0", c, d, ""), " ", "")
     negative = flags(pc.match_substring_regex(signs, r"^(?:[-−–]0|0[-−]|\(0\))$"))
     sound = (negative | flags(pc.is_in(signs, pa.array(["0", "+0"])))) & flags(pc.not_equal(digits, ""))
     fits = {name: sound & flags(pc.match_substring_regex(digits, _grouped(mark))) for name, mark in MARKS.items()}

@@ -15,6 +15,7 @@ from basketd.readers.parallel import in_parallel
 from basketd.readers.report import Report, quoted
 from basketd.readers.text import Block, Source
 
+BLOCK_BYTES = 16 * limits.MIB  # below this, merging the ids of two halves costs what the second thread saves
 REASONS = {
     scanning.CONTROL: "it holds a control character",
     scanning.BAD_TOTAL: "a line with a colon must be items:total:utilities, and the total a number",

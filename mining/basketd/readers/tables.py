@@ -3,15 +3,19 @@
 from functools import partial
 from typing import Protocol
 
+import numpy as np
+
 from basketd.baskets import Delivery
-from basketd.readers.cells import Grid
+from basketd.readers.cells import Column, Grid, Rows
 from basketd.readers.headers import IsHeader, find_header, layout_of, looks_like_baskets
 from basketd.readers.layouts import read_grid
 from basketd.readers.lines import count_rows, deliver, id_column
-from basketd.readers.report import Report
+from basketd.readers.report import Report, quoted
 from basketd.readers.roles import is_known, unique_headers
 from basketd.readers.tally import Lines
 from basketd.settings.reading import UNUSED
+
+TITLE_LINES = 5
 
 
 class Saved(Protocol):
@@ -59,6 +63,21 @@ def _read_baskets(report: Report, grid: Grid) -> Delivery:
     rows = grid.read(report, ["item"])
     item = rows.columns["item"]
     rows.keep &= (item.sizes() > 0)[item.codes]
+    _pass_over_titles(rows, item)
     report.layout |= {"layout": "baskets", "columns": ""}
-    lines = Lines(rows.lines, rows.lines, id_column(rows, [item], " "))
+    lines = Lines(rows.lines, rows.lines, id_column(rows, [item]))
     return deliver(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at)
+
+
+def _pass_over_titles(rows: Rows, item: Column) -> None:
+    """Without a header, a title is known by a leading # or sep=, or as lone, unique texts above the only blank line."""
+    lines, firsts, sizes = np.unique(rows.lines[rows.keep], return_index=True, return_counts=True)
+    leading = item.codes[rows.keep][firsts[:TITLE_LINES]]
+    count = int(np.cumprod(item.matching("^# |^sep=")[leading]).sum())
+    gaps = np.flatnonzero(np.diff(lines) > 1) + 1
+    if len(gaps) == 1 and gaps[0] <= min(TITLE_LINES, len(lines) // 3):
+        unique = np.bincount(item.codes)[leading[: gaps[0]]] == 1
+        count = int(gaps[0]) if np.all((unique & (sizes[: gaps[0]] == 1))[count:]) and gaps[0] > count else count
+    if count:
+        rows.keep &= rows.lines > lines[count - 1]
+        rows.report.note(f"{quoted(item.values[int(leading[0])])} was taken for a title, and left out.")

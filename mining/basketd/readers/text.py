@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -40,6 +40,7 @@ class Source:
 
     content: bytes | Path
     report: Report
+    block_bytes: int = BLOCK_BYTES
     size: int | None = None  # to read only so many of them
 
     def open(self) -> IO[bytes]:
@@ -60,7 +61,7 @@ class Source:
                 stream = stack.enter_context(self.open())
                 if compression:
                     stream = stack.enter_context(_decompressed(stream, compression))
-                while chunk := stream.read(BLOCK_BYTES):
+                while chunk := stream.read(self.block_bytes):
                     self.check_size(total := total + len(chunk), limits.DELIVERY_BYTES)
                     yield chunk
             except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
@@ -76,19 +77,15 @@ class Source:
     def blocks(self, longest_line: int = limits.LINE_BYTES) -> Iterator[Block]:
         """Only the last block may lack its final line feed."""
         line, rest = 1, b""
-        for chunk in _line_feeds(self._decoded()):
-            data = rest + chunk
-            if len(data) > longest_line and not 0 <= data.find(b"\n") <= longest_line:
-                cause = f"it is longer than {longest_line // limits.MIB} MiB"
-                raise self.report.error(cause, "Check that the file has line ends.", line, TooLarge)
-            end = data.rfind(b"\n") + 1
-            data, rest = data[:end], data[end:]
+        for chunk, following in pairwise(chain(_line_feeds(filter(None, self._decoded())), [None])):
+            data = rest + (chunk or b"")
+            self._check_lengths(data, line, longest_line)
+            end = len(data) if following is None else data.rfind(b"\n") + 1
+            data, rest = self._cleaned(data[:end]), data[end:]
             if data:
-                count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-                yield Block(self._cleaned(data), line, count)
+                count = int(np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))) + 1
+                yield Block(data, line, count)
                 line += count
-        if rest := self._cleaned(rest).rstrip(b"\x1a"):  # the end-of-file mark of DOS
-            yield Block(rest, line, 1)
 
     def lines_at(self, wanted: list[int]) -> list[str]:
         """The text of these lines, whose numbers ascend."""
@@ -99,10 +96,19 @@ class Source:
             texts += [lines[number - block.first_line].decode() for number in here]
         return texts
 
+    def _check_lengths(self, data: bytes, line: int, longest: int) -> None:
+        start = 0
+        while start + longest < len(data):
+            if (end := data.rfind(b"\n", start, start + longest + 1)) < 0:
+                cause, line = f"it is longer than {longest // limits.MIB} MiB", line + data.count(b"\n", 0, start)
+                raise self.report.error(cause, "Check that the file has line ends.", line, TooLarge)
+            start = end + 1
+
     def _cleaned(self, data: bytes) -> bytes:
         if b"\0" in data:
             self.report.note("NUL bytes were ignored.")
             data = data.replace(b"\0", b"")
+        data = data.removesuffix(b"\x1a")  # the end-of-file mark of DOS
         return data if data.isascii() else data.replace(codecs.BOM_UTF8, b"")
 
     def _decoded(self) -> Iterator[bytes]:
@@ -131,7 +137,7 @@ class Source:
         if b"\0" in chunk[:4] or chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return self._detect(chunk)
         try:
-            codecs.utf_8_decode(chunk, "strict", len(chunk) < BLOCK_BYTES)
+            codecs.utf_8_decode(chunk, "strict", len(chunk) < self.block_bytes)
         except UnicodeDecodeError:
             telling = b"\n".join(dict.fromkeys(line for line in chunk.splitlines() if not line.isascii()))
             encoding = self.report.remembered.get("encoding") or self._detect(telling + b"\n")
