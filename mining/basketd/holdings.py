@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import numpy as np
 
-from basketd.arrays import Array, Int32s
+from basketd.arrays import Array, Int32s, Record
 from basketd.baskets import Batches
 from basketd.catalog import Catalog
 from basketd.extent import Extent
@@ -21,19 +22,28 @@ Counter = Callable[[list[Segment], int], None]  # is told of history that came (
 
 
 class Holdings:
-    def __init__(self, mining: Mining, catalog: Catalog, segments: Iterable[Segment] = (), departed: int = 0) -> None:
-        self.catalog = catalog
-        self.history = History(segments, catalog.excluded)
+    def __init__(
+        self,
+        mining: Mining,
+        catalog: Record | None = None,
+        segments: Iterable[Segment] = (),
+        scratch: Path | None = None,
+    ) -> None:
+        self.catalog = Catalog.restore(catalog, mining.exclude) if catalog else Catalog(mining.exclude)
+        self.history = History(segments, self.catalog.excluded, scratch)
         self.window = Window(indexed=mining.min_utility != "off")
-        self.departed = departed  # baskets that have left the horizon
+        self.departed: int = catalog["departed"] if catalog else 0  # baskets that have left the horizon
         self._horizon = Extent(mining.horizon)
-        self._reclaim_at = 2 * catalog.in_use + SPARE_CODES
+        self._reclaim_at = 2 * self.catalog.in_use + SPARE_CODES
         if str(mining.horizon) != "all":
             self._expire(self.history_view().table)
 
     @property
     def baskets(self) -> int:
         return self.departed + self.history.baskets
+
+    def export_catalog(self) -> Record:
+        return self.catalog.export() | {"departed": self.departed}
 
     def history_view(self) -> HistoryView:
         return self.history.view(self.catalog.excluded)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from basketd.admission import Admission
 from basketd.arrays import Int64s, Record
 from basketd.baskets import Batches
 from basketd.budget import Budget
-from basketd.catalog import Catalog
 from basketd.chui import ChuiMiner, Chuis
 from basketd.chui.miner import goal_of
 from basketd.cutting import pack, select
@@ -35,7 +35,7 @@ class SavedStream:
     """The catalog and the segments are the history itself. The parts can be mined again from it and the log."""
 
     catalog: Record
-    segments: dict[str, Record]  # a key names content that never changes
+    segments: Mapping[str, Record]  # a key names content that never changes
     parts: dict[str, Record]
     seq: int
     window_seqs: Int64s  # the batches that `restore` needs from the log
@@ -48,7 +48,7 @@ class Stream:
         self.mining, self.admission = mining, Admission(mining)
         self.seq = 0  # the highest batch added
         self.searches = 0
-        self._holdings = holdings or Holdings(mining, Catalog(mining.exclude))
+        self._holdings = holdings or Holdings(mining)
         self._ndi, self._chui = NdiMiner(mining), ChuiMiner()
         self._waiting: list[Batches] = []
         self._leaving: list[int] = []
@@ -177,15 +177,20 @@ class Stream:
             parts["chuis"] = self._chuis.export()
         if self._borders and "ndi" in self._stale:
             parts["borders"] = self._borders.export()
-        catalog = self._holdings.catalog.export() | {"departed": self._holdings.departed}
         segments = {segment.key: segment.export() for segment in history.segments}
-        return SavedStream(catalog, segments, parts, self.seq, window.table["seq"].copy())
+        return SavedStream(self._holdings.export_catalog(), segments, parts, self.seq, window.table["seq"].copy())
 
     @classmethod
-    def restore(cls, mining: Mining, saved: SavedStream, logged: Iterable[Batches]) -> Stream:
-        """Carry on from an export without mining. `logged` must hold the window's batches, in their order."""
-        stream, state = cls(mining, _holdings_of(mining, saved.catalog, saved.segments)), saved.parts["stream"]
-        holdings, stream.seq = stream._holdings, saved.seq
+    def restore(
+        cls, mining: Mining, saved: SavedStream, logged: Iterable[Batches], scratch: Path | None = None
+    ) -> Stream:
+        """Carry on from an export without mining. `logged` must hold the window's batches, in their order.
+
+        With a `scratch` folder, old history is kept there and not in memory.
+        """
+        holdings = Holdings(mining, saved.catalog, _segments_of(saved.segments), scratch)
+        stream, state = cls(mining, holdings), saved.parts["stream"]
+        stream.seq = saved.seq
         stream.admission = Admission(mining, state["basis"], full=bool(state["full"]))
         window_seqs = set(saved.window_seqs.tolist())
         for entry in logged:
@@ -217,14 +222,14 @@ class Stream:
         *,
         logged_from: int,
         retracted: Collection[int] = (),
+        scratch: Path | None = None,
     ) -> Stream:
         """Start again from stored baskets, ready for `mine`.
 
         Batches from `logged_from` on, and the `retracted` ones, are taken out of the segments; then `logged` is
         added in its order.
         """
-        holdings = _holdings_of(mining, catalog, segments, logged_from, retracted) if catalog else None
-        stream = cls(mining, holdings)
+        stream = cls(mining, Holdings(mining, catalog, _older(_segments_of(segments), logged_from, retracted), scratch))
         voted, stream.seq = (
             stream._holdings.catalog.voted_up_to,
             int(stream.snapshot.history.table["seq"].max(initial=0)),
@@ -239,19 +244,13 @@ class Stream:
         return stream
 
 
-def _holdings_of(
-    mining: Mining,
-    catalog: Record,
-    segments: Mapping[str, Record],
-    before: int | None = None,
-    retracted: Collection[int] = (),
-) -> Holdings:
-    """The stored history, or only the batches `before` a seq that are not retracted."""
-    restored = [Segment.restore(key, saved) for key, saved in segments.items()]
-    if before is not None:
-        flags = [(each.table["seq"] >= before) | np.isin(each.table["seq"], list(retracted)) for each in restored]
-        parts = [
-            each.without_batches(gone)[0] if gone.any() else each for each, gone in zip(restored, flags, strict=True)
-        ]
-        restored = [part for part in parts if part]
-    return Holdings(mining, Catalog.restore(catalog, mining.exclude), restored, catalog["departed"])
+def _segments_of(saved: Mapping[str, Record]) -> Iterator[Segment]:
+    return (Segment.restore(key, record) for key, record in saved.items())
+
+
+def _older(segments: Iterable[Segment], before: int, retracted: Collection[int]) -> Iterator[Segment]:
+    """Only the batches before a seq that are not retracted."""
+    for segment in segments:
+        gone = (segment.table["seq"] >= before) | np.isin(segment.table["seq"], list(retracted))
+        if rest := segment.without_batches(gone)[0] if gone.any() else segment:
+            yield rest

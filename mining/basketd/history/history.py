@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from basketd.arrays import Array, Bools, Int32s, Int64s, offsets_of, with_room
 from basketd.baskets import BATCH, Batches
 from basketd.history.segment import Segment, table_of
+from basketd.history.shelf import in_turn, put_back, shelve
 from basketd.history.tidlists import MAX_BASKETS, transpose
+from basketd.limits import MIB
 
 SEALED = MAX_BASKETS * 7 // 8
+RESIDENT_BYTES = 24 * MIB  # more is shelved
+FEW_ITEMS = 64  # counting so few reads little of each segment
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,10 @@ class HistoryView:
     def last_time(self) -> int | None:
         return max((int(segment.table["last_time"].max()) for segment in self.segments), default=None)
 
+    def in_turn(self) -> Iterator[Segment]:
+        """The segments, for a pass that reads much of each."""
+        return in_turn(self.segments)
+
     def count(self, itemsets: Array) -> Int64s:
         """The supports of a matrix of codes, a row for each itemset. Rows that begin alike should be neighbours."""
         rows, size = itemsets.shape
@@ -45,7 +55,7 @@ class HistoryView:
         """The same for itemsets of any sizes, each without repeats."""
         codes, paths = (array.astype(np.int32) for array in np.unique(items, return_inverse=True))
         counts = np.where(np.diff(offsets), 0, self.baskets)
-        for segment in self.segments:
+        for segment in self.in_turn() if len(codes) > FEW_ITEMS else self.segments:
             segment.count(codes, offsets, paths, counts, threads=None)
         return counts
 
@@ -64,11 +74,15 @@ class HistoryView:
 class History:
     """Changes return what they added or removed as segments, for the miner to count."""
 
-    def __init__(self, segments: Iterable[Segment], excluded: Bools) -> None:
-        self.segments = sorted(segments, key=lambda segment: segment.place)
+    def __init__(self, segments: Iterable[Segment], excluded: Bools, scratch: Path | None = None) -> None:
+        """Without a `scratch` folder, all of it stays in memory."""
+        self.segments: list[Segment] = []
         self.baskets = 0
-        self._support = np.zeros(0, np.int64)
-        self._tally(self.segments, 1, excluded)
+        self._support, self._scratch, self._shelve_at = np.zeros(0, np.int64), scratch, RESIDENT_BYTES
+        for segment in segments:
+            self.segments += self._tally([segment], 1, excluded)
+            self._shelve()
+        self.segments.sort(key=lambda segment: segment.place)
 
     def view(self, excluded: Bools) -> HistoryView:
         return HistoryView(tuple(self.segments), self.baskets, np.where(excluded, 0, self.stored_support(excluded)))
@@ -80,6 +94,8 @@ class History:
 
     def append(self, batches: Batches, codes: Int32s, excluded: Bools) -> list[Segment]:
         self._merge_tail()
+        self._shelve()
+        put_back(self.segments)
         baskets, ends = batches.baskets, offsets_of(batches.table["baskets"])
         added = []
         for start in range(0, len(baskets), MAX_BASKETS):
@@ -120,6 +136,20 @@ class History:
             self.stored_support(excluded)[segment.lists.codes] += sign * segment.supports
             self.baskets += sign * segment.counted(excluded)
         return segments
+
+    def _shelve(self) -> None:
+        """While the disk is full, history stays in memory, and the next try comes when that has grown again."""
+        resident = sum(segment.resident_bytes for segment in self.segments)
+        if self._scratch is None or resident < self._shelve_at:
+            return
+        self._shelve_at = resident + RESIDENT_BYTES
+        numbers = [number for number, segment in enumerate(self.segments) if segment.resident_bytes]
+        with suppress(OSError):
+            for number, shelved in zip(
+                numbers, shelve([self.segments[n] for n in numbers], self._scratch), strict=True
+            ):
+                self.segments[number] = shelved
+            self._shelve_at = RESIDENT_BYTES
 
     def _merge_tail(self) -> None:
         """Merge the last segments like the digits of a counter, so that each line is rewritten only a few times."""

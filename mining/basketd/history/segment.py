@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ class Segment:
     skipped: int  # baskets of the first batch that are in earlier segments
     place: int  # orders the segments
     key: str = field(default_factory=lambda: secrets.token_hex(8))  # names this content in the store
+    shelf: mmap.mmap | None = None  # the file that holds the lists, if they are not in memory
 
     @cached_property
     def size(self) -> int:
@@ -34,6 +36,10 @@ class Segment:
     @cached_property
     def seq_range(self) -> tuple[int, int]:
         return int(self.table["seq"].min()), int(self.table["seq"].max())
+
+    @cached_property
+    def resident_bytes(self) -> int:
+        return 0 if self.shelf else sum(array.nbytes for array in self.lists)
 
     @property
     def words(self) -> int:

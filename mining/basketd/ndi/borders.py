@@ -68,7 +68,7 @@ class Borders:
         cells = self.pair_cells
         if cells is None:
             triangle = Triangle()
-            triangle.admit(self.codes, self.history.segments, Budget(memory=2**62))
+            triangle.admit(self.codes, self.history.in_turn(), Budget(memory=2**62))
             cells = triangle.cells
         support = cells & SUPPORT
         active = np.zeros(len(self.codes), np.bool_)

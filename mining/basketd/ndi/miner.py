@@ -80,7 +80,7 @@ class NdiMiner:
             return
         codes = codes[np.argsort(-history.item_support[codes], kind="stable")]  # hot pairs then share cache lines
         slots, rows = np.arange(len(codes)) + len(self.codes), np.arange(len(codes)) + len(self._lattice)
-        self._triangle.admit(codes, history.segments, budget)
+        self._triangle.admit(codes, history.in_turn(), budget)
         self._lattice.append(np.arange(len(codes) + 1), slots, np.zeros_like(slots), history.item_support[codes])
         self._lattice.view.explored[rows] = True  # the triangle holds their supersets
         self._item_rows = np.concatenate([self._item_rows, rows])
@@ -101,7 +101,7 @@ class NdiMiner:
         support = np.zeros(len(found.offsets) - 1, np.int64)
         for first in range(0, len(support), COUNTED_AT_ONCE):
             offsets, part = found.offsets[first : first + COUNTED_AT_ONCE + 1], support[first : first + COUNTED_AT_ONCE]
-            for segment in history.segments:
+            for segment in history.in_turn():
                 budget.check()
                 segment.count(self.codes, offsets, found.paths, part, threads=budget.threads)
         self._lattice.append(*found, support)
