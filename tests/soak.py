@@ -108,9 +108,8 @@ def kill_round(folder, seed, kills):
     round_ = Round(folder, seed)
     try:
         round_.run(kills)
-    except BaseException as error:
-        error.add_note(f"Seed {seed}. The state and the log are in {folder}.")
-        raise
+    except Exception as error:
+        raise AssertionError(f"Seed {seed} failed. The state and the log are in {folder}.") from error
     finally:
         round_.daemon.kill()
     shutil.rmtree(folder)
@@ -121,9 +120,8 @@ def fault_round(folder, fault, at, seed):
     logging.disable()
     try:
         steps = live_through(folder, fault, at, seed)
-    except BaseException as error:
-        error.add_note(f"{fault} at step {at}, seed {seed}. The state is in {folder}.")
-        raise
+    except Exception as error:
+        raise AssertionError(f"{fault} at step {at} failed, with seed {seed}. The state is in {folder}.") from error
     shutil.rmtree(folder)
     return steps
 

@@ -1,6 +1,9 @@
 """Byte strings of any size, as consecutive rows: SQLite's own blobs end at 10⁹ bytes."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -9,6 +12,9 @@ from basketd.limits import MIB
 PIECE_BYTES = MIB
 
 Place = tuple[int, int]  # the first row's id, and the number of rows
+Key = TypeVar("Key")
+Data = TypeVar("Data")
+Value = TypeVar("Value")
 
 
 def pieces_of(data: bytes) -> list[memoryview]:
@@ -17,6 +23,18 @@ def pieces_of(data: bytes) -> list[memoryview]:
 
 def ids_of(place: Place) -> Iterator[int]:
     return iter(range(place[0], place[0] + place[1]))
+
+
+def decoded_ahead(decode: Callable[[Key, Data], Value], read: Iterable[tuple[Key, Data]]) -> Iterator[Value]:
+    """Other threads decode a few blobs, while this one reads the next and uses the last."""
+    with ThreadPoolExecutor(2, "decoding") as threads:
+        ahead: deque[Future[Value]] = deque()
+        for key, data in read:
+            ahead.append(threads.submit(decode, key, data))
+            if len(ahead) > 2:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
 
 
 class Blobs:

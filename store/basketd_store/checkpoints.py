@@ -5,7 +5,7 @@ A history segment is written once. Every other record is a chain: written whole,
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from basketd.arrays import Record
 from basketd_store import records
-from basketd_store.blobs import Blobs, ids_of, pieces_of
+from basketd_store.blobs import Blobs, decoded_ahead, ids_of, pieces_of
 from basketd_store.database import Database
 from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.schema import checkpoint_blobs, checkpoints
@@ -58,19 +58,22 @@ def read_manifest(connection: sa.Connection, number: int) -> Manifest:
 
 
 def read_chain(connection: sa.Connection, manifest: Manifest, name: str) -> Record:
-    return _read(connection, manifest.chains[name], f"the {name} part of checkpoint {manifest.number}")
+    chain = (_BLOBS.read(connection, link[:2]) for link in manifest.chains[name])
+    return _decode(chain, f"the {name} part of checkpoint {manifest.number}")
 
 
 def read_segments(connection: sa.Connection, manifest: Manifest) -> Iterator[tuple[str, Record]]:
-    for key, link in manifest.segments.items():
-        yield key, _read(connection, [link], f"history segment {key} of checkpoint {manifest.number}")
+    def decode(key: str, sealed: bytes) -> tuple[str, Record]:
+        return key, _decode([sealed], f"history segment {key} of checkpoint {manifest.number}")
+
+    return decoded_ahead(decode, ((key, _BLOBS.read(connection, link[:2])) for key, link in manifest.segments.items()))
 
 
-def _read(connection: sa.Connection, chain: list[Link], what: str) -> Record:
+def _decode(chain: Iterable[bytes], what: str) -> Record:
     record: Record = {}
     try:
-        for first, pieces, _ in chain:
-            record = records.decode(_BLOBS.read(connection, (first, pieces)), record)
+        for sealed in chain:
+            record = records.decode(sealed, record)
     except Damaged as error:
         raise Damaged(f"{what}: {error}") from None
     return record

@@ -39,11 +39,12 @@ def _encode(values: Array, before: Array) -> Block:
         values[:shared] -= before[:shared]
     if _mostly_rising(values):
         steps, values = steps | GAPS, np.diff(values, prepend=values.dtype.type(0))
-    if values.min() < 0:
+    if not (steps & GAPS and values.itemsize <= 2) and values.min() < 0:  # there, a rare fall costs little as it is
         steps, values = steps | ZIGZAG, (values << 1) ^ (values >> (8 * values.itemsize - 1))
-    width = (int(values.view(f"<u{values.itemsize}").max()).bit_length() + 7) // 8
-    planes = values.view(np.uint8).reshape(len(values), -1).T[:width]
-    return steps, [_ZSTD.compress(np.ascontiguousarray(plane), asbytes=True) for plane in planes]
+    unsigned = values.view(f"<u{values.itemsize}")
+    shifts = range(0, int(unsigned.max()).bit_length(), 8)
+    planes = ((unsigned >> shift if shift else unsigned).astype(np.uint8) for shift in shifts)
+    return steps, [_ZSTD.compress(plane, asbytes=True) for plane in planes]
 
 
 def _mostly_rising(values: Array) -> bool:
@@ -54,11 +55,15 @@ def _mostly_rising(values: Array) -> bool:
 
 def _decode(block: Block, values: Array, before: Array) -> None:
     steps, planes = block
-    cells = values.view(np.uint8).reshape(len(values), -1)
-    for place, plane in enumerate(planes):
-        cells[:, place] = np.frombuffer(_ZSTD.decompress(plane, len(values)), np.uint8)
+    unsigned = values.view(f"<u{values.itemsize}")
+    for done, plane in enumerate(reversed(planes)):
+        if done:
+            unsigned <<= 8
+        unsigned |= np.frombuffer(_ZSTD.decompress(plane, len(values)), np.uint8)
     if steps & ZIGZAG:
-        values[:] = (values.view(f"<u{values.itemsize}") >> 1).view(values.dtype) ^ -(values & 1)
+        signs = -(values & 1)
+        unsigned >>= 1
+        values ^= signs
     if steps & GAPS:
         np.cumsum(values, dtype=values.dtype, out=values)
     if steps & SUBTRACTED:

@@ -9,6 +9,8 @@ from sqlalchemy.dialects.sqlite import insert
 from basketd.baskets import Basis
 from basketd_store.schema import facts
 
+_SMALL = facts.select().where(facts.c.name != "standings")
+
 
 @dataclass(frozen=True)
 class Facts:
@@ -24,7 +26,12 @@ class Facts:
 
 
 def read(connection: sa.Connection) -> Facts:
-    return Facts(**{name: value for name, value in connection.execute(facts.select())})  # noqa: C416, rows are not pairs
+    return Facts(**{name: value for name, value in connection.execute(_SMALL)})  # noqa: C416, rows are not pairs
+
+
+def standings(connection: sa.Connection) -> dict[str, Any] | None:
+    """The one value that is too large to be read with the others on a delivery's way in."""
+    return connection.scalar(sa.select(facts.c.value).where(facts.c.name == "standings"))
 
 
 def write(connection: sa.Connection, **values: object) -> None:

@@ -15,7 +15,7 @@ from basketd.arrays import Array
 from basketd.baskets import Batches
 from basketd.cutting import pack, select
 from basketd_store import entries
-from basketd_store.blobs import Blobs
+from basketd_store.blobs import Blobs, decoded_ahead
 from basketd_store.database import Database
 from basketd_store.errors import Damaged
 from basketd_store.schema import log, log_blobs
@@ -73,16 +73,24 @@ def index(connection: sa.Connection) -> Array:
 
 
 def read(connection: sa.Connection, entry: np.void) -> Batches:
-    try:
-        return entries.decode(_BLOBS.read(connection, (int(entry["blob"]), int(entry["pieces"]))))
-    except Damaged as error:
-        raise Damaged(f"the log's entry for batches {entry['first_seq']} to {entry['last_seq']}: {error}") from None
+    return _decode(entry, _sealed(connection, entry))
 
 
 def read_all(connection: sa.Connection, chosen: Array) -> Iterator[Batches]:
     """The chosen entries in order, with small ones packed on the way."""
-    for run in _runs(chosen):
-        yield pack([read(connection, entry) for entry in run])
+    runs = ((run, [_sealed(connection, entry) for entry in run]) for run in _runs(chosen))
+    return decoded_ahead(lambda run, sealed: pack(list(map(_decode, run, sealed))), runs)
+
+
+def _sealed(connection: sa.Connection, entry: np.void) -> bytes:
+    return _BLOBS.read(connection, (int(entry["blob"]), int(entry["pieces"])))
+
+
+def _decode(entry: np.void, sealed: bytes) -> Batches:
+    try:
+        return entries.decode(sealed)
+    except Damaged as error:
+        raise Damaged(f"the log's entry for batches {entry['first_seq']} to {entry['last_seq']}: {error}") from None
 
 
 def remove(connection: sa.Connection, first_seq: int, count: int) -> None:

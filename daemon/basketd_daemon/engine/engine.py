@@ -264,6 +264,10 @@ class Engine:
     def last_change(self) -> int:
         return self._recorder.last_id
 
+    @property
+    def standings(self) -> dict[str, Any]:
+        return self._recorder.standings
+
     def changes(self, after: int | None, limit: int) -> changes.Changes:
         with self._context.database.reading() as connection:
             return changes.read(connection, after, limit)

@@ -7,6 +7,7 @@ import threading
 import time
 
 from basketd.queries.changes import between
+from basketd.queries.standings import UNSEEN, advanced
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.view import Subscribers, View
 from basketd_store import changes, facts
@@ -16,6 +17,7 @@ from basketd_store.errors import StorageFailed
 logger = logging.getLogger("basketd.engine")
 
 HELD_VIEWS = 16  # beyond this, or once the time below is spent, several searches share a record
+LARGE_WINDOW_LINES = 2_000_000  # each view may keep a copy of the window alive, so then only the latest is held
 QUIET_SECONDS = 0.1
 LONGEST_DELAY = 3.0
 BUSY_SECONDS = 0.2  # what one round may spend while searches follow each other without a gap
@@ -25,6 +27,7 @@ class Recorder:
     def __init__(self, context: Context) -> None:
         self.subscribers: Subscribers[[]] = Subscribers()
         self.last_id = 0
+        self.standings = UNSEEN
         self._context = context
         self._wake = threading.Event()
         self._lock = threading.Lock()
@@ -38,6 +41,7 @@ class Recorder:
         """Call it with the view that was loaded, before any search."""
         with self._context.database.reading() as connection:
             self.last_id, until = changes.last_id(connection), facts.read(connection).changes_until
+            self.standings = facts.standings(connection) or UNSEEN
         self._until = (until[0], until[1]) if until else self._until
         self._latest = view = self._context.publisher.view
         self._base = view if (view.generation, view.seq) == self._until else None
@@ -54,7 +58,8 @@ class Recorder:
         if view.snapshot is not self._latest.snapshot:
             with self._lock:
                 self._latest = view
-                self._views[HELD_VIEWS - 1 :] = [view]
+                is_large = len(view.snapshot.window.items) > LARGE_WINDOW_LINES
+                self._views[0 if is_large else HELD_VIEWS - 1 :] = [view]
             self._wake.set()
 
     def _run(self) -> None:
@@ -100,9 +105,10 @@ class Recorder:
             return
         document = None if is_gap else between(self._base.snapshot if self._base else None, view.snapshot)
         is_news = is_gap or document is not None
+        self.standings = advanced(self.standings, view.snapshot, view.generation)
         if is_news or reached != self._until:
             with self._context.database.writing() as connection:
-                facts.write(connection, changes_until=reached)
+                facts.write(connection, changes_until=reached, standings=self.standings)
                 if is_news:
                     change = Change(
                         self.last_id + 1, self._until[1], view.seq, view.generation, int(time.time()), document

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import math
 import time
@@ -25,6 +26,8 @@ logger = logging.getLogger("basketd.engine")
 
 HUNG_SECONDS = 1800
 RETRY_SECONDS = 30
+# glibc keeps what each thread has freed. After a busy spell that is hundreds of MiB, until it is asked for them.
+_MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 Report = dict[str, Any]
 
@@ -128,6 +131,8 @@ class Saver:
         except Damaged as error:
             logger.error("The state is damaged (%s). Run `basketd verify`.", error)
         database.shrink()
+        if _MALLOC_TRIM:
+            _MALLOC_TRIM(0)
 
 
 def _has_none(connection: sa.Connection, number: int) -> bool:
