@@ -13,12 +13,14 @@ from pathlib import Path
 from basketd import readers
 from basketd.threads import CORES
 from basketd.warmup import warm_up
-from benchmarks import growth, interfaces, load, long_history, papers, reading, starting
+from benchmarks import agreement, growth, interfaces, load, long_history, papers, reading, starting, trend_errors
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
 
 PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "interfaces": interfaces.interfaces,
+    "agreement": agreement.agreement,
+    "trends": trend_errors.trends,
     "theta": papers.theta,
     "increments": papers.increments,
     "sweeps": papers.sweeps,

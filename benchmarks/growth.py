@@ -38,7 +38,7 @@ def slide(bench: Bench) -> Iterator[Table]:
     size, short, slides = bench.size((1000, 20, 40), (200, 3, 5))
     bodies = Shoppers().sales(size * (10 * short + slides)).bodies(size)
     measures = []
-    modes: dict[str, Settings] = {"0.05% of utility": {"min_utility": "0.05%", "min_baskets": 2}, "top 1,000": {}}
+    modes: dict[str, Settings] = {"0.1% of utility": {"min_utility": "0.1%", "min_baskets": "0.1%"}, "top 1,000": {}}
     for mode, settings in modes.items():
         (few, _, _), (many, search, _) = (
             slide_and_search(settings, bodies[-w - slides :], w) for w in (short, 10 * short)
@@ -50,7 +50,9 @@ def slide(bench: Bench) -> Iterator[Table]:
             Measure(f"{mode}: searching the longer window against a slide", search / many, "x"),
         ]
     yield Targets(
-        f"Generated baskets in batches of {size:,}. Medians of {slides - 2} slides, reading included.", *measures
+        f"Generated baskets in batches of {size:,}. Medians of {slides - 2} slides, reading included. "
+        "The threshold comes with a floor of 0.1% of baskets: without one, giant baskets slow the short window most.",
+        *measures,
     )
     window = bench.size(200, 20)
     bodies = bodies_of(bench.lines("fruithut.txt")[: (window + slides) * 500], 500)

@@ -56,7 +56,7 @@ def _flood(daemon: Daemon, bodies: list[bytes], clients: int) -> None:
 
 def listing(bench: Bench) -> Iterator[Table]:
     """The top 20 of a million results while mining runs, and exporting them all."""
-    lines, min_utility = bench.lines("chess.txt"), bench.size(270_000, 500_000)
+    lines, min_utility = bench.lines("chess.txt"), bench.size(300_000, 500_000)
     settings = ["--min-support", "off", "--min-utility", min_utility, "--window", f"{len(lines)}baskets"]
     with running(bench.folder(), *settings, "--batch-size", 47) as daemon:
         push(daemon.client, b"".join(lines))

@@ -15,8 +15,10 @@ Found = dict[frozenset[str], int]
 PYTHON_PEERS = {"pyfim": "pyfim==6.28", "mlxtend": "mlxtend"}
 
 
-def efim_closed(lines: list[bytes], min_utility: int, folder: Path) -> tuple[float, float, Found]:
-    """SPMF's EFIM-Closed: the time that it reports, that of its whole process, and the CHUIs.
+def efim_closed(
+    lines: list[bytes], min_utility: int, folder: Path, algorithm: str = "EFIM-Closed"
+) -> tuple[float, float, Found]:
+    """SPMF's EFIM-Closed, or EFIM: the time that it reports, that of its whole process, and the itemsets.
 
     It needs small ids, sorted and without repeats. Preparing that is not timed.
     """
@@ -31,7 +33,7 @@ def efim_closed(lines: list[bytes], min_utility: int, folder: Path) -> tuple[flo
             columns = (" ".join(map(str, column)) for column in zip(*sorted(basket.items()), strict=True))
             print(next(columns), basket.total(), next(columns), sep=":", file=file)
     result, log = folder / "spmf-out.txt", folder / "spmf-log.txt"
-    words = ["java", "-Xmx4g", "-jar", jar, "run", "EFIM-Closed", source, result, str(min_utility)]
+    words = ["java", "-Xmx4g", "-jar", jar, "run", algorithm, source, result, str(min_utility)]
     with log.open("w") as printed:
         whole = ms(subprocess.run, words, stdout=printed, check=True, timeout=PATIENCE)
     ids, found = ["", *codes], {}
