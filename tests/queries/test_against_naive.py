@@ -14,7 +14,20 @@ from basketd.queries.questions import History, Listing, Rules, Support, Top
 from basketd.queries.support import supports
 from tests import naive
 from tests.mining.streams import Feed
-from tests.queries.shops import BATCHES, ITEMS, PAGES, answer, assert_page, figures, filters, flat, mined, passes, quick
+from tests.queries.shops import (
+    BATCHES,
+    ITEMS,
+    PAGES,
+    answer,
+    assert_page,
+    baskets,
+    figures,
+    filters,
+    flat,
+    mined,
+    passes,
+    quick,
+)
 
 SUPPORTS, THETAS = st.integers(1, 4), st.sampled_from([0, 0, 1, 3])
 GOALS = st.fixed_dictionaries(
@@ -65,6 +78,18 @@ def test_top_filters_before_the_cut(batches, goal, expand, sort, page, data):
     if "combinations" in document:
         best = [row for row in passing if len(row[0]) > 1][:cut][:10]
         assert figures(document["combinations"], "support", "utility") == best
+
+
+@quick
+@given(st.lists(baskets(lowest=0), min_size=1, max_size=30), GOALS, st.integers(1, 6))
+def test_expanding_without_losses(window, goal, limit):
+    kept = naive.high_utility(window, **goal)
+    lowest = kept[-1][2] if len(kept) == goal["top_k"] else goal["min_utility"]
+
+    document = answer(mined([window], **goal), Top, expand=True, limit=limit)
+
+    expected = naive.high_utility(window, lowest, goal["min_baskets"], closed=False)
+    assert_page(document, figures(document["itemsets"], "support", "utility"), expected, limit, 0)
 
 
 @quick

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from basketd.errors import BadSetting
 from basketd.money import to_decimal
 from basketd.queries import answer as answers
+from basketd.queries import lists
 from basketd.queries.answer import Answer, records
 from basketd.queries.asking import ask
 from basketd.queries.columns import Column, Money, Ratios, Words
@@ -81,6 +82,16 @@ def test_no_format_sends_a_control_character_to_the_terminal(hostile, format, ca
     printed = capsys.readouterr().out
     assert printed.replace("\n", "").isprintable()
     assert "[red]" in printed and "n" * 900 in printed
+
+
+def test_a_long_list_is_the_same_in_parts(monkeypatch):
+    snapshot = mined([[{"a": n, "b": 1, f"c{n % 5}": 2} for n in range(12)]], min_support=1, min_utility=1)
+    questions = [Top(all=True), Listing(set="ifs", all=True)]
+    whole = [written(ask(snapshot, question), "csv") for question in questions]
+
+    monkeypatch.setattr(lists.in_parts, "__defaults__", (2,))
+
+    assert [written(ask(snapshot, question), "csv") for question in questions] == whole
 
 
 def test_spmf_is_what_spmf_writes():

@@ -60,8 +60,8 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
 
 
 def _budget(options: EngineOptions) -> Budget:
-    """Never more than a miner's, and on one thread, so that mining keeps a core."""
-    return Budget(min(QUERY_BYTES, options.search_memory), min(QUERY_SECONDS, options.search_seconds), threads=1)
+    """Never more than a miner's."""
+    return Budget(min(QUERY_BYTES, options.search_memory), min(QUERY_SECONDS, options.search_seconds), options.threads)
 
 
 def _headers(answer: Answer, format: str) -> dict[str, str]:

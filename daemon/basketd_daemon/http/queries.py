@@ -6,7 +6,19 @@ from basketd.budget import Budget
 from basketd.errors import BadSetting
 from basketd.queries import answer
 from basketd.queries.asking import ask
-from basketd.queries.questions import History, Inspect, Listing, Question, Rules, Support, Top, Trends, Wire
+from basketd.queries.questions import (
+    History,
+    Inspect,
+    Listing,
+    Products,
+    Question,
+    Rules,
+    Sales,
+    Support,
+    Top,
+    Trends,
+    Wire,
+)
 from basketd.queries.support import supports
 from basketd.snapshot import Snapshot
 from basketd_daemon.http.answering import REFUSALS, respond
@@ -58,6 +70,17 @@ def checkpoint_contents(call: Call) -> Answer:
     return {"query": "checkpoint", "checkpoint": call.engine.describe_checkpoint()}
 
 
+@endpoint(
+    "GET",
+    "/v1/standings",
+    answer="`sizes`, oldest first: `seq`, `to`, `ndis`, `dis` and `ifs`. `now` and `before`, each null or with `seq`, "
+    "`to` and the ids of the best `combinations` in rank order. They start afresh with each `generation`.",
+)
+def standings(call: Call) -> Answer:
+    """The borders' sizes over time, and the best combinations now and on the day before."""
+    return call.engine.standings
+
+
 routes = [
     _asking(
         "/v1/top",
@@ -103,6 +126,14 @@ routes = [
         "`periods`, the latest first: `seq`, `from`, `to`, `baskets`, `support`, `share`, and `utility`, which is null "
         "outside the window.",
     ),
+    _asking("/v1/sales", Sales, "All baskets and their utility over time.", "`periods`, as in /v1/history."),
+    _asking(
+        "/v1/products",
+        Products,
+        "Find items by words of their name or id.",
+        "`itemsets` of one item, the most bought in the window first: `items`, `names`, `support`, `window_support`.",
+    ),
+    standings,
     _asking(
         "/v1/inspect",
         Inspect,

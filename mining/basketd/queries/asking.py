@@ -8,10 +8,11 @@ from basketd.budget import Budget
 from basketd.queries.answer import Answer
 from basketd.queries.inspecting import ch_list
 from basketd.queries.listing import listing
-from basketd.queries.questions import History, Inspect, Listing, Question, Rules, Support, Top, Trends
+from basketd.queries.products import products
+from basketd.queries.questions import History, Inspect, Listing, Products, Question, Rules, Sales, Support, Top, Trends
 from basketd.queries.rules import rules
 from basketd.queries.support import support
-from basketd.queries.timeline import timeline
+from basketd.queries.timeline import sales, timeline
 from basketd.queries.top import top
 from basketd.queries.trends import trends
 
@@ -35,6 +36,10 @@ def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) ->
             return support(snapshot, question, budget)
         case History():
             return timeline(snapshot, question)
+        case Sales():
+            return sales(snapshot, question)
+        case Products():
+            return products(snapshot, question)
         case Inspect():
             return ch_list(snapshot, question)
     raise TypeError(f"A snapshot cannot answer {type(question).__name__}.")

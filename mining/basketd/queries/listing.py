@@ -18,6 +18,7 @@ from basketd.queries.lists import (
     NOTHING_PASSES,
     Sieve,
     in_order,
+    in_parts,
     item_columns,
     itemsets_of,
     joined,
@@ -58,7 +59,7 @@ def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
     if not len(found):
         head["notes"].append(why_empty(borders, question.set))
     page = found.take(order[page_of(question, len(order), total, head)])
-    return Answer.of(head, "itemsets", _rows(catalog, borders, page))
+    return Answer(head, "itemsets", lambda: (_rows(catalog, borders, part) for _, part in in_parts(page)))
 
 
 def why_empty(borders: Borders, name: str) -> str:

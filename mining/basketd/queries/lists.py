@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from basketd.queries.questions import Filters, Paged
 from basketd.queries.text import counted
 from basketd.ranking import contenders, first_rows, sorted_ranks
 
-COUNTED_AT_ONCE = 4096
+COUNTED_AT_ONCE, ROWS_AT_ONCE = 1 << 12, 1 << 17
 NOTHING_PASSES = "Nothing passes the filters. Try fewer of --with, --without, --min-size and --max-size."
 
 
@@ -79,12 +79,11 @@ def identities(catalog: Catalog, itemsets: Itemsets) -> Int64s:
 
 def count_in(history: HistoryView, itemsets: Itemsets, budget: Budget) -> Int64s:
     """Supports, counted a few at a time so that the budget is heard."""
-    counts = [np.zeros(0, np.int64)]
-    for start in range(0, len(itemsets), COUNTED_AT_ONCE):
+    counts = np.zeros(len(itemsets), np.int64)
+    for rows, part in in_parts(itemsets, COUNTED_AT_ONCE) if len(itemsets) else ():
         budget.check()
-        offsets = itemsets.offsets[start : start + COUNTED_AT_ONCE + 1]
-        counts.append(history.count_ragged(offsets - offsets[0], itemsets.items[offsets[0] : offsets[-1]]))
-    return np.concatenate(counts)
+        counts[rows] = history.count_ragged(part.offsets, part.items)
+    return counts
 
 
 def lifts(itemsets: Itemsets, item_support: Array, baskets: int) -> Array:
@@ -123,6 +122,18 @@ def page_of(question: Paged, found: int, total: int | None, head: Head) -> Int64
     if 0 < found <= question.offset:
         head["notes"].append(f"The list has only {counted(found, 'row')}. Try a lower --offset.")
     return np.arange(min(question.offset, end), end)
+
+
+def in_parts(itemsets: Itemsets, size: int = ROWS_AT_ONCE) -> Iterator[tuple[slice, Itemsets]]:
+    """At least one part, each with its rows. A long list's columns would take far more room than it does."""
+    for start in range(0, len(itemsets) or 1, size):
+        rows = slice(start, start + size)
+        offsets = itemsets.offsets[start : rows.stop + 1]
+        utility = None if itemsets.utility is None else itemsets.utility[rows]
+        yield (
+            rows,
+            Itemsets(offsets - offsets[0], itemsets.items[offsets[0] : offsets[-1]], itemsets.support[rows], utility),
+        )
 
 
 def item_columns(catalog: Catalog, itemsets: Itemsets, ids: str = "items", names: str = "names") -> Rows:

@@ -157,8 +157,18 @@ class Support(AboutItems):
 
 
 @dataclass(frozen=True)
-class History(AboutItems):
+class Sales(Paged):
     by: str = _choice("What a row covers. The latest comes first.", "batch", "day", "week", "month")
+
+
+@dataclass(frozen=True)
+class History(Sales, AboutItems):
+    """The sales of one itemset."""
+
+
+@dataclass(frozen=True)
+class Products(Paged):
+    match: str = setting("", str, "WORDS", "Only items whose name or id holds all these words, in any letter case.")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`history`: one itemset's support and utility over time."""
+"""`history` and `sales`: baskets and utility over time, of one itemset or of the whole shop."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.arrays import Array, Int64s
+from basketd.arrays import Array, Int64s, offsets_of
 from basketd.queries.answer import Answer, Head
 from basketd.queries.columns import Column, Money, Ratios, Rows, Words
 from basketd.queries.heads import NO_BASKETS, head_of
 from basketd.queries.lists import named, page_of
 from basketd.queries.lookup import counted_codes
-from basketd.queries.questions import History
+from basketd.queries.questions import History, Sales
 from basketd.queries.weighing import lines_of
 from basketd.queries.writing import MISSING
 from basketd.settings.mining import DAY
@@ -24,18 +24,33 @@ EPOCH_WEEKDAY = 3  # 1970 began on a Thursday
 
 
 def timeline(snapshot: Snapshot, question: History) -> Answer:
-    """Utilities are kept for the window only, so a row that reaches outside it has none."""
     codes = counted_codes(snapshot.catalog, question.item, "history bread butter --by week")
-    history, window = snapshot.history, snapshot.window
-    head: Head = head_of("history", snapshot) | named(snapshot.catalog, codes) | {"by": question.by}
-    tids, utilities = lines_of(window, codes)
+    head = head_of("history", snapshot) | named(snapshot.catalog, codes)
+    tids, utilities = lines_of(snapshot.window, codes)
+    return _over_time(snapshot, question, head, tids, utilities.sum(axis=1), snapshot.history.count_by_batch(codes))
+
+
+def sales(snapshot: Snapshot, question: Sales) -> Answer:
+    window, tids = snapshot.window, snapshot.window.tids()
+    starts, ends = window.offsets[tids], window.offsets[tids + 1]
+    running = offsets_of(window.utilities[: ends.max(initial=0)])
+    head, earned = head_of("sales", snapshot), running[ends] - running[starts]
+    return _over_time(snapshot, question, head, tids, earned, snapshot.history.table["baskets"])
+
+
+def _over_time(snapshot: Snapshot, question: Sales, head: Head, tids: Int64s, earned: Int64s, ever: Array) -> Answer:
+    """From the window's chosen baskets with their utilities, and the number of such baskets in each batch of history.
+
+    Utilities are kept for the window only, so a row that reaches outside it has none.
+    """
+    history, window, head["by"] = snapshot.history, snapshot.window, question.by
     recent, older = window.table, ~np.isin(history.table["seq"], window.table["seq"])
     by_seq = np.argsort(recent["seq"])
     batch_of = by_seq[np.searchsorted(recent["seq"][by_seq], window.seq_of(tids))]
     table = np.concatenate([recent, history.table[older]])
-    support = np.concatenate([np.bincount(batch_of, minlength=len(recent)), history.count_by_batch(codes)[older]])
+    support = np.concatenate([np.bincount(batch_of, minlength=len(recent)), ever[older]])
     utility = np.zeros(len(table), np.int64)
-    np.add.at(utility, batch_of, utilities.sum(axis=1))
+    np.add.at(utility, batch_of, earned)
 
     periods = _periods(table, question.by)
     order = np.argsort(-periods, kind="stable")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,17 @@ from basketd.money import to_decimal
 from basketd.queries.answer import Answer, Head, records
 from basketd.queries.columns import Column, Flags, Money, Ratios, Rows
 from basketd.queries.heads import NO_BASKETS, chuis_of, head_of, within
-from basketd.queries.lists import NOTHING_PASSES, Sieve, in_order, item_columns, lifts, page_of, sort_keys
+from basketd.queries.lists import (
+    NOTHING_PASSES,
+    Sieve,
+    in_order,
+    in_parts,
+    item_columns,
+    itemsets_of,
+    lifts,
+    page_of,
+    sort_keys,
+)
 from basketd.queries.lookup import label
 from basketd.queries.questions import Top
 from basketd.queries.weighing import owed_to_one_basket, weigh
@@ -30,6 +41,7 @@ if TYPE_CHECKING:
 REMEDY = "Narrow it with --with or --max-size, ask for fewer rows, or raise --min-baskets or --min-utility."
 COMBINATIONS = 10
 GLANCES = (FIRST_PAGES, 4096)  # leading results, among which a filter often finds its page
+LONGEST_CHECKED = 8  # a longer set is seldom rarer than all of its subsets
 ROWS_JUDGED = range(8, 100)  # enough rows, and the most that are looked at, to suggest an exclusion
 
 
@@ -54,7 +66,7 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
         shown.append(_add_combinations(head, catalog, chuis, goal, replace(sieve, min_size=2), budget))
     _suggest_exclusion(head, catalog, shown, sieve)
-    return Answer.of(head, "itemsets", _rows(catalog, chuis, page))
+    return Answer(head, "itemsets", lambda: _pages(catalog, chuis, page))
 
 
 def _is_cut(chuis: Chuis) -> bool:
@@ -79,6 +91,8 @@ def _best(
     cut = min((limit for limit in (needed, goal.top_k) if limit), default=None)
     if goal.closed and sieve.is_open:
         return chuis.ranked(needed), chuis.count
+    if sieve.is_open and needed and _only_closed_sets_lead(chuis, needed, budget):
+        return chuis.ranked(needed), None
     if goal.closed:
         for glance in GLANCES:
             if cut and cut <= glance < chuis.count and len(leading := sieve.sift(chuis.ranked(glance))) >= cut:
@@ -93,19 +107,40 @@ def _best(
         return search_window(chuis.window, catalog, goal, budget).ranked(None), None
 
 
+def _only_closed_sets_lead(chuis: Chuis, rows: int, budget: Budget) -> bool:
+    """Whether expanding would leave the first rows as they are, as it usually does in a large window.
+
+    Without losses, a set earns no more than its closure. So any set that could join these rows is one of them less
+    some items, in just the same baskets, and then so is one of them less a single item.
+    """
+    if rows >= FIRST_PAGES or chuis.window.utilities.min(initial=0) < 0:
+        return False
+    leading = chuis.ranked(rows + 1)
+    may_tie = _utility(leading)[-1] == _utility(leading)[-2] if len(leading) > rows else _is_cut(chuis)
+    if may_tie or leading.sizes.max(initial=0) > LONGEST_CHECKED:
+        return False
+    sets = np.split(leading.items, leading.offsets[1:-1])
+    subsets = itemsets_of([np.delete(each, place) for each in sets if len(each) > 1 for place in range(len(each))])
+    with within(budget, REMEDY):
+        support = weigh(chuis.window, subsets, budget).support
+    return bool((support > np.repeat(leading.support, np.where(leading.sizes > 1, leading.sizes, 0))).all())
+
+
 def _utility(itemsets: Itemsets) -> Int64s:
     assert itemsets.utility is not None
     return itemsets.utility
 
 
-def _rows(catalog: Catalog, chuis: Chuis, page: Itemsets) -> Rows:
-    return {
-        **item_columns(catalog, page),
-        "support": Column(page.support),
-        "utility": Money(_utility(page)),
-        "lift": Ratios(lifts(page, chuis.window.item_support, chuis.window.baskets)),
-        "one_basket": Flags(owed_to_one_basket(chuis.window, page)),
-    }
+def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets) -> Iterator[Rows]:
+    owed = owed_to_one_basket(chuis.window, itemsets)
+    for rows, part in in_parts(itemsets):
+        yield {
+            **item_columns(catalog, part),
+            "support": Column(part.support),
+            "utility": Money(_utility(part)),
+            "lift": Ratios(lifts(part, chuis.window.item_support, chuis.window.baskets)),
+            "one_basket": Flags(owed[rows]),
+        }
 
 
 def _add_combinations(head: Head, catalog: Catalog, chuis: Chuis, goal: Goal, sieve: Sieve, budget: Budget) -> Itemsets:
@@ -119,7 +154,7 @@ def _add_combinations(head: Head, catalog: Catalog, chuis: Chuis, goal: Goal, si
         if not len(best):
             lower = "--min-baskets" if chuis.min_baskets > 1 else "--min-utility"
             head["notes"].append(f"No combination of two or more items reaches the thresholds. Try a lower {lower}.")
-    head["combinations"] = records(_rows(catalog, chuis, best))
+    head["combinations"] = records(next(_pages(catalog, chuis, best)))
     return best
 
 

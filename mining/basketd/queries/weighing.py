@@ -9,7 +9,7 @@ import numpy as np
 from basketd.arrays import Bools, Int32s, Int64s, take_rows
 from basketd.budget import Budget
 from basketd.itemsets import Itemsets
-from basketd.jit import at, bit_of, kernel, scramble
+from basketd.jit import at, bit_of, kernel, scramble, step
 from basketd.window import WindowView
 from basketd.window.index import Index
 from basketd.window.lines import ChLists, Lines
@@ -21,6 +21,19 @@ class Weights(NamedTuple):
     support: Int64s
     utility: Int64s
     peak: Int64s  # the most that one basket gave
+
+
+@step
+def end_above(lines: Lines, lists: ChLists, code: int, floor: int) -> int:
+    """Where the baskets that gain more than `floor` end in an item's list: all do, or the heaviest come first."""
+    low, high = lists.starts[code], lists.starts[code] + lists.sizes[code]
+    while low < high:
+        middle = (low + high) // 2
+        if lines.gains[lists.tids[middle]] > floor:
+            low = middle + 1
+        else:
+            high = middle
+    return low  # type: ignore[no-any-return]
 
 
 @kernel
@@ -35,7 +48,7 @@ def weigh_itemsets(
     is_member: Bools,
     weights: Weights,
 ) -> None:
-    """Follow each itemset's shortest list, as far as its first basket that gains no more than the set's floor."""
+    """Follow each itemset's shortest list, through the baskets that gain more than the set's floor."""
     for row in range(len(floors)):
         if halt[0]:
             return
@@ -46,11 +59,8 @@ def weigh_itemsets(
             signature |= bit_of(scramble(items[cell]))
             if lists.sizes[items[cell]] < lists.sizes[rarest]:
                 rarest = items[cell]
-        floor = floors[row]
-        for entry in range(lists.starts[rarest], lists.starts[rarest] + lists.sizes[rarest]):
+        for entry in range(lists.starts[rarest], end_above(lines, lists, rarest, floors[row])):
             tid = np.int64(lists.tids[at(entry)])
-            if floor != EVERY_BASKET and lines.gains[at(tid)] <= floor:
-                break
             if lines.signatures[at(tid)] & signature != signature or lines.left_at[at(tid)] <= version:
                 continue
             held = utility = 0

@@ -1,0 +1,34 @@
+"""`products`: the items whose name or id holds some words."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from basketd.arrays import with_room
+from basketd.itemsets import Itemsets
+from basketd.queries.answer import Answer
+from basketd.queries.columns import Column
+from basketd.queries.heads import head_of
+from basketd.queries.lists import in_order, item_columns, page_of
+from basketd.queries.lookup import normalised
+from basketd.queries.questions import Products
+
+if TYPE_CHECKING:
+    from basketd.snapshot import Snapshot
+
+
+def products(snapshot: Snapshot, question: Products) -> Answer:
+    """The most bought in the window come first."""
+    catalog, head, size = snapshot.catalog, head_of("products", snapshot), len(snapshot.catalog)
+    ever, lately = (with_room(part.item_support, size)[:size] for part in (snapshot.history, snapshot.window))
+    codes = np.flatnonzero((ever + lately > 0) & ~catalog.excluded[:size])
+    if words := normalised(question.match).casefold().split():
+        texts = (f"{catalog.ids[code]} {catalog.name(code)}".casefold() for code in codes.tolist())
+        codes = codes[np.array([all(word in text for word in words) for text in texts], np.bool_)]
+    found = Itemsets.of_levels([(codes[:, None], ever[codes])])
+    order = in_order(catalog, found, [lately[codes], found.support], question.rows_needed)
+    page = found.take(order[page_of(question, len(order), len(found), head)])
+    figures = {"support": Column(page.support), "window_support": Column(lately[page.items])}
+    return Answer.of(head, "itemsets", item_columns(catalog, page) | figures)
