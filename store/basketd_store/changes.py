@@ -21,7 +21,7 @@ class Change:
 @dataclass(frozen=True)
 class Changes:
     records: list[Change]  # oldest first
-    missed: bool  # some that came after the cursor are no longer kept
+    missed: bool  # some that came after the cursor are no longer kept, or a restore went back before it
 
 
 def last_id(connection: sa.Connection) -> int:
@@ -37,7 +37,8 @@ def add(connection: sa.Connection, change: Change, keep: int) -> None:
 
 def read(connection: sa.Connection, after: int | None, limit: int) -> Changes:
     """Up to `limit` records after the cursor or, without one, the newest."""
-    start = last_id(connection) - limit if after is None else after
+    last = last_id(connection)
+    start = last - limit if after is None else after
     rows = connection.execute(changes.select().where(changes.c.id > start).order_by(changes.c.id).limit(limit))
     records = [Change(*row[:-1], row.document and zlib.decompress(row.document)) for row in rows]  # type: ignore[call-arg]
-    return Changes(records, after is not None and bool(records) and records[0].id > after + 1)
+    return Changes(records, after is not None and (records[0].id > after + 1 if records else after > last))

@@ -5,7 +5,7 @@ A history segment is written once. Every other record is a chain: written whole,
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -62,11 +62,29 @@ def read_chain(connection: sa.Connection, manifest: Manifest, name: str) -> Reco
     return _decode(chain, f"the {name} part of checkpoint {manifest.number}")
 
 
-def read_segments(connection: sa.Connection, manifest: Manifest) -> Iterator[tuple[str, Record]]:
-    def decode(key: str, sealed: bytes) -> tuple[str, Record]:
-        return key, _decode([sealed], f"history segment {key} of checkpoint {manifest.number}")
+class Segments(Mapping[str, Record]):
+    """A checkpoint's history, read as it is asked for, so that it is never all in memory."""
 
-    return decoded_ahead(decode, ((key, _BLOBS.read(connection, link[:2])) for key, link in manifest.segments.items()))
+    def __init__(self, connection: sa.Connection, manifest: Manifest) -> None:
+        self._connection, self._manifest = connection, manifest
+
+    def __len__(self) -> int:
+        return len(self._manifest.segments)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._manifest.segments)
+
+    def __getitem__(self, key: str) -> Record:
+        return self._decode(key, self._read(key))[1]
+
+    def items(self) -> Iterator[tuple[str, Record]]:  # type: ignore[override]
+        return decoded_ahead(self._decode, ((key, self._read(key)) for key in self))
+
+    def _read(self, key: str) -> bytes:
+        return _BLOBS.read(self._connection, self._manifest.segments[key][:2])
+
+    def _decode(self, key: str, sealed: bytes) -> tuple[str, Record]:
+        return key, _decode([sealed], f"history segment {key} of checkpoint {self._manifest.number}")
 
 
 def _decode(chain: Iterable[bytes], what: str) -> Record:

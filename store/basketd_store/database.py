@@ -80,7 +80,7 @@ class Database(Reader):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._lock = threading.Lock()
+        self._lock, self._next_in_line = threading.Lock(), threading.Lock()
         with explained(path):
             self._writer = _engine(path, "rwc", sa.NullPool).connect()
             self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
@@ -94,9 +94,19 @@ class Database(Reader):
                 raise
 
     @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """With one lock, a checkpoint that lets go and takes it again could keep a push waiting throughout."""
+        with self._next_in_line:
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """One transaction, which is on disk when the block ends."""
-        with self._lock, explained(self.path):
+        with self._turn(), explained(self.path):
             try:
                 with self._writer.begin():
                     self._driver.execute("BEGIN IMMEDIATE")  # Python's driver would send none before DDL
@@ -112,11 +122,11 @@ class Database(Reader):
     def shrink(self) -> None:
         """Give free pages back to the file system, a few at a time so that pushes get their turn."""
         while True:
-            with self._lock, explained(self.path):
+            with self._turn(), explained(self.path):
                 if self._driver.execute("PRAGMA freelist_count").fetchone()[0] <= _SPARE_PAGES:
                     return
                 self._driver.executescript(f"PRAGMA incremental_vacuum({_SHRINK_STEP})")
 
     def close(self) -> None:
-        with self._lock:
+        with self._turn():
             self._writer.close()

@@ -31,7 +31,8 @@ def read(connection: sa.Connection) -> Facts:
 
 def standings(connection: sa.Connection) -> dict[str, Any] | None:
     """The one value that is too large to be read with the others on a delivery's way in."""
-    return connection.scalar(sa.select(facts.c.value).where(facts.c.name == "standings"))
+    value: dict[str, Any] | None = connection.scalar(sa.select(facts.c.value).where(facts.c.name == "standings"))
+    return value
 
 
 def write(connection: sa.Connection, **values: object) -> None:

@@ -43,7 +43,7 @@ def _check_checkpoint(connection: sa.Connection, number: int) -> None:
     manifest = checkpoints.read_manifest(connection, number)
     for name in manifest.chains:
         checkpoints.read_chain(connection, manifest, name)
-    for _ in checkpoints.read_segments(connection, manifest):
+    for _ in checkpoints.Segments(connection, manifest).items():
         pass
 
 

@@ -7,9 +7,10 @@ import threading
 
 import pytest
 
+from basketd.errors import BadInput
 from basketd.settings.mining import Span
 from basketd.stream import Stream
-from basketd_daemon.engine import miner, starting
+from basketd_daemon.engine import attempts, intake, miner
 from basketd_store import records
 from basketd_store.backups import back_up
 from basketd_store.errors import Damaged, Locked
@@ -132,9 +133,9 @@ def test_a_damaged_kernel_cache_heals(tmp_path):
     """With one small kernel in the place of the miners', which take too long to compile for a test."""
     (tmp_path / "small.py").write_text("from basketd.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n")
     script = (
-        "import pathlib, small; from basketd_daemon.engine import starting\n"
-        "starting._load_kernels = lambda: print(small.twice(21))\n"
-        "starting.warm_up(starting.Attempt(pathlib.Path(), 'loading'))"
+        "import pathlib, small; from basketd_daemon.engine import kernels\n"
+        "kernels._load_kernels = lambda: print(small.twice(21))\n"
+        "kernels.warm_up(kernels.Attempt(pathlib.Path(), 'kernels'))"
     )
 
     def start():
@@ -150,14 +151,26 @@ def test_a_damaged_kernel_cache_heals(tmp_path):
 
 def test_a_search_that_keeps_killing_the_process_is_held_off(tmp_path):
     fill(tmp_path)
-    for _ in range(starting.DEATHS_ALLOWED):
-        starting.Attempt(tmp_path, "searching").begin()
+    for _ in range(attempts.DEATHS_ALLOWED):
+        attempts.Attempt(tmp_path, "search").begin()
     with started(tmp_path) as engine:
         assert "killed during their first search" in engine.view.reasons["failed"]
         assert push(engine, BATCHES[0]).seq == 13
         engine.resume()
         assert answers(engine) == expected([*BATCHES, BATCHES[0]])
-        eventually(lambda: not (tmp_path / "basketd.searching").exists())
+        eventually(lambda: not (tmp_path / "attempt-search").exists())
+
+
+def test_a_file_that_keeps_killing_the_process_is_rejected(tmp_path, monkeypatch):
+    monkeypatch.setattr(intake, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(attempts.Attempt, "end", lambda _: None)  # as when the process dies first
+    with started(tmp_path) as engine:
+        for _ in range(attempts.DEATHS_ALLOWED):
+            with pytest.raises(BadInput, match="line 1"):
+                push(engine, b"a b:1:1\n", "huge.txt", as_file=True)
+        with pytest.raises(BadInput, match="killed 3 times"):
+            push(engine, b"a b:1:1\n", "huge.txt", as_file=True)
+        assert push(engine, b"a b:2:1 1\n", "other.txt", as_file=True).seq == 1
 
 
 def test_a_failure_in_mining_is_marked_and_passes(tmp_path, monkeypatch):

@@ -16,7 +16,9 @@ from basketd.budget import Budget
 from basketd.errors import BadInput, BasketdError
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
-from basketd_daemon.engine import retraction, retuning, starting, verification
+from basketd.stream import BEHIND
+from basketd_daemon.engine import kernels, retraction, retuning, verification
+from basketd_daemon.engine.attempts import Attempt, forget_attempts
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
@@ -36,8 +38,8 @@ from basketd_store.lock import lock_state
 
 logger = logging.getLogger("basketd.engine")
 
-CATCH_UP_SECONDS = 20  # how long a start waits for fresh answers before it serves stale ones
-REBUILD_SECONDS = 2
+CATCH_UP_SECONDS = 10  # how long a start waits for fresh answers before it serves stale ones
+SHORT_WAIT_SECONDS = 1  # where they are not likely to come soon
 DISK_RETRY_SECONDS = 2
 HELD_SECONDS = 900
 
@@ -54,7 +56,6 @@ class Engine:
         self._intake = Intake(context, self._miner)
         self._saver.interlude = self._intake.interlude
         self._recorder = Recorder(context)
-        self._attempts = starting.Attempt(state, "loading"), starting.Attempt(state, "searching")
         self._lock: BinaryIO | None = None
         self._lifecycle = threading.RLock()
         self._stopping = threading.Event()
@@ -94,8 +95,7 @@ class Engine:
             self._saver.close()
             self._opened.close()
             if self._lock is not None:
-                for attempt in self._attempts:
-                    attempt.end()
+                forget_attempts(self._context.state)
                 self._lock.close()
                 self._lock = None
 
@@ -111,7 +111,7 @@ class Engine:
                 self._context.database = open_current(self._context.state / FILE_NAME)
                 self._opened.callback(self._context.database.close)
             progress("Loading the kernels. After an install they are compiled first, which takes under a minute")
-            starting.warm_up(self._attempts[0])
+            kernels.warm_up(Attempt(self._context.state, "kernels"))
             with self._lifecycle:
                 self._check_not_stopping()
                 self._load(progress)
@@ -143,10 +143,11 @@ class Engine:
         self.retune(context.mining, context.reading, context.options, yes=self._yes)
 
     def _first_search(self, progress: Callable[[str], None]) -> None:
-        searching = self._attempts[1]
+        searching = Attempt(self._context.state, "search")
         with self._lifecycle:
             self._check_not_stopping()
             is_rebuilding = "rebuilding" in self.view.reasons
+            is_over_budget = any(reason != BEHIND for reason in self.view.snapshot.stale.values())
             if is_rebuilding:
                 searching.end()
             if not (may_search := searching.begin()):
@@ -164,7 +165,9 @@ class Engine:
         if may_search:
             progress("Catching up")
             with suppress(TimeoutError):
-                self._miner.first_search.result(REBUILD_SECONDS if is_rebuilding else CATCH_UP_SECONDS)
+                self._miner.first_search.result(
+                    SHORT_WAIT_SECONDS if is_rebuilding or is_over_budget else CATCH_UP_SECONDS
+                )
         self._check_not_stopping()
 
     def submit(self, source: bytes | Path, name: str, *, origin: str, **terms: Any) -> Future[Receipt]:

@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from basketd import limits, money
 from basketd.errors import BadInput, BasketdError
 from basketd_daemon.engine import identity
+from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
 from basketd_daemon.engine.books import Books
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Busy, Stopped
@@ -31,6 +32,8 @@ from basketd_store.ledger import Entry
 logger = logging.getLogger("basketd.engine")
 
 SMALL_BYTES = limits.MIB  # what is read inside the transaction, and the most that shares one
+SMALL_FILE_BYTES = 64 * 1024
+TIDY_DELIVERIES = 5000  # heartbeats and rejections fill the ledger too, and only a checkpoint trims it
 GROUP_DELIVERIES = 256
 PROBE_SECONDS = 1.0  # how often a failing disk is tried again
 
@@ -122,15 +125,26 @@ class Intake:
         while (parcel := self._ahead.get()) is not None:
             while self._open and self._miner.is_full:
                 time.sleep(0.05)
-            is_large = parcel.size > SMALL_BYTES
-            if is_large and self._open:
-                with self._context.pulse.within(_allowance(parcel.size), "reading a delivery"):
-                    self._prepare(parcel)
-            future = parcel.future
-            self._enqueue(parcel)
+            if self._open and parcel.size > (SMALL_FILE_BYTES if parcel.as_file else SMALL_BYTES):
+                self._see_through(parcel)
+            else:
+                self._enqueue(parcel)
             del parcel
-            if is_large:
-                future.exception()  # so that only one is in memory at a time
+
+    def _see_through(self, parcel: Parcel) -> None:
+        """One at a time, so that only one is in memory. One that keeps getting the process killed is rejected."""
+        attempt = Attempt(self._context.state, f"{(parcel.identity or b'').hex()}-{parcel.size}")
+        if attempt.begin():
+            with self._context.pulse.within(_allowance(parcel.size), "reading a delivery"):
+                self._prepare(parcel)
+        else:
+            parcel.refusal = (
+                f"{parcel.name}: the daemon was killed {DEATHS_ALLOWED} times while it took this in, perhaps for want "
+                "of memory. Nothing from it was counted. Deliver it in parts, or give the daemon more memory."
+            )
+        self._enqueue(parcel)
+        parcel.future.exception()
+        attempt.end()
 
     def _prepare(self, parcel: Parcel) -> None:
         with suppress(BasketdError, OSError):  # the transaction meets the same error, and answers it
@@ -213,6 +227,8 @@ class Intake:
             health.commits += 1
         for entry in entries:
             self._report(entry)
+            if entry.number % TIDY_DELIVERIES == 0:
+                self._miner.checkpoint()
         for parcel, outcome in zip(group, outcomes, strict=True):
             if not isinstance(outcome, BadInput):
                 health.last_delivery = parcel.arrival

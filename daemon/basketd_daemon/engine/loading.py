@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
@@ -37,8 +38,10 @@ def chains_of(saved: SavedStream) -> dict[str, Record]:
 class Loader:
     """Reads one moment of the store. With `seq`, the batches after that one are left out."""
 
-    def __init__(self, connection: sa.Connection, progress: Progress, seq: int | None = None) -> None:
-        self._connection, self._progress = connection, progress
+    def __init__(
+        self, connection: sa.Connection, progress: Progress, scratch: Path | None, seq: int | None = None
+    ) -> None:
+        self._connection, self._progress, self._scratch = connection, progress, scratch
         self.facts = facts.read(connection)
         last = ledger.last(connection)
         self.seq = (last.last_seq if last else 0) if seq is None else seq
@@ -83,11 +86,11 @@ class Loader:
         parts = {name: checkpoints.read_chain(self._connection, manifest, name) for name in manifest.chains}
         catalog, seqs = parts.pop(CATALOG), parts.pop("window_seqs")["seqs"]
         assert isinstance(seqs, np.ndarray)
-        segments = dict(checkpoints.read_segments(self._connection, manifest))
+        segments = checkpoints.Segments(self._connection, manifest)
         saved = SavedStream(seq=manifest.seq, catalog=catalog, segments=segments, parts=parts, window_seqs=seqs)
         index, ordered = self._index, np.sort(seqs)
         in_window = ordered.searchsorted(index["first_seq"]) < ordered.searchsorted(index["last_seq"], "right")
-        stream = Stream.restore(self.mining, saved, self._logged(index[in_window]))
+        stream = Stream.restore(self.mining, saved, self._logged(index[in_window]), self._scratch)
         for batches in self._logged(index[index["last_seq"] > manifest.seq], after=manifest.seq):
             stream.add(batches)
         return stream
@@ -96,10 +99,11 @@ class Loader:
         stream = Stream.rebuild(
             self.mining,
             checkpoints.read_chain(self._connection, manifest, CATALOG) if manifest else None,
-            dict(checkpoints.read_segments(self._connection, manifest)) if manifest else {},
+            checkpoints.Segments(self._connection, manifest) if manifest else {},
             self._logged(self._index),
             logged_from=self.facts.logged_from,
             retracted=ledger.taken_back(self._connection),
+            scratch=self._scratch,
         )
         stream.seq = self.seq  # even if the last batch was retracted
         return stream

@@ -55,7 +55,7 @@ class Miner:
         self._stream = None
         self._saver.finish()
         with self._context.database.reading() as connection:
-            loader = Loader(connection, progress)
+            loader = Loader(connection, progress, self._context.state)
             loaded = loader.load()
         for damage in loaded.damage:
             logger.warning("Damage was found and made good from other stored data: %s.", damage)

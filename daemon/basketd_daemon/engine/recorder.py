@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 
-from basketd.queries.changes import between
+from basketd.queries.changes import between, members_of
 from basketd.queries.standings import UNSEEN, advanced
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.view import Subscribers, View
@@ -103,7 +103,9 @@ class Recorder:
         if is_gap and reached == self._until:
             self._base = view
             return
-        document = None if is_gap else between(self._base.snapshot if self._base else None, view.snapshot)
+        document = (
+            None if is_gap else between(self._base and members_of(self._base.snapshot), members_of(view.snapshot))
+        )
         is_news = is_gap or document is not None
         self.standings = advanced(self.standings, view.snapshot, view.generation)
         if is_news or reached != self._until:

@@ -48,7 +48,9 @@ class _Stale(Exception):
 def _both_snapshots(reader: Reader, budget: Budget, live: Callable[[], View] | None) -> tuple[Snapshot, Snapshot]:
     view = live() if live else None
     with reader.reading() as connection:
-        loader = Loader(connection, lambda *_: budget.check(), view.seq if view else None)
+        loader = Loader(
+            connection, lambda *_: budget.check(), reader.path.parent if live else None, view.seq if view else None
+        )
         if view and (view.stale or not loader.reaches(view.generation)):
             raise _Stale(" ".join(view.reasons.values()) or "Try again.")
         held = view.snapshot if view else loader.load().stream.mine(budget)

@@ -1,34 +1,13 @@
-"""What keeps a start from failing the same way for ever: a damaged kernel cache, or a search that gets us killed."""
+"""Load the kernels at a start, healing their cache if it is damaged."""
 
 import logging
 import shutil
-from contextlib import suppress
-from pathlib import Path
 
 from basketd import jit, readers, warmup
+from basketd_daemon.engine.attempts import Attempt
 from basketd_store.database import explained
 
 logger = logging.getLogger("basketd.engine")
-
-DEATHS_ALLOWED = 3
-
-
-class Attempt:
-    """Counts the starts in a row that died in one step. Its file has a byte for each, and goes when the step ends."""
-
-    def __init__(self, state: Path, step: str) -> None:
-        self._path = state / f"basketd.{step}"
-
-    def begin(self) -> bool:
-        """False if the step has killed the process too often."""
-        with suppress(OSError), self._path.open("ab") as file:
-            file.write(b".")
-            return file.tell() <= DEATHS_ALLOWED
-        return True
-
-    def end(self) -> None:
-        with suppress(OSError):
-            self._path.unlink()
 
 
 def warm_up(attempt: Attempt) -> None:

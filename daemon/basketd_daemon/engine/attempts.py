@@ -1,0 +1,31 @@
+"""Notice work that gets the process killed, so that a restart does not simply try it again for ever."""
+
+from contextlib import suppress
+from pathlib import Path
+
+DEATHS_ALLOWED = 3
+
+
+class Attempt:
+    """Counts the starts in a row that died in one step. Its file has a byte for each, and goes when the step ends."""
+
+    def __init__(self, state: Path, step: str) -> None:
+        self._path = state / f"attempt-{step}"
+
+    def begin(self) -> bool:
+        """False if the step has killed the process too often."""
+        with suppress(OSError), self._path.open("ab") as file:
+            file.write(b".")
+            return file.tell() <= DEATHS_ALLOWED
+        return True
+
+    def end(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def forget_attempts(state: Path) -> None:
+    """At a clean stop: whatever was under way did not kill the process."""
+    with suppress(OSError):
+        for path in state.glob("attempt-*"):
+            path.unlink()
