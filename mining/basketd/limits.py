@@ -29,3 +29,6 @@ BACKLOG_DELIVERIES = 10_000  # received, and not yet on disk
 BACKLOG_BYTES = 4096 * MIB  # of those
 BACKLOG_LINES = 20_000_000  # on disk, and waiting for the miners
 LEDGER_PAGE = 10_000  # deliveries in one answer
+STANDING_RANKS = 30  # the best combinations whose ranks are remembered, to show how they moved
+STANDING_SEARCHES = 60  # the latest searches, for which the borders' sizes are remembered
+STANDING_DAYS = 366  # before those, one a day
