@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from basketd.arrays import Int64s, offsets_of
 
-FLAT_HEAD = 10  # popularity is 1 / (rank + FLAT_HEAD), which puts the best seller in about one basket of ten
+FLAT_HEAD = 10  # popularity is 1 / (rank + FLAT_HEAD), which puts the best seller in about one basket of eight
 PATTERNS = 100
 STAPLES = 10  # the commonest patterns never go out of fashion, so that a long history keeps frequent sets
 PATTERN_SHARE = 0.7  # of baskets, which each hold most of one pattern

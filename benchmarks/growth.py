@@ -35,23 +35,23 @@ def defaults(bench: Bench) -> Iterator[Table]:
 
 def slide(bench: Bench) -> Iterator[Table]:
     """A slide's cost as the window grows tenfold, and beside a search of the whole window."""
-    size, short, slides = bench.size((1000, 20, 40), (200, 3, 5))
+    size, short, slides = bench.size((1000, 50, 40), (200, 3, 5))
     bodies = Shoppers().sales(size * (10 * short + slides)).bodies(size)
     measures = []
     modes: dict[str, Settings] = {"0.1% of utility": {"min_utility": "0.1%", "min_baskets": "0.1%"}, "top 1,000": {}}
     for mode, settings in modes.items():
-        (few, _, _), (many, search, _) = (
-            slide_and_search(settings, bodies[-w - slides :], w) for w in (short, 10 * short)
+        times = []
+        for window in (short, 10 * short):
+            one, search, count = slide_and_search(settings, bodies[-window - slides :], window)
+            times.append(one)
+            measures.append(Measure(f"{mode}, {window} batches, {count:,} CHUIs: a slide", one, "ms"))
+            measures.append(Measure(f"{mode}, {window} batches: searching the whole window", search, "ms"))
+        measures.append(
+            Measure(f"{mode}: the longer window's slide against the shorter's", times[1] / times[0], "x", 2)
         )
-        measures += [
-            Measure(f"{mode}: a slide of {short} batches", few, "ms"),
-            Measure(f"{mode}: a slide of {10 * short} batches", many, "ms"),
-            Measure(f"{mode}: the longer against the shorter", many / few, "x", at_most=2),
-            Measure(f"{mode}: searching the longer window against a slide", search / many, "x"),
-        ]
     yield Targets(
         f"Generated baskets in batches of {size:,}. Medians of {slides - 2} slides, reading included. "
-        "The threshold comes with a floor of 0.1% of baskets: without one, giant baskets slow the short window most.",
+        "The percentage threshold has a floor of 0.1% of the baskets.",
         *measures,
     )
     window = bench.size(200, 20)
