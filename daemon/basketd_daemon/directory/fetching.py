@@ -26,6 +26,9 @@ class Copy:
     spool: Spool
     checksum: int
 
+    def close(self) -> None:
+        self.spool.close()
+
 
 class Fetcher:
     def __init__(self, spools: Spools, settle: float, stopping: Event) -> None:

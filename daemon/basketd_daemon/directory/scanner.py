@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections import deque
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing
 from threading import Event
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.spool import Spools
 
 ORIGIN = "directory"
-FILES_IN_FLIGHT, BYTES_IN_FLIGHT = 64, 16 * MIB  # they share an fsync
+GROUP_FILES, GROUP_BYTES = 64, 16 * MIB  # handed in together, so that they share an fsync
 FOLLOWED_AT_ONCE = 1000
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class Pending(NamedTuple):
     name: str
     stamp: Stamp
-    copy: Copy
+    checksum: int
     receipt: Future[Receipt]
 
 
@@ -40,7 +40,6 @@ class Scanner:
         self.trouble: str | None = None  # what kept the last scan from taking or moving a file
         self.last_move = 0.0
         self._engine, self._service, self._journal, self._stopping = engine, service, journal, stopping
-        self._pending: deque[Pending] = deque()
         self._unfinished: set[Stamp] = set()
         self._growing: dict[str, Stamp] = {}  # in done/
         self._passed_over: set[str] = set()
@@ -50,14 +49,13 @@ class Scanner:
         """False if the engine turned a file away for now."""
         self._unfinished, self._troubles = set(), []
         try:
-            self._hand_in_all(inbox, self._new_files(inbox))
+            self._take_all(inbox, self._new_files(inbox))
         except (Busy, Stopped):
             return False
         except BasketdError as error:
             self._troubles.append(f"Files are waiting in {self._service.watch}. {error}")
             return False
         finally:
-            self._abandon_pending(inbox)
             self.trouble = self._troubles[0] if self._troubles else None
         self.fetcher.forget_all_but(self._unfinished | set(self._growing.values()))
         return True
@@ -91,47 +89,34 @@ class Scanner:
             log.warning("%s is a link, a pipe or a device, and is left alone. Drop in the file itself.", name)
         self._passed_over = passed_over
 
-    def _hand_in_all(self, inbox: Folder, files: list[tuple[str, Stamp]]) -> None:
+    def _take_all(self, inbox: Folder, files: list[tuple[str, Stamp]]) -> None:
         self.waiting = len(files)
-        for name, stamp in files:
+        for group in _groups(files):
             if self._stopping.is_set():
-                break
-            while self._pending and not self._has_room_for(stamp):
-                self._finish(inbox, self._pending.popleft())
-            self._hand_in(inbox, name, stamp)
-        while self._pending:
-            self._finish(inbox, self._pending.popleft())
+                return
+            with ExitStack() as copies:
+                fetched = [(name, stamp, self._fetch(inbox, name, stamp, copies)) for name, stamp in group]
+                pending = [self._submit(name, stamp, copy) for name, stamp, copy in fetched if copy]
+                wait([each.receipt for each in pending])
+            for each in pending:
+                self._dealt_with(inbox, _outcome(each))
 
-    def _has_room_for(self, stamp: Stamp) -> bool:
-        size = stamp.size + sum(each.stamp.size for each in self._pending)
-        return len(self._pending) < FILES_IN_FLIGHT and size <= BYTES_IN_FLIGHT
-
-    def _hand_in(self, inbox: Folder, name: str, stamp: Stamp) -> None:
+    def _fetch(self, inbox: Folder, name: str, stamp: Stamp, copies: ExitStack) -> Copy | None:
         try:
-            copy = self.fetcher.fetch(inbox, name, stamp)
+            if copy := self.fetcher.fetch(inbox, name, stamp):
+                return copies.enter_context(closing(copy))
+            self._unfinished.add(stamp)
         except BadInput as error:
             self._engine.reject(as_text(name), str(error), ORIGIN)
             self._dealt_with(inbox, Taken(name, stamp, 0, 0, time.time(), str(error)))
         except OSError as error:
             self._troubles.append(f"{as_text(name)} cannot be read: {error.strerror}. It will be tried again.")
-        else:
-            if copy is None:
-                self._unfinished.add(stamp)
-            else:
-                self._pending.append(self._submit(name, stamp, copy))
+        return None
 
     def _submit(self, name: str, stamp: Stamp, copy: Copy) -> Pending:
         modified = stamp.modified_ns / 1e9
         receipt = self._engine.submit(copy.spool.source, as_text(name), origin=ORIGIN, as_file=True, modified=modified)
-        return Pending(name, stamp, copy, receipt)
-
-    def _finish(self, inbox: Folder, pending: Pending) -> None:
-        self._dealt_with(inbox, _outcome(pending))
-
-    def _abandon_pending(self, inbox: Folder) -> None:
-        while self._pending:
-            with suppress(BasketdError):
-                self._finish(inbox, self._pending.popleft())
+        return Pending(name, stamp, copy.checksum, receipt)
 
     def _dealt_with(self, inbox: Folder, taken: Taken) -> None:
         self.waiting -= 1
@@ -171,7 +156,8 @@ class Scanner:
             outcome = taken._replace(reason=f"{as_text(taken.name)} changed after it was counted. {advice}")
             self._engine.reject(as_text(taken.name), str(outcome.reason), ORIGIN)
         elif copy := self.fetcher.fetch(done, name, stamp):
-            outcome = _outcome(self._submit(taken.name, stamp, copy))
+            with closing(copy):
+                outcome = _outcome(self._submit(taken.name, stamp, copy))
         else:
             self._growing[name] = stamp
             return
@@ -184,12 +170,22 @@ class Scanner:
             rejected.move_in_with_reason(done, name, taken.name, reason)
 
 
+def _groups(files: list[tuple[str, Stamp]]) -> Iterator[list[tuple[str, Stamp]]]:
+    group: list[tuple[str, Stamp]] = []
+    size = 0
+    for name, stamp in files:
+        if group and (len(group) == GROUP_FILES or size + stamp.size > GROUP_BYTES):
+            yield group
+            group, size = [], 0
+        group.append((name, stamp))
+        size += stamp.size
+    yield group
+
+
 def _outcome(pending: Pending) -> Taken:
     """Wait for the engine. Raises the errors that are no fault of the file."""
     try:
         seq, reason = pending.receipt.result().seq, None
     except BadInput as error:
         seq, reason = 0, str(error)
-    finally:
-        pending.copy.spool.close()
-    return Taken(pending.name, pending.stamp, pending.copy.checksum, seq, time.time(), reason)
+    return Taken(pending.name, pending.stamp, pending.checksum, seq, time.time(), reason)
