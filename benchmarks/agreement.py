@@ -26,7 +26,7 @@ def agreement(bench: Bench) -> Iterator[Table]:
         _expanded(bench, bench.size(1000, 5000)),
     ]
     yield Table(
-        "The same sets with the same supports and utilities, and rule measures within 1e-9. A difference fails the run.",
+        "Sets, supports and utilities are the same, and rule measures within 1e-9. A difference fails the run.",
         ["data", "answer", "threshold", "peer", "rows, all equal"],
         rows,
     )

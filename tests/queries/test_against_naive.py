@@ -246,14 +246,14 @@ def test_replaying_the_changes_gives_the_results(batches, top_k):
         {"ndis": set(), "chui": set()},
     )
     for seq, batch in enumerate(batches, 1):
-        new = feed.add([{item: UNIT * amount for item, amount in basket.items()} for basket in batch]).mine()
+        snapshot = feed.add([{item: UNIT * amount for item, amount in basket.items()} for basket in batch]).mine()
         history = flat(batches[:seq])
         now = {
             "ndis": set(naive.borders(history, math.ceil(Fraction(3, 10) * len(history)))["ndis"]),
             "chui": {row[0] for row in naive.high_utility(flat(batches[:seq][-2:]), top_k=top_k)},
         }
 
-        change = changes.between(old, new)
+        change = changes.between(old, new := changes.members_of(snapshot))
 
         assert (change is None) == (now == held)
         for name in now if change else ():

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from basketd.arrays import Int64s
 from basketd.catalog import Catalog
 from basketd.itemsets import Itemsets
 from basketd.limits import BASKET_ITEMS, CHANGED_ITEMSETS
@@ -22,21 +24,41 @@ if TYPE_CHECKING:
     from basketd.snapshot import Snapshot
 
 
-def between(old: Snapshot | None, new: Snapshot) -> bytes | None:
+@dataclass(frozen=True)
+class Members:
+    """All that a comparison needs of a snapshot. It holds neither the window nor history."""
+
+    head: Head
+    catalog: Catalog
+    itemsets: dict[str, Itemsets]  # "ndis" and "chui"
+    marks: dict[str, Int64s]
+
+    def not_in(self, other: Members | None, name: str) -> Head:
+        itemsets = self.itemsets[name]
+        if other:
+            itemsets = itemsets.take(np.flatnonzero(~np.isin(self.marks[name], other.marks[name], assume_unique=True)))
+        return _listed(self.catalog, itemsets)
+
+
+def members_of(snapshot: Snapshot) -> Members:
+    itemsets = {
+        "ndis": snapshot.borders.listing("ndis") if snapshot.borders else itemsets_of([]),
+        "chui": snapshot.chuis.unranked() if snapshot.chuis else itemsets_of([]),
+    }
+    marks = {name: identities(snapshot.catalog, each) for name, each in itemsets.items()}
+    return Members(head_of("changes", snapshot), snapshot.catalog, itemsets, marks)
+
+
+def between(old: Members | None, new: Members) -> bytes | None:
     """A JSON object with the counts and the leading itemsets of each kind, or None if nothing entered or left.
 
     A set that left has the figures that it had last.
     """
-    head, changed = head_of("changes", new), False
-    document = {key: head[key] for key in ("basis", "thresholds", "window", "history")}
-    for name in ("ndis", "chui"):
-        was, now = (old or new).catalog, new.catalog
-        before, after = _members(old, name), _members(new, name)
-        marks_before, marks_after = identities(was, before), identities(now, after)
-        entered = after.take(np.flatnonzero(~np.isin(marks_after, marks_before, assume_unique=True)))
-        left = before.take(np.flatnonzero(~np.isin(marks_before, marks_after, assume_unique=True)))
-        document[name] = {"size": len(after), "entered": _listed(now, entered), "left": _listed(was, left)}
-        changed |= bool(len(entered) or len(left))
+    document, changed = {key: new.head[key] for key in ("basis", "thresholds", "window", "history")}, 0
+    for name, itemsets in new.itemsets.items():
+        entered, left = new.not_in(old, name), (old or new).not_in(new, name)
+        document[name] = {"size": len(itemsets), "entered": entered, "left": left}
+        changed += entered["count"] + left["count"]
     return dumps(document).encode() if changed else None
 
 
@@ -55,14 +77,6 @@ def narrowed(stored: bytes, catalog: Catalog, question: Changes) -> Head:
                 kept = [row for row, items in rows if required <= items and not banned & items and len(items) in sizes]
                 listed.update(itemsets=kept, count=len(kept))
     return document
-
-
-def _members(snapshot: Snapshot | None, name: str) -> Itemsets:
-    if snapshot and name == "ndis" and snapshot.borders:
-        return snapshot.borders.listing("ndis")
-    if snapshot and name == "chui" and snapshot.chuis:
-        return snapshot.chuis.unranked()
-    return itemsets_of([])
 
 
 def _listed(catalog: Catalog, itemsets: Itemsets) -> Head:

@@ -66,7 +66,7 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
         shown.append(_add_combinations(head, catalog, chuis, goal, replace(sieve, min_size=2), budget))
     _suggest_exclusion(head, catalog, shown, sieve)
-    return Answer(head, "itemsets", lambda: _pages(catalog, chuis, page))
+    return Answer(head, "itemsets", lambda: _pages(catalog, chuis, page, budget))
 
 
 def _is_cut(chuis: Chuis) -> bool:
@@ -131,8 +131,8 @@ def _utility(itemsets: Itemsets) -> Int64s:
     return itemsets.utility
 
 
-def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets) -> Iterator[Rows]:
-    owed = owed_to_one_basket(chuis.window, itemsets)
+def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
+    owed = owed_to_one_basket(chuis.window, itemsets, budget)
     for rows, part in in_parts(itemsets):
         yield {
             **item_columns(catalog, part),
@@ -154,7 +154,7 @@ def _add_combinations(head: Head, catalog: Catalog, chuis: Chuis, goal: Goal, si
         if not len(best):
             lower = "--min-baskets" if chuis.min_baskets > 1 else "--min-utility"
             head["notes"].append(f"No combination of two or more items reaches the thresholds. Try a lower {lower}.")
-    head["combinations"] = records(next(_pages(catalog, chuis, best)))
+    head["combinations"] = records(next(_pages(catalog, chuis, best, budget)))
     return best
 
 

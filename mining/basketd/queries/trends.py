@@ -88,7 +88,7 @@ def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
 
 def _part(history: HistoryView, seqs: Array, snapshot: Snapshot) -> HistoryView:
     """History as far as it lies in these batches."""
-    chosen = ((segment, np.isin(segment.table["seq"], seqs)) for segment in history.segments)
+    chosen = ((segment, np.isin(segment.table["seq"], seqs)) for segment in history.in_turn())
     segments = tuple(segment.without_batches(rows)[1] for segment, rows in chosen if rows.any())
     baskets = sum(segment.counted(snapshot.catalog.excluded) for segment in segments)
     return replace(history, segments=segments, baskets=baskets)
