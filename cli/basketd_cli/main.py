@@ -39,6 +39,11 @@ COMMANDS: dict[str, dict[str, str]] = {
         "changes": "changes",
         "inspect": "asking",
     },
+    "Look": {
+        "watch": "views.watch",
+        "dashboard": "views.dashboard",
+        "report": "views.report",
+    },
     "Operate": {
         "status": "status",
         "reload": "control",

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -22,6 +23,7 @@ from basketd_cli.compiling import saying_if_kernels_compile
 from basketd_cli.options import Config, Format, Given, with_settings
 from basketd_cli.output import show
 from basketd_cli.terminal import progress_bar, say
+from basketd_cli.views.look import Look
 
 if TYPE_CHECKING:
     from basketd import Miner
@@ -32,7 +34,7 @@ Files = Annotated[
 ]
 
 
-@with_settings(Top, Listing, Mining, Reading, Spending)
+@with_settings(Top, Listing, Mining, Reading, Spending, Look)
 def mine(
     files: Files,
     given: Given,
@@ -45,6 +47,9 @@ def mine(
     ] = None,
     format: Format = "table",
     config: Config = None,
+    report: Annotated[
+        Path | None, typer.Option("--report", metavar="FILE", help="Also write an HTML report, as `report` does.")
+    ] = None,
 ) -> None:
     """Mine files without a daemon, and print the result. Nothing is stored.
 
@@ -58,11 +63,16 @@ def mine(
     settings = settings_in(config) | given
     Mining.parse(settings)  # a mistake is an error even in a setting of the miner that is not needed
     with ending_at_interrupt(), saying_if_kernels_compile():
-        miner = mined(files, settings | {"min_support" if set == "chui" else "min_utility": "off"})
+        if report:
+            from basketd_cli.views.offline import mined_into_report
+
+            miner = mined_into_report(partial(mined, files, settings), report, Look.parse(given))
+        else:
+            miner = mined(files, settings | {"min_support" if set == "chui" else "min_utility": "off"})
         miner.ask(question, lambda answer: show(answer.chunks, format, answer.head["notes"]))
 
 
-def mined(files: list[Path], settings: Given) -> Miner:
+def mined(files: list[Path], settings: Given, after_each: Callable[[Miner, int, int], None] | None = None) -> Miner:
     """A miner that is up to date with the files. Settings that only a daemon has are ignored."""
     with progress_bar() as bar:
         task = bar.add_task("Starting", total=None)
@@ -78,6 +88,8 @@ def mined(files: list[Path], settings: Given) -> Miner:
                 say(f"Left out: {row}")
             if len(added.bad_rows) > BAD_ROWS_SHOWN:
                 say(f"And {len(added.bad_rows) - BAD_ROWS_SHOWN:,} more bad rows.")
+            if after_each:
+                after_each(miner, done + 1, len(files))
         if repeats:
             say(f"Receipts that came again, and were counted once: {repeats:,}.")
         bar.remove_task(task)

@@ -1,0 +1,98 @@
+"""Charts as inline SVG, drawn by pygal. The page's style sheet colours them, so they follow light, dark and print.
+
+No item name ever goes into one.
+"""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import pygal
+from markupsafe import Markup
+from pygal.style import Style
+
+from basketd.client import Document
+from basketd_cli.views.phrases import day, short
+
+LABELS = 4  # along the time axis
+_STYLE = Style(label_font_size=12, major_label_font_size=12)
+_COMMON = {"css": (), "js": (), "show_legend": False, "disable_xml_declaration": True, "no_prefix": True}
+_AXES = {"style": _STYLE, "margin": 6, "margin_right": 22, "spacing": 6, "min_scale": 2, "max_scale": 5}
+
+_LONG_FRACTION = re.compile(r"(\.\d)\d+")
+
+Figure = Decimal | float
+
+
+def bars(
+    title: str, periods: Sequence[Document], values: Sequence[Figure], tips: Sequence[str], unit: str = ""
+) -> Markup:
+    """Periods from before the window are pale."""
+    chart = pygal.Bar(width=440, height=170, **_COMMON, **_AXES)
+    chart.value_formatter = lambda value: short(value) + unit
+    pale = [{"style": "opacity:.4"} if period["utility"] is None else {} for period in periods]
+    cells = zip(values, tips, pale, strict=True)
+    chart.add("", [{"value": float(value), "tooltip": tip} | style for value, tip, style in cells])
+    return _drawn(chart, title, periods, values)
+
+
+def line(title: str, moments: Sequence[Document], values: Sequence[Figure]) -> Markup:
+    """Of two moments or more."""
+    chart = pygal.Line(width=320, height=130, show_dots=False, value_formatter=short, **_COMMON, **_AXES)
+    _add_shaded(chart, values)
+    return _drawn(chart, title, moments, values, labels=LABELS - 1)
+
+
+def sparkline(values: Sequence[Figure]) -> Markup:
+    if len(values) < 2:
+        return Markup()
+    chart = pygal.Line(width=96, height=28, margin=2, spacing=0, show_dots=False, **_COMMON)
+    _add_shaded(chart, values)
+    chart.add_xml_filter(lambda root: _bare(root, {"aria-hidden": "true", "class": "spark"}))
+    return Markup(chart.render(show_x_labels=False, show_y_labels=False, range=_range(values)))
+
+
+def _drawn(
+    chart: Any, title: str, moments: Sequence[Document], values: Sequence[Figure], labels: int = LABELS
+) -> Markup:
+    step = -(-len(moments) // labels)
+    times = [each["to"] for each in moments]
+    texts = [day(time, year=False) for time in times]
+    if len(set(texts)) == 1 < len(times):
+        texts = (
+            [f"#{each['seq']:,}" for each in moments] if times[0][:16] == times[-1][:16] else [t[11:16] for t in times]
+        )
+    chart.x_labels = ["" if (len(texts) - 1 - place) % step else text for place, text in enumerate(texts)]
+    chart.add_xml_filter(lambda root: _bare(root, {"role": "img", "aria-label": title, "class": "chart"}))
+    return Markup(chart.render(range=_range(values), truncate_label=-1))
+
+
+def _range(values: Sequence[Figure]) -> tuple[float, float]:
+    lowest, highest = min(0.0, *map(float, values)), max(0.0, *map(float, values))
+    return lowest, highest if highest > lowest else 1
+
+
+def _add_shaded(chart: Any, values: Sequence[Figure]) -> None:
+    """The area and the line are two series, or the area's outline would run along the floor too."""
+    for fill in (True, False):
+        chart.add("", [float(value) for value in values], fill=fill)
+
+
+def _bare(root: Any, attributes: dict[str, str]) -> Any:
+    """Without the styles, scripts and data that serve pygal's own tooltips: a report holds hundreds of charts."""
+    for parent in list(root.iter()):
+        parent[:] = [child for child in parent if not _is_idle(child, parent is root)]
+        for name, value in parent.items():
+            parent.set(name, _LONG_FRACTION.sub(r"\1", value))
+        if parent.tag == "rect":
+            parent.attrib = {name: parent.get(name) for name in ("x", "y", "width", "height")}
+    root.attrib = {"viewBox": root.attrib["viewBox"]} | attributes
+    return root
+
+
+def _is_idle(node: Any, is_outermost: bool) -> bool:
+    kind = node.get("class") or ""
+    if kind == "guides" and not node.findtext("text"):
+        return True
+    return (is_outermost and node.tag != "g") or node.tag == "desc" or kind in ("background", "plot tooltip-overlay")

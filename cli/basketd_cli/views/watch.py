@@ -1,0 +1,89 @@
+"""`basketd watch`."""
+
+import os
+import select
+import signal
+import sys
+import termios
+import threading
+import time
+import tty
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from basketd_cli.options import Given, State, with_settings
+from basketd_cli.terminal import connect
+from basketd_cli.views import panels
+from basketd_cli.views.following import Follower
+from basketd_cli.views.look import Look
+from basketd_cli.views.throughput import Throughput
+
+PANELS: dict[str, panels.Panel] = {"rejections": panels.rejections, "top": panels.top, "change": panels.change}
+POLL_SECONDS = 1
+FRAME_SECONDS = 0.2
+PIPED_WAIT = 60  # seconds
+
+
+@with_settings(Look)
+def watch(given: Given, state: State = None) -> None:
+    """Show a live view of a daemon in the terminal. Press q to leave.
+
+    It fits 80 × 24, follows the window's size, and carries on through a restart of the daemon. Into a pipe it prints
+    one screen and ends.
+
+    \b
+    Examples:
+      basketd watch
+      ssh -t shop basketd watch --currency £
+    """
+    from rich.console import Console
+    from rich.control import Control
+
+    from basketd_cli.views.screen import Screen
+
+    connect(state).status()
+    console, follower, throughput = Console(), Follower(state, [PANELS]), Throughput()
+    screen = Screen(follower, throughput, Look.parse(given), is_live=console.is_interactive)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if not screen.is_live:
+        follower.poll(PIPED_WAIT)
+        console.print(screen.frame(*console.size))
+        return
+    threading.Thread(target=_keep_polling, args=(follower, throughput), daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the terminal is put back
+    with suppress(KeyboardInterrupt), _single_keys() as keys, console.screen() as shown:
+        last = None
+        while not _is_told_to_leave(keys, FRAME_SECONDS if last else 0):
+            size = console.size
+            frame = screen.frame(*size)
+            if (size, frame) != last:  # a slow link carries nothing while nothing changes
+                console.control(Control.home())
+                shown.update(frame)
+                last = size, frame
+
+
+def _keep_polling(follower: Follower, throughput: Throughput) -> None:
+    """Apart from the drawing, so that a daemon that hangs does not freeze the view."""
+    while True:
+        status, trouble = follower.poll()
+        if status and not trouble:
+            throughput.note(status, time.monotonic())
+        time.sleep(POLL_SECONDS)
+
+
+@contextmanager
+def _single_keys() -> Iterator[list[int]]:
+    """The keyboard's descriptor, if there is one."""
+    if not sys.stdin.isatty():
+        yield []
+        return
+    before = termios.tcgetattr(sys.stdin)
+    tty.setcbreak(sys.stdin)
+    try:
+        yield [sys.stdin.fileno()]
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
+
+
+def _is_told_to_leave(keys: list[int], seconds: float) -> bool:
+    return any(os.read(each, 1) in (b"q", b"Q", b"") for each in select.select(keys, [], [], seconds)[0])
