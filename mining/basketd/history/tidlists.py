@@ -34,7 +34,7 @@ def transpose(offsets: Int64s, items: Int32s, codes: Int32s) -> TidLists:
     lists = TidLists(codes[used], ends, bitmaps, np.empty(ends[-1] - ends[dense], np.uint16))
     cursors = support  # no longer needed as such
     cursors[used[:dense]], cursors[used[dense:]] = ~np.arange(dense), ends[dense:-1] - ends[dense]
-    _scatter_lines(offsets, items, cursors, bitmaps, lists.tids)
+    _scatter_lines(offsets, items, cursors, bitmaps, lists.tids, np.zeros(dense, np.uint64))
     return lists
 
 
@@ -45,17 +45,23 @@ def _count_lines(offsets: Int64s, items: Int32s, support: Int32s) -> None:
 
 
 @kernel
-def _scatter_lines(offsets: Int64s, items: Int32s, cursors: Int32s, bitmaps: Bits, tids: Array) -> None:
-    """A cursor is the next free place in the item's list, or the complement of its bitmap's row."""
-    for tid in range(len(offsets) - 1):
-        for line in range(offsets[tid], offsets[tid + 1]):
-            item = at(items[at(line)])
-            cursor = cursors[item]
-            if cursor < 0:
-                bitmaps[at(~cursor), at(tid >> 6)] |= bit_of(tid)
-            else:
-                tids[at(cursor)] = tid
-                cursors[item] = cursor + 1
+def _scatter_lines(offsets: Int64s, items: Int32s, cursors: Int32s, bitmaps: Bits, tids: Array, words: Bits) -> None:
+    """A cursor is the next free place in the item's list, or the complement of its bitmap's row.
+
+    Bits gather in `words`, since the rows of full bitmaps lie 8 KiB apart and would all compete for one cache set.
+    """
+    for word in range(bitmaps.shape[1]):
+        for tid in range(64 * word, min(64 * word + 64, len(offsets) - 1)):
+            for line in range(offsets[at(tid)], offsets[at(tid + 1)]):
+                item = at(items[at(line)])
+                cursor = cursors[item]
+                if cursor < 0:
+                    words[at(~cursor)] |= bit_of(tid)
+                else:
+                    tids[at(cursor)] = tid
+                    cursors[item] = cursor + 1
+        for row in range(len(words)):
+            bitmaps[row, word], words[row] = words[row], 0
 
 
 @step

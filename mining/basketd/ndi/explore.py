@@ -8,64 +8,79 @@ from basketd.arrays import Int32s, Int64s, offsets_of
 from basketd.budget import Budget
 from basketd.jit import at, kernel, step
 from basketd.ndi.lattice import Lattice
+from basketd.threads import run_all, threads_for
 
 BYTES_PER_CELL = 32  # of a candidate: here, and again with its figures and spare room in the lattice
+CELLS_AT_ONCE = 1 << 19  # between two looks at the budget
+ROWS_IN_TURN = 64
 
 
 class Supersets(NamedTuple):
-    """For each subset of a fresh set, its explored supersets of one item more."""
+    """For each subset of a fresh set, its supersets of one item more: those explored before, then the fresh ones."""
 
     starts: Int64s
-    ends: Int64s
     slots: Int32s  # the item more
     rows: Int32s
 
 
 class Candidates(NamedTuple):
-    offsets: Int64s
+    sizes: Int32s
     paths: Int32s
     subsets: Int32s
 
 
 def explore(lattice: Lattice, fresh: Int64s, slots: int, largest: int, budget: Budget) -> Candidates:
     """Each set that has a fresh subset, and no subset that is neither fresh nor explored. Each comes once."""
-    room = np.zeros(len(lattice.support), np.int64)
-    relatives = np.empty(len(lattice.support), np.int64)
-    relatives = relatives[: _find_relatives(lattice, fresh, room, relatives)]
-    ends = offsets_of(room)
-    hits, found = np.zeros(slots, np.int64), np.empty((slots, largest + 1), np.int32)
-    cells = 4 * (largest + 1) * len(fresh) + (1 << 16)
-    while True:
-        supersets = Supersets(ends, ends[:-1].copy(), np.empty(ends[-1], np.int32), np.empty(ends[-1], np.int32))
-        out = Candidates(np.zeros(cells // 3 + 2, np.int64), np.empty(cells, np.int32), np.empty(cells, np.int32))
-        hits[:] = 0
-        count = _join(lattice, np.concatenate([relatives, fresh]), supersets, hits, found, out, budget.halt)
-        budget.check()
-        if count >= 0:
-            cells = out.offsets[count]
-            return Candidates(out.offsets[: count + 1], out.paths[:cells], out.subsets[:cells])
-        budget.afford(BYTES_PER_CELL * (len(lattice.paths) + 2 * cells))
-        cells = min(8 * cells, budget.memory // BYTES_PER_CELL - len(lattice.paths))
+    supersets, threads = _supersets_near(lattice, fresh), threads_for(200 * len(fresh), budget.threads)
+    cells = max(min(CELLS_AT_ONCE, 64 * largest * len(fresh)), slots * (largest + 1))
+    parts: list[list[Candidates]] = [[] for _ in range(threads)]
+
+    def work(thread: int) -> None:
+        rows = fresh[np.arange(len(fresh)) // ROWS_IN_TURN % threads == thread]
+        hits, found = np.zeros(slots, np.int64), np.empty((slots, largest), np.int32)
+        while len(rows):
+            budget.check()
+            held = len(lattice.paths) + sum(len(part.paths) for each in parts for part in each)
+            budget.afford(BYTES_PER_CELL * held)
+            out = Candidates(np.empty(cells // 3, np.int32), np.empty(cells, np.int32), np.empty(cells, np.int32))
+            hits[:] = 0
+            done, count, used = _join(lattice, rows, supersets, hits, found, out, budget.halt)
+            parts[thread].append(Candidates(out.sizes[:count], out.paths[:used], out.subsets[:used]))
+            rows = rows[done:]
+
+    run_all(work, threads)
+    return Candidates._make(map(np.concatenate, zip(*(part for each in parts for part in each), strict=True)))
+
+
+def _supersets_near(lattice: Lattice, fresh: Int64s) -> Supersets:
+    counts, relatives = np.zeros(len(lattice.support), np.int64), np.empty(len(lattice.support), np.int64)
+    relatives = relatives[: _find_relatives(lattice, fresh, counts, relatives)]
+    starts = offsets_of(counts)
+    supersets = Supersets(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int32))
+    _list_supersets(lattice, np.concatenate([relatives, fresh]), counts, supersets)
+    return supersets
 
 
 @kernel
-def _find_relatives(lattice: Lattice, fresh: Int64s, room: Int64s, relatives: Int64s) -> int:
+def _find_relatives(lattice: Lattice, fresh: Int64s, counts: Int64s, relatives: Int64s) -> int:
     """List the explored sets that share a subset with a fresh one, and count the supersets of those subsets."""
     offsets, subsets = lattice.offsets, lattice.subsets
+    sizes = 0  # a bit for each size that a fresh set has
     for row in fresh:
+        sizes |= 1 << (offsets[row + 1] - offsets[row])
         for cell in range(offsets[row], offsets[row + 1]):
-            room[at(subsets[at(cell)])] += 1
-    count = 0
+            counts[at(subsets[at(cell)])] += 1
+    found = 0
     for row in range(len(lattice.support)):
-        if lattice.explored[row]:
+        if lattice.explored[row] & (sizes >> (offsets[at(row + 1)] - offsets[row])):
             related = False
             for cell in range(offsets[row], offsets[at(row + 1)]):
-                if room[at(subsets[at(cell)])]:
-                    room[at(subsets[at(cell)])] += 1
-                    related = True
-            relatives[at(count)] = row
-            count += related
-    return count
+                shared = counts[at(subsets[at(cell)])] > 0
+                counts[at(subsets[at(cell)])] += shared
+                related |= shared
+            relatives[at(found)] = row
+            found += related
+    return found
 
 
 @step
@@ -78,43 +93,49 @@ def _place_of(lattice: Lattice, row: int, slot: int) -> int:
 
 
 @kernel
-def _join(
-    lattice: Lattice, rows: Int64s, supersets: Supersets, hits: Int64s, found: Int32s, out: Candidates, halt: Int64s
-) -> int:
-    """X + z is a candidate when every subset of X has a superset with z. Returns their number, or -1 if out of room.
-
-    X is listed under its subsets only after its own turn, so a candidate is found from its last subset alone.
-    """
-    count = turn = 0
+def _list_supersets(lattice: Lattice, rows: Int64s, unlisted: Int64s, supersets: Supersets) -> None:
     for row in rows:
         start = lattice.offsets[row]
+        for cell in range(start, lattice.offsets[row + 1]):
+            subset = lattice.subsets[at(start + _place_of(lattice, row, lattice.paths[at(cell)]))]
+            if unlisted[at(subset)]:
+                entry = at(supersets.starts[at(subset + 1)] - unlisted[at(subset)])
+                supersets.slots[entry], supersets.rows[entry] = lattice.paths[at(cell)], row
+                unlisted[at(subset)] -= 1
+
+
+@kernel
+def _join(
+    lattice: Lattice, rows: Int64s, supersets: Supersets, hits: Int64s, found: Int32s, out: Candidates, halt: Int64s
+) -> tuple[int, int, int]:
+    """X + z is a candidate when every subset of X has a superset with z. Returns the rows, sets and cells done.
+
+    Only supersets that are listed before X count, so a candidate is found from its last subset alone.
+    """
+    count = used = turn = 0
+    for done in range(len(rows)):
+        row = rows[done]
+        start = lattice.offsets[row]
         size = lattice.offsets[row + 1] - start
-        if halt[0]:
-            break
-        for dropped in range(0 if lattice.explored[row] else size):
-            subset = lattice.subsets[start + dropped]
+        if halt[0] or used + len(hits) * (size + 1) > len(out.paths):
+            return done, count, used
+        for dropped in range(size):
+            entry, survivors = supersets.starts[at(lattice.subsets[at(start + dropped)])], 0
             turn += 1
-            for entry in range(supersets.starts[subset], supersets.ends[subset]):
+            while supersets.rows[at(entry)] != row:
                 slot = at(supersets.slots[at(entry)])
-                if dropped and hits[slot] != turn - 1:
-                    continue
-                hits[slot], found[slot, dropped] = turn, supersets.rows[at(entry)]
-                if dropped < size - 1:
-                    continue
-                cell = out.offsets[count]
-                if cell + size >= len(out.paths):
-                    return -1
-                place = _place_of(lattice, row, supersets.slots[at(entry)])
-                for n in range(size):
-                    out.paths[at(cell + n)] = lattice.paths[at(start + n)]
-                    out.subsets[at(cell + n + (n >= place))] = found[slot, n]
-                out.paths[cell + size], out.subsets[cell + place] = slot, row
-                count += 1
-                out.offsets[count] = cell + size + 1
-        for cell in range(start, start + size):
-            subset = lattice.subsets[start + _place_of(lattice, row, lattice.paths[cell])]
-            entry = supersets.ends[subset]
-            if entry < supersets.starts[subset + 1]:
-                supersets.slots[entry], supersets.rows[entry] = lattice.paths[cell], row
-                supersets.ends[subset] += 1
-    return count
+                survives = (dropped == 0) | (hits[slot] == turn - 1)
+                hits[slot], found[slot, dropped] = turn * survives, supersets.rows[at(entry)]
+                out.sizes[at(count + survivors)] = slot  # until the size is written in its place
+                survivors, entry = survivors + survives, entry + 1
+            if not survivors:
+                break
+        for _ in range(survivors):
+            extra = out.sizes[at(count)]
+            place = _place_of(lattice, row, extra)
+            for n in range(size):
+                out.paths[at(used + n)] = lattice.paths[at(start + n)]
+                out.subsets[at(used + n + (n >= place))] = found[at(extra), n]
+            out.paths[at(used + size)], out.subsets[at(used + place)], out.sizes[at(count)] = extra, row, size + 1
+            count, used = count + 1, used + size + 1
+    return len(rows), count, used

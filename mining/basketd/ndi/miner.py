@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from basketd.arrays import Array, Int64s, Record
+from basketd.arrays import Array, Int64s, Record, offsets_of
 from basketd.budget import Budget
 from basketd.history import HistoryView, Segment
 from basketd.ndi.borders import Borders
@@ -98,15 +98,17 @@ class NdiMiner:
     def _explore(self, fresh: Int64s, history: HistoryView, budget: Budget) -> None:
         found = explore(self._lattice.view, fresh, len(self.codes), self._largest, budget)
         budget.afford(BYTES_PER_CELL * (len(self._lattice.view.paths) + len(found.paths)) + self._triangle.cells.nbytes)
-        support = np.zeros(len(found.offsets) - 1, np.int64)
+        offsets, support = offsets_of(found.sizes), np.zeros(len(found.sizes), np.int64)
         for first in range(0, len(support), COUNTED_AT_ONCE):
-            offsets, part = found.offsets[first : first + COUNTED_AT_ONCE + 1], support[first : first + COUNTED_AT_ONCE]
+            end = first + COUNTED_AT_ONCE
             for segment in history.in_turn():
                 budget.check()
-                segment.count(self.codes, offsets, found.paths, part, threads=budget.threads)
-        self._lattice.append(*found, support)
+                segment.count(
+                    self.codes, offsets[first : end + 1], found.paths, support[first:end], threads=budget.threads
+                )
+        self._lattice.append(offsets, found.paths, found.subsets, support)
         self._lattice.view.explored[fresh] = True
-        self._largest = int(np.diff(found.offsets).max(initial=self._largest))
+        self._largest = int(found.sizes.max(initial=self._largest))
 
     def _classify(self, first: int, rules: Rules, threads: int | None) -> None:
         view, tickets, cells = self._lattice.view, np.zeros(1, np.int64), 1 << self._largest

@@ -1,0 +1,86 @@
+"""What only larger streams reach: masks of several words, full segments, shelved history and reclaimed codes."""
+
+import random
+from collections import Counter
+from itertools import combinations
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+
+from basketd.budget import Budget
+from basketd.stream import Stream
+from tests import naive
+from tests.mining.streams import Feed, borders_of, chuis_of
+
+
+def shop(seed, baskets, items=400, first=0, lowest=1):
+    chance, names = random.Random(seed), [f"i{first + n}" for n in range(items)]
+    weights = [1 / (n + 5) for n in range(items)]
+    return [
+        {item: chance.randint(lowest, 30) for item in chance.choices(names, weights, k=chance.randint(1, 9))}
+        for _ in range(baskets)
+    ]
+
+
+@pytest.mark.parametrize("settings", [{"min_utility": "0.1%"}, {"top_k": 300, "min_baskets": "0.1%"}])
+@pytest.mark.parametrize("lowest", [1, -10])
+def test_many_small_slides_equal_one_search(settings, lowest):
+    batches = [shop(n, 40, first=n // 3, lowest=lowest) for n in range(150)]
+    feed = Feed(window=60, horizon=80, min_support="0.3%", **settings)
+    for end, batch in enumerate(batches, 1):
+        snapshot = feed.add(batch).mine()
+        if end % 25 == 0:
+            assert feed.stream.export().parts["chui"]["passed"] > 0 or end == 25, "slides go through the kept tree"
+            fresh = Feed(window=60, horizon=80, min_support="0.3%", **settings)
+            for earlier in batches[:end]:
+                fresh.add(earlier)
+            wanted = fresh.mine(Budget(threads=1))
+            assert len(chuis_of(wanted)) > 100
+            assert (chuis_of(snapshot), borders_of(snapshot)) == (chuis_of(wanted), borders_of(wanted))
+            feed.restart()
+
+
+def test_giant_baskets_that_share_hundreds_of_items():
+    chance = random.Random(3)
+    baskets = [{f"i{n}": chance.randint(1, 9) for n in range(500) if chance.random() < 0.7} for _ in range(9)]
+    with patch("basketd.chui.miner.PASS_COST", 0):
+        feed = Feed(min_support="off", min_utility="0.05", window=6)
+        for end, basket in enumerate(baskets, 1):
+            assert chuis_of(feed.add([basket]).mine()) == naive.high_utility(baskets[max(0, end - 6) : end], 500)
+
+
+def test_a_batch_that_spans_segments_and_lies_on_the_shelf(tmp_path):
+    distinct = shop(1, 500, items=30)
+    feed = Feed(min_support=4000, min_utility="off", horizon=3)
+    with patch("basketd.history.history.RESIDENT_BYTES", 1000):
+        feed.stream = Stream.rebuild(feed.mining, None, {}, [], logged_from=1, scratch=tmp_path)
+        for copies in (7, 140, 1, 2):
+            snapshot = feed.add(distinct * copies).mine()
+    assert any(segment.shelf for segment in snapshot.history.segments)
+    assert not list(tmp_path.iterdir())
+    assert snapshot.history.table["baskets"].tolist() == [70_000, 500, 1000]
+    wanted = naive.borders(distinct, -(-4000 // 143))
+    assert borders_of(snapshot) == {name: {s: n * 143 for s, n in found.items()} for name, found in wanted.items()}
+    pair = np.array([snapshot.catalog.code("i0"), snapshot.catalog.code("i7")])
+    once = naive.support(distinct, ("i0", "i7"))
+    assert snapshot.history.count_by_batch(pair).tolist() == [140 * once, once, 2 * once]
+
+
+def test_history_stays_in_memory_where_it_cannot_be_shelved(tmp_path):
+    feed, baskets = Feed(min_support=30, min_utility="off"), shop(2, 400, items=20)
+    with patch("basketd.history.history.RESIDENT_BYTES", 10):
+        feed.stream = Stream.rebuild(feed.mining, None, {}, [], logged_from=1, scratch=tmp_path / "missing")
+        feed.add(baskets[:200]).mine()
+        assert borders_of(feed.add(baskets[200:]).mine()) == naive.borders(baskets, 30)
+
+
+def test_ever_new_items_do_not_pile_up():
+    feed = Feed(window=3, horizon=3, min_support=3, top_k=10)
+    for turn in range(150):
+        batch = shop(turn, 100, first=400 * turn)
+        snapshot = feed.add(batch).mine()
+    assert len(snapshot.catalog) < 8000
+    pairs = Counter(pair for basket in batch for pair in combinations(sorted(basket), 2))
+    (pair, support), found = pairs.most_common(1)[0], borders_of(snapshot)
+    assert (found["ndis"] | found["dis"])[pair] == support
