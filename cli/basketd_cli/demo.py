@@ -1,5 +1,6 @@
 """`basketd demo`: a simulated shop, a real daemon, and a crash."""
 
+import signal
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,8 @@ def demo(
       basketd demo
       basketd demo --keep shop
     """
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # so that the daemon and its files go too
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
     files = list(shop_files(DAYS, seed=seed))
     with _folder(keep) as folder:
         _step("Starting a daemon. The first start on a machine compiles its kernels, which takes up to a minute.")

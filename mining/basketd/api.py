@@ -65,10 +65,11 @@ class Miner:
         self._stream, self._sources, self._ledger = Stream(self.mining), Sources(self.reading), MemoryLedger()
         self._deliveries = self._seq = 0
         self._mined: Snapshot | None = None
+        self._said: set[str] = set()
         self._turn = threading.Lock()
 
     def add(self, source: Source, name: str | None = None, *, arrival: float | None = None) -> Added:
-        """Count one delivery, whole or not at all. Raises BadInput. Its notes are also logged as warnings.
+        """Count one delivery, whole or not at all. Raises BadInput. A new note is also logged as a warning.
 
         `name` gives the format of bytes by its extension. `arrival`, in seconds since 1970, is the time of baskets
         that have none; the default is now.
@@ -77,7 +78,9 @@ class Miner:
         read = self._sources.read(source, name, clock)
         added = self._run(lambda _: self._count(read, clock))
         for note in added.notes:
-            log.warning("%s", inert(note))
+            if note not in self._said:  # what holds for one day's file mostly holds for all
+                self._said.add(note)
+                log.warning("%s", inert(note if note.startswith(read.name) else f"{read.name}: {note}"))
         return added
 
     def update(self) -> Snapshot:

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,35 @@ def test_the_demo_finds_the_promotion_and_survives_its_kill(tmp_path):
     assert "Prosecco" in done.stdout.partition("$ basketd trends")[2].partition("SIGKILL")[0]
     assert "Nothing was lost or counted twice" in done.stdout
     assert basketd("status", "--state", tmp_path / "shop" / "state").returncode == 3
+
+
+def test_a_demo_that_is_told_to_end_leaves_no_daemon(tmp_path):
+    with subprocess.Popen([*BASKETD, "demo", "--keep", tmp_path / "shop"], stdout=subprocess.PIPE, text=True) as demo:
+        next(line for line in demo.stdout if "Dropping" in line)
+        demo.terminate()
+        assert demo.wait(30) == 128 + signal.SIGTERM
+    assert basketd("status", "--state", tmp_path / "shop" / "state").returncode == 3
+
+
+def test_the_daemon_joins_receipts_across_files_and_restarts_as_mine_does(tmp_path):
+    first, second = (content.splitlines(keepends=True) for _, content in shop_files(days=2))
+    lines = first[1:] + second[1:]
+    (whole := tmp_path / "whole.csv").write_bytes(first[0] + b"".join(lines))
+    cuts = [at for at in range(1, len(lines)) if lines[at][:6] == lines[at - 1][:6]][100::700]
+    with running(tmp_path) as daemon:
+        for start, stop in pairwise([0, *cuts, len(lines)]):
+            daemon.client.push(first[0] + b"".join(lines[start:stop]), "part.csv")
+            if stop == cuts[1]:
+                daemon.kill()
+                daemon.start()
+        daemon.client.push(whole)
+        for ours, theirs in (("top", "chui"), ("itemsets", "ndis")):
+            answers = (
+                daemon.cli(ours, "--all", "--format", "csv"),
+                basketd("mine", whole, "--set", theirs, "--all", "--format", "csv"),
+            )
+            assert answers[0].stdout == answers[1].stdout
+            assert "Milk" in answers[0].stdout
 
 
 def test_the_in_process_example():
