@@ -76,6 +76,14 @@ class Holdings:
         self.departed += before - self.history.baskets
         return removed
 
+    def recall(self, batches: Batches, seqs: list[int]) -> None:
+        """These batches had left the horizon, and are about to be added again. Their baskets must not count twice."""
+        if seqs:
+            baskets, codes = batches.baskets, self.catalog.encode(batches.baskets.ids)
+            counted = np.logical_or.reduceat(~self.catalog.excluded[codes][baskets.items], baskets.offsets[:-1])
+            recalled = np.repeat(np.isin(batches.table["seq"], seqs), batches.table["baskets"])
+            self.departed -= int((counted & recalled).sum() - np.isin(batches.withdrawn[:, 0], seqs).sum())
+
     def add_to_window(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
         self.window.append(batches, codes, self.catalog.excluded)
         for _, seq, position in batches.withdrawn.tolist():

@@ -59,7 +59,6 @@ class Stream:
         self._chuis: Chuis | None = None
         self._baskets_at = {"ndi": 0, "chui": 0}
         self._stale: dict[str, str] = {}
-        self._advice: dict[str, str] = {}
         history, window = self._views()
         if mining.min_support != "off":
             self._borders = Borders.empty(mining)
@@ -121,12 +120,10 @@ class Stream:
                 reason = str(error)
             else:
                 del self._stale[miner]
-                self._advice.pop(miner, None)
                 self._baskets_at[miner] = self._holdings.baskets
                 continue
-            self._give_up(
-                miner, reason, history, window, budget
-            )  # only now has the error let go of the search's memory
+            # Only now has the error let go of the search's memory.
+            self._give_up(miner, reason, history, window, budget)
         self._publish(history, window)
         if not self._stale:
             self._holdings.reclaim_codes(self._ndi.codes)
@@ -142,30 +139,18 @@ class Stream:
     def _give_up(self, miner: str, reason: str, history: HistoryView, window: WindowView, budget: Budget) -> None:
         if miner == "ndi":
             self._ndi, what = NdiMiner(self.mining), "what sells together"
-            remedy = self._advice.get(miner) or advice.for_borders(self.mining, history, budget)
+            remedy = advice.for_borders(self.mining, history, budget)
         else:
             self._chui, what, goal = ChuiMiner(), "what earns most", goal_of(self.mining, window)
-            remedy = self._advice.get(miner) or advice.for_chuis(goal, window, self._holdings.catalog, budget)
-        self._advice[miner], self._stale[miner] = remedy, f"To find {what}, {reason}. {remedy}"
+            remedy = advice.for_chuis(goal, window, self._holdings.catalog, budget)
+        self._stale[miner] = f"To find {what}, {reason}. {remedy}"
 
     def _publish(self, history: HistoryView, window: WindowView) -> None:
         answers = {"ndi": self._borders, "chui": self._chuis}
         behind = [(answer.seq, self._baskets_at[miner]) for miner in self._stale if (answer := answers[miner])]
         seq, baskets = min(behind, default=(self.seq, self._holdings.baskets))
-        catalog, basis, stale = self._holdings.catalog, self.admission.basis, dict(self._stale)
-        self.snapshot = Snapshot(
-            self.mining,
-            seq,
-            baskets,
-            basis,
-            stale,
-            catalog,
-            catalog.excluded,
-            history,
-            window,
-            self._borders,
-            self._chuis,
-        )
+        catalog, head = self._holdings.catalog, (self.mining, seq, baskets, self.admission.basis, dict(self._stale))
+        self.snapshot = Snapshot(*head, catalog, catalog.excluded, history, window, self._borders, self._chuis)
 
     def export(self) -> SavedStream:
         history, window = self._views()
@@ -229,16 +214,18 @@ class Stream:
         Batches from `logged_from` on, and the `retracted` ones, are taken out of the segments; then `logged` is
         added in its order.
         """
-        stream = cls(mining, Holdings(mining, catalog, _older(_segments_of(segments), logged_from, retracted), scratch))
-        voted, stream.seq = (
-            stream._holdings.catalog.voted_up_to,
-            int(stream.snapshot.history.table["seq"].max(initial=0)),
-        )
-        stream.admission.baskets = stream._holdings.history.baskets
+        stored: set[int] = set()
+        older = _older(_segments_of(segments), logged_from, retracted, stored)
+        holdings = Holdings(mining, catalog, older, scratch)
+        stream, saved_seq = cls(mining, holdings), holdings.catalog.voted_up_to
+        stream.seq = int(stream.snapshot.history.table["seq"].max(initial=0))
+        stream.admission.baskets = holdings.history.baskets
         stream._stale = {miner: BEHIND for miner, on in (("ndi", stream._borders), ("chui", stream._chuis)) if on}
         for batches in logged:
-            if len(batches.table) and stream.seq <= voted < batches.table["seq"].max():
+            seqs = batches.table["seq"].tolist()
+            if stream.seq <= saved_seq < max(seqs, default=0):
                 stream._apply_waiting()  # names that are counted must not be packed with names that are not
+            holdings.recall(batches, [seq for seq in seqs if seq <= saved_seq and seq not in stored])
             stream.add(batches)
         stream._publish(*stream._views())
         return stream
@@ -248,9 +235,10 @@ def _segments_of(saved: Mapping[str, Record]) -> Iterator[Segment]:
     return (Segment.restore(key, record) for key, record in saved.items())
 
 
-def _older(segments: Iterable[Segment], before: int, retracted: Collection[int]) -> Iterator[Segment]:
-    """Only the batches before a seq that are not retracted."""
+def _older(segments: Iterable[Segment], before: int, retracted: Collection[int], later: set[int]) -> Iterator[Segment]:
+    """Only the batches before a seq that are not retracted. The others' seqs are added to `later`."""
     for segment in segments:
         gone = (segment.table["seq"] >= before) | np.isin(segment.table["seq"], list(retracted))
+        later.update(segment.table["seq"][gone].tolist())
         if rest := segment.without_batches(gone)[0] if gone.any() else segment:
             yield rest

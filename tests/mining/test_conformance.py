@@ -159,3 +159,13 @@ def test_filters_apply_before_the_cut(shape, seed, required, banned, options):
         if required <= set(row[0]) and not banned & set(row[0]) and smallest <= len(row[0]) <= (largest or 99)
     ]
     assert chuis_of(snapshot, search_window(snapshot.window, snapshot.catalog, goal, Budget())) == wanted[:top_k]
+
+
+@pytest.mark.parametrize("horizon", [1, 2, 4])
+def test_a_rebuild_counts_baskets_that_left_the_horizon_once(horizon):
+    feed = Feed(horizon=2, exclude="x")
+    for _ in range(6):
+        feed.add([{"a": 1}, {"x": 1}, {"b": 1, "x": 1}])
+    saved, mining = feed.stream.export(), Feed(horizon=horizon, exclude="x").mining
+    snapshot = Stream.rebuild(mining, saved.catalog, saved.segments, feed.log[1:], logged_from=2).mine()
+    assert (snapshot.baskets, snapshot.history.baskets) == (12, 2 * horizon)

@@ -10,7 +10,7 @@ from basketd.jit import at, kernel, step
 from basketd.ndi.lattice import Lattice
 from basketd.threads import run_all, threads_for
 
-BYTES_PER_CELL = 32  # of a candidate: here, and again with its figures and spare room in the lattice
+BYTES_PER_CELL = 64  # for each item of a tracked set, with the set's figures, and with the copies made as arrays grow
 CELLS_AT_ONCE = 1 << 19  # between two looks at the budget
 ROWS_IN_TURN = 64
 
