@@ -37,7 +37,7 @@ class Encoded:
     data: bytes
 
     @classmethod
-    def of(cls, batches: Batches, position: int | None = None) -> Self:
+    def of(cls, batches: Batches, position: int | None = None, weight: int | None = None) -> Self:
         seqs = batches.table["seq"]
         row = {
             "first_seq": int(seqs[0]),
@@ -45,7 +45,7 @@ class Encoded:
             "position": position or int(seqs[0]),
             "batches": len(seqs),
             "baskets": len(batches.baskets),
-            "weight": weight_of(batches),
+            "weight": weight_of(batches) if weight is None else weight,
             "first_time": int(batches.table["first_time"].min()),
             "last_time": int(batches.table["last_time"].max()),
         }
@@ -54,7 +54,8 @@ class Encoded:
 
 def weight_of(batches: Batches) -> int:
     """The sum of absolute utilities, which bounds every sum that a miner can make of them."""
-    return int(np.abs(batches.baskets.utilities).sum())
+    utilities = batches.baskets.utilities
+    return int((utilities if utilities.min() >= 0 else np.abs(utilities)).sum())
 
 
 def weight(connection: sa.Connection) -> int:

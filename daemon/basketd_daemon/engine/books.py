@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import secrets
+from contextlib import suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -19,6 +21,7 @@ from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.parcel import Parcel, Receipt, name_bytes
 from basketd_daemon.engine.retraction import find_counted, take_back
 from basketd_store import facts, ledger, log
+from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.ledger import Entry
 from basketd_store.receipts import StoredLedger
 
@@ -39,7 +42,7 @@ class Books:
         """Catch up with what others have written."""
         old, self.facts = self.facts, facts.read(self._connection)
         self.rejections = ledger.open_rejections(self._connection)
-        self._weight = log.weight(self._connection)
+        self._weight = self._logged_weight = log.weight(self._connection)
         if (old.generation, old.forgotten_days) != (self.facts.generation, self.facts.forgotten_days):
             self._receipts = StoredLedger(self._connection)
 
@@ -58,13 +61,14 @@ class Books:
             self._reject(parcel, str(error))
             return error
 
-    def close(self) -> Batches | None:
+    def close(self, position: int | None = None) -> Batches | None:
         """Log the transaction's batches, as one entry, and return them for the miners."""
         unlogged, self._unlogged = self._unlogged, []
         if not unlogged:
             return None
         batches = pack(unlogged)
-        log.append(self._connection, log.Encoded.of(batches))
+        log.append(self._connection, log.Encoded.of(batches, position, self._weight - self._logged_weight))
+        self._logged_weight = self._weight
         return batches
 
     def _replace(self, parcel: Parcel, wanted: str) -> Receipt:
@@ -79,8 +83,7 @@ class Books:
         except BadInput:
             self.refresh()
             raise
-        if self._unlogged:
-            log.append(self._connection, log.Encoded.of(self._unlogged.pop(), old.position))
+        self.close(old.position)  # the miners get it by rebuilding
         return _receipt(entry)
 
     def _count(self, parcel: Parcel, skip: int, old: Entry | None = None) -> Entry:
@@ -96,7 +99,7 @@ class Books:
             number=self.next_number,
             arrival=readers.wall_clock(old.arrival if old else parcel.arrival, reading),
             repriced=reading.prices is not None,
-            backfill=parcel.backfill or old is not None,
+            backfill=parcel.backfill,
         )
         if len(counted.batches.table):
             self._admit(parcel.name, counted.batches)
@@ -172,6 +175,20 @@ class Books:
         self.entries.append(entry)
         self.next_number, self.next_seq = entry.number + 1, entry.last_seq + 1
         return entry
+
+
+def rehearse(context: Context) -> None:
+    """Take a delivery and roll it back, so that the first real one does not wait for its SQL to be compiled."""
+    with suppress(_Rehearsed, StorageFailed, Damaged), context.database.writing() as connection:
+        facts.write(connection, basis=None, layout={})
+        books = Books(context, connection)
+        books.enter(Parcel(b"a b:3:1 2\n" * 200, "rehearsal.txt", "rehearsal", key=secrets.token_hex()))
+        books.close()
+        raise _Rehearsed
+
+
+class _Rehearsed(Exception):
+    pass
 
 
 def _with_figures(entry: Entry, delivery: Delivery, counted: Counted) -> Entry:

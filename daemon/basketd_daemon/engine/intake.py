@@ -19,7 +19,7 @@ from basketd import limits, money
 from basketd.errors import BadInput, BasketdError
 from basketd_daemon.engine import identity
 from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
-from basketd_daemon.engine.books import Books
+from basketd_daemon.engine.books import Books, rehearse
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.engine.miner import Miner
@@ -55,6 +55,7 @@ class Intake:
             last, taken = ledger.last(connection), ledger.last_taken(connection)
             health.rejections = ledger.open_rejections(connection)
         health.accepted_seq, health.last_delivery = last.last_seq if last else 0, taken.arrival if taken else None
+        rehearse(self._context)
         self._open = True
         self._context.pulse.spawn("reading", self._read_ahead)
         self._writer = self._context.pulse.spawn("intake", self._write)

@@ -20,7 +20,7 @@ from basketd_daemon.engine.saver import Report, Saver
 
 logger = logging.getLogger("basketd.engine")
 
-STOP_GRACE = 1.0  # seconds that a search may go on after `stop`, so that the next start has nothing to mine
+STOP_GRACE = 0.5  # seconds that a search may go on after `stop`, so that the next start has nothing to mine
 LONGEST_REST = 0.5
 RETRY_FACTOR = 4  # a miner that is over budget gets at most a fifth of the time
 LONGEST_BACKOFF = 600
@@ -82,7 +82,7 @@ class Miner:
             self._stopping = True
             self._wake.notify()
         if self._thread is not None:
-            self._thread.join(STOP_GRACE)
+            self._thread.join(STOP_GRACE if self._retry_at == NEVER else 0)
             with self._wake:
                 self._held_until = NEVER
                 self._budget.cancel()

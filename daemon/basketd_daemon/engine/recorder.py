@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 
-from basketd.queries.changes import between, members_of
+from basketd.queries.changes import Members, between, members_of
 from basketd.queries.standings import UNSEEN, advanced
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.view import Subscribers, View
@@ -33,7 +33,7 @@ class Recorder:
         self._lock = threading.Lock()
         self._views: list[View] = []
         self._stopping = threading.Event()
-        self._base: View | None = None  # what the next record compares with, if it is known
+        self._base: Members | None = None  # what the next record compares with, if it is known
         self._until = (1, 0)  # the generation and seq of the last record
         self._thread: threading.Thread | None = None
 
@@ -44,7 +44,8 @@ class Recorder:
             self.standings = facts.standings(connection) or UNSEEN
         self._until = (until[0], until[1]) if until else self._until
         self._latest = view = self._context.publisher.view
-        self._base = view if (view.generation, view.seq) == self._until else None
+        is_recorded = (view.generation, view.seq) == self._until
+        self._loaded = view if is_recorded else None  # becomes the base on the thread, so that the start is not held up
         self._context.publisher.subscribers.add(self._note)
         self._thread = self._context.pulse.spawn("changes", self._run)
 
@@ -63,6 +64,7 @@ class Recorder:
             self._wake.set()
 
     def _run(self) -> None:
+        self._base, self._loaded = members_of(self._loaded.snapshot) if self._loaded else None, None
         while not self._stopping.is_set():
             self._wake.wait()
             self._await_quiet()
@@ -98,14 +100,12 @@ class Recorder:
                 self._base = None
 
     def _record(self, view: View) -> None:
-        reached = view.generation, view.seq
+        reached, members = (view.generation, view.seq), members_of(view.snapshot)
         is_gap = self._base is None and self._until[1] > 0
         if is_gap and reached == self._until:
-            self._base = view
+            self._base = members
             return
-        document = (
-            None if is_gap else between(self._base and members_of(self._base.snapshot), members_of(view.snapshot))
-        )
+        document = None if is_gap else between(self._base, members)
         is_news = is_gap or document is not None
         self.standings = advanced(self.standings, view.snapshot, view.generation)
         if is_news or reached != self._until:
@@ -116,7 +116,7 @@ class Recorder:
                         self.last_id + 1, self._until[1], view.seq, view.generation, int(time.time()), document
                     )
                     changes.add(connection, change, self._context.options.keep_changes)
-        self._base, self._until = view, reached
+        self._base, self._until = members, reached
         if is_news:
             self.last_id += 1
             self.subscribers.tell()
