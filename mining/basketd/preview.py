@@ -134,7 +134,7 @@ def _supports_to_try(support: Array, baskets: int) -> list[str]:
     commonest = np.sort(support[support > 0])[::-1]
     automatic, telling = Mining().support_needed(baskets), max(2, int(commonest[:ENOUGH_ITEMS][-1]) // 2)
     if np.count_nonzero(commonest >= automatic) < ENOUGH_ITEMS and telling < automatic:
-        return [f"{_rounded_down(Decimal(100 * telling) / baskets)}%"]
+        return [f"{_rounded_down(Decimal(100 * min(telling, baskets)) / baskets)}%"]
     return [f"{share}%" for share in (80, 60, 40, 20, 10, 5, 2) if automatic < share * baskets / 100 <= 2 * telling] + [
         "auto"
     ]

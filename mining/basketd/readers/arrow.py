@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from basketd import limits
 from basketd.arrays import Array
-from basketd.readers.cells import Grid, Part, encode
+from basketd.readers.cells import encode
+from basketd.readers.grids import Grid, Part
 from basketd.readers.headers import SAMPLE_ROWS
 from basketd.readers.parallel import in_parallel
 from basketd.readers.report import Report, listed, quoted
@@ -36,6 +37,7 @@ def parquet_grid(source: Source) -> Grid:
         roots = [name for name in schema.names if any(each == name or each.startswith(name + ".") for each in wanted)]
         try:
             for batch in file.iter_batches(size, columns=[*dict.fromkeys(roots + lists)]):
+                batch.validate(full=True)
                 yield pa.table(batch)
         except (pa.ArrowException, OSError, ValueError) as error:
             raise damaged(error) from None
@@ -51,8 +53,7 @@ def parquet_grid(source: Source) -> Grid:
         raise damaged(error) from None
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
     source.check_size(sum(group.total_byte_size for group in groups), limits.DELIVERY_BYTES)
-    for column in range(file.metadata.num_columns):
-        report.check_lines(sum(group.column(column).num_values for group in groups))
+    report.check_lines(file.metadata.num_rows)  # not each column's count: Arrow aborts if that metadata is damaged
     if len(set(schema.names)) < len(schema):
         raise report.error("two of its columns have the same name", "Rename one.")
     header, nested = shape_of(report, schema)

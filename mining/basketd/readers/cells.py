@@ -6,16 +6,14 @@ interpreted once, and with the whole file as evidence.
 
 import math
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.arrays import Array, Bools, Int32s
-from basketd.readers.report import Report, quoted
 
 INVISIBLE = " \t\n\r\v\f\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 EXACT_FLOAT = 2**53
@@ -51,74 +49,6 @@ class Column:
 
     def take(self, rows: Array) -> "Column":
         return replace(self, codes=self.codes[rows])
-
-
-class Part(NamedTuple):
-    """One block's rows."""
-
-    columns: dict[str, Column]
-    lines: Array
-    faults: Sequence[tuple[int, str]] = ()  # lines that are malformed, each with the reason
-
-
-@dataclass
-class Rows:
-    report: Report
-    columns: dict[str, Column]
-    lines: Int32s
-    faults: list[tuple[int, str]]
-    keep: Bools  # False for blank rows, totals and repeated headers
-
-    def reject(self, column: Column, unsound: Bools, reason: str | Callable[[int], str]) -> None:
-        """Mark the rows that hold an unsound value. `reason` follows the value, and may depend on its code."""
-        rows = column.rows_with(unsound)
-        rows = rows[self.keep[rows]]
-
-        def explain(n: int) -> str:
-            if not (text := column.text(rows[n])):
-                return f"{column.header} is blank"
-            return (
-                f"{column.header} {quoted(text)} {reason if isinstance(reason, str) else reason(column.codes[rows[n]])}"
-            )
-
-        self.report.reject(self.lines[rows], explain)
-
-    def first_with(self, column: Column, chosen: Bools) -> tuple[str, int]:
-        """The first of the chosen values in the file, for a message, and its line."""
-        row = int(np.argmax(chosen[column.codes] & self.keep))
-        return f"{column.header} {quoted(column.text(row))}", int(self.lines[row])
-
-    def texts_at(self, lines: list[int]) -> list[str]:
-        rows = np.searchsorted(self.lines, lines).tolist()
-        found = [row < len(self.lines) and self.lines[row] == line for row, line in zip(rows, lines, strict=True)]
-        return [
-            ", ".join(f"{header}={column.text(row)}" for header, column in self.columns.items() if present)
-            for row, present in zip(rows, found, strict=True)
-        ]
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A table whose header is known, and whose columns can be read on demand."""
-
-    header: list[str]
-    parts: Callable[[list[str]], Iterable[Part]]
-    sample: list[list[str]] = field(default_factory=list)  # the first rows
-    nested: str | None = None  # the list that was unrolled: rows of the same line are one basket's items
-    text_of: Callable[[list[int]], list[str]] | None = None  # the lines as they were written
-
-    def read(self, report: Report, headers: Iterable[str]) -> Rows:
-        wanted = list(dict.fromkeys(headers))
-        parts, total = [], 0
-        for part in self.parts(wanted):
-            parts.append(part)
-            report.check_lines(total := total + len(part.lines) + len(part.faults))
-        lines = np.concatenate([np.zeros(0, np.int32), *(part.lines for part in parts)], dtype=np.int32)
-        sizes, faults = [len(part.lines) for part in parts], [fault for part in parts for fault in part.faults]
-        pieces = {header: [part.columns.get(header) for part in parts] for header in wanted}
-        del parts
-        columns = {header: _unified(header, pieces.pop(header), sizes) for header in wanted}
-        return Rows(report, columns, lines, faults, np.ones(len(lines), bool))
 
 
 def flags(booleans: pa.Array) -> Bools:
@@ -170,26 +100,13 @@ def _code_type(count: int) -> type:
     return np.uint8 if count <= 2**8 else np.uint16 if count <= 2**16 else np.int32
 
 
-def _unified(header: str, pieces: list[Column | None], sizes: list[int]) -> Column:
-    """The blocks' columns as one, with trimmed and distinct values. A block that lacks the column is blank."""
-    columns = [
-        piece or Column(header, pa.array([""]), np.zeros(size, np.uint8))
-        for piece, size in zip(pieces, sizes, strict=True)
-    ]
-    texts = pa.chunked_array([column.values for column in columns], pa.string())
-    values, recoded = distinct(pc.utf8_trim(texts, INVISIBLE))
-    codes, row, first = np.empty(sum(sizes), recoded.dtype), 0, 0
-    for column in columns:
-        codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
-        row, first = row + len(column.codes), first + len(column.values)
-    return Column(header, values, codes, any(column.typed for column in columns))
-
-
 def distinct(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """The distinct values in order of appearance, and each value's position among them."""
     encoded = values.dictionary_encode()
-    encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-    return encoded.dictionary, encoded.indices.to_numpy().astype(_code_type(len(encoded.dictionary)))
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]  # they share one dictionary
+    texts = chunks[0].dictionary if chunks else pa.array([], values.type)
+    positions = [np.zeros(0, np.int32), *(chunk.indices.to_numpy() for chunk in chunks)]
+    return texts, np.concatenate(positions, dtype=_code_type(len(texts)), casting="unsafe")
 
 
 def rewritten(column: Column, values: pa.Array) -> Column:

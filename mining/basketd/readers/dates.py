@@ -14,8 +14,9 @@ from dateutil import parser
 
 from basketd.arrays import Array, Bools, Int64s
 from basketd.baskets import NO_TIME
-from basketd.readers.cells import Column, Rows, distinct, flags, joined, rewritten
+from basketd.readers.cells import Column, distinct, flags, joined, rewritten
 from basketd.readers.clock import implausible, wall_clocks
+from basketd.readers.grids import Rows
 from basketd.readers.report import Report
 from basketd.settings.mining import DAY
 

@@ -14,7 +14,8 @@ import pyarrow.csv
 from basketd import limits
 from basketd.arrays import Array
 from basketd.readers import scanning
-from basketd.readers.cells import Column, Grid, Part, encode
+from basketd.readers.cells import Column, encode
+from basketd.readers.grids import Grid, Part
 from basketd.readers.headers import SAMPLE_ROWS, IsHeader, find_header
 from basketd.readers.parallel import in_parallel
 from basketd.readers.roles import unique_headers
@@ -40,10 +41,11 @@ class Delimited:
 
     def __init__(self, source: Source) -> None:
         self.source, self.report = source, source.report
-        blocks = source.blocks()
-        first = list(islice(blocks, 2))
+        blocks, first, data = source.blocks(), [], b""
+        while len(data) < SAMPLE_BYTES and (block := next(blocks, None)):
+            first.append(block)
+            data += block.data
         self._blocks = chain(first, blocks)
-        data = first[0].data if first else b""
         self.head = data[: data.find(b"\n", max(SAMPLE_BYTES, 20 * data.find(b"\n"))) + 1 or None].decode()
 
     def _rows(self, delimiter: str) -> tuple[list[list[str]], list[int]]:
@@ -115,16 +117,13 @@ class Delimited:
         spaced, rest = f'{delimiter} "'.encode(), Block(b"", 0, 0)
         is_spaced = spaced.decode() in self.head
         for data, line, count in self._blocks:
-            if line <= after:
-                data, line, count = (
-                    data.split(b"\n", after)[after:][0] if count > after else b"",
-                    after + 1,
-                    count - after,
-                )
+            if line + count <= after + 1:
+                continue
+            if (above := after + 1 - line) > 0:
+                data, line, count = data.split(b"\n", above)[-1], line + above, count - above
             if rest.data:
                 data, line, count = rest.data + data, rest.first_line, rest.lines + count
-            cut_short = not data.endswith(b"\n")
-            data = (data.replace(spaced, spaced[:1] + b'"') if is_spaced else data) + b"\n" * (cut_short and count > 0)
+            data = (data.replace(spaced, spaced[:1] + b'"') if is_spaced else data) + b"\n" * (data[-1:] != b"\n")
             starts, end = self._row_starts(data, ord(delimiter), line, count)
             rest = Block(data[end:], line + int(starts[-1]), count - int(starts[-1]))
             if end:
@@ -137,7 +136,7 @@ class Delimited:
     def _row_starts(self, data: bytes, delimiter: int, line: int, count: int) -> tuple[Array, int]:
         """The lines, from 0, on which a row starts, and then the one after the last whole row; and that one's byte."""
         if b'"' not in data:
-            return np.arange(max(count, 0) + 1), len(data)
+            return np.arange(count + 1), len(data)
         text = np.frombuffer(data, np.uint8)
         quotes, feeds = np.flatnonzero(text == scanning.QUOTE), np.flatnonzero(text == scanning.NEWLINE)
         edges = np.empty_like(quotes)

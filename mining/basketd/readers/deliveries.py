@@ -95,7 +95,10 @@ def _taken_lines(source: Source, kind: str, skip: int) -> int:
     if last is None:
         return 0
     count = last.first_line + last.lines - 1
-    if not last.data.endswith(b"\n") and source.lines_at([count])[0].rstrip() != last.data.decode().rstrip():
+    if (
+        not last.data.endswith(b"\n")
+        and source.lines_at([count])[0].rstrip() != last.data.rpartition(b"\n")[2].decode().rstrip()
+    ):
         remedy = "Retract the earlier delivery and deliver the file again, or start each addition on a new line."
         raise report.error("it was counted before it was written to its end", remedy, count, Conflict)
     return count

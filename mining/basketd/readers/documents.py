@@ -19,7 +19,8 @@ import pyarrow.json
 
 from basketd import limits
 from basketd.readers.arrow import items_list, part_of, sample_of, shape_of
-from basketd.readers.cells import Grid, Part, spelled
+from basketd.readers.cells import spelled
+from basketd.readers.grids import Grid, Part
 from basketd.readers.parallel import in_parallel
 from basketd.readers.report import Report, quoted
 from basketd.readers.roles import ITEM_LISTS, VALUES, candidates, is_known, key_of
@@ -187,9 +188,8 @@ def _parse_lines(report: Report, schema: pa.Schema | None, block: Block) -> Piec
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
                 pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
             )
-            if len(table) == block.lines:
-                table.validate(full=True)
-                nested = shape_of(report, schema)[1]
+            nested = shape_of(report, schema)[1]
+            if len(table) == block.lines and not (nested in table.column_names and table[nested].null_count):
                 return part_of(report, table, np.arange(block.lines) + block.first_line, nested, None), nested
     records, faults = [], []
     for number, line in enumerate(block.data.decode().split("\n"), block.first_line):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from basketd.readers.text import Source
 
 if TYPE_CHECKING:
-    from basketd.readers.cells import Grid
+    from basketd.readers.grids import Grid
     from basketd.readers.headers import IsHeader
 
 SIGNATURES = {b"PK\x03\x04": "workbook", b"\xd0\xcf\x11\xe0": "workbook", b"PAR1\x15": "parquet"}

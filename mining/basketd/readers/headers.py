@@ -89,7 +89,8 @@ def _is_item_table(report: Report, header: list[str], below: list[list[str]], gi
     if share(FLAG.pattern) == 1 or report.remembered.get("layout") == "table":
         return share("") < 1
     first_is_id = not any(map(ABSENT.fullmatch, columns[0])) and len(set(columns[0])) > min(3, len(rows) - 1)
-    named = not all(map(NUMBER.fullmatch, names)) or bool(others)
+    first_is_id &= header[0] in names
+    named = not all(map(NUMBER.fullmatch, names)) or len(names) < len(header)
     recurring = any(name in cells for name in names if not NUMBER.fullmatch(name))  # padded baskets, not a header
     words = 1 - share(f"{FLAG.pattern}|{NUMBER.pattern}")
     return named and share(ABSENT.pattern) >= 1 / 6 and words < (1 - share("")) / 3 and not (first_is_id or recurring)

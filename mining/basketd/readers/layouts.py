@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from basketd.arrays import Array, offsets_of, take_rows
 from basketd.baskets import Delivery
-from basketd.readers.cells import INVISIBLE, Column, Grid, Rows, distinct, flags, joined, normalised, rewritten
+from basketd.readers.cells import INVISIBLE, Column, distinct, flags, joined, normalised, rewritten
+from basketd.readers.grids import Grid, Rows
 from basketd.readers.headers import FALSE, TRUE, item_columns, layout_of, numbered_items
 from basketd.readers.lines import (
     TOTALS,
@@ -110,7 +111,7 @@ def _holds_lists(rows: Rows, roles: Roles) -> bool:
     several = item.matching(r"[,;|\n]|^\[.*\]$|^\d+( \d+)+$")[item.codes[rows.keep]]
     if key_of(item.header) in ITEM_LISTS:
         return bool(several.any())
-    if 2 * np.count_nonzero(several) > len(several) > 1:
+    if 2 * np.count_nonzero(several) > len(several) > 1 and not roles.keys() & {"quantity", "price", "name"}:
         cause = f"no basket has a second row, and most cells of {item.header} look like lists"
         raise report.error(cause, "Set --layout cell if they are, or --layout lines if each is one item.")
     return False

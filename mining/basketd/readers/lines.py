@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from basketd import limits, money
 from basketd.arrays import Array, Bools
 from basketd.baskets import Delivery
-from basketd.readers.cells import Column, Rows, flags, joined, normalised, rewritten
+from basketd.readers.cells import Column, flags, joined, normalised, rewritten
 from basketd.readers.dates import read_times, time_column
+from basketd.readers.grids import Rows
 from basketd.readers.numbers import Decimals
 from basketd.readers.prices import with_prices
 from basketd.readers.report import Report

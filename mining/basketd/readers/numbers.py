@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
+from unicodedata import category
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,8 @@ import pyarrow.compute as pc
 
 from basketd.arrays import Array, Bools, Int64s
 from basketd.readers import scanning
-from basketd.readers.cells import Column, Rows, buffers_of, flags
+from basketd.readers.cells import Column, buffers_of, flags
+from basketd.readers.grids import Rows
 from basketd.readers.report import listed
 
 CODES = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|TRY|SGD|HKD|AED|IDR"
@@ -93,7 +95,7 @@ def read_numbers(rows: Rows, columns: Sequence[Column], *, commas_part_cells: bo
         mark = _decimal_mark(rows, spellings, commas_part_cells)
         for spelling, each in zip(spellings, numbers, strict=True):
             _undress(spelling, mark or "point", each)
-        if len(signs := {sign[-1] for each in spellings for sign in each.currencies if not sign[-1].isascii()}) > 1:
+        if len(signs := {sign[-1] for each in spellings for sign in each.currencies if category(sign[-1]) == "Sc"}) > 1:
             raise report.error(f"it mixes currencies, {listed(sorted(signs))}", "Export it in one currency.")
     for column, each in zip(columns, numbers, strict=True):
         unsound = each.exponents == scanning.NOT_A_NUMBER

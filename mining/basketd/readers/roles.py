@@ -78,8 +78,9 @@ def folded(header: str) -> str:
 def key_of(header: str) -> str:
     """What a header is looked up as: also without a unit, as in `Price (EUR)`, or the list that it came from."""
     bare = re.sub(r"\(.*\)|\[.*\]|(?<=[\W_])(?:in )?(?:eur|usd|gbp|chf|kg)$", "", header, flags=re.IGNORECASE)
-    whole, last = folded(bare), folded(bare.rpartition(".")[2])
-    return whole if whole in KNOWN or last not in KNOWN else last
+    steps = bare.split(".")
+    keys = [folded("".join(steps[first:])) for first in (0, -2, -1)]
+    return next((key for key in keys if key in KNOWN), keys[0])
 
 
 def is_known(header: str) -> bool:

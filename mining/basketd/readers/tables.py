@@ -6,7 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from basketd.baskets import Delivery
-from basketd.readers.cells import Column, Grid, Rows
+from basketd.readers.cells import Column
+from basketd.readers.grids import Grid, Rows
 from basketd.readers.headers import IsHeader, find_header, layout_of, looks_like_baskets
 from basketd.readers.layouts import read_grid
 from basketd.readers.lines import count_rows, deliver, id_column

@@ -20,7 +20,7 @@ from basketd.readers.parallel import in_parallel
 from basketd.readers.report import Report, quoted
 from basketd.settings.mining import HOUR
 
-STRETCH_LINES = 250_000  # worked on at a time, so that only the result is ever held in full width
+STRETCH_LINES = 100_000  # worked on at a time, so that only the result is ever held in full width
 QUANTITY_PLACES = 6
 LONGEST_VISIT = 12 * HOUR  # a receipt may run past midnight, but not for longer than this
 
@@ -57,24 +57,28 @@ class Stretch(NamedTuple):
 
 
 def tally(report: Report, lines: Lines, keep: Bools) -> Delivery:
+    if len(keep) > STRETCH_LINES:
+        pa.default_memory_pool().release_unused()
     offsets, order = _grouped(lines, keep)
-    items, utilities, filled = np.empty(len(order), np.int32), np.empty(len(order), np.int64), 0
+    firsts, last = order[offsets[:-1]], order.max(initial=0)
+    items, utilities, filled = order, np.empty(len(order), np.int64), 0  # a stretch is copied before it is overwritten
     sold = None if lines.quantity is None else lines.quantity.in_units(QUANTITY_PLACES)
-    rest = []
+    rest, votes = [], np.zeros((0, 2), np.int64)
     for stretch in in_parallel(partial(_add_up, report, lines, sold), _stretches(offsets, order)):
         end = filled + len(stretch.items)
         items[filled:end], utilities[filled:end], filled = stretch.items, stretch.utilities, end
-        rest.append(stretch[2:])
-    sizes, times, returns, votes = (np.concatenate(each) for each in zip(*rest, strict=True))
+        rest.append((stretch.sizes.astype(np.int32), stretch.times, stretch.returns))
+        votes = np.concatenate([_summed(votes) if len(rest) % 8 == 0 else votes, stretch.votes])
+    sizes, times, returns = (np.concatenate(each) for each in zip(*rest, strict=True))
+    del rest
     report.check_total(utilities[:filled])
-    firsts = order[offsets[:-1]]
     if sizes.max(initial=0) > limits.BASKET_ITEMS:
         cause = f"the basket that starts here holds more than {limits.BASKET_ITEMS:,} items"
         raise report.error(cause, "Check --columns basket=….", lines.numbers[firsts[sizes.argmax()]], TooLarge)
     held, receipts, first_receipt, last_receipt = sizes > 0, None, None, None
     if isinstance(lines.basket, Column) and len(order):
         receipts = lines.basket.values.take(lines.basket.codes[firsts[held]])
-        first_receipt, last_receipt = lines.basket.text(order[0]), lines.basket.text(order.max())
+        first_receipt, last_receipt = lines.basket.text(firsts[0]), lines.basket.text(last)
     if lines.time and (undated := np.count_nonzero(times[held] == NO_TIME)):
         report.note(f"Baskets with a blank {lines.time.header}: {undated:,}. They go by their arrival.")
     ids, times_held = lines.item.values.to_pylist(), times[held] if lines.time else None
@@ -170,13 +174,18 @@ def _check_tills(report: Report, lines: Lines, offsets: Int64s, rows: Array) -> 
         raise report.error(cause, remedy, lines.numbers[row])
 
 
+def _summed(votes: Array) -> Array:
+    pairs, places = np.unique(votes[:, 0], return_inverse=True)
+    return np.stack([pairs, np.bincount(places, votes[:, 1]).astype(np.int64)], axis=1)
+
+
 def _names(lines: Lines, votes: Array) -> Names:
     if lines.name is None or not len(votes):
         return Names()
-    pairs, places = np.unique(votes[:, 0], return_inverse=True)
-    counted = np.zeros(len(pairs), NAME_VOTE)
-    counted["item"], names = np.divmod(pairs, len(lines.name.values))
-    counted["lines"] = np.bincount(places, votes[:, 1])
+    votes = _summed(votes)
+    counted = np.zeros(len(votes), NAME_VOTE)
+    counted["item"], names = np.divmod(votes[:, 0], len(lines.name.values))
+    counted["lines"] = votes[:, 1]
     named = lines.name.sizes()[names] > 0
     texts = lines.name.values.take(names[named]).to_pylist()
     return Names([text[: limits.NAME_CHARACTERS] for text in texts], counted[named])

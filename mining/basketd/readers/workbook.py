@@ -10,7 +10,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from basketd import limits
-from basketd.readers.cells import Column, Grid, Part, encode, spelled
+from basketd.readers.cells import Column, encode, spelled
+from basketd.readers.grids import Grid, Part
 from basketd.readers.headers import SAMPLE_ROWS, IsHeader, find_header
 from basketd.readers.report import listed, quoted
 from basketd.readers.roles import unique_headers
@@ -30,7 +31,7 @@ class Workbook:
                     source.check_size(size, 2 * limits.DOCUMENT_BYTES, "Save it as CSV, which is read in blocks.")
                 file.seek(0)
                 book = CalamineWorkbook.from_filelike(file)
-            self.sheets = {name: book.get_sheet_by_name(name) for name in self._names(book)}
+            self.sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in self._names(book)}
         except (CalamineError, zipfile.BadZipFile, UnicodeError, NotImplementedError) as error:
             cause = f"it is not a workbook that can be read ({quoted(error)})"
             raise report.error(cause, "Save it again, without a password.") from None

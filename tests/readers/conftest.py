@@ -1,0 +1,17 @@
+import pytest
+
+from basketd.readers import arrow, grids, spmf, tally, text, workbook
+
+
+@pytest.fixture(params=["whole", "in tiny blocks"], scope="module")
+def any_blocks(request):
+    """Run again with blocks of a few rows, so that small files cross every boundary that large ones do."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param != "whole":
+            patch.setattr(text, "BLOCK_BYTES", 50)
+            patch.setattr(spmf, "BLOCK_BYTES", 30)
+            patch.setattr(grids, "PARTS_AT_ONCE", 2)
+            patch.setattr(tally, "STRETCH_LINES", 3)
+            patch.setattr(arrow, "BLOCK_ROWS", 4)
+            patch.setattr(workbook, "BLOCK_ROWS", 4)
+        yield

@@ -1,0 +1,48 @@
+import json
+
+from basketd import mine
+from basketd.preview import preview
+from basketd.settings.file import settings_in
+from basketd.settings.mining import Mining
+from basketd.settings.reading import Reading
+from basketd.simulation import shop_files
+from tests.daemons import basketd
+
+ODD = (
+    "Receipt;Item;Qty;Price;Date\n1;tea;2;2,50;13/03/2024\n1;\x1b[2Jjam;1;1;13/03/2024\n2;Tea;1;1;14/03/2024\n"
+    "3;tea;-1;2,50;14/03/2024\n4;tea;1;1;14/03/2024\n" + "".join(f"5;{n};1;1;15/03/2024\n" for n in range(60))
+)
+
+
+def test_what_is_odd_in_a_file(tmp_path):
+    (path := tmp_path / "odd.csv").write_text(ODD)
+    found = json.loads(basketd("preview", path, "--format", "json").stdout)
+    assert (found["baskets"], found["utility"], found["to"]) == (4, 68, "2024-03-15T00:00:00")
+    assert found["returns"] == {"lines": 1, "utility": -2.5, "emptied_baskets": 1}
+    assert [basket["id"] for basket in found["giant_baskets"]["largest"]] == ["5"]
+    assert found["case_twins"]["first"] == [["Tea", "tea"]]
+    shown = basketd("preview", path).stdout
+    assert "decimal mark comma, date order dmy" in shown
+    assert "\x1b" not in shown
+
+
+def test_the_suggested_thresholds_give_what_is_said():
+    name, content = next(iter(shop_files(days=1)))
+    tried = preview(content, name, Reading(), Mining())["thresholds"]
+    miner = mine(content, **{key: tried[key] for key in ("min_support", "min_utility", "min_baskets")})
+    assert len(miner.itemsets(limit="all")) == tried["ndis"] > 0
+    assert len(miner.top(limit="all")) >= tried["chuis"] > 0
+
+
+def test_init_keeps_what_the_sample_showed_and_overwrites_nothing(tmp_path):
+    sample, small, config = tmp_path / "odd\n.csv", tmp_path / "small.csv", tmp_path / "basketd.toml"
+    sample.write_text(ODD)
+    small.write_text("Receipt;Item;Qty;Price;Date\n9;tea;1;1,234;03/04/2024\n")
+    assert basketd("init", sample, "--output", config).returncode == 0
+    found = preview(small, small.name, Reading.parse(settings_in(config)), Mining())
+    assert (str(found["utility"]), found["from"]) == ("1.234", "2024-04-03T00:00:00")
+    written = config.read_text()
+    assert basketd("init", sample, "--output", config).returncode == 1
+    assert config.read_text() == written
+    config.write_text("\n".join(line.removeprefix("#") if line[1:2] != " " else line for line in written.split("\n")))
+    assert "bad_rows" in settings_in(config)  # the settings that are commented out are valid too
