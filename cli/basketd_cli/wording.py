@@ -80,7 +80,7 @@ def chui_thresholds(document: Document) -> str:
     thresholds = document["thresholds"]
     floor = f"in {counted(thresholds['min_baskets'], 'basket')} or more"
     earning = f", earning {amount(thresholds['min_utility'])} or more" if thresholds["min_utility"] > 0.0002 else ""
-    best = f"The best {thresholds['top_k']:,} sets" if thresholds["top_k"] else "Sets"
+    best = f"At most {thresholds['top_k']:,} sets, each" if thresholds["top_k"] else "Sets"
     basis = f" Utility is {UTILITIES[document['basis']]}." if document["basis"] else ""
     return f"{best} {floor}{earning}.{basis}"
 

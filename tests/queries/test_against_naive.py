@@ -76,7 +76,7 @@ def test_top_filters_before_the_cut(batches, goal, expand, sort, page, data):
     mostly_single = 2 * sum(len(row["items"]) > 1 for row in rows) < len(rows)
     assert ("combinations" in document) == (mostly_single and page["limit"] != "all" and sieve["max_size"] != 1)
     if "combinations" in document:
-        best = [row for row in passing if len(row[0]) > 1][:cut][:10]
+        best = [row for row in passing if len(row[0]) > 1][:cut][: page["limit"]]
         assert figures(document["combinations"], "support", "utility") == best
 
 

@@ -36,6 +36,28 @@ def snapshot():
     return miner.update()
 
 
+KINDS = {"object": dict, "array": list, "integer": int, "number": int | Decimal, "string": str, "boolean": bool}
+
+
+def assert_fits(value, schema):
+    """Stricter than JSON Schema: a field that is not described is an error too."""
+    kind, *nullable = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+    if value is None and nullable:
+        return
+    assert isinstance(value, KINDS[kind]), (value, schema)
+    if kind == "object":
+        assert set(schema["required"]) <= set(value) <= set(schema["properties"])
+        for name, field in value.items():
+            assert_fits(field, schema["properties"][name])
+    for each in value if kind == "array" else ():
+        assert_fits(each, schema["items"])
+
+
+def described(daemon, method, path):
+    operation = daemon.client.get("/v1/openapi.json")["paths"][path][method]
+    return operation["responses"]["200"]["content"]["application/json"]["schema"]
+
+
 @pytest.mark.parametrize(
     ("words", "question", "shown"),
     [
@@ -53,6 +75,7 @@ def test_a_command_prints_what_python_answers(shop, snapshot, words, question, s
     printed = json.loads(shop.cli(*words.split(), "--format", "json").stdout, parse_float=Decimal)
 
     assert printed == ask(snapshot, question).document() | {"generation": 1}
+    assert_fits(printed, described(shop, "get", f"/v1/{printed['query']}"))
     table = shop.cli(*words.split()).stdout
     assert shown in table and "2025-04-14" in table
 
@@ -77,8 +100,11 @@ def test_inspect_lists_a_checkpoints_parts(shop):
 def test_thousands_of_supports_in_one_call(shop):
     rows = shop.client.top(limit="all")["itemsets"] * 8
 
-    counted = shop.client.post("/v1/support", {"itemsets": [row["items"] for row in rows]})["itemsets"]
+    document = shop.client.post("/v1/support", {"itemsets": [row["items"] for row in rows] + [["no such item"]]})
 
+    assert_fits(document, described(shop, "post", "/v1/support"))
+    *counted, unknown = document["itemsets"]
+    assert (unknown["unknown"], unknown["support"]) == (True, 0)
     assert len(rows) > 1000
     assert [(row["window_support"], row["utility"]) for row in counted] == [(r["support"], r["utility"]) for r in rows]
 

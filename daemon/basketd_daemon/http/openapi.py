@@ -5,8 +5,11 @@ from dataclasses import Field, fields
 from importlib.metadata import version
 from typing import Any
 
+from basketd.queries.questions import Wire
+from basketd_daemon.http.answering import MEDIA_TYPES
 from basketd_daemon.http.endpoint import Answer, Call, Endpoint, endpoint
 from basketd_daemon.http.families import endpoints
+from basketd_daemon.http.schemas import ANSWERS
 
 ERROR = {"type": "object", "required": ["error"], "properties": {"error": {"type": "string"}}}
 DESCRIPTION = (
@@ -43,7 +46,10 @@ def _operation(each: Endpoint) -> dict[str, Any]:
     ]
     error = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
     failures = [*each.errors.items(), ("default", "An error, with its cause and the next step.")]
-    responses = {"200": {"description": each.answer, "content": {each.media_type: {}}}}
+    schema = ANSWERS.get((each.method, each.path))
+    content = {each.media_type: {"schema": schema} if schema else {}}
+    content |= {MEDIA_TYPES[format]: {} for format in ("csv", "spmf") if Wire in each.options}
+    responses: dict[str, Any] = {"200": {"description": each.answer, "content": content}}
     responses |= {str(status): {"description": when, "content": error} for status, when in failures}
     operation = {
         "operationId": each.method.lower() + each.path.removeprefix("/v1").replace("/", "_").replace(".", "_"),

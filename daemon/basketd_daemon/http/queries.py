@@ -88,7 +88,7 @@ routes = [
         "The itemsets that earn most in the window.",
         "`itemsets`: `items`, `names`, `support`, `utility`, `lift` and `one_basket`, which is true where one basket "
         "gave over half of the utility. Where fewer than half of a limited page's rows have two or more items, "
-        "`combinations` holds the best ten that do. `suggested_exclusion` names an item that is in most rows.",
+        "`combinations` holds the best that do, at most ten. `suggested_exclusion` names an item that is in most rows.",
     ),
     _asking(
         "/v1/itemsets",

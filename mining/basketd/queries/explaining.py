@@ -101,8 +101,8 @@ def _among_chuis(chuis: Chuis, codes: Int32s) -> Head:
     alike = kept.take(np.flatnonzero((kept.utility == utility) & (kept.sizes == len(codes))))
     earns = f"it earns {to_decimal(utility):,}"
     if (sum_by_row(alike, np.isin(alike.items, codes)) == len(codes)).any():
-        better = counted(int(np.sum(np.asarray(kept.utility) > utility)), "set earns", "sets earn")
-        return {"listed": True, "reason": f"It is a CHUI: it is closed and {earns}. {better} more."}
+        rank = 1 + int(np.sum(np.asarray(kept.utility) > utility))
+        return {"listed": True, "reason": f"It is a CHUI: it is closed and {earns}, number {rank:,} of {len(kept):,}."}
     if support < chuis.min_baskets:
         why = f"it is in {counted(support, 'basket')} of the window, and --min-baskets asks for {chuis.min_baskets:,}"
     elif utility < chuis.min_utility:

@@ -53,7 +53,7 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     goal = _goal(chuis, expand=question.expand)
     head["thresholds"] |= {"min_utility": to_decimal(goal.min_utility), "top_k": goal.top_k}
 
-    found, total = _best(catalog, chuis, goal, sieve, needed, budget)
+    found, total = _best(chuis, goal, sieve, needed, budget)
     if question.sort != "utility":
         keys = sort_keys(question.sort, found, chuis.window.item_support, chuis.window.baskets)
         found, total = found.take(in_order(catalog, found, keys, question.rows_needed)), len(found)
@@ -64,9 +64,10 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
 
     shown = [page]
     if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
-        shown.append(_add_combinations(head, catalog, chuis, goal, replace(sieve, min_size=2), budget))
+        wanted = min(COMBINATIONS, question.end - question.offset)
+        shown.append(_add_combinations(head, chuis, goal, replace(sieve, min_size=2), wanted, budget))
     _suggest_exclusion(head, catalog, shown, sieve)
-    return Answer(head, "itemsets", lambda: _pages(catalog, chuis, page, budget))
+    return Answer(head, "itemsets", lambda: _pages(chuis, page, budget))
 
 
 def _is_cut(chuis: Chuis) -> bool:
@@ -81,9 +82,7 @@ def _goal(chuis: Chuis, *, expand: bool) -> Goal:
     return Goal(lowest, chuis.min_baskets, closed=False)
 
 
-def _best(
-    catalog: Catalog, chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Budget
-) -> tuple[Itemsets, int | None]:
+def _best(chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Budget) -> tuple[Itemsets, int | None]:
     """The first `needed` sets that pass the sieve, in rank order, and their number in all if it is known.
 
     The window is searched only if the kept results may lack some of them.
@@ -99,12 +98,12 @@ def _best(
                 return leading.take(np.arange(cut)), None
         kept = sieve.sift(chuis.unranked())
         if not _is_cut(chuis) or (cut and len(kept) >= cut):
-            ranked = kept.take(in_order(catalog, kept, [_utility(kept), kept.support], cut))
+            ranked = kept.take(in_order(chuis.catalog, kept, [_utility(kept), kept.support], cut))
             return ranked, None if _is_cut(chuis) else len(kept)
     goal = replace(goal, top_k=cut, required=sieve.required.tolist(), banned=sieve.banned.tolist())
     goal = replace(goal, min_size=sieve.min_size, max_size=sieve.max_size)
     with within(budget, REMEDY):
-        return search_window(chuis.window, catalog, goal, budget).ranked(None), None
+        return search_window(chuis.window, chuis.catalog, goal, budget).ranked(None), None
 
 
 def _only_closed_sets_lead(chuis: Chuis, rows: int, budget: Budget) -> bool:
@@ -131,11 +130,11 @@ def _utility(itemsets: Itemsets) -> Int64s:
     return itemsets.utility
 
 
-def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
+def _pages(chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
     owed = owed_to_one_basket(chuis.window, itemsets, budget)
     for rows, part in in_parts(itemsets):
         yield {
-            **item_columns(catalog, part),
+            **item_columns(chuis.catalog, part),
             "support": Column(part.support),
             "utility": Money(_utility(part)),
             "lift": Ratios(lifts(part, chuis.window.item_support, chuis.window.baskets)),
@@ -143,10 +142,10 @@ def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets, budget: Budget) -
         }
 
 
-def _add_combinations(head: Head, catalog: Catalog, chuis: Chuis, goal: Goal, sieve: Sieve, budget: Budget) -> Itemsets:
+def _add_combinations(head: Head, chuis: Chuis, goal: Goal, sieve: Sieve, wanted: int, budget: Budget) -> Itemsets:
     """Single items often earn most, and would hide what sells together."""
     try:
-        best = _best(catalog, chuis, goal, sieve, COMBINATIONS, budget)[0]
+        best = _best(chuis, goal, sieve, wanted, budget)[0]
     except OverBudget as error:
         best = chuis.ranked(0)
         head["notes"].append(f"The best combinations were not found. {error}")
@@ -154,7 +153,7 @@ def _add_combinations(head: Head, catalog: Catalog, chuis: Chuis, goal: Goal, si
         if not len(best):
             lower = "--min-baskets" if chuis.min_baskets > 1 else "--min-utility"
             head["notes"].append(f"No combination of two or more items reaches the thresholds. Try a lower {lower}.")
-    head["combinations"] = records(next(_pages(catalog, chuis, best, budget)))
+    head["combinations"] = records(next(_pages(chuis, best, budget)))
     return best
 
 

@@ -70,8 +70,7 @@ def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
     strength = {"evidence": -log_p, "ratio": np.abs(np.log(ratio)), "extra": np.abs(extra)}[question.sort]
     order = rows[in_order(catalog, candidates.take(rows), [strength[rows]], question.rows_needed)]
     if not len(rows):
-        nothing = _why_none(history, recent, len(candidates), question)
-        head["notes"].append(NOTHING_PASSES if is_trend.any() else nothing)
+        head["notes"].append(_why_none(history, recent, is_trend, wanted, question))
     page = order[page_of(question, len(order), len(rows), head)]
     columns: Rows = {
         **item_columns(catalog, candidates.take(page)),
@@ -114,7 +113,10 @@ def _candidates(snapshot: Snapshot, history: HistoryView, budget: Budget) -> tup
     return joined([singles, frequent, picked]), -np.log(3) - np.concatenate(rivals), most
 
 
-def _why_none(history: HistoryView, recent: HistoryView, tested: int, question: Trends) -> str:
+def _why_none(history: HistoryView, recent: HistoryView, is_trend: Array, wanted: Array, question: Trends) -> str:
+    if is_trend.any():
+        other_way = f"Nothing is going {question.direction}. Leave out --direction to see what has changed."
+        return NOTHING_PASSES if (is_trend & wanted).any() else other_way
     if not history.baskets:
         return NO_BASKETS
     if history.baskets == recent.baskets:
@@ -123,6 +125,6 @@ def _why_none(history: HistoryView, recent: HistoryView, tested: int, question: 
             "Wait for more batches, or mine with a --window that is shorter than the history, such as 14d."
         )
     return (
-        f"None of {counted(tested, 'itemset')} differs from before by more than chance would explain, at a false "
+        f"None of {counted(len(is_trend), 'itemset')} differs from before by more than chance would explain, at a false "
         f"discovery rate of {100 * question.fdr:g}%. A higher --fdr accepts weaker evidence."
     )

@@ -1,0 +1,42 @@
+import os
+import shlex
+
+import pytest
+import typer
+
+from basketd_cli.main import build_app
+from basketd_daemon.http.families import endpoints
+from basketd_daemon.http.openapi import description
+from tests.daemons import basketd
+from tests.queries.references import DOCS, PAGES, current
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_docs_are_current(page):
+    assert (DOCS / page).read_text() == current(page), "run python -m tests.queries.references"
+
+
+def test_every_call_is_described():
+    operations = [operation for methods in description()["paths"].values() for operation in methods.values()]
+
+    assert len({operation["operationId"] for operation in operations}) == len(endpoints())
+    for operation in operations:
+        assert operation["summary"] and operation["responses"]["200"]["description"], operation
+        assert all(parameter["description"] for parameter in operation["parameters"])
+
+
+def test_every_command_has_examples_that_use_only_real_flags():
+    commands = typer.main.get_command(build_app()).commands
+
+    for name, command in commands.items():
+        examples = [shlex.split(line, comments=True) for line in command.help.partition("Examples:")[2].splitlines()]
+        own = [words for words in examples if words[:2] == ["basketd", name] and "&&" not in words]
+        flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+        assert own, name
+        assert {word for words in own for word in words if word.startswith("--")} <= flags
+
+
+def test_the_shell_completes_options():
+    asking = {"_BASKETD_COMPLETE": "complete_bash", "COMP_WORDS": "basketd top --ex", "COMP_CWORD": "2"}
+
+    assert basketd(env=os.environ | asking).stdout.split() == ["--expand"]
