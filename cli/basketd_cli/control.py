@@ -27,6 +27,7 @@ def pause(state: State = None) -> None:
 
     \b
     Examples:
+      basketd pause
       basketd pause && basketd push archive/*.csv && basketd resume
     """
     connect(state).post("/v1/pause")

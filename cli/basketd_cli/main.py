@@ -5,8 +5,10 @@ import signal
 import sys
 from collections.abc import Collection
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from basketd.client import NoDaemon, Refused
 from basketd.errors import BadSetting, BasketdError
@@ -81,6 +83,14 @@ def _root(version: bool = typer.Option(False, "--version", callback=_show_versio
     pass
 
 
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        for parameter in self.get_params(ctx):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""  # not <bool>: it takes no value
+        super().format_help(ctx, formatter)
+
+
 def build_app(only: Collection[str] = ()) -> typer.Typer:
     """The whole command line or, to spare the imports, `only` some of its commands."""
     app = typer.Typer(
@@ -94,7 +104,8 @@ def build_app(only: Collection[str] = ()) -> typer.Typer:
     for heading, commands in COMMANDS.items():
         for name, module in commands.items():
             if name in only or not only:
-                app.command(name, rich_help_panel=heading)(getattr(import_module(f"basketd_cli.{module}"), name))
+                function = getattr(import_module(f"basketd_cli.{module}"), name)
+                app.command(name, cls=_Command, rich_help_panel=heading)(function)
     return app
 
 

@@ -24,7 +24,7 @@ FAULTS_OF_THE_FILE = (409, 413, 422)
 
 
 def push(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="In order. - reads standard input.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="In order. - reads standard input.")],
     id: Annotated[
         str | None, typer.Option("--id", metavar="ID", help="Count it once under this id, not by name and content.")
     ] = None,
@@ -87,7 +87,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
                 pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
         except OSError as error:
-            advice = f"Name its files: {path}/*" if path.is_dir() else "Nothing from it was counted."
+            advice = f"Name its files: {path / '*'}" if path.is_dir() else "Nothing from it was counted."
             raise BadInput(f"{path} cannot be read: {error.strerror}. {advice}") from None
         yield file
 
@@ -95,8 +95,8 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 @contextmanager
 def _followed(file: BinaryIO, path: Path, bar: Progress) -> Iterator[BinaryIO]:
     task = bar.add_task(inert(path.name))
-    try:
-        yield bar.wrap_file(file, file.seek(0, os.SEEK_END), task_id=task)
+    try:  # one byte short of the end, the bar's clock runs on while the daemon counts
+        yield bar.wrap_file(file, file.seek(0, os.SEEK_END) + 1, task_id=task)
     finally:
         bar.remove_task(task)
 

@@ -54,10 +54,8 @@ def status(
 
 def _lines(document: Document) -> Iterator[tuple[str, str]]:
     yield from (("PROBLEM", problem) for problem in document["problems"].values())
-    yield "Counted", _progress(document)
+    yield "Answers", _progress(document)
     yield from _results(document)
-    if backlog := document["backlog"]["batches"]:
-        yield "Backlog", f"{counted(backlog, 'batch', 'batches')} stored and not yet mined"
     last, checkpoint = document["last_delivery"], document["checkpoint"]
     yield "Delivery", f"the last was {_age(last)} ago" if last else "none yet. Try `basketd push FILE`"
     yield "This run", _tallies(document["since_start"])
@@ -71,7 +69,9 @@ def _lines(document: Document) -> Iterator[tuple[str, str]]:
 
 
 def _progress(document: Document) -> str:
-    return f"{counted(document['baskets'], 'basket')}, up to batch {document['seq']:,}"
+    seq, stored = document["seq"], document["accepted_seq"]
+    behind = f"; batches up to {stored:,} are safely stored" if stored > seq else ""
+    return f"{'stale: ' * document['stale']}{counted(document['baskets'], 'basket')}, up to batch {seq:,}{behind}"
 
 
 def _results(document: Document) -> Iterator[tuple[str, str]]:

@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from basketd.errors import BadSetting, BasketdError
 from basketd_daemon.logs import log_to_stderr
 from basketd_daemon.notify import notify
-from basketd_store.errors import StorageFailed
 
 if TYPE_CHECKING:
     from basketd_daemon.daemon import Daemon
@@ -58,7 +57,7 @@ def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:
         for line in str(error).split("\n"):
             log.error("%s", line)
         notify(STATUS=error)
-        if isinstance(error, StorageFailed | AddressNotUp):
+        if isinstance(error, AddressNotUp):
             return os.EX_TEMPFAIL
         return 2 if isinstance(error, BadSetting) else 1
     except Exception:

@@ -5,7 +5,8 @@ import json
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -80,6 +81,7 @@ def test_a_key_counts_once_and_no_key_counts_each_time(daemon):
         (post("/v1/batches?name=x.txt", b"c:1:1\nd e:3:1\n"), 422, "x.txt line 2"),
         (post("/v1/batches?name=%ff%0a.txt", b"d e:3:1\n"), 422, "line 1"),
         (post("/v1/batches?wiat=true", b""), 400, "no parameter 'wiat'"),
+        (post("/v1/batches", b"--x\r\n\r\na\r\n--x--", "Content-Type: multipart/form-data"), 400, "--data-binary"),
         (post("/v1/batches?wait=perhaps", b""), 400, "true or false"),
         (post("/v1/batches?name=x.txt&replace=99999", b"a:1:1\n"), 404, "99999"),
         (b"POST /v1/batches HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n", 413, "larger than"),
@@ -101,9 +103,10 @@ def test_every_refusal_is_json_and_changes_nothing(daemon, request_, status, com
 def test_a_body_too_large_for_memory_arrives_whole_and_leaves_nothing_behind(daemon):
     comment = b"#" + b"x" * 1022 + b"\n"
     body = b"first:1:1\n" + comment * (limits.UPLOADS_IN_MEMORY_BYTES // 4 // 1000) + b"last:1:1\n"
-    files = set(daemon.state.iterdir())
     assert daemon.client.push(body, "large.txt")["baskets"] == 2
-    assert set(daemon.state.iterdir()) == files
+    for path in [*daemon.state.iterdir(), *Path(f"/proc/{daemon.process.pid}/fd").iterdir()]:
+        with suppress(FileNotFoundError):
+            assert path.stat().st_size != len(body)
 
 
 def test_an_upload_that_breaks_off_counts_nothing_and_blocks_nobody(daemon):

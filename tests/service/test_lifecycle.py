@@ -66,7 +66,9 @@ def test_reload_takes_a_good_file_and_refuses_a_bad_one(tmp_path):
         daemon.client.push(b"a b\na\nc\n", "a.txt")
         config.write_text("min-support = 2\ntheta = 3\n")
         assert daemon.cli("reload").stdout == "Reloaded.\n  min-support: 1 -> 2\n"
-        status = eventually(lambda: (status := daemon.client.status())["generation"] and not status["stale"] and status)
+        status = eventually(
+            lambda: (status := daemon.client.status())["generation"] > 1 and not status["stale"] and status
+        )
         assert (status["thresholds"]["min_support"], status["thresholds"]["theta"]) == (2, 1)
 
         config.write_text('min-support = "lots"\n')

@@ -70,7 +70,7 @@ class App:
         method, path = scope["method"], scope["path"]
         if (methods := self._paths.get(path)) is None:
             return refusal(404, f"There is nothing at {path}. There is {', '.join(sorted(self._paths))}.")
-        if (endpoint := methods.get(method)) is None:
+        if (endpoint := methods.get("GET" if method == "HEAD" else method)) is None:
             return refusal(405, f"{path} takes {' or '.join(methods)}, not {method}.", {"Allow": ", ".join(methods)})
         if self._over_tcp and endpoint.local_only:
             return refusal(403, f"{path} is not served over TCP. Call it on the daemon's own machine.")

@@ -55,12 +55,7 @@ async def push(call: Call) -> dict[str, Any]:
     """Deliver baskets. The answer comes once they are on disk."""
     options, headers, engine = call.options(Push), call.request.headers, call.engine
     name, key = options.name or UNNAMED, headers.get("idempotency-key") or None
-    if key and len(key) > limits.NAME_CHARACTERS:
-        raise BadSetting(f"The Idempotency-Key is longer than {limits.NAME_CHARACTERS} characters. Use a shorter one.")
-    if options.file and not options.name:
-        raise BadSetting("file=true needs a name, which is part of a file's identity.")
-    if options.replace == "":
-        raise BadSetting("replace needs a delivery's number or name. `basketd batches` lists them.")
+    _check(options, key, headers.get("content-type", ""))
     check_size(name, int(headers.get("content-length", 0)))
     with closing(Spool(call.daemon.spools, name)) as spool:
         await _receive(call.request, spool)
@@ -86,6 +81,17 @@ async def push(call: Call) -> dict[str, Any]:
         "notes": receipt.notes,
         "stale": engine.view.stale or (options.wait and engine.view.seq < receipt.seq),
     }
+
+
+def _check(options: Push, key: str | None, content_type: str) -> None:
+    if key and len(key) > limits.NAME_CHARACTERS:
+        raise BadSetting(f"The Idempotency-Key is longer than {limits.NAME_CHARACTERS} characters. Use a shorter one.")
+    if options.file and not options.name:
+        raise BadSetting("file=true needs a name, which is part of a file's identity.")
+    if options.replace == "":
+        raise BadSetting("replace needs a delivery's number or name. `basketd batches` lists them.")
+    if content_type.lower().startswith("multipart/"):  # its boundaries and headers could pass for baskets
+        raise BadSetting("The body is a form. Send the file itself: curl --data-binary @FILE, not -F.")
 
 
 async def _receive(request: Request, spool: Spool) -> None:
