@@ -13,7 +13,18 @@ from pathlib import Path
 from basketd import readers
 from basketd.threads import CORES
 from basketd.warmup import warm_up
-from benchmarks import agreement, growth, interfaces, load, long_history, papers, reading, starting, trend_errors
+from benchmarks import (
+    agreement,
+    dashboard,
+    growth,
+    interfaces,
+    load,
+    long_history,
+    papers,
+    reading,
+    starting,
+    trend_errors,
+)
 from benchmarks.bench import Bench
 from benchmarks.tables import Table
 
@@ -35,6 +46,8 @@ PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "throughput": load.throughput,
     "listing": load.listing,
     "horizon": load.horizon,
+    "opening": dashboard.opening,
+    "watched": dashboard.watched,
     "readers": reading.readers,
     "export": reading.export,
     "start": starting.start,

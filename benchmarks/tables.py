@@ -36,7 +36,9 @@ class Measure:
 
     @property
     def met(self) -> bool:
-        return (self.at_most is None or self.value <= self.at_most) and self.value >= (self.at_least or 0)
+        return (self.at_most is None or self.value <= self.at_most) and (
+            self.at_least is None or self.value >= self.at_least
+        )
 
     def row(self, *, judged: bool) -> list[str]:
         bounds = (("≤", self.at_most), ("≥", self.at_least))

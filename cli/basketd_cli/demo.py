@@ -1,5 +1,6 @@
 """`basketd demo`: a simulated shop, a real daemon, and a crash."""
 
+import shlex
 import signal
 import subprocess
 import sys
@@ -39,6 +40,7 @@ def demo(
     for ending in (signal.SIGTERM, signal.SIGHUP):  # so that the daemon and its files go too
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
     files = list(shop_files(DAYS, seed=seed))
+    report = (keep or Path()) / "basketd-demo.html"
     with _folder(keep) as folder:
         _step("Starting a daemon. The first start on a machine compiles its kernels, which takes up to a minute.")
         with _Shop(folder).running() as shop:
@@ -62,9 +64,12 @@ def demo(
                 raise BasketdError("The answers changed. That is a bug in basketd: please report it.")
             counts = f"{before['baskets']:,} baskets, {len(before['chui']):,} CHUIs and {len(before['ndis']):,} NDIS"
             _step(f"Nothing was lost or counted twice: all {counts} are as they were.")
+            _step("Writing it all up as a page to look at, mail or print.")
+            shop.show("report", "-o", str(report), "--title", "Corner Grocer", "--currency", "£")
     if keep:
         print(f"Carry on with: basketd run --state {keep / 'state'} --watch {keep / 'inbox'}")
     print("Try your own sales: basketd mine FILE")
+    print(f"Open the report: {report.resolve().as_uri()}")
 
 
 def _step(text: str) -> None:
@@ -105,12 +110,15 @@ class _Shop:
             self.process.wait()
 
     def deliver(self, files: list[tuple[str, bytes]]) -> None:
-        for name, content in files:
+        """A week at a time, with the pause in which the daemon notes how the results have moved."""
+        for seq, (name, content) in enumerate(files, 1):
             (self.inbox / name).write_bytes(content)
-        self._wait("Mining", len(files))
+            if seq % 7 == 0 or seq == len(files):
+                self._wait(f"Mining day {seq} of {len(files)}", seq)
+                time.sleep(0.25)
 
     def show(self, *words: str) -> None:
-        typer.secho(f"$ basketd {' '.join(words)}", dim=True)
+        typer.secho(f"$ basketd {shlex.join(words)}", dim=True)
         if subprocess.run([*BASKETD, *words, "--state", str(self.state)]).returncode:
             raise BasketdError(f"The demo stopped, because basketd {words[0]} failed.")
 

@@ -71,6 +71,8 @@ def test_the_demo_finds_the_promotion_and_survives_its_kill(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "Prosecco" in done.stdout.partition("$ basketd trends")[2].partition("SIGKILL")[0]
     assert "Nothing was lost or counted twice" in done.stdout
+    report = tmp_path / "shop" / "basketd-demo.html"
+    assert done.stdout.endswith(f"{report.as_uri()}\n") and "Prosecco" in report.read_text()
     assert basketd("status", "--state", tmp_path / "shop" / "state").returncode == 3
 
 

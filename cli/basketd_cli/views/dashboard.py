@@ -47,6 +47,7 @@ def dashboard(
     token = secrets.token_urlsafe(24)
     app = Dashboard(state, Look.parse(given), token).app()
     config = uvicorn.Config(app, ws="none", lifespan="off", log_level="warning", timeout_graceful_shutdown=1)
+    config.load()
     say("The dashboard is at this link, until you press Ctrl-C:")
     print(f"http://{LOOPBACK}:{listening.getsockname()[1]}/{token}/", flush=True)
     with suppress(KeyboardInterrupt):

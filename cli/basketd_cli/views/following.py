@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from basketd.client import Client, Document, NoDaemon
@@ -19,6 +20,7 @@ from basketd_cli.views.panels import Panel, asking, or_refusal
 BUSY_REST = 100  # so a lane takes 1% of a busy daemon's time
 QUIET_REST = 3
 QUIET_SECONDS = 1.5  # without a new batch
+LAG_SECONDS = 3
 STATUS_SECONDS = 0.4  # for which viewers share one status
 SILENCE_SECONDS = 5  # after which a daemon counts as not answering
 
@@ -39,12 +41,17 @@ class Follower:
         self._lanes = [_Lane(self, panels) for panels in lanes]
         self._wanted = sum(map(len, lanes))
         self._turn = threading.Lock()
-        self._heard = self._delivered = float("-inf")
+        self._heard = self._delivered = -inf
 
     @property
     def is_gathering(self) -> bool:
         """Whether some panel is still to be shown for the first time."""
         return len(self.panels) < self._wanted and not self.pulse.trouble
+
+    def lagging(self) -> list[str]:
+        """The panels that have been behind the daemon for a while."""
+        since = time.monotonic() - LAG_SECONDS
+        return [name for lane in self._lanes if lane.outdated_at < since for name in lane.panels]
 
     def poll(self, wait: float = 0) -> Pulse:
         """Hear the status, start on the panels that are due, and give the first lane `wait` seconds for them."""
@@ -73,6 +80,9 @@ class Follower:
     def _start_next(self, status: Document) -> None:
         rest = BUSY_REST if time.monotonic() < self._delivered + QUIET_SECONDS else QUIET_REST
         for lane in self._lanes:
+            if lane.covers != _state(status):
+                lane.outdated_at = min(lane.outdated_at, time.monotonic())
+        for lane in self._lanes:
             if lane.is_due(status, rest):
                 lane.start(status)
             if lane.is_running:
@@ -82,9 +92,10 @@ class Follower:
 class _Lane:
     def __init__(self, follower: Follower, panels: Mapping[str, Panel]) -> None:
         self.covers: object = None  # the state of the daemon that its panels show
+        self.outdated_at = inf
         self.idle = threading.Event()
         self.idle.set()
-        self._follower, self._panels = follower, panels
+        self._follower, self.panels = follower, panels
         self._took = self._ended = 0.0
 
     @property
@@ -103,10 +114,11 @@ class _Lane:
         started, shown = time.monotonic(), self._follower.panels
         try:
             with suppress(NoDaemon):
-                for name, panel in self._panels.items():
+                for name, panel in self.panels.items():
                     shown[name] = or_refusal(partial(panel, self._follower.ask, status))
-                if not any(shown[name].get("behind") for name in self._panels):
+                if not any(shown[name].get("behind") for name in self.panels):
                     self.covers = _state(status)
+                self.outdated_at = inf
         finally:
             self._ended = time.monotonic()
             self._took = self._ended - started

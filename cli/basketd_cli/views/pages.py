@@ -56,6 +56,8 @@ class Pages:
         self._templates.globals.update(look=look, live=live, address=address, counted=counted)
         self._templates.globals.update(charts=charts, phrases=phrases, wording=wording)
         self._templates.filters["count"] = "{:,}".format
+        for name in self._templates.list_templates(["html"]):  # compiled now, and not while somebody waits
+            self._templates.get_template(name)
         self._script, self._style = (
             Markup((files(__package__) / "templates" / name).read_text("utf-8")) for name in ("page.js", "page.css")
         )

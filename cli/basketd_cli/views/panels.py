@@ -1,6 +1,6 @@
 """What each view asks of the queries. The terminal, the dashboard and the report all draw from these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Protocol
 
@@ -12,7 +12,7 @@ PERIODS = 60  # the most bars in a chart
 COMBINATIONS = 10
 TRENDS = 5
 RULES = 8
-CANDIDATES = 400  # rules among which those shown are chosen
+CANDIDATES = 400  # rules or trends among which those shown are chosen
 PARTNERS = 5
 PRODUCTS = 12
 REJECTIONS = 3
@@ -62,24 +62,19 @@ def top(ask: Ask, status: Document) -> Document:
 
 
 def trends(ask: Ask, _: Document) -> Document:
-    rising, falling = (ask("trends", direction=each, max_size=3, limit=TRENDS) for each in ("up", "down"))
-    return rising | {"rising": rising["trends"], "falling": falling["trends"]}
+    up, down = (ask("trends", direction=each, max_size=3, limit=CANDIDATES) for each in ("up", "down"))
+    rising, falling = (_varied(list(_in_their_own_right(each["trends"])), 1, TRENDS) for each in (up, down))
+    return up | {"rising": rising, "falling": falling}
 
 
 def rules(ask: Ask, _: Document) -> Document:
-    """The strongest rules mostly say one thing in many ways, so each that is shown must bring two new products."""
-    answer, shown, named = ask("rules", max_size=3, limit=CANDIDATES), list[Document](), set[str]()
-    for rule in answer["rules"]:
-        items = {*rule["if"], *rule["then"]}
-        if len(items - named) >= 2 and len(shown) < RULES:
-            shown.append(rule)
-            named |= items
-    return answer | {"rules": shown}
+    answer = ask("rules", max_size=3, limit=CANDIDATES)
+    return answer | {"rules": _varied(_as_itemsets(answer["rules"]), 2, RULES)}
 
 
 def graph(ask: Ask, _: Document) -> Document:
     answer = ask("rules", max_size=2, sort="leverage", min_lift=LEAST_LIFT, limit=CANDIDATES)
-    return answer | {"groups": groups_of(answer["rules"])}
+    return answer | {"groups": groups_of(_as_itemsets(answer["rules"]))}
 
 
 def borders(ask: Ask, status: Document) -> Document:
@@ -101,8 +96,9 @@ def change(ask: Ask, status: Document) -> Document:
 
 def itemset(ask: Ask, items: list[str]) -> Document:
     answer = ask("support", item=items, explain=True)
-    over_time = ask("history", item=items, by=_grain(answer["history"], answer["seq"]), limit=PERIODS)
-    return answer | {"over_time": _oldest_first(over_time)}
+    grains = _grain(answer["history"], answer["seq"]), _grain(answer["window"], answer["window"]["batches"])
+    by = {grain: _oldest_first(ask("history", item=items, by=grain, limit=PERIODS)) for grain in set(grains)}
+    return answer | {"over_time": by[grains[0]], "lately": by[grains[1]]}
 
 
 def partners(ask: Ask, items: list[str]) -> Document:
@@ -116,6 +112,31 @@ def partners(ask: Ask, items: list[str]) -> Document:
 
 def products(ask: Ask, match: str, limit: int = PRODUCTS) -> Document:
     return ask("products", match=match, limit=limit)
+
+
+def _as_itemsets(rules: list[Document]) -> list[Document]:
+    return [
+        each | {"items": each["if"] + each["then"], "names": each["if_names"] + each["then_names"]} for each in rules
+    ]
+
+
+def _in_their_own_right(trends: list[Document]) -> Iterator[Document]:
+    """When strawberries rise, so do strawberries with milk. A set is left out if a part of it has stronger evidence."""
+    stronger: list[set[str]] = []
+    for row in trends:
+        if not any(map((items := set(row["items"])).issuperset, stronger)):
+            stronger.append(items)
+            yield row
+
+
+def _varied(rows: list[Document], least_new: int, most: int) -> list[Document]:
+    """The leading rows mostly say one thing in many ways, so each that is shown must bring products of its own."""
+    shown, named = [], set[str]()
+    for row in rows:
+        if len(set(row["items"]) - named) >= least_new:
+            shown.append(row)
+            named.update(row["items"])
+    return shown[:most]
 
 
 def _grain(span: Document, batches: int) -> str:

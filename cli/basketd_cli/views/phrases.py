@@ -36,7 +36,7 @@ def verdict(status: Document | None, trouble: str | None) -> Verdict:
 def backlog(status: Document) -> str:
     waiting = status["backlog"]
     if not waiting["batches"]:
-        return "nothing waiting"
+        return "nothing waits to be mined"
     return f"{counted(waiting['baskets'], 'basket')} waiting in {counted(waiting['batches'], 'batch', 'batches')}"
 
 

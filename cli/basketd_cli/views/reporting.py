@@ -59,7 +59,6 @@ def _report(ask: Ask, status: Document, pages: Pages) -> str:
 
 def _named_in(answers: dict[str, Document]) -> Iterator[list[str]]:
     """The items of each set that the panels link to."""
-    for name, key in (("top", "itemsets"), ("trends", "rising"), ("trends", "falling")):
+    for name, key in (("top", "itemsets"), ("trends", "rising"), ("trends", "falling"), ("rules", "rules")):
         yield from (row["items"] for row in answers[name].get(key, ()))
-    yield from (rule["if"] + rule["then"] for rule in answers["rules"].get("rules", ()))
     yield from (arc.pair["items"] for group in answers["graph"].get("groups", ()) for arc in group.arcs)

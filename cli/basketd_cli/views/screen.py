@@ -78,7 +78,7 @@ class Screen:
         lag = f", as of batch {answer['seq']:,}" if answer["seq"] != status["seq"] else ""
         yield _heading(f"Best combinations by {phrases.MEASURES[answer['basis']].lower()}{since}{lag}", width)
         totals = [self._worth(row["utility"], answer) for row in rows]
-        cells = 0 if width < 60 else 10 if width < 110 else 28
+        cells = min(0 if width < 60 else 10 if width < 110 else 28, len(rows[0]["earnings"]))
         for rank, (row, total) in enumerate(zip(rows, totals, strict=True), 1):
             move = phrases.move(row["move"]) if before else "="
             line = Text.assemble((f"{rank:>2} ", "dim"), (f"{move:<4}" if before else "", MOVES[move[0]]))

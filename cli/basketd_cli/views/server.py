@@ -75,7 +75,8 @@ class Dashboard:
         parts = self._parts()
         marks = {name: str(crc32(html.encode())) for name, html in parts.items()}
         fresh = {name: html for name, html in parts.items() if request.query_params.get(name) != marks[name]}
-        return JSONResponse({"parts": fresh, "marks": marks, "soon": self.follower.is_gathering})
+        lagging = self.follower.lagging()
+        return JSONResponse({"parts": fresh, "marks": marks, "lagging": lagging, "soon": self.follower.is_gathering})
 
     def _about(self, name: str, gather: Callable[[panels.Ask, list[str]], Document], request: Request) -> Response:
         return self._part(name, partial(gather, self.follower.ask, request.query_params.getlist("item")))

@@ -54,7 +54,8 @@ def watch(given: Given, state: State = None) -> None:
     with suppress(KeyboardInterrupt), _single_keys() as keys, console.screen() as shown:
         last = None
         while not _is_told_to_leave(keys, FRAME_SECONDS if last else 0):
-            size = console.size
+            columns, lines = os.get_terminal_size()  # Rich would hold on to $COLUMNS and $LINES through a resize
+            console.size = size = columns or 80, lines or 24  # a serial line has no size
             frame = screen.frame(*size)
             if (size, frame) != last:  # a slow link carries nothing while nothing changes
                 console.control(Control.home())

@@ -89,6 +89,7 @@ async function keepUp(marks = {}) {
     try {
       const news = await (await fetch(`news?${new URLSearchParams(marks)}`)).json();
       for (const [name, html] of Object.entries(news.parts)) replace(document.querySelector(`[data-part="${name}"]`), html);
+      for (const part of document.querySelectorAll("[data-part]")) part.classList.toggle("lagging", news.lagging.includes(part.dataset.part));
       if (dialog.open && marks.sales && news.parts.sales) showItemset({ again: true });
       marks = news.marks;
       if (news.soon) pause = 150;

@@ -1,0 +1,92 @@
+"""The dashboard in headless Chromium: how soon it is usable, and what it costs ingestion."""
+
+from collections.abc import Iterator
+from math import sqrt
+from statistics import mean, median, stdev
+from typing import Any
+
+from benchmarks.bench import Bench
+from benchmarks.generator import Shoppers
+from benchmarks.measuring import agree, ms, push
+from benchmarks.tables import Measure, Table, Targets
+from tests.daemons import Daemon, eventually, running
+from tests.views import browsing
+
+USABLE = "() => document.querySelectorAll('.top tbody a').length == 10 && document.querySelector('.sales .chart')"
+COMPLETE = "() => !document.querySelector('main').textContent.includes('Working it out')"
+HIDE = "value => { Object.defineProperty(document, 'hidden', {value, configurable: true}) }"
+PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def opening(bench: Bench) -> Iterator[Table]:
+    """How soon the dashboard is usable with a million results."""
+    lines, min_utility = bench.lines("chess.txt"), bench.size(270_000, 500_000)
+    settings = ["--min-support", "80%", "--min-utility", min_utility, "--window", "all", "--batch-size", 100]
+    with running(bench.folder(), *settings) as daemon, browsing.chromium() as browser:
+        push(daemon.client, b"".join(lines))
+        eventually(lambda: daemon.client.get("/v1/changes", limit=0)["last"])  # the daemon is at rest
+        count = daemon.client.status()["counts"]["chui"]
+        usable, complete, clicked = zip(*(_open(browser, daemon) for _ in range(bench.size(5, 1))), strict=True)
+    yield Targets(
+        f"The CHUIs of chess at {min_utility:,}, and its NDIS at 80%. Each of {len(usable)} loads is the first of a "
+        "new dashboard process, in a new tab. Usable is when health, sales and the best combinations are painted.",
+        Measure("results", count, at_least=1_000_000),
+        Measure("until usable, the slowest load", max(usable), "ms", at_most=1000),
+        Measure("until rules, trends and the graph are there too, median", median(complete), "ms"),
+        Measure("from a click to an itemset's history and explanation, median", median(clicked), "ms"),
+    )
+
+
+def _open(browser: Any, daemon: Daemon) -> tuple[float, float, float]:
+    with browsing.dashboard(daemon) as link, browser.new_page() as page:
+        usable = ms(page.goto, link) + _until(page, USABLE)
+        complete = usable + _until(page, COMPLETE)
+        clicked = ms(page.locator(".top tbody a").first.dispatch_event, "click")
+        return usable, complete, clicked + _until(page, "() => document.querySelector('#about .reasons')")
+
+
+def _until(page: Any, condition: str) -> float:
+    return ms(page.wait_for_function, condition) + ms(page.evaluate, PAINTED)
+
+
+def watched(bench: Bench) -> Iterator[Table]:
+    """How much an open dashboard slows ingestion, in small batches and in large."""
+    rounds, seconds = bench.size((14, 3.0), (2, 1.5))
+    yield Targets(
+        "Generated baskets are pushed without a pause into a full window, each push waiting for its answer. Chromium, "
+        f"the dashboard and the daemon share the machine. Each of {rounds} rounds has {seconds:g} s with the page live "
+        "and as long with it hidden, when it asks for nothing. The slowdown compares the mean time of a push. A "
+        "refresh that falls due while the page is hidden is paid for once it is live, so this errs on the high side.",
+        *(each for size in (100, 10_000) for each in slowdown(bench, size, rounds, seconds)),
+    )
+
+
+def slowdown(bench: Bench, size: int, rounds: int, seconds: float) -> Iterator[Measure]:
+    shoppers, window = Shoppers(), bench.size(100_000, 20_000)
+    settings = ["--window", f"{window}baskets", "--horizon", f"{2 * window}baskets"]
+    with running(bench.folder(), *settings) as daemon, browsing.chromium() as browser:
+        for body in shoppers.sales(2 * window).bodies(10_000):
+            push(daemon.client, body)
+        bodies, times, shown = shoppers.sales(3 * window).bodies(size), {True: [], False: []}, set()
+        with browsing.dashboard(daemon) as link, browser.new_page() as page:
+            page.goto(link)
+            page.wait_for_function(COMPLETE)
+            for turn in range(2 * rounds):
+                is_live = turn % 4 in (1, 2)  # so that a drift falls on both alike
+                page.evaluate(HIDE, not is_live)
+                times[is_live].append(_ms_per_push(daemon, bodies, seconds))
+                shown.add(page.locator(".top .scope").text_content())
+            agree("the page's being live", page.locator("#lost").is_hidden(), True)
+    slowdowns = [100 * (live - hidden) / mean(times[False]) for live, hidden in zip(*times.values(), strict=True)]
+    yield Measure(f"batches of {size:,}: slowdown", mean(slowdowns), "%", at_most=5)
+    yield Measure("its standard error", stdev(slowdowns) / sqrt(rounds), "points")
+    yield Measure("a push with the page hidden", mean(times[False]), "ms")
+    yield Measure("times that the best combinations were drawn", len(shown))
+
+
+def _ms_per_push(daemon: Daemon, bodies: list[bytes], seconds: float) -> float:
+    times: list[float] = []
+    while sum(times) < 1000 * seconds:
+        bodies.append(body := bodies.pop(0))
+        times.append(ms(push, daemon.client, body))
+    return mean(times)
