@@ -39,7 +39,7 @@ def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -
     times = np.zeros(0, np.int64) if baskets.times is None else baskets.times[baskets.times != NO_TIME]
     return {
         "file": name,
-        "read_as": {key: value for key, value in delivery.layout.items() if value},
+        "read_as": {key: value for key, value in delivery.layout.items() if value and " " not in key},
         "basis": delivery.basis,
         "baskets": len(baskets),
         "lines": len(baskets.items),

@@ -31,6 +31,7 @@ CASES = [  # the file, the remedy that is named, a setting, and what the first b
     ("1,a\n1,b\n2,a\n", "--layout", {"layout": "baskets"}, {"1": 1, "a": 1}),
     ("customer,item\n1,a\n1,b\n", "--columns basket=", {"columns": "basket=customer"}, {"a": 1, "b": 1}),
     ('order,items\n1,"a, b;c"\n', "--item-separator", {"item_separator": "semicolon"}, {"a, b": 1, "c": 1}),
+    ("ticket,tea,jam\n1,1,0\n0,1,1\n1,0,1\n", "basket=none", {"columns": "basket=none"}, {"ticket": 1, "tea": 1}),
     ('order,item\n1,"a,b"\n2,"c,d"\n', "--layout cell", {"layout": "cell"}, {"a": 1, "b": 1}),
 ]
 
@@ -85,8 +86,9 @@ def test_a_stream_remembers():
 )
 def test_a_small_file_is_read_like_the_rest(first, small, wanted):
     earlier = delivered(first)
-    assert baskets(small, remembered=earlier.layout) == [wanted]
-    assert delivered(small, remembered=earlier.layout).basis == earlier.basis
+    known = delivered("\n", remembered=delivered('[["x"]]', "other.json", remembered=earlier.layout).layout).layout
+    assert baskets(small, remembered=known) == [wanted]
+    assert delivered(small, remembered=known).basis == earlier.basis
 
 
 def test_given_columns_beat_those_that_are_recognised():

@@ -31,7 +31,7 @@ def times(*written, **settings):
             "2024年3月13日 21:05",
         ],
         *["2024-03-13T20:05:00Z", "2024-03-13 15:05-05:00", "13 Mar 2024 22:05 GMT+2", "Wed, 13 Mar 2024 20:05:00 GMT"],
-        *["45364.878472222", "1710360300", "1710360300000"],
+        *["13.03.2024 21:05 CET", "45364.878472222", "1710360300", "1710360300000"],
     ],
 )
 def test_spellings(written):
@@ -39,7 +39,7 @@ def test_spellings(written):
 
 
 @pytest.mark.parametrize(
-    "written", ["soon", "2024-02-30", "31/31/2024", "March 2024", "10:30", "7", "2024-03-13 25:00"]
+    "written", ["soon", "2024-02-30", "31/31/2024", "March 2024", "03/04/2024 Wed", "10:30", "7", "2024-03-13 25:00"]
 )
 def test_not_dates(written):
     assert f'line 3: time "{written}" is not a date' in refusal(f"basket;item;time\n1;a;2024-01-01\n2;a;{written}\n")

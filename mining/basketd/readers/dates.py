@@ -21,9 +21,10 @@ from basketd.readers.report import Report
 from basketd.settings.mining import DAY
 
 # A file has few distinct days and many distinct moments, so the two are parsed apart.
+# A zone that is given as an abbreviation, like CET, is taken for the shop's own.
 STAMP = (
     r"(?i)^(?P<day>.*?)(?:(?:^|[T\s,_-]+|\s+at\s+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
-    r"\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)?(?P<year> \d{4})?)?$"
+    r"\s*(?:(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)|[a-z]{2,3}[TZ]|Uhr)?(?P<year> \d{4})?)?$"
 )
 CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
@@ -132,7 +133,8 @@ def _readings(day: str) -> tuple[int, ...]:
         return tuple(_in_order(" ".join(numeric.groups()), spelling) for spelling in spellings)
     if re.fullmatch(r"\d{5}", day):
         return (SPREADSHEET_EPOCH + int(day) * DAY,) * 3
-    if len(day) > 40 or not re.search(r"[A-Za-z]{3}|^(19|20)\d{6}$|年", day):
+    month_is_named = any(map(parser.parserinfo().month, re.findall("[A-Za-z]+", day[:40])))
+    if len(day) > 40 or not (month_is_named or re.match(r"(19|20)\d\d(\d{4}$|年)", day)):
         return (UNREAD,) * 3
     day = re.sub("[年月]", "-", day).removesuffix("日")
     return (named := _named(day, year_first=False)), named, _named(day, year_first=True)

@@ -78,15 +78,15 @@ def _is_item_table(report: Report, header: list[str], below: list[list[str]], gi
         return bool(names)
     columns = [[row[at].strip() for row in rows if at < len(row)] for at, name in enumerate(header) if name in names]
     cells = Counter(cell for column in columns for cell in column)
-    if len(names) < 2 or any(map(is_known, names)) or all(map(FLAG.fullmatch, names)):
+    if len(names) < 2 or 2 * sum(map(is_known, names)) >= len(names) or all(map(FLAG.fullmatch, names)):
         return False
 
     def share(pattern: str) -> float:
         return sum(count for cell, count in cells.items() if re.fullmatch(pattern, cell)) / max(1, cells.total())
 
     if not cells or share(f"{FLAG.pattern}|{NUMBER.pattern}") < MOSTLY:  # the rest are bad rows
-        return not cells and report.remembered.get("layout") == "table"
-    if share(FLAG.pattern) == 1 or report.remembered.get("layout") == "table":
+        return not cells and report.earlier("layout") == "table"
+    if share(FLAG.pattern) == 1 or report.earlier("layout") == "table":
         return share("") < 1
     first_is_id = not any(map(ABSENT.fullmatch, columns[0])) and len(set(columns[0])) > min(3, len(rows) - 1)
     first_is_id &= header[0] in names

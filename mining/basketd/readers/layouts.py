@@ -1,8 +1,6 @@
 """How a table lays out its baskets: an item a line, a basket's items in one cell, or a column for each item."""
 
 import ast
-import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,32 +9,33 @@ import pyarrow.compute as pc
 
 from basketd.arrays import Array, offsets_of, take_rows
 from basketd.baskets import Delivery
-from basketd.readers.cells import INVISIBLE, Column, distinct, flags, joined, normalised, rewritten
+from basketd.readers.cells import INVISIBLE, Column, distinct, flags, joined, normalised
 from basketd.readers.grids import Grid, Rows
-from basketd.readers.headers import FALSE, TRUE, item_columns, layout_of, numbered_items
+from basketd.readers.headers import layout_of, numbered_items
 from basketd.readers.lines import (
-    TOTALS,
     about_baskets,
     count_rows,
     deliver,
     id_column,
     pass_over,
     reject_faults,
+    roles_in,
     spread,
 )
 from basketd.readers.numbers import read_numbers
 from basketd.readers.report import Report, listed
-from basketd.readers.roles import ITEM_LISTS, VALUES, Roles, as_columns, find_roles, key_of
+from basketd.readers.roles import ITEM_LISTS, VALUES, Roles, as_columns, key_of
 from basketd.readers.tally import Lines
+from basketd.readers.wide import read_item_table, stacked
 from basketd.settings.reading import SEPARATORS
 
 
 def read_grid(report: Report, grid: Grid) -> Delivery:
     layout = "lines" if grid.nested else layout_of(report, grid.header, grid.sample) or "lines"
     if layout == "table":
-        return _read_table(report, grid)
+        return read_item_table(report, grid)
     wanted = ["item", "basket", "time", *(("amount", "quantity", "price", "name") if layout == "lines" else ())]
-    roles = _roles(report, grid, wanted, rows_are_baskets=layout != "lines" or grid.nested is not None)
+    roles = roles_in(report, grid, wanted, rows_are_baskets=layout != "lines" or grid.nested is not None)
     if layout == "baskets":
         roles["item"] = numbered_items(grid.header)
     for role in ("item", "basket")[: 1 + (layout == "lines" and not grid.nested)]:
@@ -56,19 +55,10 @@ def read_grid(report: Report, grid: Grid) -> Delivery:
     if layout == "lines":
         lines, keep = _item_lines(rows, roles), rows.keep
     else:
-        owners, item = _split(rows, items[0]) if layout == "cell" else _stacked(rows, items)
+        owners, item = _split(rows, items[0]) if layout == "cell" else stacked(items)[::2]
         item = id_column(replace(rows, lines=rows.lines[owners], keep=rows.keep[owners]), [item])
         lines, keep = spread(about_baskets(rows, roles, item), owners, item), rows.keep[owners]
     return deliver(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
-
-
-def _roles(report: Report, grid: Grid, wanted: list[str], rows_are_baskets: bool) -> Roles:
-    given = report.reading.named
-    roles = find_roles(report, grid.header, wanted + ["till"] * ("basket" not in given), grid.nested)
-    if rows_are_baskets and "basket" not in roles and "basket" not in given:
-        ids = tuple(header for header in grid.header if key_of(header) == "id")
-        roles |= {"basket": ids[:1]} if ids else {}
-    return {role: headers for role, headers in roles.items() if role != "till" or "basket" in roles}
 
 
 def _item_lines(rows: Rows, roles: Roles) -> Lines:
@@ -102,9 +92,9 @@ def _holds_lists(rows: Rows, roles: Roles) -> bool:
     report, item = rows.report, rows.columns[roles["item"][0]]
     if report.reading.layout or "item" in report.reading.named:
         return False
-    same_header = f",item={item.header}," in report.remembered.get("columns", "") + ","
-    if same_header and report.remembered.get("layout") in ("lines", "cell"):
-        return report.remembered["layout"] == "cell"
+    same_header = f",item={item.header}," in f"{report.earlier('columns')},"
+    if same_header and report.earlier("layout") in ("lines", "cell"):
+        return report.earlier("layout") == "cell"
     baskets = joined([rows.columns[header] for header in roles["basket"]], "+")
     if np.count_nonzero(baskets.used(rows.keep)) < np.count_nonzero(rows.keep):
         return False
@@ -162,58 +152,3 @@ def _separator(rows: Rows, column: Column, used: Array) -> str:
     elif column.matching(" ")[used].any():
         report.note(f"Each cell of {column.header} was read as one item. If spaces part items, set --item-separator.")
     return found[0] if found else "comma"
-
-
-def _stacked(rows: Rows, columns: Sequence[Column]) -> tuple[Array, Column]:
-    """The items of columns headed Item 1, Item 2 and so on, and the row that each is on."""
-    filled = [column.rows_with(column.sizes() > 0) for column in columns]
-    starts = offsets_of(np.array([len(column.values) for column in columns]))
-    codes = np.concatenate(
-        [column.codes[at] + start for column, at, start in zip(columns, filled, starts, strict=False)]
-    )
-    values, owners = pa.concat_arrays([column.values for column in columns]), np.concatenate(filled)
-    order = np.argsort(owners, kind="stable")
-    return owners[order], rewritten(Column("item", values, codes[order]), values)
-
-
-def _read_table(report: Report, grid: Grid) -> Delivery:
-    roles = _roles(report, grid, ["basket", "time"], rows_are_baskets=True)
-    taken = [header for headers in roles.values() for header in headers]
-    names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
-    if not names:
-        raise report.error("no column is left for items", "Check --layout and --columns.")
-    rows = grid.read(report, [*grid.header[:1], *taken, *names])
-    first = rows.columns[roles.get("basket", grid.header)[0]]
-    if first.header in names:
-        rows.keep[first.rows_with(first.matching(TOTALS) | flags(pc.equal(first.values, first.header)))] = False
-        reject_faults(rows)
-    else:
-        pass_over(rows, [first])
-    cells = [rows.columns[name] for name in names]
-    cells = [replace(column, values=_as_quantities(column.values)) for column in cells]
-    owners, cell = _stacked(rows, cells)
-    filled = [column.rows_with(column.sizes() > 0) for column in cells]
-    positions = np.repeat(np.arange(len(names)), [len(each) for each in filled])
-    item = Column("item", pa.array(names), positions[np.argsort(np.concatenate(filled), kind="stable")])
-    report.check_lines(len(owners))
-    flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
-    cell = replace(cell, header="the quantity", typed=any(column.typed for column in cells))
-    (quantity,) = read_numbers(flat, [cell], commas_part_cells=report.layout.get("delimiter") == "comma")
-    counts = report.remembered.get("cells") == "quantities" or np.any(
-        quantity.in_units(6)[cell.used(flat.keep)] != 10**6
-    )
-    report.layout |= {
-        "layout": "table",
-        "columns": str(as_columns(roles)),
-        "cells": "quantities" if counts else "flags",
-    }
-    item = id_column(flat, [item])
-    lines = spread(about_baskets(rows, roles, item), owners, item, quantity if counts else None)
-    return deliver(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
-
-
-def _as_quantities(values: pa.Array) -> pa.Array:
-    """Cells with yes as 1, and with no and zero as blanks."""
-    return pc.replace_substring_regex(
-        pc.replace_substring_regex(values, f"(?i)^(?:{FALSE})$", ""), f"(?i)^(?:{TRUE})$", "1"
-    )

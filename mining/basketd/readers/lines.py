@@ -12,11 +12,11 @@ from basketd.arrays import Array, Bools
 from basketd.baskets import Delivery
 from basketd.readers.cells import Column, flags, joined, normalised, rewritten
 from basketd.readers.dates import read_times, time_column
-from basketd.readers.grids import Rows
+from basketd.readers.grids import Grid, Rows
 from basketd.readers.numbers import Decimals
 from basketd.readers.prices import with_prices
 from basketd.readers.report import Report
-from basketd.readers.roles import Roles
+from basketd.readers.roles import Roles, find_roles, key_of
 from basketd.readers.tally import Lines, tally
 
 TOTALS = (
@@ -144,3 +144,13 @@ def reprice(
     if baskets.times is not None:
         lines = replace(lines, time=Column("timestamp", pa.array([""]), owners), seconds=baskets.times)
     return deliver(report, lines, np.ones(len(owners), bool), rows, text_of)
+
+
+def roles_in(report: Report, grid: Grid, wanted: list[str], rows_are_baskets: bool) -> Roles:
+    """The columns to read. Tills are a safeguard for an id that was found by name. A bare `id` names a row."""
+    given = report.reading.named
+    roles = find_roles(report, grid.header, wanted + ["till"] * ("basket" not in given), grid.nested)
+    if rows_are_baskets and "basket" not in roles and "basket" not in given:
+        ids = tuple(header for header in grid.header if key_of(header) == "id")
+        roles |= {"basket": ids[:1]} if ids else {}
+    return {role: headers for role, headers in roles.items() if role != "till" or "basket" in roles}

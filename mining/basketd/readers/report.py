@@ -62,6 +62,10 @@ class Report:
         """What the operator set, else what the stream's earlier files showed."""
         return getattr(self.reading, setting) or self.remembered.get(setting)
 
+    def earlier(self, key: str) -> str | None:
+        """The layout or the columns of the stream's last file in this format. A till may also post JSON."""
+        return self.remembered.get(f"{self.layout.get('format')} {key}")
+
     def source_of(self, setting: str) -> str:
         given = getattr(self.reading, setting)
         return f"{flag_of(setting)} is {given}" if given else f"this stream's earlier files use {self.decided(setting)}"
@@ -97,4 +101,7 @@ class Report:
         raise IndexError(position)
 
     def finish(self, delivery: Delivery) -> Delivery:
-        return replace(delivery, layout={**self.remembered, **self.layout}, bad_rows=self.bad_rows, notes=self.notes)
+        layout = {**self.remembered, **self.layout}
+        if "format" in self.layout and len(delivery.baskets):
+            layout |= {f"{layout['format']} {key}": self.layout.get(key, "") for key in ("layout", "columns")}
+        return replace(delivery, layout=layout, bad_rows=self.bad_rows, notes=self.notes)

@@ -51,10 +51,10 @@ def read_saved(report: Report, saved: Saved) -> Delivery | None:
 
 
 def _are_baskets(report: Report, rows: list[list[str]]) -> bool:
-    remembered = report.remembered.get("layout")
+    remembered = report.earlier("layout")
     if remembered == "baskets":
         return not any(sum(map(is_known, row)) > 1 for row in rows)
-    if remembered in (None, "spmf") and looks_like_baskets(rows):
+    if remembered is None and looks_like_baskets(rows):
         report.note("It has no header, and was read as a basket a line.")
         return True
     return False

@@ -76,12 +76,16 @@ class Source:
 
     def blocks(self, longest_line: int = limits.LINE_BYTES) -> Iterator[Block]:
         """Only the last block may lack its final line feed."""
-        line, rest = 1, b""
+        line, rest = 1, bytearray()
         for chunk, following in pairwise(chain(_line_feeds(filter(None, self._decoded())), [None])):
-            data = rest + (chunk or b"")
+            assert chunk is not None
+            if following is not None and b"\n" not in chunk and len(rest) <= longest_line:
+                rest += chunk
+                continue
+            data = b"".join([rest, chunk]) if rest else chunk
             self._check_lengths(data, line, longest_line)
             end = len(data) if following is None else data.rfind(b"\n") + 1
-            data, rest = self._cleaned(data[:end]), data[end:]
+            data, rest = self._cleaned(data[:end]), bytearray(data[end:])
             if data:
                 count = int(np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))) + 1
                 yield Block(data, line, count)

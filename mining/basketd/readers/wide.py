@@ -1,0 +1,81 @@
+"""Tables that are read across: a column for each item, as mlxtend takes it, or for each place in the basket."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd import money
+from basketd.arrays import Array, offsets_of
+from basketd.baskets import Delivery
+from basketd.readers.cells import Column, flags, rewritten
+from basketd.readers.grids import Grid
+from basketd.readers.headers import FALSE, FLAG, TRUE, item_columns
+from basketd.readers.lines import (
+    TOTALS,
+    about_baskets,
+    count_rows,
+    deliver,
+    id_column,
+    pass_over,
+    reject_faults,
+    roles_in,
+    spread,
+)
+from basketd.readers.numbers import read_numbers
+from basketd.readers.report import Report
+from basketd.readers.roles import as_columns
+
+
+def stacked(columns: Sequence[Column]) -> tuple[Array, Array, Column]:
+    """The cells that are not blank, row by row: the row of each, its column, and the cells themselves."""
+    filled = [column.rows_with(column.sizes() > 0) for column in columns]
+    starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
+    codes = [column.codes[rows] + start for column, rows, start in zip(columns, filled, starts, strict=True)]
+    owners, places = np.concatenate(filled), np.repeat(np.arange(len(columns)), [len(rows) for rows in filled])
+    order, values = np.argsort(owners, kind="stable"), pa.concat_arrays([column.values for column in columns])
+    cells = Column("a cell", values, np.concatenate(codes)[order], any(column.typed for column in columns))
+    return owners[order], places[order], rewritten(cells, values)
+
+
+def read_item_table(report: Report, grid: Grid) -> Delivery:
+    roles = roles_in(report, grid, ["basket", "time"], rows_are_baskets=True)
+    taken = [header for headers in roles.values() for header in headers]
+    names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
+    if not names:
+        raise report.error("no column is left for items", "Check --layout and --columns.")
+    rows = grid.read(report, [*grid.header[:1], *taken, *names])
+    first = rows.columns[roles.get("basket", grid.header)[0]]
+    if "basket" in roles and "basket" not in report.reading.named:
+        _check_is_id(report, first)
+    if first.header in names:  # a blank there is an item that was not bought
+        rows.keep[first.rows_with(first.matching(TOTALS) | flags(pc.equal(first.values, first.header)))] = False
+        reject_faults(rows)
+    else:
+        pass_over(rows, [first])
+    owners, places, cells = stacked([_as_quantities(rows.columns[name]) for name in names])
+    report.check_lines(len(owners))
+    flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
+    (quantity,) = read_numbers(flat, [cells], commas_part_cells=report.layout.get("delimiter") == "comma")
+    only_flags = np.all(quantity.in_units(money.PLACES)[cells.used(flat.keep)] == money.UNIT)
+    kind = "flags" if only_flags and report.remembered.get("cells") != "quantities" else "quantities"
+    report.layout |= {"layout": "table", "columns": str(as_columns(roles)), "cells": kind}
+    item = id_column(flat, [Column("item", pa.array(names), places)])
+    lines = spread(about_baskets(rows, roles, item), owners, item, None if kind == "flags" else quantity)
+    return deliver(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
+
+
+def _check_is_id(report: Report, column: Column) -> None:
+    """A shop may sell something called `ticket`."""
+    if len(column.values) <= 2 < len(column.codes) and all(map(FLAG.fullmatch, column.values.to_pylist())):
+        remedy = f"If it is an item, set --columns basket=none; if not, --columns basket={column.header}."
+        raise report.error(f"{column.header} could be the basket's id or an item", remedy)
+
+
+def _as_quantities(column: Column) -> Column:
+    """With yes as 1, and with no and zero as blanks."""
+    values = pc.replace_substring_regex(column.values, f"(?i)^(?:{FALSE})$", "")
+    return replace(column, values=pc.replace_substring_regex(values, f"(?i)^(?:{TRUE})$", "1"))
