@@ -99,7 +99,7 @@ class Stream:
         window, changes = holdings.window.view(len(holdings.catalog), partial=partial), holdings.window.take_changes()
         if self._chuis:
             self._chui.absorb(window, changes, self._threads)
-        if holdings.window.compact(dead_share=0.3):
+        if holdings.window.compact(dead_share=0.2):
             window = holdings.window.view(len(holdings.catalog), partial=partial)
         return holdings.history_view(), window
 

@@ -64,11 +64,11 @@ class Searcher:
             self.items = new_items(codes)  # it was left in mid-step
             job.budget.check()
             cells, sizes = len(self.stack.items), np.array([len(array) for array in self.branches[:3]])
-            cells, sizes = (3 * cells, sizes) if status == search.STACK_FULL else (cells, sizes + 1)
+            cells, sizes = (2 * cells, sizes) if status == search.STACK_FULL else (cells, sizes + 1)
             needed = (
                 cells * BYTES_PER_STACK_CELL // 2 + bytes_in(sizes) * 4
             )  # stacks never fill evenly; grafting copies
-            if needed > share or max(cells, *sizes) > 2**30:
+            if needed > share or max(cells, *sizes) > 2**29:
                 job.tasks.tickets[0] = len(links)
                 raise job.budget.out_of_memory()
             self.stack = new_stack(cells) if status == search.STACK_FULL else self.stack

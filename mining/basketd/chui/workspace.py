@@ -60,7 +60,7 @@ class Items(NamedTuple):
 
 def new_stack(cells: int) -> Stack:
     kinds: tuple[DTypeLike, ...] = (FRAME, CHILD, TUPLE, ROW, np.uint64, np.int32, np.int64, np.int64, np.int32)
-    sizes = (cells // 64, cells // 4, cells, cells // 4, cells // 2, cells, cells, cells, cells)
+    sizes = (cells // 64, cells // 8, cells, cells // 2, cells // 2, cells, cells, cells, 2 * cells)
     return Stack._make(np.empty(size, kind) for size, kind in zip(sizes, kinds, strict=True))
 
 
