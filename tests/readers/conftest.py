@@ -3,7 +3,7 @@ import pytest
 from basketd.readers import arrow, grids, spmf, tally, text, workbook
 
 
-@pytest.fixture(params=["whole", "in tiny blocks"], scope="module")
+@pytest.fixture(params=["whole", "in tiny blocks"])
 def any_blocks(request):
     """Run again with blocks of a few rows, so that small files cross every boundary that large ones do."""
     with pytest.MonkeyPatch.context() as patch:

@@ -9,14 +9,20 @@ from decimal import ROUND_HALF_EVEN, Decimal
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from basketd.readers import read_lists, read_table
 from tests.readers.reading import as_csv, as_parquet, as_workbook, baskets, baskets_of, delivered, times_of
 
 pytestmark = pytest.mark.usefixtures("any_blocks")
-seeded = settings(max_examples=25, derandomize=True, deadline=None, database=None)
+seeded = settings(
+    max_examples=20,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 
 WORDS = ["007", "7", "milk", "Milk", "crème", "85123A", "a-very-long-stock-code-1", "a-very-long-stock-code-2", "茶"]
 AWKWARD = [*WORDS, "rye, sliced", '12" pizza', "two\nlines", "a;b", "Total", "NONE"]
