@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import atexit
 import faulthandler
+import gc
 import logging
 import os
 import resource
@@ -45,12 +46,15 @@ def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool) -> NoRetu
 
 
 def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:
+    gc.disable()  # imports make no garbage, but much to search through
     import uvloop
 
     from basketd_daemon.configuration import Configuration
     from basketd_daemon.daemon import Daemon
     from basketd_daemon.http.listeners import AddressNotUp
 
+    gc.freeze()
+    gc.enable()
     try:
         uvloop.new_event_loop().run_until_complete(_serve(Daemon(Configuration.load(file, flags), yes)))
     except BasketdError as error:
