@@ -3,7 +3,8 @@
 import csv
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from basketd import Miner
 from benchmarks import peers
@@ -12,17 +13,22 @@ from benchmarks.measuring import agree
 from benchmarks.packages import installed, run_script
 from benchmarks.tables import Table
 
+KINDS = ("frequent", "closed", "maximal")
 MEASURES = ("confidence", "lift", "leverage")
 
 
 def agreement(bench: Bench) -> Iterator[Table]:
     """Frequent, closed and maximal itemsets against pyfim, rules against mlxtend, and `top --expand` against SPMF."""
-    lines = [line.decode() for line in bench.lines("groceries_baskets.csv")]
-    groceries = [[item.strip().replace(" ", "_") for item in row if item.strip()] for row in csv.reader(lines)]
-    mushroom = [line.decode().partition(":")[0].split() for line in bench.lines("mushroom.txt")]
+    cells = csv.reader(line.decode() for line in bench.lines("groceries_baskets.csv"))
+    groceries = _written(bench, "groceries_baskets", (["_".join(item.split()) for item in row] for row in cells))
+    lines = bench.lines("mushroom.txt")
+    mushroom = _written(bench, "mushroom", (line.decode().partition(":")[0].split() for line in lines))
     rows = [
-        *_frequent(bench, "groceries_baskets", groceries, bench.size(5, 100), bench.size(10, 100)),
-        *_frequent(bench, "mushroom", mushroom, bench.size(813, 3000), bench.size(2438, 4000)),
+        *_frequent(groceries, bench.size(5, 100)),
+        *_frequent(mushroom, bench.size(813, 3000)),
+        *_frequent(mushroom, bench.size(82, 2000), KINDS[1:]),  # among 90 million frequent sets
+        _rules(groceries, bench.size(10, 100)),
+        _rules(mushroom, bench.size(2438, 4000)),
         _expanded(bench, bench.size(1000, 5000)),
     ]
     yield Table(
@@ -32,31 +38,34 @@ def agreement(bench: Bench) -> Iterator[Table]:
     )
 
 
-def _frequent(
-    bench: Bench, name: str, baskets: list[list[str]], support: int, for_rules: int
-) -> Iterator[list[object]]:
-    path = bench.folder() / "baskets.dat"
+def _written(bench: Bench, name: str, baskets: Iterable[list[str]]) -> Path:
+    path = bench.folder() / f"{name}.dat"
     path.write_text("".join(" ".join(basket) + "\n" for basket in baskets))
-    for kind in ("frequent", "closed", "maximal"):
+    return path
+
+
+def _frequent(path: Path, support: int, kinds: Iterable[str] = KINDS) -> Iterator[list[object]]:
+    for kind in kinds:
         listed = json.loads(run_script("derived_peer.py", installed(peers.PYTHON_PEERS["pyfim"]), kind, path, support))
         for theta in (0, 4):
             (miner := Miner(min_utility="off", min_support=support, theta=theta)).add(path)
             table = miner.itemsets("frequent", all=True, closed=kind == "closed", maximal=kind == "maximal").to_pydict()
             ours = dict(zip(map(frozenset, table["items"]), table["support"], strict=True))
-            agree(f"{kind} sets of {name}", ours, {frozenset(items): count for items, count in listed})
-        yield [name, f"{kind}, θ = 0 and 4", support, "pyfim", len(listed)]
+            agree(f"{kind} sets of {path.stem}", ours, {frozenset(items): count for items, count in listed})
+            agree(f"rows of {kind} sets of {path.stem}", len(table["items"]), len(listed))
+        yield [path.stem, f"{kind}, θ = 0 and 4", support, "pyfim", len(listed)]
 
-    listed = json.loads(
-        run_script("derived_peer.py", installed(peers.PYTHON_PEERS["mlxtend"]), "rules", path, for_rules)
-    )
+
+def _rules(path: Path, support: int) -> list[object]:
+    listed = json.loads(run_script("derived_peer.py", installed(peers.PYTHON_PEERS["mlxtend"]), "rules", path, support))
     theirs = {(frozenset(conditions), then): figures for conditions, then, *figures in listed}
-    (miner := Miner(min_utility="off", min_support=for_rules)).add(path)
+    (miner := Miner(min_utility="off", min_support=support)).add(path)
     rules = {(frozenset(row["if"]), row["then"][0]): row for row in miner.rules(all=True, redundant=True).to_pylist()}
-    agree(f"rules of {name}", rules.keys(), theirs.keys())
+    agree(f"rules of {path.stem}", rules.keys(), theirs.keys())
     for rule, figures in theirs.items():
         pairs = zip((rules[rule][measure] for measure in MEASURES), figures, strict=True)
         agree(f"the measures of {rule}", all(math.isclose(*pair, abs_tol=1e-9) for pair in pairs), True)
-    yield [name, "rules --redundant", for_rules, "mlxtend", len(rules)]
+    return [path.stem, "rules --redundant", support, "mlxtend", len(rules)]
 
 
 def _expanded(bench: Bench, min_utility: int) -> list[object]:

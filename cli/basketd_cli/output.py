@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from basketd.errors import OverBudget
@@ -16,15 +16,13 @@ from basketd_cli.terminal import say
 from basketd_cli.wording import Block
 
 NARROWEST_TEXT = 24
+TABLE_BYTES = 1 << 20
 
 
 def show(chunks: Callable[[str], Iterable[bytes]], format: str, notes: Iterable[str] = ()) -> None:
     """`notes` go to stderr where the format has no place for them."""
     if format == "table":
-        document = json.loads(b"".join(chunks("json")), parse_float=Decimal)
-        print_blocks(blocks_of(document))
-        if "error" in document:
-            raise OverBudget(document["error"])
+        _print_as_table(chunks("json"))
         return
     tail = b""
     for chunk in chunks(format):
@@ -37,6 +35,34 @@ def show(chunks: Callable[[str], Iterable[bytes]], format: str, notes: Iterable[
     if last_line.startswith(BROKE_OFF[format]):
         reason = last_line.removeprefix(BROKE_OFF[format])
         raise OverBudget(f"The list is not complete. {json.loads(reason[:-1]) if format == 'json' else reason}")
+
+
+def _print_as_table(chunks: Iterable[bytes]) -> None:
+    """A long list is printed as it comes, in parts that each have their headings."""
+    shown = 0
+    for text, is_last in _in_parts(chunks):
+        document = json.loads(text, parse_float=Decimal)
+        if is_last and not shown:
+            print_blocks(blocks_of(document))
+        else:
+            blocks = list(blocks_of(document | {"offset": document.get("offset", 0) + shown}))
+            sizes = [0 if isinstance(block, str) else len(block.rows) for block in blocks]
+            table = sizes.index(max(sizes))
+            print_blocks(blocks[table if shown else 0 : None if is_last else table + 1])
+            shown += sizes[table]
+        if "error" in document:
+            raise OverBudget(f"The list is not complete. {document['error']}")
+
+
+def _in_parts(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Whole documents with some of the rows each. An answer has its head on the first line, and a row on each other."""
+    head = text = b""
+    for chunk in chunks:
+        text += chunk
+        while len(text) > 2 * TABLE_BYTES and (cut := text.find(b",\n{", TABLE_BYTES)) > 0:
+            yield head + text[:cut] + b"]}", False
+            head, text = head or text.partition(b"\n")[0], text[cut + 1 :]
+    yield head + text, True
 
 
 def print_json(document: object) -> None:

@@ -128,12 +128,15 @@ def dense():
 def test_a_limit_is_honoured_early_among_billions(dense):
     assert len(answer(dense, Listing, set="frequent", limit=1000)["itemsets"]) == 1000
     assert [len(row["items"]) for row in answer(dense, Top, expand=True, limit=2)["itemsets"]] == [40, 39]
+    maximal = answer(dense, Listing, set="frequent", maximal=True)["itemsets"]
+    assert [len(row["items"]) for row in maximal] == [40]
+    assert len(answer(dense, Listing, set="frequent", min_size=30)["itemsets"]) == 20
     assert answer(dense, Rules)["total"] == 40 * 39
     assert len(list(islice(ask(dense, Listing(set="frequent", all=True)).chunks(), 5))) == 5
 
 
 @pytest.mark.parametrize(
-    "question", [Top(expand=True, all=True), Listing(set="frequent", sort="lift"), Rules(redundant=True)]
+    "question", [Top(expand=True, all=True), Listing(set="frequent", limit=10**12), Rules(redundant=True)]
 )
 @pytest.mark.parametrize("budget", [{"memory": 1 << 24}, {"seconds": 0.05}])
 def test_a_question_that_explodes_is_refused_with_a_remedy(dense, question, budget):
@@ -150,3 +153,11 @@ def test_a_stream_that_runs_out_of_budget_never_looks_complete(dense, format, ca
     assert "i39" in capsys.readouterr().out
     with pytest.raises(OverBudget):
         endless.arrow()
+
+
+def test_an_endless_list_is_not_gathered_without_end(dense):
+    endless = ask(dense, Listing(set="frequent", all=True), Budget(memory=1 << 24))
+
+    for gather in (endless.arrow, endless.document):
+        with pytest.raises(OverBudget, match="Give a limit, or stream it"):
+            gather()

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.money import UNIT
-from basketd.queries import changes, frequent
+from basketd.queries import changes, deep, frequent
 from basketd.queries.questions import History, Listing, Rules, Support, Top
 from basketd.queries.support import supports
 from tests import naive
@@ -110,7 +110,7 @@ def test_borders_are_listed_in_order(batches, min_support, theta, name, page, da
 @quick
 @given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["", "closed", "maximal"]), PAGES, st.data())
 def test_frequent_closed_and_maximal_sets(batches, min_support, theta, kind, page, data):
-    sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from([None, None, "support", "lift"]))
+    sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from([None, None, "support", "lift", "size"]))
     every = naive.frequent(flat(batches), min_support)
     wanted = {
         "": every,
@@ -127,6 +127,25 @@ def test_frequent_closed_and_maximal_sets(batches, min_support, theta, kind, pag
         document = answer(snapshot, Listing, set="frequent", sort=sort, **flags, **sieve, **page)
 
     assert_page(document, figures(document["itemsets"], "support"), rows, **page)
+
+
+@quick
+@given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["", "closed", "maximal"]), st.integers(-1, 3), PAGES, st.data())
+def test_sets_past_a_level_that_is_too_wide(batches, min_support, theta, kind, widest, page, data):
+    options = {"set": "frequent", "closed": kind == "closed", "maximal": kind == "maximal"} | data.draw(
+        filters(batches)
+    )
+    snapshot = mined(batches, min_support=min_support, theta=theta)
+    by_levels = figures(answer(snapshot, Listing, all=True, **options)["itemsets"], "support")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(frequent, "WIDEST_LEVEL", widest)
+        patch.setattr(deep, "COUNTS_AT_ONCE", 12)
+        every = figures(answer(snapshot, Listing, all=True, **options)["itemsets"], "support")
+        document = answer(snapshot, Listing, **options, **page)
+
+    assert sorted(every) == sorted(by_levels)
+    assert_page(document, figures(document["itemsets"], "support"), every, **page)
 
 
 @quick

@@ -19,6 +19,7 @@ from basketd.queries.asking import ask
 from basketd.queries.columns import Column, Money, Ratios, Words
 from basketd.queries.questions import History, Listing, Rules, Support, Top, Trends
 from basketd.queries.writing import MISSING
+from basketd_cli import output
 from basketd_cli.output import show
 from tests.queries.shops import mined, quick
 
@@ -92,6 +93,21 @@ def test_a_long_list_is_the_same_in_parts(monkeypatch):
     monkeypatch.setattr(lists.in_parts, "__defaults__", (2,))
 
     assert [written(ask(snapshot, question), "csv") for question in questions] == whole
+
+
+def test_a_long_table_is_printed_in_parts(monkeypatch, capsys):
+    answer = ask(mined([[{f"item {n}": n} for n in range(1, 60)]], min_utility=1), Top(limit=50))
+    show(answer.chunks, "table")
+    whole = [line.split() for line in capsys.readouterr().out.splitlines()]
+
+    monkeypatch.setattr(output, "TABLE_BYTES", 1000)
+    show(answer.chunks, "table")
+
+    parts = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert len(parts) > len(whole) + 1
+    assert [line for line in parts if line[:1] not in (["#"], ["Rows"])] == [
+        line for line in whole if line[:1] not in (["#"], ["Rows"])
+    ]
 
 
 def test_spmf_is_what_spmf_writes():

@@ -193,15 +193,13 @@ def test_a_follower_that_reconnects_misses_nothing_or_is_told(tmp_path):
 def test_an_endless_list_streams_and_blocks_nobody(tmp_path):
     with running(tmp_path, "--min-support", 2, "--search-memory", "32MiB") as daemon:
         daemon.client.push(DENSE, "dense.txt")
-        words = [*BASKETD, "itemsets", "--set", "frequent", "--all", "--format", "spmf", "--state", daemon.state]
+        words = [*BASKETD, "itemsets", "--set", "frequent", "--all", "--state", daemon.state]
         with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as reader:
-            assert reader.stdout.readline() == b"i00 #SUP: 3\n"
+            assert [reader.stdout.readline() for _ in range(6)][-1].split() == [b"3", b"75.0%", b"i00"]
             assert daemon.client.get("/v1/rules")["total"] == 40 * 39
             reader.stdout.close()
             assert reader.stderr.read() == b""
 
-        done = daemon.cli("itemsets", "--set", "frequent", "--all", "--format", "csv")
-        assert done.returncode == 1 and "The list is not complete" in done.stderr
         with pytest.raises(Refused, match="--max-size") as refusal:
             daemon.client.get("/v1/rules", redundant=True)
         assert refusal.value.status == 422 and "Traceback" not in daemon.log

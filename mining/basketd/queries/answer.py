@@ -6,12 +6,13 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from basketd.errors import BadSetting, OverBudget
 from basketd.inert import inert
+from basketd.limits import MIB
 from basketd.queries.columns import Cells, Rows
 from basketd.queries.text import BROKE_OFF, dumps
 
@@ -29,6 +30,7 @@ SPMF_LABELS = {
 }
 
 Head = dict[str, Any]
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Answer:
     head: Head
     key: str
     pages: Callable[[], Iterable[Rows]]
+    memory: int | None = None  # for a list that may be endless: the most that `document` and `arrow` gather
 
     @classmethod
     def of(cls, head: Head, key: str, rows: Rows) -> Answer:
@@ -51,15 +54,25 @@ class Answer:
 
     def document(self) -> dict[str, Any]:
         """What the HTTP API answers, with numbers that have a fraction as Decimal."""
-        document: dict[str, Any] = json.loads(b"".join(self._written("json")), parse_float=Decimal)
+        document: dict[str, Any] = json.loads(b"".join(self._gathered(self._written("json"), len)), parse_float=Decimal)
         return document
 
     def arrow(self) -> pa.Table:
         """The rows. The head is JSON in the schema's metadata, under `basketd`."""
         import pyarrow as pa
 
-        tables = [pa.table({name: column.arrow() for name, column in rows.items()}) for rows in self.pages()]
-        return pa.concat_tables(tables).replace_schema_metadata({"basketd": dumps(self.head)})
+        tables = (pa.table({name: column.arrow() for name, column in rows.items()}) for rows in self.pages())
+        whole = pa.concat_tables(self._gathered(tables, lambda table: table.nbytes))
+        return whole.replace_schema_metadata({"basketd": dumps(self.head)})
+
+    def _gathered(self, parts: Iterable[Part], size_of: Callable[[Part], int]) -> list[Part]:
+        gathered, size = [], 0
+        for part in parts:
+            gathered.append(part)
+            size += size_of(part)
+            if self.memory is not None and size > self.memory:
+                raise OverBudget(f"The list needs more than {self.memory // MIB} MiB. Give a limit, or stream it.")
+        return gathered
 
     def _ending_in_any_error(self, format: str) -> Iterator[bytes]:
         try:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 CANDIDATES_AT_ONCE = 1 << 16
 CELLS_AT_ONCE = 1 << 21
+WIDEST_LEVEL = 500_000
 UNKNOWN = -1
 
 
@@ -53,7 +54,8 @@ class Lattice:
         self, catalog: Catalog, borders: Borders, budget: Budget, banned: Array, *, for_rules: bool = False
     ) -> None:
         self.floor = borders.min_support  # may be raised on the way, if rarer sets are no longer wanted
-        self._borders, self._budget, self._for_rules = borders, budget, for_rules
+        self.history, self.budget = borders.history, budget
+        self._ndis, self._for_rules = borders.counts["ndis"], for_rules
         codes = np.setdiff1d(np.flatnonzero(borders.history.item_support >= self.floor), banned)
         self.codes = codes[np.argsort(catalog.order_among(codes))].astype(np.int32)
         self._slot_of = np.full(len(borders.history.item_support), UNKNOWN)
@@ -71,14 +73,30 @@ class Lattice:
         stored, parts = self._stored_at(len(self.levels)), []
         for slots, below in self._candidates():
             parts.append(self._frequent(slots, below, stored))
-            self._held += sum(column.nbytes for column in parts[-1])
-            self._budget.check()
-            self._budget.afford(2 * self._held)  # joining a level's parts copies them
+            self.hold(*parts[-1])
             yield parts[-1]
         self.levels.append(Level._make(map(np.concatenate, zip(*parts, strict=True))))
 
     def can_grow(self, max_size: int | None) -> bool:
         return bool(len(self.levels[-1].keys)) and (max_size is None or len(self.levels) <= max_size)
+
+    def is_too_wide(self) -> bool:
+        """Whether the next level may hold very many sets beyond the borders."""
+        if not self.levels[-1].size:
+            return False
+        rows, later = self._siblings()
+        return bool(later[~self.levels[-1].in_ndis[rows]].sum() > WIDEST_LEVEL)
+
+    def hold(self, *arrays: Array) -> None:
+        self._held += sum(array.nbytes for array in arrays)
+        self.budget.check()
+        self.budget.afford(2 * self._held)  # joining parts copies them
+
+    def _siblings(self) -> tuple[Int64s, Int64s]:
+        """The last level's rows, and how many later ones differ from each only in the last item."""
+        rows = np.flatnonzero(self.levels[-1].support >= self.floor)
+        parents = self.levels[-1].below[rows, -1]
+        return rows, np.searchsorted(parents, parents, "right") - np.arange(len(rows)) - 1
 
     def _key(self, parents: Array, last: Array) -> Int64s:
         return parents.astype(np.int64) * len(self.codes) + last
@@ -89,9 +107,7 @@ class Lattice:
         if not level.size:
             yield np.arange(len(self.codes), dtype=np.int32)[:, None], np.zeros((len(self.codes), 1), np.int32)
             return
-        rows = np.flatnonzero(level.support >= self.floor)
-        parents = level.below[rows, -1]
-        later = np.searchsorted(parents, parents, "right") - np.arange(len(rows)) - 1
+        rows, later = self._siblings()
         starts = offsets_of(later)
         cuts = np.searchsorted(starts, np.arange(CANDIDATES_AT_ONCE, starts[-1], CANDIDATES_AT_ONCE))
         for firsts in np.split(np.arange(len(rows)), cuts):
@@ -120,7 +136,7 @@ class Lattice:
             parents = np.where(parents == UNKNOWN, UNKNOWN, found)
         keys = np.where(parents == UNKNOWN, UNKNOWN, self._key(parents, slots[:, -1]))
         order = np.argsort(keys)
-        return keys[order], self._stored.support[rows[order]], rows[order] < self._borders.counts["ndis"]
+        return keys[order], self._stored.support[rows[order]], rows[order] < self._ndis
 
     def _frequent(self, slots: Int32s, below: Int32s, stored: tuple[Int64s, Int64s, Bools]) -> Level:
         level, keys = self.levels[-1], self._key(below[:, -1], slots[:, -1])
@@ -135,7 +151,7 @@ class Lattice:
         part.absent[:] = _inherited_cell(level.absent[part.below])
         self._derive(part, np.flatnonzero((part.support == 0) & (part.absent != 0)))
         if len(gaps := np.flatnonzero((part.support == 0) & (part.absent == 0))):
-            part.support[gaps] = self._borders.history.count(self.codes[part.slots[gaps]])
+            part.support[gaps] = self.history.count(self.codes[part.slots[gaps]])
         part = part.take(part.support >= self.floor)
         self._find_empty_cells(part, np.flatnonzero(part.absent == 0))
         part.free[:] = part.support < level.support[part.below].min(axis=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +13,7 @@ from basketd.catalog import Catalog
 from basketd.itemsets import Itemsets
 from basketd.queries.answer import Answer
 from basketd.queries.columns import Column, Ratios, Rows
+from basketd.queries.deep import Descent
 from basketd.queries.frequent import Lattice, Level
 from basketd.queries.heads import NO_BASKETS, borders_of, head_of, within
 from basketd.queries.lists import (
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
     from basketd.ndi import Borders
     from basketd.snapshot import Snapshot
 
+BYTES_A_ROW = 56  # while a border is listed; IFS is mostly pairs that the miner does not spell out
 REMEDY = "Ask for less with --max-size, --without or --limit, leave out --sort, or raise --min-support."
 
 
@@ -41,15 +44,17 @@ def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
     sieve = Sieve.of(catalog, question)
     head = head_of("itemsets", snapshot, borders=borders)
     head |= {"set": question.set, "closed": question.closed, "maximal": question.maximal}
-    in_given_order = question.set == "frequent" and question.sort in (None, "size")
+    in_given_order = question.set == "frequent" and question.sort is None
     if in_given_order and question.end is None and borders.counts["ndis"] + borders.counts["dis"]:
         head |= {"total": None, "offset": question.offset, "more": False}
-        return Answer(head, "itemsets", lambda: _stream(catalog, borders, question, sieve, budget))
+        return Answer(head, "itemsets", lambda: _stream(catalog, borders, question, sieve, budget), budget.memory)
 
     if question.set == "frequent":
         with within(budget, REMEDY):
             found, total = _first_frequent(catalog, borders, question, sieve, budget, in_given_order), None
     else:
+        with within(budget, "Raise --min-support. `basketd support ITEM...` gives any one itemset's figures."):
+            budget.afford(borders.counts[question.set] * BYTES_A_ROW)
         found = sieve.sift(borders.listing(question.set))
         total = len(found)
     order = np.arange(len(found))
@@ -86,7 +91,8 @@ def _rows(catalog: Catalog, borders: Borders, page: Itemsets) -> Rows:
 def _stream(catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve, budget: Budget) -> Iterator[Rows]:
     """Time counts for each page alone, so that a slow reader does not use it up."""
     yield _rows(catalog, borders, itemsets_of([]))
-    parts, skip = _frequent(_lattice(catalog, borders, question, sieve, budget), question, sieve), question.offset
+    lattice, skip = _lattice(catalog, borders, question, sieve, budget), question.offset
+    parts = filter(len, _frequent(lattice, question, sieve))
     while True:
         with within(budget, REMEDY):
             part = next(parts, None)
@@ -102,8 +108,10 @@ def _first_frequent(
     """Enough of them to fill the page."""
     lattice, needed = _lattice(catalog, borders, question, sieve, budget), question.rows_needed
     parts: list[Itemsets] = []
-    for part in _frequent(lattice, question, sieve):
+    for part in filter(len, _frequent(lattice, question, sieve)):
         parts.append(part)
+        if needed is None or in_given_order:
+            lattice.hold(part.items, part.items, part.support, part.offsets)
         if needed is None or sum(map(len, parts)) < needed:
             continue
         if in_given_order:
@@ -122,23 +130,22 @@ def _lattice(catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve
 
 
 def _frequent(lattice: Lattice, question: Listing, sieve: Sieve) -> Iterator[Itemsets]:
-    """Parts that are not empty, by size and then by names."""
-    levels = _unextended(lattice, question) if question.closed or question.maximal else _every(lattice, question)
-    parts = (sieve.sift(lattice.itemsets(level)) for level in levels if level.size >= sieve.min_size)
-    return filter(len, parts)
+    """By size and then by names, as long as the levels can be held. Any larger sets follow depth first."""
+    lag = int(question.closed or question.maximal)  # such sets are known once the next level is
+    largest = question.max_size and question.max_size + lag
+    while lattice.can_grow(largest) and not lattice.is_too_wide():
+        levels = _unextended(lattice, question.maximal) if lag else lattice.grow()
+        yield from (sieve.sift(lattice.itemsets(level)) for level in levels if level.size >= sieve.min_size)
+    if lattice.can_grow(largest):
+        rest = replace(sieve, min_size=max(sieve.min_size, len(lattice.levels) - lag))
+        kind = question.closed, question.maximal, question.max_size
+        descent = Descent(lattice.history, lattice.codes, lattice.floor, *kind, lattice.budget)
+        yield from map(rest.sift, descent.itemsets())
 
 
-def _every(lattice: Lattice, question: Listing) -> Iterator[Level]:
-    while lattice.can_grow(question.max_size):
-        yield from lattice.grow()
-
-
-def _unextended(lattice: Lattice, question: Listing) -> Iterator[Level]:
-    """A level's closed or maximal sets are known once the next level is."""
-    while lattice.can_grow(question.max_size and question.max_size + 1):
-        level = lattice.levels[-1]
-        kept = np.ones(len(level.keys), np.bool_)
-        for part in lattice.grow():
-            ruled_out = (level.support[part.below] == part.support[:, None]) | question.maximal
-            kept[part.below[ruled_out]] = False
-        yield level.take(kept)
+def _unextended(lattice: Lattice, maximal: bool) -> Iterator[Level]:
+    level = lattice.levels[-1]
+    kept = np.ones(len(level.keys), np.bool_)
+    for part in lattice.grow():
+        kept[part.below[(level.support[part.below] == part.support[:, None]) | maximal]] = False
+    yield level.take(kept)

@@ -101,7 +101,7 @@ class Listing(Filtered):
         None,
         one_of("support", "lift", "size"),
         "support|lift|size",
-        "Highest first, but smallest size first. Default: support, or size for --set frequent, which then streams.",
+        "Highest first, but smallest size first. Default: support. --set frequent streams unless it is sorted.",
     )
     closed: bool = switch("Only frequent sets that have no superset with the same support.")
     maximal: bool = switch("Only frequent sets that have no frequent superset.")

@@ -53,7 +53,7 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
     conditions, outcomes = codes_of(catalog, question.if_), codes_of(catalog, question.then)
     head = head_of("rules", snapshot, borders=borders)
     head["thresholds"] |= {"min_confidence": question.min_confidence, "min_lift": question.min_lift}
-    parts, total, held = [Found._make(np.zeros(0, np.int32) for _ in Found._fields)], 0, 0
+    parts, total = [Found._make(np.zeros(0, np.int32) for _ in Found._fields)], 0
     with within(budget, REMEDY):
         lattice = Lattice(catalog, borders, budget, sieve.banned, for_rules=not question.redundant)
         for part, chosen in _rules(lattice, question):
@@ -65,7 +65,7 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
             found = _measured(lattice, part, chosen, question)
             total += len(found.then)
             parts.append(found.take(contenders(found.keys(question.sort)[0], question.rows_needed)))
-            budget.afford(held := held + 3 * sum(column.nbytes for column in parts[-1]))
+            lattice.hold(*parts[-1], *parts[-1])  # ordering them copies them again
     found = Found(*map(np.concatenate, zip(*parts, strict=True)))
     order = _in_order(catalog, found, question)
     if not total:
@@ -88,6 +88,7 @@ def _rules(lattice: Lattice, question: Rules) -> Iterator[tuple[Level, Array]]:
                 others = np.arange(part.size) != dropped
                 simpler[:, others] = np.maximum(simpler[:, others], best[part.below[:, dropped]])
             bests.append(np.maximum(confidence, simpler))
+            lattice.hold(bests[-1])
             if part.size > 1:
                 yield part, (confidence > simpler) | question.redundant
         best = np.concatenate(bests)

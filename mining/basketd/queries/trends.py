@@ -125,6 +125,6 @@ def _why_none(history: HistoryView, recent: HistoryView, is_trend: Array, wanted
             "Wait for more batches, or mine with a --window that is shorter than the history, such as 14d."
         )
     return (
-        f"None of {counted(len(is_trend), 'itemset')} differs from before by more than chance would explain, at a false "
-        f"discovery rate of {100 * question.fdr:g}%. A higher --fdr accepts weaker evidence."
+        f"None of {counted(len(is_trend), 'itemset')} differs from before by more than chance would explain, at a "
+        f"false discovery rate of {100 * question.fdr:g}%. A higher --fdr accepts weaker evidence."
     )
