@@ -3,10 +3,6 @@
 from pathlib import Path
 
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 
 from basketd_store import durable
 from basketd_store.database import Database, Reader, explained
@@ -15,23 +11,19 @@ from basketd_store.errors import Damaged, UnknownFormat
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
-def _config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    return config
-
-
 def known_formats() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+    """Newest first. They are read from the revisions' file names, as importing Alembic would slow every start."""
+    return sorted((path.stem[len("format_") :] for path in MIGRATIONS.glob("versions/format_*.py")), key=int)[::-1]
 
 
 def format_of(reader: Reader) -> str | None:
     """None for a file that holds nothing yet."""
     with reader.reading() as connection:
-        found = MigrationContext.configure(connection).get_current_revision()
-        if found is None and not sa.inspect(connection).get_table_names():
+        tables = sa.inspect(connection).get_table_names()
+        if not tables:
             return None
+        query = sa.text("SELECT version_num FROM alembic_version")
+        found: str | None = connection.scalar(query) if {"alembic_version", "facts"} <= set(tables) else None
     if found is None:
         raise UnknownFormat(f"{reader.path} is not a basketd state. It was left untouched.")
     if found not in (known := known_formats()):
@@ -70,6 +62,10 @@ def open_current(path: Path) -> Database:
 
 
 def _migrate(database: Database) -> None:
-    config = _config()
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     with database.writing() as config.attributes["connection"]:
         command.upgrade(config, "head")

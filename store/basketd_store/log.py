@@ -120,7 +120,7 @@ def pack_small(database: Database, up_to: int) -> None:
     """Rewrite runs of small entries as one, up to this seq. Nothing else may remove entries meanwhile."""
     with database.reading() as connection:
         found = index(connection)
-    for run in (run for run in _runs(found[found["last_seq"] <= up_to]) if len(run) >= WORTH_PACKING):
+    for run in (run for run in _runs(found[found["last_seq"] <= up_to]) if len(run) > 1):
         with database.reading() as connection:
             packed = Encoded.of(pack([read(connection, entry) for entry in run]))
         with database.writing() as connection:
@@ -134,6 +134,12 @@ def _delete(connection: sa.Connection, chosen: Array) -> None:
 
 
 def _runs(chosen: Array) -> Iterator[Array]:
+    """Every entry once: alone, or with enough neighbours to be worth packing."""
+    for run in _packable(chosen):
+        yield from [run] if len(run) >= WORTH_PACKING else run[:, None]
+
+
+def _packable(chosen: Array) -> Iterator[Array]:
     """Neighbours that can be one entry: small, with consecutive seqs, and none of them a replacement."""
     in_place = chosen["position"] == chosen["first_seq"]
     follows = [False, *(in_place[1:] & in_place[:-1] & (chosen["first_seq"][1:] == chosen["last_seq"][:-1] + 1))]

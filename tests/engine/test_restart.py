@@ -87,6 +87,14 @@ def test_a_damaged_checkpoint_is_made_good(tmp_path, what):
         assert (engine.health().notes, engine.health().searches) == ((), 0)
 
 
+def test_results_that_cannot_be_restored_are_mined_again(tmp_path, monkeypatch):
+    fill(tmp_path, TRIMMED)
+    monkeypatch.setattr(Stream, "restore", lambda *_: {}["tree"])
+    with started(tmp_path, TRIMMED) as engine:
+        assert "cannot be used" in engine.health().notes[0]
+        assert answers(engine) == expected(BATCHES)
+
+
 def test_while_the_log_has_everything_no_checkpoint_is_needed(tmp_path):
     fill(tmp_path)
     sql(tmp_path, "UPDATE checkpoint_blobs SET data = x'00'")

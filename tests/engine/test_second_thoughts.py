@@ -6,7 +6,8 @@ import pytest
 
 from basketd.errors import BadInput
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
-from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, started
+from basketd_store import log
+from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, sql, started
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
 TRIMMED = {"keep_baskets": 0}
@@ -71,7 +72,9 @@ class Story:
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_answers_are_as_if_it_had_always_been_so(tmp_path, seed):
+def test_answers_are_as_if_it_had_always_been_so(tmp_path, seed, monkeypatch):
+    if seed % 4 == 0:
+        monkeypatch.setattr(log, "WORTH_PACKING", 2)  # so that what is taken back shares its entry
     story = Story(tmp_path, seed)
     try:
         for step in story.chance.choices(["push", "push", "retract", "replace", "retune", "restart"], k=16):
@@ -81,6 +84,29 @@ def test_answers_are_as_if_it_had_always_been_so(tmp_path, seed):
         assert story.engine.verify()["problems"] == []
     finally:
         story.engine.stop()
+
+
+@pytest.mark.parametrize("spans", [{"window": "2d"}, {"window": 3, "horizon": 2}, {"window": "2d", "horizon": "7d"}])
+def test_a_trimmed_stream_retunes_to_the_answers_of_a_new_one(tmp_path, spans):
+    days = [1, 2, 3, 4, 5, 9, 6, 10, 11, 7, 12, 13]  # some are late
+
+    def deliver_all(engine):
+        for day, baskets in zip(days, BATCHES, strict=True):
+            rows = [
+                f"{n},2024-03-{day:02},{item},{amount}"
+                for n, each in enumerate(baskets)
+                for item, amount in each.items()
+            ]
+            push(engine, "\n".join(["basket,time,item,amount", *rows]).encode(), "day.csv")
+            engine.checkpoint()
+
+    with started(tmp_path / "old", TRIMMED, **spans) as old, started(tmp_path / "new", min_support=1, **spans) as new:
+        deliver_all(old)
+        deliver_all(new)
+        assert sql(tmp_path / "old", "SELECT min(first_seq) FROM log")[0][0] > 3
+        retune(old, TRIMMED, min_support=1, **spans)
+        assert answers(old) == answers(new)
+        assert old.view.snapshot.baskets == new.view.snapshot.baskets == 60
 
 
 def test_old_answers_are_served_as_stale_during_a_rebuild(tmp_path):

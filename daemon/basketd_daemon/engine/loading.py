@@ -54,8 +54,11 @@ class Loader:
         manifests = self._manifests()
         current = [each for each in manifests if derived and each.generation == self.facts.generation]
         for manifest in current:
-            with self._passing_over_damage():
-                return Loaded(self._restore(manifest), manifest, False, list(self._damage))
+            try:
+                with self._passing_over_damage():
+                    return Loaded(self._restore(manifest), manifest, False, list(self._damage))
+            except (ValueError, LookupError, TypeError) as error:  # no reason to fail every start: they can be mined
+                self._damage[f"the results in checkpoint {manifest.number} cannot be used: {error!r}"] = None
         # While the log holds everything, not even the display names of a retracted delivery are left over.
         for basis in [None] if self.facts.logged_from == 1 else manifests:
             with self._passing_over_damage():

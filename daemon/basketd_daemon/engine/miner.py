@@ -157,7 +157,7 @@ class Miner:
         while not stopping:
             with self._wake:
                 while (delay := self._next_turn() - time.monotonic()) > 0:
-                    self._wake.wait(None if delay == NEVER else delay)
+                    self._wake.wait(min(delay, threading.TIMEOUT_MAX))
                 stopping, requests, self._requests = self._stopping, self._requests, []
                 budget = self._budget = self._context.options.budget()
                 may_work = time.monotonic() >= self._held_until
