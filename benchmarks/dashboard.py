@@ -1,6 +1,8 @@
 """The dashboard in headless Chromium: how soon it is usable, and what it costs ingestion."""
 
+import time
 from collections.abc import Iterator
+from itertools import cycle, tee
 from math import sqrt
 from statistics import mean, median, stdev
 from typing import Any
@@ -51,12 +53,12 @@ def _until(page: Any, condition: str) -> float:
 
 def watched(bench: Bench) -> Iterator[Table]:
     """How much an open dashboard slows ingestion, in small batches and in large."""
-    rounds, seconds = bench.size((14, 3.0), (2, 1.5))
+    rounds, seconds = bench.size((16, 3.0), (2, 1.5))
     yield Targets(
-        "Generated baskets are pushed without a pause into a full window, each push waiting for its answer. Chromium, "
-        f"the dashboard and the daemon share the machine. Each of {rounds} rounds has {seconds:g} s with the page live "
-        "and as long with it hidden, when it asks for nothing. The slowdown compares the mean time of a push. A "
-        "refresh that falls due while the page is hidden is paid for once it is live, so this errs on the high side.",
+        "Two daemons with full windows are pushed the same generated baskets, without a pause, each push waiting for "
+        f"its answer. They take {rounds} turns each of about {seconds:g} s. One has a dashboard, whose page is live in "
+        "its turns and hidden in the other's. Chromium shares the machine. A refresh that falls due while the page is "
+        "hidden is paid for once it is live, so this errs on the high side.",
         *(each for size in (100, 10_000) for each in slowdown(bench, size, rounds, seconds)),
     )
 
@@ -64,29 +66,30 @@ def watched(bench: Bench) -> Iterator[Table]:
 def slowdown(bench: Bench, size: int, rounds: int, seconds: float) -> Iterator[Measure]:
     shoppers, window = Shoppers(), bench.size(100_000, 20_000)
     settings = ["--window", f"{window}baskets", "--horizon", f"{2 * window}baskets"]
-    with running(bench.folder(), *settings) as daemon, browsing.chromium() as browser:
+    with running(bench.folder(), *settings) as seen, running(bench.folder(), *settings) as unseen:
         for body in shoppers.sales(2 * window).bodies(10_000):
-            push(daemon.client, body)
-        bodies, times, shown = shoppers.sales(3 * window).bodies(size), {True: [], False: []}, set()
-        with browsing.dashboard(daemon) as link, browser.new_page() as page:
+            push(seen.client, body)
+            push(unseen.client, body)
+        bodies, shown = cycle(shoppers.sales(3 * window).bodies(size)), set()
+        times: dict[Daemon, list[float]] = {seen: [], unseen: []}
+        with browsing.chromium() as browser, browsing.dashboard(seen) as link, browser.new_page() as page:
             page.goto(link)
             page.wait_for_function(COMPLETE)
-            for turn in range(2 * rounds):
-                is_live = turn % 4 in (1, 2)  # so that a drift falls on both alike
-                page.evaluate(HIDE, not is_live)
-                times[is_live].append(_ms_per_push(daemon, bodies, seconds))
+            for turn in range(rounds):
+                fed, again = tee(_for_a_while(bodies, seconds))
+                for daemon, some in zip((unseen, seen) if turn % 2 else (seen, unseen), (fed, again), strict=True):
+                    page.evaluate(HIDE, daemon is unseen)
+                    times[daemon].append(sum(ms(push, daemon.client, body) for body in some))
                 shown.add(page.locator(".top .scope").text_content())
             agree("the page's being live", page.locator("#lost").is_hidden(), True)
-    slowdowns = [100 * (live - hidden) / mean(times[False]) for live, hidden in zip(*times.values(), strict=True)]
+        agree("the two daemons", seen.client.top()["itemsets"], unseen.client.top()["itemsets"])
+    slowdowns = [100 * (live - alone) / mean(times[unseen]) for live, alone in zip(*times.values(), strict=True)]
     yield Measure(f"batches of {size:,}: slowdown", mean(slowdowns), "%", at_most=5)
     yield Measure("its standard error", stdev(slowdowns) / sqrt(rounds), "points")
-    yield Measure("a push with the page hidden", mean(times[False]), "ms")
     yield Measure("times that the best combinations were drawn", len(shown))
 
 
-def _ms_per_push(daemon: Daemon, bodies: list[bytes], seconds: float) -> float:
-    times: list[float] = []
-    while sum(times) < 1000 * seconds:
-        bodies.append(body := bodies.pop(0))
-        times.append(ms(push, daemon.client, body))
-    return mean(times)
+def _for_a_while(bodies: Iterator[bytes], seconds: float) -> Iterator[bytes]:
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        yield next(bodies)
