@@ -79,6 +79,10 @@ def test_not_numbers(written):
     assert f'line 2: amount "{written}" is not a number' in refusal(f"basket;item;amount\n1;a;{written}\n")
 
 
+def test_a_quoted_cell_is_kept_as_it_is():
+    assert baskets('basket,item\n1,"Mug, ""Best Dad"""\n') == [{'Mug, "Best Dad"': 1}]
+
+
 def test_a_product_is_rounded_once():
     found = baskets("basket,item,qty,price\n1,a,3000000,0.33333333333333331\n1,b,0.5,0.0001\n1,c,1.5,0.0001\n")
     assert found == [{"a": 1_000_000, "b": 0, "c": Decimal("0.0002")}]

@@ -115,7 +115,8 @@ class Delimited:
     def _records(self, delimiter: str, after: int) -> Iterator[Records]:
         """Blocks that end between rows, although a quoted cell may hold line ends."""
         spaced, rest = f'{delimiter} "'.encode(), Block(b"", 0, 0)
-        is_spaced = spaced.decode() in self.head
+        cells = chain.from_iterable(csv.reader(io.StringIO(self.head), delimiter=delimiter))
+        is_spaced = spaced.decode() in self.head and any(cell.startswith(' "') for cell in cells)  # as in `a, "b"`
         for data, line, count in self._blocks:
             if line + count <= after + 1:
                 continue

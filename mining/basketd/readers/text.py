@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -113,27 +113,27 @@ class Source:
             self.report.note("NUL bytes were ignored.")
             data = data.replace(b"\0", b"")
         data = data.removesuffix(b"\x1a")  # the end-of-file mark of DOS
-        return data if data.isascii() else data.replace(codecs.BOM_UTF8, b"")
+        return data.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[:1] in data else data
 
     def _decoded(self) -> Iterator[bytes]:
         """ASCII needs no decision, so the encoding is chosen at the first chunk that holds anything else."""
-        chunks, plain = self.chunks(), 0
+        chunks, done = self.chunks(), 0
         for chunk in chunks:
             if not chunk.isascii() or b"\0" in chunk[:2] or self.report.reading.encoding:
                 break
-            plain += 1
+            done += 1
             yield chunk
         else:
             return
         encoding = self.report.reading.encoding or self._encoding_of(chunk)
-        decoder, lines = codecs.getincrementaldecoder(encoding)(), 0
+        decoder = codecs.getincrementaldecoder(encoding)()
         try:
             for chunk in chain([chunk], chunks, [b""]):  # noqa: B020
-                text = decoder.decode(chunk, final=not chunk).encode()
-                lines += text.count(b"\n")
-                yield text
+                text = decoder.decode(chunk, final=not chunk)
+                yield chunk if encoding == "utf-8" else text.encode()
+                done += 1
         except UnicodeError as error:
-            lines += sum(chunk.count(b"\n") for chunk, _ in zip(self.chunks(), range(plain), strict=False))
+            lines = sum(chunk.count(b"\n") for chunk in islice(self.chunks(), done))
             lines += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
             raise self.report.error(f"it is not {encoding} text", "Set --encoding.", lines + 1) from None
 
