@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from basketd.arrays import Array, Int64s
+from basketd.arrays import Array, Bools, Int64s
 from basketd.itemsets import Itemsets
 
 
@@ -24,7 +24,8 @@ def first_rows(itemsets: Itemsets, keys: Sequence[Array], name_order: Array, lim
 
 def sorted_ranks(itemsets: Itemsets, name_order: Array) -> Int64s:
     """The ranks of each itemset's items, ascending."""
-    cells: Int64s = np.repeat(np.arange(len(itemsets)) << 32, itemsets.sizes) | name_order[itemsets.items]
+    cells = np.repeat(np.arange(len(itemsets), dtype=np.int64) << 32, itemsets.sizes)
+    cells |= name_order[itemsets.items]
     cells.sort()
     cells &= 0xFFFFFFFF
     return cells
@@ -39,7 +40,7 @@ def contenders(key: Array, limit: int | None) -> Int64s:
 
 def _open_ties(starts_tie: Array, places: Int64s, limit: int | None = None) -> Int64s:
     """The places that share their tie with another, unless the whole tie lies past the limit."""
-    shared = ~(starts_tie & np.append(starts_tie[1:], True))
+    shared: Bools = ~(starts_tie & np.append(starts_tie[1:], True))
     if limit is not None:
         shared[limit:] &= ~np.logical_or.accumulate(starts_tie[limit:])
     return places[shared]

@@ -54,7 +54,8 @@ class Answer:
 
     def document(self) -> dict[str, Any]:
         """What the HTTP API answers, with numbers that have a fraction as Decimal."""
-        document: dict[str, Any] = json.loads(b"".join(self._gathered(self._written("json"), len)), parse_float=Decimal)
+        chunks = self._gathered(self._written("json"), len)
+        document: dict[str, Any] = json.loads(b"".join(chunks), parse_float=Decimal)
         return document
 
     def arrow(self) -> pa.Table:

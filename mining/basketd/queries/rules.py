@@ -19,6 +19,7 @@ from basketd.queries.listing import why_empty
 from basketd.queries.lists import Sieve, in_order, item_columns, page_of, steady
 from basketd.queries.lookup import codes_of, label
 from basketd.queries.questions import Rules
+from basketd.queries.text import counted
 from basketd.ranking import contenders
 
 if TYPE_CHECKING:
@@ -137,6 +138,6 @@ def _why_none(catalog: Catalog, borders: Borders, question: Rules, asked: Array)
     is_narrowed = len(asked) or question.is_narrowed or question.min_confidence or question.min_lift
     advice = "fewer filters, " if is_narrowed else ""
     return (
-        f"No rule holds in {needed:,} baskets or more and says more than a simpler one. "
+        f"No rule holds in {counted(needed, 'basket')} or more and says more than a simpler one. "
         f"Try {advice}a lower --min-support, or --redundant."
     )

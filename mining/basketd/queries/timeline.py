@@ -82,10 +82,11 @@ def _over_time(snapshot: Snapshot, question: Sales, head: Head, tids: Int64s, ea
 
 
 def _periods(table: Array, by: str, time: str = "last_time") -> Array:
-    days = table[time] // DAY
+    days: Int64s = table[time] // DAY
     if by == "month":
         return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    return {"batch": table["seq"], "day": days, "week": (days + EPOCH_WEEKDAY) // 7}[by]
+    periods: dict[str, Array] = {"batch": table["seq"], "day": days, "week": (days + EPOCH_WEEKDAY) // 7}
+    return periods[by]
 
 
 def _dates(seconds: Int64s) -> Words:
