@@ -14,6 +14,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.arrays import Record
+from basketd.queries.text import counted
 from basketd_store import records
 from basketd_store.blobs import Blobs, decoded_ahead, ids_of, pieces_of
 from basketd_store.database import Database
@@ -103,7 +104,7 @@ def describe(connection: sa.Connection, number: int) -> dict[str, Any]:
     parts = [
         {
             "name": name,
-            "kind": f"whole + {len(chain) - 1} differences" if len(chain) > 1 else "whole",
+            "kind": "whole + " + counted(len(chain) - 1, "difference") if len(chain) > 1 else "whole",
             "bytes": sum(link[2] for link in chain),
             "arrays": [
                 {"name": key, "dtype": "record" if value.dtype.names else value.dtype.name, "shape": list(value.shape)}
@@ -114,7 +115,7 @@ def describe(connection: sa.Connection, number: int) -> dict[str, Any]:
         for name, chain in manifest.chains.items()
     ]
     size = sum(link[2] for link in manifest.segments.values())
-    parts.append({"name": "history", "kind": f"{len(manifest.segments)} segments", "bytes": size, "arrays": []})
+    parts.append({"name": "history", "kind": counted(len(manifest.segments), "segment"), "bytes": size, "arrays": []})
     head = {"seq": manifest.seq, "generation": manifest.generation, "time": manifest.time, "version": records.VERSION}
     return head | {"settings": manifest.mining, "parts": parts}
 
