@@ -17,6 +17,7 @@ from basketd.client import Document
 from basketd_cli.views.phrases import short
 
 LABELS = 4  # along the time axis
+NARROWEST = 5  # places for bars, so that one batch is not a wall
 LONG_DAYS = 180
 _STYLE = Style(label_font_size=12, major_label_font_size=12)
 _COMMON = {"css": (), "js": (), "show_legend": False, "disable_xml_declaration": True, "no_prefix": True}
@@ -35,9 +36,11 @@ def bars(
     chart.value_formatter = lambda value: short(value) + unit
     pale = [{"style": "opacity:.4"} if period["utility"] is None else {} for period in periods]
     cells = zip(values, tips, pale, strict=True)
-    chart.add("", [{"value": float(value), "tooltip": tip} | style for value, tip, style in cells])
+    spare = max(0, NARROWEST - len(periods))
+    chart.add("", [*({"value": float(value), "tooltip": tip} | style for value, tip, style in cells), *[None] * spare])
     step = -(-len(periods) // LABELS)
     chart.x_labels = ["" if (len(periods) - 1 - place) % step else text for place, text in enumerate(_labels(periods))]
+    chart.x_labels += [""] * spare
     return _drawn(chart, title, values)
 
 
