@@ -81,14 +81,16 @@ def test_top_filters_before_the_cut(batches, goal, expand, sort, page, data):
 
 
 @quick
-@given(st.lists(baskets(lowest=0), min_size=1, max_size=30), GOALS, st.integers(1, 6))
-def test_expanding_without_losses(window, goal, limit):
+@given(st.lists(baskets(lowest=0), min_size=1, max_size=30), GOALS, st.integers(1, 6), st.data())
+def test_expanding_without_losses(window, goal, limit, data):
+    sieve = data.draw(filters([window])) | data.draw(st.sampled_from([{"without": [], "max_size": None}, {}]))
     kept = naive.high_utility(window, **goal)
     lowest = kept[-1][2] if len(kept) == goal["top_k"] else goal["min_utility"]
 
-    document = answer(mined([window], **goal), Top, expand=True, limit=limit)
+    document = answer(mined([window], **goal), Top, expand=True, limit=limit, **sieve)
 
     expected = naive.high_utility(window, lowest, goal["min_baskets"], closed=False)
+    expected = [row for row in expected if passes(row[0], **sieve)]
     assert_page(document, figures(document["itemsets"], "support", "utility"), expected, limit, 0)
 
 

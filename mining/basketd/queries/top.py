@@ -90,8 +90,8 @@ def _best(chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Bu
     cut = min((limit for limit in (needed, goal.top_k) if limit), default=None)
     if goal.closed and sieve.is_open:
         return chuis.ranked(needed), chuis.count
-    if sieve.is_open and needed and _only_closed_sets_lead(chuis, needed, budget):
-        return chuis.ranked(needed), None
+    if not goal.closed and needed and (same := _unchanged_by_expanding(chuis, sieve, needed, budget)) is not None:
+        return same, None
     if goal.closed:
         for glance in GLANCES:
             if cut and cut <= glance < chuis.count and len(leading := sieve.sift(chuis.ranked(glance))) >= cut:
@@ -106,23 +106,27 @@ def _best(chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Bu
         return search_window(chuis.window, chuis.catalog, goal, budget).ranked(None), None
 
 
-def _only_closed_sets_lead(chuis: Chuis, rows: int, budget: Budget) -> bool:
-    """Whether expanding would leave the first rows as they are, as it usually does in a large window.
+def _unchanged_by_expanding(chuis: Chuis, sieve: Sieve, rows: int, budget: Budget) -> Itemsets | None:
+    """The first closed sets, if expanding would add none among them. In a large window it seldom does.
 
     Without losses, a set earns no more than its closure. So any set that could join these rows is one of them less
     some items, in just the same baskets, and then so is one of them less a single item.
     """
-    if rows >= FIRST_PAGES or chuis.window.utilities.min(initial=0) < 0:
-        return False
-    leading = chuis.ranked(rows + 1)
-    may_tie = _utility(leading)[-1] == _utility(leading)[-2] if len(leading) > rows else _is_cut(chuis)
-    if may_tie or leading.sizes.max(initial=0) > LONGEST_CHECKED:
-        return False
+    closure_may_not_pass = len(sieve.banned) or sieve.max_size
+    if closure_may_not_pass or chuis.window.utilities.min(initial=0) < 0:
+        return None
+    passing = sieve.sift(chuis.ranked(FIRST_PAGES))
+    leading, utility = passing.take(np.arange(min(rows, len(passing)))), _utility(passing)
+    is_all = chuis.count <= FIRST_PAGES and not _is_cut(chuis)
+    stand_apart = utility[rows - 1] > utility[rows] if len(passing) > rows else is_all
+    if not stand_apart or leading.sizes.max(initial=0) > LONGEST_CHECKED:
+        return None
     sets = np.split(leading.items, leading.offsets[1:-1])
     subsets = itemsets_of([np.delete(each, place) for each in sets if len(each) > 1 for place in range(len(each))])
     with within(budget, REMEDY):
         support = weigh(chuis.window, subsets, budget).support
-    return bool((support > np.repeat(leading.support, np.where(leading.sizes > 1, leading.sizes, 0))).all())
+    are_rarer = support > np.repeat(leading.support, np.where(leading.sizes > 1, leading.sizes, 0))
+    return leading if are_rarer.all() else None
 
 
 def _utility(itemsets: Itemsets) -> Int64s:

@@ -52,7 +52,8 @@ def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
     with within(budget, "Raise --min-support, so that there are fewer candidates."):
         recent = _part(history, history.table["seq"][in_window], snapshot)
         candidates, log_weights, most = _candidates(snapshot, history, budget)
-        now = count_in(recent, candidates, budget)
+        now, larger = recent.item_support[candidates.items[candidates.offsets[:-1]]], candidates.sizes > 1
+        now[larger] = count_in(recent, candidates.take(np.flatnonzero(larger)), budget)
     before, earlier_baskets = candidates.support - now, history.baskets - recent.baskets
     times = history.table[~in_window]
     span = (int(times["first_time"].min()), int(times["last_time"].max())) if len(times) else (None, None)
@@ -90,7 +91,11 @@ def _part(history: HistoryView, seqs: Array, snapshot: Snapshot) -> HistoryView:
     chosen = ((segment, np.isin(segment.table["seq"], seqs)) for segment in history.in_turn())
     segments = tuple(segment.without_batches(rows)[1] for segment, rows in chosen if rows.any())
     baskets = sum(segment.counted(snapshot.catalog.excluded) for segment in segments)
-    return replace(history, segments=segments, baskets=baskets)
+    item_support = np.zeros_like(history.item_support)
+    for segment in segments:
+        item_support[segment.lists.codes] += segment.supports
+    item_support[history.item_support == 0] = 0  # the excluded
+    return replace(history, segments=segments, baskets=baskets, item_support=item_support)
 
 
 def _candidates(snapshot: Snapshot, history: HistoryView, budget: Budget) -> tuple[Itemsets, Array, int]:
