@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from basketd import readers
+from basketd.stream.warmup import warm_up
 from basketd.threads import CORES
-from basketd.warmup import warm_up
 from benchmarks import (
     agreement,
     dashboard,

@@ -64,7 +64,9 @@ def answers(engine):
 
     def named(itemsets):
         ids = [snapshot.catalog.ids[code] for code in itemsets.items.tolist()]
-        return [tuple(sorted(ids[start:stop])) for start, stop in zip(itemsets.offsets, itemsets.offsets[1:], strict=False)]
+        return [
+            tuple(sorted(ids[start:stop])) for start, stop in zip(itemsets.offsets, itemsets.offsets[1:], strict=False)
+        ]
 
     listings = {name: snapshot.borders.listing(name) for name in ("ndis", "dis", "ifs")}
     found = {name: dict(zip(named(each), each.support.tolist(), strict=True)) for name, each in listings.items()}
@@ -79,7 +81,9 @@ def expected(batches, horizon=None, exclude=None, **settings):
 
     def last(count):
         baskets = [basket for batch in batches[-(count or 0) :] for basket in batch]
-        return list(filter(None, ({item: value for item, value in each.items() if item != exclude} for each in baskets)))
+        return list(
+            filter(None, ({item: value for item, value in each.items() if item != exclude} for each in baskets))
+        )
 
     found = naive.borders(last(horizon), settings["min_support"], settings.get("theta", 0))
     return found | {"chui": naive.high_utility(last(settings["window"]), settings["min_utility"])}

@@ -15,7 +15,7 @@ from basketd.settings.service import items_of
 from basketd_daemon.status import KINDS_OF_PROBLEM, SINCE_START, counts_of, problems_of
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
     from basketd_daemon.daemon import Daemon
 
 

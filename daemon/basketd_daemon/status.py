@@ -12,7 +12,7 @@ from basketd.queries.text import counted
 from basketd.settings.amounts import Duration, roughly
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
     from basketd_daemon.daemon import Daemon
 
 KINDS_OF_PROBLEM = ("hung", "storage", "stale", "rejections", "silence", "directory", "configuration")

@@ -13,19 +13,19 @@ from typing import TYPE_CHECKING, TypeVar
 
 from basketd import readers
 from basketd.budget import Budget
+from basketd.counting.receipts import MemoryLedger, count_once
 from basketd.errors import BadSetting, OverBudget
 from basketd.inert import inert
 from basketd.queries.answer import Answer
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Listing, Question, Rules, Support, Top, Trends
 from basketd.queries.support import supports
-from basketd.receipts import MemoryLedger, count_once
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
-from basketd.snapshot import Snapshot
 from basketd.sources import Read, Source, Sources
-from basketd.stream import Stream
+from basketd.stream.snapshot import Snapshot
+from basketd.stream.stream import Stream
 
 if TYPE_CHECKING:
     import pyarrow as pa

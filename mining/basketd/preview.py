@@ -12,14 +12,14 @@ from basketd import readers
 from basketd.arrays import Array
 from basketd.baskets import NO_TIME, Baskets, Delivery
 from basketd.budget import Budget
-from basketd.cutting import cut
+from basketd.counting.cutting import cut
 from basketd.money import to_decimal
 from basketd.queries.text import date_of
 from basketd.settings.mining import DAY, Mining
 from basketd.settings.reading import Reading
-from basketd.snapshot import Snapshot
-from basketd.stream import Stream
-from basketd.warmup import warm_up
+from basketd.stream.snapshot import Snapshot
+from basketd.stream.stream import Stream
+from basketd.stream.warmup import warm_up
 
 Document = dict[str, Any]
 

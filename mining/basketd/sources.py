@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from basketd import readers
 from basketd.baskets import Delivery
+from basketd.counting.file_identity import Taken, copy_note, recognise
 from basketd.errors import BadInput
-from basketd.file_identity import Taken, copy_note, recognise
 from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
 

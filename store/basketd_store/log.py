@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from basketd.arrays import Array
 from basketd.baskets import Batches
-from basketd.cutting import pack, select
+from basketd.counting.cutting import pack, select
 from basketd_store import entries
 from basketd_store.blobs import Blobs, decoded_ahead
 from basketd_store.database import Database

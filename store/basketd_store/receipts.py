@@ -1,4 +1,4 @@
-"""The receipts that have been counted, by day: the stored side of `basketd.receipts`."""
+"""The receipts that have been counted, by day: the stored side of `basketd.counting.receipts`."""
 
 from collections import OrderedDict
 
@@ -6,7 +6,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.arrays import Array, Int64s, Record
-from basketd.receipts import SEEN, Counted, MemoryLedger
+from basketd.counting.receipts import SEEN, Counted, MemoryLedger
 from basketd_store import facts, records
 from basketd_store.schema import deliveries, open_receipt, receipts
 

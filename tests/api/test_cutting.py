@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from basketd.baskets import NO_TIME
-from basketd.cutting import cut, pack, select
+from basketd.counting.cutting import cut, pack, select
 from basketd.settings.mining import DAY, HOUR, Mining
 from tests.api.deliveries import delivery_of, plain_batches
 

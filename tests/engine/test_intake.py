@@ -6,7 +6,7 @@ import pytest
 from basketd import limits
 from basketd.errors import BadInput, Conflict, TooLarge
 from basketd.settings.mining import Span
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 from basketd_daemon.engine import intake
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_store import blobs

@@ -9,7 +9,7 @@ import pytest
 
 from basketd.errors import BadInput
 from basketd.settings.mining import Span
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 from basketd_daemon.engine import attempts, intake, miner
 from basketd_store import records
 from basketd_store.backups import back_up

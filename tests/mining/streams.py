@@ -7,9 +7,9 @@ import numpy as np
 
 from basketd.arrays import offsets_of
 from basketd.baskets import Baskets, Delivery
-from basketd.cutting import cut
+from basketd.counting.cutting import cut
 from basketd.settings.mining import Mining
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 
 
 def batch_of(baskets, seq, arrival=0, withdrawn=()):

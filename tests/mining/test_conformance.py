@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from basketd.budget import Budget
 from basketd.chui import Goal, search_window
 from basketd.errors import Cancelled
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 from tests import naive
 from tests.mining.streams import Feed, borders_of, chuis_of
 
@@ -26,7 +26,7 @@ SMALL = {
     "basketd.ndi.miner.IDLE_ALLOWANCE": -20,
     "basketd.ndi.miner.COPIED_CELLS": 0,
     "basketd.window.window.SLACK": 0,
-    "basketd.holdings.SPARE_CODES": -4,
+    "basketd.stream.holdings.SPARE_CODES": -4,
     "basketd.chui.searching.STACK_CELLS": 64,
     "basketd.chui.searching.BRANCH_SIZES": (1, 1, 1),
     "basketd.threads.STEPS_WORTH_A_THREAD": 1,

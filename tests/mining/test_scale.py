@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from basketd.budget import Budget
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 from tests import naive
 from tests.mining.streams import Feed, borders_of, chuis_of
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from basketd.arrays import offsets_of
 from basketd.baskets import Baskets, Delivery
-from basketd.cutting import cut
+from basketd.counting.cutting import cut
 from basketd.money import UNIT
 from basketd.queries.asking import ask
 from basketd.queries.questions import Trends
 from basketd.settings.mining import Mining
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 
 ITEMS, ERRANDS, ERRAND_SIZE = 300, 30, 3
 MINING = Mining.parse({"window": 1, "min_baskets": 5})

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from basketd import jit, readers, warmup
+from basketd import jit, readers
 from basketd.client import Client, Refused
+from basketd.stream import warmup
 from tests.daemons import BASKETD, Daemon, eventually, running
 
 UNITS = Path(__file__).parents[2] / "systemd"
@@ -49,7 +50,8 @@ def test_a_template_differs_only_in_its_paths(name):
 def test_a_hung_engine_starves_the_watchdog_and_a_stalled_client_is_dropped(tmp_path):
     hanging = """
 import threading
-from basketd import limits, stream
+from basketd import limits
+from basketd.stream import stream
 from basketd_cli.main import main
 from basketd_daemon.engine import miner
 add, miner.LOADING_SECONDS, limits.CLIENT_SILENCE_SECONDS = stream.Stream.add, 0.1, 0.3

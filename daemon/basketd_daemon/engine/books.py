@@ -9,13 +9,13 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from basketd import readers
-from basketd.admission import Admission
 from basketd.baskets import Batches, Delivery
-from basketd.cutting import pack
+from basketd.counting.cutting import pack
+from basketd.counting.file_identity import copy_note
+from basketd.counting.receipts import Counted, count_once
 from basketd.errors import BadInput, TooLarge
-from basketd.file_identity import copy_note
 from basketd.limits import TOTAL_UTILITY
-from basketd.receipts import Counted, count_once
+from basketd.stream.admission import Admission
 from basketd_daemon.engine import bad_rows, identity
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.parcel import Parcel, Receipt, name_bytes

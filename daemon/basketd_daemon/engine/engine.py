@@ -16,7 +16,7 @@ from basketd.budget import Budget
 from basketd.errors import BadInput, BasketdError
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
-from basketd.stream import BEHIND
+from basketd.stream.stream import BEHIND
 from basketd_daemon.engine import kernels, retraction, retuning, verification
 from basketd_daemon.engine.attempts import Attempt, forget_attempts
 from basketd_daemon.engine.context import Context

@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
+from basketd.counting.file_identity import Taken
 from basketd.errors import Conflict
-from basketd.file_identity import Taken
 from basketd_daemon.engine.parcel import Parcel
 from basketd_store import ledger
 from basketd_store.ledger import Entry

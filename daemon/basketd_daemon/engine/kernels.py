@@ -3,7 +3,8 @@
 import logging
 import shutil
 
-from basketd import jit, readers, warmup
+from basketd import jit, readers
+from basketd.stream import warmup
 from basketd_daemon.engine.attempts import Attempt
 from basketd_store.database import explained
 

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 
 from basketd.arrays import Array, Record
 from basketd.baskets import Batches
-from basketd.cutting import select
+from basketd.counting.cutting import select
 from basketd.settings.mining import Mining
-from basketd.stream import SavedStream, Stream
+from basketd.stream.stream import SavedStream, Stream
 from basketd_store import checkpoints, facts, ledger, log
 from basketd_store.checkpoints import Manifest
 from basketd_store.errors import Damaged

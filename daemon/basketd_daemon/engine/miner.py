@@ -12,7 +12,7 @@ from basketd import limits
 from basketd.baskets import Batches
 from basketd.budget import Budget
 from basketd.errors import Cancelled
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.loading import Loader, Progress

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from basketd import readers
 from basketd.baskets import Delivery
+from basketd.counting.file_identity import Recognised, Taken, recognise
 from basketd.errors import BadInput, TooLarge
-from basketd.file_identity import Recognised, Taken, recognise
 from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
 

@@ -14,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from basketd.settings.mining import Mining
-from basketd.stream import SavedStream
+from basketd.stream.stream import SavedStream
 from basketd_daemon.engine import bad_rows, retention
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.loading import chains_of

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from basketd import fingerprints
 from basketd.budget import Budget
+from basketd.counting import fingerprints
 from basketd.itemsets import Itemsets
-from basketd.snapshot import Snapshot
+from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine.loading import Loader
 from basketd_daemon.engine.view import View
 from basketd_store.database import Reader

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Generic, ParamSpec
 from basketd_daemon.engine.errors import Stopped
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 logger = logging.getLogger("basketd.engine")
 News = ParamSpec("News")

@@ -13,7 +13,7 @@ from basketd.budget import Budget
 from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STREAMS
 from basketd.queries.answer import Answer
 from basketd.queries.questions import Wire
-from basketd.snapshot import Snapshot
+from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy
 from basketd_daemon.http.endpoint import Call

@@ -20,7 +20,7 @@ from basketd.queries.questions import (
     Wire,
 )
 from basketd.queries.support import supports
-from basketd.snapshot import Snapshot
+from basketd.stream.snapshot import Snapshot
 from basketd_daemon.http.answering import REFUSALS, respond
 from basketd_daemon.http.endpoint import Answer, Call, Endpoint, endpoint
 

@@ -17,7 +17,7 @@ from basketd.queries.top import top
 from basketd.queries.trends import trends
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 
 def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) -> Answer:

@@ -21,7 +21,7 @@ from basketd.queries.questions import Changes
 from basketd.queries.text import dumps
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 
 @dataclass(frozen=True)

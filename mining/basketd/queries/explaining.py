@@ -20,7 +20,7 @@ from basketd.window import WindowView
 if TYPE_CHECKING:
     from basketd.chui import Chuis
     from basketd.ndi import Borders
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 
 def explain(snapshot: Snapshot, codes: Int32s) -> Head:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from basketd.chui import Chuis
     from basketd.history import HistoryView
     from basketd.ndi import Borders
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
     from basketd.window import WindowView
 
 NO_BASKETS = "No basket has been counted yet. Deliver some: `basketd push FILE`, or a file in the watched directory."

@@ -14,7 +14,7 @@ from basketd.queries.lookup import counted_codes
 from basketd.queries.questions import Inspect
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 
 def ch_list(snapshot: Snapshot, question: Inspect) -> Answer:

@@ -33,7 +33,7 @@ from basketd.queries.text import counted
 
 if TYPE_CHECKING:
     from basketd.ndi import Borders
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 BYTES_A_ROW = 56  # while a border is listed; IFS is mostly pairs that the miner does not spell out
 REMEDY = "Ask for less with --max-size, --without or --limit, leave out --sort, or raise --min-support."

@@ -16,7 +16,7 @@ from basketd.queries.lookup import normalised
 from basketd.queries.questions import Products
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 
 def products(snapshot: Snapshot, question: Products) -> Answer:

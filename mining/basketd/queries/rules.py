@@ -24,7 +24,7 @@ from basketd.ranking import contenders
 
 if TYPE_CHECKING:
     from basketd.ndi import Borders
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 REMEDY = "Ask for shorter rules with --max-size 3, or raise --min-support."
 

@@ -12,7 +12,7 @@ from basketd.queries.answer import Head
 from basketd.queries.text import date_of
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 LOOKED_AT = 1000  # leading CHUIs, among which the combinations are found without a search
 UNSEEN: Head = {"generation": None, "sizes": [], "now": None, "before": None}

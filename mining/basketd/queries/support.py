@@ -24,7 +24,7 @@ from basketd.queries.text import date_of
 from basketd.queries.weighing import lines_of, weigh
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 
 def support(snapshot: Snapshot, question: Support, budget: Budget) -> Answer:

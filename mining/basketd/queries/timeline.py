@@ -18,7 +18,7 @@ from basketd.queries.writing import MISSING
 from basketd.settings.mining import DAY
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 EPOCH_WEEKDAY = 3  # 1970 began on a Thursday
 

@@ -36,7 +36,7 @@ from basketd.queries.questions import Top
 from basketd.queries.weighing import owed_to_one_basket, weigh
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 REMEDY = "Narrow it with --with or --max-size, ask for fewer rows, or raise --min-baskets or --min-utility."
 COMBINATIONS = 10

@@ -39,7 +39,7 @@ from basketd.queries.significance import fisher_tests, log_q_values
 from basketd.queries.text import counted
 
 if TYPE_CHECKING:
-    from basketd.snapshot import Snapshot
+    from basketd.stream.snapshot import Snapshot
 
 CHUIS_TESTED = 1000
 

@@ -5,10 +5,10 @@ import numpy as np
 from basketd.arrays import offsets_of
 from basketd.baskets import Baskets, Delivery
 from basketd.budget import Budget
-from basketd.cutting import cut
+from basketd.counting.cutting import cut
 from basketd.queries import asking
 from basketd.settings.mining import Mining
-from basketd.stream import Stream
+from basketd.stream.stream import Stream
 from basketd.threads import CORES, run_all
 
 

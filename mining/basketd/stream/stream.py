@@ -8,23 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from basketd import advice
-from basketd.admission import Admission
 from basketd.arrays import Int64s, Record
 from basketd.baskets import Batches
 from basketd.budget import Budget
 from basketd.chui import ChuiMiner, Chuis
 from basketd.chui.miner import goal_of
-from basketd.cutting import pack, select
+from basketd.counting.cutting import pack, select
 from basketd.errors import OverBudget
 from basketd.history import HistoryView, Segment
-from basketd.holdings import Holdings
 from basketd.ndi import Borders, NdiMiner
 from basketd.settings.mining import Mining
-from basketd.snapshot import Snapshot
+from basketd.stream import advice
+from basketd.stream.admission import Admission
+from basketd.stream.holdings import Holdings
+from basketd.stream.snapshot import Snapshot
 from basketd.window import WindowView
-
-__all__ = ["Admission", "SavedStream", "Stream"]
 
 PACKED_LINES = 1 << 15  # smaller deliveries wait for each other until the next search
 BEHIND = "It has not caught up yet."

@@ -10,9 +10,9 @@ import numpy as np
 from basketd.arrays import Array, Int32s, Record
 from basketd.baskets import Batches
 from basketd.catalog import Catalog
-from basketd.extent import Extent
 from basketd.history import History, HistoryView, Segment
 from basketd.settings.mining import Mining
+from basketd.stream.extent import Extent
 from basketd.threads import run_all, threads_for
 from basketd.window import Window
 

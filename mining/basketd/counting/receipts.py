@@ -11,11 +11,11 @@ from typing import Protocol
 
 import numpy as np
 
-from basketd import continuation, fingerprints
 from basketd.arrays import Array, Bits, Bools, Int64s, Record
 from basketd.baskets import NO_TIME, Baskets, Batches, Delivery
-from basketd.continuation import Tail
-from basketd.cutting import cut
+from basketd.counting import continuation, fingerprints
+from basketd.counting.continuation import Tail
+from basketd.counting.cutting import cut
 from basketd.errors import Conflict
 from basketd.settings.mining import DAY, Mining
 

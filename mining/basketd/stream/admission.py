@@ -6,8 +6,8 @@ from basketd import limits, money
 from basketd.arrays import offsets_of
 from basketd.baskets import Basis, Batches
 from basketd.errors import BadInput, TooLarge
-from basketd.extent import Extent
 from basketd.settings.mining import Mining
+from basketd.stream.extent import Extent
 
 _WORDS = {"money": "prices or amounts", "quantity": "quantities but no prices", "count": "no quantities or prices"}
 
