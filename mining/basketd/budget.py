@@ -1,5 +1,6 @@
 """What a search may spend, and the flag by which another thread stops it."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -66,6 +67,10 @@ class _Alarms:
     """One thread watches all time limits, because starting a timer would cost more than a small search."""
 
     def __init__(self) -> None:
+        self.reset()
+        os.register_at_fork(after_in_child=self.reset)  # a child has none of its parent's threads
+
+    def reset(self) -> None:
         self.due: dict[Budget, float] = {}
         self._changed = threading.Condition()
         self._wakes_at: float | None = None  # None until the thread runs

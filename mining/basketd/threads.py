@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -10,8 +11,14 @@ Result = TypeVar("Result")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 STEPS_WORTH_A_THREAD = 150_000  # waking a thread costs about as much as this many inner-loop steps
 
-# Threads start on demand. There is room for a query's search beside the miner's.
-_pool = ThreadPoolExecutor(8 * CORES, thread_name_prefix="kernel")
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Threads start on demand. There is room for a query's search beside the miner's."""
+    return ThreadPoolExecutor(8 * CORES, thread_name_prefix="kernel")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has none of its parent's threads
 
 
 def threads_for(steps: int, at_most: int | None) -> int:
@@ -20,7 +27,7 @@ def threads_for(steps: int, at_most: int | None) -> int:
 
 def run_all(job: Callable[[int], Result], threads: int) -> list[Result]:
     """Call `job(0)` to `job(threads - 1)` at once, the first on this thread."""
-    others = [_pool.submit(job, number) for number in range(1, threads)]
+    others = [_pool().submit(job, number) for number in range(1, threads)]
     try:
         first = job(0)
     finally:

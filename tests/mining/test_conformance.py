@@ -23,6 +23,8 @@ from tests.mining.streams import Feed, borders_of, chuis_of
 SMALL = {
     "basketd.history.history.MAX_BASKETS": 16,
     "basketd.history.history.SEALED": 14,
+    "basketd.history.history.FIRST_TO_LEAVE": 2,
+    "basketd.history.segment.PAIRS_AT_ONCE": 4,
     "basketd.ndi.miner.IDLE_ALLOWANCE": -20,
     "basketd.ndi.miner.COPIED_CELLS": 0,
     "basketd.window.window.SLACK": 0,

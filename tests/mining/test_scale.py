@@ -1,5 +1,6 @@
 """What only larger streams reach: masks of several words, full segments, shelved history and reclaimed codes."""
 
+import multiprocessing
 import random
 from collections import Counter
 from itertools import combinations
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from basketd.budget import Budget
+from basketd.chui.harvest import harvest
 from basketd.stream.stream import Stream
 from tests import naive
 from tests.mining.streams import Feed, borders_of, chuis_of
@@ -84,3 +86,49 @@ def test_ever_new_items_do_not_pile_up():
     pairs = Counter(pair for basket in batch for pair in combinations(sorted(basket), 2))
     (pair, support), found = pairs.most_common(1)[0], borders_of(snapshot)
     assert (found["ndis"] | found["dis"])[pair] == support
+
+
+def test_sets_that_lose_their_own_baskets_are_no_longer_closed():
+    everything = {f"i{n}": 1 for n in range(10)}
+    with patch("basketd.chui.miner.PASS_COST", 0):
+        feed = Feed(min_support="off", min_utility=0, window=2)
+        feed.add([{item: 1 for item in everything if item != lacking} for lacking in everything]).mine()
+        assert feed.add([everything]).mine().chuis.count == 2**10 - 1
+        assert chuis_of(feed.add([{"x": 1}]).mine()) == [(tuple(everything), 1, 10), (("x",), 1, 1)]
+
+
+def test_marks_that_collide_change_no_result():
+    batches = [shop(n, 6, items=8) for n in range(8)]
+    with patch("basketd.chui.miner.PASS_COST", 0):
+        feed = Feed(min_support="off", min_utility=0, window=3)
+        for end, batch in enumerate(batches, 1):
+            window = [basket for each in batches[max(0, end - 3) : end] for basket in each]
+            with patch("basketd.chui.miner.harvest", without_marks):
+                assert chuis_of(feed.add(batch).mine()) == naive.high_utility(window)
+
+
+def without_marks(tree, aim, sift):
+    tree.nodes["mark"][: tree.used[0]] = 0
+    return harvest(tree, aim, sift=sift)
+
+
+def test_a_forked_child_can_mine():
+    def mine():
+        assert Feed().add(shop(1, 8000)).mine(Budget(seconds=60)).chuis.count
+
+    mine()
+    child = multiprocessing.get_context("fork").Process(target=mine)
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_borders_that_are_behind_at_a_restart_list_their_own_history():
+    baskets = [{"a": 1}, {"a": 1}, {"b": 1}, {"b": 1}]
+    with patch("basketd.ndi.miner.COPIED_CELLS", 0):
+        feed = Feed(min_support=2)
+        feed.add(baskets).mine()
+        feed.add([{"a": 1, "b": 1}] * 2).restart()
+    assert borders_of(feed.stream.snapshot) == naive.borders(baskets, 2)
+    assert not feed.stream.snapshot.chuis.window_is_its_own

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from basketd.arrays import Array, Int32s, Int64s, offsets_of
+from basketd.arrays import Array, Cells, Int32s, Int64s, offsets_of
 from basketd.chui.tree import NODES, Tree, list_items
 from basketd.chui.workspace import Aim
-from basketd.jit import at, kernel
+from basketd.jit import at, kernel, step
 
 
 def harvest(tree: Tree, aim: Aim, *, sift: bool) -> tuple[Int64s, Int64s, Int64s]:
@@ -14,9 +14,10 @@ def harvest(tree: Tree, aim: Aim, *, sift: bool) -> tuple[Int64s, Int64s, Int64s
     count = _high_nodes(tree, aim, found)
     numbers, support, utility = found[:, :count]
     wanted = utility >= aim.bar[0]
-    if sift:
+    doubtful = np.arange(count if sift else 0)
+    while len(doubtful) > 1:
         table, stamps = np.zeros(1 << (2 * count).bit_length(), np.int32), np.zeros(len(aim.scores), np.int32)
-        _strike_unclosed(tree, numbers, wanted, table, stamps, np.empty_like(stamps))
+        doubtful = doubtful[: _strike_unclosed(tree, numbers, doubtful, wanted, table, stamps, np.empty_like(stamps))]
     return numbers[wanted], support[wanted], utility[wanted]
 
 
@@ -31,30 +32,49 @@ def _high_nodes(tree: Tree, aim: Aim, found: Int64s) -> int:
     return count
 
 
+@step
+def _slot_of(tree: Tree, numbers: Int64s, table: Int32s, node: Cells) -> int:
+    """Where the table has, or would have, the node with this one's mark and support."""
+    slot = np.int64(node["mark"] >> np.uint64(32)) & (len(table) - 1)
+    while table[at(slot)]:
+        other = tree.nodes[at(numbers[at(table[at(slot)] - 1)])]
+        if other["mark"] == node["mark"] and other["support"] == node["support"]:
+            break
+        slot = (slot + 1) & (len(table) - 1)
+    return int(slot)
+
+
 @kernel
-def _strike_unclosed(tree: Tree, numbers: Int64s, wanted: Array, table: Int32s, stamps: Int32s, items: Int32s) -> None:
-    """A set is not closed if a superset has the same support. Marks only tell where to look for one."""
-    last_slot = len(table) - 1
-    for n in range(len(numbers)):
+def _strike_unclosed(
+    tree: Tree, numbers: Int64s, doubtful: Int64s, wanted: Array, table: Int32s, stamps: Int32s, items: Int32s
+) -> int:
+    """A set is not closed if a superset has the same support. Of the sets that share a mark, try the largest.
+
+    Those that are not its subsets share the mark by chance. They are left in `doubtful`, for another round.
+    """
+    smaller = unsettled = 0
+    for n in doubtful:
         node = tree.nodes[at(numbers[n])]
-        slot = np.int64(node["mark"] >> np.uint64(32)) & last_slot
-        while table[at(slot)]:
-            entered = table[at(slot)]
-            other = tree.nodes[at(numbers[at(entered - 1)])]
-            if other["mark"] == node["mark"] and other["support"] == node["support"]:
-                shared = 0
-                for member in range(list_items(tree.nodes, tree.members, numbers[n], items, 0)):
-                    stamps[items[member]] = n + 1
-                for member in range(list_items(tree.nodes, tree.members, numbers[entered - 1], items, 0)):
-                    shared += stamps[items[member]] == n + 1
-                if shared == node["size"]:
-                    wanted[n] = False
-                    break
-                if shared == other["size"]:
-                    wanted[entered - 1] = False
-            slot = (slot + 1) & last_slot
-        else:
+        slot = _slot_of(tree, numbers, table, node)
+        rival = table[at(slot)] - 1
+        if rival < 0 or tree.nodes[numbers[rival]]["size"] < node["size"]:
             table[at(slot)] = n + 1
+        if rival >= 0:
+            doubtful[smaller] = n if table[at(slot)] != n + 1 else rival
+            smaller += 1
+    for n in doubtful[:smaller]:
+        node = tree.nodes[numbers[n]]
+        largest, shared = table[_slot_of(tree, numbers, table, node)] - 1, 0
+        for member in range(list_items(tree.nodes, tree.members, numbers[n], items, 0)):
+            stamps[items[member]] = n + 1
+        for member in range(list_items(tree.nodes, tree.members, numbers[largest], items, 0)):
+            shared += stamps[items[member]] == n + 1
+        if shared == node["size"]:
+            wanted[n] = False
+        else:
+            doubtful[unsettled] = n
+            unsettled += 1
+    return unsettled
 
 
 def spell(nodes: Array, members: Int32s, chosen: Int64s) -> tuple[Int64s, Int32s]:

@@ -96,13 +96,15 @@ class ChuiMiner:
     def _search(self, window: WindowView, goal: Goal, budget: Budget, *, keep: bool) -> tuple[Tree, Found]:
         """For a top k, guess the k-th utility, and go lower only if fewer than k sets reach the guess."""
         state, codes, kept = self._state, len(window.item_support), self._tree
-        order = self._order.covering(codes) if kept else order_by_twu(window, goal.min_baskets)
+        usable, banned = window.item_support >= goal.min_baskets, [code for code in goal.banned if code < codes]
+        usable[banned] = False
+        order = self._order.covering(codes) if kept else order_by_twu(window, usable)
         keep, surplus, cost = keep or bool(kept), 8 + (goal.top_k or 0) // 16, self._crew.cost.copy()
         bar = _kth_node(kept, goal, surplus) if kept else state["kth"] * 3 // 4
         memory = min(budget.memory, FRONTIER_BYTES) if keep else budget.memory
         while True:
             aim = goal.aim(codes, max(bar, goal.min_utility), keep_frontier=keep)
-            tree = self._tree or plant(window, order)
+            tree = self._tree or plant(window, order, banned)
             if keep and not self._tree:
                 self._tree, state["passed"], state["min_baskets"] = tree, 0, 0
             self._order, recheck = order, goal.min_baskets < state["min_baskets"]

@@ -35,6 +35,7 @@ class Chuis:
     chosen: Int64s  # the results, with all that tie with the k-th
     support: Int64s
     utility: Int64s
+    window_is_its_own: bool = True  # false for a stale answer after a restart, whose window has moved on
 
     @classmethod
     def empty(cls, goal: Goal, window: WindowView, catalog: Catalog) -> Chuis:
@@ -93,7 +94,8 @@ class Chuis:
         return {name: getattr(self, name) for name in names} | spelling
 
     @classmethod
-    def restore(cls, saved: Record, window: WindowView, catalog: Catalog) -> Chuis:
+    def restore(cls, saved: Record, window: WindowView, catalog: Catalog, *, stale: bool) -> Chuis:
         fields = {name: value for name, value in saved.items() if not name.startswith("node.")}
         fields |= {name: fields[name].copy() for name in ("members", "chosen")}
-        return cls(window=window, catalog=catalog, nodes=records_of(saved, "node", NODE), **fields)
+        nodes = records_of(saved, "node", NODE)
+        return cls(window=window, catalog=catalog, nodes=nodes, window_is_its_own=not stale, **fields)

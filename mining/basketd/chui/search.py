@@ -141,7 +141,7 @@ def _extend(
         edge = out.edges[at(strong["edge"])]
         edge["rank"], edge["link"] = order.rank_of[at(items.codes[at(strong["item"])])], LEAF
         edge["support"], edge["bound"] = strong["support"], strong["bound"]
-    if frame["size"] >= aim.max_size or frame["score"] < 0:
+    if frame["size"] >= aim.max_size:
         frame["next"] = frame["children"]
     out.used[NODES] += 1
     out.used[EDGES] += node["edges"]

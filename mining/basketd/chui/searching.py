@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,12 +13,14 @@ from basketd.chui import search
 from basketd.chui.search import Findings, Tasks
 from basketd.chui.tree import LEAF, Order, Tree, bytes_in, empty_tree, find_frontier, graft, grown
 from basketd.chui.workspace import BYTES_PER_STACK_CELL, Aim, new_items, new_stack
+from basketd.errors import OverBudget
 from basketd.limits import BASKET_ITEMS, MIB
 from basketd.threads import run_all, threads_for
 from basketd.window import WindowView
 
 STACK_CELLS = 1 << 18
 BRANCH_SIZES = (1 << 16, 1 << 18, 1 << 17)  # nodes, edges, members
+LARGEST_CLAIM = 8192 * MIB  # positions are 32-bit
 LARGEST_HEAP = 1 << 22  # a larger top k does not raise the threshold
 
 
@@ -37,9 +39,7 @@ class Goal:
 
     def aim(self, codes: int, bar: int, *, keep_frontier: bool) -> Aim:
         scores = np.zeros(codes, np.int32)
-        if len(self.required) or len(self.banned):
-            scores[[code for code in self.required if code < codes]] = 1
-            scores[[code for code in self.banned if code < codes]] = -2 * BASKET_ITEMS
+        scores[[code for code in self.required if code < codes]] = 1
         sizes = int(self.min_size), int(self.max_size or BASKET_ITEMS)
         wanted = len(set(self.required))
         return Aim(int(self.min_baskets), *sizes, self.closed, keep_frontier, wanted, scores, np.full(1, bar, np.int64))
@@ -51,8 +51,8 @@ class Searcher:
     def __init__(self) -> None:
         self.items, self.stack, self.branches = new_items(0), new_stack(STACK_CELLS), empty_tree(*BRANCH_SIZES)
 
-    def run(self, job: Job, share: int) -> Findings:
-        """Search leaves until none is left, in at most `share` bytes."""
+    def run(self, job: Job) -> Findings:
+        """Search leaves until none is left."""
         window, codes = job.window, len(job.order.rank_of)
         if len(self.items.roles) <= codes:
             self.items = new_items(codes + codes // 4)
@@ -63,17 +63,15 @@ class Searcher:
         while status := search.search_leaves(*shared, self.items, self.stack, found):
             self.items = new_items(codes)  # it was left in mid-step
             job.budget.check()
-            cells, sizes = len(self.stack.items), np.array([len(array) for array in self.branches[:3]])
-            cells, sizes = (2 * cells, sizes) if status == search.STACK_FULL else (cells, sizes + 1)
-            needed = (
-                cells * BYTES_PER_STACK_CELL // 2 + bytes_in(sizes) * 4
-            )  # stacks never fill evenly; grafting copies
-            if needed > share or max(cells, *sizes) > 2**29:
-                job.tasks.tickets[0] = len(links)
-                raise job.budget.out_of_memory()
-            self.stack = new_stack(cells) if status == search.STACK_FULL else self.stack
-            self.branches = grown(self.branches, sizes)
-            found = found._replace(branches=self.branches)
+            if status == search.STACK_FULL:
+                cells = 2 * len(self.stack.items)
+                job.claim(job.stacks, self, cells * BYTES_PER_STACK_CELL // 2)  # its arrays never fill evenly
+                self.stack = new_stack(cells)
+            else:
+                sizes = np.array([len(array) for array in self.branches[:3]])
+                job.claim(job.branches, self, 4 * bytes_in(sizes))  # they double, and grafting copies them
+                self.branches = grown(self.branches, sizes + 1)
+                found = found._replace(branches=self.branches)
         return found
 
     @property
@@ -90,6 +88,15 @@ class Job:
     aim: Aim
     heap: int
     budget: Budget
+    memory: int
+    stacks: dict[Searcher, int] = field(default_factory=dict)  # bytes, of those that had to grow
+    branches: dict[Searcher, int] = field(default_factory=dict)
+
+    def claim(self, claims: dict[Searcher, int], searcher: Searcher, size: int) -> None:
+        claims[searcher] = size
+        if size > LARGEST_CLAIM or sum([*self.stacks.values(), *self.branches.values()]) > self.memory:
+            self.tasks.tickets[0] = len(self.tasks.leaves)  # the other threads stop too
+            raise self.budget.out_of_memory()
 
 
 class Crew:
@@ -108,12 +115,20 @@ class Crew:
         if not len(leaves):
             return tree
         heap = top_k if top_k and top_k <= LARGEST_HEAP else 0
-        job = Job(window, tree, order, Tasks(leaves, np.zeros(1, np.int64), budget.halt), aim, heap, budget)
         steps = 100 * int(tree.edges["support"][leaves[:, 1]].sum()) + 1000 * len(leaves)
         threads = threads_for(steps, budget.threads)
-        searchers = [self._searchers.pop() if self._searchers else Searcher() for _ in range(threads)]
-        share = (memory - bytes_in(tree.used)) // threads
-        findings = run_all(lambda number: searchers[number].run(job, share), threads)
+        while True:
+            tasks = Tasks(leaves, np.zeros(1, np.int64), budget.halt)
+            job = Job(window, tree, order, tasks, aim, heap, budget, memory - bytes_in(tree.used))
+            searchers = [self._searchers.pop() if self._searchers else Searcher() for _ in range(threads)]
+            try:
+                findings = _run(job, searchers)
+                break
+            except OverBudget:
+                budget.check()
+                if len(job.stacks) < 2 or sum(job.branches.values()) > job.memory // 2:
+                    raise
+                threads //= 2  # each thread needs a whole stack, so fewer may fit
         sizes = tree.used + sum(found.branches.used for found in findings)
         if bytes_in(sizes) > memory:
             raise budget.out_of_memory()
@@ -123,6 +138,10 @@ class Crew:
             self.cost += found.progress[[search.VISITS, search.WORK]]
         self._searchers += [each for each in searchers if not each.is_bloated]
         return tree
+
+
+def _run(job: Job, searchers: list[Searcher]) -> list[Findings]:
+    return run_all(lambda number: searchers[number].run(job), len(searchers))
 
 
 def _frontier(tree: Tree, aim: Aim, recheck: bool) -> Int64s:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Cells, Int64s, offsets_of
+from basketd.arrays import Array, Cells, Int64s, offsets_of, take_rows
 from basketd.chui.tree import EDGES, LEAF, Order, Tree, find_rank
 from basketd.jit import at, kernel, reserve, step, take_ticket
 from basketd.threads import run_all, threads_for
@@ -43,13 +43,17 @@ class Trail(NamedTuple):
 def slide(lines: Lines, changes: Changes, tree: Tree, order: Order, min_baskets: int, threads: int | None) -> bool:
     """False if room ran out, which spoils the tree."""
     tids = np.concatenate([changes.left, changes.came])
-    sizes = lines.offsets[tids + 1] - lines.offsets[tids]
-    baskets, entries = np.empty(len(tids), BASKET), np.empty(sizes.sum(), ENTRY)
-    if not _sort_lines(lines, tids, len(changes.left), tree, order, baskets, entries):
-        return False
-    counts, longest = np.bincount(entries["rank"]), int(sizes.max())
-    by_item = np.sort(entries["rank"].astype(np.int64) << 32 | np.arange(len(entries))) & 0xFFFFFFFF
+    offsets, cells = take_rows(lines.offsets, tids)
+    sizes, ranks = np.diff(offsets), order.rank_of[lines.items[cells]]
+    baskets, entries = np.empty(len(tids), BASKET), np.empty(len(cells), ENTRY)
+    baskets["sign"], baskets["gain"], baskets["mark"] = 1, lines.gains[tids], lines.marks[tids]
+    baskets["sign"][: len(changes.left)], baskets["start"], baskets["end"] = -1, offsets[:-1], offsets[:-1]
+    counts, longest = np.bincount(ranks), int(sizes.max())
+    by_item = np.sort(ranks.astype(np.int64) << 32 | np.arange(len(cells)))
     moving = Slide(baskets, entries, by_item, offsets_of(counts[counts > 0]), np.zeros(1, np.int64))
+    _deal_lines(moving, np.repeat(np.arange(len(tids)), sizes), lines.utilities[cells])
+    if not _extend_root(tree, len(order.rank_of)):
+        return False
 
     def work(_: int) -> bool:
         stack = np.empty(min(longest * (longest + 3) // 2 + 1, MOST_ENTRIES), ENTRY)
@@ -80,28 +84,20 @@ def _insert_edge(tree: Tree, node: Cells, place: int, rank: int) -> bool:
 
 
 @kernel
-def _sort_lines(
-    lines: Lines, tids: Int64s, left: int, tree: Tree, order: Order, baskets: Array, entries: Array
-) -> bool:
-    """Also gives the root an edge for each new item, so that an item's edge there is its rank."""
-    end = 0
-    for number in range(len(tids)):
-        tid, basket, start = tids[number], baskets[number], end
-        for line in range(lines.offsets[tid], lines.offsets[tid + 1]):
-            rank, place = order.rank_of[at(lines.items[at(line)])], end
-            while place > start and entries[at(place - 1)]["rank"] > rank:
-                entries[at(place)] = entries[at(place - 1)]
-                place -= 1
-            entry, end = entries[at(place)], end + 1
-            entry["rank"], entry["turn"], entry["utility"], entry["edge"] = (
-                rank,
-                rank,
-                lines.utilities[at(line)],
-                number,
-            )
-        basket["sign"], basket["start"], basket["end"] = -1 if number < left else 1, start, end
-        basket["gain"], basket["mark"] = lines.gains[tid], lines.marks[tid]
-    for rank in range(tree.nodes[0]["edges"], len(order.rank_of)):
+def _deal_lines(moving: Slide, owners: Int64s, utilities: Int64s) -> None:
+    """`by_item` comes as sorted (rank, line) pairs. Each line goes to its basket, and `by_item` then points there."""
+    for n in range(len(moving.by_item)):
+        rank, line = moving.by_item[n] >> 32, moving.by_item[n] & 0xFFFFFFFF
+        basket = moving.baskets[owners[line]]
+        entry, moving.by_item[n] = moving.lines[basket["end"]], basket["end"]
+        entry["rank"], entry["turn"], entry["utility"], entry["edge"] = rank, rank, utilities[line], owners[line]
+        basket["end"] += 1
+
+
+@kernel
+def _extend_root(tree: Tree, items: int) -> bool:
+    """An edge for each new item, so that an item's edge at the root is its rank."""
+    for rank in range(tree.nodes[0]["edges"], items):  # noqa: SIM110, Numba has no all()
         if not _insert_edge(tree, tree.nodes[0], rank, rank):
             return False
     return True

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Int32s, Int64s, Record
+from basketd.arrays import Array, Bools, Int32s, Int64s, Record
 from basketd.jit import at, kernel, step
 from basketd.window import WindowView
 
@@ -80,17 +80,17 @@ def bytes_in(sizes: Array) -> int:
     return int(sizes @ (NODE.itemsize, EDGE.itemsize, 4))
 
 
-def order_by_twu(window: WindowView, min_baskets: int) -> Order:
-    support, twu = window.item_support, window.totals.twu
-    frequent = np.flatnonzero(support >= min_baskets)
-    frequent = frequent[np.argsort(-twu[frequent], kind="stable")]
-    code_of = np.concatenate([frequent, np.flatnonzero(support < min_baskets)], dtype=np.int32)
+def order_by_twu(window: WindowView, usable: Bools) -> Order:
+    """Items that are in no result come earliest, where they extend nothing but may still subsume a set."""
+    codes = np.flatnonzero(usable)
+    codes = codes[np.argsort(-window.totals.twu[codes], kind="stable")]
+    code_of = np.concatenate([codes, np.flatnonzero(~usable)], dtype=np.int32)
     rank_of = np.empty_like(code_of)
     rank_of[code_of] = np.arange(len(code_of))
     return Order(rank_of, code_of)
 
 
-def plant(window: WindowView, order: Order) -> Tree:
+def plant(window: WindowView, order: Order, banned: list[int]) -> Tree:
     """The empty set, with a leaf for each item."""
     items, codes = len(order.code_of), order.code_of
     tree = empty_tree(1, items, 0)
@@ -98,6 +98,7 @@ def plant(window: WindowView, order: Order) -> Tree:
     tree.nodes["edges"] = tree.nodes["room"] = items
     tree.edges["rank"], tree.edges["link"] = np.arange(items), LEAF
     tree.edges["support"], tree.edges["bound"] = window.item_support[codes], window.totals.twu[codes]
+    tree.edges["support"][order.rank_of[banned]] = 0
     tree.used[:] = 1, items, 0
     return tree
 

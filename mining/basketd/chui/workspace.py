@@ -80,6 +80,6 @@ class Aim(NamedTuple):
     max_size: int
     closed: bool
     keep_frontier: bool  # record leaves too, so that later slides can be passed through the tree
-    wanted_score: int  # a result's items' scores sum to this; a negative sum ends a branch
+    wanted_score: int  # the number of required items, each of which scores 1
     scores: Int32s  # by code
     bar: Int64s  # one cell: the min utility, which a top-k search raises for all threads

@@ -85,9 +85,13 @@ def count_itemsets(
 
 
 @kernel
-def count_pairs(offsets: Int64s, lines: Int32s, low: int, high: int, sign: int, cells: Int32s, peaks: Int32s) -> None:
+def count_pairs(
+    offsets: Int64s, lines: Int32s, low: int, high: int, sign: int, cells: Int32s, peaks: Int32s, halt: Int64s
+) -> None:
     """Pass baskets of ascending numbers through rows `low` to `high` of a triangle, noting each row's peak."""
     for basket in range(len(offsets) - 1):
+        if halt[0]:
+            return
         start = offsets[basket]
         for line in range(offsets[basket + 1] - 1, start, -1):
             larger = np.int64(lines[at(line)])

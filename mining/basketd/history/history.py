@@ -19,6 +19,7 @@ from basketd.limits import MIB
 
 SEALED = MAX_BASKETS * 7 // 8
 RESIDENT_BYTES = 24 * MIB  # more is shelved
+FIRST_TO_LEAVE = 8192  # baskets that are split off a segment which has begun to leave, so that less is rewritten
 FEW_ITEMS = 64  # counting so few reads little of each segment
 
 
@@ -36,11 +37,11 @@ class HistoryView:
 
     @cached_property
     def first_time(self) -> int | None:
-        return min((int(segment.table["first_time"].min()) for segment in self.segments), default=None)
+        return min((segment.time_range[0] for segment in self.segments), default=None)
 
     @cached_property
     def last_time(self) -> int | None:
-        return max((int(segment.table["last_time"].max()) for segment in self.segments), default=None)
+        return max((segment.time_range[1] for segment in self.segments), default=None)
 
     def in_turn(self) -> Iterator[Segment]:
         """The segments, for a pass that reads much of each."""
@@ -56,7 +57,7 @@ class HistoryView:
         codes, paths = (array.astype(np.int32) for array in np.unique(items, return_inverse=True))
         counts = np.where(np.diff(offsets), 0, self.baskets)
         for segment in self.in_turn() if len(codes) > FEW_ITEMS else self.segments:
-            segment.count(codes, offsets, paths, counts, threads=None)
+            segment.count(codes, offsets, paths, counts)
         return counts
 
     def count_by_batch(self, codes: Array) -> Int64s:
@@ -114,13 +115,14 @@ class History:
             return []
         staying, removed, low, high = [], [], min(seqs), max(seqs)
         for segment in self.segments:
-            rest: Segment | None = segment
             overlaps = segment.seq_range[0] <= high and low <= segment.seq_range[1]
-            if overlaps and (leaving := np.isin(segment.table["seq"], list(seqs))).any():
-                rest, gone = segment.without_batches(leaving)
-                removed.append(gone)
+            if not (overlaps and (leaving := np.isin(segment.table["seq"], list(seqs))).any()):
+                staying.append(segment)
+                continue
+            rest, gone = segment.without_batches(leaving)
+            removed.append(gone)
             if rest:
-                staying.append(rest)
+                staying += rest.split(FIRST_TO_LEAVE) if rest.size > 2 * FIRST_TO_LEAVE else [rest]
         self.segments = staying
         return self._tally(removed, -1, excluded)
 

@@ -4,18 +4,38 @@ from __future__ import annotations
 
 import mmap
 import secrets
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from basketd.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
+from basketd.budget import Budget
 from basketd.history import counting, tidlists
 from basketd.history.tidlists import TidLists
-from basketd.threads import run_all, threads_for
+from basketd.threads import CORES, run_all, threads_for
 
+PAIRS_AT_ONCE = 1 << 18
+KEPT_WORDS = 1 << 21
 _NO_LINES = np.zeros(0, np.int32)
+_spare_words: deque[Bits] = deque(maxlen=CORES)
+
+
+@contextmanager
+def _scratch(words: int) -> Iterator[Bits]:
+    """Fresh pages cost more than the counting, so a few buffers are used again."""
+    if words > KEPT_WORDS:
+        yield np.empty(words, np.uint64)
+        return
+    try:
+        buffer = _spare_words.pop()
+    except IndexError:
+        buffer = np.empty(KEPT_WORDS, np.uint64)
+    yield buffer[:words]
+    _spare_words.append(buffer)
 
 
 @dataclass(frozen=True)
@@ -25,7 +45,7 @@ class Segment:
     lists: TidLists
     table: Array  # BATCH rows, where `baskets` counts only those in this segment
     skipped: int  # baskets of the first batch that are in earlier segments
-    place: int  # orders the segments
+    place: int  # orders the segments; the parts of one that was split keep their order
     key: str = field(default_factory=lambda: secrets.token_hex(8))  # names this content in the store
     shelf: mmap.mmap | None = None  # the file that holds the lists, if they are not in memory
 
@@ -38,8 +58,12 @@ class Segment:
         return int(self.table["seq"].min()), int(self.table["seq"].max())
 
     @cached_property
+    def time_range(self) -> tuple[int, int]:
+        return int(self.table["first_time"].min()), int(self.table["last_time"].max())
+
+    @cached_property
     def resident_bytes(self) -> int:
-        return 0 if self.shelf else sum(array.nbytes for array in self.lists)
+        return 0 if self.shelf else sum(array.nbytes for array in (*self.lists, self.table))
 
     @property
     def words(self) -> int:
@@ -99,32 +123,51 @@ class Segment:
         covers = 2 * min(len(codes), int(offsets[-1] - offsets[0])) + 2  # of items, and of the beginnings of a path
 
         def work(_: int) -> None:
-            bitmaps, rows = np.empty((covers, self.words), np.uint64), np.zeros(len(codes), np.int32)
-            counting.count_itemsets(self.lists, codes, offsets, paths, smallest, sign, counts, tickets, bitmaps, rows)
+            with _scratch(covers * self.words) as words:
+                bitmaps, rows = words.reshape(covers, self.words), np.zeros(len(codes), np.int32)
+                itemsets = codes, offsets, paths, smallest, sign, counts
+                counting.count_itemsets(self.lists, *itemsets, tickets, bitmaps, rows)
 
         run_all(work, threads_for(len(counts) * (8 + self.words // 4), threads))
 
-    def count_pairs(
-        self, codes: Int32s, first: int, sign: int, cells: Int32s, peaks: Int32s, threads: int | None
-    ) -> None:
+    def count_pairs(self, codes: Int32s, first: int, sign: int, cells: Int32s, peaks: Int32s, budget: Budget) -> None:
         """Add to rows `first` onward of a triangle with a row for each of `codes`, and raise those rows' peaks."""
-        positions = self.positions_of(codes)
-        ends = self.lists.ends
+        positions, ends = self.positions_of(codes), self.lists.ends
         supports = np.where(positions < 0, 0, ends[positions + 1] - ends[positions])
         lines_before = np.cumsum(supports)
         steps = np.cumsum(supports[first:] * lines_before[first:]) // self.size  # were the items independent
-        low, high = first * (first - 1) // 2, len(codes) * (len(codes) - 1) // 2
-        if (high - low) * (16 + self.words // 4) < steps[-1] + (0 if first else 2 * lines_before[-1]):
-            paths = np.stack(np.tril_indices(len(codes), -1), axis=1, dtype=np.int32)[low:]
-            counts = np.zeros(high - low, np.int64)
-            self.count(codes, np.arange(0, paths.size + 1, 2), paths.ravel(), counts, sign=sign, threads=threads)
-            cells[low:high] += counts
+        pairs = (len(codes) * (len(codes) - 1) - first * (first - 1)) // 2
+        if pairs * (16 + self.words // 4) < steps[-1] + (0 if first else 2 * lines_before[-1]):
             peaks[first : len(codes)] = np.iinfo(np.int32).max
+            self._count_pairs_by_bitmaps(codes, first, sign, cells, budget)
             return
         offsets, lines = self.rows(positions, self.holding_any(positions[first:]) if first else None)
-        shares = threads_for(int(steps[-1]), threads)
+        shares = threads_for(int(steps[-1]), budget.threads)
         cuts = [first, *(first + np.searchsorted(steps, steps[-1] * np.arange(1, shares) // shares)), len(codes)]
-        run_all(lambda n: counting.count_pairs(offsets, lines, cuts[n], cuts[n + 1], sign, cells, peaks), shares)
+        triangle = sign, cells, peaks, budget.halt
+        run_all(lambda n: counting.count_pairs(offsets, lines, cuts[n], cuts[n + 1], *triangle), shares)
+        budget.check()
+
+    def _count_pairs_by_bitmaps(self, codes: Int32s, first: int, sign: int, cells: Int32s, budget: Budget) -> None:
+        rows_at_once = max(1, PAIRS_AT_ONCE // len(codes))
+        for low in range(first, len(codes), rows_at_once):
+            budget.check()
+            rows = np.arange(low, min(low + rows_at_once, len(codes)))
+            starts, cell = offsets_of(rows), low * (low - 1) // 2
+            paths, counts = np.empty((starts[-1], 2), np.int32), np.zeros(starts[-1], np.int64)
+            paths[:, 0], paths[:, 1] = np.repeat(rows, rows), np.arange(starts[-1]) - np.repeat(starts[:-1], rows)
+            self.count(codes, np.arange(0, paths.size + 1, 2), paths.ravel(), counts, sign=sign, threads=budget.threads)
+            cells[cell : cell + len(counts)] += counts
+
+    def split(self, baskets: int) -> list[Segment]:
+        """The batches that begin within the first so many baskets, and the rest."""
+        rest, first = self.without_batches(offsets_of(self.table["baskets"])[:-1] < baskets)
+        return [first, rest] if rest else [first]
+
+    def without(self, leaving: Bools) -> list[Segment]:
+        """What stays, if anything does."""
+        rest = self.without_batches(leaving)[0] if leaving.any() else self
+        return [rest] if rest else []
 
     def without_batches(self, leaving: Bools) -> tuple[Segment | None, Segment]:
         """What stays and what leaves, given a flag for each row of the table."""
@@ -138,7 +181,7 @@ class Segment:
         return parts[0], parts[1]
 
     def tid_of(self, seq: int, position: int) -> int | None:
-        for row in np.flatnonzero(self.table["seq"] == seq):
+        for row in np.flatnonzero(self.table["seq"] == seq) if self.seq_range[0] <= seq <= self.seq_range[1] else ():
             here = position - (self.skipped if row == 0 else 0)
             if 0 <= here < self.table["baskets"][row]:
                 return int(self.table["baskets"][:row].sum()) + here

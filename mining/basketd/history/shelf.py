@@ -20,16 +20,19 @@ ALIGNMENT = 64
 
 def shelve(segments: Sequence[Segment], folder: Path) -> list[Segment]:
     """The same segments, in one file that goes when the last of them does. Raises OSError if it cannot be written."""
-    arrays, starts = [array for segment in segments for array in segment.lists], []
+    arrays, starts = [array for segment in segments for array in (*segment.lists, segment.table)], []
     with tempfile.TemporaryFile(dir=folder) as file:
         for array in arrays:
             starts.append(file.tell())
-            file.write(array.ravel().data)
+            file.write(array.ravel().view(np.uint8).data)
             file.write(bytes(ALIGNMENT - array.nbytes % ALIGNMENT))
         file.flush()
         shelf = mmap.mmap(file.fileno(), 0)  # writable only because Numba would compile again for read-only arrays
     mapped = (np.ndarray(array.shape, array.dtype, shelf, start) for array, start in zip(arrays, starts, strict=True))
-    return [replace(each, lists=TidLists._make(next(mapped) for _ in each.lists), shelf=shelf) for each in segments]
+    return [
+        replace(each, lists=TidLists._make(next(mapped) for _ in each.lists), table=next(mapped), shelf=shelf)
+        for each in segments
+    ]
 
 
 def put_back(segments: Iterable[Segment]) -> None:

@@ -87,5 +87,6 @@ class Borders:
     def restore(cls, saved: Record, history: HistoryView) -> Borders:
         fields = dict(saved)
         counts = {name: fields.pop(name) for name in ("ndis", "dis", "ifs")}
-        then = HistoryView(history.segments, fields.pop("baskets"), fields.pop("item_support"))
+        older = (part for each in history.segments for part in each.without(each.table["seq"] > fields["seq"]))
+        then = HistoryView(tuple(older), fields.pop("baskets"), fields.pop("item_support"))
         return cls(counts=counts, history=then, **fields)

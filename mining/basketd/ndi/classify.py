@@ -16,6 +16,13 @@ class Rules(NamedTuple):
     left: int  # baskets ever removed
 
 
+class Sweep(NamedTuple):
+    first: int
+    settled: int  # candidates before this row are still candidates, as long as no set leaves NDIS
+    tickets: Int64s
+    halt: Int64s
+
+
 @step
 def bound_width(lattice: Lattice, row: int, rows: Int32s, cells: Int32s) -> int:
     """Upper minus lower bound: the smallest odd plus the smallest even cell of the set's contingency table.
@@ -53,17 +60,18 @@ def _is_candidate(lattice: Lattice, row: int) -> bool:
 
 
 @kernel
-def classify(lattice: Lattice, first: int, rules: Rules, tickets: Int64s, rows: Int32s, cells: Int32s) -> None:
-    """Set the border of rows `first` onward. Threads may share them only if none is a subset of another.
+def classify(lattice: Lattice, sweep: Sweep, rules: Rules, rows: Int32s, cells: Int32s) -> None:
+    """Set each row's border. Threads may share the rows only if none is a subset of another.
 
     One basket moves a width by at most 1, up when it comes and down when it leaves. So a verdict holds for as
     many baskets as the width was away from θ.
     """
-    end = len(lattice.support)
-    for _ in range(first, end, ROWS_PER_TICKET):
-        start = first + take_ticket(tickets) * ROWS_PER_TICKET
+    end, settled = len(lattice.support), sweep.settled
+    for _ in range(sweep.first, end, ROWS_PER_TICKET):
+        start = end if sweep.halt[0] else sweep.first + take_ticket(sweep.tickets) * ROWS_PER_TICKET
         for row in range(start, min(start + ROWS_PER_TICKET, end)):
-            if not _is_candidate(lattice, row):
+            before = lattice.border[at(row)]
+            if (row >= settled or before == DORMANT) and not _is_candidate(lattice, row):
                 border = DORMANT
             elif lattice.support[at(row)] < rules.min_support:
                 border = IFS
@@ -75,6 +83,8 @@ def classify(lattice: Lattice, first: int, rules: Rules, tickets: Int64s, rows: 
                     lattice.verdict[at(row)] = verdict
                 border = NDIS if verdict > 0 else DIS
             lattice.border[at(row)] = border
+            if before == NDIS and border != NDIS:
+                settled = 0
 
 
 @kernel

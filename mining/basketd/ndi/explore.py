@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Int32s, Int64s, offsets_of
+from basketd.arrays import Int32s, Int64s
 from basketd.budget import Budget
 from basketd.jit import at, kernel, step
 from basketd.ndi.lattice import Lattice
@@ -53,23 +53,25 @@ def explore(lattice: Lattice, fresh: Int64s, slots: int, largest: int, budget: B
 
 
 def _supersets_near(lattice: Lattice, fresh: Int64s) -> Supersets:
-    counts, relatives = np.zeros(len(lattice.support), np.int64), np.empty(len(lattice.support), np.int64)
-    relatives = relatives[: _find_relatives(lattice, fresh, counts, relatives)]
-    starts = offsets_of(counts)
-    supersets = Supersets(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int32))
-    _list_supersets(lattice, np.concatenate([relatives, fresh]), counts, supersets)
+    rows = len(lattice.support)
+    counts, relatives = np.zeros(rows, np.int32), np.empty(rows, np.int64)
+    found, entries = _find_relatives(lattice, fresh, counts, relatives)
+    supersets = Supersets(np.empty(rows, np.int64), np.empty(entries, np.int32), np.empty(entries, np.int32))
+    _list_supersets(lattice, np.concatenate([relatives[:found], fresh]), counts, supersets)
     return supersets
 
 
 @kernel
-def _find_relatives(lattice: Lattice, fresh: Int64s, counts: Int64s, relatives: Int64s) -> int:
+def _find_relatives(lattice: Lattice, fresh: Int64s, counts: Int32s, relatives: Int64s) -> tuple[int, int]:
     """List the explored sets that share a subset with a fresh one, and count the supersets of those subsets."""
     offsets, subsets = lattice.offsets, lattice.subsets
+    entries = 0
     sizes = 0  # a bit for each size that a fresh set has
     for row in fresh:
         sizes |= 1 << (offsets[row + 1] - offsets[row])
         for cell in range(offsets[row], offsets[row + 1]):
             counts[at(subsets[at(cell)])] += 1
+            entries += 1
     found = 0
     for row in range(len(lattice.support)):
         if lattice.explored[row] & (sizes >> (offsets[at(row + 1)] - offsets[row])):
@@ -77,10 +79,10 @@ def _find_relatives(lattice: Lattice, fresh: Int64s, counts: Int64s, relatives: 
             for cell in range(offsets[row], offsets[at(row + 1)]):
                 shared = counts[at(subsets[at(cell)])] > 0
                 counts[at(subsets[at(cell)])] += shared
-                related |= shared
+                related, entries = related | shared, entries + shared
             relatives[at(found)] = row
             found += related
-    return found
+    return found, entries
 
 
 @step
@@ -93,15 +95,20 @@ def _place_of(lattice: Lattice, row: int, slot: int) -> int:
 
 
 @kernel
-def _list_supersets(lattice: Lattice, rows: Int64s, unlisted: Int64s, supersets: Supersets) -> None:
+def _list_supersets(lattice: Lattice, rows: Int64s, counts: Int32s, supersets: Supersets) -> None:
+    """A subset gets its room when it is first met. From then on its count is minus the entries that it has."""
+    end = 0
     for row in rows:
         start = lattice.offsets[row]
         for cell in range(start, lattice.offsets[row + 1]):
-            subset = lattice.subsets[at(start + _place_of(lattice, row, lattice.paths[at(cell)]))]
-            if unlisted[at(subset)]:
-                entry = at(supersets.starts[at(subset + 1)] - unlisted[at(subset)])
-                supersets.slots[entry], supersets.rows[entry] = lattice.paths[at(cell)], row
-                unlisted[at(subset)] -= 1
+            subset = at(lattice.subsets[at(start + _place_of(lattice, row, lattice.paths[at(cell)]))])
+            if counts[subset] == 0:
+                continue
+            if counts[subset] > 0:
+                supersets.starts[subset], end, counts[subset] = end, end + counts[subset], 0
+            entry = at(supersets.starts[subset] - counts[subset])
+            supersets.slots[entry], supersets.rows[entry] = lattice.paths[at(cell)], row
+            counts[subset] -= 1
 
 
 @kernel

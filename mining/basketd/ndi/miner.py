@@ -5,6 +5,7 @@ MANDI is the same procedure on an empty lattice. Huang, Li and Chen, 2010, doi:1
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,7 +14,7 @@ from basketd.arrays import Array, Int64s, Record, offsets_of
 from basketd.budget import Budget
 from basketd.history import HistoryView, Segment
 from basketd.ndi.borders import Borders
-from basketd.ndi.classify import Rules, classify, take_stock
+from basketd.ndi.classify import Rules, Sweep, classify, take_stock
 from basketd.ndi.explore import BYTES_PER_CELL, explore
 from basketd.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
 from basketd.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
@@ -26,7 +27,7 @@ COUNTED_AT_ONCE = 1 << 20  # between two looks at the budget
 
 
 class NdiMiner:
-    """`absorb` keeps the supports of all tracked sets exact. `mine` may be cancelled between any two of its steps."""
+    """`mine` may be cancelled at any point, and the next call carries on from there."""
 
     _item_rows: Int64s  # by slot
     _pair_rows: Int64s
@@ -35,7 +36,9 @@ class NdiMiner:
     def __init__(self, mining: Mining) -> None:
         self.mining = mining
         self._lattice, self._triangle = GrowingLattice(), Triangle()
+        self._uncounted: deque[tuple[Segment, int]] = deque()
         self._came = self._left = 0
+        self._settled = 0  # rows that the last complete classification covered
         self._largest = 2
         self._index_small_sets()
 
@@ -44,18 +47,30 @@ class NdiMiner:
         """The items that the state refers to."""
         return self._triangle.codes
 
-    def absorb(self, segments: Iterable[Segment], sign: int, threads: int | None) -> None:
-        """Count baskets that came (+1) or left (-1) into every tracked set."""
-        for segment in segments:
+    def note(self, segments: Iterable[Segment], sign: int) -> None:
+        """These baskets came (+1) or left (-1)."""
+        if len(self.codes):
+            self._uncounted.extend((segment, sign) for segment in segments)
+
+    def _absorb(self, budget: Budget) -> None:
+        """Count what was noted into every tracked set."""
+        view = self._lattice.view
+        while self._uncounted:
+            budget.check()
+            segment, sign = self._uncounted.popleft()
             self._came, self._left = self._came + segment.size * (sign > 0), self._left + segment.size * (sign < 0)
-            self._triangle.count(segment, sign, threads)
+            self._triangle.count(segment, sign, budget.threads)
             if self._largest > 2:
-                view = self._lattice.view
-                segment.count(
-                    self.codes, view.offsets, view.paths, view.support, smallest=3, sign=sign, threads=threads
-                )
+                itemsets = self.codes, view.offsets, view.paths, view.support
+                segment.count(*itemsets, smallest=3, sign=sign, threads=budget.threads)
+
+    @property
+    def is_far_behind(self) -> bool:
+        """Whether counting what was noted would take more than about half a second."""
+        return sum(8 + segment.words for segment, _ in self._uncounted) * len(self._lattice) > 1 << 31
 
     def mine(self, history: HistoryView, seq: int, budget: Budget) -> Borders:
+        self._absorb(budget)
         rules = Rules(self.mining.support_needed(history.baskets), self.mining.theta, self._came, self._left)
         self._admit_items(history, rules.min_support, budget)
         self._admit_pairs(rules.min_support, budget)
@@ -63,11 +78,11 @@ class NdiMiner:
         view.support[0] = history.baskets
         view.support[self._item_rows] = history.item_support[self.codes]
         view.support[self._pair_rows] = self._triangle.cells[self._pair_cells] & SUPPORT
-        self._classify(1, rules, threads=1)
+        self._classify(1, rules, budget, threads=1)
         while len(fresh := np.flatnonzero((self._lattice.view.border == NDIS) > self._lattice.view.explored)):
             first = len(self._lattice)
             self._explore(fresh, history, budget)
-            self._classify(first, rules, budget.threads)
+            self._classify(first, rules, budget, budget.threads)
         borders = self.borders(history, seq)
         self._prune_if_idle()
         return borders
@@ -110,12 +125,15 @@ class NdiMiner:
         self._lattice.view.explored[fresh] = True
         self._largest = int(found.sizes.max(initial=self._largest))
 
-    def _classify(self, first: int, rules: Rules, threads: int | None) -> None:
-        view, tickets, cells = self._lattice.view, np.zeros(1, np.int64), 1 << self._largest
+    def _classify(self, first: int, rules: Rules, budget: Budget, threads: int | None) -> None:
+        view, cells, settled, self._settled = self._lattice.view, 1 << self._largest, self._settled, 0
+        sweep = Sweep(first, settled, np.zeros(1, np.int64), budget.halt)
         run_all(
-            lambda _: classify(view, first, rules, tickets, np.empty(cells, np.int32), np.empty(cells, np.int32)),
+            lambda _: classify(view, sweep, rules, np.empty(cells, np.int32), np.empty(cells, np.int32)),
             threads_for((len(self._lattice) - first) * 4 * cells, threads),
         )
+        budget.check()
+        self._settled = len(self._lattice)
 
     def borders(self, history: HistoryView, seq: int) -> Borders:
         """The answer, given that `mine` has seen this history."""
@@ -142,6 +160,7 @@ class NdiMiner:
         self._lattice = self._lattice.keeping(kept, np.cumsum(kept_slots) - 1)
         self._triangle = self._triangle.keeping(kept_slots)
         self._index_small_sets()
+        self._settled = 0
         self._lattice.view.explored[self._item_rows] = True
         self._triangle.cells[self._pair_cells] |= LISTED
 
@@ -154,6 +173,7 @@ class NdiMiner:
         self._largest = int(sizes.max(initial=2))
 
     def export(self) -> Record:
+        self._absorb(Budget(threads=1))
         arrays = {**self._lattice.view._asdict(), "codes": self.codes, "pairs": self._triangle.cells}
         return {name: array.copy() for name, array in arrays.items()} | {"came": self._came, "left": self._left}
 

@@ -37,8 +37,9 @@ class Triangle:
         return self._cells[: cells_for(len(self.codes))]
 
     def count(self, segment: Segment, sign: int, threads: int | None) -> None:
+        """This cannot be stopped halfway, which would leave the counts wrong."""
         if len(self.codes) > 1:
-            segment.count_pairs(self.codes, 0, sign, self._cells, self._peaks, threads)
+            segment.count_pairs(self.codes, 0, sign, self._cells, self._peaks, Budget(threads=threads))
 
     def admit(self, new_codes: Array, segments: Iterable[Segment], budget: Budget) -> None:
         """Give slots to these items, and count their pairs in all history."""
@@ -48,8 +49,7 @@ class Triangle:
         peaks = np.concatenate([self._peaks, np.zeros(len(new_codes), np.int32)])
         try:
             for segment in segments:
-                budget.check()
-                segment.count_pairs(codes, len(self.codes), 1, self._cells, peaks, budget.threads)
+                segment.count_pairs(codes, len(self.codes), 1, self._cells, peaks, budget)
         except BaseException:
             self._cells[len(self.cells) : cells_for(len(codes))] = 0
             raise

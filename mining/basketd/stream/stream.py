@@ -83,9 +83,7 @@ class Stream:
         if self._waiting:
             batches = pack(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
             leaving, self._waiting, self._leaving, self._waiting_lines = self._leaving, [], [], 0
-            self._holdings.add(
-                batches, leaving, lambda part, sign: self._ndi.absorb(part, sign, self._threads), self._threads
-            )
+            self._holdings.add(batches, leaving, self._ndi.note, self._threads)
             for miner, answer in (("ndi", self._borders), ("chui", self._chuis)):
                 if answer:
                     self._stale.setdefault(miner, BEHIND)
@@ -152,6 +150,8 @@ class Stream:
 
     def export(self) -> SavedStream:
         history, window = self._views()
+        if self._ndi.is_far_behind:  # it is stale in any case, and a checkpoint must not wait for it
+            self._ndi = NdiMiner(self.mining)
         state: Record = {"basis": self.admission.basis, "full": int(self.admission.extent.full)}
         state |= {f"stale.{miner}": reason for miner, reason in self._stale.items()}
         state |= {f"baskets.{miner}": baskets for miner, baskets in self._baskets_at.items()}
@@ -187,7 +187,7 @@ class Stream:
         stream._stale = {miner: state[f"stale.{miner}"] for miner in ("ndi", "chui") if f"stale.{miner}" in state}
         stream._baskets_at = {miner: state[f"baskets.{miner}"] for miner in ("ndi", "chui")}
         if stream._chuis:
-            stream._chuis = Chuis.restore(saved.parts["chuis"], window, holdings.catalog)
+            stream._chuis = Chuis.restore(saved.parts["chuis"], window, holdings.catalog, stale="chui" in stream._stale)
         if "borders" in saved.parts:
             stream._borders = Borders.restore(saved.parts["borders"], history)
         elif stream._borders:
@@ -238,5 +238,4 @@ def _older(segments: Iterable[Segment], before: int, retracted: Collection[int],
     for segment in segments:
         gone = (segment.table["seq"] >= before) | np.isin(segment.table["seq"], list(retracted))
         later.update(segment.table["seq"][gone].tolist())
-        if rest := segment.without_batches(gone)[0] if gone.any() else segment:
-            yield rest
+        yield from segment.without(gone)
