@@ -37,7 +37,7 @@ HEAD = {
     "notes": TEXTS,
 }
 
-EARNERS = _list(_object(**NAMED, support=COUNT, utility=NUMBER, lift=NUMBER, one_basket=FLAG))
+EARNERS = _list(_object(**NAMED, support=COUNT, utility=NUMBER, lift=_or_null(NUMBER), one_basket=_or_null(FLAG)))
 FIGURES = NAMED | {"support": COUNT, "lift": _or_null(NUMBER), "window_support": COUNT}
 FIGURES |= {"window_lift": _or_null(NUMBER), "utility": NUMBER, "one_basket": FLAG}
 BOUND = _object(value=COUNT, terms=_list(_object(**NAMED, sign=COUNT, support=COUNT)))

@@ -18,6 +18,7 @@ from basketd.queries.writing import MISSING, NUMBER_BYTES, join_words, write_num
 if TYPE_CHECKING:
     import pyarrow as pa
 
+NOT_KNOWN = 2
 SIGNIFICANT_DIGITS = 6
 SEPARATORS = {"json": b",", "csv": b" + ", "spmf": b" "}
 ESCAPES: dict[str, Callable[[str], str]] = {
@@ -105,14 +106,16 @@ class Ratios(Column):
 
 
 class Flags(Column):
+    """NOT_KNOWN stands for none."""
+
     def cells(self, rows: slice, format: str) -> Cells:
-        flags = self.values[rows].astype(np.int64)
-        return Cells.of([b"false", b"true"]).joined(np.arange(len(flags) + 1), flags)
+        flags, none = self.values[rows].astype(np.int64), b"null" if format == "json" else b""
+        return Cells.of([b"false", b"true", none]).joined(np.arange(len(flags) + 1), flags)
 
     def arrow(self) -> pa.Array:
         import pyarrow as pa
 
-        return pa.array(self.values, pa.bool_())
+        return pa.array(self.values == 1, pa.bool_(), mask=self.values == NOT_KNOWN)
 
 
 @dataclass(frozen=True)

@@ -96,14 +96,19 @@ def _closure(window: WindowView, codes: Int32s) -> list[int]:
 
 
 def _among_chuis(chuis: Chuis, codes: Int32s) -> Head:
-    tids, utilities = lines_of(chuis.window, codes)
-    support, utility, kept = len(tids), int(utilities.sum()), chuis.unranked()
-    alike = kept.take(np.flatnonzero((kept.utility == utility) & (kept.sizes == len(codes))))
+    tids, lines = lines_of(chuis.window, codes)
+    support, utility, kept = len(tids), int(lines.sum()), chuis.unranked()
+    utilities = np.asarray(kept.utility)
+    rows = np.flatnonzero(((utilities == utility) | (not chuis.window_is_its_own)) & (kept.sizes == len(codes)))
+    alike = kept.take(rows)
+    if len(rows := rows[sum_by_row(alike, np.isin(alike.items, codes)) == len(codes)]):
+        utility = int(utilities[rows[0]])
+        place = f"earns {to_decimal(utility):,}, number {1 + np.sum(utilities > utility):,} of {len(kept):,}"
+        return {"listed": True, "reason": f"It is a CHUI: it is closed and it {place}."}
     earns = f"it earns {to_decimal(utility):,}"
-    if (sum_by_row(alike, np.isin(alike.items, codes)) == len(codes)).any():
-        rank = 1 + int(np.sum(np.asarray(kept.utility) > utility))
-        return {"listed": True, "reason": f"It is a CHUI: it is closed and {earns}, number {rank:,} of {len(kept):,}."}
-    if support < chuis.min_baskets:
+    if not chuis.window_is_its_own:
+        why = f"it was not among those of batch {chuis.seq:,}, the last that was mined"
+    elif support < chuis.min_baskets:
         why = f"it is in {counted(support, 'basket')} of the window, and --min-baskets asks for {chuis.min_baskets:,}"
     elif utility < chuis.min_utility:
         why = f"{earns}, and it would need {to_decimal(chuis.min_utility):,}"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from basketd.window import WindowView
 
 NO_BASKETS = "No basket has been counted yet. Deliver some: `basketd push FILE`, or a file in the watched directory."
+NOT_YET_MINED = "There are no results until mining has caught up. `basketd status` says what holds it back."
 
 
 def head_of(query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borders: Borders | None = None) -> Head:
@@ -27,7 +28,7 @@ def head_of(query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borde
     miner = chuis or borders
     return {
         "query": query,
-        "seq": miner.seq if miner else snapshot.seq,
+        "seq": miner.seq if miner else _last_counted(snapshot),
         "stale": bool(snapshot.stale),
         "stale_reasons": list(snapshot.stale.values()),
         "basis": snapshot.basis,
@@ -36,6 +37,12 @@ def head_of(query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borde
         "history": history_head(borders.history if borders else snapshot.history),
         "notes": [],
     }
+
+
+def _last_counted(snapshot: Snapshot) -> int:
+    """History and the window go on while a miner is stale."""
+    tables = (snapshot.history.table, snapshot.window.table) if snapshot.stale else ()
+    return max([snapshot.seq, *(int(table["seq"].max(initial=0)) for table in tables)])
 
 
 def chui_thresholds(chuis: Chuis) -> Head:

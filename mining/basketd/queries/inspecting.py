@@ -23,7 +23,9 @@ def ch_list(snapshot: Snapshot, question: Inspect) -> Answer:
         raise BadSetting("A CH-List belongs to one item. Name just one, in quotes if it has spaces.")
     entries = chuis.ch_list(int(codes[0]))
     twu = int(chuis.window.gains[chuis.window.cover(codes)].sum())
-    head = head_of("inspect", snapshot, chuis=chuis) | named(snapshot.catalog, codes)
+    head = head_of("inspect", snapshot, chuis=chuis if chuis.window_is_its_own else None) | named(
+        snapshot.catalog, codes
+    )
     head |= {"support": len(entries), "utility": to_decimal(int(entries["eu"].sum())), "twu": to_decimal(twu)}
     if not len(entries):
         head["notes"].append("No basket of the window holds this item. `basketd history ITEM` shows when one did.")

@@ -15,7 +15,7 @@ from basketd.queries.answer import Answer
 from basketd.queries.columns import Column, Ratios, Rows
 from basketd.queries.deep import Descent
 from basketd.queries.frequent import Lattice, Level
-from basketd.queries.heads import NO_BASKETS, borders_of, head_of, within
+from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, borders_of, head_of, within
 from basketd.queries.lists import (
     NOTHING_PASSES,
     Sieve,
@@ -62,15 +62,16 @@ def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
         keys = sort_keys(question.sort or "support", found, borders.history.item_support, borders.baskets)
         order = in_order(catalog, found, keys, question.rows_needed)
     if not len(found):
-        head["notes"].append(why_empty(borders, question.set))
+        head["notes"].append(why_empty(snapshot, question.set))
     page = found.take(order[page_of(question, len(order), total, head)])
     return Answer(head, "itemsets", lambda: (_rows(catalog, borders, part) for _, part in in_parts(page)))
 
 
-def why_empty(borders: Borders, name: str) -> str:
+def why_empty(snapshot: Snapshot, name: str) -> str:
+    borders = borders_of(snapshot)
     counts, most = borders.counts, int(borders.history.item_support.max(initial=0))
     if not borders.baskets:
-        return NO_BASKETS
+        return NOT_YET_MINED if snapshot.history.baskets else NO_BASKETS
     if counts.get(name, counts["ndis"] + counts["dis"]):
         return NOTHING_PASSES
     if name == "ifs":

@@ -23,7 +23,6 @@ from basketd.queries.text import counted
 from basketd.ranking import contenders
 
 if TYPE_CHECKING:
-    from basketd.ndi import Borders
     from basketd.stream.snapshot import Snapshot
 
 REMEDY = "Ask for shorter rules with --max-size 3, or raise --min-support."
@@ -70,7 +69,7 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
     found = Found(*map(np.concatenate, zip(*parts, strict=True)))
     order = _in_order(catalog, found, question)
     if not total:
-        head["notes"].append(_why_none(catalog, borders, question, np.r_[conditions, outcomes, sieve.required]))
+        head["notes"].append(_why_none(snapshot, question, np.r_[conditions, outcomes, sieve.required]))
     return Answer.of(head, "rules", _rows(catalog, found.take(order[page_of(question, len(order), total, head)])))
 
 
@@ -127,9 +126,10 @@ def _rows(catalog: Catalog, page: Found) -> Rows:
     }
 
 
-def _why_none(catalog: Catalog, borders: Borders, question: Rules, asked: Array) -> str:
+def _why_none(snapshot: Snapshot, question: Rules, asked: Array) -> str:
+    catalog, borders = snapshot.catalog, borders_of(snapshot)
     if not borders.counts["ndis"] + borders.counts["dis"]:
-        return why_empty(borders, "frequent")
+        return why_empty(snapshot, "frequent")
     needed, supports = borders.min_support, borders.history.item_support
     for code in asked.tolist():
         if (support := supports[code] if code < len(supports) else 0) < needed:

@@ -18,8 +18,8 @@ from basketd.errors import OverBudget
 from basketd.itemsets import Itemsets
 from basketd.money import to_decimal
 from basketd.queries.answer import Answer, Head, records
-from basketd.queries.columns import Column, Flags, Money, Ratios, Rows
-from basketd.queries.heads import NO_BASKETS, chuis_of, head_of, within
+from basketd.queries.columns import NOT_KNOWN, Column, Flags, Money, Ratios, Rows
+from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, chuis_of, head_of, within
 from basketd.queries.lists import (
     NOTHING_PASSES,
     Sieve,
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 REMEDY = "Narrow it with --with or --max-size, ask for fewer rows, or raise --min-baskets or --min-utility."
+WINDOW_HAS_MOVED = "These results are from before a restart, and from an earlier window than the one now held."
 COMBINATIONS = 10
 GLANCES = (FIRST_PAGES, 4096)  # leading results, among which a filter often finds its page
 LONGEST_CHECKED = 8  # a longer set is seldom rarer than all of its subsets
@@ -49,6 +50,10 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     catalog, chuis = snapshot.catalog, chuis_of(snapshot)
     sieve = Sieve.of(catalog, question)
     head: Head = head_of("top", snapshot, chuis=chuis) | {"expanded": question.expand}
+    if not chuis.window_is_its_own:
+        if question.expand or question.sort == "lift":
+            raise BadSetting(f"{WINDOW_HAS_MOVED} Leave out --expand and --sort lift until mining has caught up.")
+        head["notes"].append(f"{WINDOW_HAS_MOVED} Lifts are not known, and filters look only at the kept sets.")
     needed = question.rows_needed if question.sort == "utility" else None
     goal = _goal(chuis, expand=question.expand)
     head["thresholds"] |= {"min_utility": to_decimal(goal.min_utility), "top_k": goal.top_k}
@@ -58,7 +63,7 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
         keys = sort_keys(question.sort, found, chuis.window.item_support, chuis.window.baskets)
         found, total = found.take(in_order(catalog, found, keys, question.rows_needed)), len(found)
     if not len(found):
-        head["notes"].append(_why_empty(chuis, sieve, budget))
+        head["notes"].append(_why_empty(snapshot, chuis, sieve, budget))
     rows = page_of(question, len(found), total, head)
     page = found if len(rows) == len(found) else found.take(rows)
 
@@ -97,7 +102,7 @@ def _best(chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Bu
             if cut and cut <= glance < chuis.count and len(leading := sieve.sift(chuis.ranked(glance))) >= cut:
                 return leading.take(np.arange(cut)), None
         kept = sieve.sift(chuis.unranked())
-        if not _is_cut(chuis) or (cut and len(kept) >= cut):
+        if not (_is_cut(chuis) and chuis.window_is_its_own) or (cut and len(kept) >= cut):
             ranked = kept.take(in_order(chuis.catalog, kept, [_utility(kept), kept.support], cut))
             return ranked, None if _is_cut(chuis) else len(kept)
     goal = replace(goal, top_k=cut, required=sieve.required.tolist(), banned=sieve.banned.tolist())
@@ -135,13 +140,15 @@ def _utility(itemsets: Itemsets) -> Int64s:
 
 
 def _pages(chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
-    owed = owed_to_one_basket(chuis.window, itemsets, budget)
+    window, is_known = chuis.window, chuis.window_is_its_own
+    owed = owed_to_one_basket(window, itemsets, budget) if is_known else np.full(len(itemsets), NOT_KNOWN)
     for rows, part in in_parts(itemsets):
+        lift = lifts(part, window.item_support, window.baskets) if is_known else np.full(len(part), np.nan)
         yield {
             **item_columns(chuis.catalog, part),
             "support": Column(part.support),
             "utility": Money(_utility(part)),
-            "lift": Ratios(lifts(part, chuis.window.item_support, chuis.window.baskets)),
+            "lift": Ratios(lift),
             "one_basket": Flags(owed[rows]),
         }
 
@@ -178,12 +185,14 @@ def _suggest_exclusion(head: Head, catalog: Catalog, shown: list[Itemsets], siev
             return
 
 
-def _why_empty(chuis: Chuis, sieve: Sieve, budget: Budget) -> str:
+def _why_empty(snapshot: Snapshot, chuis: Chuis, sieve: Sieve, budget: Budget) -> str:
     window = chuis.window
-    if not window.baskets:
-        return NO_BASKETS
     if chuis.count and not sieve.is_open:
         return NOTHING_PASSES
+    if snapshot.stale and not (chuis.seq and chuis.window_is_its_own):
+        return NOT_YET_MINED
+    if not window.baskets:
+        return NO_BASKETS
     if (most := int(window.item_support.max())) < chuis.min_baskets:
         reach = f"No itemset is in {chuis.min_baskets:,} baskets of the window; the most frequent item is in {most:,}."
         return f"{reach} Try --min-baskets {max(1, most // 5)}."

@@ -46,8 +46,7 @@ CHUIS_TESTED = 1000
 
 def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
     catalog, sieve = snapshot.catalog, Sieve.of(snapshot.catalog, question)
-    history = snapshot.borders.history if snapshot.borders else snapshot.history
-    head = head_of("trends", snapshot, borders=snapshot.borders)
+    history, head = snapshot.history, head_of("trends", snapshot)
     in_window = np.isin(history.table["seq"], snapshot.window.table["seq"])
     with within(budget, "Raise --min-support, so that there are fewer candidates."):
         recent = _part(history, history.table["seq"][in_window], snapshot)
@@ -105,6 +104,8 @@ def _candidates(snapshot: Snapshot, history: HistoryView, budget: Budget) -> tup
     singles = Itemsets.of_levels([(codes[:, None], history.item_support[codes])])
     frequent = joined([borders.listing("ndis"), borders.listing("dis")] if borders else [])
     frequent = frequent.take(np.flatnonzero(frequent.sizes > 1))
+    if "ndi" in snapshot.stale:  # their supports are those of an earlier history
+        frequent = replace(frequent, support=count_in(history, frequent, budget))
     picked = joined([chuis.ranked(CHUIS_TESTED)] if chuis else [])
     is_new = ~np.isin(identities(catalog, picked), identities(catalog, frequent))
     picked = picked.take(np.flatnonzero(is_new & (picked.sizes > 1) & (picked.sizes <= len(codes))))
