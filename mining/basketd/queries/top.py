@@ -14,7 +14,7 @@ from basketd.budget import Budget
 from basketd.catalog import Catalog
 from basketd.chui import Chuis, Goal, search_window
 from basketd.chui.results import FIRST_PAGES
-from basketd.errors import OverBudget
+from basketd.errors import BadSetting, OverBudget
 from basketd.itemsets import Itemsets
 from basketd.money import to_decimal
 from basketd.queries.answer import Answer, Head, records
