@@ -1,6 +1,7 @@
 """How a table lays out its baskets: an item a line, a basket's items in one cell, or a column for each item."""
 
 import ast
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from basketd.arrays import Array, offsets_of, take_rows
 from basketd.baskets import Delivery
+from basketd.readers.amounts import check_amounts
 from basketd.readers.cells import INVISIBLE, Column, distinct, flags, joined, normalised
 from basketd.readers.grids import Grid, Rows
 from basketd.readers.headers import layout_of, numbered_items
@@ -23,11 +25,13 @@ from basketd.readers.lines import (
     spread,
 )
 from basketd.readers.numbers import read_numbers
-from basketd.readers.report import Report, listed
-from basketd.readers.roles import ITEM_LISTS, VALUES, Roles, as_columns, key_of
+from basketd.readers.report import Report, listed, quoted
+from basketd.readers.roles import ITEM_LISTS, VALUES, Roles, as_columns, columns_flag, folded, key_of
 from basketd.readers.tally import Lines
 from basketd.readers.wide import read_item_table, stacked
 from basketd.settings.reading import SEPARATORS
+
+HINTS = {"price": "price|preis|prix|precio", "quantity": "qty|quantity|menge|weight", "time": "date|datum|fecha"}
 
 
 def read_grid(report: Report, grid: Grid) -> Delivery:
@@ -53,6 +57,8 @@ def read_grid(report: Report, grid: Grid) -> Delivery:
         roles = {role: headers for role, headers in roles.items() if role not in (*VALUES, "name")}
     report.layout |= {"layout": layout, "columns": str(as_columns(roles))}
     if layout == "lines":
+        check_amounts(rows, roles, grid)
+        _note_unused(report, grid, roles)
         lines, keep = _item_lines(rows, roles), rows.keep
     else:
         owners, item = _split(rows, items[0]) if layout == "cell" else stacked(items)[::2]
@@ -68,23 +74,20 @@ def _item_lines(rows: Rows, roles: Roles) -> Lines:
         figures = {role: column for role, column in figures.items() if role == "quantity"}
     commas = rows.report.layout.get("delimiter") == "comma"
     numbers = dict(zip(figures, read_numbers(rows, list(figures.values()), commas_part_cells=commas), strict=True))
-    if "amount" in figures and "basket" in roles:
-        _check_amounts(rows, figures["amount"], rows.columns[roles["basket"][0]])
     name = normalised(joined([rows.columns[header] for header in roles["name"]], " ")) if "name" in roles else None
     return replace(
         lines, quantity=numbers.get("quantity"), price=numbers.get("price"), amount=numbers.get("amount"), name=name
     )
 
 
-def _check_amounts(rows: Rows, amount: Column, basket: Column) -> None:
-    """Some exports repeat the receipt's total on each of its lines, under the same name as others give a line's."""
-    if "amount" in rows.report.reading.named:
-        return
-    same_basket = (basket.codes[1:] == basket.codes[:-1]) & rows.keep[1:] & rows.keep[:-1]
-    amounts = amount.codes[1:][same_basket]
-    if np.array_equal(amounts, amount.codes[:-1][same_basket]) and len(np.unique(amounts)) >= 3:
-        cause = f"{amount.header} is the same on all lines of each basket, so it may be the receipt's total"
-        raise rows.report.error(cause, f"If so, set --columns amount=none; if not, --columns amount={amount.header}.")
+def _note_unused(report: Report, grid: Grid, roles: Roles) -> None:
+    """Without a price, a quantity or a time the file still reads, so a header that was nearly understood is named."""
+    used = {header for headers in roles.values() for header in headers}
+    settled = {*roles, *report.reading.named, *(("price",) if report.reading.prices else ())}
+    for role, hint in HINTS.items():
+        if role not in settled and (role == "time" or "amount" not in roles):
+            for header in [each for each in grid.header if each not in used and re.search(hint, folded(each))][:1]:
+                report.note(f"{quoted(header)} was not used. If it is the {role}, set {columns_flag(role, header)}.")
 
 
 def _holds_lists(rows: Rows, roles: Roles) -> bool:

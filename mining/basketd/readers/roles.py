@@ -1,6 +1,7 @@
 """Which column is which, from the names that tills and shop systems give them."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
@@ -41,12 +42,12 @@ RANKS: dict[str, list[set[str]]] = {
     "quantity": [
         _names("quantity qty quantities units menge anzahl quantite qte cantidad aantal", "- sold ordered")
         | _names("item lineitem order sales product", "quantity qty"),
-        _names("count pieces pcs"),
+        _names("count pieces pcs nosold numbersold stk stuck"),
     ],
     "price": [
         _names("price prices preis prix precio prijs einzelpreis prixunitaire preciounitario")
         | _names("unit item lineitem product sale sales selling retail net gross", "price")
-        | _names("price", "each perunit peritem")
+        | _names("price", "each perunit peritem inclvat incvat exclvat exvat incltax excltax")
         | _names("unitprofit unitmargin")
     ],
     "amount": [
@@ -58,7 +59,8 @@ RANKS: dict[str, list[set[str]]] = {
     "time": [
         _names("datetime timestamp dateandtime ts zeitstempel") | _names(MOMENTS, "datetime timestamp"),
         _names("date datum fecha") | _names(MOMENTS, "date"),
-        _names("createdat soldat orderedat purchasedat paidat created day"),
+        _names("createdat soldat orderedat purchasedat created datecreated soldon day"),
+        _names("paidat"),
     ],
     "clock": [_names("time zeit uhrzeit heure hora timeofday") | _names(MOMENTS, "time")],
     "till": [_names("store shop till register terminal branch outlet pos lane filiale kasse", "- name " + NUMBERED)],
@@ -77,6 +79,8 @@ def folded(header: str) -> str:
 @lru_cache(4096)
 def key_of(header: str) -> str:
     """What a header is looked up as: also without a unit, as in `Price (EUR)`, or the list that it came from."""
+    if "%" in header:  # a margin in per cent is no amount
+        return folded(header) + "percent"
     bare = re.sub(r"\(.*\)|\[.*\]|(?<=[\W_])(?:in )?(?:eur|usd|gbp|chf|kg)$", "", header, flags=re.IGNORECASE)
     steps = bare.split(".")
     keys = [folded("".join(steps[first:])) for first in (0, -2, -1)]
@@ -165,9 +169,14 @@ def _by_name(report: Report, role: str, free: list[str], nested: str | None) -> 
             return found[0], clock[0]
         found = found or clock
     if len(found) > 1 and role != "name":
-        remedy = f"Say which, like --columns {Columns(((role, found[0]),))}."
+        remedy = f"Say which, like {columns_flag(role, found[0])}."
         raise report.error(f"{listed(found)} could each be the {role}", remedy)
     return tuple(found[:1])
+
+
+def columns_flag(role: str, header: str) -> str:
+    """For a remedy that can be pasted into a shell."""
+    return f"--columns {shlex.quote(str(Columns(((role, header),))))}"
 
 
 def as_columns(roles: Roles) -> Columns:
