@@ -37,6 +37,7 @@ class Entry:
     first_time: int | None = None
     last_time: int | None = None
     replaces: int | None = None
+    grew_from: int | None = None  # the delivery with which this file began; only the rest was counted
     notes: str = ""  # one a line; for a rejection, the reason
 
     @property
@@ -51,7 +52,7 @@ _NEWEST = deliveries.select().order_by(_C.number.desc())
 _NOT_COUNTED = sa.text("state != 'counted'")
 _WAS_TAKEN = sa.text("+state NOT IN ('rejected', 'dismissed')")
 _REJECTED = sa.and_(_NOT_COUNTED, _C.state == "rejected")
-_BY_IDENTITY = _NEWEST.where(_WAS_TAKEN, _C.identity == sa.bindparam("identity"), _C.number < sa.bindparam("before"))
+_BY_IDENTITY = _NEWEST.where(_WAS_TAKEN, _C.identity == sa.bindparam("identity"))
 _BY_DIGEST = deliveries.select().where(_WAS_TAKEN, sa.text("is_file = 1"), _C.digest == sa.bindparam("digest"))
 _SAME_FILE = _BY_DIGEST.where(_C.identity == sa.bindparam("identity")).order_by(_C.number.desc())
 _COUNTED_COPY = _BY_DIGEST.where(_C.state == "counted")
@@ -75,8 +76,18 @@ def last_taken(connection: sa.Connection) -> Entry | None:
     return _first(connection, _NEWEST.where(_WAS_TAKEN))
 
 
-def last_under(connection: sa.Connection, identity: bytes, before: int = 2**62) -> Entry | None:
-    return _first(connection, _BY_IDENTITY, identity=identity, before=before)
+def last_under(connection: sa.Connection, identity: bytes) -> Entry | None:
+    return _first(connection, _BY_IDENTITY, identity=identity)
+
+
+def grown_from(connection: sa.Connection, entry: Entry) -> list[Entry]:
+    """The deliveries by which that file went on growing, oldest first."""
+    query = deliveries.select().where(_C.identity == entry.identity, _C.grew_from >= entry.number).order_by(_C.number)
+    line = {entry.number: entry}
+    for later in (Entry(*row) for row in connection.execute(query)):
+        if later.grew_from in line:
+            line[later.number] = later
+    return list(line.values())[1:]
 
 
 def same_file(connection: sa.Connection, identity: bytes, digest: bytes) -> Entry | None:

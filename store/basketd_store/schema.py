@@ -31,6 +31,7 @@ deliveries = Table(
     Column("first_time", Integer),
     Column("last_time", Integer),
     Column("replaces", Integer),
+    Column("grew_from", Integer),
     Column("notes", Text, nullable=False),
     sa.Index("deliveries_by_identity", "identity", sqlite_where=sa.text("identity IS NOT NULL")),
     sa.Index("files_by_digest", "digest", "identity", sqlite_where=sa.text("is_file = 1")),

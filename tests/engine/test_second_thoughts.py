@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from basketd.errors import BadInput
+from basketd.errors import BadInput, Conflict
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
 from basketd_store import log
 from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, sql, started
@@ -173,3 +173,47 @@ def test_retracting_the_only_delivery_frees_the_basis(tmp_path):
         engine.retract("1")
         push(engine, BATCHES[0])
         assert answers(engine) == expected(BATCHES[:1])
+
+
+def grown(engine, *parts, name="day.txt", **terms):
+    return push(engine, [basket for part in parts for basket in BATCHES[part]], name, as_file=True, **terms)
+
+
+def test_the_rest_of_a_grown_file_can_be_replaced_again_and_again(tmp_path):
+    with started(tmp_path) as engine:
+        grown(engine, 0)
+        grown(engine, 0, 1)
+        for old, (part, name) in enumerate([(2, "day.txt"), (3, "day.txt"), (4, "fixed.txt")], 2):
+            grown(engine, 0, part, name=name, replace=str(old))
+            assert answers(engine) == expected([BATCHES[0], BATCHES[part]])
+
+
+def test_a_corrected_file_does_not_count_its_other_parts_twice(tmp_path):
+    with started(tmp_path) as engine:
+        for parts in ([0], [0, 1], [0, 1, 2]):
+            grown(engine, *parts)
+        for old, others in (("1", "2, 3"), ("3", "1, 2")):
+            with pytest.raises(Conflict, match=others):
+                grown(engine, 9, 1, 2, replace=old)
+        assert answers(engine) == expected(BATCHES[:3])
+        engine.retract("2")
+        engine.retract("3")
+        grown(engine, 9, 1, 2, replace="1")
+        assert answers(engine) == expected([BATCHES[9] + BATCHES[1] + BATCHES[2]])
+
+
+def test_a_file_that_grows_after_a_retraction_says_what_stays_out(tmp_path):
+    with started(tmp_path) as engine:
+        grown(engine, 0)
+        grown(engine, 0, 1)
+        engine.retract("2")
+        assert grown(engine, 0, 1, 2).notes[0].endswith("--replace 3")
+        assert answers(engine) == expected([BATCHES[0], BATCHES[2]])
+        grown(engine, 0, 1, 2, replace="3")
+        assert answers(engine) == expected([BATCHES[0], BATCHES[1] + BATCHES[2]])
+
+
+def test_a_replacement_by_name_is_safe_to_send_again(tmp_path):
+    with started(tmp_path) as engine:
+        grown(engine, 0)
+        assert [grown(engine, 1, name="fixed.txt", replace="day.txt").duplicate for _ in range(2)] == [False, True]

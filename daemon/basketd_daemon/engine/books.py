@@ -54,8 +54,8 @@ class Books:
             if parcel.replace is not None:
                 return self._replace(parcel, parcel.replace)
             known = identity.look_up(self._connection, parcel, self.facts.forgotten_until)
-            if isinstance(known, Entry):
-                return _receipt(known, duplicate=True)
+            if known.twin:
+                return _receipt(known.twin, duplicate=True)
             return _receipt(self._count(parcel, known))
         except BadInput as error:
             self._reject(parcel, str(error))
@@ -79,17 +79,19 @@ class Books:
             with self._connection.begin_nested():
                 take_back(self._connection, old, "replaced")
                 self.refresh()
-                entry = self._count(parcel, identity.skip_for_replacement(self._connection, parcel, old), old)
+                entry = self._count(parcel, identity.look_up_replacement(self._connection, parcel, old), old)
         except BadInput:
             self.refresh()
             raise
         self.close(old.position)  # the miners get it by rebuilding
         return _receipt(entry)
 
-    def _count(self, parcel: Parcel, skip: int, old: Entry | None = None) -> Entry:
+    def _count(self, parcel: Parcel, known: identity.Known, old: Entry | None = None) -> Entry:
         """Nothing is written until nothing can be refused."""
         mining, reading = self._context.mining, self._context.reading
-        delivery = parcel.read(reading, self.facts.layout, skip)
+        delivery = parcel.read(reading, self.facts.layout, known.skip)
+        if old:
+            identity.refuse_overlap(self._connection, parcel, old, known, delivery.baskets)
         counted = count_once(
             delivery,
             parcel.name,
@@ -103,12 +105,14 @@ class Books:
         )
         if len(counted.batches.table):
             self._admit(parcel.name, counted.batches)
-        notes = [*delivery.notes, *counted.notes, *self._remarks(parcel, delivery, skip)]
+        notes = [*delivery.notes, *counted.notes, *self._remarks(parcel, delivery, known.start)]
         self._remember(layout=self.facts.layout | delivery.layout)
         self._receipts.add(self.next_number, counted)
         if self.rejections and parcel.identity:
             self.rejections -= ledger.dismiss(self._connection, parcel.identity)
         entry = _with_figures(self._entry(parcel, "counted", "\n".join(notes)), delivery, counted)
+        if known.start:
+            entry = replace(entry, grew_from=known.start.number)
         return self._write(replace(entry, position=old.position, replaces=old.number) if old else entry)
 
     def _admit(self, name: str, batches: Batches) -> None:
@@ -129,10 +133,10 @@ class Books:
         self._remember(basis=batches.basis)
         self._unlogged.append(batches)
 
-    def _remarks(self, parcel: Parcel, delivery: Delivery, skip: int) -> list[str]:
+    def _remarks(self, parcel: Parcel, delivery: Delivery, start: Entry | None) -> list[str]:
         remarks = []
-        if skip:
-            remarks.append(f"{parcel.name} has grown. Its first {skip:,} bytes were taken before.")
+        if start:
+            remarks.append(identity.growth_note(parcel.name, start, self.next_number))
         elif parcel.is_file and (twin := ledger.counted_copy(self._connection, parcel.digest)):
             note = copy_note(parcel.name, twin.name.decode(errors="replace"), delivery)
             remarks += [f"{note[:-1]}: basketd retract {self.next_number}"] if note else []

@@ -1,62 +1,107 @@
 """Whether a delivery has come before: by its key, or by a file's name and content."""
 
+from typing import NamedTuple
+
 import sqlalchemy as sa
 
+from basketd.baskets import Baskets
 from basketd.counting.file_identity import Taken
 from basketd.errors import Conflict
-from basketd_daemon.engine.parcel import Parcel
+from basketd_daemon.engine.parcel import Parcel, name_bytes
 from basketd_store import ledger
 from basketd_store.ledger import Entry
 
 
-def look_up(connection: sa.Connection, parcel: Parcel, forgotten_until: int | None) -> Entry | int:
-    """The delivery of which this is a duplicate or else, for a grown file, how many of its bytes were taken before."""
+class Known(NamedTuple):
+    twin: Entry | None = None  # of which it is a duplicate
+    start: Entry | None = None  # with all of which it begins
+
+    @property
+    def skip(self) -> int:
+        return self.start.size if self.start else 0
+
+
+def look_up(connection: sa.Connection, parcel: Parcel, forgotten_until: int | None) -> Known:
     if parcel.identity is None:
-        return 0
+        return Known()
     latest = ledger.last_under(connection, parcel.identity)
     recognised = parcel.recognise(_taken(latest))
     if latest and recognised.duplicate:
-        return latest
+        return Known(latest)
     if latest and not parcel.is_file:
         raise _key_is_taken(parcel, latest)
     if latest:
-        return ledger.same_file(connection, parcel.identity, parcel.digest) or recognised.skip
+        return Known(ledger.same_file(connection, parcel.identity, parcel.digest), latest if recognised.skip else None)
     if parcel.modified is not None and forgotten_until is not None and int(parcel.modified) <= forgotten_until:
         raise Conflict(
             f"{parcel.name} is older than the deliveries that are still remembered, and may have been counted before. "
             "Nothing from it was counted. If it is new, send it with `basketd push`."
         )
-    return 0
+    return Known()
 
 
 def replaced_before(connection: sa.Connection, parcel: Parcel, wanted: str) -> Entry | None:
     """This very replacement, if it is being sent again."""
     if parcel.identity is None or (latest := ledger.last_under(connection, parcel.identity)) is None:
         return None
-    is_same = parcel.recognise(_taken(latest)).duplicate
-    if is_same and latest.replaces is not None and (wanted == str(latest.replaces) or not parcel.is_file):
-        return latest
-    return None
+    if not parcel.recognise(_taken(latest)).duplicate or latest.replaces is None:
+        return None
+    old = ledger.numbered(connection, latest.replaces)
+    name = name_bytes(wanted)
+    is_named = old and old.name == name and not ledger.page(connection, 1, states=["counted"], name=name)
+    return latest if is_named or wanted == str(latest.replaces) or not parcel.is_file else None
 
 
-def skip_for_replacement(connection: sa.Connection, parcel: Parcel, old: Entry) -> int:
+def look_up_replacement(connection: sa.Connection, parcel: Parcel, old: Entry) -> Known:
     """Where `old` was the rest of a grown file, so is its replacement. Call this once `old` is taken back."""
     if parcel.identity is None:
-        return 0
-    before = ledger.last_under(connection, parcel.identity, old.number) if old.identity == parcel.identity else None
-    skip = parcel.recognise(_taken(before)).skip
+        return Known()
+    start = _start_of(connection, old)
+    begins_alike = parcel.recognise(_taken(start)).skip
     if not parcel.is_file:
         latest = ledger.last_under(connection, parcel.identity)
         if latest and latest.state == "counted":
             raise _key_is_taken(parcel, latest)
-        return 0
-    twin = ledger.same_file(connection, parcel.identity, parcel.digest)
-    if twin and twin.state == "counted":
+    elif (twin := ledger.same_file(connection, parcel.identity, parcel.digest)) and twin.state == "counted":
         raise Conflict(
             f"{parcel.name} is already counted, as delivery {twin.number}. Nothing was changed. To take delivery "
             f"{old.number} back: basketd retract {old.number}"
         )
-    return skip if before and before.state == "counted" else 0
+    return Known(start=start if begins_alike else None)
+
+
+def refuse_overlap(connection: sa.Connection, parcel: Parcel, old: Entry, known: Known, baskets: Baskets) -> None:
+    """A corrected file in the place of one part of a grown one would count the other parts again."""
+    if parcel.identity != old.identity or (baskets.receipts is not None and baskets.times is not None):
+        return
+    others, start = ledger.grown_from(connection, old), old
+    while known.start is None and (earlier := _start_of(connection, start)):
+        others.append(start := earlier)
+    if numbers := ", ".join(map(str, sorted(each.number for each in others if each.state == "counted"))):
+        raise Conflict(
+            f"{parcel.name} grew, and delivery {old.number} is only one part of it. The others ({numbers}) would be "
+            f"counted twice, so nothing was changed. Retract them first, or replace delivery {old.number} with a "
+            "file of another name that holds only its part."
+        )
+
+
+def growth_note(name: str, start: Entry, number: int) -> str:
+    note = f"{name} has grown. Its first {start.size:,} bytes were taken before."
+    if start.state != "retracted":
+        return note
+    return (
+        f"{note} What delivery {start.number} had of them is retracted, and stays so. To count that after all: "
+        f"basketd push FILE --replace {number}"
+    )
+
+
+def _start_of(connection: sa.Connection, entry: Entry) -> Entry | None:
+    """The longest beginning of a grown file that was not retracted."""
+    while entry.grew_from and (start := ledger.numbered(connection, entry.grew_from)):
+        if start.state != "retracted":
+            return start
+        entry = start
+    return None
 
 
 def _taken(entry: Entry | None) -> Taken | None:

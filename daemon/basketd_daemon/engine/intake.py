@@ -150,10 +150,11 @@ class Intake:
     def _prepare(self, parcel: Parcel) -> None:
         with suppress(BasketdError, OSError):  # the transaction meets the same error, and answers it
             with self._context.database.reading() as connection:
-                known = facts.read(connection)
-                skip = 0 if parcel.replace else identity.look_up(connection, parcel, known.forgotten_until)
-            if isinstance(skip, int):
-                parcel.read(self._context.reading, known.layout, skip)
+                stored, known = facts.read(connection), identity.Known()
+                if parcel.replace is None:
+                    known = identity.look_up(connection, parcel, stored.forgotten_until)
+            if known.twin is None:
+                parcel.read(self._context.reading, stored.layout, known.skip)
 
     def _write(self) -> None:
         while self._open:

@@ -47,6 +47,7 @@ def create_ledger() -> None:
         Column("first_time", Integer),
         Column("last_time", Integer),
         Column("replaces", Integer),
+        Column("grew_from", Integer),
         Column("notes", Text, nullable=False),
     )
     op.create_index("deliveries_by_identity", "deliveries", ["identity"], sqlite_where=sa.text("identity IS NOT NULL"))
