@@ -11,6 +11,7 @@ from basketd.errors import BadInput
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
 from basketd_daemon.engine import attempts, intake, miner
+from basketd_daemon.engine.errors import NeedsConsent
 from basketd_store import records
 from basketd_store.backups import back_up
 from basketd_store.errors import Damaged, Locked
@@ -167,6 +168,32 @@ def test_a_search_that_keeps_killing_the_process_is_held_off(tmp_path):
         engine.resume()
         assert answers(engine) == expected([*BATCHES, BATCHES[0]])
         eventually(lambda: not (tmp_path / "attempt-search").exists())
+
+
+def test_a_load_that_keeps_killing_the_process_is_held_off_until_the_window_is_narrowed(tmp_path):
+    fill(tmp_path, TRIMMED)
+    for _ in range(attempts.DEATHS_ALLOWED):
+        attempts.Attempt(tmp_path, "load").begin()
+    with started(tmp_path, TRIMMED) as engine:
+        assert "while they loaded" in engine.view.reasons["failed"]
+        assert (push(engine, BATCHES[0]).seq, engine.view.seq) == (13, 0)
+        with pytest.raises(NeedsConsent, match="--horizon 11"):
+            retune(engine, TRIMMED, horizon=11)
+        retune(engine, TRIMMED, yes=True, window=2)
+        assert answers(engine) == expected([*BATCHES, BATCHES[0]], window=2)
+        eventually(lambda: not (tmp_path / "attempt-load").exists())
+
+
+def test_a_delivery_that_cannot_be_loaded_can_be_retracted(tmp_path, monkeypatch):
+    add = Stream.add
+    monkeypatch.setattr(Stream, "add", lambda self, new: 1 / 0 if "poison" in new.baskets.ids else add(self, new))
+    fill(tmp_path)
+    with started(tmp_path) as engine:
+        push(engine, [{"poison": 1}])
+    with started(tmp_path) as engine:
+        assert "ZeroDivisionError" in engine.view.reasons["failed"]
+        engine.retract("13")
+        assert answers(engine) == expected(BATCHES)
 
 
 def test_a_file_that_keeps_killing_the_process_is_rejected(tmp_path, monkeypatch):

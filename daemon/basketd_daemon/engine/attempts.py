@@ -4,6 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 
 DEATHS_ALLOWED = 3
+HELD_SECONDS = 900  # before a load or a search that has killed the process too often is tried again
+_KILLED = (
+    "The last starts were killed {}, perhaps for want of memory. It is tried again in "
+    f"{HELD_SECONDS // 60} minutes, or on `basketd resume`. "
+)
+KILLED_SEARCHING = _KILLED.format("during their first search") + "Raise the thresholds, or lower --search-memory."
+KILLED_LOADING = _KILLED.format("while they loaded the stream") + "Narrow --window, or retract a huge delivery."
 
 
 class Attempt:

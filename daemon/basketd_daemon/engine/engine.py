@@ -18,7 +18,7 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.stream import BEHIND
 from basketd_daemon.engine import kernels, retraction, retuning, verification
-from basketd_daemon.engine.attempts import Attempt, forget_attempts
+from basketd_daemon.engine.attempts import HELD_SECONDS, KILLED_LOADING, KILLED_SEARCHING, Attempt, forget_attempts
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
@@ -41,7 +41,6 @@ logger = logging.getLogger("basketd.engine")
 CATCH_UP_SECONDS = 10  # how long a start waits for fresh answers before it serves stale ones
 SHORT_WAIT_SECONDS = 1  # where they are not likely to come soon
 DISK_RETRY_SECONDS = 2
-HELD_SECONDS = 900
 
 
 class Engine:
@@ -61,6 +60,7 @@ class Engine:
         self._stopping = threading.Event()
         self._verifying: list[Budget] = []
         self._opened = ExitStack()
+        self._loading, self._may_load = Attempt(state, "load"), True
 
     def lock(self) -> None:
         if self._lock is None:
@@ -138,7 +138,16 @@ class Engine:
             with context.database.writing() as connection:
                 facts.write(connection, mining=context.mining.written())
         progress("Loading the checkpoint")
-        self._miner.load(show)
+        self._may_load = self._loading.begin()
+        if self._may_load:
+            try:
+                self._miner.load(show)
+            except BasketdError:
+                raise
+            except Exception:  # the mining thread tries again, and meanwhile the cause can be retracted or retuned
+                logger.exception("The stream could not be loaded.")
+            finally:
+                self._loading.end()
         self._miner.show_loaded()
         self.retune(context.mining, context.reading, context.options, yes=self._yes)
 
@@ -150,15 +159,13 @@ class Engine:
             is_over_budget = any(reason != BEHIND for reason in self.view.snapshot.stale.values())
             if is_rebuilding:
                 searching.end()
-            if not (may_search := searching.begin()):
-                reason = (
-                    "The last starts were killed during their first search, perhaps for want of memory. It is tried "
-                    f"again in {HELD_SECONDS // 60} minutes, or on `basketd resume`. Raise the thresholds, or lower "
-                    "--search-memory."
-                )
+            may_search = (self._may_load or is_rebuilding) and searching.begin()
+            if not may_search:
+                reason = KILLED_SEARCHING if self._may_load else KILLED_LOADING
                 logger.error("%s", reason)
                 self._miner.hold_off(HELD_SECONDS, reason)
             self._miner.first_search.add_done_callback(lambda _: searching.end())
+            self._miner.first_search.add_done_callback(lambda _: self._loading.end())
             self._recorder.start()
             self._intake.start()
             self._miner.start()
@@ -229,9 +236,10 @@ class Engine:
 
     def retune(self, mining: Mining, reading: Reading, options: EngineOptions, *, yes: bool = False) -> list[str]:
         """Returns notes for the operator once the settings are stored. The rebuild goes on in the background."""
-        context = self._context
+        context, view = self._context, self.view
+        history = view.snapshot.history.table if view.generation else None
         with self._intake.interlude() as connection:
-            notes = retuning.retune(connection, mining, options, self.view.snapshot.history.table, yes=yes)
+            notes = retuning.retune(connection, mining, options, history, yes=yes)
             if facts.read(connection).reading != reading.written():
                 facts.write(connection, reading=reading.written())
         if mining != context.mining:

@@ -17,6 +17,7 @@ from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.loading import Loader, Progress
 from basketd_daemon.engine.saver import Report, Saver
+from basketd_store import facts
 
 logger = logging.getLogger("basketd.engine")
 
@@ -68,9 +69,10 @@ class Miner:
             self._saver.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
 
     def show_loaded(self) -> None:
-        assert self._stream is not None
-        self._wanted_generation = self._generation
-        self._publisher.publish(self._stream.snapshot, self._generation)
+        """Where nothing could be loaded, the answers are empty and of generation 0."""
+        with self._context.database.reading() as connection:
+            self._wanted_generation = facts.read(connection).generation
+        self._publisher.publish((self._stream or Stream(self._context.mining)).snapshot, self._generation)
         self._publisher.hold("behind", "Catching up with the stored batches.")
 
     def start(self) -> None:

@@ -13,10 +13,12 @@ from basketd_daemon.engine.options import EngineOptions
 from basketd_store import facts, log
 
 
-def retune(connection: sa.Connection, new: Mining, options: EngineOptions, history: Array, *, yes: bool) -> list[str]:
+def retune(
+    connection: sa.Connection, new: Mining, options: EngineOptions, history: Array | None, *, yes: bool
+) -> list[str]:
     """Store the settings, as a new generation if they change any answer. Returns what the operator should hear.
 
-    `history` is the table of the batches that the answers cover.
+    `history` is the table of the batches that the answers cover, or None if it could not be loaded.
     """
     known = facts.read(connection)
     old = new if known.mining is None else Mining.parse(known.mining)
@@ -25,8 +27,9 @@ def retune(connection: sa.Connection, new: Mining, options: EngineOptions, histo
     if replace(old, batch_size=new.batch_size, batch_by=new.batch_by).written() == new.written():
         return []
     entries = log.index(connection)
-    earlier = history[history["seq"] < known.logged_from]
-    if not yes and (losses := _losses(old, new, options, entries, earlier)):
+    earlier = entries[:0] if history is None else history[history["seq"] < known.logged_from]
+    may_be_more = history is None and known.logged_from > 1
+    if not yes and (losses := _losses(old, new, options, entries, earlier, may_be_more)):
         raise NeedsConsent(f"{' '.join(losses)} Nothing was changed. To go ahead, give --yes.")
     facts.write(connection, generation=known.generation + 1)
     if known.logged_from == 1:
@@ -34,9 +37,11 @@ def retune(connection: sa.Connection, new: Mining, options: EngineOptions, histo
     return _recut(old, new) + _shortfalls(old, new, entries, earlier)
 
 
-def _losses(old: Mining, new: Mining, options: EngineOptions, entries: Array, earlier: Array) -> list[str]:
+def _losses(
+    old: Mining, new: Mining, options: EngineOptions, entries: Array, earlier: Array, may_be_more: bool
+) -> list[str]:
     losses = []
-    if _is_shorter(new.horizon, old.horizon) and _overflows(new.horizon, entries, earlier):
+    if _is_shorter(new.horizon, old.horizon) and (may_be_more or _overflows(new.horizon, entries, earlier)):
         losses.append(f"--horizon {new.horizon} would discard the history before it for good.")
     start, new_start = (retention.log_start(entries, mining, options) for mining in (old, new))
     if new.window != old.window and new_start > start:
