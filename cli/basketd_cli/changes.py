@@ -11,6 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from basketd.client import Client, Document, NoDaemon
+from basketd.limits import CHANGED_ITEMSETS
 from basketd.queries.questions import Changes
 from basketd.queries.text import safe_cell
 from basketd_cli.options import Given, State, with_settings
@@ -33,16 +34,17 @@ def changes(
 ) -> None:
     """Show what entered or left the CHUIs and NDIS as batches arrived.
 
-    The table shows the leading sets of each kind, and the other formats up to 1,000. --follow carries on through a
-    restart of the daemon, and prints JSON as a line for each change.
+    A change has four lists. --limit and --after page through the changes, and --rows and --offset through each list.
+    --follow carries on through a restart of the daemon, and prints JSON as a line for each change.
 
     \b
     Examples:
       basketd changes
       basketd changes --follow --set chui --min-size 2
-      basketd changes --after 40 --limit 100 --format json
+      basketd changes --after 40 --limit 1 --rows all --format csv
     """
     client = connect(state)
+    given = {"rows": str(ROWS_SHOWN)} | given if format == "table" else given
     if Changes.parse(given).follow:
         _print(_followed(client, given), format)
         return
@@ -105,6 +107,8 @@ def _print(listed: Iterable[Document], format: str) -> None:
         elif format == "csv":
             writer.writerows(_csv_rows(change))
             sys.stdout.flush()
+            for caveat in _caveats(change):
+                say(caveat)
         else:
             print_blocks(_blocks(change))
 
@@ -136,10 +140,19 @@ def _blocks(change: Document) -> Iterator[Block]:
     ]
     yield f"{title}, window {period(change['window'])}" if change["window"]["from"] else title
     yield " ".join(tallies)
-    moves = [(name, move, row) for name, move, listed in _moves(change) for row in listed["itemsets"][:ROWS_SHOWN]]
+    moves = [(name, move, row) for name, move, listed in _moves(change) for row in listed["itemsets"]]
     rows = [row for _, _, row in moves]
     columns = zip(moves, amounts(row.get("utility") for row in rows), itemsets(rows), strict=True)
     lines = [[move, NAMES[name], f"{row['support']:,}", utility, text] for (name, move, row), utility, text in columns]
     if lines:
         yield Table(["", "", "Baskets", "Utility", "Items"], lines)
+    yield from _caveats(change)
     yield ""
+
+
+def _caveats(change: Document) -> Iterator[str]:
+    lists = [listed for _, _, listed in _moves(change)]
+    if any(listed["more"] for listed in lists):
+        yield f"For more of its sets: --after {change['id'] - 1} --limit 1 with --rows N, --rows all or --offset N."
+    if not all(listed["complete"] for listed in lists):
+        yield f"Change {change['id']} was so large that only the leading {CHANGED_ITEMSETS:,} of a list were kept."

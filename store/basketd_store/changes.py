@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from basketd.limits import CHANGES_BYTES
 from basketd_store.schema import changes
 
 
@@ -29,10 +30,15 @@ def last_id(connection: sa.Connection) -> int:
 
 
 def add(connection: sa.Connection, change: Change, keep: int) -> None:
-    connection.execute(
-        changes.insert(), vars(change) | {"document": change.document and zlib.compress(change.document, 1)}
-    )
-    connection.execute(changes.delete().where(changes.c.id <= change.id - max(keep, 1)))
+    packed = change.document and zlib.compress(change.document, 1)
+    connection.execute(changes.insert(), vars(change) | {"document": packed})
+    last_to_go = change.id - max(keep, 1)
+    if packed and len(packed) * keep > CHANGES_BYTES:
+        held = sa.func.sum(sa.func.length(changes.c.document)).over(order_by=changes.c.id.desc())
+        sizes = sa.select(changes.c.id, held.label("held")).subquery()
+        too_old = sa.select(sa.func.max(sizes.c.id)).where(sizes.c.held > CHANGES_BYTES, sizes.c.id < change.id)
+        last_to_go = max(last_to_go, connection.scalar(too_old) or 0)
+    connection.execute(changes.delete().where(changes.c.id <= last_to_go))
 
 
 def read(connection: sa.Connection, after: int | None, limit: int) -> Changes:

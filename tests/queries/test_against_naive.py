@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from basketd.money import UNIT
 from basketd.queries import changes, deep, frequent
-from basketd.queries.questions import History, Listing, Rules, Support, Top
+from basketd.queries.questions import Changes, History, Listing, Rules, Support, Top
 from basketd.queries.support import supports
+from basketd.queries.text import dumps
 from tests import naive
 from tests.mining.streams import Feed
 from tests.queries.shops import (
@@ -47,6 +48,10 @@ def owed_to_one(baskets, itemset):
 
 def close(value):
     return pytest.approx(float(value), rel=1e-5)
+
+
+def document_of(change, snapshot, **options):
+    return json.loads(dumps(changes.narrowed(change, snapshot.catalog, Changes.parse(options))))
 
 
 def by_sort(baskets, sort):
@@ -279,9 +284,34 @@ def test_replaying_the_changes_gives_the_results(batches, top_k):
         assert (change is None) == (now == held)
         for name in now if change else ():
             for move, expected in (("entered", now[name] - held[name]), ("left", held[name] - now[name])):
-                listed = json.loads(change)[name][move]
+                listed = document_of(change, snapshot)[name][move]
                 assert ({tuple(row["items"]) for row in listed["itemsets"]}, listed["count"]) == (
                     expected,
                     len(expected),
                 )
         old, held = new, now
+
+
+@quick
+@given(BATCHES, st.sampled_from(["utility", "support", "size"]), PAGES, st.data())
+def test_a_change_is_filtered_and_sorted_before_it_is_cut(batches, sort, page, data):
+    sieve, snapshot = data.draw(filters(batches)), mined(batches, min_support=1, min_utility=1)
+    expected = [row for row in naive.high_utility(flat(batches), 1) if passes(row[0], **sieve)]
+
+    change = changes.between(None, changes.members_of(snapshot))
+
+    options = {"sort": sort, "rows": page["limit"], "offset": page["offset"], **sieve}
+    listed = document_of(change, snapshot, **options)["chui"]["entered"] if change else None
+    if listed:
+        rows = figures(listed["itemsets"], "support", "utility")
+        assert_page(listed | {"total": listed["count"]}, rows, sorted(expected, key=by_sort((), sort)), **page)
+    assert listed or not expected
+
+
+def test_a_change_that_is_too_large_keeps_its_leading_sets(monkeypatch):
+    monkeypatch.setattr(changes, "CHANGED_ITEMSETS", 2)
+    snapshot = mined([[{"a": 1}, {"b": 3}, {"c": 2}]], min_utility=1)
+
+    listed = document_of(changes.between(None, changes.members_of(snapshot)), snapshot)["chui"]["entered"]
+
+    assert (listed["count"], listed["complete"], figures(listed["itemsets"])) == (3, False, [(("b",),), (("c",),)])

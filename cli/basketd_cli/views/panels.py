@@ -90,7 +90,7 @@ def rejections(ask: Ask, status: Document) -> Document:
 def change(ask: Ask, status: Document) -> Document:
     """The sets that last entered or left the CHUIs."""
     behind = _is_behind(ask("standings"), status)
-    latest = ask("changes", set="chui", limit=1)["changes"]
+    latest = ask("changes", set="chui", limit=1, rows=5)["changes"]
     return {"change": latest[0] if latest else None, "behind": behind}
 
 

@@ -29,8 +29,8 @@ FOLLOWED_AT_ONCE = 10
     answer="`changes`, oldest first; `last`, the `after` of the next page; `more`; and `missed`, which is true if some "
     "after the cursor are no longer kept. A change has `id`, `since_seq`, `seq`, `generation`, `time` and `lost`, "
     "which is true where a crash took its contents. Otherwise it has `thresholds`, `window`, `history`, and `ndis` and "
-    "`chui`, each with its `size`, and `entered` and `left`: `count`, `complete` and `itemsets`. With `follow`, a "
-    "text/event-stream of `change` and `missed` events, and a `ready` event once it has caught up.",
+    "`chui`, each with its `size`, and `entered` and `left`: `count`, `complete`, `more` and `itemsets`. With "
+    "`follow`, a text/event-stream of `change` and `missed` events, and a `ready` event once it has caught up.",
 )
 async def changes(call: Call) -> Answer:
     """What entered or left NDIS and the CHUIs."""

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+import msgpack
 import numpy as np
 
-from basketd.arrays import Int64s
+from basketd.arrays import Array, Int64s, offsets_of
 from basketd.catalog import Catalog
 from basketd.itemsets import Itemsets
-from basketd.limits import BASKET_ITEMS, CHANGED_ITEMSETS
+from basketd.limits import CHANGED_ITEMSETS
 from basketd.queries.answer import Head, json_of
-from basketd.queries.columns import Column, Money
+from basketd.queries.columns import Column, Money, Rows, Words
 from basketd.queries.heads import head_of
-from basketd.queries.lists import Sieve, identities, in_order, item_columns, itemsets_of
+from basketd.queries.lists import Sieve, by_id, identities, in_order, itemsets_of, sort_keys
 from basketd.queries.questions import Changes
 from basketd.queries.text import dumps
+from basketd.ranking import first_rows, sorted_ranks
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
+
+MOVES = ("entered", "left")
+COLUMNS = {"sizes": "<i4", "items": "<i4", "support": "<i8", "utility": "<i8"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,18 @@ class Members:
     marks: dict[str, Int64s]
 
     def not_in(self, other: Members | None, name: str) -> Head:
+        """As columns, with the items numbered in the order of their ids. Past the limit only the leading are kept."""
         itemsets = self.itemsets[name]
         if other:
             itemsets = itemsets.take(np.flatnonzero(~np.isin(self.marks[name], other.marks[name], assume_unique=True)))
-        return _listed(self.catalog, itemsets)
+        if (count := len(itemsets)) > CHANGED_ITEMSETS:
+            itemsets = itemsets.take(in_order(self.catalog, itemsets, _keys("utility", itemsets), CHANGED_ITEMSETS))
+        codes, places = by_id(self.catalog, itemsets.items)
+        columns = {"sizes": itemsets.sizes, "items": places[itemsets.items], "support": itemsets.support}
+        columns |= {} if itemsets.utility is None else {"utility": itemsets.utility}
+        packed = {name: column.astype(COLUMNS[name]).tobytes() for name, column in columns.items()}
+        ids, names = [self.catalog.ids[code] for code in codes], [self.catalog.name(code) for code in codes]
+        return {"count": count, "ids": ids, "names": names} | packed
 
 
 def members_of(snapshot: Snapshot) -> Members:
@@ -50,39 +63,43 @@ def members_of(snapshot: Snapshot) -> Members:
 
 
 def between(old: Members | None, new: Members) -> bytes | None:
-    """A JSON object with the counts and the leading itemsets of each kind, or None if nothing entered or left.
-
-    A set that left has the figures that it had last.
-    """
-    document, changed = {key: new.head[key] for key in ("basis", "thresholds", "window", "history")}, 0
-    for name, itemsets in new.itemsets.items():
-        entered, left = new.not_in(old, name), (old or new).not_in(new, name)
-        document[name] = {"size": len(itemsets), "entered": entered, "left": left}
-        changed += entered["count"] + left["count"]
-    return dumps(document).encode() if changed else None
+    """A msgpack record for `narrowed`, or None if nothing entered or left. A set that left has its last figures."""
+    head = dumps({key: new.head[key] for key in ("basis", "thresholds", "window", "history")})
+    sets: dict[str, Head] = {
+        name: {"size": len(itemsets), "entered": new.not_in(old, name), "left": (old or new).not_in(new, name)}
+        for name, itemsets in new.itemsets.items()
+    }
+    has_changed = any(each[move]["count"] for each in sets.values() for move in MOVES)
+    return bytes(msgpack.packb({"head": head, **sets}, unicode_errors="surrogatepass")) if has_changed else None
 
 
 def narrowed(stored: bytes, catalog: Catalog, question: Changes) -> Head:
-    """A stored change with only the sets that were asked about. Of a list that is not complete, some may be lacking."""
-    document: Head = json.loads(stored, parse_float=Decimal)
-    sieve = Sieve.of(catalog, question)
-    required, banned = ({catalog.ids[code] for code in codes} for codes in (sieve.required, sieve.banned))
-    sizes = range(sieve.min_size, (sieve.max_size or BASKET_ITEMS) + 1)
-    for name in ("ndis", "chui"):
-        if question.set not in (name, "both"):
-            del document[name]
-        elif not sieve.is_open:
-            for listed in (document[name]["entered"], document[name]["left"]):
-                rows = ((row, set(row["items"])) for row in listed["itemsets"])
-                kept = [row for row, items in rows if required <= items and not banned & items and len(items) in sizes]
-                listed.update(itemsets=kept, count=len(kept))
+    """A stored change as a document, with one page of the sets that were asked about."""
+    record, sieve = msgpack.unpackb(stored, unicode_errors="surrogatepass"), Sieve.of(catalog, question)
+    document: Head = json.loads(record["head"], parse_float=Decimal)
+    for name in ("ndis", "chui") if question.set == "both" else (question.set,):
+        document[name] = record[name] | {move: _page(record[name][move], catalog, sieve, question) for move in MOVES}
     return document
 
 
-def _listed(catalog: Catalog, itemsets: Itemsets) -> Head:
-    keys = [itemsets.support] if itemsets.utility is None else [itemsets.utility, itemsets.support]
-    page = itemsets.take(in_order(catalog, itemsets, keys, CHANGED_ITEMSETS))
-    rows = {**item_columns(catalog, page), "support": Column(page.support)}
-    if page.utility is not None:
-        rows["utility"] = Money(page.utility)
-    return {"count": len(itemsets), "complete": len(page) == len(itemsets), "itemsets": json_of(rows)}
+def _page(listed: Head, catalog: Catalog, sieve: Sieve, question: Changes) -> Head:
+    columns = {name: np.frombuffer(listed[name], kind) for name, kind in COLUMNS.items() if name in listed}
+    kept = Itemsets(offsets_of(columns["sizes"]), columns["items"], columns["support"], columns.get("utility"))
+    places = {item: place for place, item in enumerate(listed["ids"])}
+    required, banned = (
+        np.array([places.get(catalog.ids[code], -1) for code in codes], np.int32)
+        for codes in (sieve.required, sieve.banned)
+    )
+    found, order = replace(sieve, required=required, banned=banned).sift(kept), np.arange(len(places))
+    end = len(found) if question.rows == "all" else question.offset + question.rows
+    page = found.take(first_rows(found, _keys(question.sort, found), order, end)[question.offset :])
+    ranks = sorted_ranks(page, order)
+    rows: Rows = {key: Words(ranks, listed[name], page.offsets) for key, name in (("items", "ids"), ("names", "names"))}
+    rows |= {"support": Column(page.support)} | ({} if page.utility is None else {"utility": Money(page.utility)})
+    count, complete = listed["count"] if sieve.is_open else len(found), len(kept) == listed["count"]
+    one_line = json_of(rows).replace(b"\n", b"")  # as an event needs
+    return {"count": count, "complete": complete, "more": end < len(found), "itemsets": one_line}
+
+
+def _keys(sort: str, itemsets: Itemsets) -> list[Array]:
+    return sort_keys(sort, itemsets, np.zeros(0), 0)  # only lift needs the items' supports

@@ -111,7 +111,7 @@ def in_order(catalog: Catalog, itemsets: Itemsets, keys: Sequence[Array], limit:
     rows = contenders(keys[0], limit)
     if len(rows) < len(itemsets):
         itemsets, keys = itemsets.take(rows), [key[rows] for key in keys]
-    return rows[first_rows(itemsets, keys, _name_order(catalog, itemsets.items)[1], limit)]
+    return rows[first_rows(itemsets, keys, by_id(catalog, itemsets.items)[1], limit)]
 
 
 def page_of(question: Paged, found: int, total: int | None, head: Head) -> Int64s:
@@ -138,7 +138,7 @@ def in_parts(itemsets: Itemsets, size: int = ROWS_AT_ONCE) -> Iterator[tuple[sli
 
 def item_columns(catalog: Catalog, itemsets: Itemsets, ids: str = "items", names: str = "names") -> Rows:
     """Each itemset's ids, sorted, and their display names."""
-    codes, name_order = _name_order(catalog, itemsets.items)
+    codes, name_order = by_id(catalog, itemsets.items)
     ranks = sorted_ranks(itemsets, name_order)
     return {
         ids: Words(ranks, [catalog.ids[code] for code in codes], itemsets.offsets),
@@ -150,7 +150,7 @@ def named(catalog: Catalog, codes: Array) -> Head:
     return {"items": [catalog.ids[code] for code in codes], "names": [catalog.name(code) for code in codes.tolist()]}
 
 
-def _name_order(catalog: Catalog, items: Array) -> tuple[list[int], Int64s]:
+def by_id(catalog: Catalog, items: Array) -> tuple[list[int], Int64s]:
     """The distinct codes in the order of their ids, and each one's place. A page sorts only the ids that it holds."""
     order = np.bincount(items)
     used = np.flatnonzero(order)

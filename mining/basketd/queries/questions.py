@@ -184,6 +184,11 @@ class Changes(Filters):
     limit: int = setting(5, whole_number(0), "N", "Show at most N changes, before any that are followed. Default: 5.")
     follow: bool = switch("Keep listening, and show each change as it happens.")
     set: str = _choice("Whose changes.", "both", "chui", "ndis")
+    rows: int | Literal["all"] = setting(
+        1000, _limit, "N", "Show at most N sets in each list of a change, or all. Default: 1000, and 5 in a table."
+    )
+    offset: int = setting(0, whole_number(0), "N", "Skip the first N sets of each list.")
+    sort: str = _choice("Highest first, but smallest size first. NDIS has no utility.", "utility", "support", "size")
 
 
 @dataclass(frozen=True)
