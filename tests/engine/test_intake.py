@@ -7,7 +7,7 @@ from basketd import limits
 from basketd.errors import BadInput, Conflict, TooLarge
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import intake
+from basketd_daemon.engine import books, intake
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_store import blobs
 from basketd_store.errors import StorageFailed
@@ -191,3 +191,18 @@ def test_a_stopped_engine_refuses(engine):
     fresh_view(engine)
     engine.stop()
     assert isinstance(engine.submit(b"a\n", "x.txt", origin="test").exception(), Stopped)
+
+
+def test_a_delivery_that_meets_a_bug_is_rejected_and_those_beside_it_count(engine, monkeypatch):
+    count_once = books.count_once
+
+    def faulty(delivery, name, *rest, **terms):
+        return 1 / 0 if name == "3.txt" else count_once(delivery, name, *rest, **terms)
+
+    monkeypatch.setattr(books, "count_once", faulty)
+    with engine._intake.interlude():  # so that they share a transaction
+        futures = [engine.submit(b"a b:3:1 2\n", f"{number}.txt", origin="test") for number in range(6)]
+    with pytest.raises(BadInput, match="ZeroDivisionError"):
+        futures.pop(3).result(30)
+    assert [future.result(30).seq for future in futures] == [1, 2, 3, 4, 5]
+    assert (fresh_view(engine).snapshot.baskets, engine.health().rejections) == (5, 1)

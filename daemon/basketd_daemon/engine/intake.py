@@ -10,12 +10,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from queue import SimpleQueue
 
 import sqlalchemy as sa
 
 from basketd import limits, money
+from basketd.baskets import Batches
 from basketd.errors import BadInput, BasketdError
 from basketd_daemon.engine import identity
 from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
@@ -188,20 +189,39 @@ class Intake:
                 self._answer(parcel, StorageFailed(f"{parcel.name} waits for the files before it to be stored."))
             else:
                 in_turn.append(parcel)
-        if in_turn:
-            for parcel, outcome in zip(in_turn, self._commit_or_fail(in_turn), strict=True):
+        if not in_turn:
+            return
+        outcomes = self._commit(in_turn)
+        if isinstance(outcomes, list):
+            for parcel, outcome in zip(in_turn, outcomes, strict=True):
                 self._answer(parcel, outcome)
+        else:
+            self._recover(in_turn, outcomes)
 
-    def _commit_or_fail(self, group: list[Parcel]) -> list[Receipt | Exception]:
-        with self._turn:
+    def _recover(self, group: list[Parcel], error: Exception) -> None:
+        """A fault of our own would come again at every try, and hold up the files behind. So its cause is rejected."""
+        for parcel in group:
+            if isinstance(error, BasketdError) or (len(group) == 1 and parcel.refusal):
+                self._answer(parcel, error)
+                continue
+            if len(group) == 1:
+                parcel.refusal = f"{parcel.name} could not be stored ({error!r}), and was not counted. Report this bug."
+            self._settle([parcel])
+
+    def _commit(self, group: list[Parcel]) -> list[Receipt | BadInput] | Exception:
+        """Each delivery's outcome, or the error that rolled all of them back."""
+        with self._turn, nullcontext() if group[0].replace is None else self._context.reshaping:
             try:
-                if group[0].replace is None:
-                    return self._commit(group)
-                with self._context.reshaping:
-                    return self._commit(group)
+                with self._context.database.writing() as connection:
+                    books = self._books = self._books or Books(self._context, connection)
+                    outcomes = [books.enter(parcel) for parcel in group]
+                    batches = books.close()
             except Exception as error:
                 self._books = None
-                return [self._explain(error)] * len(group)
+                return self._explain(error)
+            self._hand_on(books, batches)
+            self._tally(group, outcomes)
+            return outcomes
 
     def _explain(self, error: Exception) -> Exception:
         if isinstance(error, Damaged):
@@ -213,11 +233,7 @@ class Intake:
             logger.exception("Storing a delivery failed.")
         return error
 
-    def _commit(self, group: list[Parcel]) -> list[Receipt | Exception]:
-        with self._context.database.writing() as connection:
-            books = self._books = self._books or Books(self._context, connection)
-            outcomes: list[Receipt | Exception] = [books.enter(parcel) for parcel in group]
-            batches = books.close()
+    def _hand_on(self, books: Books, batches: Batches | None) -> None:
         entries, books.entries = books.entries, []
         health = self._context.health
         health.accepted_seq, health.rejections = books.next_seq - 1, books.rejections
@@ -231,13 +247,15 @@ class Intake:
             self._report(entry)
             if entry.number % TIDY_DELIVERIES == 0:
                 self._miner.checkpoint()
+
+    def _tally(self, group: list[Parcel], outcomes: list[Receipt | BadInput]) -> None:
+        health = self._context.health
         for parcel, outcome in zip(group, outcomes, strict=True):
             if not isinstance(outcome, BadInput):
                 health.last_delivery = parcel.arrival
             if isinstance(outcome, Receipt) and outcome.duplicate:
                 health.duplicates += 1
                 logger.info("%s is a duplicate of delivery %d.", parcel.name, outcome.delivery)
-        return outcomes
 
     def _report(self, entry: Entry) -> None:
         health, name = self._context.health, entry.name.decode(errors="replace")
