@@ -206,3 +206,13 @@ def test_a_delivery_that_meets_a_bug_is_rejected_and_those_beside_it_count(engin
         futures.pop(3).result(30)
     assert [future.result(30).seq for future in futures] == [1, 2, 3, 4, 5]
     assert (fresh_view(engine).snapshot.baskets, engine.health().rejections) == (5, 1)
+
+
+def test_an_old_export_sent_again_is_no_sign_of_life_but_a_heartbeat_is(engine):
+    def is_heard(content, name):
+        before = engine.health().last_delivery
+        push(engine, content, name, as_file=True)
+        return engine.health().last_delivery != before
+
+    assert [is_heard(HEADER + MONDAY, "sales.csv") for _ in range(2)] == [True, False]
+    assert [is_heard(b"", "alive.txt") for _ in range(2)] == [True, True]

@@ -15,7 +15,7 @@ class Health:
     paused: bool = False
     storage_error: str | None = None
     rejections: int = 0  # that nobody has dealt with
-    last_delivery: float | None = None  # seconds since 1970; heartbeats and duplicates count
+    last_delivery: float | None = None  # seconds since 1970; heartbeats count, and other duplicates do not
     checkpoint_seq: int | None = None
     checkpoint_time: float | None = None
     notes: tuple[str, ...] = ()  # on the last change of settings, and on damage that was repaired

@@ -251,9 +251,11 @@ class Intake:
     def _tally(self, group: list[Parcel], outcomes: list[Receipt | BadInput]) -> None:
         health = self._context.health
         for parcel, outcome in zip(group, outcomes, strict=True):
-            if not isinstance(outcome, BadInput):
+            if isinstance(outcome, BadInput):
+                continue
+            if not (outcome.duplicate and (outcome.baskets or outcome.repeats)):  # a dead till's last export, again
                 health.last_delivery = parcel.arrival
-            if isinstance(outcome, Receipt) and outcome.duplicate:
+            if outcome.duplicate:
                 health.duplicates += 1
                 logger.info("%s is a duplicate of delivery %d.", parcel.name, outcome.delivery)
 
