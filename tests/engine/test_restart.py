@@ -7,6 +7,7 @@ import threading
 
 import pytest
 
+from basketd.chui import ChuiMiner
 from basketd.errors import BadInput
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
@@ -257,6 +258,18 @@ def test_over_budget_one_miner_is_stale_until_it_can_catch_up(tmp_path):
         assert (snapshot.seq, snapshot.chuis.seq, snapshot.borders.seq) == (1, 1, 2)
         push(engine, BATCHES[1])
         assert answers(engine)["chui"] == expected(BATCHES[:2], **settings)["chui"]
+
+
+def test_the_other_miner_answers_before_a_hopeless_search_is_tried_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(miner, "RETRY_FACTOR", 0)
+    with started(tmp_path, {"search_seconds": 0.05}, min_support=290, min_utility=1) as engine:
+        push(engine, dense(1))
+        engine.pause()
+        retune(engine, {"search_seconds": 3600}, min_support=290, min_utility=1)
+        push(engine, BATCHES[0])
+        monkeypatch.setattr(ChuiMiner, "mine", lambda *given: eventually(given[-1].check, 60))
+        engine.resume()
+        eventually(lambda: engine.view.snapshot.borders.seq == 2)
 
 
 def test_stop_interrupts_a_search_and_loses_nothing(tmp_path, monkeypatch):

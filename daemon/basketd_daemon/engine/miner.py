@@ -196,7 +196,11 @@ class Miner:
                     self._rebuild(budget)
             self._add_pending()
             if self._stream is not None and may_work and not self._context.health.paused:
-                self._search(self._stream, budget)
+                is_over_budget = self._retry_at != NEVER
+                if self._unmined:  # a miner that can answer does not wait for one that probably cannot
+                    self._search(self._stream, budget, retry=not is_over_budget)
+                if is_over_budget and self._retry_is_news and time.monotonic() >= self._retry_at:
+                    self._search(self._stream, budget, retry=True)
         except Cancelled:
             if not stopping:
                 with self._wake:
@@ -226,22 +230,22 @@ class Miner:
     def _add_pending(self) -> None:
         if self._stream is None:
             return
-        pending = [batches for batches in self._take_pending() if batches.table["seq"][0] > self._seq]
+        with self._wake:
+            if self._generation != self._wanted_generation:  # they may follow a replacement that this stream lacks
+                return
+            pending = [batches for batches in self._take_pending() if batches.table["seq"][0] > self._seq]
         for batches in pending:
             with self._context.pulse.within(LOADING_SECONDS, "adding a batch"):
                 self._stream.add(batches)
             self._seq, self._unmined, self._retry_is_news = int(batches.table["seq"][-1]), True, True
             self._saver.note(len(batches.table), len(batches.baskets))
 
-    def _search(self, stream: Stream, budget: Budget) -> None:
+    def _search(self, stream: Stream, budget: Budget, *, retry: bool) -> None:
         began, searches, health = time.monotonic(), stream.searches, self._context.health
-        retry = self._retry_at == NEVER or began >= self._retry_at
-        if not (self._unmined or (retry and self._retry_is_news)):
-            return
         with self._context.pulse.within(3 * self._context.options.search_seconds + 120, "the search"):
             snapshot = stream.mine(budget, retry=retry)
         ended = time.monotonic()
-        self._unmined, self._failures, self._rest_until = False, 0, ended + min(ended - began, LONGEST_REST)
+        self._failures, self._rest_until = 0, ended + min(ended - began, LONGEST_REST)
         if retry:
             self._retry_at = ended + RETRY_FACTOR * (ended - began) if snapshot.stale else NEVER
             self._retry_is_news = False
@@ -256,7 +260,8 @@ class Miner:
             waiting = [batches for batches in self._pending if batches.table["seq"][0] > self._seq]
             health.backlog_batches = sum(len(batches.table) for batches in waiting)
             health.backlog_baskets = sum(len(batches.baskets) for batches in waiting)
-            if self._generation == self._wanted_generation:
+            self._unmined = self._generation != self._wanted_generation  # a load can see a generation early
+            if not self._unmined:
                 self._publisher.publish(snapshot, self._generation, ("behind", "failed", "rebuilding"))
         self._end_first_search()
 
