@@ -49,7 +49,9 @@ def test_two_sheets_of_sales():
 
 
 def test_a_one_hot_table_with_a_stray_column_is_not_taken_for_baskets():
-    assert "line" in refusal("tea,jam,rye,egg,remark\n1,0,1,0,checked\n0,1,1,0,checked\n1,1,0,0,checked\n")
+    text = "tea,jam,rye,egg,remark\n1,0,1,0,checked\n0,1,1,0,checked\n1,1,0,0,checked\n"
+    assert baskets(text) == [{"tea": 1, "rye": 1}, {"jam": 1, "rye": 1}, {"tea": 1, "jam": 1}]
+    assert "line 3" in refusal(text.replace("0,1,1,0", "0,l,1,0"))
 
 
 def test_a_receipt_may_run_past_midnight():

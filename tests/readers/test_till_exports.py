@@ -45,3 +45,62 @@ def test_a_column_that_looks_like_the_missing_price_is_named():
     delivery = delivered("Receipt,Item,Qty,Shelf Price\n1,tea,2,2.50\n")
     assert baskets_of(delivery) == [{"tea": 2}]
     assert "--columns 'price=Shelf Price'" in delivery.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("code", ["A1", "A2", "A3"]),
+        ("receipt,cashier", ["1,Al", "2,Bo", "3,Al"]),
+        ("receipt,Customer ID", ["1,17", "2,13", "3,17"]),
+        ("loyalty", ["17850", "13047", "17850"]),
+    ],
+)
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("True", "False")])
+def test_columns_that_describe_a_one_hot_row_are_not_items(header, cells, yes, no):
+    flags = [f"{yes},{no},{yes}", f"{no},{yes},{yes}", f"{yes},{yes},{no}"]
+    delivery = delivered("\n".join([f"{header},tea,jam,rye", *map(",".join, zip(cells, flags, strict=True))]))
+    assert baskets_of(delivery) == [{"tea": 1, "rye": 1}, {"jam": 1, "rye": 1}, {"tea": 1, "jam": 1}]
+    assert header.rpartition(",")[2] in delivery.notes[0]
+
+
+def test_lines_with_flags_and_an_unknown_item_column_are_no_one_hot_table():
+    text = "Receipt,Ware,Void,Promo,Gift\n1,tea,0,1,0\n1,jam,0,0,0\n2,tea,0,0,1\n2,rye,1,0,0\n"
+    assert "no column is recognised as the item" in refusal(text)
+
+
+@pytest.mark.parametrize("label", ["{},Total", "{},Subtotal:", "{} Total,"])
+def test_a_subtotal_under_each_receipt_is_no_item(label, any_blocks):
+    rows = ["1,tea,5", "1,jam,2", label.format(1) + ",7", "2,tea,3", label.format(2) + ",3"]
+    rows += ["3,jam,1", label.format(3) + ",1", "Grand Total,,11"]
+    assert baskets("\n".join(["Receipt,Item,Amount", *rows])) == [*TEA_AND_JAM, {"tea": 3}, {"jam": 1}]
+
+
+def test_a_product_may_be_called_total():
+    assert baskets("Receipt,Item\n1,tea\n1,Total\n2,tea\n3,jam\n")[0] == {"tea": 1, "Total": 1}
+
+
+def test_ids_before_each_basket_are_not_taken_for_items(any_blocks):
+    text = "T100,tea,jam\nT200,jam\nT300,tea,rye,jam\n"
+    assert "--layout baskets --columns basket=1" in refusal(text)
+    assert "T100" in baskets(text, layout="baskets")[0]
+    for header in ("", "TID,Items\n"):
+        delivery = delivered(header + text, layout="baskets", columns="basket=1")
+        assert [sorted(each) for each in baskets_of(delivery)] == [["jam", "tea"], ["jam"], ["jam", "rye", "tea"]]
+        assert delivery.baskets.receipts.to_pylist() == ["T100", "T200", "T300"]
+
+
+def test_a_web_page_saved_as_a_workbook_is_refused():
+    assert "HTML" in refusal("<html><table>\n<tr><td>1</td><td>tea, green</td></tr></table></html>", "sales.xls")
+
+
+def test_tab_separated_names_are_not_split_at_their_spaces():
+    text = "tea\twhole milk\njam\n"
+    assert "--layout baskets" in refusal(text, "day.txt")
+    assert baskets(text, "day.txt", layout="baskets") == [{"tea": 1, "whole milk": 1}, {"jam": 1}]
+    assert baskets("# two words\ntea\tjam\n", "day.txt") == [{"tea": 1, "jam": 1}]
+
+
+def test_counts_before_the_items_of_a_cell_are_quantities():
+    assert baskets('order,items\n1,"5 x tea, 2× jam"\n2,1 x tea\n') == [*TEA_AND_JAM, {"tea": 1}]
+    assert baskets('order,items\n1,"2 x AA batteries, jam"\n') == [{"2 x AA batteries": 1, "jam": 1}]

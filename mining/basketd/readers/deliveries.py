@@ -59,6 +59,8 @@ def _read(source: Source, kind: str) -> Delivery | None:
         blocks = replace(source, block_bytes=spmf.BLOCK_BYTES).blocks()
         first = list(islice(blocks, 1))
         if report.reading.layout or not (first and _has_header(first[0].data, report.reading)):
+            if first and not report.reading.layout:
+                _check_tabs(report, first[0].data)
             return spmf.read_spmf(source, chain(first, blocks))
         kind = report.layout["format"] = "csv"
     from basketd.readers.layouts import read_grid
@@ -82,6 +84,14 @@ def _has_header(data: bytes, reading: Reading) -> bool:
     rows = [line for line in data[:2000].split(b"\n", 10)[:10] if re.search(rb"[\t,;|]", line)]
     cells = ([cell.strip('" ') for cell in re.split("[\t,;|]", row.decode(errors="ignore"))] for row in rows)
     return any(sum(is_known(cell) or cell in given for cell in row) > 1 for row in cells)
+
+
+def _check_tabs(report: Report, data: bytes) -> None:
+    """Where a spreadsheet's tabs part the items, `whole milk` is one."""
+    rows = b"\n".join(re.findall(rb"(?m)^[^#%@\n].*", data[:2000])) if b"\t" in data[:2000] else b""
+    if re.search(rb"\S\t+\S", rows) and re.search(rb"[A-Za-z] [A-Za-z]", rows):
+        remedy = "Set --layout baskets if only tabs part the items, or --layout spmf if spaces do too."
+        raise report.error("it has both tabs and spaces between words", remedy)
 
 
 def _taken_lines(source: Source, kind: str, skip: int) -> int:

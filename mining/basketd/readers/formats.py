@@ -18,6 +18,7 @@ EXTENSIONS = {
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
+MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|head|meta|table)\b")
 CONTENT_TYPES = {"csv": "csv", "tab-separated": "csv", "json": "json", "parquet": "parquet", "spreadsheet": "workbook"}
 
 
@@ -27,6 +28,8 @@ def format_of(source: Source, content_type: str | None) -> str:
     if signed := next((kind for signature, kind in SIGNATURES.items() if start.startswith(signature)), None):
         return signed
     extension = PurePath(re.sub(r"\.(gz|gzip|xz|zst|zstd)$", "", report.name.lower())).suffix
+    if MARKUP.match(source.start(200)):
+        raise report.error("it is HTML or XML", "Open it in a spreadsheet, and save it as CSV or xlsx.")
     kind = EXTENSIONS.get(extension)
     kind = kind or next((kind for word, kind in CONTENT_TYPES.items() if word in (content_type or "").lower()), None)
     if kind:

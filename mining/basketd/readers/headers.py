@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from basketd.readers.report import Report
-from basketd.readers.roles import ITEM_LISTS, candidates, is_known, is_unnamed, key_of, locate, unique_headers
+from basketd.readers.roles import ITEM_LISTS, PEOPLE, candidates, is_known, is_unnamed, key_of, locate, unique_headers
 from basketd.settings.reading import UNUSED
 
 SAMPLE_ROWS, TITLE_ROWS = 200, 40
@@ -14,6 +14,8 @@ TRUE, FALSE = r"true|t|yes|y|x|wahr|vrai", r"false|f|no|n|falsch|faux|nan|\?|-|0
 FLAG = re.compile(rf"(?i)(?:{TRUE}|{FALSE}|1(?:[.,]0*)?)?")
 ABSENT = re.compile(rf"(?i)(?:{FALSE})?")
 NUMBER = re.compile(r"[-−(]?\d[\d.,\s]*(?:[eE][-+]?\d+)?[-)]?")
+FIGURE = re.compile(rf"(?i)(?:{TRUE}|{FALSE}|{NUMBER.pattern}(?:kg|lbs?|l|m|pcs?)?)?")
+LONG_ID = re.compile(r"\d{5,}(?:\.0)?")
 DATE_OR_PRICE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b.*|\d\d?:\d\d.*|\W{0,2}\d+[.,]\d\d?\W{0,2}")
 
 IsHeader = Callable[[list[str], list[list[str]]], object]
@@ -67,15 +69,35 @@ def item_columns(header: list[str]) -> list[str]:
     return [name for name in header if not is_unnamed(name) and key_of(name) not in ("id", "index")]
 
 
+def describing_columns(header: list[str], below: list[list[str]]) -> list[str]:
+    """In such a table, those that hold a text or a long number on most rows, or are called like somebody's id."""
+    rows = _data_rows(header, below)
+
+    def describes(at: int) -> bool:
+        cells = Counter(row[at].strip() for row in rows if at < len(row))
+        labels = (cell for cell in cells if LONG_ID.fullmatch(cell) or not FIGURE.fullmatch(cell))
+        return 2 * sum(cells[cell] for cell in labels) > len(rows)
+
+    return [name for at, name in enumerate(header) if key_of(name) in PEOPLE or describes(at)]
+
+
+def _data_rows(header: list[str], below: list[list[str]]) -> list[list[str]]:
+    return [row for row in below if any(row) and unique_headers(row) != header]
+
+
 def _is_item_table(report: Report, header: list[str], below: list[list[str]], given: set[str]) -> bool:
     """Below the items' names stand only flags, or quantities of which a fair share are nothing."""
     others = given.union(*(candidates(role, header) for role in ("basket", "time", "clock", "till")))
     names = set(item_columns(header)) - others
-    rows = [row for row in below if any(row) and unique_headers(row) != header]
+    rows = _data_rows(header, below)
     if any(any(row[len(header) :]) for row in rows) or len(names) < len(header) // 2:
         return False
     if report.reading.layout == "table":
         return bool(names)
+    if describing := names.intersection(describing_columns(header, rows)):
+        names -= describing
+        if len(names) <= len(describing) or not _rows_are_baskets(header, rows, names):
+            return False
     columns = [[row[at].strip() for row in rows if at < len(row)] for at, name in enumerate(header) if name in names]
     cells = Counter(cell for column in columns for cell in column)
     if len(names) < 2 or 2 * sum(map(is_known, names)) >= len(names) or all(map(FLAG.fullmatch, names)):
@@ -94,6 +116,13 @@ def _is_item_table(report: Report, header: list[str], below: list[list[str]], gi
     recurring = any(name in cells for name in names if not NUMBER.fullmatch(name))  # padded baskets, not a header
     words = 1 - share(f"{FLAG.pattern}|{NUMBER.pattern}")
     return named and share(ABSENT.pattern) >= 1 / 6 and words < (1 - share("")) / 3 and not (first_is_id or recurring)
+
+
+def _rows_are_baskets(header: list[str], rows: list[list[str]], names: set[str]) -> bool:
+    """Beside a text, flags may also be lines whose item column is not recognised, or whose header is further up."""
+    for at in map(header.index, candidates("basket", header)):
+        return len({"".join(row[at : at + 1]) for row in rows}) >= MOSTLY * len(rows)
+    return not any(FIGURE.fullmatch(name.partition(" (")[0]) for name in names)
 
 
 def looks_like_baskets(rows: Sequence[list[str]]) -> bool:

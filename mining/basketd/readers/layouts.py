@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from basketd.arrays import Array, offsets_of, take_rows
 from basketd.baskets import Delivery
 from basketd.readers.amounts import check_amounts
-from basketd.readers.cells import INVISIBLE, Column, distinct, flags, joined, normalised
+from basketd.readers.cells import INVISIBLE, Column, distinct, flags, joined, normalised, rewritten
 from basketd.readers.grids import Grid, Rows
 from basketd.readers.headers import layout_of, numbered_items
 from basketd.readers.lines import (
@@ -24,7 +24,7 @@ from basketd.readers.lines import (
     roles_in,
     spread,
 )
-from basketd.readers.numbers import read_numbers
+from basketd.readers.numbers import Decimals, read_numbers
 from basketd.readers.report import Report, listed, quoted
 from basketd.readers.roles import ITEM_LISTS, VALUES, Roles, as_columns, columns_flag, folded, key_of
 from basketd.readers.tally import Lines
@@ -62,8 +62,10 @@ def read_grid(report: Report, grid: Grid) -> Delivery:
         lines, keep = _item_lines(rows, roles), rows.keep
     else:
         owners, item = _split(rows, items[0]) if layout == "cell" else stacked(items)[::2]
-        item = id_column(replace(rows, lines=rows.lines[owners], keep=rows.keep[owners]), [item])
-        lines, keep = spread(about_baskets(rows, roles, item), owners, item), rows.keep[owners]
+        flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
+        item, quantity = _without_counts(flat, item)
+        item = id_column(flat, [item])
+        lines, keep = spread(about_baskets(rows, roles, item), owners, item, quantity), rows.keep[owners]
     return deliver(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
 
 
@@ -126,6 +128,15 @@ def _split(rows: Rows, column: Column) -> tuple[Array, Column]:
     item = Column(column.header, values, codes[cells])
     filled = (item.sizes() > 0)[item.codes]
     return np.repeat(np.arange(len(column.codes)), np.diff(offsets))[filled], item.take(filled)
+
+
+def _without_counts(rows: Rows, item: Column) -> tuple[Column, Decimals | None]:
+    """Web shops write an order as `2 x tea, 1 x jam`."""
+    counted, used = r"(?s)^(\d+) ?[x×] (\D.*)$", item.used(rows.keep)
+    if not used.any() or not item.matching(counted)[used].all():
+        return item, None
+    counts, names = (pc.replace_substring_regex(item.values, "(?i)" + counted, part) for part in (r"\1", r"\2"))
+    return rewritten(item, names), read_numbers(rows, [replace(item, values=counts)], commas_part_cells=True)[0]
 
 
 def _literal(text: str) -> list[str] | None:

@@ -23,6 +23,7 @@ TOTALS = (
     r"^[\s*=-]*(?:(?:grand|sub|day|daily|overall|report)[ -]?)?"
     r"(?:totals?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|totale|total général|合計)[\s*=:-]*(?:[:(].*)?$"
 )
+LEAST_SUBTOTALS = 3
 DAMAGED = r"\d[.,]\d+E\+\d\d|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#{4,})"
 MISSING = r"nan|n/?a|null|none|\\N"  # these may be items, but as an id they would make one basket of many
 
@@ -36,6 +37,8 @@ def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
             again = again[flags(pc.equal(other.values, other.header))[other.codes[again]]]
         rows.keep[again] = False
     labels = [column.matching(TOTALS) for column in keys]
+    if len(keys) > 1:
+        _leave_out_totals(rows, _subtotals(rows, *keys))
     suspects = keys[0].rows_with(labels[0] | (keys[0].sizes() == 0))
     if len(suspects):
         blank = np.all([(column.sizes() == 0)[column.codes[suspects]] for column in columns], axis=0)
@@ -44,13 +47,32 @@ def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
         keyless = [(label | (key.sizes() == 0))[key.codes[suspects]] for key, label in zip(keys, labels, strict=True)]
         labelled = np.any([column.matching(TOTALS)[column.codes[suspects]] for column in columns], axis=0)
         last = suspects == len(rows.keep) - 1 - np.argmax(rows.keep[::-1])
-        totals = suspects[labels[0][keys[0].codes[suspects]] | (np.all(keyless, axis=0) & (labelled | last))]
-        rows.keep[totals] = False
-        if len(totals := totals[rows.lines[totals] > rows.report.taken_lines]):
-            rows.report.note(
-                f"Rows of totals left out: {len(totals):,}. The first is {rows.report.unit} {rows.lines[totals[0]]}."
-            )
+        totals = labels[0][keys[0].codes[suspects]] | (np.all(keyless, axis=0) & (labelled | last))
+        _leave_out_totals(rows, suspects[totals & rows.keep[suspects]])
     reject_faults(rows)
+
+
+def _subtotals(rows: Rows, basket: Column, item: Column) -> Array:
+    """Rows with a label and no item, like `1001 Total`. An item called Total is one only if it ends each basket."""
+    itemless = item.rows_with(item.sizes() == 0)
+    labelled = np.zeros(len(itemless), bool)
+    for column in rows.columns.values() if len(itemless) else ():
+        label = rf"{TOTALS}|\S (?:total|ergebnis)$" if column is basket else TOTALS
+        labelled |= column.matching(label)[column.codes[itemless]]
+    is_total = item.matching(TOTALS)
+    named = item.rows_with(is_total)
+    if len(named):
+        sales = np.flatnonzero((basket.sizes() > 0)[basket.codes] & (item.sizes() > 0)[item.codes] & rows.keep)
+        ends = sales[np.flatnonzero(np.diff(basket.codes[sales].astype(np.int64), append=-1))]
+        whole = is_total[item.codes[ends]]
+        named = named if whole[:-1].all() and whole.sum() >= LEAST_SUBTOTALS else named[:0]  # the last may be cut
+    return np.union1d(itemless[labelled], named)
+
+
+def _leave_out_totals(rows: Rows, totals: Array) -> None:
+    rows.keep[totals] = False
+    if len(lines := rows.lines[totals][rows.lines[totals] > rows.report.taken_lines]):
+        rows.report.note(f"Rows of totals left out: {len(lines):,}. The first is {rows.report.unit} {lines[0]}.")
 
 
 def reject_faults(rows: Rows) -> None:

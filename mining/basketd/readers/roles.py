@@ -66,6 +66,7 @@ RANKS: dict[str, list[set[str]]] = {
     "till": [_names("store shop till register terminal branch outlet pos lane filiale kasse", "- name " + NUMBERED)],
 }
 ITEM_LISTS = _names(LINES)
+PEOPLE = _names("customer client member user card cashier employee household kunde", "- " + NUMBERED) - {"card"}
 VALUES = ("quantity", "price", "amount")
 KNOWN = {name for ranks in RANKS.values() for rank in ranks for name in rank}
 

@@ -1,6 +1,9 @@
 """Tables that people save, CSV files and workbooks, which may have titles above their header or no header at all."""
 
+import re
+from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +11,7 @@ import numpy as np
 from basketd.baskets import Delivery
 from basketd.readers.cells import Column
 from basketd.readers.grids import Grid, Rows
-from basketd.readers.headers import IsHeader, find_header, layout_of, looks_like_baskets
+from basketd.readers.headers import NUMBER, IsHeader, find_header, layout_of, looks_like_baskets
 from basketd.readers.layouts import read_grid
 from basketd.readers.lines import count_rows, deliver, id_column
 from basketd.readers.report import Report, quoted
@@ -40,9 +43,14 @@ def read_saved(report: Report, saved: Saved) -> Delivery | None:
     if not any(cell.strip() for row in rows for cell in row):
         return None
     named = [name for name in report.reading.named.values() if name != UNUSED]
+    if layout == "baskets" and named == ["1"] and "basket" in report.reading.named:
+        return _read_baskets(report, saved.unrolled(), with_ids=True)
     if named and all(part.isdecimal() for name in named for part in name.split("+")):
         return read_grid(report, saved.below([str(n + 1) for n in range(len(rows[0]))], 0))
     if layout == "baskets" or (layout is None and not named and _are_baskets(report, rows)):
+        if layout is None and report.earlier("layout") is None and _are_numbered(rows):
+            remedy = "If that is the basket's id, set --layout baskets --columns basket=1; if not, --layout baskets."
+            raise report.error("its rows are numbered in their first cells", remedy)
         return _read_baskets(report, saved.unrolled())
     widest = max(sum(map(bool, row)) for row in rows)
     at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)
@@ -60,14 +68,33 @@ def _are_baskets(report: Report, rows: list[list[str]]) -> bool:
     return False
 
 
-def _read_baskets(report: Report, grid: Grid) -> Delivery:
+def _are_numbered(rows: list[list[str]]) -> bool:
+    """Whether the first cells count up, as in `T100,tea,jam`. Among items that are numbers, it may be chance."""
+    rows = [row for row in rows if any(row)]
+    firsts = [re.fullmatch(r"\D{0,10}(\d{1,18})", row[0].strip()) for row in rows]
+    numbers = [int(first[1]) for first in firsts if first]
+    among_words = any(cell.strip() and not NUMBER.fullmatch(cell.strip()) for row in rows for cell in row[1:])
+    return len(numbers) == len(rows) >= (3 if among_words else 20) and all(a < b for a, b in pairwise(numbers))
+
+
+def _read_baskets(report: Report, grid: Grid, with_ids: bool = False) -> Delivery:
     rows = grid.read(report, ["item"])
     item = rows.columns["item"]
     rows.keep &= (item.sizes() > 0)[item.codes]
     _pass_over_titles(rows, item)
     report.layout |= {"layout": "baskets", "columns": ""}
-    lines = Lines(rows.lines, rows.lines, id_column(rows, [item]))
+    lines = Lines(rows.lines, _take_ids(rows, item) if with_ids else rows.lines, id_column(rows, [item]))
     return deliver(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at)
+
+
+def _take_ids(rows: Rows, cells: Column) -> Column:
+    """Each row's first cell is its id, and no item. A header like `TID,Items` is neither."""
+    _, firsts, owners = np.unique(rows.lines, return_index=True, return_inverse=True)
+    ids = replace(cells, header="the first cell").take(firsts[owners])
+    rows.keep[firsts] = False
+    if rows.keep.any() and is_known(ids.text(top := int(np.argmax(rows.keep)))):
+        rows.keep &= rows.lines > rows.lines[top]
+    return id_column(rows, [ids], receipts=True)
 
 
 def _pass_over_titles(rows: Rows, item: Column) -> None:

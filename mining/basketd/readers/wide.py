@@ -13,7 +13,7 @@ from basketd.arrays import Array, offsets_of
 from basketd.baskets import Delivery
 from basketd.readers.cells import Column, flags, rewritten
 from basketd.readers.grids import Grid
-from basketd.readers.headers import FALSE, FLAG, TRUE, item_columns
+from basketd.readers.headers import FALSE, FLAG, TRUE, describing_columns, item_columns
 from basketd.readers.lines import (
     TOTALS,
     about_baskets,
@@ -26,7 +26,7 @@ from basketd.readers.lines import (
     spread,
 )
 from basketd.readers.numbers import read_numbers
-from basketd.readers.report import Report
+from basketd.readers.report import Report, listed
 from basketd.readers.roles import as_columns
 
 
@@ -45,6 +45,9 @@ def read_item_table(report: Report, grid: Grid) -> Delivery:
     roles = roles_in(report, grid, ["basket", "time"], rows_are_baskets=True)
     taken = [header for headers in roles.values() for header in headers]
     names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
+    if describing := [name for name in describing_columns(grid.header, grid.sample) if name in names]:
+        report.note(f"Left out, as they describe the basket and are not items: {listed(describing)}.")
+        names = [name for name in names if name not in describing]
     if not names:
         raise report.error("no column is left for items", "Check --layout and --columns.")
     rows = grid.read(report, [*grid.header[:1], *taken, *names])
