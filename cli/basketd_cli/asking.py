@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Annotated
 
 import typer
 
+from basketd.client import Document
 from basketd.errors import BadSetting
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
 from basketd_cli.options import Format, Given, State, with_settings
@@ -16,14 +18,14 @@ Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="The set's i
 
 
 def _ask(path: str, given: Given, state: str | None, format: str) -> None:
-    notes: list[str] = []
+    head: Document = {}
 
     def chunks(wire: str) -> Iterator[bytes]:
         with connect(state).open("GET", path, given | ({} if wire == "json" else {"format": wire})) as response:
-            notes.extend(json.loads(response.getheader("Basketd-Notes", "[]")))
+            head.update(json.loads(response.getheader("Basketd-Head", "{}"), parse_float=Decimal))
             yield from iter(lambda: response.read1(1 << 20), b"")
 
-    show(chunks, format, notes)
+    show(chunks, format, head)
 
 
 @with_settings(Top)

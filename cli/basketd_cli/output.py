@@ -8,10 +8,11 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 
+from basketd.client import Document
 from basketd.errors import OverBudget
 from basketd.inert import inert
 from basketd.queries.text import BROKE_OFF, dumps
-from basketd_cli.tables import blocks_of
+from basketd_cli.tables import blocks_of, remarks_of
 from basketd_cli.terminal import say
 from basketd_cli.wording import Block
 
@@ -19,8 +20,8 @@ NARROWEST_TEXT = 24
 TABLE_BYTES = 1 << 20
 
 
-def show(chunks: Callable[[str], Iterable[bytes]], format: str, notes: Iterable[str] = ()) -> None:
-    """`notes` go to stderr where the format has no place for them."""
+def show(chunks: Callable[[str], Iterable[bytes]], format: str, head: Document | None = None) -> None:
+    """What the answer's `head` says goes to stderr where the format has no place for it."""
     if format == "table":
         _print_as_table(chunks("json"))
         return
@@ -29,8 +30,8 @@ def show(chunks: Callable[[str], Iterable[bytes]], format: str, notes: Iterable[
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
         tail = (tail + chunk[-4096:])[-4096:]
-    for note in () if format == "json" else notes:
-        say(note)
+    for remark in remarks_of(head) if head and format != "json" else ():
+        say(remark)
     last_line = tail.decode(errors="replace").rstrip().rpartition("\n")[2]
     if last_line.startswith(BROKE_OFF[format]):
         reason = last_line.removeprefix(BROKE_OFF[format])

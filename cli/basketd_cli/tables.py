@@ -35,6 +35,22 @@ def blocks_of(document: Document) -> Iterator[Block]:
         yield from ("", note)
 
 
+def remarks_of(head: Document) -> Iterator[str]:
+    """For a format that has only rows: the batch, dates and thresholds that they stand for, and any advice."""
+    yield from (f"STALE: {reason}" for reason in head["stale_reasons"])
+    of_window, of_history = head["query"] not in ("itemsets", "rules"), head["query"] not in ("top", "inspect")
+    scope = [f"Up to batch {head['seq']:,}."]
+    scope += [extent("Window", head["window"])] * of_window + [extent("History", head["history"])] * of_history
+    if head["query"] == "trends":
+        scope.append(f"The false discovery rate is {percent(head['thresholds']['fdr'])}.")
+    elif head["query"] in ("top", "itemsets", "rules"):
+        scope.append(chui_thresholds(head) if of_window else border_thresholds(head))
+    yield " ".join(scope)
+    if head.get("more"):
+        yield "There are more rows: --offset N, --limit N or --all."
+    yield from head["notes"]
+
+
 def _page(document: Document, headings: Sequence[str], *columns: Sequence[str]) -> Iterator[Block]:
     if not (count := len(columns[0])):
         return

@@ -130,6 +130,13 @@ def test_csv_keeps_its_notes_off_stdout(shop):
     assert "Nothing passes the filters" in done.stderr
 
 
+def test_rows_alone_come_with_their_dates_and_thresholds_on_stderr(shop):
+    for words, format in ((["top"], "csv"), (["rules"], "spmf"), (["itemsets"], "csv")):
+        _, dates, thresholds = shop.cli(*words).stdout.splitlines()[:3]
+        said = shop.cli(*words, "--limit", 1, "--format", format).stderr
+        assert f"Up to batch 8. {dates} {thresholds}" in said and "There are more rows" in said
+
+
 def test_a_stale_answer_says_so_in_every_format(shop):
     shop.client.post("/v1/pause")
     try:

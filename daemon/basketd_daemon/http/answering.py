@@ -1,7 +1,6 @@
 """From a question to a response. All work is done on worker threads, and a long answer is sent as it is written."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
@@ -13,10 +12,12 @@ from basketd.budget import Budget
 from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STREAMS
 from basketd.queries.answer import Answer
 from basketd.queries.questions import Wire
+from basketd.queries.text import dumps
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy
 from basketd_daemon.http.endpoint import Call
+from basketd_daemon.http.schemas import HEAD, PAGE
 
 MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "spmf": "text/plain"}
 SENT_WHOLE = 1 << 16  # bytes; a longer answer streams
@@ -68,9 +69,9 @@ def _headers(answer: Answer, format: str) -> dict[str, str]:
     """What a format without a head cannot say for itself."""
     if format == "json":
         return {}
-    head = answer.head
-    notes = json.dumps([note[:1000] for note in (*head["stale_reasons"], *head["notes"])])
-    return {"Basketd-Seq": str(head["seq"]), "Basketd-Stale": json.dumps(head["stale"]), "Basketd-Notes": notes}
+    head = {name: answer.head[name] for name in (*HEAD, *PAGE) if name in answer.head}
+    head |= {name: [sentence[:1000] for sentence in head[name]] for name in ("stale_reasons", "notes")}
+    return {"Basketd-Head": dumps(head)}
 
 
 class _Stream(StreamingResponse):
