@@ -51,10 +51,10 @@ class Sources:
                 raise BadInput(f"{path} cannot be read: {error.strerror or error}. {advice}") from None
         if isinstance(source, bytes):
             return Read(name or "data", self._parse(source, name or "data", arrival))
-        if isinstance(source, Table):
-            return Read(
-                name or "table", readers.read_table(_arrow(source, name or "table"), name or "table", self.reading)
-            )
+        if isinstance(source, Table) and getattr(source, "ndim", 2) == 2:  # a Series of lists is a list of baskets
+            name = name or "table"
+            table, latest = _arrow(source, name), arrival + 2 * DAY
+            return Read(name, readers.read_table(table, name, self.reading, layout=self._layout, latest=latest))
         if isinstance(source, Mapping) or not isinstance(source, Iterable):
             kinds = "a path, bytes, a pandas or Arrow table, or a list of baskets"
             raise BadInput(f"A {type(source).__name__} cannot be read as baskets. Give {kinds}.")
@@ -85,7 +85,23 @@ def _arrow(table: Table, name: str) -> Any:
     import pyarrow as pa
 
     try:
-        return pa.table(table)
+        return pa.table(_plain(table) if type(table).__module__.startswith("pandas") else table)
     except (pa.ArrowException, ValueError, TypeError) as error:
         advice = "Give each column one type, as with .astype(str)."
         raise BadInput(f"{name} cannot be read as a table: {'; '.join(map(str, error.args))}. {advice}") from None
+
+
+def _plain(frame: Any) -> Any:
+    """Arrow takes neither mlxtend's sparse columns nor `read_excel`'s columns of both numbers and texts."""
+    from pandas import SparseDtype
+    from pandas.api.types import infer_dtype
+
+    from basketd.readers.cells import spelled
+
+    frame = frame.copy(deep=False)
+    for at, (_, column) in enumerate(frame.items()):
+        if isinstance(column.dtype, SparseDtype):
+            frame.isetitem(at, column.sparse.to_dense())
+        elif infer_dtype(column) in ("mixed", "mixed-integer") and any(isinstance(cell, str) for cell in column):
+            frame.isetitem(at, column.map(spelled, na_action="ignore"))
+    return frame

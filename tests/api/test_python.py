@@ -56,8 +56,6 @@ def test_pandas_tables_go_in_and_come_out():
         ("bun",): 2,
         ("tea",): 2,
     }
-    with pytest.raises(basketd.BadInput, match="one type"):
-        basketd.mine(pd.DataFrame({"receipt": [1, 2], "item": ["tea", 7]}))
 
 
 def test_results_follow_each_added_batch():

@@ -114,12 +114,19 @@ def _taken_lines(source: Source, kind: str, skip: int) -> int:
     return count
 
 
-def read_table(table: "pa.Table", name: str = "table", reading: Reading = DEFAULTS) -> Delivery:
-    """Read an Arrow table in any layout that a file may have."""
+def read_table(
+    table: "pa.Table",
+    name: str = "table",
+    reading: Reading = DEFAULTS,
+    *,
+    layout: Mapping[str, str] | None = None,
+    latest: int | None = None,
+) -> Delivery:
+    """Read an Arrow table in any layout that a file may have. The keywords are those of `read`."""
     from basketd.readers.arrow import table_grid
     from basketd.readers.layouts import read_grid
 
-    report = Report(name, reading, unit="row")
+    report = Report(name, reading, layout or {}, latest, unit="row", layout={"format": "table"})
     return report.finish(read_grid(report, table_grid(report, table)))
 
 

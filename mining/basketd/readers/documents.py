@@ -27,6 +27,7 @@ from basketd.readers.roles import ITEM_LISTS, VALUES, candidates, is_known, key_
 from basketd.readers.text import Block, Source
 
 SAMPLE_LINES = 100
+FLAGS = ("0", "1", "true", "false", "True", "False")
 MOST_FIELDS = 5000
 Piece = tuple[Part, str | None]  # rows, and the list that was unrolled to make them
 
@@ -65,12 +66,26 @@ def lists_grid(report: Report, baskets: Iterable[object]) -> Grid:
         if isinstance(basket, str | bytes) or not isinstance(basket, Iterable):
             raise report.error(f"{quoted(basket)} is not a collection of items", "Give a list for each basket.", number)
         before = len(items)
+        if (
+            isinstance(basket, Mapping)
+            and number == 1
+            and candidates("basket", map(str, basket))
+            and candidates("item", map(str, basket))
+        ):
+            raise report.error("it is a record, not items with their utilities", "Give pandas.DataFrame(records).", 1)
         items.extend(basket)
         utilities.extend(basket.values() if isinstance(basket, Mapping) else ())
         if utilities and len(utilities) != len(items):
             raise report.error("only some baskets have utilities", "Give all as lists, or all as mappings.", number)
         sizes.append(len(items) - before)
     cells = {"items.item": items} | ({"items.amount": utilities} if utilities else {})
+    if (
+        not utilities
+        and len(set(sizes)) == 1 < len(sizes)
+        and sizes[0] > 2
+        and all(spelled(item) in FLAGS for item in items)
+    ):
+        raise report.error("its rows are flags, not items", "Give a table with a column named for each item.")
     table = pa.table({name: _strings(values) for name, values in cells.items()})
     part = part_of(report, table, np.repeat(np.arange(1, len(sizes) + 1), np.array(sizes, int)), None, None)
     return Grid(list(cells), lambda _: [_typed(part)], nested="items")
