@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -11,7 +12,7 @@ from basketd.chui import ChuiMiner
 from basketd.errors import BadInput
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import attempts, intake, miner
+from basketd_daemon.engine import attempts, intake, kernels, miner
 from basketd_daemon.engine.errors import NeedsConsent
 from basketd_store import records
 from basketd_store.backups import back_up
@@ -157,6 +158,20 @@ def test_a_damaged_kernel_cache_heals(tmp_path):
         path.write_bytes(b"")
     healed = start()
     assert (healed.stdout, "compiled again" in healed.stderr) == ("42\n", True)
+
+    [code] = (tmp_path / "cache").rglob("*.nbc")
+    content = code.read_bytes()
+    at = content.index(b"\x7fELF") + 64
+    code.write_bytes(content[:at] + bytes(64) + content[at + 64 :])  # Numba would load this, and run it
+    root = code.parents[2]
+    for name, days in (("old-1", 90), ("old-2", 60), ("old-3", 1)):
+        (root / name).mkdir()
+        os.utime(root / name, (0, time.time() - days * 86_400))
+    kernels._drop_superseded(root)
+    assert sorted(folder.name for folder in root.glob("old-*")) == ["old-2", "old-3"]
+    healed = start()
+    assert (healed.stdout, "checksum" in healed.stderr) == ("42\n", True)
+    assert start().stderr == ""
 
 
 def test_a_search_that_keeps_killing_the_process_is_held_off(tmp_path):
