@@ -1,5 +1,6 @@
 """The `basketd` command: finds the subcommand, runs it, and turns errors into a message and an exit status."""
 
+import inspect
 import os
 import signal
 import sys
@@ -8,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from basketd.client import NoDaemon, Refused
 from basketd.errors import BadSetting, BasketdError
@@ -83,18 +84,34 @@ def _root(version: bool = typer.Option(False, "--version", callback=_show_versio
     pass
 
 
-class _Command(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
+class _TidyHelp:
+    """Typer keeps a docstring's line ends, and shows Python's types for switches and arguments."""
+
+    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
+        paragraphs = inspect.cleandoc(self.help or "").split("\n\n")
+        self.help = "\n\n".join(each if each[:1] == "\b" else each.replace("\n", " ") for each in paragraphs)
         for parameter in self.get_params(ctx):
             if getattr(parameter, "is_flag", False):
-                parameter.metavar = ""  # not <bool>: it takes no value
-        super().format_help(ctx, formatter)
+                parameter.metavar = ""
+            elif parameter.param_type_name == "argument":
+                parameter.metavar = parameter.display_name_raw.strip("[].").upper()  # the usage line adds these
+                parameter.display_type_rich = lambda ctx: None
+        super().format_help(ctx, formatter)  # type: ignore[misc]
+
+
+class _Command(_TidyHelp, TyperCommand):
+    pass
+
+
+class _Group(_TidyHelp, TyperGroup):
+    pass
 
 
 def build_app(only: Collection[str] = ()) -> typer.Typer:
     """The whole command line or, to spare the imports, `only` some of its commands."""
     app = typer.Typer(
         name="basketd",
+        cls=_Group,
         help=HELP,
         callback=_root,
         no_args_is_help=True,

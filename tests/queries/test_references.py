@@ -40,3 +40,13 @@ def test_the_shell_completes_options():
     asking = {"_BASKETD_COMPLETE": "complete_bash", "COMP_WORDS": "basketd top --ex", "COMP_CWORD": "2"}
 
     assert basketd(env=os.environ | asking).stdout.split() == ["--expand"]
+
+
+def test_help_fills_its_lines_and_gives_a_switch_no_value():
+    narrow = os.environ | {"COLUMNS": "80"}
+
+    root, top = basketd("--help", env=narrow).stdout, basketd("top", "--help", env=narrow).stdout
+    support = basketd("support", "--help", env=narrow).stdout
+
+    assert "<bool>" not in root + top and "<list" not in support and "{ITEM}... " in support
+    assert "A filter applies before the cut" in top and "\n   basketd top --with milk" in top
