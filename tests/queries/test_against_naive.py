@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 from fractions import Fraction
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.money import UNIT
-from basketd.queries import changes, deep, frequent
+from basketd.queries import changes, deep, frequent, infrequent
 from basketd.queries.questions import Changes, History, Listing, Rules, Support, Top
 from basketd.queries.support import supports
 from basketd.queries.text import dumps
@@ -100,15 +101,16 @@ def test_expanding_without_losses(window, goal, limit, data):
 
 
 @quick
-@given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["ndis", "dis", "ifs"]), PAGES, st.data())
+@given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["ndis", "dis", "ifs", "ifs"]), PAGES, st.data())
 def test_borders_are_listed_in_order(batches, min_support, theta, name, page, data):
     sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from(["support", "lift", "size"]))
     rows = [row for row in naive.borders(flat(batches), min_support, theta)[name].items() if passes(row[0], **sieve)]
     expected = sorted(sorted(rows, key=lambda row: (-row[1], row[0])), key=by_sort(flat(batches), sort))
+    snapshot = mined(batches, min_support=min_support, theta=theta)
 
-    document = answer(
-        mined(batches, min_support=min_support, theta=theta), Listing, set=name, sort=sort, **sieve, **page
-    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(infrequent, "CELLS_AT_ONCE", 2)
+        document = answer(snapshot, Listing, set=name, sort=sort, **sieve, **page)
 
     assert_page(document, figures(document["itemsets"], "support"), expected, **page)
     assert rows or document["notes"]
@@ -315,3 +317,16 @@ def test_a_change_that_is_too_large_keeps_its_leading_sets(monkeypatch):
     listed = document_of(changes.between(None, changes.members_of(snapshot)), snapshot)["chui"]["entered"]
 
     assert (listed["count"], listed["complete"], figures(listed["itemsets"])) == (3, False, [(("b",),), (("c",),)])
+
+
+@pytest.mark.parametrize("sort", ["support", "lift", "size"])
+@pytest.mark.parametrize("sieve", [{}, {"with_": "7"}, {"without": "3", "min_size": 2}, {"with_": ["7", "9"]}])
+def test_the_first_rows_of_a_large_ifs_are_those_of_the_whole_list(monkeypatch, sort, sieve):
+    monkeypatch.setattr(infrequent, "CELLS_AT_ONCE", 100)
+    draw = random.Random(1).choices
+    batch = [dict.fromkeys(map(str, draw(range(60), range(65, 5, -1), k=4)), 1) for _ in range(500)]
+    snapshot, options = mined([batch], min_support=9), {"set": "ifs", "sort": sort, **sieve}
+
+    page = answer(snapshot, Listing, limit=15, offset=2, **options)
+
+    assert_page(page, page["itemsets"], answer(snapshot, Listing, all=True, **options)["itemsets"], 15, 2)

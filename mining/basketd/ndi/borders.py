@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basketd.arrays import Array, Int32s, Int64s, Record, offsets_of, take_rows
+from basketd.arrays import Array, Bools, Int32s, Int64s, Record, offsets_of, take_rows
 from basketd.budget import Budget
 from basketd.history import HistoryView
 from basketd.itemsets import Itemsets
@@ -43,15 +43,15 @@ class Borders:
     def item_support(self) -> Int64s:
         return self.history.item_support
 
-    def listing(self, name: str) -> Itemsets:
-        """All of "ndis", "dis" or "ifs", in no stated order."""
+    def listing(self, name: str, *, with_pairs: bool = True) -> Itemsets:
+        """All of "ndis", "dis" or "ifs", in no stated order. IFS's many pairs can be left to `pair_supports`."""
         sizes = np.diff(self.offsets)
         if name != "ifs":
             return self._rows((self.border == (NDIS if name == "ndis" else DIS)) & (sizes > 0))
         item_support = self.history.item_support
         items = np.flatnonzero((item_support > 0) & (item_support < self.min_support))
-        slots = self.paths[self.offsets[:-1][(self.border == NDIS) & (sizes == 1)]]
-        small = Itemsets.of_levels([(items[:, None], item_support[items]), self._infrequent_pairs(slots)])
+        pairs = [self._infrequent_pairs()] if with_pairs else []
+        small = Itemsets.of_levels([(items[:, None], item_support[items]), *pairs])
         large = self._rows((self.border == IFS) & (sizes > 2))
         return Itemsets(
             offsets_of(np.concatenate([small.sizes, large.sizes])),
@@ -64,15 +64,19 @@ class Borders:
         offsets, cells = take_rows(self.offsets, rows)
         return Itemsets(offsets, self.codes[self.paths[cells]], self.support[rows])
 
-    def _infrequent_pairs(self, slots: Array) -> tuple[Array, Array]:
+    def pair_supports(self) -> tuple[Int32s, Bools]:
+        """The triangle's supports, and which slots are in NDIS. An infrequent pair of such slots is in IFS."""
         cells = self.pair_cells
         if cells is None:
             triangle = Triangle()
             triangle.admit(self.codes, self.history.in_turn(), Budget(memory=2**62))
             cells = triangle.cells
-        support = cells & SUPPORT
         active = np.zeros(len(self.codes), np.bool_)
-        active[slots] = True
+        active[self.paths[self.offsets[:-1][(self.border == NDIS) & (np.diff(self.offsets) == 1)]]] = True
+        return cells & SUPPORT, active
+
+    def _infrequent_pairs(self) -> tuple[Array, Array]:
+        support, active = self.pair_supports()
         below = np.tri(len(active), k=-1, dtype=np.bool_)
         chosen = (active[:, None] & active)[below] & (support < self.min_support)
         members = [np.broadcast_to(codes, below.shape)[below][chosen] for codes in (self.codes[:, None], self.codes)]

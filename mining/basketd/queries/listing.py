@@ -16,6 +16,7 @@ from basketd.queries.columns import Column, Ratios, Rows
 from basketd.queries.deep import Descent
 from basketd.queries.frequent import Lattice, Level
 from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, borders_of, head_of, within
+from basketd.queries.infrequent import first_infrequent
 from basketd.queries.lists import (
     NOTHING_PASSES,
     Sieve,
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 BYTES_A_ROW = 56  # while a border is listed; IFS is mostly pairs that the miner does not spell out
+FIRST_ROWS = 100_000  # of IFS, which are found without listing it
+BORDER_REMEDY = "Ask for fewer rows, or raise --min-support. `basketd support ITEM...` gives any one itemset's figures."
 REMEDY = "Ask for less with --max-size, --without or --limit, leave out --sort, or raise --min-support."
 
 
@@ -52,8 +55,12 @@ def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
     if question.set == "frequent":
         with within(budget, REMEDY):
             found, total = _first_frequent(catalog, borders, question, sieve, budget, in_given_order), None
+    elif question.set == "ifs" and question.rows_needed and question.rows_needed <= FIRST_ROWS:
+        with within(budget, BORDER_REMEDY):
+            found = first_infrequent(catalog, borders, sieve, question.sort or "support", question.rows_needed, budget)
+        total = borders.counts["ifs"] if sieve.is_open else None
     else:
-        with within(budget, "Raise --min-support. `basketd support ITEM...` gives any one itemset's figures."):
+        with within(budget, BORDER_REMEDY):
             budget.afford(borders.counts[question.set] * BYTES_A_ROW)
         found = sieve.sift(borders.listing(question.set))
         total = len(found)
