@@ -137,7 +137,8 @@ class Client:
                     try:
                         yield response
                     except (http.client.HTTPException, ConnectionResetError) as error:
-                        raise NoDaemon("The daemon went away in the middle of its answer. Try again.") from error
+                        cause = "the daemon went away, or had waited too long for it to be read"
+                        raise NoDaemon(f"The answer is not complete: {cause}. Try again.") from error
                     return
                 refusal = Refused(response.status, _error_document(response))
             if not response.getheader("Retry-After") or time.monotonic() + pause > deadline:

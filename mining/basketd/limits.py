@@ -14,6 +14,8 @@ CONNECTIONS = 256  # on the socket, and as many again over TCP
 HEADER_BYTES = 64 * 1024  # a request's line and headers
 QUERY_BODY_BYTES = 16 * MIB  # the body of any request but a delivery
 CLIENT_SILENCE_SECONDS = 30  # a client that stalls this long in mid-request or mid-answer is dropped
+PAUSED_READERS = 2  # but this many on a listener may pause in mid-answer, as a pager does,
+PAUSED_READER_SECONDS = 4 * 3600  # for this long
 UPLOADS_IN_MEMORY_BYTES = 64 * MIB  # all deliveries on their way in; beyond this they wait on disk
 UPLOADS_ON_DISK_BYTES = 2 * DELIVERY_BYTES
 

@@ -6,7 +6,9 @@ import random
 import signal
 import socket
 import subprocess
+import sys
 import threading
+import time
 
 import pytest
 
@@ -170,3 +172,23 @@ def test_the_shell_completes_commands_and_generated_flags():
 
     assert completions("basketd sta") == ["status"]
     assert completions("basketd run --min-s") == ["--min-support"]
+
+
+def test_a_pager_may_pause_and_one_too_many_fails_loudly(tmp_path):
+    impatient = (
+        "from basketd import limits; from basketd_cli.main import main\n"
+        "limits.CLIENT_SILENCE_SECONDS, limits.PAUSED_READERS = 0.2, 1; main()"
+    )
+    options = {"env": {"WATCHDOG_USEC": "150000"}, "command": [sys.executable, "-c", impatient]}
+    with running(tmp_path, "--min-support", 1, "--min-utility", "off", **options) as daemon:
+        daemon.client.push(" ".join(f"item-{n}" for n in range(17)).encode(), "a.txt")
+        words = [*BASKETD, "itemsets", "--set", "frequent", "--all", "--format", "csv", "--state", daemon.state]
+        pagers = []
+        for _ in range(2):
+            pagers.append(subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
+            pagers[-1].stdout.peek()
+            time.sleep(1)
+        rows = pagers[1].stdout.read()
+        (_, complaint), _ = (pager.communicate() for pager in pagers)
+    assert [pager.returncode for pager in pagers] == [3, 0]
+    assert b"not complete" in complaint and rows.count(b"\n") == 2**17

@@ -50,8 +50,12 @@ class Listener:
 
     def drop_stalled(self) -> None:
         now = time.monotonic()
-        for connection in every(self._state.connections):
-            if connection.stalled_for(now) > limits.CLIENT_SILENCE_SECONDS:
+        connections = every(self._state.connections)
+        stalled = [each for each in connections if each.stalled_for(now) > limits.CLIENT_SILENCE_SECONDS]
+        paused = sorted((each for each in stalled if each.flow.write_paused), key=lambda each: each.stalled_for(now))
+        for connection in stalled:
+            is_spared = connection in paused[: limits.PAUSED_READERS]
+            if not is_spared or connection.stalled_for(now) > limits.PAUSED_READER_SECONDS:
                 connection.drop()
 
     async def close(self, grace: float) -> None:
