@@ -6,6 +6,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.arrays import Array, Int64s, Record
+from basketd.baskets import NO_TIME
+from basketd.counting.continuation import Tail
 from basketd.counting.receipts import SEEN, Counted, MemoryLedger
 from basketd_store import facts, records
 from basketd_store.schema import deliveries, open_receipt, receipts
@@ -17,6 +19,8 @@ _DAY_OVERHEAD = 100  # what a cached day costs, counted in receipts
 _INSERT = receipts.insert()
 _OF_DAY = sa.select(receipts.c.seen).where(receipts.c.day == sa.bindparam("day")).order_by(receipts.c.id)
 _SET_TAIL = open_receipt.insert().prefix_with("OR REPLACE")
+# The ids in open_receipt. -N holds the receipt that delivery N completed, and _LATEST + N one of N's that was reopened.
+_LATEST = 1
 
 
 class StoredLedger:
@@ -26,7 +30,7 @@ class StoredLedger:
         self._connection = connection
         self._days: OrderedDict[int, MemoryLedger] = OrderedDict()  # the least recently used first
         self._sizes: dict[int, int] = {}
-        self._tail = _stored_tail(connection)
+        self._tails = _stored_tails(connection, open_receipt.c.id >= _LATEST)
         self._forgotten = facts.read(connection).forgotten_days
 
     def find(self, day: int, keys: Int64s) -> Array:
@@ -39,16 +43,20 @@ class StoredLedger:
         self._days.move_to_end(day)
         return self._days[day].find(day, keys)
 
-    def tail(self) -> Record:
-        return self._tail
+    def tails(self) -> list[Record]:
+        return [tail for tail in self._tails.values() if tail]
 
     def forgotten(self) -> tuple[int, int] | None:
         return None if self._forgotten is None else (self._forgotten[0], self._forgotten[1])
 
     def add(self, delivery: int, counted: Counted) -> None:
-        if counted.tail is not None and (counted.tail or self._tail):
-            self._tail = counted.tail
-            self._connection.execute(_SET_TAIL, {"id": 1, "data": records.encode(counted.tail)})
+        if counted.tail is not None and (counted.tail or self._tails.get(_LATEST)):
+            self._tails[_LATEST] = counted.tail
+            _set_tail(self._connection, _LATEST, counted.tail)
+        if counted.completed:
+            _set_tail(self._connection, -delivery, counted.completed.record())
+            if self._tails.pop(reopened := _LATEST + counted.completed.delivery, None):
+                self._connection.execute(open_receipt.delete().where(open_receipt.c.id == reopened))
         if not len(counted.seen):
             return
         seen = counted.seen[np.argsort(counted.seen["day"], kind="stable")]
@@ -73,20 +81,35 @@ def _decode(day: int, sealed: bytes) -> Array:
     return rows
 
 
-def _stored_tail(connection: sa.Connection) -> Record:
-    sealed = connection.scalar(sa.select(open_receipt.c.data))
-    return {} if sealed is None else records.decode(sealed)
+def _stored_tails(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> dict[int, Record]:
+    rows = connection.execute(sa.select(open_receipt).where(*which).order_by(open_receipt.c.id))
+    return {row.id: records.decode(row.data) for row in rows}
+
+
+def _set_tail(connection: sa.Connection, id: int, tail: Record) -> None:
+    connection.execute(_SET_TAIL, {"id": id, "data": records.encode(tail)})
 
 
 def remove(connection: sa.Connection, delivery: int) -> None:
-    """As if that delivery's receipts had never come."""
+    """As if that delivery's receipts had never come.
+
+    A receipt that it completed is open again. So that a replacement does not close the latest, that is kept open too.
+    """
     connection.execute(receipts.delete().where(receipts.c.delivery == delivery))
-    if _stored_tail(connection).get("delivery") == delivery:
-        connection.execute(open_receipt.delete())
+    for id, record in _stored_tails(connection).items():
+        if not record:
+            continue
+        tail = Tail.of_record(record)
+        if delivery in (tail.delivery, -id):
+            connection.execute(open_receipt.delete().where(open_receipt.c.id == id))
+        if tail.delivery != delivery and id in (-delivery, _LATEST) and tail.time != NO_TIME:
+            _set_tail(connection, _LATEST + tail.delivery, record)
 
 
 def forget(connection: sa.Connection, up_to: int) -> None:
     """Drop the receipts of deliveries that the ledger has dropped, and note their days."""
+    owner = sa.case((open_receipt.c.id < 0, -open_receipt.c.id), else_=open_receipt.c.id - _LATEST)
+    connection.execute(open_receipt.delete().where(owner.between(1, up_to)))
     old = sa.and_(receipts.c.delivery <= up_to, ~sa.exists().where(deliveries.c.number == receipts.c.delivery))
     first, last = connection.execute(
         sa.select(sa.func.min(receipts.c.day), sa.func.max(receipts.c.day)).where(old)

@@ -30,8 +30,8 @@ class Ledger(Protocol):
     def find(self, day: int, keys: Int64s) -> Array:
         """At least that day's SEEN rows with these keys, those of older deliveries first."""
 
-    def tail(self) -> Record:
-        """The latest `Counted.tail` that was not None, or an empty record."""
+    def tails(self) -> list[Record]:
+        """Receipts that may go on: the latest `Counted.tail` that was not None, and any that a retraction reopened."""
 
     def forgotten(self) -> tuple[int, int] | None:
         """The first and the last day of which rows were dropped for their age."""
@@ -46,6 +46,7 @@ class Counted:
     tail: Record | None = None
     repeats: int = 0
     notes: list[str] = field(default_factory=list)
+    completed: Tail | None = None
 
 
 class MemoryLedger:
@@ -60,8 +61,8 @@ class MemoryLedger:
         nearest = [rows[np.searchsorted(known, keys, side="right") - 1] for known, rows in runs]
         return np.frombuffer(b"".join([rows[rows["key"] == keys].tobytes() for rows in nearest]), SEEN)
 
-    def tail(self) -> Record:
-        return self._tail
+    def tails(self) -> list[Record]:
+        return [self._tail] if self._tail else []
 
     def forgotten(self) -> tuple[int, int] | None:
         return None
@@ -101,7 +102,7 @@ def count_once(
         return Counted(cut(delivery, mining, first_seq=first_seq, number=number, arrival=arrival))
     sifting = _Sifting(delivery, name, ledger, fingerprints.ITEMS_HALF if repriced else -1)
     sifting.skip_repeats()
-    continued = sifting.complete_tail()
+    continued = next(filter(None, map(sifting.complete, ledger.tails())), None)
     sifting.refuse_corrections()
     if not backfill:
         sifting.skip_forgotten()
@@ -112,7 +113,7 @@ def count_once(
         batches = replace(batches, withdrawn=np.array([[seq, continued.seq, continued.position]], np.int64))
     if not len(batches.table):
         return Counted(batches, repeats=sifting.repeats, notes=sifting.notes)
-    return Counted(batches, seen, _tail_of(delivery, batches, number), sifting.repeats, sifting.notes)
+    return Counted(batches, seen, _tail_of(delivery, batches, number), sifting.repeats, sifting.notes, continued)
 
 
 class _Sifting:
@@ -145,10 +146,10 @@ class _Sifting:
         self.new[changed[_look_up(self.ledger, _as_parts(self.rows[changed]))[0]]] = False
         self.repeats = int(np.count_nonzero(~self.new))
 
-    def complete_tail(self) -> Tail | None:
-        """If this delivery completes the last one's final receipt, give that basket all its lines."""
-        record, baskets = self.ledger.tail(), self.delivery.baskets
-        if not record or not (record["receipt"] == self.delivery.first_receipt or (self.known & self.new).any()):
+    def complete(self, record: Record) -> Tail | None:
+        """If this delivery completes an earlier one's final receipt, give that basket all its lines."""
+        baskets = self.delivery.baskets
+        if not (record["receipt"] == self.delivery.first_receipt or (self.known & self.new).any()):
             return None
         tail = Tail.of_record(record)
         row = _row_at(baskets, tail.receipt, tail.time)
