@@ -68,6 +68,13 @@ def test_postage_in_most_rows_is_suggested_for_exclusion():
     assert "suggested_exclusion" not in answer(mined(batches, exclude="POST"), Top)
 
 
+def test_postage_as_the_outcome_of_most_rules_is_suggested_for_exclusion():
+    snapshot = mined([[{"POST": 5, f"item {n}": 1} for n in range(12)] + [{"tea": 1}]], min_support=1)
+
+    assert answer(snapshot, Rules, sort="confidence", limit=12)["suggested_exclusion"] == "POST"
+    assert "suggested_exclusion" not in answer(snapshot, Rules, then="POST")
+
+
 def test_combinations_are_shown_even_when_single_items_fill_the_top_k(capsys):
     snapshot = mined([[{f"dear {n}": 50} for n in range(6)] + [{"tea": 1, "milk": 1}]], top_k=4, min_baskets=1)
 
@@ -136,12 +143,23 @@ def test_a_limit_is_honoured_early_among_billions(dense):
 
 
 @pytest.mark.parametrize(
-    "question", [Top(expand=True, all=True), Listing(set="frequent", limit=10**12), Rules(redundant=True)]
+    "question", [Top(expand=True, all=True), Listing(set="frequent", limit=10**12), Rules(redundant=True, all=True)]
 )
 @pytest.mark.parametrize("budget", [{"memory": 1 << 24}, {"seconds": 0.05}])
 def test_a_question_that_explodes_is_refused_with_a_remedy(dense, question, budget):
     with pytest.raises(OverBudget, match=r"too large: the search (needs|takes) more than .* --max-size"):
         ask(dense, question, Budget(**budget))
+
+
+def test_a_page_of_rules_makes_do_with_the_sizes_that_fit_and_says_so(dense):
+    document = ask(dense, Rules(redundant=True), Budget(memory=1 << 24)).document()
+
+    size = document["thresholds"]["max_size"]
+    exact = answer(dense, Rules, redundant=True, max_size=size)
+    assert (document["rules"], document["total"]) == (exact["rules"], exact["total"])
+    assert f"--max-size {size}" in document["notes"][0]
+    with pytest.raises(OverBudget):
+        ask(dense, Rules(redundant=True, max_size=size + 1), Budget(memory=1 << 24))
 
 
 @pytest.mark.parametrize("format", ["table", "json", "csv", "spmf"])

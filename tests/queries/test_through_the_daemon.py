@@ -208,5 +208,5 @@ def test_an_endless_list_streams_and_blocks_nobody(tmp_path):
             assert reader.stderr.read() == b""
 
         with pytest.raises(Refused, match="--max-size") as refusal:
-            daemon.client.get("/v1/rules", redundant=True)
+            daemon.client.get("/v1/rules", redundant=True, all=True)
         assert refusal.value.status == 422 and "Traceback" not in daemon.log

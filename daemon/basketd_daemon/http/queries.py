@@ -110,7 +110,9 @@ routes = [
         "/v1/rules",
         Rules,
         "Association rules over history.",
-        "`rules`: `if`, `if_names`, `then`, `then_names`, `support`, `confidence`, `lift` and `leverage`.",
+        "`rules`: `if`, `if_names`, `then`, `then_names`, `support`, `confidence`, `lift` and `leverage`. Where longer "
+        "rules are too many to search, a limited page ranks those up to `thresholds.max_size`. `suggested_exclusion` "
+        "names an item that is the outcome of most rows.",
     ),
     _asking(
         "/v1/trends",

@@ -22,7 +22,7 @@ TEXTS = _list(TEXT)
 NAMED = {"items": TEXTS, "names": TEXTS}
 SPAN = {"baskets": COUNT, "from": _or_null(TEXT), "to": _or_null(TEXT)}
 THRESHOLDS = dict.fromkeys(("min_utility", "min_confidence", "min_lift", "fdr"), NUMBER)
-THRESHOLDS |= dict.fromkeys(("min_support", "theta", "min_baskets"), COUNT) | {"top_k": _or_null(COUNT)}
+THRESHOLDS |= dict.fromkeys(("min_support", "theta", "min_baskets", "max_size"), COUNT) | {"top_k": _or_null(COUNT)}
 PAGE = {"total": _or_null(COUNT), "offset": COUNT, "more": FLAG}
 HEAD = {
     "query": TEXT,
@@ -72,7 +72,9 @@ ANSWERS: dict[tuple[str, str], Schema] = {
         PAGE | {"itemsets": _list(_object(**FIGURES)), "explanation": EXPLANATION, "baskets": BASKETS}, **HEAD | FIGURES
     ),
     ("POST", "/v1/support"): _object(**HEAD, itemsets=_list(_object(**FIGURES, unknown=FLAG))),
-    ("GET", "/v1/rules"): _object(**HEAD, **PAGE, rules=_list(_object(**RULE, support=COUNT))),
+    ("GET", "/v1/rules"): _object(
+        {"suggested_exclusion": TEXT}, **HEAD, **PAGE, rules=_list(_object(**RULE, support=COUNT))
+    ),
     ("GET", "/v1/trends"): _object(
         **HEAD | PAGE | {"before": _object(**SPAN), "tested": COUNT},
         trends=_list(_object(**NAMED, window_support=COUNT, before_support=COUNT, **TREND)),

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Int32s, Int64s, offsets_of, take_rows
+from basketd.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows
 from basketd.budget import Budget
 from basketd.catalog import Catalog
+from basketd.errors import OverBudget
 from basketd.itemsets import Itemsets
-from basketd.queries.answer import Answer
+from basketd.queries.answer import Answer, Head
 from basketd.queries.columns import Column, Ratios, Rows
+from basketd.queries.crowding import suggest_exclusion
 from basketd.queries.frequent import Lattice, Level
 from basketd.queries.heads import borders_of, head_of, within
 from basketd.queries.listing import why_empty
@@ -53,24 +55,50 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
     conditions, outcomes = codes_of(catalog, question.if_), codes_of(catalog, question.then)
     head = head_of("rules", snapshot, borders=borders)
     head["thresholds"] |= {"min_confidence": question.min_confidence, "min_lift": question.min_lift}
-    parts, total = [Found._make(np.zeros(0, np.int32) for _ in Found._fields)], 0
-    with within(budget, REMEDY):
+    with within(budget, "Raise --min-support."):
         lattice = Lattice(catalog, borders, budget, sieve.banned, for_rules=not question.redundant)
-        for part, chosen in _rules(lattice, question):
-            codes = lattice.codes[part.slots]
-            chosen &= sieve.passes(lattice.itemsets(part))[:, None]
-            is_condition = np.isin(codes, conditions)
-            chosen &= ~is_condition & (is_condition.sum(axis=1) == len(conditions))[:, None]
-            chosen &= np.isin(codes, outcomes) | (not len(outcomes))
-            found = _measured(lattice, part, chosen, question)
-            total += len(found.then)
-            parts.append(found.take(contenders(found.keys(question.sort)[0], question.rows_needed)))
-            lattice.hold(*parts[-1], *parts[-1])  # ordering them copies them again
-    found = Found(*map(np.concatenate, zip(*parts, strict=True)))
+    found, total = _leading(lattice, question, lambda part: _asked(lattice, part, sieve, conditions, outcomes), head)
     order = _in_order(catalog, found, question)
     if not total:
         head["notes"].append(_why_none(snapshot, question, np.r_[conditions, outcomes, sieve.required]))
-    return Answer.of(head, "rules", _rows(catalog, found.take(order[page_of(question, len(order), total, head)])))
+    page = found.take(order[page_of(question, len(order), total, head)])
+    outcomes_shown = Itemsets(np.arange(len(page.then) + 1), page.then, page.support)
+    suggest_exclusion(head, catalog, [outcomes_shown], np.r_[outcomes, sieve.required], "is the outcome of", "rules")
+    return Answer.of(head, "rules", _rows(catalog, page))
+
+
+def _leading(lattice: Lattice, question: Rules, asked: Callable[[Level], Bools], head: Head) -> tuple[Found, int]:
+    """Enough rules to fill the page, and the number of all. On dense data a page makes do with the shorter ones."""
+    parts = [Found._make(np.zeros(0, np.int32) for _ in Found._fields)]
+    counts = [(0, 0)]  # for each of the parts, its rules' size and how many it was chosen from
+    try:
+        with within(lattice.budget, REMEDY):
+            for part, chosen in _rules(lattice, question):
+                found = _measured(lattice, part, chosen & asked(part), question)
+                counts.append((part.size, len(found.then)))
+                parts.append(found.take(contenders(found.keys(question.sort)[0], question.rows_needed)))
+                lattice.hold(*parts[-1], *parts[-1])  # ordering them copies them again
+    except OverBudget:
+        largest = len(lattice.levels) - 1
+        if question.end is None or question.max_size or largest < max(2, question.min_size):
+            raise
+        counts = [each for each in counts if each[0] <= largest]
+        del parts[len(counts) :]
+        head["thresholds"]["max_size"] = largest
+        head["notes"].append(
+            f"These are the rules of at most {largest} items, as with --max-size {largest}. Longer ones are too many "
+            "to search; raise --min-support to reach them."
+        )
+    return Found(*map(np.concatenate, zip(*parts, strict=True))), sum(count for _, count in counts)
+
+
+def _asked(lattice: Lattice, part: Level, sieve: Sieve, conditions: Int32s, outcomes: Int32s) -> Bools:
+    """For each item of each set, whether the rule that leads to it passes the filters."""
+    codes = lattice.codes[part.slots]
+    is_condition = np.isin(codes, conditions)
+    passes = sieve.passes(lattice.itemsets(part)) & (is_condition.sum(axis=1) == len(conditions))
+    asked: Bools = passes[:, None] & ~is_condition & (np.isin(codes, outcomes) | (not len(outcomes)))
+    return asked
 
 
 def _rules(lattice: Lattice, question: Rules) -> Iterator[tuple[Level, Array]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -11,7 +10,6 @@ import numpy as np
 
 from basketd.arrays import Int64s
 from basketd.budget import Budget
-from basketd.catalog import Catalog
 from basketd.chui import Chuis, Goal, search_window
 from basketd.chui.results import FIRST_PAGES
 from basketd.errors import BadSetting, OverBudget
@@ -19,6 +17,7 @@ from basketd.itemsets import Itemsets
 from basketd.money import to_decimal
 from basketd.queries.answer import Answer, Head, records
 from basketd.queries.columns import NOT_KNOWN, Column, Flags, Money, Ratios, Rows
+from basketd.queries.crowding import suggest_exclusion
 from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, chuis_of, head_of, within
 from basketd.queries.lists import (
     NOTHING_PASSES,
@@ -31,7 +30,6 @@ from basketd.queries.lists import (
     page_of,
     sort_keys,
 )
-from basketd.queries.lookup import label
 from basketd.queries.questions import Top
 from basketd.queries.weighing import owed_to_one_basket, weigh
 
@@ -43,7 +41,6 @@ WINDOW_HAS_MOVED = "These results are from before a restart, and from an earlier
 COMBINATIONS = 10
 GLANCES = (FIRST_PAGES, 4096)  # leading results, among which a filter often finds its page
 LONGEST_CHECKED = 8  # a longer set is seldom rarer than all of its subsets
-ROWS_JUDGED = range(8, 100)  # enough rows, and the most that are looked at, to suggest an exclusion
 
 
 def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
@@ -71,7 +68,7 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
         wanted = min(COMBINATIONS, question.end - question.offset)
         shown.append(_add_combinations(head, chuis, goal, replace(sieve, min_size=2), wanted, budget))
-    _suggest_exclusion(head, catalog, shown, sieve)
+    suggest_exclusion(head, catalog, shown, sieve.required, "is in", "sets")
     return Answer(head, "itemsets", lambda: _pages(chuis, page, budget))
 
 
@@ -166,23 +163,6 @@ def _add_combinations(head: Head, chuis: Chuis, goal: Goal, sieve: Sieve, wanted
             head["notes"].append(f"No combination of two or more items reaches the thresholds. Try a lower {lower}.")
     head["combinations"] = records(next(_pages(chuis, best, budget)))
     return best
-
-
-def _suggest_exclusion(head: Head, catalog: Catalog, shown: list[Itemsets], sieve: Sieve) -> None:
-    """An item such as postage is in most large baskets, so it joins every set and says nothing."""
-    for itemsets in shown:
-        rows = min(len(itemsets), ROWS_JUDGED.stop)
-        counts = np.bincount(itemsets.items[: itemsets.offsets[rows]], minlength=len(catalog))
-        counts[sieve.required] = 0
-        if rows >= ROWS_JUDGED.start and 2 * counts.max() > rows:
-            code = min(np.flatnonzero(counts == counts.max()).tolist(), key=catalog.ids.__getitem__)
-            head["suggested_exclusion"] = catalog.ids[code]
-            word = shlex.quote(catalog.ids[code])
-            head["notes"].append(
-                f"{label(catalog, code)} is in {counts[code]} of these {rows} sets. If it is a charge such as postage, "
-                f"mine with --exclude {word}. To look past it just now, ask with --without {word}."
-            )
-            return
 
 
 def _why_empty(snapshot: Snapshot, chuis: Chuis, sieve: Sieve, budget: Budget) -> str:
