@@ -20,6 +20,7 @@ from basketd.queries.answer import Answer
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Listing, Question, Rules, Support, Top, Trends
 from basketd.queries.support import supports
+from basketd.readers.parallel import on_threads
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
@@ -75,7 +76,8 @@ class Miner:
         that have none; the default is now.
         """
         clock = readers.wall_clock(int(time.time() if arrival is None else arrival), self.reading)
-        read = self._sources.read(source, name, clock)
+        with on_threads(self.spending.threads):
+            read = self._sources.read(source, name, clock)
         added = self._run(lambda _: self._count(read, clock))
         for note in added.notes:
             if note not in self._said:  # what holds for one day's file mostly holds for all

@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from basketd import limits, money
 from basketd.baskets import Batches
 from basketd.errors import BadInput, BasketdError
+from basketd.readers.parallel import on_threads
 from basketd_daemon.engine import identity
 from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
 from basketd_daemon.engine.books import Books, rehearse
@@ -155,7 +156,8 @@ class Intake:
                 if parcel.replace is None:
                     known = identity.look_up(connection, parcel, stored.forgotten_until)
             if known.twin is None:
-                parcel.read(self._context.reading, stored.layout, known.skip)
+                with on_threads(self._context.options.threads):
+                    parcel.read(self._context.reading, stored.layout, known.skip)
 
     def _write(self) -> None:
         while self._open:

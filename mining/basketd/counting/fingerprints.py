@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 ITEMS_HALF = -1 << 32
 """The bits of a basket's fingerprint that depend on its items alone. The others depend on their utilities too."""
 
+_ROWS_AT_ONCE = 1 << 14  # hashing takes 24 bytes for each byte hashed
+
 
 def mix(values: Array) -> Bits:
     """SplitMix64's step: a one-to-one scramble of 64 bits."""
@@ -30,6 +32,9 @@ def combine(first: Array, second: Array) -> Int64s:
 
 def _of_bytes(offsets: Array, content: Array) -> Bits:
     """Each row's bytes times a scrambled weight for their place, summed."""
+    if len(offsets) > _ROWS_AT_ONCE + 1:
+        starts = range(0, len(offsets) - 1, _ROWS_AT_ONCE)
+        return np.concatenate([_of_bytes(offsets[at : at + _ROWS_AT_ONCE + 1], content) for at in starts])
     sizes = np.diff(offsets)
     places = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], sizes)
     terms = mix(np.arange(sizes.max(initial=0)))[places]

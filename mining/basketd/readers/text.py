@@ -8,7 +8,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -34,6 +34,26 @@ class Block(NamedTuple):
     lines: int
 
 
+class _Start(io.RawIOBase):
+    """The first bytes of a file, which may be too many to hold."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._left = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(min(len(buffer), self._left))
+        buffer[: len(data)] = data
+        self._left -= len(data)
+        return len(data)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
 @dataclass(frozen=True)
 class Source:
     """A delivery's bytes, which can be read as often as needed."""
@@ -44,9 +64,8 @@ class Source:
     size: int | None = None  # to read only so many of them
 
     def open(self) -> IO[bytes]:
-        if self.size is not None:
-            return io.BytesIO(replace(self, size=None).start(self.size))
-        return io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+        file = io.BytesIO(self.content) if isinstance(self.content, bytes) else self.content.open("rb")
+        return file if self.size is None else io.BufferedReader(_Start(file, self.size))
 
     def start(self, size: int) -> bytes:
         with self.open() as file:
