@@ -1,10 +1,12 @@
 """What tills and spreadsheets really export, where the obvious reading would be wrong."""
 
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
+import xlsxwriter
 
-from tests.readers.reading import baskets, baskets_of, delivered, refusal
+from tests.readers.reading import baskets, baskets_of, delivered, refusal, times_of
 
 TEA_AND_JAM = [{"tea": 5, "jam": 2}]
 
@@ -104,3 +106,21 @@ def test_tab_separated_names_are_not_split_at_their_spaces():
 def test_counts_before_the_items_of_a_cell_are_quantities():
     assert baskets('order,items\n1,"5 x tea, 2× jam"\n2,1 x tea\n') == [*TEA_AND_JAM, {"tea": 1}]
     assert baskets('order,items\n1,"2 x AA batteries, jam"\n') == [{"2 x AA batteries": 1, "jam": 1}]
+
+
+@pytest.mark.parametrize("name", ["sales.xls", "sales.ods"])
+def test_older_and_open_workbooks(name):
+    """Written with xlwt and odfpy: a title, real dates, an id with zeros, and a barcode as a number."""
+    delivery = delivered(Path(__file__).with_name(name).read_bytes(), name)
+    assert baskets_of(delivery) == [{"007": 5, "4006381333931": Decimal("0.385")}, {"thé": 3}]
+    assert times_of(delivery) == ["2024-03-13 09:05:00", "2024-03-14 10:00:00"]
+
+
+def test_a_workbook_with_macros(tmp_path):
+    (macros := tmp_path / "vbaProject.bin").write_bytes(b"never run")
+    with xlsxwriter.Workbook(path := tmp_path / "sales.xlsm") as book:
+        book.add_vba_project(macros)
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["Receipt", "Item", "Amount"], [1, "tea", 5], [1, "jam", 2]]):
+            sheet.write_row(number, 0, row)
+    assert baskets(path.read_bytes(), path.name) == TEA_AND_JAM
