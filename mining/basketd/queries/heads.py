@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
     from basketd.window import WindowView
 
-NO_BASKETS = "No basket has been counted yet. Deliver some: `basketd push FILE`, or a file in the watched directory."
+NO_BASKETS = "No basket has been counted yet. Deliver a file with sales; `basketd preview FILE` shows how one is read."
 NOT_YET_MINED = "There are no results until mining has caught up. `basketd status` says what holds it back."
+HISTORY_HAS_MOVED = "The borders are from before a restart, and some of their batches have left the horizon."
 
 
 def head_of(query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borders: Borders | None = None) -> Head:
@@ -77,6 +78,21 @@ def borders_of(snapshot: Snapshot) -> Borders:
     if snapshot.borders is None:
         raise BadSetting("--min-support is off, so no NDIS is mined. Leave that setting out, or give it a value.")
     return snapshot.borders
+
+
+def has_lost_history(snapshot: Snapshot) -> bool:
+    """Whether the borders are stale from before a restart, and some of their batches have left the horizon."""
+    if snapshot.borders is None or "ndi" not in snapshot.stale:
+        return False
+    history = snapshot.borders.history
+    return sum(segment.counted(snapshot.catalog.excluded) for segment in history.in_turn()) < history.baskets
+
+
+def countable_borders(snapshot: Snapshot) -> Borders:
+    """For a question that may count in the history that they were mined from."""
+    if has_lost_history(snapshot):
+        raise BadSetting(f"{HISTORY_HAS_MOVED} Until mining has caught up, ask for `itemsets --set ndis`.")
+    return borders_of(snapshot)
 
 
 @contextmanager
