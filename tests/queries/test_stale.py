@@ -58,7 +58,11 @@ def test_each_answer_is_exact_for_its_batch(mined, later, restart, min_support, 
     assert narrowed == [row for row in passing if "a" in row[0]][:4]
     assert not answer(snapshot, Top, with_="new")["itemsets"]
 
-    if not (restart and len(every) > 4):  # or the borders' history has lost batches to the horizon
+    if restart and without_f(mined[max(0, len(mined) - 4) : max(0, len(every) - 4)]):
+        for question in (Listing(set="frequent"), Rules()):
+            with pytest.raises(BadSetting, match="have left the horizon"):
+                ask(snapshot, question)
+    else:
         frequent = answer(snapshot, Listing, set="frequent", all=True)
         assert frequent["seq"] == len(mined)
         assert dict(figures(frequent["itemsets"], "support")) == naive.frequent(old_history, min_support)

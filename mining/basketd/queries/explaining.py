@@ -12,6 +12,7 @@ from basketd.limits import EXPLAINED_ITEMS
 from basketd.money import to_decimal
 from basketd.queries.answer import Head
 from basketd.queries.deduction import rules_of, signs
+from basketd.queries.heads import has_lost_history
 from basketd.queries.lists import itemsets_of, named, sum_by_row
 from basketd.queries.text import counted
 from basketd.queries.weighing import lines_of
@@ -27,7 +28,7 @@ def explain(snapshot: Snapshot, codes: Int32s) -> Head:
     catalog, borders, chuis = snapshot.catalog, snapshot.borders, snapshot.chuis
     closure = _closure(snapshot.window, codes)
     return {
-        "borders": _in_borders(catalog, borders, codes) if borders else None,
+        "borders": _in_borders(catalog, borders, codes) if borders and not has_lost_history(snapshot) else None,
         "chui": _among_chuis(chuis, codes) if chuis else None,
         "closure": named(catalog, np.array(sorted(closure, key=catalog.ids.__getitem__))) if closure else None,
         "shares": _shares(catalog, snapshot.window, codes),

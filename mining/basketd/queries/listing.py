@@ -15,7 +15,7 @@ from basketd.queries.answer import Answer
 from basketd.queries.columns import Column, Ratios, Rows
 from basketd.queries.deep import Descent
 from basketd.queries.frequent import Lattice, Level
-from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, borders_of, head_of, within
+from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, borders_of, countable_borders, head_of, within
 from basketd.queries.infrequent import first_infrequent
 from basketd.queries.lists import (
     NOTHING_PASSES,
@@ -43,7 +43,8 @@ REMEDY = "Ask for less with --max-size, --without or --limit, leave out --sort, 
 
 
 def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
-    catalog, borders = snapshot.catalog, borders_of(snapshot)
+    catalog = snapshot.catalog
+    borders = countable_borders(snapshot) if question.set in ("frequent", "ifs") else borders_of(snapshot)
     sieve = Sieve.of(catalog, question)
     head = head_of("itemsets", snapshot, borders=borders)
     head |= {"set": question.set, "closed": question.closed, "maximal": question.maximal}

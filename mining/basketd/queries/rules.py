@@ -16,7 +16,7 @@ from basketd.queries.answer import Answer, Head
 from basketd.queries.columns import Column, Ratios, Rows
 from basketd.queries.crowding import suggest_exclusion
 from basketd.queries.frequent import Lattice, Level
-from basketd.queries.heads import borders_of, head_of, within
+from basketd.queries.heads import borders_of, countable_borders, head_of, within
 from basketd.queries.listing import why_empty
 from basketd.queries.lists import Sieve, in_order, item_columns, page_of, steady
 from basketd.queries.lookup import codes_of, label
@@ -50,7 +50,7 @@ class Found(NamedTuple):
 
 
 def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
-    catalog, borders = snapshot.catalog, borders_of(snapshot)
+    catalog, borders = snapshot.catalog, countable_borders(snapshot)
     sieve = Sieve.of(catalog, question)
     conditions, outcomes = codes_of(catalog, question.if_), codes_of(catalog, question.then)
     head = head_of("rules", snapshot, borders=borders)
