@@ -103,6 +103,13 @@ def numbered(connection: sa.Connection, number: int) -> Entry | None:
     return _first(connection, _NEWEST.where(_C.number == number))
 
 
+def original_of(connection: sa.Connection, entry: Entry) -> int:
+    """The number of the delivery that first stood in its place."""
+    while entry.replaces and (earlier := numbered(connection, entry.replaces)):
+        entry = earlier
+    return entry.number
+
+
 def page(
     connection: sa.Connection,
     limit: int,

@@ -6,7 +6,7 @@ first seq, except that a replacement stands where the delivery that it replaces 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import sqlalchemy as sa
@@ -29,6 +29,13 @@ _BLOBS = Blobs(log_blobs)
 _INSERT = log.insert()
 
 
+class Place(NamedTuple):
+    """Where a replacement stands. Empty deliveries share a position with the next, so the number settles ties."""
+
+    position: int
+    delivery: int  # the first that stood there
+
+
 @dataclass(frozen=True)
 class Encoded:
     """An entry that is ready to be written. Making it needs no connection."""
@@ -37,12 +44,13 @@ class Encoded:
     data: bytes
 
     @classmethod
-    def of(cls, batches: Batches, position: int | None = None, weight: int | None = None) -> Self:
+    def of(cls, batches: Batches, place: Place | None = None, weight: int | None = None) -> Self:
         seqs = batches.table["seq"]
         row = {
             "first_seq": int(seqs[0]),
             "last_seq": int(seqs[-1]),
-            "position": position or int(seqs[0]),
+            "position": place.position if place else int(seqs[0]),
+            "stands_for": place.delivery if place else 0,
             "batches": len(seqs),
             "baskets": len(batches.baskets),
             "weight": weight_of(batches) if weight is None else weight,
@@ -69,7 +77,7 @@ def append(connection: sa.Connection, entry: Encoded) -> None:
 
 def index(connection: sa.Connection) -> Array:
     """Every entry's row, in order."""
-    rows = connection.execute(log.select().order_by(log.c.position, log.c.first_seq.desc()))
+    rows = connection.execute(log.select().order_by(log.c.position, log.c.stands_for == 0, log.c.stands_for))
     return np.array([tuple(row) for row in rows], ENTRY)
 
 
@@ -120,7 +128,7 @@ def pack_small(database: Database, up_to: int) -> None:
     """Rewrite runs of small entries as one, up to this seq. Nothing else may remove entries meanwhile."""
     with database.reading() as connection:
         found = index(connection)
-    for run in (run for run in _runs(found[found["last_seq"] <= up_to]) if len(run) > 1):
+    for run in (run for run in _runs(found) if len(run) > 1 and run["last_seq"][-1] <= up_to):
         with database.reading() as connection:
             packed = Encoded.of(pack([read(connection, entry) for entry in run]))
         with database.writing() as connection:
@@ -141,7 +149,7 @@ def _runs(chosen: Array) -> Iterator[Array]:
 
 def _packable(chosen: Array) -> Iterator[Array]:
     """Neighbours that can be one entry: small, with consecutive seqs, and none of them a replacement."""
-    in_place = chosen["position"] == chosen["first_seq"]
+    in_place = chosen["stands_for"] == 0
     follows = [False, *(in_place[1:] & in_place[:-1] & (chosen["first_seq"][1:] == chosen["last_seq"][:-1] + 1))]
     start = total = 0
     for at, baskets in enumerate(chosen["baskets"].tolist()):

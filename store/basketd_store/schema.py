@@ -52,7 +52,8 @@ log = Table(
     "log",
     metadata,
     Column("first_seq", Integer, primary_key=True),
-    *_integers("last_seq", "position", "batches", "baskets", "weight", "first_time", "last_time", "blob", "pieces"),
+    *_integers("last_seq", "position", "stands_for"),
+    *_integers("batches", "baskets", "weight", "first_time", "last_time", "blob", "pieces"),
 )
 log_blobs = _blobs("log_blobs")
 

@@ -217,3 +217,25 @@ def test_a_replacement_by_name_is_safe_to_send_again(tmp_path):
     with started(tmp_path) as engine:
         grown(engine, 0)
         assert [grown(engine, 1, name="fixed.txt", replace="day.txt").duplicate for _ in range(2)] == [False, True]
+
+
+def test_a_checkpoint_that_is_older_than_a_replacement_leaves_its_place_open(tmp_path, monkeypatch):
+    monkeypatch.setattr(log, "WORTH_PACKING", 2)
+    with started(tmp_path) as engine:
+        for baskets in [BATCHES[0], [], *BATCHES[2:6]]:
+            push(engine, baskets)
+        push(engine, BATCHES[1], replace="2")
+        with engine._context.reshaping:
+            log.pack_small(engine._context.database, up_to=5)
+        retune(engine, min_support=3)
+        assert answers(engine) == expected(BATCHES[:6], min_support=3)
+
+
+@pytest.mark.parametrize("order", [(1, 2, 3), (3, 2, 1), (2, 1, 3, 4)])
+def test_replacements_of_empty_exports_keep_their_order(tmp_path, order):
+    with started(tmp_path, window=2) as engine:
+        for baskets in ([], [], BATCHES[9]):
+            push(engine, baskets)
+        for number in order:
+            push(engine, BATCHES[number if number < 4 else 2], replace=str(number))
+        assert answers(engine) == expected(BATCHES[1:4], window=2)

@@ -61,13 +61,13 @@ class Books:
             self._reject(parcel, str(error))
             return error
 
-    def close(self, position: int | None = None) -> Batches | None:
+    def close(self, place: log.Place | None = None) -> Batches | None:
         """Log the transaction's batches, as one entry, and return them for the miners."""
         unlogged, self._unlogged = self._unlogged, []
         if not unlogged:
             return None
         batches = pack(unlogged)
-        log.append(self._connection, log.Encoded.of(batches, position, self._weight - self._logged_weight))
+        log.append(self._connection, log.Encoded.of(batches, place, self._weight - self._logged_weight))
         self._logged_weight = self._weight
         return batches
 
@@ -83,7 +83,9 @@ class Books:
         except BadInput:
             self.refresh()
             raise
-        self.close(old.position)  # the miners get it by rebuilding
+        self.close(
+            log.Place(old.position, ledger.original_of(self._connection, old))
+        )  # the miners get it by rebuilding
         return _receipt(entry)
 
     def _count(self, parcel: Parcel, known: identity.Known, old: Entry | None = None) -> Entry:

@@ -22,7 +22,8 @@ def upgrade() -> None:
     op.create_table(
         "log",
         key("first_seq"),
-        *integers("last_seq", "position", "batches", "baskets", "weight", "first_time", "last_time", "blob", "pieces"),
+        *integers("last_seq", "position", "stands_for"),
+        *integers("batches", "baskets", "weight", "first_time", "last_time", "blob", "pieces"),
     )
     op.create_table("checkpoints", key("number"), Column("manifest", LargeBinary, nullable=False))
     for name in ("log_blobs", "checkpoint_blobs", "open_receipt"):
