@@ -97,10 +97,10 @@ def test_a_web_page_saved_as_a_workbook_is_refused():
 
 
 def test_tab_separated_names_are_not_split_at_their_spaces():
-    text = "tea\twhole milk\njam\n"
+    text = "tea\twhole milk\njam\trye\n"
     assert "--layout baskets" in refusal(text, "day.txt")
-    assert baskets(text, "day.txt", layout="baskets") == [{"tea": 1, "whole milk": 1}, {"jam": 1}]
-    assert baskets("# two words\ntea\tjam\n", "day.txt") == [{"tea": 1, "jam": 1}]
+    assert baskets(text, "day.txt", layout="baskets") == [{"tea": 1, "whole milk": 1}, {"jam": 1, "rye": 1}]
+    assert baskets("# two words\n" + "tea\tjam\n" * 2, "day.txt") == [{"tea": 1, "jam": 1}] * 2
 
 
 def test_counts_before_the_items_of_a_cell_are_quantities():
@@ -124,3 +124,9 @@ def test_a_workbook_with_macros(tmp_path):
         for number, row in enumerate([["Receipt", "Item", "Amount"], [1, "tea", 5], [1, "jam", 2]]):
             sheet.write_row(number, 0, row)
     assert baskets(path.read_bytes(), path.name) == TEA_AND_JAM
+
+
+def test_remedies_can_be_pasted_into_a_shell():
+    text = "Order No,Sale Date,Item\n1,2024-03-13,tea\n1,2024-03-15,jam\n"
+    assert "--columns 'basket=Order No+Sale Date'" in refusal(text)
+    assert "--columns amount=none" in refusal("Order,Item,Price,Subtotal,Total\n1,tea,1,2,3\n")

@@ -87,9 +87,10 @@ def _has_header(data: bytes, reading: Reading) -> bool:
 
 
 def _check_tabs(report: Report, data: bytes) -> None:
-    """Where a spreadsheet's tabs part the items, `whole milk` is one."""
+    """Where a spreadsheet's tabs part the items, `whole milk` is one. A stray tab on one line is only a space."""
     rows = b"\n".join(re.findall(rb"(?m)^[^#%@\n].*", data[:2000])) if b"\t" in data[:2000] else b""
-    if re.search(rb"[A-Za-z]\t+[A-Za-z]", rows) and re.search(rb"[A-Za-z] [A-Za-z]", rows):
+    tabbed = re.findall(rb"(?m)^.*[A-Za-z]\t+[A-Za-z]", rows)
+    if len(tabbed) > 1 and re.search(rb"[A-Za-z] [A-Za-z]", rows):
         remedy = "Set --layout baskets if only tabs part the items, or --layout spmf if spaces do too."
         raise report.error("it has both tabs and spaces between words", remedy)
 

@@ -171,6 +171,8 @@ def _by_name(report: Report, role: str, free: list[str], nested: str | None) -> 
         found = found or clock
     if len(found) > 1 and role != "name":
         remedy = f"Say which, like {columns_flag(role, found[0])}."
+        if role == "amount" and candidates("price", free):
+            remedy += " For quantity × price, set --columns amount=none."
         raise report.error(f"{listed(found)} could each be the {role}", remedy)
     return tuple(found[:1])
 

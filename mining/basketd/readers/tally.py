@@ -18,6 +18,7 @@ from basketd.readers.cells import Column
 from basketd.readers.numbers import Decimals, product
 from basketd.readers.parallel import in_parallel
 from basketd.readers.report import Report, quoted
+from basketd.readers.roles import columns_flag
 from basketd.settings.mining import HOUR
 
 STRETCH_LINES = 100_000  # worked on at a time, so that only the result is ever held in full width
@@ -156,7 +157,8 @@ def _times(report: Report, lines: Lines, offsets: Int64s, rows: Array) -> Int64s
             f"{header} {quoted(lines.basket.text(late))} is dated {quoted(lines.time.text(late))} here and "
             f"{quoted(lines.time.text(early))} on {report.unit} {lines.numbers[early]}, so it is not one basket"
         )
-        remedy = f"For a basket each day, set --columns basket={header}+{date}; to join the days, --columns time=none."
+        daily = columns_flag("basket", f"{header}+{date}")
+        remedy = f"For a basket each day, set {daily}; to join the days, --columns time=none."
         raise report.error(cause, remedy, lines.numbers[late])
     return np.asarray(first)
 
@@ -168,9 +170,8 @@ def _check_tills(report: Report, lines: Lines, offsets: Int64s, rows: Array) -> 
     for row in rows[tills != np.repeat(tills[offsets[:-1]], np.diff(offsets))][:1]:
         header = lines.basket.header
         cause = f"{header} {quoted(lines.basket.text(row))} also occurs with another {lines.till.header}"
-        remedy = (
-            f"To keep them apart, set --columns basket={lines.till.header}+{header}; to join them, basket={header}."
-        )
+        apart, together = (columns_flag("basket", each) for each in (f"{lines.till.header}+{header}", header))
+        remedy = f"To keep them apart, set {apart}; to join them, {together}."
         raise report.error(cause, remedy, lines.numbers[row])
 
 
