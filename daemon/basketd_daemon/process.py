@@ -42,6 +42,7 @@ def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool) -> NoRetu
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     sys.setswitchinterval(SWITCH_SECONDS)
     reuse_freed_memory()
+    sys.modules["pandas"] = None  # type: ignore[assignment]  # where it is installed, Arrow would import it: 35 MiB
     status = _run(file, flags, yes)
     atexit._run_exitfuncs()
     os._exit(status)  # the state is closed; a thread that is still compiling or answering a query is not waited for

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from basketd.arrays import Array, Record
 from basketd.baskets import BATCH, NAME_VOTE, RETURN, Baskets, Batches, Names
+from basketd.money import UNIT
 from basketd_store import records
 
 _RECEIPTS = pa.schema([("receipt", pa.string())])
@@ -22,8 +23,9 @@ def encode(batches: Batches) -> bytes:
         "ids": _packed(baskets.ids),
         "offsets": baskets.offsets,
         "items": baskets.items,
-        "utilities": baskets.utilities,
     }
+    if batches.basis != "count" or (baskets.utilities != UNIT).any():
+        record["utilities"] = baskets.utilities
     if baskets.times is not None:
         record["times"] = baskets.times
     if baskets.receipts is not None:
@@ -45,7 +47,7 @@ def decode(sealed: bytes) -> Batches:
         msgpack.unpackb(record["ids"]),
         record["offsets"],
         record["items"],
-        record["utilities"],
+        record["utilities"] if "utilities" in record else np.full(len(record["items"]), UNIT, np.int64),
         record.get("times"),
         None if receipts is None else pa.ipc.read_record_batch(pa.py_buffer(receipts), _RECEIPTS).column(0),
     )
