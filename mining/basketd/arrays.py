@@ -1,9 +1,13 @@
 """Array types, and the few operations on ragged rows that every part needs."""
 
+import mmap
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+MAPPED_BYTES = 4 << 20
 
 Array = NDArray[Any]
 Cells = Any
@@ -31,12 +35,24 @@ def take_rows(offsets: Array, rows: Array) -> tuple[Int64s, Int64s]:
     return taken, np.repeat(offsets[rows] - taken[:-1], sizes) + np.arange(taken[-1])
 
 
-def with_room(array: Array, size: int, fill: int = 0) -> Array:
-    """The array itself if it has `size` rows, else a longer copy. Spare zeros cost no memory until written."""
+def roomy_zeros(size: int, dtype: DTypeLike) -> Array:
+    """For a large array that is seldom full. Its pages cost nothing until written, and go straight back when freed.
+
+    From the C library's heap it would take the place of freed memory, all of it resident, and leave holes behind.
+    """
+    nbytes = int(size) * np.dtype(dtype).itemsize
+    if nbytes < MAPPED_BYTES:
+        return np.zeros(size, dtype)
+    pages = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # a kernel without huge pages
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, dtype)
+
+
+def with_room(array: Array, size: int) -> Array:
+    """The array itself if it has `size` cells, else a longer copy."""
     if size <= len(array):
         return array
-    longer = np.zeros((size + size // 2, *array.shape[1:]), array.dtype)
+    longer = roomy_zeros(size + size // 2, array.dtype)
     longer[: len(array)] = array
-    if fill:
-        longer[len(array) :] = fill
     return longer

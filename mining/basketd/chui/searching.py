@@ -76,7 +76,7 @@ class Searcher:
 
     @property
     def is_bloated(self) -> bool:
-        return len(self.stack.items) * BYTES_PER_STACK_CELL + sum(a.nbytes for a in self.branches) > 96 * MIB
+        return len(self.stack.items) * BYTES_PER_STACK_CELL + sum(a.nbytes for a in self.branches) > 56 * MIB
 
 
 @dataclass(frozen=True)

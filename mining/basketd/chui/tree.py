@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Bools, Int32s, Int64s, Record
+from basketd.arrays import Array, Bools, Int32s, Int64s, Record, roomy_zeros
 from basketd.jit import at, kernel, step
 from basketd.window import WindowView
 
@@ -63,14 +63,16 @@ class Order(NamedTuple):
 
 
 def empty_tree(nodes: int, edges: int, members: int) -> Tree:
-    return Tree(np.empty(nodes, NODE), np.empty(edges, EDGE), np.empty(members, np.int32), np.zeros(3, np.int64))
+    return Tree(
+        roomy_zeros(nodes, NODE), roomy_zeros(edges, EDGE), roomy_zeros(members, np.int32), np.zeros(3, np.int64)
+    )
 
 
 def grown(tree: Tree, sizes: Array) -> Tree:
     """The same tree with room for so many nodes, edges and members."""
     arrays = []
     for array, used, size in zip(tree[:3], tree.used.tolist(), sizes.tolist(), strict=True):
-        arrays.append(array if size <= len(array) else np.empty(2 * size, array.dtype))
+        arrays.append(array if size <= len(array) else roomy_zeros(2 * size, array.dtype))
         if arrays[-1] is not array:
             arrays[-1][:used].view(np.uint8)[:] = array[:used].view(np.uint8)
     return Tree._make([*arrays, tree.used])

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from basketd.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
+from basketd.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, roomy_zeros, take_rows
 from basketd.budget import Budget
 from basketd.history import counting, tidlists
 from basketd.history.tidlists import TidLists
@@ -28,12 +28,12 @@ _spare_words: deque[Bits] = deque(maxlen=CORES)
 def _scratch(words: int) -> Iterator[Bits]:
     """Fresh pages cost more than the counting, so a few buffers are used again."""
     if words > KEPT_WORDS:
-        yield np.empty(words, np.uint64)
+        yield roomy_zeros(words, np.uint64)
         return
     try:
         buffer = _spare_words.pop()
     except IndexError:
-        buffer = np.empty(KEPT_WORDS, np.uint64)
+        buffer = roomy_zeros(KEPT_WORDS, np.uint64)
     yield buffer[:words]
     _spare_words.append(buffer)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from basketd.arrays import Int64s, offsets_of, with_room
+from basketd.arrays import Int64s, offsets_of, roomy_zeros, with_room
 from basketd.window.lines import ChLists, Lines, append_tids
 
 
 def _room_for(sizes: Int64s) -> Int64s:
-    return sizes + (sizes >> 1) + np.minimum(sizes, 3)
+    return sizes + (sizes >> 2) + np.minimum(sizes, 4)
 
 
 class Index:
@@ -15,7 +15,7 @@ class Index:
         self._room = _room_for(support)
         starts = offsets_of(self._room)
         self._end = int(starts[-1])
-        self._lists = ChLists(starts[:-1], np.zeros_like(support), np.empty(2 * self._end + 1024, np.int32))
+        self._lists = ChLists(starts[:-1], np.zeros_like(support), roomy_zeros(self._end * 3 // 2 + 1024, np.int32))
         append_tids(lines, tids, self._lists)
 
     def view(self, codes: int) -> ChLists:
