@@ -38,7 +38,7 @@ def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
         rows.keep[again] = False
     labels = [column.matching(TOTALS) for column in keys]
     if len(keys) > 1:
-        _leave_out_totals(rows, _subtotals(rows, *keys))
+        _leave_out_totals(rows, _subtotals(rows, keys[0], keys[1], labels[1]))
     suspects = keys[0].rows_with(labels[0] | (keys[0].sizes() == 0))
     if len(suspects):
         blank = np.all([(column.sizes() == 0)[column.codes[suspects]] for column in columns], axis=0)
@@ -52,14 +52,13 @@ def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
     reject_faults(rows)
 
 
-def _subtotals(rows: Rows, basket: Column, item: Column) -> Array:
+def _subtotals(rows: Rows, basket: Column, item: Column, is_total: Bools) -> Array:
     """Rows with a label and no item, like `1001 Total`. An item called Total is one only if it ends each basket."""
     itemless = item.rows_with(item.sizes() == 0)
     labelled = np.zeros(len(itemless), bool)
     for column in rows.columns.values() if len(itemless) else ():
         label = rf"{TOTALS}|\S (?:total|ergebnis)$" if column is basket else TOTALS
         labelled |= column.matching(label)[column.codes[itemless]]
-    is_total = item.matching(TOTALS)
     named = item.rows_with(is_total)
     if len(named):
         sales = np.flatnonzero((basket.sizes() > 0)[basket.codes] & (item.sizes() > 0)[item.codes] & rows.keep)
