@@ -84,6 +84,7 @@ def restore(
         else:
             print("To count the later files of a watched directory again, repeat this with --replay INBOX/done.")
         print("Later pushes must be sent again. Those that the backup has will be known as duplicates.")
+        print("Later retractions and replacements are undone, so make them again. `basketd batches` shows what counts.")
     finally:
         _hand_over(directory)
 

@@ -45,6 +45,7 @@ def test_the_ledger_a_backup_and_a_restore(tmp_path):
 
         restored = daemon.cli("restore", backup, "--replay", daemon.inbox / "done").stdout
         assert "ends at batch 2" in restored and "Replayed 2 files; the backup already had 1" in restored
+        assert "retractions and replacements are undone" in restored
         [kept] = daemon.state.glob("replaced-*")
         assert sql(kept, "SELECT max(number) FROM deliveries") == [(5,)]
         daemon.start()
