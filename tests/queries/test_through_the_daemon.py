@@ -41,15 +41,14 @@ KINDS = {"object": dict, "array": list, "integer": int, "number": int | Decimal,
 
 def assert_fits(value, schema):
     """Stricter than JSON Schema: a field that is not described is an error too."""
-    kind, *nullable = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
-    if value is None and nullable:
-        return
-    assert isinstance(value, KINDS[kind]), (value, schema)
-    if kind == "object":
-        assert set(schema["required"]) <= set(value) <= set(schema["properties"])
+    kinds = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+    assert any(isinstance(value, KINDS.get(kind, type(None))) for kind in kinds), (value, schema)
+    if isinstance(value, dict):
+        fields = schema.get("properties") or dict.fromkeys(value, schema["additionalProperties"])
+        assert set(schema.get("required", ())) <= set(value) <= set(fields)
         for name, field in value.items():
-            assert_fits(field, schema["properties"][name])
-    for each in value if kind == "array" else ():
+            assert_fits(field, fields[name])
+    for each in value if isinstance(value, list) else ():
         assert_fits(each, schema["items"])
 
 
@@ -78,6 +77,26 @@ def test_a_command_prints_what_python_answers(shop, snapshot, words, question, s
     assert_fits(printed, described(shop, "get", f"/v1/{printed['query']}"))
     table = shop.cli(*words.split()).stdout
     assert shown in table and "2025-04-14" in table
+
+
+def test_the_other_calls_answer_as_they_are_described(tmp_path):
+    with running(tmp_path, "--watch", tmp_path / "inbox") as daemon:
+        paths = daemon.client.get("/v1/openapi.json")["paths"]
+
+        def check(method, path, document):
+            assert_fits(document, paths[path][method]["responses"]["200"]["content"]["application/json"]["schema"])
+
+        for files in ([], FILES[:2]):
+            for name, content in files:
+                check("post", "/v1/batches", daemon.client.push(content, name))
+            for name in ("checkpoint", "pause", "resume", "verify", "dismiss", "reload") if files else ():
+                check("post", f"/v1/{name}", daemon.client.post(f"/v1/{name}"))
+            eventually(lambda files=files: not files or daemon.client.get("/v1/changes")["changes"])
+            for name in ("status", "settings", "batches", "sales", "products", "standings", "checkpoint", "changes"):
+                check("get", f"/v1/{name}", daemon.client.get(f"/v1/{name}"))
+        check("get", "/healthz", daemon.client.get("/healthz"))
+        check("post", "/v1/retract", daemon.client.post("/v1/retract", delivery=1))
+        check("post", "/v1/stop", daemon.client.post("/v1/stop"))
 
 
 def test_the_papers_ch_list():
