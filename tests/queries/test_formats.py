@@ -147,3 +147,9 @@ def test_json_csv_and_arrow_hold_the_same_rows(question):
             assert (pytest.approx(float(value), rel=1e-5) if isinstance(record[name], float) else value) == record[name]
             if isinstance(value, int | Decimal) and not isinstance(value, bool):
                 assert Decimal(cell) == value
+
+
+def test_spmf_does_not_pair_historys_support_with_the_windows_utility():
+    snapshot = mined([[{"a": 2}], [{"a": 3}]], window=1)
+
+    assert b"".join(ask(snapshot, Support(item=("a",))).chunks("spmf")) == b"a #SUP: 2\n"

@@ -110,7 +110,8 @@ def json_of(rows: Rows) -> bytes:
 
 def _lines(rows: Rows, format: str) -> Iterator[bytes]:
     if format == "spmf":
-        rows = {name: column for name, column in rows.items() if name in SPMF_LABELS}
+        labelled = SPMF_LABELS.keys() - {"utility"} if "window_support" in rows else SPMF_LABELS  # not history's
+        rows = {name: column for name, column in rows.items() if name in labelled}
     between = Cells.of([text.encode() for text in _between(rows, format)])
     for start in range(0, len(next(iter(rows.values()))), SLICE_ROWS):
         yield _interleave(between, [column.cells(slice(start, start + SLICE_ROWS), format) for column in rows.values()])
