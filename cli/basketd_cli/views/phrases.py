@@ -59,7 +59,7 @@ def shift(trend: Document) -> str:
     """Against what the time before would lead one to expect."""
     if not (trend["before_support"] and trend["window_support"]):
         return "new" if trend["window_support"] else "gone"
-    times = trend["window_support"] / float(trend["expected"])
+    times = float(trend["ratio"])
     return f"×{ratio(Decimal(times))}" if times >= 2 else f"{times - 1:+.0%}".replace("-", "−")
 
 
