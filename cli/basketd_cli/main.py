@@ -87,6 +87,8 @@ def _root(version: bool = typer.Option(False, "--version", callback=_show_versio
 class _TidyHelp:
     """Typer keeps a docstring's line ends, and shows Python's types for switches and arguments."""
 
+    help: str | None
+
     def format_help(self: Any, ctx: Any, formatter: Any) -> None:
         paragraphs = inspect.cleandoc(self.help or "").split("\n\n")
         self.help = "\n\n".join(each if each[:1] == "\b" else each.replace("\n", " ") for each in paragraphs)
