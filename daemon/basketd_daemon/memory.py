@@ -1,9 +1,11 @@
-"""How much memory the process may use, and how the C library hands it out."""
+"""How much memory the process may use, and how it uses less."""
 
 import ctypes
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.abc import MetaPathFinder
 from pathlib import Path
 
 from basketd.limits import MIB
@@ -18,6 +20,17 @@ def reuse_freed_memory() -> None:
         mallopt(M_ARENA_MAX, 1)
         mallopt(M_MMAP_THRESHOLD, 16 * MIB)
         mallopt(M_TRIM_THRESHOLD, 48 * MIB)
+
+
+class _NoPandas(MetaPathFinder):
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
+        if fullname == "pandas":
+            raise ModuleNotFoundError("The daemon does without pandas.", name=fullname)
+
+
+def do_without_pandas() -> None:
+    """Arrow imports it wherever it happens to be installed, which costs 35 MiB."""
+    sys.meta_path.insert(0, _NoPandas())
 
 
 def memory_limit(root: Path = Path("/")) -> int:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from basketd.errors import BadSetting, BasketdError
 from basketd_daemon.logs import log_to_stderr
-from basketd_daemon.memory import reuse_freed_memory
+from basketd_daemon.memory import do_without_pandas, reuse_freed_memory
 from basketd_daemon.notify import notify
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool) -> NoRetu
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     sys.setswitchinterval(SWITCH_SECONDS)
     reuse_freed_memory()
-    sys.modules["pandas"] = None  # type: ignore[assignment]  # where it is installed, Arrow would import it: 35 MiB
+    do_without_pandas()
     status = _run(file, flags, yes)
     atexit._run_exitfuncs()
     os._exit(status)  # the state is closed; a thread that is still compiling or answering a query is not waited for

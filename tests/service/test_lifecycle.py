@@ -13,6 +13,7 @@ import time
 import pytest
 
 from basketd.client import Client, Refused
+from basketd.jit import cache_root
 from tests.daemons import BASKETD, Daemon, basketd, eventually, running
 
 
@@ -192,3 +193,12 @@ def test_a_pager_may_pause_and_one_too_many_fails_loudly(tmp_path):
         (_, complaint), _ = (pager.communicate() for pager in pagers)
     assert [pager.returncode for pager in pagers] == [3, 0]
     assert b"not complete" in complaint and rows.count(b"\n") == 2**17
+
+
+def test_a_start_with_sound_kernels_compiles_nothing(tmp_path):
+    with running(tmp_path) as daemon:
+        daemon.kill()
+        compiled = {path: path.stat().st_mtime_ns for path in cache_root().rglob("*.nbc")}
+        daemon.start()
+    assert compiled
+    assert {path: path.stat().st_mtime_ns for path in cache_root().rglob("*.nbc")} == compiled
