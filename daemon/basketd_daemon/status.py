@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
     from basketd_daemon.daemon import Daemon
 
-KINDS_OF_PROBLEM = ("hung", "storage", "stale", "rejections", "silence", "directory", "configuration")
+KINDS_OF_PROBLEM = ("hung", "storage", "checkpoint", "stale", "rejections", "silence", "directory", "configuration")
 SINCE_START = {
     "deliveries": "Deliveries that were counted.",
     "duplicates": "Deliveries that had been counted before.",
@@ -45,6 +45,7 @@ def problems_of(daemon: Daemon, expect_every: Duration | None = None) -> dict[st
     sentences = (
         hung and f"The engine is stuck: {hung}. Restart the daemon; nothing is lost.",
         health.storage_error,
+        health.checkpoint_error,
         " ".join(daemon.engine.view.reasons.values()),
         health.rejections and _rejections(health.rejections),
         expect_every and silence > expect_every and _silence(silence, expect_every),

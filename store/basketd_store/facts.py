@@ -16,6 +16,7 @@ _SMALL = facts.select().where(facts.c.name != "standings")
 class Facts:
     mining: dict[str, Any] | None = None  # the settings in force, as `Mining.written` gives them
     reading: dict[str, Any] = field(default_factory=dict)  # as last given, for a replay after a restore
+    keep_baskets: int | None = None  # as last given, since a lower one discards data
     generation: int = 1
     basis: Basis | None = None
     layout: dict[str, str] = field(default_factory=dict)

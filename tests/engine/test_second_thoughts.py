@@ -239,3 +239,23 @@ def test_replacements_of_empty_exports_keep_their_order(tmp_path, order):
         for number in order:
             push(engine, BATCHES[number if number < 4 else 2], replace=str(number))
         assert answers(engine) == expected(BATCHES[1:4], window=2)
+
+
+def test_keeping_fewer_baskets_needs_consent(tmp_path):
+    with started(tmp_path) as engine:
+        push_all(engine)
+    with pytest.raises(NeedsConsent, match="--keep-baskets 0 would discard"):
+        engine_for(tmp_path, TRIMMED).start()
+    with started(tmp_path, TRIMMED, yes=True) as engine:
+        assert answers(engine) == expected(BATCHES)
+
+
+def test_a_checkpoint_that_fails_is_a_problem_until_one_succeeds(tmp_path, monkeypatch):
+    with started(tmp_path) as engine:
+        push(engine, BATCHES[0])
+        with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+            patched.setattr("basketd_daemon.engine.saver.chains_of", lambda _: 1 / 0)
+            engine.checkpoint()
+        assert "ZeroDivisionError" in engine.health().checkpoint_error
+        engine.checkpoint()
+        assert engine.health().checkpoint_error is None

@@ -18,6 +18,7 @@ class Health:
     last_delivery: float | None = None  # seconds since 1970; heartbeats count, and other duplicates do not
     checkpoint_seq: int | None = None
     checkpoint_time: float | None = None
+    checkpoint_error: str | None = None  # why the last one failed, if not for the disk
     notes: tuple[str, ...] = ()  # on the last change of settings, and on damage that was repaired
 
     # Since the start

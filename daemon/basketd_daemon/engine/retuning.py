@@ -22,6 +22,11 @@ def retune(
     """
     known = facts.read(connection)
     old = new if known.mining is None else Mining.parse(known.mining)
+    if known.keep_baskets != options.keep_baskets:
+        before = replace(options, keep_baskets=known.keep_baskets or 0)
+        if not yes and (lost := _trimmed(log.index(connection), (new, before), (new, options))):
+            raise _refusal([_utilities_lost(f"--keep-baskets {options.keep_baskets}", lost)])
+        facts.write(connection, keep_baskets=options.keep_baskets)
     if known.mining != new.written():
         facts.write(connection, mining=new.written())
     if replace(old, batch_size=new.batch_size, batch_by=new.batch_by).written() == new.written():
@@ -30,7 +35,7 @@ def retune(
     earlier = entries[:0] if history is None else history[history["seq"] < known.logged_from]
     may_be_more = history is None and known.logged_from > 1
     if not yes and (losses := _losses(old, new, options, entries, earlier, may_be_more)):
-        raise NeedsConsent(f"{' '.join(losses)} Nothing was changed. To go ahead, give --yes.")
+        raise _refusal(losses)
     facts.write(connection, generation=known.generation + 1)
     if known.logged_from == 1:
         return _recut(old, new) if len(entries) else []
@@ -43,14 +48,24 @@ def _losses(
     losses = []
     if _is_shorter(new.horizon, old.horizon) and (may_be_more or _overflows(new.horizon, entries, earlier)):
         losses.append(f"--horizon {new.horizon} would discard the history before it for good.")
-    start, new_start = (retention.log_start(entries, mining, options) for mining in (old, new))
-    if new.window != old.window and new_start > start:
-        lost = entries["baskets"][(entries["first_seq"] >= start) & (entries["first_seq"] < new_start)].sum()
-        losses.append(
-            f"--window {new.window} would discard the utilities of {lost:,} baskets for good, so that the window "
-            "could not be widened to them again."
-        )
+    if new.window != old.window and (lost := _trimmed(entries, (old, options), (new, options))):
+        losses.append(_utilities_lost(f"--window {new.window}", lost))
     return losses
+
+
+def _trimmed(entries: Array, old: tuple[Mining, EngineOptions], new: tuple[Mining, EngineOptions]) -> int:
+    """The baskets that the log would keep under the old settings, and not under the new."""
+    start, new_start = retention.log_start(entries, *old), retention.log_start(entries, *new)
+    return int(entries["baskets"][(entries["first_seq"] >= start) & (entries["first_seq"] < new_start)].sum())
+
+
+def _utilities_lost(setting: str, baskets: int) -> str:
+    lost = f"the utilities of {baskets:,} baskets"
+    return f"{setting} would discard {lost} for good, so that the window could not be widened to them again."
+
+
+def _refusal(losses: list[str]) -> NeedsConsent:
+    return NeedsConsent(f"{' '.join(losses)} Nothing was changed. To go ahead, give --yes.")
 
 
 def _shortfalls(old: Mining, new: Mining, entries: Array, earlier: Array) -> list[str]:

@@ -92,9 +92,11 @@ class Saver:
         except StorageFailed as error:
             context.storage_failed(error)
             raise
-        except Exception:
+        except Exception as error:
             logger.exception("The checkpoint at batch %d failed.", seq)
+            context.health.checkpoint_error = f"The last checkpoint failed ({error!r}). Run `basketd verify`."
             raise
+        context.health.checkpoint_error = None
         seconds = round(time.monotonic() - began, 3)
         logger.info("Checkpoint at batch %d: %d bytes in %.2f s.", seq, draft.written, seconds)
         return {"seq": seq, "generation": generation, "bytes": draft.written, "seconds": seconds}
