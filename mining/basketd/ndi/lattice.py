@@ -42,10 +42,11 @@ class GrowingLattice:
 
     def append(self, offsets: Int64s, paths: Array, subsets: Array, support: Array) -> None:
         rows, cells = len(self), len(self.view.paths)
-        arrays: tuple[Array, ...] = self._room
         ends = (rows + len(support) + 1, *[cells + len(paths)] * 2, *[rows + len(support)] * 4)
-        self._room = Lattice._make(with_room(array, end) for array, end in zip(arrays, ends, strict=True))
-        self.view = view = Lattice(*(array[:end] for array, end in zip(self._room, ends, strict=True)))
+        arrays: list[Array] = [*self._room]
+        arrays = [with_room(array, end) for array, end in zip(arrays, ends, strict=True)]
+        self._room = Lattice(*arrays)
+        self.view = view = Lattice(*(array[:end] for array, end in zip(arrays, ends, strict=True)))
         view.offsets[rows:] = cells + offsets
         view.paths[cells:], view.subsets[cells:], view.support[rows:] = paths, subsets, support
 
