@@ -3,10 +3,11 @@
 import numpy as np
 
 from basketd.arrays import Bits, Int32s, Int64s
-from basketd.history.tidlists import TidLists, find, mark_baskets
+from basketd.history.tidlists import Crossed, TidLists, find, mark_baskets
 from basketd.jit import at, kernel, popcount, step, take_ticket
 
 ROWS_PER_TICKET = 512
+ITEMS_PER_TICKET = 16
 
 
 @step
@@ -86,21 +87,18 @@ def count_itemsets(
 
 @kernel
 def count_pairs(
-    offsets: Int64s, lines: Int32s, low: int, high: int, sign: int, cells: Int32s, peaks: Int32s, halt: Int64s
+    crossed: Crossed, first: int, sign: int, cells: Int32s, peaks: Int32s, tickets: Int64s, halt: Int64s
 ) -> None:
-    """Pass baskets of ascending numbers through rows `low` to `high` of a triangle, noting each row's peak."""
-    for basket in range(len(offsets) - 1):
-        if halt[0]:
-            return
-        start = offsets[basket]
-        for line in range(offsets[basket + 1] - 1, start, -1):
-            larger = np.int64(lines[at(line)])
-            if larger < low:
-                break
-            if larger < high:
-                row, peak = larger * (larger - 1) // 2, peaks[at(larger)]
-                for other in range(start, line):
-                    cell = at(row + lines[at(other)])
-                    cells[cell] += sign
-                    peak = max(peak, cells[cell])
-                peaks[at(larger)] = peak
+    """Add to rows `first` onward of a triangle, noting each row's peak. It goes row by row, to stay in the cache."""
+    ends, tids, offsets, lines, places = crossed
+    items = len(ends) - 1
+    for _ in range(first, items, ITEMS_PER_TICKET):
+        low = items if halt[0] else first + take_ticket(tickets) * ITEMS_PER_TICKET
+        for larger in range(low, min(low + ITEMS_PER_TICKET, items)):
+            row, peak = larger * (larger - 1) // 2, peaks[at(larger)]
+            for cell in range(ends[at(larger)], ends[at(larger + 1)]):
+                for line in range(offsets[tids[at(cell)]], places[at(cell)]):
+                    pair = at(row + lines[at(line)])
+                    cells[pair] += sign
+                    peak = max(peak, cells[pair])
+            peaks[at(larger)] = peak

@@ -15,12 +15,11 @@ import numpy as np
 from basketd.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, roomy_zeros, take_rows
 from basketd.budget import Budget
 from basketd.history import counting, tidlists
-from basketd.history.tidlists import TidLists
+from basketd.history.tidlists import Crossed, TidLists
 from basketd.threads import CORES, run_all, threads_for
 
 PAIRS_AT_ONCE = 1 << 18
 KEPT_WORDS = 1 << 21
-_NO_LINES = np.zeros(0, np.int32)
 _spare_words: deque[Bits] = deque(maxlen=CORES)
 
 
@@ -94,18 +93,12 @@ class Segment:
 
     def baskets(self) -> tuple[Int64s, Int32s]:
         """Offsets and item codes, a row for each basket."""
-        offsets, lines = self.rows(np.arange(len(self.lists.codes)))
-        return offsets, self.lists.codes[lines]
+        crossed = self._crossed(np.arange(len(self.lists.codes)))
+        return crossed.offsets, self.lists.codes[crossed.lines]
 
-    def rows(self, positions: Int64s, within: Bits | None = None) -> tuple[Int64s, Int32s]:
-        """For each basket, which of these items it holds, ascending. Baskets not `within` the bitmap are empty."""
+    def _crossed(self, positions: Int64s, within: Bits | None = None) -> Crossed:
         within = ~np.zeros(self.words, np.uint64) if within is None else within
-        sizes = np.zeros(self.size, np.int64)
-        tidlists.deal_lines(self.lists, positions, within, sizes, _NO_LINES)
-        offsets = offsets_of(sizes)
-        lines = np.empty(offsets[-1], np.int32)
-        tidlists.deal_lines(self.lists, positions, within, offsets[:-1].copy(), lines)
-        return offsets, lines
+        return tidlists.cross(self.lists, positions, within, self.size)
 
     def count(
         self,
@@ -141,11 +134,9 @@ class Segment:
             peaks[first : len(codes)] = np.iinfo(np.int32).max
             self._count_pairs_by_bitmaps(codes, first, sign, cells, budget)
             return
-        offsets, lines = self.rows(positions, self.holding_any(positions[first:]) if first else None)
-        shares = threads_for(int(steps[-1]), budget.threads)
-        cuts = [first, *(first + np.searchsorted(steps, steps[-1] * np.arange(1, shares) // shares)), len(codes)]
-        triangle = sign, cells, peaks, budget.halt
-        run_all(lambda n: counting.count_pairs(offsets, lines, cuts[n], cuts[n + 1], *triangle), shares)
+        crossed = self._crossed(positions, self.holding_any(positions[first:]) if first else None)
+        work = crossed, first, sign, cells, peaks, np.zeros(1, np.int64), budget.halt
+        run_all(lambda _: counting.count_pairs(*work), threads_for(int(steps[-1]), budget.threads))
         budget.check()
 
     def _count_pairs_by_bitmaps(self, codes: Int32s, first: int, sign: int, cells: Int32s, budget: Budget) -> None:

@@ -19,6 +19,16 @@ class TidLists(NamedTuple):
     tids: Array  # the lists, end to end
 
 
+class Crossed(NamedTuple):
+    """The lines of some items, which are numbered from 0, both ways round."""
+
+    ends: Int64s  # item n is in the baskets tids[ends[n] : ends[n + 1]]
+    tids: Array
+    offsets: Int64s  # basket b holds the items lines[offsets[b] : offsets[b + 1]], ascending
+    lines: Int32s
+    places: Int32s  # beside each tid, where that line is
+
+
 def transpose(offsets: Int64s, items: Int32s, codes: Int32s) -> TidLists:
     """From baskets whose lines `items` are positions in `codes`."""
     baskets = len(offsets) - 1
@@ -107,25 +117,45 @@ def mark_any(lists: TidLists, positions: Int64s, bitmap: Bits) -> None:
         mark_baskets(lists, position, bitmap)
 
 
+def cross(lists: TidLists, positions: Int64s, within: Bits, baskets: int) -> Crossed:
+    """The lines of the items at these positions, in the baskets `within` a bitmap."""
+    most = int(lists.ends[-1]) + 1  # pages that are never written cost nothing
+    ends, tids = np.zeros(len(positions) + 1, np.int64), np.empty(most, np.uint16)
+    _gather_tids(lists, positions, within, ends, tids)
+    crossed = Crossed(ends, tids, np.zeros(baskets + 2, np.int64), *np.empty((2, ends[-1]), np.int32))
+    _deal_lines(crossed)
+    return crossed._replace(offsets=crossed.offsets[:-1])
+
+
 @kernel
-def deal_lines(lists: TidLists, positions: Int64s, within: Bits, cursors: Int64s, lines: Int32s) -> None:
-    """Give each basket `within` the numbers of the `positions` that it holds. With no `lines`, only count them."""
-    dense, writing = len(lists.bitmaps), len(lines) > 0
+def _gather_tids(lists: TidLists, positions: Int64s, within: Bits, ends: Int64s, tids: Array) -> None:
+    """A tid that is not `within` is written and then overwritten, since a branch on it could not be predicted."""
+    dense, end = len(lists.bitmaps), 0
     for number in range(len(positions)):
         position = positions[number]
         if position >= dense:
             for cell in range(lists.ends[position] - lists.ends[dense], lists.ends[position + 1] - lists.ends[dense]):
-                tid = lists.tids[at(cell)]
-                if within[at(tid >> 6)] & bit_of(tid):
-                    if writing:
-                        lines[at(cursors[tid])] = number
-                    cursors[tid] += 1
+                tid = tids[at(end)] = lists.tids[at(cell)]
+                end += within[at(tid >> 6)] & bit_of(tid) != 0
         elif position >= 0:
             for word in range(len(within)):
                 bits = lists.bitmaps[position, word] & within[word]
                 while bits:
-                    basket = at(word * 64 + lowest_bit(bits))
+                    tids[at(end)], end = word * 64 + lowest_bit(bits), end + 1
                     bits &= bits - np.uint64(1)
-                    if writing:
-                        lines[at(cursors[basket])] = number
-                    cursors[basket] += 1
+        ends[number + 1] = end
+
+
+@kernel
+def _deal_lines(crossed: Crossed) -> None:
+    """A counting sort. Offsets start out one place late, and serve as cursors until they have moved into place."""
+    ends, tids, offsets, lines, places = crossed
+    for cell in range(ends[-1]):
+        offsets[at(tids[cell] + 2)] += 1
+    for basket in range(2, len(offsets)):
+        offsets[basket] += offsets[at(basket - 1)]
+    for number in range(len(ends) - 1):
+        for cell in range(ends[number], ends[number + 1]):
+            cursor = at(tids[at(cell)] + 1)
+            lines[at(offsets[cursor])], places[at(cell)] = number, offsets[cursor]
+            offsets[cursor] += 1

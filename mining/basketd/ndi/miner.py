@@ -18,6 +18,7 @@ from basketd.ndi.classify import Rules, Sweep, classify, take_stock
 from basketd.ndi.explore import BYTES_PER_CELL, explore
 from basketd.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
 from basketd.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
+from basketd.ndi.supersets import GrowingSupersets
 from basketd.settings.mining import Mining
 from basketd.threads import run_all, threads_for
 
@@ -32,6 +33,7 @@ class NdiMiner:
     _item_rows: Int64s  # by slot
     _pair_rows: Int64s
     _pair_cells: Int64s  # where the triangle counts each of those
+    _supersets: GrowingSupersets | None  # of the explored sets, once they are needed
 
     def __init__(self, mining: Mining) -> None:
         self.mining = mining
@@ -111,7 +113,9 @@ class NdiMiner:
         self._pair_cells = np.concatenate([self._pair_cells, cells])
 
     def _explore(self, fresh: Int64s, history: HistoryView, budget: Budget) -> None:
-        found = explore(self._lattice.view, fresh, len(self.codes), self._largest, budget)
+        supersets, self._supersets = self._supersets or self._listed_supersets(), None  # wrong if this is cancelled
+        supersets.extend(self._lattice.view, fresh)
+        found = explore(self._lattice.view, supersets.view, fresh, len(self.codes), self._largest, budget)
         budget.afford(BYTES_PER_CELL * (len(self._lattice.view.paths) + len(found.paths)) + self._triangle.cells.nbytes)
         offsets, support = offsets_of(found.sizes), np.zeros(len(found.sizes), np.int64)
         for first in range(0, len(support), COUNTED_AT_ONCE):
@@ -123,7 +127,12 @@ class NdiMiner:
                 )
         self._lattice.append(offsets, found.paths, found.subsets, support)
         self._lattice.view.explored[fresh] = True
-        self._largest = int(found.sizes.max(initial=self._largest))
+        self._largest, self._supersets = int(found.sizes.max(initial=self._largest)), supersets
+
+    def _listed_supersets(self) -> GrowingSupersets:
+        view, supersets = self._lattice.view, GrowingSupersets()
+        supersets.extend(view, np.flatnonzero(view.explored & (np.diff(view.offsets) > 1)))
+        return supersets
 
     def _classify(self, first: int, rules: Rules, budget: Budget, threads: int | None) -> None:
         view, cells, settled, self._settled = self._lattice.view, 1 << self._largest, self._settled, 0
@@ -170,7 +179,7 @@ class NdiMiner:
         self._item_rows, self._pair_rows = np.flatnonzero(sizes == 1), np.flatnonzero(sizes == 2)
         starts = view.offsets[self._pair_rows]
         self._pair_cells = cell_of(view.paths[starts], view.paths[starts + 1])
-        self._largest = int(sizes.max(initial=2))
+        self._largest, self._supersets = int(sizes.max(initial=2)), None
 
     def export(self) -> Record:
         self._absorb(Budget(threads=1))
