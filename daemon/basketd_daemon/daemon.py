@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from basketd import heap
 from basketd.addresses import SOCKET_NAME
 from basketd.errors import BadSetting, BasketdError
 from basketd.settings.service import Address
@@ -122,6 +123,7 @@ class Daemon:
         starting.result()
         self._watch()
         gc.freeze()  # all that start-up made stays, and a full collection of it would stall a delivery for 100 ms
+        heap.warm_up()
         self.unavailable = None
         self._ready.set()
         places = [str(self.configuration.state / SOCKET_NAME), *([str(self.address)] if self.address else [])]

@@ -1,6 +1,5 @@
 """How much memory the process may use, and how it uses less."""
 
-import ctypes
 import os
 import sys
 from collections.abc import Iterator
@@ -11,15 +10,6 @@ from pathlib import Path
 from basketd.limits import MIB
 
 RESIDENT_WHEN_IDLE = 256 * MIB
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # glibc's malloc.h
-
-
-def reuse_freed_memory() -> None:
-    """A batch passes through several threads. With one heap, each reuses what the last freed and faults in no pages."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_ARENA_MAX, 1)
-        mallopt(M_MMAP_THRESHOLD, 16 * MIB)
-        mallopt(M_TRIM_THRESHOLD, 48 * MIB)
 
 
 class _NoPandas(MetaPathFinder):

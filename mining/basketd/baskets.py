@@ -6,6 +6,7 @@ All three carry their own item ids, so each can be stored and understood without
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -21,6 +22,15 @@ Basis = Literal["money", "quantity", "count"]
 NO_TIME = np.iinfo(np.int64).min
 
 
+def weight_of(utilities: Int64s) -> int:
+    """Exact up to 2⁶². Past that, which is past every limit, it is only about right."""
+    lowest, highest = int(utilities.min(initial=0)), int(utilities.max(initial=0))
+    absolute = np.abs(utilities) if lowest < 0 else utilities
+    if max(highest, -lowest) * len(utilities) >= 2**62 and (rough := absolute.sum(dtype=np.float64)) >= 2**62:
+        return int(rough)
+    return int(absolute.sum())
+
+
 @dataclass(frozen=True)
 class Baskets:
     """Basket `b` holds lines `offsets[b]:offsets[b + 1]`. None is empty, and none holds an item twice."""
@@ -34,6 +44,11 @@ class Baskets:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @cached_property
+    def weight(self) -> int:
+        """The sum of absolute utilities, which bounds every sum that a miner can make of them."""
+        return weight_of(self.utilities)
 
     def take(self, rows: Array) -> Baskets:
         """The chosen baskets, in the order given."""

@@ -34,3 +34,12 @@ def run_all(job: Callable[[int], Result], threads: int) -> list[Result]:
         if others:
             wait(others)
     return [first, *(other.result() for other in others)]
+
+
+def run_both(first: Callable[[], object], second: Callable[[], object], steps: int, at_most: int | None) -> None:
+    """Two jobs that share nothing: side by side if their steps are worth it, else in turn."""
+    if threads_for(steps, at_most) > 1:
+        run_all(lambda number: (first, second)[number](), 2)
+    else:
+        first()
+        second()

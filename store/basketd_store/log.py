@@ -44,7 +44,7 @@ class Encoded:
     data: bytes
 
     @classmethod
-    def of(cls, batches: Batches, place: Place | None = None, weight: int | None = None) -> Self:
+    def of(cls, batches: Batches, place: Place | None = None) -> Self:
         seqs = batches.table["seq"]
         row = {
             "first_seq": int(seqs[0]),
@@ -53,17 +53,11 @@ class Encoded:
             "stands_for": place.delivery if place else 0,
             "batches": len(seqs),
             "baskets": len(batches.baskets),
-            "weight": weight_of(batches) if weight is None else weight,
+            "weight": batches.baskets.weight,
             "first_time": int(batches.table["first_time"].min()),
             "last_time": int(batches.table["last_time"].max()),
         }
         return cls(row, entries.encode(batches))
-
-
-def weight_of(batches: Batches) -> int:
-    """The sum of absolute utilities, which bounds every sum that a miner can make of them."""
-    utilities = batches.baskets.utilities
-    return int((utilities if utilities.min() >= 0 else np.abs(utilities)).sum())
 
 
 def weight(connection: sa.Connection) -> int:

@@ -42,7 +42,7 @@ class Books:
         """Catch up with what others have written."""
         old, self.facts = self.facts, facts.read(self._connection)
         self.rejections = ledger.open_rejections(self._connection)
-        self._weight = self._logged_weight = log.weight(self._connection)
+        self._weight = log.weight(self._connection)
         if (old.generation, old.forgotten_days) != (self.facts.generation, self.facts.forgotten_days):
             self._receipts = StoredLedger(self._connection)
 
@@ -67,8 +67,7 @@ class Books:
         if not unlogged:
             return None
         batches = pack(unlogged)
-        log.append(self._connection, log.Encoded.of(batches, place, self._weight - self._logged_weight))
-        self._logged_weight = self._weight
+        log.append(self._connection, log.Encoded.of(batches, place))
         return batches
 
     def _replace(self, parcel: Parcel, wanted: str) -> Receipt:
@@ -91,7 +90,7 @@ class Books:
     def _count(self, parcel: Parcel, known: identity.Known, old: Entry | None = None) -> Entry:
         """Nothing is written until nothing can be refused."""
         mining, reading = self._context.mining, self._context.reading
-        delivery = parcel.read(reading, self.facts.layout, known.skip)
+        delivery = parcel.read(reading, self.facts.layout, known.skip, self._context.options.threads)
         if old:
             identity.refuse_overlap(self._connection, parcel, old, known, delivery.baskets)
         counted = count_once(
@@ -125,7 +124,7 @@ class Books:
             admission.check(batches)
         except BadInput as error:
             raise type(error)(f"{name} was not counted: {error}") from None
-        weight = self._weight + log.weight_of(batches)
+        weight = self._weight + batches.baskets.weight
         if weight > TOTAL_UTILITY:
             raise TooLarge(
                 f"{name}: its amounts would overflow the stream's totals. Nothing from it was counted. Look for an "

@@ -24,13 +24,12 @@ class Known(NamedTuple):
 def look_up(connection: sa.Connection, parcel: Parcel, forgotten_until: int | None) -> Known:
     if parcel.identity is None:
         return Known()
-    latest = ledger.last_under(connection, parcel.identity)
-    recognised = parcel.recognise(_taken(latest))
-    if latest and recognised.duplicate:
-        return Known(latest)
-    if latest and not parcel.is_file:
-        raise _key_is_taken(parcel, latest)
-    if latest:
+    if latest := ledger.last_under(connection, parcel.identity):
+        recognised = parcel.recognise(_taken(latest))
+        if recognised.duplicate:
+            return Known(latest)
+        if not parcel.is_file:
+            raise _key_is_taken(parcel, latest)
         return Known(ledger.same_file(connection, parcel.identity, parcel.digest), latest if recognised.skip else None)
     if parcel.modified is not None and forgotten_until is not None and int(parcel.modified) <= forgotten_until:
         raise Conflict(

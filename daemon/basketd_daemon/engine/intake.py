@@ -18,7 +18,6 @@ import sqlalchemy as sa
 from basketd import limits, money
 from basketd.baskets import Batches
 from basketd.errors import BadInput, BasketdError
-from basketd.readers.parallel import on_threads
 from basketd_daemon.engine import identity
 from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
 from basketd_daemon.engine.books import Books, rehearse
@@ -156,8 +155,7 @@ class Intake:
                 if parcel.replace is None:
                     known = identity.look_up(connection, parcel, stored.forgotten_until)
             if known.twin is None:
-                with on_threads(self._context.options.threads):
-                    parcel.read(self._context.reading, stored.layout, known.skip)
+                parcel.read(self._context.reading, stored.layout, known.skip, self._context.options.threads)
 
     def _write(self) -> None:
         while self._open:

@@ -14,8 +14,10 @@ from basketd import readers
 from basketd.baskets import Delivery
 from basketd.counting.file_identity import Recognised, Taken, recognise
 from basketd.errors import BadInput, TooLarge
+from basketd.readers.parallel import on_threads
 from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
+from basketd.threads import run_both
 
 logger = logging.getLogger("basketd.engine")
 
@@ -61,7 +63,6 @@ class Parcel:
     future: Future[Receipt] = field(default_factory=Future)
     size: int = 0
     failures_before: int = 0  # how often storage had failed when it was handed in
-    digest: bytes = b""
     _recognised: tuple[object, Recognised] | None = None
     _read: tuple[object, Delivery | BadInput] | None = None
 
@@ -76,16 +77,27 @@ class Parcel:
         label = f"file:{self.name}" if self.key is None else f"key:{self.key}"
         return hashlib.sha256(name_bytes(label)).digest()[:16]
 
+    @property
+    def digest(self) -> bytes:
+        """Of its content. One that has no identity, or was never looked at, needs none."""
+        return self._recognised[1].taken.digest if self._recognised else b""
+
     def recognise(self, earlier: Taken | None) -> Recognised:
         if self._recognised is None or self._recognised[0] != earlier:
             self._recognised = earlier, recognise(self.source, [earlier] if earlier else [])
-            self.digest = self._recognised[1].taken.digest
         return self._recognised[1]
 
-    def read(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery:
+    def read(self, reading: Reading, layout: dict[str, str], skip: int, threads: int | None) -> Delivery:
+        """If nothing has needed its hash yet, that is taken meanwhile."""
         terms = reading, layout, skip
+
+        def read() -> None:
+            with on_threads(threads):
+                self._read = terms, self._read_now(*terms)
+
         if self._read is None or self._read[0] != terms:
-            self._read = terms, self._read_now(reading, layout, skip)
+            run_both(read, lambda: self._recognised or not self.identity or self.recognise(None), self.size, threads)
+        assert self._read is not None
         if isinstance(self._read[1], BadInput):
             raise self._read[1]
         return self._read[1]

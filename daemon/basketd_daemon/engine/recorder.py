@@ -18,6 +18,7 @@ logger = logging.getLogger("basketd.engine")
 
 HELD_VIEWS = 16  # beyond this, or once the time below is spent, several searches share a record
 LARGE_WINDOW_LINES = 2_000_000  # each view may keep a copy of the window alive, so then only the latest is held
+MANY_ITEMS = 25_000  # the same, as each has its own sums for every item
 QUIET_SECONDS = 0.1
 LONGEST_DELAY = 3.0
 BUSY_SECONDS = 0.2  # what one round may spend while searches follow each other without a gap
@@ -59,7 +60,8 @@ class Recorder:
         if view.snapshot is not self._latest.snapshot:
             with self._lock:
                 self._latest = view
-                is_large = len(view.snapshot.window.items) > LARGE_WINDOW_LINES
+                window = view.snapshot.window
+                is_large = len(window.items) > LARGE_WINDOW_LINES or len(window.item_support) > MANY_ITEMS
                 self._views[0 if is_large else HELD_VIEWS - 1 :] = [view]
             self._wake.set()
 

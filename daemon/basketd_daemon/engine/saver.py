@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import logging
 import math
 import time
@@ -13,6 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from basketd.heap import release_free_memory
 from basketd.settings.mining import Mining
 from basketd.stream.stream import SavedStream
 from basketd_daemon.engine import bad_rows, retention
@@ -26,8 +26,6 @@ logger = logging.getLogger("basketd.engine")
 
 HUNG_SECONDS = 1800
 RETRY_SECONDS = 30
-# glibc keeps what each thread has freed. After a busy spell that is hundreds of MiB, until it is asked for them.
-_MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 Report = dict[str, Any]
 
@@ -133,8 +131,7 @@ class Saver:
         except Damaged as error:
             logger.error("The state is damaged (%s). Run `basketd verify`.", error)
         database.shrink()
-        if _MALLOC_TRIM:
-            _MALLOC_TRIM(0)
+        release_free_memory()
 
 
 def _has_none(connection: sa.Connection, number: int) -> bool:

@@ -19,6 +19,7 @@ class Rules(NamedTuple):
 class Sweep(NamedTuple):
     first: int
     settled: int  # candidates before this row are still candidates, as long as no set leaves NDIS
+    only_dis: bool  # which costs the most, and may be swept ahead of the rest, since no set leaves NDIS by it
     tickets: Int64s
     halt: Int64s
 
@@ -61,7 +62,7 @@ def _is_candidate(lattice: Lattice, row: int) -> bool:
 
 @kernel
 def classify(lattice: Lattice, sweep: Sweep, rules: Rules, rows: Int32s, cells: Int32s) -> None:
-    """Set each row's border. Threads may share the rows only if none is a subset of another.
+    """Set each row's border. Threads may share the rows only if none is a subset of another, or all are settled.
 
     One basket moves a width by at most 1, up when it comes and down when it leaves. So a verdict holds for as
     many baskets as the width was away from θ.
@@ -71,6 +72,8 @@ def classify(lattice: Lattice, sweep: Sweep, rules: Rules, rows: Int32s, cells: 
         start = end if sweep.halt[0] else sweep.first + take_ticket(sweep.tickets) * ROWS_PER_TICKET
         for row in range(start, min(start + ROWS_PER_TICKET, end)):
             before = lattice.border[at(row)]
+            if sweep.only_dis and before != DIS:
+                continue
             if (row >= settled or before == DORMANT) and not _is_candidate(lattice, row):
                 border = DORMANT
             elif lattice.support[at(row)] < rules.min_support:

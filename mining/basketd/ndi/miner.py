@@ -42,6 +42,7 @@ class NdiMiner:
         self._came = self._left = 0
         self._settled = 0  # rows that the last complete classification covered
         self._largest = 2
+        self._stock = np.zeros((3, 4), np.int64)  # rows by size and border, as of the last answer
         self._index_small_sets()
 
     @property
@@ -80,6 +81,7 @@ class NdiMiner:
         view.support[0] = history.baskets
         view.support[self._item_rows] = history.item_support[self.codes]
         view.support[self._pair_rows] = self._triangle.cells[self._pair_cells] & SUPPORT
+        self._retest_dis(rules, budget)
         self._classify(1, rules, budget, threads=1)
         while len(fresh := np.flatnonzero((self._lattice.view.border == NDIS) > self._lattice.view.explored)):
             first = len(self._lattice)
@@ -134,15 +136,20 @@ class NdiMiner:
         supersets.extend(view, np.flatnonzero(view.explored & (np.diff(view.offsets) > 1)))
         return supersets
 
+    def _retest_dis(self, rules: Rules, budget: Budget) -> None:
+        """Nearly every batch ends the verdicts of all DIS. Where that is much work, threads share it."""
+        if (threads := threads_for(int(self._stock[:, DIS].sum()) << self._largest, budget.threads)) > 1:
+            self._sweep(Sweep(1, len(self._lattice), True, np.zeros(1, np.int64), budget.halt), rules, threads)
+
     def _classify(self, first: int, rules: Rules, budget: Budget, threads: int | None) -> None:
-        view, cells, settled, self._settled = self._lattice.view, 1 << self._largest, self._settled, 0
-        sweep = Sweep(first, settled, np.zeros(1, np.int64), budget.halt)
-        run_all(
-            lambda _: classify(view, sweep, rules, np.empty(cells, np.int32), np.empty(cells, np.int32)),
-            threads_for((len(self._lattice) - first) * 4 * cells, threads),
-        )
+        sweep, self._settled = Sweep(first, self._settled, False, np.zeros(1, np.int64), budget.halt), 0
+        self._sweep(sweep, rules, threads_for(4 * (len(self._lattice) - first) << self._largest, threads))
         budget.check()
         self._settled = len(self._lattice)
+
+    def _sweep(self, sweep: Sweep, rules: Rules, threads: int) -> None:
+        view, cells = self._lattice.view, 1 << self._largest
+        run_all(lambda _: classify(view, sweep, rules, np.empty(cells, np.int32), np.empty(cells, np.int32)), threads)
 
     def borders(self, history: HistoryView, seq: int) -> Borders:
         """The answer, given that `mine` has seen this history."""

@@ -62,13 +62,13 @@ def _list_under_subsets(lattice: Lattice, rows: Int64s, supersets: Supersets, en
         row, wanted = rows[done], end
         first, last = lattice.offsets[at(row)], lattice.offsets[at(row + 1)]
         for cell in range(first, last):
-            wanted += _room_to_move(np.int64(sizes[at(lattice.subsets[at(cell)])]))
+            wanted += _room_to_move(sizes[at(lattice.subsets[at(cell)])])
         if wanted > len(pool):
             return done, end, wanted
         for cell in range(first, last):
             slot = lattice.paths[at(cell)]
             subset = at(lattice.subsets[at(first + place_of(lattice, row, slot))])
-            size = np.int64(sizes[subset])
+            size = sizes[subset]
             room = _room_to_move(size)
             if room:
                 for entry in range(size):

@@ -7,7 +7,7 @@ import numpy as np
 
 from basketd import limits
 from basketd.arrays import Array
-from basketd.baskets import Delivery
+from basketd.baskets import Delivery, weight_of
 from basketd.errors import BadInput, TooLarge
 from basketd.settings.fields import flag_of
 from basketd.settings.reading import Reading
@@ -54,8 +54,7 @@ class Report:
             raise self.error(cause, "Split it into smaller files.", kind=TooLarge)
 
     def check_total(self, utilities: Array) -> None:
-        largest = max(int(utilities.max(initial=0)), -int(utilities.min(initial=0)))
-        if largest * len(utilities) >= limits.TOTAL_UTILITY <= np.abs(utilities).sum(dtype=float):
+        if weight_of(utilities) >= limits.TOTAL_UTILITY:
             raise self.error("its values are too large to add up exactly", "Check the prices and the quantities.")
 
     def decided(self, setting: str) -> str | None:

@@ -31,9 +31,7 @@ class Admission:
                 f"it has {_WORDS[batches.basis]}, but this stream's earlier deliveries had {_WORDS[self.basis]}, "
                 "and the two cannot be added up. Send the same columns, or use another state directory."
             )
-        utilities, room = batches.baskets.utilities, limits.TOTAL_UTILITY - self._weight
-        largest = max(int(utilities.max()), -int(utilities.min()))
-        if largest * len(utilities) > room and np.abs(utilities.astype(np.float64)).sum() > room:
+        if self._weight + batches.baskets.weight > limits.TOTAL_UTILITY:
             most = money.to_decimal(limits.TOTAL_UTILITY)
             raise TooLarge(f"with it, the window's amounts would add up to more than {most:,.0f}. Check its prices.")
         if not self._cut and self.baskets + len(batches.baskets) > limits.HISTORY_BASKETS:
@@ -44,8 +42,11 @@ class Admission:
         if not len(batches.table):
             return []
         self.basis, table, baskets = batches.basis, batches.table, batches.baskets
-        absolute = baskets.utilities if baskets.utilities.min() >= 0 else np.abs(baskets.utilities)
-        weights = np.add.reduceat(absolute, baskets.offsets[offsets_of(table["baskets"])[:-1]]).tolist()
+        if len(table) == 1:
+            weights = [baskets.weight]
+        else:
+            absolute = baskets.utilities if baskets.utilities.min() >= 0 else np.abs(baskets.utilities)
+            weights = np.add.reduceat(absolute, baskets.offsets[offsets_of(table["baskets"])[:-1]]).tolist()
         self._weights.update(zip(table["seq"].tolist(), weights, strict=True))
         leaving = self.extent.admit(table)
         self._weight += sum(weights) - sum(map(self._weights.pop, leaving))

@@ -13,7 +13,7 @@ from basketd.catalog import Catalog
 from basketd.history import History, HistoryView, Segment
 from basketd.settings.mining import Mining
 from basketd.stream.extent import Extent
-from basketd.threads import run_all, threads_for
+from basketd.threads import run_both
 from basketd.window import Window
 
 SPARE_CODES = 4096  # never worth reclaiming
@@ -53,15 +53,12 @@ class Holdings:
         if (seq := int(batches.table["seq"].max())) > self.catalog.voted_up_to:
             self.catalog.vote(batches.names, codes)
             self.catalog.voted_up_to = seq
-        jobs: tuple[Callable[[], None], ...] = (
+        run_both(
             lambda: self._add_to_history(batches, codes, count),
             lambda: self.add_to_window(batches, codes, leaving_window),
+            8 * len(batches.baskets.items),
+            threads,
         )
-        if threads_for(8 * len(batches.baskets.items), threads) > 1:
-            run_all(lambda number: jobs[number](), len(jobs))
-        else:
-            for job in jobs:
-                job()
 
     def _add_to_history(self, batches: Batches, codes: Int32s, count: Counter) -> None:
         excluded = self.catalog.excluded

@@ -10,11 +10,13 @@ import numpy as np
 
 from basketd.arrays import Bools, Int32s, Int64s, offsets_of, with_room
 from basketd.baskets import BATCH, Batches
+from basketd.heap import release_free_memory
 from basketd.window.index import Index
 from basketd.window.lines import STAYING, Lines, Totals, copy_baskets, tally
 from basketd.window.view import PLACED_BATCH, Paperwork, WindowView
 
 SLACK = 1024  # lines that are never worth freeing
+MANY_LINES = 1 << 21
 
 
 class Changes(NamedTuple):
@@ -113,6 +115,8 @@ class Window:
         """Free the baskets that have left, if they are more than this share. It gives the rest new tids."""
         if self._dead_lines <= dead_share * (self._lines.offsets[self._tids] + self._tids) + SLACK:
             return False
+        if self._lines.offsets[self._tids] > MANY_LINES:  # views keep the old copy alive, so memory is at its peak
+            release_free_memory()
         old, untold = self._lines, self._told != self._tids or bool(self._left)
         placed = self._placed[list(self._row_of.values())]
         self._clear()
