@@ -14,7 +14,7 @@ from basketd_store.columns import decode_column, encode_column
 from basketd_store.errors import Damaged
 
 VERSION = 1
-PLAIN_BYTES = 512  # up to here, compressing costs more time than it saves space
+PLAIN_BYTES = 4096  # a page of the database: up to here, compressing costs more time than it saves space
 
 
 def seal(document: object) -> bytes:

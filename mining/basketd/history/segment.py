@@ -4,37 +4,20 @@ from __future__ import annotations
 
 import mmap
 import secrets
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from basketd.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, roomy_zeros, take_rows
+from basketd.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
 from basketd.budget import Budget
 from basketd.history import counting, tidlists
 from basketd.history.tidlists import Crossed, TidLists
-from basketd.threads import CORES, run_all, threads_for
+from basketd.threads import run_all, threads_for
 
 PAIRS_AT_ONCE = 1 << 18
-KEPT_WORDS = 1 << 21
-_spare_words: deque[Bits] = deque(maxlen=CORES)
-
-
-@contextmanager
-def _scratch(words: int) -> Iterator[Bits]:
-    """Fresh pages cost more than the counting, so a few buffers are used again."""
-    if words > KEPT_WORDS:
-        yield roomy_zeros(words, np.uint64)
-        return
-    try:
-        buffer = _spare_words.pop()
-    except IndexError:
-        buffer = roomy_zeros(KEPT_WORDS, np.uint64)
-    yield buffer[:words]
-    _spare_words.append(buffer)
+FEW_WORDS = 1 << 20  # of covers: not worth finding out how many are really needed
 
 
 @dataclass(frozen=True)
@@ -112,14 +95,14 @@ class Segment:
         threads: int | None = 1,
     ) -> None:
         """Add the supports of itemsets, which are rows of positions in `codes`, to `counts`."""
-        tickets = np.zeros(1, np.int64)
-        covers = 2 * min(len(codes), int(offsets[-1] - offsets[0])) + 2  # of items, and of the beginnings of a path
+        tickets, items = np.zeros(1, np.int64), min(len(codes), int(offsets[-1] - offsets[0]))
+        if items * self.words > FEW_WORDS:
+            items = int(np.count_nonzero(np.bincount(paths[offsets[0] : offsets[-1]])))
+        covers = 2 + items + (items if items < 64 else int(np.diff(offsets).max()))  # then the beginnings of a path
 
         def work(_: int) -> None:
-            with _scratch(covers * self.words) as words:
-                bitmaps, rows = words.reshape(covers, self.words), np.zeros(len(codes), np.int32)
-                itemsets = codes, offsets, paths, smallest, sign, counts
-                counting.count_itemsets(self.lists, *itemsets, tickets, bitmaps, rows)
+            scratch = np.empty((covers, self.words), np.uint64), np.zeros(len(codes), np.int32)
+            counting.count_itemsets(self.lists, codes, offsets, paths, smallest, sign, counts, tickets, *scratch)
 
         run_all(work, threads_for(len(counts) * (8 + self.words // 4), threads))
 

@@ -94,8 +94,13 @@ def find(lists: TidLists, code: int) -> int:
 
 @kernel
 def locate(lists: TidLists, codes: Int32s, positions: Int64s) -> None:
+    """`find` for many items, through a table by code."""
+    table = np.zeros(codes.max() + 1 if len(codes) else 0, np.int32)
+    for position in range(len(lists.codes)):
+        if lists.codes[position] < len(table):
+            table[at(lists.codes[position])] = position + 1
     for n in range(len(codes)):
-        positions[n] = find(lists, codes[n])
+        positions[n] = table[at(codes[n])] - 1
 
 
 @step

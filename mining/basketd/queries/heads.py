@@ -56,7 +56,7 @@ def border_thresholds(snapshot: Snapshot) -> Head:
 
 
 def window_head(window: WindowView) -> Head:
-    sizes = {"batches": len(window.table), "baskets": window.baskets, "utility": to_decimal(window.utility)}
+    sizes = {"batches": window.batches, "baskets": window.baskets, "utility": to_decimal(window.utility)}
     return sizes | {"partial": window.partial} | dates(window.first_time, window.last_time)
 
 
