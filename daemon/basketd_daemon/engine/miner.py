@@ -275,7 +275,7 @@ class Miner:
         if stopping:
             self._saver.finish()
         if requests or self._saver.due < (NEVER if stopping else time.monotonic()):
-            job = self._saver.save(self._stream.export(), self._seq, self._generation, self._mining)
+            job = self._saver.save(self._stream.export, self._seq, self._generation, self._mining)
             job.add_done_callback(lambda job: self._saved(job, requests))
 
     def _saved(self, job: Future[Report], requests: list[Future[Report]]) -> None:

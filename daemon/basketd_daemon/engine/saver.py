@@ -74,10 +74,10 @@ class Saver:
         self._previous, health = manifest, self._context.health
         health.checkpoint_seq, health.checkpoint_time = (manifest.seq, manifest.time) if manifest else (None, None)
 
-    def save(self, saved: SavedStream, seq: int, generation: int, mining: Mining) -> Future[Report]:
+    def save(self, export: Callable[[], SavedStream], seq: int, generation: int, mining: Mining) -> Future[Report]:
         self._batches, self._baskets, self._due = 0, 0, math.inf
         self._retry_at = time.monotonic() + RETRY_SECONDS
-        self._last = self._thread.submit(self._save, saved, seq, generation, mining)
+        self._last = self._thread.submit(self._save, export(), seq, generation, mining)
         return self._last
 
     def _save(self, saved: SavedStream, seq: int, generation: int, mining: Mining) -> Report:
