@@ -12,12 +12,12 @@ from basketd.chui import ChuiMiner
 from basketd.errors import BadInput
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import attempts, intake, kernels, miner
+from basketd_daemon.engine import attempts, intake, kernels, miner, saver
 from basketd_daemon.engine.errors import NeedsConsent
 from basketd_store import records
 from basketd_store.backups import back_up
 from basketd_store.errors import Damaged, Locked
-from tests.daemons import eventually
+from tests.daemons import PATIENCE, Daemon, eventually
 from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, spmf, sql, started
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
@@ -198,6 +198,58 @@ def test_a_load_that_keeps_killing_the_process_is_held_off_until_the_window_is_n
         retune(engine, TRIMMED, yes=True, window=2)
         assert answers(engine) == expected([*BATCHES, BATCHES[0]], window=2)
         eventually(lambda: not (tmp_path / "attempt-load").exists())
+
+
+DEADLY = """
+import os, runpy
+from basketd.stream.stream import Stream
+from basketd_store.checkpoints import Draft
+
+def deadly(*given, harmless={step}):
+    if os.path.exists({switch!r}):
+        os.kill(os.getpid(), 9)
+    return harmless(*given)
+
+{step} = deadly
+runpy.run_module("basketd_cli", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("step", ["Stream.export", "Draft.commit"])
+def test_a_checkpoint_that_keeps_killing_the_process_is_held_off(tmp_path, step):
+    switch = tmp_path / "deadly"
+    command = [sys.executable, "-c", DEADLY.format(step=step, switch=str(switch))]
+    daemon = Daemon(tmp_path, "--checkpoint-every", "1s", command=command)
+    try:
+        daemon.start()
+        switch.touch()
+        daemon.drop("first.txt", b"a b\n")
+        assert daemon.process.wait(PATIENCE) == -9
+        for _ in range(attempts.DEATHS_ALLOWED - 1):
+            daemon.spawn()
+            assert daemon.process.wait(PATIENCE) == -9
+        daemon.start()
+        assert daemon.client.push(b"a c\n", "second.txt", wait=True)["seq"] == 2
+        status = daemon.client.status()
+        assert (status["baskets"], status["stale"], list(status["problems"])) == (2, False, ["checkpoint"])
+        assert "killed while they wrote a checkpoint" in status["problems"]["checkpoint"]
+        if step == "Stream.export":
+            switch.unlink()
+            assert daemon.client.post("/v1/checkpoint")["seq"] == 2
+            assert daemon.client.status()["problems"] == {}
+        assert daemon.stop() == 0
+    finally:
+        daemon.kill()
+
+
+def test_a_checkpoint_that_was_held_off_is_tried_again_unasked(tmp_path, monkeypatch):
+    fill(tmp_path)
+    for _ in range(attempts.DEATHS_ALLOWED):
+        attempts.Attempt(tmp_path, "checkpoint").begin()
+    monkeypatch.setattr(saver, "HELD_SECONDS", 0.1)
+    with started(tmp_path) as engine:
+        eventually(lambda: engine.health().checkpoints == 1 and engine.health().checkpoint_error is None)
+        assert attempts.Attempt(tmp_path, "checkpoint").deaths == 0
 
 
 def test_a_delivery_that_cannot_be_loaded_can_be_retracted(tmp_path, monkeypatch):

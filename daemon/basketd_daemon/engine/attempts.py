@@ -4,13 +4,20 @@ from contextlib import suppress
 from pathlib import Path
 
 DEATHS_ALLOWED = 3
-HELD_SECONDS = 900  # before a load or a search that has killed the process too often is tried again
+HELD_SECONDS = 900  # before a load, a search or a checkpoint that has killed the process too often is tried again
 _KILLED = (
     "The last starts were killed {}, perhaps for want of memory. It is tried again in "
-    f"{HELD_SECONDS // 60} minutes, or on `basketd resume`. "
+    f"{HELD_SECONDS // 60} minutes, or on `basketd {{}}`. {{}}"
 )
-KILLED_SEARCHING = _KILLED.format("during their first search") + "Raise the thresholds, or lower --search-memory."
-KILLED_LOADING = _KILLED.format("while they loaded the stream") + "Narrow --window, or retract a huge delivery."
+KILLED_SEARCHING = _KILLED.format(
+    "during their first search", "resume", "Raise the thresholds, or lower --search-memory."
+)
+KILLED_LOADING = _KILLED.format(
+    "while they loaded the stream", "resume", "Narrow --window, or retract a huge delivery."
+)
+KILLED_SAVING = _KILLED.format(
+    "while they wrote a checkpoint", "checkpoint", "No batch is lost. Raise the thresholds, or narrow --window."
+)
 
 
 class Attempt:
@@ -18,6 +25,13 @@ class Attempt:
 
     def __init__(self, state: Path, step: str) -> None:
         self._path = state / f"attempt-{step}"
+
+    @property
+    def deaths(self) -> int:
+        """Ask before `begin`, which counts the step as a death until it ends."""
+        with suppress(OSError):
+            return self._path.stat().st_size
+        return 0
 
     def begin(self) -> bool:
         """False if the step has killed the process too often."""

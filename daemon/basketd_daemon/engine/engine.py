@@ -166,6 +166,7 @@ class Engine:
                 self._miner.hold_off(HELD_SECONDS, reason)
             self._miner.first_search.add_done_callback(lambda _: searching.end())
             self._miner.first_search.add_done_callback(lambda _: self._loading.end())
+            self._saver.hold_off_if_deadly()
             self._recorder.start()
             self._intake.start()
             self._miner.start()
@@ -227,6 +228,7 @@ class Engine:
         self._miner.resume()
 
     def checkpoint(self) -> dict[str, Any]:
+        self._saver.try_again()
         return self._miner.checkpoint().result()
 
     def describe_checkpoint(self) -> dict[str, Any] | None:

@@ -16,7 +16,9 @@ import sqlalchemy as sa
 from basketd.settings.mining import Mining
 from basketd.stream.stream import SavedStream
 from basketd_daemon.engine import bad_rows, retention
+from basketd_daemon.engine.attempts import DEATHS_ALLOWED, HELD_SECONDS, KILLED_SAVING, Attempt
 from basketd_daemon.engine.context import Context
+from basketd_daemon.engine.errors import Busy
 from basketd_daemon.engine.loading import chains_of
 from basketd_store import checkpoints, ledger, log
 from basketd_store.checkpoints import Draft, Manifest
@@ -45,12 +47,24 @@ class Saver:
         self.afresh = False  # the next one shares nothing with the earlier ones
         self._batches = self._baskets = 0  # since the last checkpoint
         self._due = math.inf
+        self._attempt = Attempt(context.state, "checkpoint")
+        self._held_until = 0.0
+
+    def hold_off_if_deadly(self) -> None:
+        """At a start. The log has every batch, so going without checkpoints costs only disk, and time at the next."""
+        if self._attempt.deaths >= DEATHS_ALLOWED:
+            logger.error("%s", KILLED_SAVING)
+            self._held_until, self._context.health.checkpoint_error = time.monotonic() + HELD_SECONDS, KILLED_SAVING
+            self.note(urgent=True)  # only one that succeeds ends the problem
+
+    def try_again(self) -> None:
+        self._held_until = 0
 
     @property
     def due(self) -> float:
         """On the monotonic clock. Infinite while there is nothing to save, or one is being written."""
         if self._last is None:
-            return self._due
+            return max(self._due, self._held_until)
         if not self._last.done():
             return math.inf
         return self._retry_at if self._last.exception() else self._due
@@ -75,9 +89,21 @@ class Saver:
         health.checkpoint_seq, health.checkpoint_time = (manifest.seq, manifest.time) if manifest else (None, None)
 
     def save(self, export: Callable[[], SavedStream], seq: int, generation: int, mining: Mining) -> Future[Report]:
+        """`export` runs on the caller's thread."""
+        if time.monotonic() < self._held_until:
+            refused: Future[Report] = Future()
+            refused.set_exception(Busy(KILLED_SAVING))
+            return refused
+        if self._last is None or self._last.done():  # two at a time must not make one death count twice
+            self._attempt.begin()
+        try:
+            saved = export()
+        except Exception:
+            self._attempt.end()
+            raise
         self._batches, self._baskets, self._due = 0, 0, math.inf
         self._retry_at = time.monotonic() + RETRY_SECONDS
-        self._last = self._thread.submit(self._save, export(), seq, generation, mining)
+        self._last = self._thread.submit(self._save, saved, seq, generation, mining)
         return self._last
 
     def _save(self, saved: SavedStream, seq: int, generation: int, mining: Mining) -> Report:
@@ -96,6 +122,8 @@ class Saver:
             logger.exception("The checkpoint at batch %d failed.", seq)
             context.health.checkpoint_error = f"The last checkpoint failed ({error!r}). Run `basketd verify`."
             raise
+        finally:
+            self._attempt.end()
         context.health.checkpoint_error = None
         seconds = round(time.monotonic() - began, 3)
         logger.info("Checkpoint at batch %d: %d bytes in %.2f s.", seq, draft.written, seconds)
