@@ -149,13 +149,22 @@ def dismiss(connection: sa.Connection, identity: bytes | None = None) -> int:
     return connection.execute(deliveries.update().where(chosen).values(state="dismissed")).rowcount
 
 
+def _may_go(up_to: int, logged_from: int) -> sa.ColumnElement[bool]:
+    is_logged = sa.and_(_C.batches > 0, _C.first_seq + _C.batches > logged_from)
+    return sa.and_(_C.number <= up_to, _C.state.not_in(("retracted", "replaced")), ~is_logged)
+
+
+def forgettable(connection: sa.Connection, up_to: int, logged_from: int) -> int:
+    """How many rows `forget` would drop."""
+    return connection.execute(sa.select(sa.func.count()).where(_may_go(up_to, logged_from))).scalar_one()
+
+
 def forget(connection: sa.Connection, up_to: int, logged_from: int) -> int | None:
     """Drop rows up to this number, but none that is taken back or whose batches the log still holds.
 
     Returns the arrival of the last file among them.
     """
-    is_logged = sa.and_(_C.batches > 0, _C.first_seq + _C.batches > logged_from)
-    old = sa.and_(_C.number <= up_to, _C.state.not_in(("retracted", "replaced")), ~is_logged)
+    old = _may_go(up_to, logged_from)
     arrival: int | None = connection.scalar(sa.select(sa.func.max(_C.arrival)).where(old, _C.is_file, _WAS_TAKEN))
     connection.execute(deliveries.delete().where(old))
     return arrival
