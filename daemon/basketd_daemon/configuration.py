@@ -75,6 +75,8 @@ class Configuration:
             "remember": bounds.remember,
             "keep_baskets": bounds.keep_baskets,
             "keep_changes": bounds.keep_changes,
+            "keep_done": self.service.keep_done,
+            "watch": self.service.watch,
             "checkpoint_seconds": bounds.checkpoint_every,
         }
         return replace(EngineOptions(), **{name: value for name, value in chosen.items() if value is not None})

@@ -29,6 +29,10 @@ def last_id(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(changes.c.id))) or 0
 
 
+def count(connection: sa.Connection) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(changes)).scalar_one()
+
+
 def add(connection: sa.Connection, change: Change, keep: int) -> None:
     packed = change.document and zlib.compress(change.document, 1)
     connection.execute(changes.insert(), vars(change) | {"document": packed})

@@ -17,6 +17,7 @@ class Facts:
     mining: dict[str, Any] | None = None  # the settings in force, as `Mining.written` gives them
     reading: dict[str, Any] = field(default_factory=dict)  # as last given, for a replay after a restore
     keep_baskets: int | None = None  # as last given, since a lower one discards data
+    retention: dict[str, Any] | None = None  # likewise `remember`, `keep_changes` and `keep_done`
     generation: int = 1
     basis: Basis | None = None
     layout: dict[str, str] = field(default_factory=dict)

@@ -5,9 +5,12 @@ import random
 import pytest
 
 from basketd.errors import BadInput, Conflict
+from basketd.settings.mining import DAY, Span
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
+from basketd_daemon.engine.replay import replay
 from basketd_store import log
-from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, sql, started
+from tests.daemons import eventually
+from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, spmf, sql, started
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
 TRIMMED = {"keep_baskets": 0}
@@ -247,6 +250,54 @@ def test_keeping_fewer_baskets_needs_consent(tmp_path):
     with pytest.raises(NeedsConsent, match="--keep-baskets 0 would discard"):
         engine_for(tmp_path, TRIMMED).start()
     with started(tmp_path, TRIMMED, yes=True) as engine:
+        assert answers(engine) == expected(BATCHES)
+
+
+def test_remembering_less_needs_consent_only_for_deliveries_that_would_be_forgotten(tmp_path):
+    short = {"remember": Span(batches=2)}
+    with started(tmp_path / "logged") as engine:
+        push_all(engine)
+        retune(engine, short)
+        engine.checkpoint()
+        assert len(engine.ledger(99)) == 12
+    with started(tmp_path, TRIMMED) as engine:
+        push_all(engine)
+        retune(engine, TRIMMED | {"remember": Span(batches=12, seconds=DAY)})
+    with pytest.raises(NeedsConsent, match="--remember 2 would forget 6 deliveries"):
+        engine_for(tmp_path, TRIMMED | short).start()
+    with started(tmp_path, TRIMMED | short, yes=True) as engine:
+        engine.checkpoint()
+        assert len(engine.ledger(99)) == 6
+
+
+def test_time_that_passes_while_it_is_stopped_needs_no_consent(tmp_path):
+    options = TRIMMED | {"remember": Span(seconds=DAY)}
+    with started(tmp_path, options) as engine:
+        push_all(engine)
+    sql(tmp_path, "UPDATE deliveries SET arrival = arrival - ?", 9 * DAY)
+    with started(tmp_path, TRIMMED | {"remember": Span(seconds=2 * DAY)}) as engine:
+        engine.checkpoint()
+        assert len(engine.ledger(99)) == 6
+
+
+def test_one_refusal_names_every_loss(tmp_path):
+    with started(tmp_path) as engine:
+        for number, baskets in enumerate(BATCHES[:4], 1):
+            push(engine, baskets)
+            eventually(lambda number=number: engine.last_change == number)
+        retune(engine, {"keep_changes": 4})
+        with pytest.raises(NeedsConsent, match=r"--keep-changes 1 would discard 3 records.*--horizon 2"):
+            retune(engine, {"keep_changes": 1}, horizon=2)
+
+
+def test_a_replay_does_not_make_the_next_start_ask_for_consent(tmp_path):
+    (done := tmp_path / "done").mkdir()
+    with started(tmp_path, TRIMMED) as engine:
+        push(engine, BATCHES[0])
+    for number, baskets in enumerate(BATCHES[1:]):
+        (done / f"{number:02}.txt").write_bytes(spmf(baskets))
+    assert len(list(replay(tmp_path, done))) == 11
+    with started(tmp_path, TRIMMED) as engine:
         assert answers(engine) == expected(BATCHES)
 
 

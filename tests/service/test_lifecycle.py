@@ -14,7 +14,7 @@ import pytest
 
 from basketd.client import Client, Refused
 from basketd.jit import cache_root
-from tests.daemons import BASKETD, Daemon, basketd, eventually, running
+from tests.daemons import BASKETD, PATIENCE, Daemon, basketd, eventually, running
 
 
 def dense_baskets():
@@ -97,6 +97,25 @@ def test_reload_takes_a_good_file_and_refuses_a_bad_one(tmp_path):
         assert (daemon.inbox / "b.txt").exists()
         daemon.client.post("/v1/reload", yes=True)
         eventually(lambda: daemon.client.status()["history"]["baskets"] == 1)
+
+
+def test_keeping_files_for_less_long_needs_consent_if_some_would_go(tmp_path):
+    (config := tmp_path / "basketd.toml").write_text("")
+    with running(tmp_path, "--config", config) as daemon:
+        daemon.drop("a.txt", b"a b\n")
+        done = daemon.inbox / "done" / "a.txt"
+        eventually(done.exists)
+        config.write_text('keep-done = "1d"\n')
+        assert daemon.cli("reload").returncode == 0
+        assert daemon.stop() == 0
+        eventually(lambda: time.time() > done.stat().st_ctime + 1)
+        config.write_text('keep-done = "1s"\n')
+        daemon.spawn()
+        assert daemon.process.wait(PATIENCE) == 1
+        assert "--keep-done 1s would delete 1 file" in daemon.log and done.exists()
+        daemon.settings.append("--yes")
+        daemon.start()
+        eventually(lambda: not done.exists())
 
 
 @pytest.mark.parametrize("how", ["stop", "Ctrl-C"])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -94,15 +95,22 @@ class Folder:
                 os.unlink(new_name + REASON_SUFFIX, dir_fd=self.descriptor)
             raise
 
-    def delete_older_than(self, moment: float) -> int:
-        """By the time of the move or of a later change, which is the inode's: an old export is not deleted at once."""
-        deleted = 0
+    def ages(self) -> Iterator[tuple[str, float]]:
+        """Each file's seconds since its move or a later change, by the inode: an old export is not old at once."""
+        now = time.time()
         with os.scandir(self.descriptor) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):
-                    if entry.is_file(follow_symlinks=False) and entry.stat(follow_symlinks=False).st_ctime < moment:
-                        os.unlink(entry.name, dir_fd=self.descriptor)
-                        deleted += 1
+                    if entry.is_file(follow_symlinks=False):
+                        yield entry.name, now - entry.stat(follow_symlinks=False).st_ctime
+
+    def delete_older_than(self, seconds: float) -> int:
+        deleted = 0
+        for name, age in self.ages():
+            if age > seconds:
+                with suppress(FileNotFoundError):
+                    os.unlink(name, dir_fd=self.descriptor)
+                    deleted += 1
         return deleted
 
     def _names(self) -> list[str]:

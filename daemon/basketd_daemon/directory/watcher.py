@@ -118,7 +118,7 @@ class Watcher(events.FileSystemEventHandler):
         if keep and now >= self._next_pruning and inbox.holds(DONE):
             self._next_pruning = now + min(keep / 10, 3600)
             with inbox.child(DONE) as done:
-                if deleted := done.delete_older_than(time.time() - keep):
+                if deleted := done.delete_older_than(keep):
                     log.info("Deleted from %s/: %d older than %s.", DONE, deleted, keep)
 
     def _report(self, problem: str | None, with_traceback: bool = False) -> None:

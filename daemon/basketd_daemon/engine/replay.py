@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from basketd.errors import BadInput
-from basketd.settings.mining import DAY, Mining, Span
+from basketd.settings.mining import DAY, Mining
 from basketd.settings.reading import Reading
 from basketd_daemon.directory.names import original_name
 from basketd_daemon.engine.engine import Engine
-from basketd_daemon.engine.options import EngineOptions
+from basketd_daemon.engine.options import KEEP_ALL
 from basketd_daemon.engine.parcel import Receipt
 from basketd_store import facts
 from basketd_store.backups import cut_off
 from basketd_store.database import FILE_NAME, Reader
-
-_KEEP_ALL = EngineOptions(remember=Span(), keep_baskets=2**62, keep_changes=2**62)
 
 
 def replay(state: Path, done: Path) -> Iterator[tuple[str, Receipt | BadInput]]:
@@ -28,7 +26,7 @@ def replay(state: Path, done: Path) -> Iterator[tuple[str, Receipt | BadInput]]:
     last = cut_off(reader).delivery
     files = [(path.stat().st_ctime_ns, path) for path in done.iterdir() if path.is_file() and not path.is_symlink()]
     since = (last.arrival - DAY) * 10**9 if last else 0
-    engine = Engine(state, Mining.parse(known.mining or {}), Reading.parse(known.reading), _KEEP_ALL)
+    engine = Engine(state, Mining.parse(known.mining or {}), Reading.parse(known.reading), KEEP_ALL)
     engine.start()
     try:
         engine.pause()

@@ -53,16 +53,21 @@ def trim_log(connection: sa.Connection, options: EngineOptions) -> None:
         facts.write(connection, logged_from=start)
 
 
-def trim_ledger(connection: sa.Connection, remember: Span) -> None:
-    """A delivery is remembered at least as long as the log holds it, so always for longer than the window."""
+def last_to_forget(connection: sa.Connection, remember: Span) -> int:
+    """The number of the last delivery beyond this span, or 0."""
     if (last := ledger.last(connection)) is None:
-        return
-    up_to = last.number - remember.batches if remember.batches else 0
+        return 0
+    up_to = max(last.number - remember.batches, 0) if remember.batches else 0
     if remember.seconds:
         up_to = max(up_to, (ledger.first_since(connection, int(time.time()) - remember.seconds) or last.number) - 1)
     if remember.baskets:
         up_to = max(up_to, ledger.last_beyond(connection, remember.baskets))
-    if up_to < 1:
+    return up_to
+
+
+def trim_ledger(connection: sa.Connection, remember: Span) -> None:
+    """A delivery is remembered at least as long as the log holds it, so always for longer than the window."""
+    if not (up_to := last_to_forget(connection, remember)):
         return
     known = facts.read(connection)
     if (arrival := ledger.forget(connection, up_to, known.logged_from)) is not None:

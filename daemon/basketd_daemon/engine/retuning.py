@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from basketd.arrays import Array
 from basketd.settings.mining import Mining, Span
-from basketd_daemon.engine import retention
+from basketd_daemon.engine import keeping
 from basketd_daemon.engine.errors import NeedsConsent
 from basketd_daemon.engine.options import EngineOptions
 from basketd_store import facts, log
@@ -22,50 +22,26 @@ def retune(
     """
     known = facts.read(connection)
     old = new if known.mining is None else Mining.parse(known.mining)
-    if known.keep_baskets != options.keep_baskets:
-        before = replace(options, keep_baskets=known.keep_baskets or 0)
-        if not yes and (lost := _trimmed(log.index(connection), (new, before), (new, options))):
-            raise _refusal([_utilities_lost(f"--keep-baskets {options.keep_baskets}", lost)])
-        facts.write(connection, keep_baskets=options.keep_baskets)
+    entries = log.index(connection)
+    earlier = entries[:0] if history is None else history[history["seq"] < known.logged_from]
+    if not yes:
+        losses = list(keeping.losses(connection, known, new, options))
+        may_be_more = history is None and known.logged_from > 1
+        if _is_shorter(new.horizon, old.horizon) and (may_be_more or _overflows(new.horizon, entries, earlier)):
+            losses.append(f"--horizon {new.horizon} would discard the history before it for good.")
+        if new.window != old.window:
+            losses += keeping.utilities_lost(connection, f"--window {new.window}", (old, options), (new, options))
+        if losses:
+            raise NeedsConsent(f"{' '.join(losses)} Nothing was changed. To go ahead, give --yes.")
+    keeping.note(connection, known, options)
     if known.mining != new.written():
         facts.write(connection, mining=new.written())
     if replace(old, batch_size=new.batch_size, batch_by=new.batch_by).written() == new.written():
         return []
-    entries = log.index(connection)
-    earlier = entries[:0] if history is None else history[history["seq"] < known.logged_from]
-    may_be_more = history is None and known.logged_from > 1
-    if not yes and (losses := _losses(old, new, options, entries, earlier, may_be_more)):
-        raise _refusal(losses)
     facts.write(connection, generation=known.generation + 1)
     if known.logged_from == 1:
         return _recut(old, new) if len(entries) else []
     return _recut(old, new) + _shortfalls(old, new, entries, earlier)
-
-
-def _losses(
-    old: Mining, new: Mining, options: EngineOptions, entries: Array, earlier: Array, may_be_more: bool
-) -> list[str]:
-    losses = []
-    if _is_shorter(new.horizon, old.horizon) and (may_be_more or _overflows(new.horizon, entries, earlier)):
-        losses.append(f"--horizon {new.horizon} would discard the history before it for good.")
-    if new.window != old.window and (lost := _trimmed(entries, (old, options), (new, options))):
-        losses.append(_utilities_lost(f"--window {new.window}", lost))
-    return losses
-
-
-def _trimmed(entries: Array, old: tuple[Mining, EngineOptions], new: tuple[Mining, EngineOptions]) -> int:
-    """The baskets that the log would keep under the old settings, and not under the new."""
-    start, new_start = retention.log_start(entries, *old), retention.log_start(entries, *new)
-    return int(entries["baskets"][(entries["first_seq"] >= start) & (entries["first_seq"] < new_start)].sum())
-
-
-def _utilities_lost(setting: str, baskets: int) -> str:
-    lost = f"the utilities of {baskets:,} baskets"
-    return f"{setting} would discard {lost} for good, so that the window could not be widened to them again."
-
-
-def _refusal(losses: list[str]) -> NeedsConsent:
-    return NeedsConsent(f"{' '.join(losses)} Nothing was changed. To go ahead, give --yes.")
 
 
 def _shortfalls(old: Mining, new: Mining, entries: Array, earlier: Array) -> list[str]:
