@@ -274,6 +274,8 @@ class Miner:
             return
         if stopping:
             self._saver.finish()
+            if not requests and self._publisher.view.generation < self._generation:
+                return  # a rebuild has no answers yet, and the next start can serve the last checkpoint's
         if requests or self._saver.due < (NEVER if stopping else time.monotonic()):
             job = self._saver.save(self._stream.export, self._seq, self._generation, self._mining)
             job.add_done_callback(lambda job: self._saved(job, requests))
