@@ -60,8 +60,10 @@ def fresh_view(engine):
 
 def answers(engine):
     """In the form of `expected`, once they are fresh."""
-    snapshot = fresh_view(engine).snapshot
+    return answers_in(fresh_view(engine).snapshot)
 
+
+def answers_in(snapshot):
     def named(itemsets):
         ids = [snapshot.catalog.ids[code] for code in itemsets.items.tolist()]
         return [

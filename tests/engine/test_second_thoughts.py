@@ -1,16 +1,32 @@
 """Retuning, retraction and replacement."""
 
 import random
+import threading
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from basketd.errors import BadInput, Conflict
 from basketd.settings.mining import DAY, Span
+from basketd.stream.stream import Stream
+from basketd_daemon.engine.attempts import Attempt
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
 from basketd_daemon.engine.replay import replay
 from basketd_store import log
 from tests.daemons import eventually
-from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, spmf, sql, started
+from tests.engines import (
+    answers,
+    answers_in,
+    engine_for,
+    expected,
+    fresh_view,
+    push,
+    random_baskets,
+    retune,
+    spmf,
+    sql,
+    started,
+)
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
 TRIMMED = {"keep_baskets": 0}
@@ -121,6 +137,53 @@ def test_old_answers_are_served_as_stale_during_a_rebuild(tmp_path):
         assert answers(engine) == expected(BATCHES, min_support=5)
     assert [(view.snapshot, view.generation, view.stale) for view in views[:1]] == [(old.snapshot, 1, True)]
     assert (views[-1].generation, views[-1].stale) == (2, False)
+
+
+@contextmanager
+def searches_stall(monkeypatch):
+    """Gives an event that is set once a search has begun. It ends when it is cancelled, or after the block."""
+    begun, over, mine = threading.Event(), threading.Event(), Stream.mine
+
+    def stalled(stream, budget=None, **terms):
+        if threading.current_thread().name == "mining":
+            begun.set()
+            while not over.wait(0.01):
+                budget.check()
+        return mine(stream, budget, **terms)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Stream, "mine", stalled)
+        patch.setattr("basketd_daemon.engine.engine.CATCH_UP_SECONDS", 0)
+        patch.setattr("basketd_daemon.engine.engine.SHORT_WAIT_SECONDS", 0)
+        try:
+            yield begun
+        finally:
+            over.set()
+
+
+@pytest.mark.parametrize(
+    ("retracted", "deaths", "has_old"), [(None, 0, True), (2, 0, True), (11, 0, False), (None, 1, False)]
+)
+def test_a_restart_in_a_rebuild_serves_the_old_answers_as_stale(tmp_path, monkeypatch, retracted, deaths, has_old):
+    with started(tmp_path, TRIMMED) as engine:
+        push_all(engine)
+        with searches_stall(monkeypatch) as begun:
+            retune(engine, TRIMMED, min_support=5)
+            if retracted:
+                engine.retract(str(retracted))
+            assert begun.wait(30)
+            engine.stop()
+    for _ in range(deaths):
+        Attempt(tmp_path, "search").begin()
+    with ExitStack() as stack:
+        with searches_stall(monkeypatch):
+            engine = stack.enter_context(started(tmp_path, TRIMMED, min_support=5))
+            view = engine.view
+            assert view.stale and (view.generation == 1) == has_old
+            assert answers_in(view.snapshot) == expected(BATCHES if has_old else [])
+            push(engine, BATCHES[0])
+        left = [baskets for number, baskets in enumerate(BATCHES, 1) if number != retracted]
+        assert answers(engine) == expected([*left, BATCHES[0]], min_support=5)
 
 
 def test_a_change_that_discards_data_needs_consent(tmp_path):

@@ -16,6 +16,7 @@ from basketd.budget import Budget
 from basketd.errors import BadInput, BasketdError
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
+from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import BEHIND
 from basketd_daemon.engine import kernels, retraction, retuning, verification
 from basketd_daemon.engine.attempts import HELD_SECONDS, KILLED_LOADING, KILLED_SEARCHING, Attempt, forget_attempts
@@ -23,6 +24,7 @@ from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
+from basketd_daemon.engine.loading import Loader, Progress
 from basketd_daemon.engine.miner import Miner
 from basketd_daemon.engine.options import EngineOptions
 from basketd_daemon.engine.parcel import Parcel, Receipt
@@ -61,6 +63,8 @@ class Engine:
         self._verifying: list[Budget] = []
         self._opened = ExitStack()
         self._loading, self._may_load = Attempt(state, "load"), True
+        self._searching = Attempt(state, "search")
+        self._is_retuned = False  # by this start
 
     def lock(self) -> None:
         if self._lock is None:
@@ -138,10 +142,14 @@ class Engine:
             with context.database.writing() as connection:
                 facts.write(connection, mining=context.mining.written())
         progress("Loading the checkpoint")
+        # Old answers take memory beside the new ones, and that may be what ended the last start.
+        may_show_old, old = not (self._loading.deaths or self._searching.deaths), None
         self._may_load = self._loading.begin()
         if self._may_load:
             try:
-                self._miner.load(show)
+                old = self._superseded(show) if may_show_old else None
+                if old is None:
+                    self._miner.load(show)
             except BasketdError:
                 raise
             except Exception:  # the mining thread tries again, and meanwhile the cause can be retracted or retuned
@@ -149,17 +157,26 @@ class Engine:
             finally:
                 self._loading.end()
         self._miner.show_loaded()
+        if old is not None:  # the mining thread has no stream, and so begins with the rebuild
+            context.publisher.publish(*old)
         self.retune(context.mining, context.reading, context.options, yes=self._yes)
+        self._is_retuned = "rebuilding" in self.view.reasons
+        if old is not None:
+            context.publisher.hold("rebuilding", "Rebuilding from stored data.")
+
+    def _superseded(self, progress: Progress) -> tuple[Snapshot, int] | None:
+        with self._context.database.reading() as connection:
+            return Loader(connection, progress, self._context.state).superseded()
 
     def _first_search(self, progress: Callable[[str], None]) -> None:
-        searching = Attempt(self._context.state, "search")
+        searching = self._searching
         with self._lifecycle:
             self._check_not_stopping()
             is_rebuilding = "rebuilding" in self.view.reasons
             is_over_budget = any(reason != BEHIND for reason in self.view.snapshot.stale.values())
-            if is_rebuilding:
+            if self._is_retuned:
                 searching.end()
-            may_search = (self._may_load or is_rebuilding) and searching.begin()
+            may_search = (self._may_load or self._is_retuned) and searching.begin()
             if not may_search:
                 reason = KILLED_SEARCHING if self._may_load else KILLED_LOADING
                 logger.error("%s", reason)

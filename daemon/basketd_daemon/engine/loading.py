@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from basketd.arrays import Array, Record
 from basketd.baskets import Batches
 from basketd.counting.cutting import select
 from basketd.settings.mining import Mining
+from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import SavedStream, Stream
 from basketd_store import checkpoints, facts, ledger, log
 from basketd_store.checkpoints import Manifest
@@ -56,7 +57,7 @@ class Loader:
         for manifest in current:
             try:
                 with self._passing_over_damage():
-                    return Loaded(self._restore(manifest), manifest, False, list(self._damage))
+                    return Loaded(self._with_tail(manifest), manifest, False, list(self._damage))
             except (ValueError, LookupError, TypeError) as error:  # no reason to fail every start: they can be mined
                 self._damage[f"the results in checkpoint {manifest.number} cannot be used: {error!r}"] = None
         # While the log holds everything, not even the display names of a retracted delivery are left over.
@@ -66,6 +67,14 @@ class Loader:
                     self._rebuild(basis), basis, bool(manifests) or self.facts.generation > 1, list(self._damage)
                 )
         raise Damaged("; ".join(self._damage) or "there is no checkpoint")
+
+    def superseded(self) -> tuple[Snapshot, int] | None:
+        """While a rebuild is due: the newest checkpoint's answers and their generation, if they can still be had."""
+        manifests = self._manifests()
+        if manifests and all(each.generation < self.facts.generation for each in manifests):
+            with suppress(Damaged, ValueError, LookupError, TypeError):  # `load` reports what it cannot do without
+                return self._restore(manifests[0], Mining.parse(manifests[0].mining)).snapshot, manifests[0].generation
+        return None
 
     @contextmanager
     def _passing_over_damage(self) -> Iterator[None]:
@@ -85,15 +94,20 @@ class Loader:
                 manifests.append(checkpoints.read_manifest(self._connection, number))
         return manifests
 
-    def _restore(self, manifest: Manifest) -> Stream:
+    def _restore(self, manifest: Manifest, mining: Mining) -> Stream:
         parts = {name: checkpoints.read_chain(self._connection, manifest, name) for name in manifest.chains}
         catalog, seqs = parts.pop(CATALOG), parts.pop("window_seqs")["seqs"]
         assert isinstance(seqs, np.ndarray)
+        if not ledger.taken_back(self._connection).isdisjoint(seqs.tolist()):
+            raise LookupError("a batch of its window was taken back")
         segments = checkpoints.Segments(self._connection, manifest)
         saved = SavedStream(seq=manifest.seq, catalog=catalog, segments=segments, parts=parts, window_seqs=seqs)
         index, ordered = self._index, np.sort(seqs)
         in_window = ordered.searchsorted(index["first_seq"]) < ordered.searchsorted(index["last_seq"], "right")
-        stream = Stream.restore(self.mining, saved, self._logged(index[in_window]), self._scratch)
+        return Stream.restore(mining, saved, self._logged(index[in_window]), self._scratch)
+
+    def _with_tail(self, manifest: Manifest) -> Stream:
+        stream, index = self._restore(manifest, self.mining), self._index
         for batches in self._logged(index[index["last_seq"] > manifest.seq], after=manifest.seq):
             stream.add(batches)
         return stream
