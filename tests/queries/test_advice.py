@@ -151,6 +151,16 @@ def test_a_question_that_explodes_is_refused_with_a_remedy(dense, question, budg
         ask(dense, question, Budget(**budget))
 
 
+def test_the_best_sets_with_a_common_item_are_found_without_weighing_every_rare_product():
+    shop = [{"bag": 1, f"staple {n % 10}": 5 + n % 10, f"rare {n % 4000}": 1} for n in range(20_000)]
+    snapshot = mined([shop], top_k=8, min_baskets=2)
+
+    document = ask(snapshot, Top(with_=("bag",), min_size=2, limit=8), Budget(memory=1 << 24)).document()
+
+    best = [(("bag", f"staple {n}"), 2000 * (6 + n)) for n in range(9, 1, -1)]
+    assert figures(document["itemsets"], "utility") == best
+
+
 def test_a_page_of_rules_makes_do_with_the_sizes_that_fit_and_says_so(dense):
     document = ask(dense, Rules(redundant=True), Budget(memory=1 << 24)).document()
 

@@ -105,7 +105,21 @@ def _best(chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Bu
     goal = replace(goal, top_k=cut, required=sieve.required.tolist(), banned=sieve.banned.tolist())
     goal = replace(goal, min_size=sieve.min_size, max_size=sieve.max_size)
     with within(budget, REMEDY):
-        return search_window(chuis.window, chuis.catalog, goal, budget).ranked(None), None
+        for bar in _bars(chuis, goal):
+            found = search_window(chuis.window, chuis.catalog, replace(goal, min_utility=bar), budget)
+            if cut and found.count >= cut:
+                break
+        return found.ranked(None), None
+
+
+def _bars(chuis: Chuis, goal: Goal) -> list[int]:
+    """Min utilities to try in turn until the page is full. The last is the goal's own.
+
+    From a low bar, the search starts with a bit for nearly every product in each basket of a required item. For a
+    common item that is most of its time and memory, and such an item's best sets earn about what the kept ones do.
+    """
+    last_kept = int(_utility(chuis.unranked()).min()) if goal.closed and len(goal.required) else 0
+    return [*(bar for bar in (last_kept // 2, last_kept // 8) if bar > goal.min_utility), goal.min_utility]
 
 
 def _unchanged_by_expanding(chuis: Chuis, sieve: Sieve, rows: int, budget: Budget) -> Itemsets | None:
