@@ -68,6 +68,17 @@ def test_postage_in_most_rows_is_suggested_for_exclusion():
     assert "suggested_exclusion" not in answer(mined(batches, exclude="POST"), Top)
 
 
+@pytest.mark.parametrize(("alone", "is_suggested"), [(0, True), (1, True), (12, False)])
+def test_a_best_seller_that_is_often_bought_alone_is_not_suggested_for_exclusion(alone, is_suggested):
+    pairs = [{"coffee": 5, f"cake {n}": 1} for n in range(12)] * 2
+    snapshot = mined([pairs + [{"coffee": 5}] * alone + [{"tea": 1}] * 20], min_baskets=1)
+
+    document = answer(snapshot, Top)
+
+    assert "`--without coffee` shows the others" in document["notes"][0]
+    assert ("suggested_exclusion" in document, "--exclude" in document["notes"][0]) == (is_suggested, is_suggested)
+
+
 def test_postage_as_the_outcome_of_most_rules_is_suggested_for_exclusion():
     snapshot = mined([[{"POST": 5, f"item {n}": 1} for n in range(12)] + [{"tea": 1}]], min_support=1)
 

@@ -88,7 +88,8 @@ routes = [
         "The itemsets that earn most in the window.",
         "`itemsets`: `items`, `names`, `support`, `utility`, `lift` and `one_basket`, which is true where one basket "
         "gave over half of the utility. Where fewer than half of a limited page's rows have two or more items, "
-        "`combinations` holds the best that do, at most ten. `suggested_exclusion` names an item that is in most rows.",
+        "`combinations` holds the best that do, at most ten. `suggested_exclusion` names an item that is in most rows "
+        "and is seldom bought alone.",
     ),
     _asking(
         "/v1/itemsets",
@@ -112,7 +113,7 @@ routes = [
         "Association rules over history.",
         "`rules`: `if`, `if_names`, `then`, `then_names`, `support`, `confidence`, `lift` and `leverage`. Where longer "
         "rules are too many to search, a limited page ranks those up to `thresholds.max_size`. `suggested_exclusion` "
-        "names an item that is the outcome of most rows.",
+        "names an item that is the outcome of most rows and is seldom bought alone.",
     ),
     _asking(
         "/v1/trends",

@@ -14,7 +14,7 @@ from basketd.errors import OverBudget
 from basketd.itemsets import Itemsets
 from basketd.queries.answer import Answer, Head
 from basketd.queries.columns import Column, Ratios, Rows
-from basketd.queries.crowding import suggest_exclusion
+from basketd.queries.crowding import note_crowding
 from basketd.queries.frequent import Lattice, Level
 from basketd.queries.heads import borders_of, countable_borders, head_of, within
 from basketd.queries.listing import why_empty
@@ -63,7 +63,7 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
         head["notes"].append(_why_none(snapshot, question, np.r_[conditions, outcomes, sieve.required]))
     page = found.take(order[page_of(question, len(order), total, head)])
     outcomes_shown = Itemsets(np.arange(len(page.then) + 1), page.then, page.support)
-    suggest_exclusion(head, catalog, [outcomes_shown], np.r_[outcomes, sieve.required], "is the outcome of", "rules")
+    note_crowding(head, snapshot, [outcomes_shown], np.r_[outcomes, sieve.required], "is the outcome of", "rules")
     return Answer.of(head, "rules", _rows(catalog, page))
 
 

@@ -17,7 +17,7 @@ from basketd.itemsets import Itemsets
 from basketd.money import to_decimal
 from basketd.queries.answer import Answer, Head, records
 from basketd.queries.columns import NOT_KNOWN, Column, Flags, Money, Ratios, Rows
-from basketd.queries.crowding import suggest_exclusion
+from basketd.queries.crowding import note_crowding
 from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, chuis_of, head_of, within
 from basketd.queries.lists import (
     NOTHING_PASSES,
@@ -68,7 +68,7 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
         wanted = min(COMBINATIONS, question.end - question.offset)
         shown.append(_add_combinations(head, chuis, goal, replace(sieve, min_size=2), wanted, budget))
-    suggest_exclusion(head, catalog, shown, sieve.required, "is in", "sets")
+    note_crowding(head, snapshot, shown, sieve.required, "is in", "sets")
     return Answer(head, "itemsets", lambda: _pages(chuis, page, budget))
 
 
