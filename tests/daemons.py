@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from basketd.client import Client, NoDaemon, Refused
 
 BASKETD = [sys.executable, "-m", "basketd_cli"]
-PATIENCE = 180  # a first start compiles the kernels
+PATIENCE = 600  # seconds before a wait counts as a hang. A first start compiles the kernels, perhaps on a slow machine
+BRIEF_PATIENCE = 90  # where nothing is compiled
 
 
 def basketd(*words, **options):
@@ -18,7 +19,7 @@ def basketd(*words, **options):
     return subprocess.run([*BASKETD, *map(str, words)], capture_output=True, text=True, timeout=PATIENCE, **options)
 
 
-def eventually(condition, seconds=20):
+def eventually(condition, seconds=BRIEF_PATIENCE):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -59,12 +60,12 @@ class Daemon:
                 status = Client(self.state, patience=0).status()
                 return status["seq"] >= seq and status
 
-        return eventually(reached, PATIENCE if seq == 0 else 30)
+        return eventually(reached, PATIENCE if seq == 0 else BRIEF_PATIENCE)
 
     def stop(self, signal_number=signal.SIGTERM):
         """Gives the exit status."""
         self.process.send_signal(signal_number)
-        return self.process.wait(30)
+        return self.process.wait(BRIEF_PATIENCE)
 
     def kill(self):
         self.stop(signal.SIGKILL)

@@ -169,8 +169,8 @@ def test_an_interrupt_stops_the_search_and_leaves_the_miner_usable():
     miner = basketd.mine([["a"]], min_utility=1, min_support="off", window=1)
     miner.update()
     miner.add(dense())
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         miner.update()
     miner.add([["x", "y"]])
     assert rows(miner.top(), "utility") == [(("x", "y"), 2)]

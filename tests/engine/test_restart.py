@@ -10,6 +10,7 @@ import pytest
 
 from basketd.chui import ChuiMiner
 from basketd.errors import BadInput
+from basketd.limits import MIB
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
 from basketd_daemon.engine import attempts, intake, kernels, miner, saver
@@ -22,6 +23,7 @@ from tests.engines import answers, engine_for, expected, fresh_view, push, rando
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
 TRIMMED = {"keep_baskets": 0}
+TIGHT = {"search_memory": 8 * MIB}
 
 
 def fill(state, options=None, **settings):
@@ -42,7 +44,8 @@ def manifests(state):
     return [records.unseal(row[0]) for row in sql(state, "SELECT manifest FROM checkpoints ORDER BY number DESC")]
 
 
-def test_a_restart_after_a_clean_stop_mines_nothing(tmp_path):
+def test_a_restart_after_a_clean_stop_mines_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(miner, "STOP_GRACE", PATIENCE)  # a search that is cancelled would be run again
     with started(tmp_path) as engine:
         for baskets in BATCHES:
             engine.submit(spmf(baskets), "x.txt", origin="test").result()
@@ -317,7 +320,7 @@ def dense(seed):
 
 def test_over_budget_one_miner_is_stale_until_it_can_catch_up(tmp_path):
     settings = {"min_support": 290, "min_utility": 1, "window": 1}
-    with started(tmp_path, {"search_seconds": 0.05}, **settings) as engine:
+    with started(tmp_path, TIGHT, **settings) as engine:
         push(engine, BATCHES[0])
         push(engine, dense(1))
         snapshot = engine.view.snapshot
@@ -329,7 +332,7 @@ def test_over_budget_one_miner_is_stale_until_it_can_catch_up(tmp_path):
 
 def test_the_other_miner_answers_before_a_hopeless_search_is_tried_again(tmp_path, monkeypatch):
     monkeypatch.setattr(miner, "RETRY_FACTOR", 0)
-    with started(tmp_path, {"search_seconds": 0.05}, min_support=290, min_utility=1) as engine:
+    with started(tmp_path, TIGHT, min_support=290, min_utility=1) as engine:
         push(engine, dense(1))
         engine.pause()
         retune(engine, {"search_seconds": 3600}, min_support=290, min_utility=1)
@@ -380,6 +383,7 @@ def test_changes_are_kept_across_restarts_and_a_crash_leaves_a_marked_gap(tmp_pa
 
     with started(tmp_path / "live") as engine:
         push(engine, BATCHES[0])
+        eventually(lambda: engine.last_change == 1)  # or the two may share a record
         push(engine, BATCHES[1])
     shutil.copytree(tmp_path / "live", tmp_path / "crashed")
     sql(tmp_path / "crashed", "UPDATE facts SET value = '[1, 1]' WHERE name = 'changes_until'")

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 
@@ -89,11 +90,19 @@ def test_a_flood_is_taken_in_name_order_and_shares_commits(shop):
 def test_an_event_wakes_the_scanner_even_after_the_directory_was_replaced(shop, monkeypatch):
     monkeypatch.setattr(watcher, "SCAN_SECONDS", 600)
     monkeypatch.setattr(watcher, "EVENTS_HELD_SECONDS", 0)
+    look, between_looks = watcher.Watcher._look, threading.Lock()
+
+    def look_in_turn(self):
+        with between_looks:
+            return look(self)
+
+    monkeypatch.setattr(watcher.Watcher, "_look", look_in_turn)
     shop.watch()
     shop.pass_a_file()
-    old = os.open(shop.inbox, os.O_PATH)
-    shutil.rmtree(shop.inbox)
-    os.close(old)
+    with between_looks:  # a look that fails half way is repeated only after SCAN_SECONDS
+        old = os.open(shop.inbox, os.O_PATH)
+        shutil.rmtree(shop.inbox)
+        os.close(old)
     eventually(shop.inbox.exists)
     shop.pass_a_file()
     shop.pass_a_file()

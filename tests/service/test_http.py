@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from basketd import limits
 from basketd.addresses import socket_address
 from basketd.client import Client, Refused
+from basketd_daemon.http.connections import EVICTED_AFTER_SECONDS
 from tests.daemons import basketd, eventually, running
 
 TOKEN = "0123456789abcdef-first"
@@ -120,11 +122,18 @@ def test_an_upload_that_breaks_off_counts_nothing_and_blocks_nobody(daemon):
 
 
 def test_past_the_limit_a_connection_gets_429_until_a_stalled_one_can_make_room(daemon):
-    with ExitStack() as stack:
-        idle = [stack.enter_context(connected(daemon)) for _ in range(limits.CONNECTIONS)]
+    def fill_up():
+        """Gives the idle connections, if they were all made before the first counted as stalled."""
+        stack.close()
+        began, idle = time.monotonic(), [stack.enter_context(connected(daemon)) for _ in range(limits.CONNECTIONS)]
         for channel in idle:
             channel.sendall(b"GET /v1/sta")
-        assert exchange(daemon, b"GET /v1/status HTTP/1.1\r\n\r\n")[0] == 429
+        status = exchange(daemon, b"GET /v1/status HTTP/1.1\r\n\r\n")[0]
+        assert status == 429 or time.monotonic() - began >= EVICTED_AFTER_SECONDS
+        return status == 429 and idle
+
+    with ExitStack() as stack:
+        idle = eventually(fill_up)
         assert daemon.client.status()["pid"] == daemon.process.pid  # the client tries again
         assert answer_on(idle[0])[0] == 408
 

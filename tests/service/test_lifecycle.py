@@ -195,19 +195,27 @@ def test_the_shell_completes_commands_and_generated_flags():
 
 
 def test_a_pager_may_pause_and_one_too_many_fails_loudly(tmp_path):
-    impatient = (
-        "from basketd import limits; from basketd_cli.main import main\n"
-        "limits.CLIENT_SILENCE_SECONDS, limits.PAUSED_READERS = 0.2, 1; main()"
-    )
+    impatient = """
+from basketd import limits
+from basketd_cli.main import main
+from basketd_daemon.http.connections import Connection
+limits.CLIENT_SILENCE_SECONDS, limits.PAUSED_READERS = 1.5, 1
+stalled_for = Connection.stalled_for
+def telling(self, now):
+    if (seconds := stalled_for(self, now)) > limits.CLIENT_SILENCE_SECONDS and not hasattr(self, "told"):
+        self.told = print("A client has stalled.", flush=True)
+    return seconds
+Connection.stalled_for = telling
+main()
+"""
     options = {"env": {"WATCHDOG_USEC": "150000"}, "command": [sys.executable, "-c", impatient]}
     with running(tmp_path, "--min-support", 1, "--min-utility", "off", **options) as daemon:
         daemon.client.push(" ".join(f"item-{n}" for n in range(17)).encode(), "a.txt")
         words = [*BASKETD, "itemsets", "--set", "frequent", "--all", "--format", "csv", "--state", daemon.state]
         pagers = []
-        for _ in range(2):
+        for count in (1, 2):
             pagers.append(subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
-            pagers[-1].stdout.peek()
-            time.sleep(1)
+            eventually(lambda count=count: daemon.log.count("has stalled") == count)
         rows = pagers[1].stdout.read()
         (_, complaint), _ = (pager.communicate() for pager in pagers)
     assert [pager.returncode for pager in pagers] == [3, 0]

@@ -54,7 +54,7 @@ from basketd import limits
 from basketd.stream import stream
 from basketd_cli.main import main
 from basketd_daemon.engine import miner
-add, miner.LOADING_SECONDS, limits.CLIENT_SILENCE_SECONDS = stream.Stream.add, 0.1, 0.3
+add, miner.LOADING_SECONDS, limits.CLIENT_SILENCE_SECONDS = stream.Stream.add, 0.1, 1.5
 stream.Stream.add = lambda self, new: threading.Event().wait() if "hang" in new.baskets.ids else add(self, new)
 main()
 """
