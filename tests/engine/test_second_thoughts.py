@@ -179,7 +179,8 @@ def test_a_restart_in_a_rebuild_serves_the_old_answers_as_stale(tmp_path, monkey
         with searches_stall(monkeypatch):
             engine = stack.enter_context(started(tmp_path, TRIMMED, min_support=5))
             view = engine.view
-            assert view.stale and (view.generation == 1) == has_old
+            assert list(view.reasons) == (["rebuilding"] if has_old else ["behind", "ndi", "chui"])
+            assert (view.generation == 1) == has_old
             assert answers_in(view.snapshot) == expected(BATCHES if has_old else [])
             push(engine, BATCHES[0])
         left = [baskets for number, baskets in enumerate(BATCHES, 1) if number != retracted]

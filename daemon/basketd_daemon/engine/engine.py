@@ -163,6 +163,7 @@ class Engine:
         self._is_retuned = "rebuilding" in self.view.reasons
         if old is not None:
             context.publisher.hold("rebuilding", "Rebuilding from stored data.")
+            context.publisher.release("behind")
 
     def _superseded(self, progress: Progress) -> tuple[Snapshot, int] | None:
         with self._context.database.reading() as connection:
