@@ -10,18 +10,20 @@ import pytest
 
 from basketd.chui import ChuiMiner
 from basketd.errors import BadInput
+from basketd.limits import MIB
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import attempts, intake, kernels, miner
+from basketd_daemon.engine import attempts, intake, kernels, miner, saver
 from basketd_daemon.engine.errors import NeedsConsent
 from basketd_store import records
 from basketd_store.backups import back_up
 from basketd_store.errors import Damaged, Locked
-from tests.daemons import eventually
+from tests.daemons import PATIENCE, Daemon, eventually
 from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, spmf, sql, started
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
 TRIMMED = {"keep_baskets": 0}
+TIGHT = {"search_memory": 8 * MIB}
 
 
 def fill(state, options=None, **settings):
@@ -42,7 +44,8 @@ def manifests(state):
     return [records.unseal(row[0]) for row in sql(state, "SELECT manifest FROM checkpoints ORDER BY number DESC")]
 
 
-def test_a_restart_after_a_clean_stop_mines_nothing(tmp_path):
+def test_a_restart_after_a_clean_stop_mines_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(miner, "STOP_GRACE", PATIENCE)  # a search that is cancelled would be run again
     with started(tmp_path) as engine:
         for baskets in BATCHES:
             engine.submit(spmf(baskets), "x.txt", origin="test").result()
@@ -200,6 +203,58 @@ def test_a_load_that_keeps_killing_the_process_is_held_off_until_the_window_is_n
         eventually(lambda: not (tmp_path / "attempt-load").exists())
 
 
+DEADLY = """
+import os, runpy
+from basketd.stream.stream import Stream
+from basketd_store.checkpoints import Draft
+
+def deadly(*given, harmless={step}):
+    if os.path.exists({switch!r}):
+        os.kill(os.getpid(), 9)
+    return harmless(*given)
+
+{step} = deadly
+runpy.run_module("basketd_cli", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("step", ["Stream.export", "Draft.commit"])
+def test_a_checkpoint_that_keeps_killing_the_process_is_held_off(tmp_path, step):
+    switch = tmp_path / "deadly"
+    command = [sys.executable, "-c", DEADLY.format(step=step, switch=str(switch))]
+    daemon = Daemon(tmp_path, "--checkpoint-every", "1s", command=command)
+    try:
+        daemon.start()
+        switch.touch()
+        daemon.drop("first.txt", b"a b\n")
+        assert daemon.process.wait(PATIENCE) == -9
+        for _ in range(attempts.DEATHS_ALLOWED - 1):
+            daemon.spawn()
+            assert daemon.process.wait(PATIENCE) == -9
+        daemon.start()
+        assert daemon.client.push(b"a c\n", "second.txt", wait=True)["seq"] == 2
+        status = daemon.client.status()
+        assert (status["baskets"], status["stale"], list(status["problems"])) == (2, False, ["checkpoint"])
+        assert "killed while they wrote a checkpoint" in status["problems"]["checkpoint"]
+        if step == "Stream.export":
+            switch.unlink()
+            assert daemon.client.post("/v1/checkpoint")["seq"] == 2
+            assert daemon.client.status()["problems"] == {}
+        assert daemon.stop() == 0
+    finally:
+        daemon.kill()
+
+
+def test_a_checkpoint_that_was_held_off_is_tried_again_unasked(tmp_path, monkeypatch):
+    fill(tmp_path)
+    for _ in range(attempts.DEATHS_ALLOWED):
+        attempts.Attempt(tmp_path, "checkpoint").begin()
+    monkeypatch.setattr(saver, "HELD_SECONDS", 0.1)
+    with started(tmp_path) as engine:
+        eventually(lambda: engine.health().checkpoints == 1 and engine.health().checkpoint_error is None)
+        assert attempts.Attempt(tmp_path, "checkpoint").deaths == 0
+
+
 def test_a_delivery_that_cannot_be_loaded_can_be_retracted(tmp_path, monkeypatch):
     add = Stream.add
     monkeypatch.setattr(Stream, "add", lambda self, new: 1 / 0 if "poison" in new.baskets.ids else add(self, new))
@@ -265,7 +320,7 @@ def dense(seed):
 
 def test_over_budget_one_miner_is_stale_until_it_can_catch_up(tmp_path):
     settings = {"min_support": 290, "min_utility": 1, "window": 1}
-    with started(tmp_path, {"search_seconds": 0.05}, **settings) as engine:
+    with started(tmp_path, TIGHT, **settings) as engine:
         push(engine, BATCHES[0])
         push(engine, dense(1))
         snapshot = engine.view.snapshot
@@ -277,7 +332,7 @@ def test_over_budget_one_miner_is_stale_until_it_can_catch_up(tmp_path):
 
 def test_the_other_miner_answers_before_a_hopeless_search_is_tried_again(tmp_path, monkeypatch):
     monkeypatch.setattr(miner, "RETRY_FACTOR", 0)
-    with started(tmp_path, {"search_seconds": 0.05}, min_support=290, min_utility=1) as engine:
+    with started(tmp_path, TIGHT, min_support=290, min_utility=1) as engine:
         push(engine, dense(1))
         engine.pause()
         retune(engine, {"search_seconds": 3600}, min_support=290, min_utility=1)
@@ -328,6 +383,7 @@ def test_changes_are_kept_across_restarts_and_a_crash_leaves_a_marked_gap(tmp_pa
 
     with started(tmp_path / "live") as engine:
         push(engine, BATCHES[0])
+        eventually(lambda: engine.last_change == 1)  # or the two may share a record
         push(engine, BATCHES[1])
     shutil.copytree(tmp_path / "live", tmp_path / "crashed")
     sql(tmp_path / "crashed", "UPDATE facts SET value = '[1, 1]' WHERE name = 'changes_until'")

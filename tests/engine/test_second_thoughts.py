@@ -1,13 +1,32 @@
 """Retuning, retraction and replacement."""
 
 import random
+import threading
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from basketd.errors import BadInput, Conflict
+from basketd.settings.mining import DAY, Span
+from basketd.stream.stream import Stream
+from basketd_daemon.engine.attempts import Attempt
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
+from basketd_daemon.engine.replay import replay
 from basketd_store import log
-from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, sql, started
+from tests.daemons import eventually
+from tests.engines import (
+    answers,
+    answers_in,
+    engine_for,
+    expected,
+    fresh_view,
+    push,
+    random_baskets,
+    retune,
+    spmf,
+    sql,
+    started,
+)
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
 TRIMMED = {"keep_baskets": 0}
@@ -118,6 +137,54 @@ def test_old_answers_are_served_as_stale_during_a_rebuild(tmp_path):
         assert answers(engine) == expected(BATCHES, min_support=5)
     assert [(view.snapshot, view.generation, view.stale) for view in views[:1]] == [(old.snapshot, 1, True)]
     assert (views[-1].generation, views[-1].stale) == (2, False)
+
+
+@contextmanager
+def searches_stall(monkeypatch):
+    """Gives an event that is set once a search has begun. It ends when it is cancelled, or after the block."""
+    begun, over, mine = threading.Event(), threading.Event(), Stream.mine
+
+    def stalled(stream, budget=None, **terms):
+        if threading.current_thread().name == "mining":
+            begun.set()
+            while not over.wait(0.01):
+                budget.check()
+        return mine(stream, budget, **terms)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Stream, "mine", stalled)
+        patch.setattr("basketd_daemon.engine.engine.CATCH_UP_SECONDS", 0)
+        patch.setattr("basketd_daemon.engine.engine.SHORT_WAIT_SECONDS", 0)
+        try:
+            yield begun
+        finally:
+            over.set()
+
+
+@pytest.mark.parametrize(
+    ("retracted", "deaths", "has_old"), [(None, 0, True), (2, 0, True), (11, 0, False), (None, 1, False)]
+)
+def test_a_restart_in_a_rebuild_serves_the_old_answers_as_stale(tmp_path, monkeypatch, retracted, deaths, has_old):
+    with started(tmp_path, TRIMMED) as engine:
+        push_all(engine)
+        with searches_stall(monkeypatch) as begun:
+            retune(engine, TRIMMED, min_support=5)
+            if retracted:
+                engine.retract(str(retracted))
+            assert begun.wait(30)
+            engine.stop()
+    for _ in range(deaths):
+        Attempt(tmp_path, "search").begin()
+    with ExitStack() as stack:
+        with searches_stall(monkeypatch):
+            engine = stack.enter_context(started(tmp_path, TRIMMED, min_support=5))
+            view = engine.view
+            assert list(view.reasons) == (["rebuilding"] if has_old else ["behind", "ndi", "chui"])
+            assert (view.generation == 1) == has_old
+            assert answers_in(view.snapshot) == expected(BATCHES if has_old else [])
+            push(engine, BATCHES[0])
+        left = [baskets for number, baskets in enumerate(BATCHES, 1) if number != retracted]
+        assert answers(engine) == expected([*left, BATCHES[0]], min_support=5)
 
 
 def test_a_change_that_discards_data_needs_consent(tmp_path):
@@ -247,6 +314,54 @@ def test_keeping_fewer_baskets_needs_consent(tmp_path):
     with pytest.raises(NeedsConsent, match="--keep-baskets 0 would discard"):
         engine_for(tmp_path, TRIMMED).start()
     with started(tmp_path, TRIMMED, yes=True) as engine:
+        assert answers(engine) == expected(BATCHES)
+
+
+def test_remembering_less_needs_consent_only_for_deliveries_that_would_be_forgotten(tmp_path):
+    short = {"remember": Span(batches=2)}
+    with started(tmp_path / "logged") as engine:
+        push_all(engine)
+        retune(engine, short)
+        engine.checkpoint()
+        assert len(engine.ledger(99)) == 12
+    with started(tmp_path, TRIMMED) as engine:
+        push_all(engine)
+        retune(engine, TRIMMED | {"remember": Span(batches=12, seconds=DAY)})
+    with pytest.raises(NeedsConsent, match="--remember 2 would forget 6 deliveries"):
+        engine_for(tmp_path, TRIMMED | short).start()
+    with started(tmp_path, TRIMMED | short, yes=True) as engine:
+        engine.checkpoint()
+        assert len(engine.ledger(99)) == 6
+
+
+def test_time_that_passes_while_it_is_stopped_needs_no_consent(tmp_path):
+    options = TRIMMED | {"remember": Span(seconds=DAY)}
+    with started(tmp_path, options) as engine:
+        push_all(engine)
+    sql(tmp_path, "UPDATE deliveries SET arrival = arrival - ?", 9 * DAY)
+    with started(tmp_path, TRIMMED | {"remember": Span(seconds=2 * DAY)}) as engine:
+        engine.checkpoint()
+        assert len(engine.ledger(99)) == 6
+
+
+def test_one_refusal_names_every_loss(tmp_path):
+    with started(tmp_path) as engine:
+        for number, baskets in enumerate(BATCHES[:4], 1):
+            push(engine, baskets)
+            eventually(lambda number=number: engine.last_change == number)
+        retune(engine, {"keep_changes": 4})
+        with pytest.raises(NeedsConsent, match=r"--keep-changes 1 would discard 3 records.*--horizon 2"):
+            retune(engine, {"keep_changes": 1}, horizon=2)
+
+
+def test_a_replay_does_not_make_the_next_start_ask_for_consent(tmp_path):
+    (done := tmp_path / "done").mkdir()
+    with started(tmp_path, TRIMMED) as engine:
+        push(engine, BATCHES[0])
+    for number, baskets in enumerate(BATCHES[1:]):
+        (done / f"{number:02}.txt").write_bytes(spmf(baskets))
+    assert len(list(replay(tmp_path, done))) == 11
+    with started(tmp_path, TRIMMED) as engine:
         assert answers(engine) == expected(BATCHES)
 
 

@@ -68,6 +68,17 @@ def test_postage_in_most_rows_is_suggested_for_exclusion():
     assert "suggested_exclusion" not in answer(mined(batches, exclude="POST"), Top)
 
 
+@pytest.mark.parametrize(("alone", "is_suggested"), [(0, True), (1, True), (12, False)])
+def test_a_best_seller_that_is_often_bought_alone_is_not_suggested_for_exclusion(alone, is_suggested):
+    pairs = [{"coffee": 5, f"cake {n}": 1} for n in range(12)] * 2
+    snapshot = mined([pairs + [{"coffee": 5}] * alone + [{"tea": 1}] * 20], min_baskets=1)
+
+    document = answer(snapshot, Top)
+
+    assert "`--without coffee` shows the others" in document["notes"][0]
+    assert ("suggested_exclusion" in document, "--exclude" in document["notes"][0]) == (is_suggested, is_suggested)
+
+
 def test_postage_as_the_outcome_of_most_rules_is_suggested_for_exclusion():
     snapshot = mined([[{"POST": 5, f"item {n}": 1} for n in range(12)] + [{"tea": 1}]], min_support=1)
 
@@ -149,6 +160,16 @@ def test_a_limit_is_honoured_early_among_billions(dense):
 def test_a_question_that_explodes_is_refused_with_a_remedy(dense, question, budget):
     with pytest.raises(OverBudget, match=r"too large: the search (needs|takes) more than .* --max-size"):
         ask(dense, question, Budget(**budget))
+
+
+def test_the_best_sets_with_a_common_item_are_found_without_weighing_every_rare_product():
+    shop = [{"bag": 1, f"staple {n % 10}": 5 + n % 10, f"rare {n % 4000}": 1} for n in range(20_000)]
+    snapshot = mined([shop], top_k=8, min_baskets=2)
+
+    document = ask(snapshot, Top(with_=("bag",), min_size=2, limit=8), Budget(memory=1 << 24)).document()
+
+    best = [(("bag", f"staple {n}"), 2000 * (6 + n)) for n in range(9, 1, -1)]
+    assert figures(document["itemsets"], "utility") == best
 
 
 def test_a_page_of_rules_makes_do_with_the_sizes_that_fit_and_says_so(dense):

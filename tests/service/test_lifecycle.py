@@ -14,7 +14,7 @@ import pytest
 
 from basketd.client import Client, Refused
 from basketd.jit import cache_root
-from tests.daemons import BASKETD, Daemon, basketd, eventually, running
+from tests.daemons import BASKETD, PATIENCE, Daemon, basketd, eventually, running
 
 
 def dense_baskets():
@@ -99,6 +99,25 @@ def test_reload_takes_a_good_file_and_refuses_a_bad_one(tmp_path):
         eventually(lambda: daemon.client.status()["history"]["baskets"] == 1)
 
 
+def test_keeping_files_for_less_long_needs_consent_if_some_would_go(tmp_path):
+    (config := tmp_path / "basketd.toml").write_text("")
+    with running(tmp_path, "--config", config) as daemon:
+        daemon.drop("a.txt", b"a b\n")
+        done = daemon.inbox / "done" / "a.txt"
+        eventually(done.exists)
+        config.write_text('keep-done = "1d"\n')
+        assert daemon.cli("reload").returncode == 0
+        assert daemon.stop() == 0
+        eventually(lambda: time.time() > done.stat().st_ctime + 1)
+        config.write_text('keep-done = "1s"\n')
+        daemon.spawn()
+        assert daemon.process.wait(PATIENCE) == 1
+        assert "--keep-done 1s would delete 1 file" in daemon.log and done.exists()
+        daemon.settings.append("--yes")
+        daemon.start()
+        eventually(lambda: not done.exists())
+
+
 @pytest.mark.parametrize("how", ["stop", "Ctrl-C"])
 def test_a_running_search_is_interrupted_and_its_batch_is_kept(tmp_path, how):
     with running(tmp_path, "--min-support", "off", "--min-utility", 10_000, "--search-time", "1d") as daemon:
@@ -176,19 +195,27 @@ def test_the_shell_completes_commands_and_generated_flags():
 
 
 def test_a_pager_may_pause_and_one_too_many_fails_loudly(tmp_path):
-    impatient = (
-        "from basketd import limits; from basketd_cli.main import main\n"
-        "limits.CLIENT_SILENCE_SECONDS, limits.PAUSED_READERS = 0.2, 1; main()"
-    )
+    impatient = """
+from basketd import limits
+from basketd_cli.main import main
+from basketd_daemon.http.connections import Connection
+limits.CLIENT_SILENCE_SECONDS, limits.PAUSED_READERS = 1.5, 1
+stalled_for = Connection.stalled_for
+def telling(self, now):
+    if (seconds := stalled_for(self, now)) > limits.CLIENT_SILENCE_SECONDS and not hasattr(self, "told"):
+        self.told = print("A client has stalled.", flush=True)
+    return seconds
+Connection.stalled_for = telling
+main()
+"""
     options = {"env": {"WATCHDOG_USEC": "150000"}, "command": [sys.executable, "-c", impatient]}
     with running(tmp_path, "--min-support", 1, "--min-utility", "off", **options) as daemon:
         daemon.client.push(" ".join(f"item-{n}" for n in range(17)).encode(), "a.txt")
         words = [*BASKETD, "itemsets", "--set", "frequent", "--all", "--format", "csv", "--state", daemon.state]
         pagers = []
-        for _ in range(2):
+        for count in (1, 2):
             pagers.append(subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
-            pagers[-1].stdout.peek()
-            time.sleep(1)
+            eventually(lambda count=count: daemon.log.count("has stalled") == count)
         rows = pagers[1].stdout.read()
         (_, complaint), _ = (pager.communicate() for pager in pagers)
     assert [pager.returncode for pager in pagers] == [3, 0]

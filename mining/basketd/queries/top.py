@@ -17,7 +17,7 @@ from basketd.itemsets import Itemsets
 from basketd.money import to_decimal
 from basketd.queries.answer import Answer, Head, records
 from basketd.queries.columns import NOT_KNOWN, Column, Flags, Money, Ratios, Rows
-from basketd.queries.crowding import suggest_exclusion
+from basketd.queries.crowding import note_crowding
 from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, chuis_of, head_of, within
 from basketd.queries.lists import (
     NOTHING_PASSES,
@@ -68,7 +68,7 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
         wanted = min(COMBINATIONS, question.end - question.offset)
         shown.append(_add_combinations(head, chuis, goal, replace(sieve, min_size=2), wanted, budget))
-    suggest_exclusion(head, catalog, shown, sieve.required, "is in", "sets")
+    note_crowding(head, snapshot, shown, sieve.required, "is in", "sets")
     return Answer(head, "itemsets", lambda: _pages(chuis, page, budget))
 
 
@@ -105,7 +105,21 @@ def _best(chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Bu
     goal = replace(goal, top_k=cut, required=sieve.required.tolist(), banned=sieve.banned.tolist())
     goal = replace(goal, min_size=sieve.min_size, max_size=sieve.max_size)
     with within(budget, REMEDY):
-        return search_window(chuis.window, chuis.catalog, goal, budget).ranked(None), None
+        for bar in _bars(chuis, goal):
+            found = search_window(chuis.window, chuis.catalog, replace(goal, min_utility=bar), budget)
+            if cut and found.count >= cut:
+                break
+        return found.ranked(None), None
+
+
+def _bars(chuis: Chuis, goal: Goal) -> list[int]:
+    """Min utilities to try in turn until the page is full. The last is the goal's own.
+
+    From a low bar, the search starts with a bit for nearly every product in each basket of a required item. For a
+    common item that is most of its time and memory, and such an item's best sets earn about what the kept ones do.
+    """
+    last_kept = int(_utility(chuis.unranked()).min()) if goal.closed and len(goal.required) else 0
+    return [*(bar for bar in (last_kept // 2, last_kept // 8) if bar > goal.min_utility), goal.min_utility]
 
 
 def _unchanged_by_expanding(chuis: Chuis, sieve: Sieve, rows: int, budget: Budget) -> Itemsets | None:
