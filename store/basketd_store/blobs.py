@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import sqlalchemy as sa
 
 from basketd.limits import MIB
+from basketd_store.prepared import Prepared
 
 PIECE_BYTES = MIB
 
@@ -40,13 +41,13 @@ def decoded_ahead(decode: Callable[[Key, Data], Value], read: Iterable[tuple[Key
 class Blobs:
     def __init__(self, table: sa.Table) -> None:
         self.table = table
-        self._insert = table.insert()
+        self._insert = Prepared(table.insert())
         self._between = table.c.id.between(sa.bindparam("first"), sa.bindparam("last"))
         self._select = sa.select(table.c.data).where(self._between).order_by(table.c.id)
 
     def add(self, connection: sa.Connection, piece: memoryview) -> int:
         """Its id is one more than the highest so far."""
-        return connection.execute(self._insert, {"data": piece}).lastrowid
+        return cast(int, self._insert.run(connection, {"id": None, "data": piece}).lastrowid)
 
     def write(self, connection: sa.Connection, data: bytes) -> Place:
         ids = [self.add(connection, piece) for piece in pieces_of(data)]

@@ -1,9 +1,10 @@
 """The SQLite file: one connection that writes, and as many as are wanted that read."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import cast
 
@@ -26,6 +27,7 @@ _FAILURES |= {sqlite3.SQLITE_BUSY}
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 _SPARE_PAGES = 4096  # free pages that are kept for reuse
 _SHRINK_STEP = 512
+_WAL_BYTES = 4 * MIB  # SQLite starts it afresh after 1,000 pages
 
 
 @contextmanager
@@ -118,6 +120,17 @@ class Database(Reader):
         """Write a page and change nothing. This also overwrites whatever a failed commit left in the WAL."""
         with self.writing():
             self._driver.execute("PRAGMA user_version = 0")
+
+    def reserve_wal(self) -> None:
+        """Give the WAL the length at which it is reused. A commit that has to lengthen it syncs the inode too.
+
+        SQLite reads a WAL only as far as its frames are valid, and holds no lock on that file.
+        """
+        with self._turn(), suppress(OSError), Path(f"{self.path}-wal").open("r+b") as wal:
+            if (missing := _WAL_BYTES - wal.seek(0, os.SEEK_END)) > 0:
+                wal.write(bytes(missing))
+                wal.flush()
+                os.fsync(wal.fileno())
 
     def shrink(self) -> None:
         """Give free pages back to the file system, a few at a time so that pushes get their turn."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Literal
 
 import sqlalchemy as sa
 
+from basketd_store.prepared import Prepared
 from basketd_store.schema import deliveries
 
 State = Literal["counted", "rejected", "dismissed", "retracted", "replaced"]
@@ -46,13 +48,13 @@ class Entry:
 
 
 _C = deliveries.c
-_INSERT = deliveries.insert()
+_INSERT = Prepared(deliveries.insert())
 _NEWEST = deliveries.select().order_by(_C.number.desc())
 # SQLite uses a partial index only where the query repeats its condition to the letter.
 _NOT_COUNTED = sa.text("state != 'counted'")
 _WAS_TAKEN = sa.text("+state NOT IN ('rejected', 'dismissed')")
 _REJECTED = sa.and_(_NOT_COUNTED, _C.state == "rejected")
-_BY_IDENTITY = _NEWEST.where(_WAS_TAKEN, _C.identity == sa.bindparam("identity"))
+_BY_IDENTITY = Prepared(_NEWEST.where(_WAS_TAKEN, _C.identity == sa.bindparam("identity")))
 _BY_DIGEST = deliveries.select().where(_WAS_TAKEN, sa.text("is_file = 1"), _C.digest == sa.bindparam("digest"))
 _SAME_FILE = _BY_DIGEST.where(_C.identity == sa.bindparam("identity")).order_by(_C.number.desc())
 _COUNTED_COPY = _BY_DIGEST.where(_C.state == "counted")
@@ -64,7 +66,7 @@ def _first(connection: sa.Connection, query: sa.Executable, **values: object) ->
 
 
 def add(connection: sa.Connection, entry: Entry) -> None:
-    connection.execute(_INSERT, vars(entry))
+    _INSERT.run(connection, vars(entry))
 
 
 def last(connection: sa.Connection) -> Entry | None:
@@ -77,7 +79,8 @@ def last_taken(connection: sa.Connection) -> Entry | None:
 
 
 def last_under(connection: sa.Connection, identity: bytes) -> Entry | None:
-    return _first(connection, _BY_IDENTITY, identity=identity)
+    with closing(_BY_IDENTITY.run(connection, {"identity": identity})) as rows:
+        return next((Entry(*row) for row in rows), None)
 
 
 def grown_from(connection: sa.Connection, entry: Entry) -> list[Entry]:

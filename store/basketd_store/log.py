@@ -18,6 +18,7 @@ from basketd_store import entries
 from basketd_store.blobs import Blobs, decoded_ahead
 from basketd_store.database import Database
 from basketd_store.errors import Damaged
+from basketd_store.prepared import Prepared
 from basketd_store.schema import log, log_blobs
 
 PACKED_BASKETS = 2048  # smaller entries are packed together, up to about this size
@@ -26,7 +27,7 @@ PACKED_ENTRIES = 256  # at a time, so that no transaction holds pushes up
 
 ENTRY = np.dtype([(column.name, "<i8") for column in log.columns])
 _BLOBS = Blobs(log_blobs)
-_INSERT = log.insert()
+_INSERT = Prepared(log.insert())
 
 
 class Place(NamedTuple):
@@ -66,7 +67,7 @@ def weight(connection: sa.Connection) -> int:
 
 def append(connection: sa.Connection, entry: Encoded) -> None:
     blob, pieces = _BLOBS.write(connection, entry.data)
-    connection.execute(_INSERT, {**entry.row, "blob": blob, "pieces": pieces})
+    _INSERT.run(connection, {**entry.row, "blob": blob, "pieces": pieces})
 
 
 def index(connection: sa.Connection) -> Array:

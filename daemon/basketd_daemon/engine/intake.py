@@ -56,6 +56,7 @@ class Intake:
             last, taken = ledger.last(connection), ledger.last_taken(connection)
             health.rejections = ledger.open_rejections(connection)
         health.accepted_seq, health.last_delivery = last.last_seq if last else 0, taken.arrival if taken else None
+        self._context.database.reserve_wal()
         rehearse(self._context)
         self._open = True
         self._context.pulse.spawn("reading", self._read_ahead)

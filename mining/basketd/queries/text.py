@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import Any
 
 from basketd.inert import inert
 
@@ -12,16 +13,20 @@ BROKE_OFF = {"json": '"error":', "csv": "#error: ", "spmf": "#error: "}
 """How the last line of an answer begins, in each format, when its budget ran out after streaming had begun."""
 
 _FORMULA_START = re.compile(r"(^|;)(?=\s*[=+\-@])")  # where lists are separated by semicolons, one starts a new cell
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    str: json.encoder.encode_basestring_ascii,
+    int: str,
+    Decimal: str,
+    bytes: bytes.decode,
+}
 
 
 def dumps(value: object) -> str:
     """JSON in which a Decimal is a number, written exactly. Bytes are JSON already."""
-    if isinstance(value, bytes):
-        return value.decode()
-    if isinstance(value, Decimal):
-        return str(value)
+    if write := _WRITERS.get(type(value)):
+        return write(value)
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{json.dumps(key)}:{dumps(each)}" for key, each in value.items()) + "}"
+        return "{" + ",".join([f"{dumps(key)}:{dumps(each)}" for key, each in value.items()]) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(dumps, value)) + "]"
     return json.dumps(value)

@@ -1,0 +1,20 @@
+"""Statements that every push runs. SQLAlchemy's own execution would cost several times what SQLite spends on them."""
+
+import sqlite3
+from collections.abc import Mapping
+from typing import cast
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
+
+_DIALECT = sqlite.dialect(paramstyle="named")
+
+
+class Prepared:
+    """SQLAlchemy compiles it once, and the driver runs it. Values go in and come out as SQLite has them."""
+
+    def __init__(self, statement: sa.ClauseElement) -> None:
+        self._sql = str(statement.compile(dialect=_DIALECT))
+
+    def run(self, connection: sa.Connection, values: Mapping[str, object]) -> sqlite3.Cursor:
+        return cast(sqlite3.Connection, connection.connection.driver_connection).execute(self._sql, values)
