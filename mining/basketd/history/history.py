@@ -18,7 +18,7 @@ from basketd.history.tidlists import MAX_BASKETS, transpose
 from basketd.limits import MIB
 
 SEALED = MAX_BASKETS * 7 // 8
-RESIDENT_BYTES = 24 * MIB  # more is shelved
+RESIDENT_BYTES = 16 * MIB  # more is shelved
 FIRST_TO_LEAVE = 8192  # baskets that are split off a segment which has begun to leave, so that less is rewritten
 FEW_ITEMS = 64  # counting so few reads little of each segment
 

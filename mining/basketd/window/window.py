@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Bools, Int32s, Int64s, offsets_of, with_room
+from basketd.arrays import Array, Bools, Int32s, Int64s, joined, offsets_of, with_room
 from basketd.baskets import BATCH, Batches
 from basketd.heap import release_free_memory
 from basketd.window.index import Index
@@ -16,7 +16,7 @@ from basketd.window.lines import STAYING, Lines, Totals, copy_baskets, tally
 from basketd.window.view import PLACED_BATCH, Paperwork, WindowView
 
 SLACK = 1024  # lines that are never worth freeing
-MANY_LINES = 1 << 21
+MANY_LINES = 1 << 21  # before so many are copied, the heap makes room
 
 
 class Changes(NamedTuple):
@@ -30,9 +30,6 @@ class Window:
         self._version = 0
         self._totals = Totals.zeros(0)
         self._paperwork: dict[int, Paperwork] = {}
-        self._clear()
-
-    def _clear(self) -> None:
         self._lines = Lines.none()
         self._placed = np.zeros(0, PLACED_BATCH)
         self._row_of: dict[int, int] = {}
@@ -40,6 +37,7 @@ class Window:
         self._tids = self._rows = self._dead_lines = 0
         self._told: int | None = 0  # tids before this one are known to whoever takes the changes
         self._left: list[Int64s] = []
+        self._emptied: Int64s | None = None  # rows of batches whose lines are freed, and whose tids are not yet
 
     def _grow(self, baskets: int, lines: int) -> None:
         lines += int(self._lines.offsets[self._tids])
@@ -112,34 +110,43 @@ class Window:
         return Changes(self._present(told, self._tids), np.concatenate([np.zeros(0, np.int64), *left]))
 
     def compact(self, dead_share: float) -> bool:
-        """Free the baskets that have left, if they are more than this share. It gives the rest new tids."""
-        if self._dead_lines <= dead_share * (self._lines.offsets[self._tids] + self._tids) + SLACK:
+        """Free the lines of the baskets that have left, once they are this share. Free their tids half a turn later.
+
+        Views keep what is replaced alive for a while, so doing both at once would raise the peak of memory.
+        """
+        lines, share = int(self._lines.offsets[self._tids]), dead_share if self._emptied is None else dead_share / 2
+        if self._dead_lines <= share * (lines + self._tids) + SLACK:
             return False
-        if self._lines.offsets[self._tids] > MANY_LINES:  # views keep the old copy alive, so memory is at its peak
+        if lines > MANY_LINES:
             release_free_memory()
-        old, untold = self._lines, self._told != self._tids or bool(self._left)
-        placed = self._placed[list(self._row_of.values())]
-        self._clear()
-        firsts, ends = placed["first_tid"].copy(), placed["first_tid"] + placed["baskets"]
-        self._grow(int(placed["baskets"].sum()), int((old.offsets[ends] - old.offsets[firsts]).sum()))
-        breaks = np.flatnonzero(firsts[1:] != ends[:-1])
-        for first, end in zip(firsts[np.r_[0, breaks + 1]], ends[np.r_[breaks, -1]], strict=True):
-            self._copy_run(old, first, end)
-        placed["first_tid"] = offsets_of(placed["baskets"])[:-1]
-        self._placed, self._rows = placed, len(placed)
-        self._row_of = {seq: row for row, seq in enumerate(placed["seq"].tolist())}
-        self._paperwork = {seq: papers for seq, papers in self._paperwork.items() if seq in self._row_of}
-        self._told = None if untold else self._tids
+        untold = self._told != self._tids or bool(self._left)
+        if self._emptied is None:
+            self._free_lines()
+        else:
+            self._free_tids(self._emptied)
+        self._told, self._left = None if untold else self._tids, []
         return True
 
-    def _copy_run(self, old: Lines, first: int, end: int) -> None:
-        new, tid, low, high = self._lines, self._tids, old.offsets[first], old.offsets[end]
-        line, self._tids = new.offsets[tid], tid + end - first
-        new.offsets[tid : self._tids + 1] = old.offsets[first : end + 1] - low + line
-        new.items[line : line + high - low] = old.items[low:high]
-        new.utilities[line : line + high - low] = old.utilities[low:high]
-        for name in ("gains", "signatures", "marks", "left_at"):
-            getattr(new, name)[tid : self._tids] = getattr(old, name)[first:end]
+    def _free_lines(self) -> None:
+        old, placed = self._lines, self._placed[: self._rows]
+        staying, sizes = placed["left_at"] == STAYING, np.diff(old.offsets[: self._tids + 1])
+        sizes[np.repeat(~staying, placed["baskets"])] = 0
+        runs = [slice(old.offsets[run.start], old.offsets[run.stop]) for run in _runs_of(placed[staying])]
+        items, utilities = joined(old.items, runs), joined(old.utilities, runs)
+        self._lines = old._replace(offsets=offsets_of(sizes), items=items, utilities=utilities)
+        self._emptied, self._dead_lines = np.flatnonzero(~staying), 0
+        self._paperwork = {seq: papers for seq, papers in self._paperwork.items() if seq in self._row_of}
+
+    def _free_tids(self, emptied: Int64s) -> None:
+        old, placed = self._lines, np.delete(self._placed[: self._rows], emptied)
+        runs, starts = _runs_of(placed), offsets_of(placed["baskets"])
+        by_tid = {name: joined(getattr(old, name), runs) for name in ("gains", "signatures", "marks", "left_at")}
+        offsets = joined(old.offsets, [*runs, slice(self._tids, self._tids + 1)])
+        self._lines, placed["first_tid"] = old._replace(offsets=offsets, **by_tid), starts[:-1]
+        self._placed, self._rows, self._tids = placed, len(placed), int(starts[-1])
+        staying = np.flatnonzero(placed["left_at"] == STAYING)
+        self._row_of = dict(zip(placed["seq"][staying].tolist(), staying.tolist(), strict=True))
+        self._index = self._emptied = None
 
     def view(self, codes: int, *, partial: bool) -> WindowView:
         self._version += 1
@@ -160,3 +167,10 @@ class Window:
         for papers in self._paperwork.values():
             needed[papers.returns["item"]] = True
         return needed
+
+
+def _runs_of(placed: Array) -> list[slice]:
+    """The tids of these batches, with neighbours joined."""
+    firsts, ends = placed["first_tid"], placed["first_tid"] + placed["baskets"]
+    apart = firsts[1:] != ends[:-1]
+    return list(map(slice, [*firsts[:1], *firsts[1:][apart]], [*ends[:-1][apart], *ends[-1:]]))
