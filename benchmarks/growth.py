@@ -18,7 +18,9 @@ HEAVY: list[tuple[str, Settings]] = [
     ("chess.txt", {**CHUI_ONLY, "min_utility": 431_331}),
     ("fruithut.txt", {**CHUI_ONLY, "min_utility": 262}),
     ("connect.dat", {**NDI_ONLY, "min_support": 13_512}),
+    ("connect.dat", {**NDI_ONLY, "min_support": 2000}),
     ("retail.dat", {**NDI_ONLY, "min_support": 45}),
+    ("t10i4d100k.dat", {**NDI_ONLY, "min_support": 20}),
 ]
 
 
@@ -71,7 +73,9 @@ def threads(bench: Bench) -> Iterator[Table]:
         body = b"".join(bench.lines(name))
         (one, alone), (two, together) = (_search({**settings, "threads": count}, body) for count in (1, 2))
         agree(f"one and two threads on {name}", alone, together)
-        what = f"{'NDIS' if settings['min_utility'] == 'off' else 'CHUIs'} of {name}"
+        what = (
+            f"NDIS of {name} at {settings['min_support']}" if settings["min_utility"] == "off" else f"CHUIs of {name}"
+        )
         measures += [Measure(f"{what}, one thread", one, "ms"), Measure(f"{what}, two", one / two, "x", at_least=1.6)]
     yield Targets("Mining a whole file that has been read. Medians of three, with equal results.", *measures)
 

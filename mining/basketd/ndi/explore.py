@@ -24,7 +24,7 @@ class Candidates(NamedTuple):
 
 def explore(
     lattice: Lattice, supersets: Supersets, fresh: Int64s, slots: int, largest: int, budget: Budget
-) -> Candidates:
+) -> list[Candidates]:
     """Each set that has a fresh subset, and no subset that is neither fresh nor explored. Each comes once.
 
     `supersets` lists the explored sets, and then the fresh ones.
@@ -47,7 +47,7 @@ def explore(
             rows = rows[done:]
 
     run_all(work, threads)
-    return Candidates._make(map(np.concatenate, zip(*(part for each in parts for part in each), strict=True)))
+    return [part for each in parts for part in each]
 
 
 @kernel

@@ -40,13 +40,19 @@ class GrowingLattice:
     def __len__(self) -> int:
         return len(self.view.support)
 
-    def append(self, offsets: Int64s, paths: Array, subsets: Array, support: Array) -> None:
-        rows, cells = len(self), len(self.view.paths)
-        ends = (rows + len(support) + 1, *[cells + len(paths)] * 2, *[rows + len(support)] * 4)
+    def longer(self, rows: int, cells: int) -> Lattice:
+        """The view with so many more. They are to be filled in, and count once this is made the `view`."""
+        rows, cells = rows + len(self), cells + len(self.view.paths)
+        ends = (rows + 1, cells, cells, *[rows] * 4)
         arrays: list[Array] = [*self._room]
         arrays = [with_room(array, end) for array, end in zip(arrays, ends, strict=True)]
         self._room = Lattice(*arrays)
-        self.view = view = Lattice(*(array[:end] for array, end in zip(arrays, ends, strict=True)))
+        self.view = Lattice(*(array[: len(old)] for array, old in zip(arrays, self.view, strict=True)))
+        return Lattice(*(array[:end] for array, end in zip(arrays, ends, strict=True)))
+
+    def append(self, offsets: Int64s, paths: Array, subsets: Array, support: Array) -> None:
+        rows, cells = len(self), len(self.view.paths)
+        self.view = view = self.longer(len(support), len(paths))
         view.offsets[rows:] = cells + offsets
         view.paths[cells:], view.subsets[cells:], view.support[rows:] = paths, subsets, support
 

@@ -20,7 +20,7 @@ from basketd.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
 from basketd.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
 from basketd.ndi.supersets import GrowingSupersets
 from basketd.settings.mining import Mining
-from basketd.threads import run_all, threads_for
+from basketd.threads import run_all, run_both, threads_for
 
 COPIED_CELLS = 1 << 18  # a larger triangle is counted again when IFS is listed
 IDLE_ALLOWANCE = 4096  # dormant rows that are never worth pruning
@@ -118,18 +118,25 @@ class NdiMiner:
         supersets, self._supersets = self._supersets or self._listed_supersets(), None  # wrong if this is cancelled
         supersets.extend(self._lattice.view, fresh)
         found = explore(self._lattice.view, supersets.view, fresh, len(self.codes), self._largest, budget)
-        budget.afford(BYTES_PER_CELL * (len(self._lattice.view.paths) + len(found.paths)) + self._triangle.cells.nbytes)
-        offsets, support = offsets_of(found.sizes), np.zeros(len(found.sizes), np.int64)
-        for first in range(0, len(support), COUNTED_AT_ONCE):
+        old, sizes = self._lattice.view, np.concatenate([part.sizes for part in found])
+        rows, cells, more = len(old.support), len(old.paths), int(sizes.sum())
+        budget.afford(BYTES_PER_CELL * (cells + more) + self._triangle.cells.nbytes)
+        view = self._lattice.longer(len(sizes), more)
+        view.offsets[rows:], view.support[rows:] = cells + offsets_of(sizes), 0
+        run_both(
+            lambda: np.concatenate([part.paths for part in found], out=view.paths[cells:]),
+            lambda: np.concatenate([part.subsets for part in found], out=view.subsets[cells:]),
+            more,
+            budget.threads,
+        )
+        for first in range(rows, len(view.support), COUNTED_AT_ONCE):
             end = first + COUNTED_AT_ONCE
+            offsets, support = view.offsets[first : end + 1], view.support[first:end]
             for segment in history.in_turn():
                 budget.check()
-                segment.count(
-                    self.codes, offsets[first : end + 1], found.paths, support[first:end], threads=budget.threads
-                )
-        self._lattice.append(offsets, found.paths, found.subsets, support)
-        self._lattice.view.explored[fresh] = True
-        self._largest, self._supersets = int(found.sizes.max(initial=self._largest)), supersets
+                segment.count(self.codes, offsets, view.paths, support, threads=budget.threads)
+        view.explored[fresh] = True
+        self._lattice.view, self._largest, self._supersets = view, int(sizes.max(initial=self._largest)), supersets
 
     def _listed_supersets(self) -> GrowingSupersets:
         view, supersets = self._lattice.view, GrowingSupersets()
