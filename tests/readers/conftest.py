@@ -1,6 +1,7 @@
 import pytest
 
-from basketd.readers import arrow, grids, spmf, tally, text, workbook
+from basketd import stretches
+from basketd.readers import arrow, grids, spmf, text, workbook
 
 
 @pytest.fixture(params=["whole", "in tiny blocks"])
@@ -11,7 +12,7 @@ def any_blocks(request):
             patch.setattr(text, "BLOCK_BYTES", 50)
             patch.setattr(spmf, "BLOCK_BYTES", 30)
             patch.setattr(grids, "PARTS_AT_ONCE", 2)
-            patch.setattr(tally, "STRETCH_LINES", 3)
+            patch.setattr(stretches, "STRETCH_LINES", 3)
             patch.setattr(arrow, "BLOCK_ROWS", 4)
             patch.setattr(workbook, "BLOCK_ROWS", 4)
         yield

@@ -8,6 +8,7 @@ import numpy as np
 
 from basketd.arrays import Array, Bits, Int64s, offsets_of
 from basketd.baskets import Baskets
+from basketd.stretches import stretches
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -60,8 +61,11 @@ def of_receipts(receipts: pa.Array) -> Bits:
 
 def of_lines(baskets: Baskets, id_hashes: Bits) -> Int64s:
     """A fingerprint of each basket, whatever the order of its lines."""
-    terms = id_hashes[baskets.items]
-    items = np.add.reduceat(terms, baskets.offsets[:-1])
-    terms *= baskets.utilities.view(np.uint64)
-    utilities = np.add.reduceat(terms, baskets.offsets[:-1])
-    return (items << 32 | mix(utilities) >> 32).view(np.int64)
+    prints = np.empty(len(baskets), np.int64)
+    for rows, lines, offsets in stretches(baskets.offsets):
+        terms = id_hashes[baskets.items[lines]]
+        items = np.add.reduceat(terms, offsets[:-1])
+        terms *= baskets.utilities[lines].view(np.uint64)
+        utilities = np.add.reduceat(terms, offsets[:-1])
+        prints[rows] = (items << 32 | mix(utilities) >> 32).view(np.int64)
+    return prints

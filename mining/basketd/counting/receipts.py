@@ -132,9 +132,9 @@ class _Sifting:
 
     def skip_repeats(self) -> None:
         dated = np.flatnonzero(self.dated)
-        rows = self.rows[dated]
+        rows = self.rows if len(dated) == len(self.rows) else self.rows[dated]
         known, counted_as = _look_up(self.ledger, rows)
-        if len(rows) > 1:  # a receipt may also come twice in this delivery
+        if not np.diff(np.sort(rows["key"])).all():  # a receipt comes twice in this delivery
             _, firsts, groups = np.unique(rows["key"], return_index=True, return_inverse=True)
             again = (firsts[groups] != np.arange(len(rows))) & ~known
             known[again], counted_as[again] = True, rows["lines"][firsts[groups[again]]]
@@ -211,7 +211,7 @@ class _Sifting:
                 delivery = replace(delivery, returns=delivery.returns[fresh])
         if self.repeats:
             delivery = replace(delivery, baskets=delivery.baskets.take(np.flatnonzero(self.new)))
-        return delivery, np.frombuffer(bytearray().join([rows.tobytes() for rows in seen]), SEEN)
+        return delivery, np.frombuffer(bytearray().join([rows.data for rows in seen]), SEEN)
 
     def _describe(self, row: int) -> str:
         assert self.delivery.baskets.receipts is not None

@@ -1,7 +1,7 @@
 """One set of readers for the directory, the socket, the command line and Python. docs/input.md describes the formats.
 
-    bytes ─ text ─┬─ spmf ──────────────────────────────────────────────┬─ Delivery
-                  └─ delimited, documents ─┬─ cells ─ layouts ─ tally ──┘
+    bytes ─ text ─┬─ spmf ──────────────────────────────────────────────────────────┬─ Delivery
+                  └─ delimited, documents ─┬─ cells ─ layouts ─ gathering ─ tally ──┘
     workbook, arrow ───────────────────────┘
 
 FIMI and SPMF need neither Arrow nor any other library, so the rest is imported when it is first used.

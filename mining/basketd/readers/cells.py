@@ -14,9 +14,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.arrays import Array, Bools, Int32s
+from basketd.stretches import slices
 
 INVISIBLE = " \t\n\r\v\f\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 EXACT_FLOAT = 2**53
+RELEASED_ROWS = 1_000_000
+HASHED_VALUES = 1 << 20  # past this, Arrow's hash table takes 160 MiB
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,15 @@ class Column:
         used[self.codes[keep]] = True
         return used
 
-    def take(self, rows: Array) -> "Column":
+    def take(self, rows: Array | slice) -> "Column":
         return replace(self, codes=self.codes[rows])
+
+
+def release_memory(rows: int) -> None:
+    """Between the steps of a large table, have the allocators give back what was freed, or the next adds to it."""
+    if rows > RELEASED_ROWS:
+        pa.default_memory_pool().release_unused()
+        pa.system_memory_pool().release_unused()  # the C library's heap, which NumPy uses too
 
 
 def flags(booleans: pa.Array) -> Bools:
@@ -109,6 +119,29 @@ def distinct(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     return texts, np.concatenate(positions, dtype=_code_type(len(texts)), casting="unsafe")
 
 
+def _distinct_by_rank(values: pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """As `distinct`. Where hardly any value recurs, sorting takes a third of the memory of a hash table."""
+    whole = values.combine_chunks()
+    ranks = pc.rank(whole, tiebreaker="dense").to_numpy().view(np.int64)
+    firsts = np.full(int(ranks.max()) + 1, len(whole), np.int32)
+    np.minimum.at(firsts, ranks, places := np.arange(len(whole), dtype=np.int32))
+    firsts = firsts[ranks]
+    opens = firsts == places
+    return whole.filter(pa.array(opens)), (np.cumsum(opens, dtype=np.int32) - 1)[firsts]
+
+
+def unified(columns: Sequence[Column], trim: bool = False) -> Column:
+    """The columns end to end, with distinct values."""
+    texts = pa.chunked_array([column.values for column in columns], pa.string())
+    are_ids = len(texts) > HASHED_VALUES and not pc.any(pc.is_in(columns[-1].values, columns[0].values)).as_py()
+    values, recoded = (_distinct_by_rank if are_ids else distinct)(pc.utf8_trim(texts, INVISIBLE) if trim else texts)
+    codes, row, first = np.empty(sum(len(column.codes) for column in columns), recoded.dtype), 0, 0
+    for column in columns:
+        codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
+        row, first = row + len(column.codes), first + len(column.values)
+    return Column(columns[0].header, values, codes, any(column.typed for column in columns))
+
+
 def rewritten(column: Column, values: pa.Array) -> Column:
     """The column with its values replaced one for one. Those that become equal are merged."""
     values, recoded = distinct(values)
@@ -129,9 +162,13 @@ def joined(columns: Sequence[Column], mark: str) -> Column:
     """`A+B`: the columns' texts side by side. It is blank where all of them are."""
     left, *others = columns
     for right in others:
-        pairs, codes = distinct(pa.array(left.codes.astype(np.int64) * len(right.values) + right.codes))
-        first, second = np.divmod(pairs.to_numpy(), max(1, len(right.values)))
-        texts = pc.binary_join_element_wise(left.values.take(first), right.values.take(second), mark)
-        texts = pc.if_else(pc.equal(texts, mark), "", pc.utf8_trim(texts, " "))
-        left = rewritten(Column(f"{left.header}+{right.header}", texts, codes), texts)
+        left = unified([_pairs(left.take(some), right.take(some), mark) for some in slices(len(left.codes))])
     return left
+
+
+def _pairs(left: Column, right: Column, mark: str) -> Column:
+    pairs, codes = distinct(pa.array(left.codes.astype(np.int64) * len(right.values) + right.codes))
+    first, second = np.divmod(pairs.to_numpy(), max(1, len(right.values)))
+    texts = pc.binary_join_element_wise(left.values.take(first), right.values.take(second), mark)
+    texts = pc.if_else(pc.equal(texts, mark), "", pc.utf8_trim(texts, " "))
+    return Column(f"{left.header}+{right.header}", texts, codes)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from basketd.arrays import Array, Bools, Int32s
-from basketd.readers.cells import INVISIBLE, Column, distinct
+from basketd.readers.cells import Column, release_memory, unified
 from basketd.readers.report import Report, quoted
 
 PARTS_AT_ONCE = 16  # merged as they come, so that a text which is in every block is not held for each
@@ -96,7 +95,7 @@ class _Pile:
     def add(self, parts: list[Part]) -> None:
         """A part that lacks the column is blank."""
         columns = [part.columns.get(self.header) or self._blank(len(part.lines)) for part in parts]
-        column = _unified(columns, trim=True)
+        column = unified(columns, trim=True)
         self.pieces.append((column.take(np.arange(0)), len(column.codes), len(self.codes)))
         self.codes += column.codes.data
 
@@ -107,19 +106,8 @@ class _Pile:
         ]
         if len(columns) < 2:
             return columns[0] if columns else self._blank(0)
-        pa.default_memory_pool().release_unused()
-        return _unified(columns, trim=False)
+        release_memory(sum(len(column.codes) for column in columns))
+        return unified(columns)
 
     def _blank(self, rows: int) -> Column:
         return Column(self.header, pa.array([""]), np.zeros(rows, np.uint8))
-
-
-def _unified(columns: list[Column], trim: bool) -> Column:
-    """The columns end to end, with distinct values."""
-    texts = pa.chunked_array([column.values for column in columns], pa.string())
-    values, recoded = distinct(pc.utf8_trim(texts, INVISIBLE) if trim else texts)
-    codes, row, first = np.empty(sum(len(column.codes) for column in columns), recoded.dtype), 0, 0
-    for column in columns:
-        codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
-        row, first = row + len(column.codes), first + len(column.values)
-    return Column(columns[0].header, values, codes, any(column.typed for column in columns))

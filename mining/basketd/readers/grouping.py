@@ -1,25 +1,25 @@
 """Kernels that gather scattered lines into baskets."""
 
-from basketd.arrays import Int32s, Int64s
+from basketd.arrays import Bools, Int32s, Int64s
 from basketd.jit import kernel
 
 
 @kernel
-def order_lines(baskets: Int32s, ranks: Int32s, offsets: Int64s, order: Int32s) -> int:
+def order_lines(baskets: Int32s, keep: Bools, ranks: Int32s, offsets: Int64s, order: Int32s) -> int:
     """Sort the lines by basket, and the baskets by their first line. Returns how many baskets there are.
 
-    A line whose basket is negative is left out. `ranks` and `offsets` start as zeros, the latter two longer.
+    Only the lines in `keep` count. `ranks` and `offsets` start as zeros, the latter two longer.
     """
     count = 0
-    for basket in baskets:
-        if basket >= 0:
+    for line, basket in enumerate(baskets):
+        if keep[line]:
             if ranks[basket] == 0:
                 count = ranks[basket] = count + 1
             offsets[ranks[basket] + 1] += 1
     for rank in range(count):
         offsets[rank + 2] += offsets[rank + 1]
     for line in range(len(baskets)):
-        if baskets[line] >= 0:
+        if keep[line]:
             rank = ranks[baskets[line]]
             order[offsets[rank]] = line
             offsets[rank] += 1

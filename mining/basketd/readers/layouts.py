@@ -12,22 +12,23 @@ from basketd.arrays import Array, offsets_of, take_rows
 from basketd.baskets import Delivery
 from basketd.readers.amounts import check_amounts
 from basketd.readers.cells import INVISIBLE, Column, distinct, flags, joined, normalised, rewritten
+from basketd.readers.gathering import Gathered, Lines
 from basketd.readers.grids import Grid, Rows
 from basketd.readers.headers import layout_of, numbered_items
 from basketd.readers.lines import (
     about_baskets,
     count_rows,
-    deliver,
     id_column,
     pass_over,
     reject_faults,
     roles_in,
+    settle,
     spread,
 )
 from basketd.readers.numbers import Decimals, read_numbers
 from basketd.readers.report import Report, listed, quoted
 from basketd.readers.roles import ITEM_LISTS, VALUES, Roles, as_columns, columns_flag, folded, key_of
-from basketd.readers.tally import Lines
+from basketd.readers.tally import tally
 from basketd.readers.wide import read_item_table, stacked
 from basketd.settings.reading import SEPARATORS
 
@@ -35,6 +36,11 @@ HINTS = {"price": "price|preis|prix|precio", "quantity": "qty|quantity|menge|wei
 
 
 def read_grid(report: Report, grid: Grid) -> Delivery:
+    return tally(report, _gathered(report, grid))
+
+
+def _gathered(report: Report, grid: Grid) -> Gathered:
+    """Columns that the result does not hold are freed when this returns."""
     layout = "lines" if grid.nested else layout_of(report, grid.header, grid.sample) or "lines"
     if layout == "table":
         return read_item_table(report, grid)
@@ -66,7 +72,7 @@ def read_grid(report: Report, grid: Grid) -> Delivery:
         item, quantity = _without_counts(flat, item)
         item = id_column(flat, [item])
         lines, keep = spread(about_baskets(rows, roles, item), owners, item, quantity), rows.keep[owners]
-    return deliver(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
+    return settle(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
 
 
 def _item_lines(rows: Rows, roles: Roles) -> Lines:

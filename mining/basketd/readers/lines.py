@@ -12,12 +12,14 @@ from basketd.arrays import Array, Bools
 from basketd.baskets import Delivery
 from basketd.readers.cells import Column, flags, joined, normalised, rewritten
 from basketd.readers.dates import read_times, time_column
+from basketd.readers.gathering import Gathered, Lines, gather
 from basketd.readers.grids import Grid, Rows
 from basketd.readers.numbers import Decimals
 from basketd.readers.prices import with_prices
 from basketd.readers.report import Report
 from basketd.readers.roles import Roles, find_roles, key_of
-from basketd.readers.tally import Lines, tally
+from basketd.readers.tally import tally
+from basketd.stretches import slices
 
 TOTALS = (
     r"^[\s*=-]*(?:(?:grand|sub|day|daily|overall|report)[ -]?)?"
@@ -129,25 +131,25 @@ def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = 
     return Lines(lines.numbers[rows], basket, item, quantity, time=time, seconds=lines.seconds, till=till)
 
 
-def deliver(
-    report: Report, lines: Lines, keep: Bools, rows: int, text_of: Callable[[list[int]], list[str]]
-) -> Delivery:
-    """Price the lines, leave out those that are bad or were taken before, and make baskets of the rest."""
+def settle(report: Report, lines: Lines, keep: Bools, rows: int, text_of: Callable[[list[int]], list[str]]) -> Gathered:
+    """Price the lines, leave out those that are bad or were taken before, and gather the rest by basket."""
     if report.taken_lines:
         keep = keep & (lines.numbers > report.taken_lines)
     if report.reading.prices:
         lines = with_prices(report, lines, keep, report.reading.prices)
     if len(bad := report.settle(rows, text_of)):
         keep = keep & ~np.isin(lines.numbers, bad)
-    return tally(report, lines, keep)
+    return gather(report, lines, keep)
 
 
 def count_rows(rows: Rows) -> int:
     """How many lines of the file hold new sales, or were meant to."""
-    lines = rows.lines[rows.keep & (rows.lines > rows.report.taken_lines)]
-    faults = np.array([line for line, _ in rows.faults if line > rows.report.taken_lines], np.int32)
-    rowless = np.count_nonzero(~np.isin(faults, rows.lines)) if len(faults) else 0
-    return int(np.count_nonzero(lines[1:] != lines[:-1]) + bool(len(lines)) + rowless)
+    taken, count, last = rows.report.taken_lines, 0, 0
+    for some in slices(len(rows.lines)):
+        lines = rows.lines[some][rows.keep[some] & (rows.lines[some] > taken)]
+        count, last = count + np.count_nonzero(np.diff(lines, prepend=last)), lines[-1] if len(lines) else last
+    faults = np.array([line for line, _ in rows.faults if line > taken], np.int32)
+    return int(count + (np.count_nonzero(~np.isin(faults, rows.lines)) if len(faults) else 0))
 
 
 def reprice(
@@ -164,7 +166,7 @@ def reprice(
     lines = Lines(numbers[owners], owners, item, Decimals(units, np.full(len(units), -money.PLACES), codes), name=name)
     if baskets.times is not None:
         lines = replace(lines, time=Column("timestamp", pa.array([""]), owners), seconds=baskets.times)
-    return deliver(report, lines, np.ones(len(owners), bool), rows, text_of)
+    return tally(report, settle(report, lines, np.ones(len(owners), bool), rows, text_of))
 
 
 def roles_in(report: Report, grid: Grid, wanted: list[str], rows_are_baskets: bool) -> Roles:

@@ -13,10 +13,10 @@ from basketd.arrays import Bools
 from basketd.errors import BadInput
 from basketd.readers.cells import Column, joined, normalised
 from basketd.readers.formats import format_of, grid_of
+from basketd.readers.gathering import Lines
 from basketd.readers.numbers import Decimals, read_numbers
 from basketd.readers.report import Report, listed, quoted
 from basketd.readers.roles import candidates
-from basketd.readers.tally import Lines
 from basketd.readers.text import Source
 from basketd.settings.reading import Reading
 

@@ -10,13 +10,14 @@ import numpy as np
 
 from basketd.baskets import Delivery
 from basketd.readers.cells import Column
+from basketd.readers.gathering import Lines
 from basketd.readers.grids import Grid, Rows
 from basketd.readers.headers import NUMBER, IsHeader, find_header, layout_of, looks_like_baskets
 from basketd.readers.layouts import read_grid
-from basketd.readers.lines import count_rows, deliver, id_column
+from basketd.readers.lines import count_rows, id_column, settle
 from basketd.readers.report import Report, quoted
 from basketd.readers.roles import is_known, unique_headers
-from basketd.readers.tally import Lines
+from basketd.readers.tally import tally
 from basketd.settings.reading import UNUSED
 
 TITLE_LINES = 5
@@ -84,7 +85,7 @@ def _read_baskets(report: Report, grid: Grid, with_ids: bool = False) -> Deliver
     _pass_over_titles(rows, item)
     report.layout |= {"layout": "baskets", "columns": ""}
     lines = Lines(rows.lines, _take_ids(rows, item) if with_ids else rows.lines, id_column(rows, [item]))
-    return deliver(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at)
+    return tally(report, settle(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at))
 
 
 def _take_ids(rows: Rows, cells: Column) -> Column:

@@ -10,19 +10,19 @@ import pyarrow.compute as pc
 
 from basketd import money
 from basketd.arrays import Array, offsets_of
-from basketd.baskets import Delivery
 from basketd.readers.cells import Column, flags, rewritten
+from basketd.readers.gathering import Gathered
 from basketd.readers.grids import Grid
 from basketd.readers.headers import FALSE, FLAG, TRUE, describing_columns, item_columns
 from basketd.readers.lines import (
     TOTALS,
     about_baskets,
     count_rows,
-    deliver,
     id_column,
     pass_over,
     reject_faults,
     roles_in,
+    settle,
     spread,
 )
 from basketd.readers.numbers import read_numbers
@@ -41,7 +41,7 @@ def stacked(columns: Sequence[Column]) -> tuple[Array, Array, Column]:
     return owners[order], places[order], rewritten(cells, values)
 
 
-def read_item_table(report: Report, grid: Grid) -> Delivery:
+def read_item_table(report: Report, grid: Grid) -> Gathered:
     roles = roles_in(report, grid, ["basket", "time"], rows_are_baskets=True)
     taken = [header for headers in roles.values() for header in headers]
     names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
@@ -68,7 +68,7 @@ def read_item_table(report: Report, grid: Grid) -> Delivery:
     report.layout |= {"layout": "table", "columns": str(as_columns(roles)), "cells": kind}
     item = id_column(flat, [Column("item", pa.array(names), places)])
     lines = spread(about_baskets(rows, roles, item), owners, item, None if kind == "flags" else quantity)
-    return deliver(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
+    return settle(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
 
 
 def _check_is_id(report: Report, column: Column) -> None:
