@@ -1,16 +1,27 @@
 """What a large delivery may take: threads, and memory."""
 
+import json
 import threading
 import tracemalloc
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+import pytest
 
 import basketd
+from basketd import limits, stretches
 from basketd.counting import fingerprints
+from basketd.counting.receipts import MemoryLedger, count_once
+from basketd.errors import BadInput, TooLarge
 from basketd.limits import MIB
-from basketd.readers import delimited, text
+from basketd.readers import cells, delimited, read, text
+from basketd.readers.parallel import on_threads
 from basketd.readers.report import Report
+from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
+from tests.readers.reading import as_csv, as_parquet, as_workbook, baskets, baskets_of, delivered, refusal
 
 
 def peak_of(work):
@@ -44,3 +55,103 @@ def test_long_receipt_ids_are_hashed_in_little_memory():
     hashes, peak = peak_of(lambda: fingerprints.of_receipts(receipts))
     assert hashes[-1] == fingerprints.of_receipts(receipts[-1:])[0]
     assert peak < 4 * receipts.nbytes
+
+
+def test_an_export_is_read_and_counted_in_little_more_than_its_own_size(tmp_path, monkeypatch):
+    """Arrow's memory is not traced. The blocks are as small beside this file as they are beside a gigabyte."""
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(stretches, "STRETCH_LINES", 5000)
+    lines = np.arange(700_000)
+    moments = np.datetime64("2024-01-01T00:00:00") + lines // 10
+    table = pa.table({"basket": lines // 10, "time": moments, "item": lines % 1000, "price": lines % 300})
+    pyarrow.csv.write_csv(table, path := tmp_path / "all.csv")
+    delivered(path.read_bytes()[:200].rpartition(b"\n")[0])  # what the kernels take to load is not the file's
+    with on_threads(1):
+        delivery, reading = peak_of(lambda: read(path, path.name))
+    where = {"first_seq": 1, "number": 1, "arrival": 0}
+    counted, counting = peak_of(lambda: count_once(delivery, path.name, MemoryLedger(), Mining(), **where))
+    assert len(counted.batches.baskets.items) == len(lines)
+    assert reading < 28 * len(lines)
+    assert counting < 9 * len(lines)
+
+
+@pytest.mark.usefixtures("any_blocks")
+def test_ids_are_told_apart_by_sorting_as_by_hashing(monkeypatch):
+    receipts = [*range(100, 0, -1), 70, *range(200, 230)]
+    content = "basket,item\n" + "".join(
+        f"{receipt},{item}{n}\n" for n, receipt in enumerate(receipts) for item in "abc"
+    )
+    hashed = delivered(content)
+    monkeypatch.setattr(cells, "HASHED_VALUES", 0)
+    assert baskets(content) == baskets_of(hashed)
+    assert delivered(content).baskets.receipts.to_pylist() == [str(each) for each in dict.fromkeys(receipts)]
+
+
+PAIRS = [[n, item] for n in range(500) for item in ("tea", "jam")]
+LAYOUTS = {
+    "lines.csv": as_csv([["basket", "item"], *PAIRS]).encode(),
+    "baskets.csv": b"tea,jam\njam,tea\n" * 250,
+    "cell.csv": as_csv([["order", "items"], *([n, "tea,jam"] for n in range(500))]).encode(),
+    "table.csv": b"tea,jam,rye\n" + b"1,1,0\n1,0,1\n" * 250,
+    "a.dat": b"tea jam\n" * 500,
+    "a.jsonl": b'["tea", "jam"]\n' * 500,
+    "a.json": json.dumps([["tea", "jam"]] * 500).encode(),
+    "a.parquet": as_parquet(pa.table({"items": [["tea", "jam"]] * 500})),
+    "a.xlsx": as_workbook(Sales=[["basket", "item"], *PAIRS]),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_what_cannot_fit_is_refused_with_the_remedy(name):
+    assert len(read(LAYOUTS[name], name, room=MIB).baskets.items) == 1000
+    with pytest.raises(TooLarge, match=f"{name}: it needs more than .* memory .* Split it into smaller files"):
+        read(LAYOUTS[name], name, room=999 * limits.LINE_MEMORY)
+
+
+def test_long_ids_take_room_too():
+    def export(width):
+        return as_csv([["basket", "item"], *([f"{n:0{width}}", item] for n, item in PAIRS)]).encode()
+
+    assert len(read(export(4), "a.csv", room=60_000).baskets) == 500
+    with pytest.raises(TooLarge):
+        read(export(40), "a.csv", room=60_000)
+
+
+def test_the_rest_of_a_file_that_cannot_fit_is_not_read(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 12)
+    with pytest.raises(TooLarge):
+        read(b"basket,item\n" + b"1,tea\n" * 100_000 + b'2,"never closed\n', "a.csv", room=MIB)
+
+
+NESTED = {
+    "lists": pa.array([["a", "b", "c"]] * 4),
+    "records": pa.array([[{"sku": item, "qty": 1} for item in "abc"]] * 4),
+    "maps": pa.array([dict.fromkeys("abc", 1)] * 4, pa.map_(pa.string(), pa.int8())),
+}
+
+
+def nested_parquet(items):
+    sink = pa.BufferOutputStream()
+    table = pa.table({"tags": [list("vwxyz")] * 4, "items": items})
+    pyarrow.parquet.write_table(table, sink, row_group_size=3, store_schema=False)
+    return sink.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize("kind", NESTED)
+def test_parquet_lists_meet_the_limit_before_they_are_decoded(kind, monkeypatch):
+    monkeypatch.setattr(limits, "DELIVERY_LINES", 12)
+    assert len(baskets(content := nested_parquet(NESTED[kind]), "a.parquet")) == 4
+    monkeypatch.setattr(limits, "DELIVERY_LINES", 11)
+    monkeypatch.delattr(pyarrow.parquet.ParquetFile, "iter_batches")
+    assert "more than 11 lines" in refusal(content, "a.parquet", kind=TooLarge)
+
+
+def test_damaged_counts_of_parquet_lists_are_a_clean_error():
+    """Some of these abort the process if Arrow is asked for the counts outright."""
+    whole, refused = nested_parquet(NESTED["lists"]), 0
+    for at in range(len(whole) - 8 - int.from_bytes(whole[-8:-4], "little"), len(whole) - 8):
+        try:
+            baskets(whole[:at] + b"\0" + whole[at + 1 :], "a.parquet")
+        except BadInput:
+            refused += 1
+    assert refused

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +19,11 @@ from basketd.readers.report import Report, listed, quoted
 from basketd.readers.roles import ITEM_LISTS, is_known, key_of, unique_headers
 from basketd.readers.text import Source
 
-BLOCK_ROWS = 1 << 18
+if TYPE_CHECKING:
+    import pyarrow.parquet as pq
+
+BLOCK_ROWS = 1 << 17
+DECODING_LINES, DECODING_MEMORY = 4_000_000, 80  # Arrow keeps the memory of so many lines of Parquet, in bytes a line
 
 
 def table_grid(report: Report, table: pa.Table) -> Grid:
@@ -46,20 +52,39 @@ def parquet_grid(source: Source) -> Grid:
         return report.error(f"it is not a whole Parquet file ({quoted(error)})", "Deliver a whole copy.")
 
     try:
-        open_file = partial(pq.ParquetFile, pa.BufferReader(content) if isinstance(content, bytes) else content)
+        open_file = partial(
+            pq.ParquetFile, pa.BufferReader(content) if isinstance(content, bytes) else content, pre_buffer=False
+        )
         schema = open_file().schema_arrow
         file = open_file(read_dictionary=[field.name for field in schema if not pa.types.is_nested(field.type)])
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise damaged(error) from None
     groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
     source.check_size(sum(group.total_byte_size for group in groups), limits.DELIVERY_BYTES)
-    report.check_lines(file.metadata.num_rows)  # not each column's count: Arrow aborts if that metadata is damaged
     if len(set(schema.names)) < len(schema):
         raise report.error("two of its columns have the same name", "Rename one.")
     header, nested = shape_of(report, schema)
     lists = [field.name for field in schema if nested and _is_list(field.type)]
-    sample = _sample(report, next(blocks(header, SAMPLE_ROWS), schema.empty_table()), header, nested)
-    return Grid(header, lambda wanted: _parts(report, blocks(wanted, BLOCK_ROWS), nested, wanted), sample, nested)
+    try:
+        lines = max(file.metadata.num_rows, _values_in(file, nested) if nested else 0)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise damaged(error) from None
+    report.check_lines(lines, reserve=DECODING_MEMORY * min(lines, DECODING_LINES))
+    rows = max(1, BLOCK_ROWS * file.metadata.num_rows // max(1, lines))
+    sample = [] if nested else _sample(report, next(blocks(header, SAMPLE_ROWS), schema.empty_table()), header, nested)
+    return Grid(header, lambda wanted: _parts(report, blocks(wanted, rows), nested, wanted), sample, nested)
+
+
+def _values_in(file: "pq.ParquetFile", nested: str) -> int:
+    """How many items a column of lists holds, by the metadata. An empty list counts as one."""
+    paths = [file.schema.column(leaf).path for leaf in range(file.metadata.num_columns)]
+    leaves = [leaf for leaf, path in enumerate(paths) if f"{path}.".startswith(f"{nested}.")][:1]
+    count = 0
+    for group, leaf in product(range(file.num_row_groups), leaves):
+        # Where the metadata is damaged, `column` aborts the process. A read of no rows raises an error instead.
+        next(file.reader.iter_batches(0, [group], [leaf]), None)
+        count += file.metadata.row_group(group).column(leaf).num_values
+    return count
 
 
 def _parts(report: Report, blocks: Iterable[pa.Table], nested: str | None, wanted: list[str]) -> Iterator[Part]:

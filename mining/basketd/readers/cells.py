@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.arrays import Array, Bools, Int32s
+from basketd.heap import release_free_memory
 from basketd.stretches import slices
 
 INVISIBLE = " \t\n\r\v\f\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
@@ -58,7 +59,7 @@ def release_memory(rows: int) -> None:
     """Between the steps of a large table, have the allocators give back what was freed, or the next adds to it."""
     if rows > RELEASED_ROWS:
         pa.default_memory_pool().release_unused()
-        pa.system_memory_pool().release_unused()  # the C library's heap, which NumPy uses too
+        release_free_memory()
 
 
 def flags(booleans: pa.Array) -> Bools:
@@ -76,6 +77,8 @@ def encode(header: str, cells: pa.Array | pa.ChunkedArray, typed: bool = False) 
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if not pa.types.is_dictionary(cells.type):
         cells = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode()
+    elif len(cells.dictionary) > len(cells):  # each block of a Parquet file brings the values of those before it too
+        cells = cells.dictionary_decode().dictionary_encode()
     values, codes = _texts(cells.dictionary), cells.indices
     if codes.null_count:
         values, codes = pa.concat_arrays([values, pa.array([""])]), codes.cast(pa.int32()).fill_null(len(values))

@@ -32,13 +32,14 @@ def read(
     layout: Mapping[str, str] | None = None,
     latest: int | None = None,
     skip: int = 0,
+    room: int | None = None,
 ) -> Delivery:
     """Read a delivery whole, or raise BadInput.
 
     `layout` is the previous delivery's, and settles what this one leaves open. A row timed after `latest` is bad.
-    The first `skip` bytes were counted when the file was shorter.
+    The first `skip` bytes were counted when the file was shorter. One that would take over `room` bytes is refused.
     """
-    report = Report(name, reading, layout or {}, latest)
+    report = Report(name, reading, layout or {}, latest, room)
     content = Source(source, report)
     try:
         content.check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, limits.DELIVERY_BYTES)

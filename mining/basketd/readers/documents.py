@@ -29,6 +29,9 @@ from basketd.readers.text import Block, Source
 SAMPLE_LINES = 100
 FLAGS = ("0", "1", "true", "false", "True", "False")
 MOST_FIELDS = 5000
+BLOCK_RECORDS = 5000
+DOCUMENT_MEMORY = 16  # bytes for each of a document's, once it is Python's objects
+Shapes = dict[tuple[str, ...], str | None]  # for the lists that a record has, the one that holds its items
 Piece = tuple[Part, str | None]  # rows, and the list that was unrolled to make them
 
 
@@ -54,7 +57,11 @@ def json_grid(source: Source) -> Grid | None:
         return _grid(report, pieces, text_of=source.lines_at)
     records = _records_in(_document(source, chain(first, blocks)))
     report.unit = "record"
-    return _grid(report, [_shaped(report, enumerate(records, 1), [])])
+    shapes: Shapes = {}
+    starts = range(0, len(records), BLOCK_RECORDS)
+    return _grid(
+        report, (_shaped(report, enumerate(records[at : at + BLOCK_RECORDS], at + 1), [], shapes) for at in starts)
+    )
 
 
 def lists_grid(report: Report, baskets: Iterable[object]) -> Grid:
@@ -108,7 +115,8 @@ def _grid(report: Report, pieces: Iterable[Piece], text_of: Any = None) -> Grid 
     for part, nested in pieces:
         parts.append(part)
         lists.update([nested] if len(part.lines) else [])
-        report.check_lines(total := total + len(part.lines) + len(part.faults))
+        held = sum(column.values.nbytes + column.codes.nbytes for column in part.columns.values())
+        report.check_lines(total := total + len(part.lines) + len(part.faults), reserve=held)
     if len(lists) > 1:
         raise report.error("its records hold their items in different ways", "Give them all one shape.")
     if not lists:
@@ -132,6 +140,7 @@ def _document(source: Source, blocks: Iterable[Block]) -> Any:
     for block in blocks:
         data += block.data
         source.check_size(len(data), limits.DOCUMENT_BYTES, "Write it as JSON Lines, which is read in blocks.")
+        source.report.check_lines(0, reserve=DOCUMENT_MEMORY * len(block.data))
     try:
         return _decode(data.decode())
     except (ValueError, RecursionError) as error:
@@ -212,7 +221,7 @@ def _parse_lines(report: Report, schema: pa.Schema | None, block: Block) -> Piec
             records += [(number, _decode(line))] if line.strip() else []
         except (ValueError, RecursionError) as error:
             faults.append((number, _not_json(error)))
-    return _shaped(report, records, faults)
+    return _shaped(report, records, faults, {})
 
 
 def _fields(record: dict[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
@@ -224,10 +233,10 @@ def _fields(record: dict[str, Any], prefix: str = "", depth: int = 0) -> Iterato
             yield from _fields(value, f"{prefix}{key}.", depth + 1)
 
 
-def _shaped(report: Report, records: Iterable[tuple[int, Any]], faults: list[tuple[int, str]]) -> Piece:
+def _shaped(report: Report, records: Iterable[tuple[int, Any]], faults: list[tuple[int, str]], shapes: Shapes) -> Piece:
     """Records of any shape as rows of text, a row for each item."""
     rows: list[dict[str, Any]] = []
-    lines, shapes = [], {}
+    lines = []
     for number, record in records:
         if not isinstance(record, dict | list):
             faults.append((number, "it is neither an object nor a list of items"))

@@ -67,7 +67,7 @@ def gather(report: Report, lines: Lines, keep: Bools) -> Gathered:
 
 
 def _grouped(lines: Lines, keep: Bools) -> tuple[Int64s, Int32s]:
-    keys = np.require(lines.basket.codes if isinstance(lines.basket, Column) else lines.basket, np.int32, "CW")
+    keys = np.require(lines.basket.codes if isinstance(lines.basket, Column) else lines.basket, np.int32, ["C", "W"])
     most = int(keys.max(initial=0)) + 1
     offsets, order = np.zeros(most + 2, np.int64), np.empty(np.count_nonzero(keep), np.int32)
     count = grouping.order_lines(keys, keep, np.zeros(most, np.int32), offsets, order)

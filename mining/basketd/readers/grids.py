@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from basketd import limits
 from basketd.arrays import Array, Bools, Int32s
 from basketd.readers.cells import Column, release_memory, unified
 from basketd.readers.report import Report, quoted
+from basketd.settings.reading import ROLES
 
 PARTS_AT_ONCE = 16  # merged as they come, so that a text which is in every block is not held for each
 
@@ -77,9 +79,9 @@ class Grid:
             for part in some:
                 numbers += part.lines.astype(np.int32).data
                 faults += part.faults
-            report.check_lines(len(numbers) // 4 + len(faults))
-            for pile in piles.values():
-                pile.add(some)
+            texts = sum(pile.add(some) for pile in piles.values())
+            cells = sum(len(part.lines) for part in some) * max(0, len(piles) - len(ROLES))  # those of a wide table
+            report.check_lines(len(numbers) // 4 + len(faults), reserve=limits.TEXT_MEMORY * texts + cells)
         lines = np.frombuffer(numbers, np.int32)
         columns = {header: piles.pop(header).whole() for header in list(piles)}
         return Rows(report, columns, lines, faults, np.ones(len(lines), bool))
@@ -92,12 +94,13 @@ class _Pile:
         self.header, self.codes = header, bytearray()
         self.pieces: list[tuple[Column, int, int]] = []  # each without its codes, with their count and first byte
 
-    def add(self, parts: list[Part]) -> None:
-        """A part that lacks the column is blank."""
+    def add(self, parts: list[Part]) -> int:
+        """Returns the bytes of text that are now held as well. A part that lacks the column is blank."""
         columns = [part.columns.get(self.header) or self._blank(len(part.lines)) for part in parts]
         column = unified(columns, trim=True)
         self.pieces.append((column.take(np.arange(0)), len(column.codes), len(self.codes)))
         self.codes += column.codes.data
+        return int(column.values.nbytes)
 
     def whole(self) -> Column:
         columns = [

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basketd import limits
 from basketd.arrays import Array, offsets_of, take_rows
 from basketd.baskets import Delivery
 from basketd.readers.amounts import check_amounts
@@ -17,6 +18,7 @@ from basketd.readers.grids import Grid, Rows
 from basketd.readers.headers import layout_of, numbered_items
 from basketd.readers.lines import (
     about_baskets,
+    check_unrolled,
     count_rows,
     id_column,
     pass_over,
@@ -67,7 +69,7 @@ def _gathered(report: Report, grid: Grid) -> Gathered:
         _note_unused(report, grid, roles)
         lines, keep = _item_lines(rows, roles), rows.keep
     else:
-        owners, item = _split(rows, items[0]) if layout == "cell" else stacked(items)[::2]
+        owners, item = _split(rows, items[0]) if layout == "cell" else stacked(report, items)[::2]
         flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
         item, quantity = _without_counts(flat, item)
         item = id_column(flat, [item])
@@ -120,6 +122,7 @@ def _holds_lists(rows: Rows, roles: Roles) -> bool:
 
 def _split(rows: Rows, column: Column) -> tuple[Array, Column]:
     """Each item in the cells, and the row that it is on."""
+    rows.report.check_lines(len(rows.lines), reserve=limits.TEXT_MEMORY * column.values.nbytes)  # they are copied
     used = column.used(rows.keep) & (column.sizes() > 0)
     if used.any() and column.matching(r"(?s)^\[\s*(['\"\d].*)?\]$")[used].all():
         literals = [_literal(text) for text in column.values.to_pylist()]
@@ -129,11 +132,12 @@ def _split(rows: Rows, column: Column) -> tuple[Array, Column]:
         bare = pc.replace_substring_regex(column.values, r"(?s)^\{(.*)\}$|^\[(.*)\]$", r"\1\2")
         lists = pc.split_pattern(bare, SEPARATORS[_separator(rows, replace(column, values=bare), used)])
     values, codes = distinct(pc.utf8_trim(lists.flatten(), INVISIBLE))
-    offsets, cells = take_rows(offsets_of(pc.list_value_length(lists).to_numpy()), column.codes.astype(np.intp))
-    rows.report.check_lines(len(cells))
+    sizes = pc.list_value_length(lists).to_numpy()
+    check_unrolled(rows.report, int(sizes[column.codes].sum()))
+    offsets, cells = take_rows(offsets_of(sizes), column.codes.astype(np.intp))
     item = Column(column.header, values, codes[cells])
     filled = (item.sizes() > 0)[item.codes]
-    return np.repeat(np.arange(len(column.codes)), np.diff(offsets))[filled], item.take(filled)
+    return np.repeat(np.arange(len(column.codes), dtype=np.int32), np.diff(offsets))[filled], item.take(filled)
 
 
 def _without_counts(rows: Rows, item: Column) -> tuple[Column, Decimals | None]:

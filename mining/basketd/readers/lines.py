@@ -26,6 +26,7 @@ TOTALS = (
     r"(?:totals?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|totale|total général|合計)[\s*=:-]*(?:[:(].*)?$"
 )
 LEAST_SUBTOTALS = 3
+UNROLLED_MEMORY = 24  # bytes a line
 DAMAGED = r"\d[.,]\d+E\+\d\d|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#{4,})"
 MISSING = r"nan|n/?a|null|none|\\N"  # these may be items, but as an id they would make one basket of many
 
@@ -124,6 +125,11 @@ def about_baskets(rows: Rows, roles: Roles, item: Column) -> Lines:
     return replace(lines, till=joined(columns["till"], "+")) if "till" in roles else lines
 
 
+def check_unrolled(report: Report, count: int) -> None:
+    """Before rows that are whole baskets become so many lines, each of which is then held with its row."""
+    report.check_lines(count, reserve=UNROLLED_MEMORY * count)
+
+
 def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = None) -> Lines:
     """Rows that are whole baskets, each repeated for every one of its items."""
     basket = lines.basket.take(rows) if isinstance(lines.basket, Column) else lines.basket[rows]
@@ -147,7 +153,8 @@ def count_rows(rows: Rows) -> int:
     taken, count, last = rows.report.taken_lines, 0, 0
     for some in slices(len(rows.lines)):
         lines = rows.lines[some][rows.keep[some] & (rows.lines[some] > taken)]
-        count, last = count + np.count_nonzero(np.diff(lines, prepend=last)), lines[-1] if len(lines) else last
+        count += int(np.count_nonzero(np.diff(lines, prepend=last)))
+        last = int(lines.max(initial=last))
     faults = np.array([line for line, _ in rows.faults if line > taken], np.int32)
     return int(count + (np.count_nonzero(~np.isin(faults, rows.lines)) if len(faults) else 0))
 

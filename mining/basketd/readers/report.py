@@ -33,11 +33,13 @@ class Report:
     reading: Reading
     remembered: Mapping[str, str] = field(default_factory=dict)
     latest: int | None = None  # a later time is a mistake
+    room: int | None = None  # bytes of memory that the delivery may take
     taken_lines: int = 0  # these were counted when the file was shorter
     unit: str = "line"  # what a position in this file is called
     layout: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)
+    _reserved: int = 0
     _rejected: list[tuple[Array, Callable[[int], str]]] = field(default_factory=list)
 
     def error(self, cause: str, remedy: str, line: int | None = None, kind: type[BadInput] = BadInput) -> BadInput:
@@ -48,7 +50,12 @@ class Report:
         if text not in self.notes:
             self.notes.append(text)
 
-    def check_lines(self, count: int) -> None:
+    def check_lines(self, count: int, *, reserve: int = 0) -> None:
+        """Refuse a delivery of too many lines. `reserve` is memory that it needs from here on, beside theirs."""
+        self._reserved += reserve
+        if self.room is not None and count * limits.LINE_MEMORY + self._reserved > self.room:
+            cause = f"it needs more than the {self.room // limits.MIB:,} MiB of memory that the daemon has free"
+            raise self.error(cause, "Split it into smaller files, or give the daemon more memory.", kind=TooLarge)
         if count > limits.DELIVERY_LINES:
             cause = f"it holds more than {limits.DELIVERY_LINES:,} lines of items"
             raise self.error(cause, "Split it into smaller files.", kind=TooLarge)

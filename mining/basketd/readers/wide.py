@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from basketd.readers.headers import FALSE, FLAG, TRUE, describing_columns, item_
 from basketd.readers.lines import (
     TOTALS,
     about_baskets,
+    check_unrolled,
     count_rows,
     id_column,
     pass_over,
@@ -30,15 +32,18 @@ from basketd.readers.report import Report, listed
 from basketd.readers.roles import as_columns
 
 
-def stacked(columns: Sequence[Column]) -> tuple[Array, Array, Column]:
+def stacked(report: Report, columns: Sequence[Column]) -> tuple[Array, Array, Column]:
     """The cells that are not blank, row by row: the row of each, its column, and the cells themselves."""
-    filled = [column.rows_with(column.sizes() > 0) for column in columns]
+    counts = [np.count_nonzero((column.sizes() > 0)[column.codes]) for column in columns]
+    check_unrolled(report, sum(counts))
     starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
-    codes = [column.codes[rows] + start for column, rows, start in zip(columns, filled, starts, strict=True)]
-    owners, places = np.concatenate(filled), np.repeat(np.arange(len(columns)), [len(rows) for rows in filled])
+    owners, codes = np.empty(sum(counts), np.int32), np.empty(sum(counts), np.int32)
+    for column, start, (first, last) in zip(columns, starts, pairwise(offsets_of(np.array(counts))), strict=True):
+        owners[first:last] = rows = column.rows_with(column.sizes() > 0)
+        codes[first:last] = column.codes[rows] + start
     order, values = np.argsort(owners, kind="stable"), pa.concat_arrays([column.values for column in columns])
-    cells = Column("a cell", values, np.concatenate(codes)[order], any(column.typed for column in columns))
-    return owners[order], places[order], rewritten(cells, values)
+    cells = rewritten(Column("a cell", values, codes[order], any(column.typed for column in columns)), values)
+    return owners[order], np.repeat(np.arange(len(columns), dtype=np.int32), counts)[order], cells
 
 
 def read_item_table(report: Report, grid: Grid) -> Gathered:
@@ -59,8 +64,7 @@ def read_item_table(report: Report, grid: Grid) -> Gathered:
         reject_faults(rows)
     else:
         pass_over(rows, [first])
-    owners, places, cells = stacked([_as_quantities(rows.columns[name]) for name in names])
-    report.check_lines(len(owners))
+    owners, places, cells = stacked(report, [_as_quantities(rows.columns[name]) for name in names])
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
     (quantity,) = read_numbers(flat, [cells], commas_part_cells=report.layout.get("delimiter") == "comma")
     only_flags = np.all(quantity.in_units(money.PLACES)[cells.used(flat.keep)] == money.UNIT)

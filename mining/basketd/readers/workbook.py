@@ -18,6 +18,7 @@ from basketd.readers.roles import unique_headers
 from basketd.readers.text import Source
 
 BLOCK_ROWS = 20_000
+WORKBOOK_MEMORY = 3  # bytes for each of its XML, since a sheet is parsed whole
 
 
 class Workbook:
@@ -29,6 +30,7 @@ class Workbook:
                 if zipfile.is_zipfile(file):
                     size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
                     source.check_size(size, 2 * limits.DOCUMENT_BYTES, "Save it as CSV, which is read in blocks.")
+                    report.check_lines(0, reserve=WORKBOOK_MEMORY * size)
                 file.seek(0)
                 book = CalamineWorkbook.from_filelike(file)
             self.sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in self._names(book)}
