@@ -7,7 +7,7 @@ from contextlib import suppress
 from importlib.abc import MetaPathFinder
 from pathlib import Path
 
-from basketd.limits import MIB
+from basketd.limits import LEAST_ROOM, MIB
 
 RESIDENT_WHEN_IDLE = 256 * MIB
 
@@ -31,6 +31,14 @@ def memory_limit(root: Path = Path("/")) -> int:
 def default_search_memory(limit: int) -> int:
     """The last results, the new ones and a query's own search can all be held at once, beside the baskets."""
     return min(max((limit - RESIDENT_WHEN_IDLE) // 4, 32 * MIB), 4096 * MIB) // MIB * MIB
+
+
+def room_under(limit: int) -> int:
+    """What a delivery may take now. Pages of files, such as the libraries', can be dropped, and so count as free."""
+    resident = of_files = 0
+    with suppress(OSError):
+        resident, of_files = map(int, Path("/proc/self/statm").read_bytes().split()[1:3])
+    return max(limit - (resident - of_files) * os.sysconf("SC_PAGE_SIZE"), LEAST_ROOM)
 
 
 def _cgroup_limits(root: Path) -> Iterator[int]:

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from basketd import limits
+from basketd import limits, readers
 from basketd.errors import BadInput, Conflict, TooLarge
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
@@ -25,6 +25,28 @@ FORGETFUL = {"remember": Span(batches=1), "keep_baskets": 0}
 def engine(tmp_path):
     with started(tmp_path) as engine:
         yield engine
+
+
+def test_a_delivery_that_would_not_fit_in_memory_is_refused_whole(tmp_path):
+    fitting, line = 100_000, b"a b c d e f g h i j\n"
+    with started(tmp_path, {"memory": 1}, min_utility="off") as engine:
+        with pytest.raises(TooLarge, match=r"big.dat: it needs more than the 64 MiB .* Split it .* more memory"):
+            push(engine, line * 2 * fitting, "big.dat")
+        assert push(engine, line * fitting, "half.dat").baskets == fitting
+        assert fresh_view(engine).snapshot.history.baskets == fitting
+
+
+def test_a_large_delivery_waits_for_the_memory_of_the_one_being_mined(tmp_path, monkeypatch):
+    may_mine, mine, read, mined_by_then = threading.Event(), Stream.mine, readers.read, []
+    with started(tmp_path, {"memory": 1}) as engine:
+        fresh_view(engine)
+        monkeypatch.setattr(Stream, "mine", lambda *given, **named: may_mine.wait(30) and mine(*given, **named))
+        engine.submit(b"a b\n", "small.dat", origin="test").result(30)
+        monkeypatch.setattr(readers, "read", lambda *a, **k: mined_by_then.append(engine.view.seq) or read(*a, **k))
+        large = engine.submit(b"a b\n" * 400_000, "large.dat", origin="test")
+        eventually(lambda: mined_by_then or engine._context.publisher.is_awaited)
+        may_mine.set()
+        assert (large.result(30).seq, mined_by_then) == (2, [1])
 
 
 def test_a_key_counts_once_and_no_key_counts_every_time(tmp_path):

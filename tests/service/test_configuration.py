@@ -11,7 +11,7 @@ from basketd.settings.amounts import Duration, Size
 from basketd.settings.file import FIELDS, settings_in
 from basketd.settings.mining import DAEMON_WINDOW
 from basketd_daemon.configuration import Configuration
-from basketd_daemon.memory import default_search_memory, memory_limit
+from basketd_daemon.memory import default_search_memory, memory_limit, room_under
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,6 +84,12 @@ def test_the_lowest_limit_of_the_cgroup_and_those_above_it_counts(tmp_path, memb
         (path := (tmp_path / "sys/fs/cgroup" / name).resolve()).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{content}\n")
     assert memory_limit(tmp_path) == 1 << 28
+
+
+def test_the_room_for_a_delivery_is_what_the_process_does_not_hold():
+    limit, held = 1 << 40, b"\1" * (200 * MIB)
+    assert limit // 2 < room_under(limit) <= limit - len(held)
+    assert room_under(len(held)) == 64 * MIB
 
 
 def test_the_default_budget_leaves_room():

@@ -90,7 +90,7 @@ class Books:
     def _count(self, parcel: Parcel, known: identity.Known, old: Entry | None = None) -> Entry:
         """Nothing is written until nothing can be refused."""
         mining, reading = self._context.mining, self._context.reading
-        delivery = parcel.read(reading, self.facts.layout, known.skip, self._context.options.threads)
+        delivery = parcel.read(reading, self.facts.layout, known.skip, self._context.options)
         if old:
             identity.refuse_overlap(self._connection, parcel, old, known, delivery.baskets)
         counted = count_once(

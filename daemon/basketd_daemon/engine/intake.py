@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from basketd import limits, money
 from basketd.baskets import Batches
 from basketd.errors import BadInput, BasketdError
+from basketd.heap import release_free_memory
 from basketd_daemon.engine import identity
 from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
 from basketd_daemon.engine.books import Books, rehearse
@@ -25,6 +26,7 @@ from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.engine.miner import Miner
 from basketd_daemon.engine.parcel import Parcel, Receipt
+from basketd_daemon.memory import room_under
 from basketd_store import facts, ledger
 from basketd_store.database import explained
 from basketd_store.errors import Damaged, StorageFailed
@@ -34,6 +36,7 @@ logger = logging.getLogger("basketd.engine")
 
 SMALL_BYTES = limits.MIB  # what is read inside the transaction, and the most that shares one
 SMALL_FILE_BYTES = 64 * 1024
+MOST_GROWTH = 50  # bytes of memory for each byte of a well compressed delivery
 TIDY_DELIVERIES = 5000  # heartbeats and rejections fill the ledger too, and only a checkpoint trims it
 GROUP_DELIVERIES = 256
 PROBE_SECONDS = 1.0  # how often a failing disk is tried again
@@ -137,6 +140,7 @@ class Intake:
     def _see_through(self, parcel: Parcel) -> None:
         """One at a time, so that only one is in memory. One that keeps getting the process killed is rejected."""
         attempt = Attempt(self._context.state, f"{(parcel.identity or b'').hex()}-{parcel.size}")
+        self._make_room(parcel)
         if attempt.begin():
             with self._context.pulse.within(_allowance(parcel.size), "reading a delivery"):
                 self._prepare(parcel)
@@ -156,7 +160,13 @@ class Intake:
                 if parcel.replace is None:
                     known = identity.look_up(connection, parcel, stored.forgotten_until)
             if known.twin is None:
-                parcel.read(self._context.reading, stored.layout, known.skip, self._context.options.threads)
+                parcel.read(self._context.reading, stored.layout, known.skip, self._context.options)
+
+    def _make_room(self, parcel: Parcel) -> None:
+        """One that might not fit is not refused for memory that the deliveries before it are about to give back."""
+        if parcel.size * MOST_GROWTH > room_under(self._context.options.memory):
+            self._context.publisher.reflected(self._context.health.accepted_seq).exception()
+            release_free_memory()
 
     def _write(self) -> None:
         while self._open:

@@ -1,16 +1,18 @@
 """What the engine may spend and how long it keeps things. None of it changes an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from basketd.budget import Budget
 from basketd.limits import MIB
 from basketd.settings.amounts import Duration
 from basketd.settings.mining import DAY, Span
+from basketd_daemon.memory import memory_limit
 
 
 @dataclass(frozen=True)
 class EngineOptions:
+    memory: int = field(default_factory=memory_limit)  # the whole process's
     search_memory: int = 1024 * MIB  # for each miner's search
     search_seconds: float = 60
     threads: int | None = None

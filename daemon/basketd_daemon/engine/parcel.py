@@ -18,6 +18,8 @@ from basketd.readers.parallel import on_threads
 from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
 from basketd.threads import run_both
+from basketd_daemon.engine.options import EngineOptions
+from basketd_daemon.memory import room_under
 
 logger = logging.getLogger("basketd.engine")
 
@@ -87,13 +89,13 @@ class Parcel:
             self._recognised = earlier, recognise(self.source, [earlier] if earlier else [])
         return self._recognised[1]
 
-    def read(self, reading: Reading, layout: dict[str, str], skip: int, threads: int | None) -> Delivery:
+    def read(self, reading: Reading, layout: dict[str, str], skip: int, options: EngineOptions) -> Delivery:
         """If nothing has needed its hash yet, that is taken meanwhile."""
-        terms = reading, layout, skip
+        terms, threads = (reading, layout, skip), options.threads
 
         def read() -> None:
             with on_threads(threads):
-                self._read = terms, self._read_now(*terms)
+                self._read = terms, self._read_now(*terms, room_under(options.memory))
 
         if self._read is None or self._read[0] != terms:
             run_both(read, lambda: self._recognised or not self.identity or self.recognise(None), self.size, threads)
@@ -102,11 +104,18 @@ class Parcel:
             raise self._read[1]
         return self._read[1]
 
-    def _read_now(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery | BadInput:
+    def _read_now(self, reading: Reading, layout: dict[str, str], skip: int, room: int) -> Delivery | BadInput:
         latest = readers.wall_clock(self.arrival, reading) + CLOCK_SLACK
         try:
             return readers.read(
-                self.source, self.name, reading, content_type=self.content_type, layout=layout, latest=latest, skip=skip
+                self.source,
+                self.name,
+                reading,
+                content_type=self.content_type,
+                layout=layout,
+                latest=latest,
+                skip=skip,
+                room=room,
             )
         except BadInput as error:
             return error
