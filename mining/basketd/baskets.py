@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from basketd.arrays import Array, Int32s, Int64s, take_rows
+from basketd.arrays import Array, Int32s, Int64s, offsets_of, take_rows
+from basketd.stretches import stretches
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -52,12 +53,16 @@ class Baskets:
 
     def take(self, rows: Array) -> Baskets:
         """The chosen baskets, in the order given."""
-        offsets, lines = take_rows(self.offsets, rows)
+        offsets = offsets_of(self.offsets[rows + 1] - self.offsets[rows])
+        items, utilities = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
+        for some, span, _ in stretches(offsets):
+            lines = take_rows(self.offsets, rows[some])[1]
+            items[span], utilities[span] = self.items[lines], self.utilities[lines]
         return replace(
             self,
             offsets=offsets,
-            items=self.items[lines],
-            utilities=self.utilities[lines],
+            items=items,
+            utilities=utilities,
             times=None if self.times is None else self.times[rows],
             receipts=None if self.receipts is None else self.receipts.take(rows),
         )
