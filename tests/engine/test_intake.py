@@ -1,5 +1,6 @@
 import random
 import threading
+import tracemalloc
 
 import pytest
 
@@ -34,6 +35,18 @@ def test_a_delivery_that_would_not_fit_in_memory_is_refused_whole(tmp_path):
             push(engine, line * 2 * fitting, "big.dat")
         assert push(engine, line * fitting, "half.dat").baskets == fitting
         assert fresh_view(engine).snapshot.history.baskets == fitting
+
+
+def test_a_refusal_does_not_hold_on_to_what_was_read(tmp_path):
+    with started(tmp_path, {"memory": 1}) as engine:
+        tracemalloc.start()
+        try:
+            refusal = engine.submit(b"a b c d e f g h i j\n" * 200_000, "big.dat", origin="test").exception(30)
+            held = tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+    assert isinstance(refusal, TooLarge)
+    assert held < 12 * limits.MIB  # the body is 4, and its lines would be 24
 
 
 def test_a_large_delivery_waits_for_the_memory_of_the_one_being_mined(tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ import sqlalchemy as sa
 from basketd import limits, money
 from basketd.baskets import Batches
 from basketd.errors import BadInput, BasketdError
-from basketd.heap import release_free_memory
+from basketd.readers.cells import release_memory
 from basketd_daemon.engine import identity
 from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
 from basketd_daemon.engine.books import Books, rehearse
@@ -166,7 +166,7 @@ class Intake:
         """One that might not fit is not refused for memory that the deliveries before it are about to give back."""
         if parcel.size * MOST_GROWTH > room_under(self._context.options.memory):
             self._context.publisher.reflected(self._context.health.accepted_seq).exception()
-            release_free_memory()
+            release_memory()
 
     def _write(self) -> None:
         while self._open:

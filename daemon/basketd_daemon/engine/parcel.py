@@ -118,7 +118,7 @@ class Parcel:
                 room=room,
             )
         except BadInput as error:
-            return error
+            return type(error)(*error.args)  # without its traceback, which holds all that was read
         except MemoryError:
             return TooLarge(f"{self.name} does not fit in memory. Nothing from it was counted. Send it in parts.")
         except OSError:

@@ -55,8 +55,8 @@ class Column:
         return replace(self, codes=self.codes[rows])
 
 
-def release_memory(rows: int) -> None:
-    """Between the steps of a large table, have the allocators give back what was freed, or the next adds to it."""
+def release_memory(rows: float = math.inf) -> None:
+    """Have the allocators give back what was freed, unless the table at hand has too few rows for that to matter."""
     if rows > RELEASED_ROWS:
         pa.default_memory_pool().release_unused()
         release_free_memory()
