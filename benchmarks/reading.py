@@ -73,6 +73,7 @@ def export(bench: Bench) -> Iterator[Table]:
         f"{path.stat().st_size / 1e9:.2f} GB and {lines:,} lines in one push, at default settings.",
         Measure("until queries reflect it", stored / 1000, "s"),
         Measure("resident before", before, "MiB"),
-        Measure("resident at the peak", peak, "MiB"),
+        Measure("resident at the peak", peak, "MiB", at_most=1024),
+        Measure("its rise, for each line", (peak - before) * 2**20 / lines, "bytes"),
     )
     path.unlink()

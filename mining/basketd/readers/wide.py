@@ -34,7 +34,7 @@ from basketd.readers.roles import as_columns
 
 def stacked(report: Report, columns: Sequence[Column]) -> tuple[Array, Array, Column]:
     """The cells that are not blank, row by row: the row of each, its column, and the cells themselves."""
-    counts = [np.count_nonzero((column.sizes() > 0)[column.codes]) for column in columns]
+    counts = [int(np.count_nonzero((column.sizes() > 0)[column.codes])) for column in columns]
     check_unrolled(report, sum(counts))
     starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
     owners, codes = np.empty(sum(counts), np.int32), np.empty(sum(counts), np.int32)
