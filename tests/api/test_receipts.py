@@ -115,6 +115,24 @@ def test_a_known_receipt_with_other_lines_is_refused_with_both_remedies(again):
         till.send(*again)
 
 
+@pytest.mark.parametrize(
+    ("lines", "after"),
+    [
+        ({"b": 2, "c": 4}, []),
+        ({"b": 4, "c": 3, "d": 1}, []),
+        ({"b": 2}, []),
+        ({"b": 2, "z": 3}, []),
+        ({"b": 5}, [("1", 0, {"a": 1})]),
+    ],
+    ids=["a price", "an item scanned again", "a line taken off", "an item swapped", "beside a repeat"],
+)
+def test_the_last_receipt_edited_at_the_start_of_the_next_delivery_is_not_added_to_itself(lines, after):
+    till = Till()
+    till.send(("1", 0, {"a": 1}), ("2", 9, {"b": 2, "c": 3}))
+    with pytest.raises(Conflict, match=r"receipt '2' .* --replace .* If it is the rest of delivery 1, join the two"):
+        till.send(("2", 9, lines), ("3", 20, {"d": 4}), *after)
+
+
 def test_a_receipt_needs_both_an_id_and_a_date_to_be_a_repeat():
     till = Till()
     for _ in range(2):

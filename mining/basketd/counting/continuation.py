@@ -70,8 +70,11 @@ def place_of(batches: Batches, row: int) -> tuple[int, int]:
     return int(batches.table["seq"][at]), row - int(ends[at] - batches.table["baskets"][at])
 
 
-def completed(tail: Tail, delivery: Delivery, row: int) -> dict[str, int] | None:
-    """All the lines of the tail's receipt, if the basket in `row`, which has its id, completes it."""
+def completed(tail: Tail, delivery: Delivery, row: int, *, overlaps: bool) -> dict[str, int] | None:
+    """All the lines of the tail's receipt, if the basket in `row`, which has its id, completes it.
+
+    `overlaps`: the delivery repeats other receipts, so it is not the next part of a list that was cut.
+    """
     lines, time = lines_of(delivery.baskets, row), time_of(delivery.baskets, row)
     if abs(time - tail.time) > CONTINUES_WITHIN:
         return None
@@ -82,9 +85,16 @@ def completed(tail: Tail, delivery: Delivery, row: int) -> dict[str, int] | None
         return None
     if tail.lines.items() <= lines.items():
         return lines if time != NO_TIME and (not opens or delivery.last_receipt != tail.receipt) else None
-    if opens and (sliced or not tail.lines.keys() & lines.keys()):
+    may_add_up = sliced and (time == NO_TIME or not (overlaps or _resembles(lines, tail.lines)))
+    if opens and (may_add_up or not tail.lines.keys() & lines.keys()):
         return tail.lines | {item: tail.lines.get(item, 0) + utility for item, utility in lines.items()}
     return None
+
+
+def _resembles(lines: dict[str, int], earlier: dict[str, int]) -> bool:
+    """Whether this is more likely the same receipt, edited, than its rest. Adding up would then count lines twice."""
+    items, unchanged = lines.keys() & earlier.keys(), lines.items() & earlier.items()
+    return 2 * len(items) > len(earlier) or 2 * len(unchanged) >= len(earlier)
 
 
 def with_lines(baskets: Baskets, row: int, lines: dict[str, int], time: int) -> Baskets:

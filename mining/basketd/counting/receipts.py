@@ -127,7 +127,7 @@ class _Sifting:
         self.known = np.zeros(len(self.rows), np.bool_)
         self.counted_as = np.zeros(len(self.rows), np.int64)  # the fingerprint that a known receipt had
         self.parts = np.zeros(0, SEEN)
-        self.repeats = 0
+        self.repeats, self.hint = 0, ""
         self.notes: list[str] = []
 
     def skip_repeats(self) -> None:
@@ -153,8 +153,11 @@ class _Sifting:
             return None
         tail = Tail.of_record(record)
         row = _row_at(baskets, tail.receipt, tail.time)
-        lines = continuation.completed(tail, self.delivery, row) if row >= 0 and self.new[row] else None
-        if lines is None:
+        if row < 0 or not self.new[row]:
+            return None
+        if (lines := continuation.completed(tail, self.delivery, row, overlaps=self.repeats > 0)) is None:
+            if self.known[row] and tail.receipt == self.delivery.first_receipt:
+                self.hint = f" If it is the rest of delivery {tail.delivery}, join the two files and replace that one."
             return None
         if self.known[row]:  # so that a copy of either file is still a repeat
             parts = self.rows[[row, row]]
@@ -176,7 +179,7 @@ class _Sifting:
                 f"{self.name}: {self._describe(changed[0])} comes again with different lines{others}. Nothing from "
                 "this delivery was counted. If it is a correction, send it in place of the earlier delivery: "
                 "basketd push FILE --replace DELIVERY (with mine, leave the earlier one out). If another till uses "
-                "the same numbers, make the till part of the id: --columns basket=TILL+RECEIPT."
+                f"the same numbers, make the till part of the id: --columns basket=TILL+RECEIPT.{self.hint}"
             )
 
     def skip_forgotten(self) -> None:
