@@ -61,6 +61,7 @@ def test_other_formats(tmp_path, name, content):
     [
         ("item,price\n8,1\n8,2\n", "line 3"),
         ("item,price\n8,free\n", "line 2"),
+        ("item,price\n8,free\n", "counted. Correct the price list, and deliver the sales again."),
         ("item,price,margin\n8,1,2\n", "could each be the price"),
         ("8,1\n", "not recognised"),
     ],

@@ -73,7 +73,7 @@ def _price_list(path: Path, _version: object, decimal_mark: str | None, encoding
     rows.keep &= (item.sizes() > 0)[item.codes] & (price.sizes() > 0)[price.codes]
     report.reject(np.array([line for line, _ in rows.faults]), lambda n: rows.faults[n][1])
     (numbers,) = read_numbers(rows, [price], commas_part_cells=report.layout.get("delimiter") == "comma")
-    report.settle(len(rows.lines), rows.texts_at)
+    report.settle(len(rows.lines), rows.texts_at, "Correct the price list, and deliver the sales again.")
     kept = np.flatnonzero(rows.keep)
     if not len(kept):
         raise report.error("it holds no prices", "Add a row for each item.")

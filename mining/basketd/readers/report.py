@@ -13,6 +13,7 @@ from basketd.settings.fields import flag_of
 from basketd.settings.reading import Reading
 
 NOTHING_COUNTED = "Nothing from this file was counted."
+FIX_OR_LEAVE_OUT = "Fix it and deliver it again, or let a share of rows be left out with --bad-rows."
 
 
 def quoted(text: object) -> str:
@@ -81,7 +82,7 @@ class Report:
         if len(lines) and lines.max() > self.taken_lines:
             self._rejected.append((lines, reason))
 
-    def settle(self, rows: int, text_of: Callable[[list[int]], list[str]]) -> Array:
+    def settle(self, rows: int, text_of: Callable[[list[int]], list[str]], remedy: str = FIX_OR_LEAVE_OUT) -> Array:
         """The lines to leave out, if a file of this many rows may have so many. Else the first is an error."""
         if not self._rejected:
             return np.zeros(0, np.int64)
@@ -93,7 +94,6 @@ class Report:
             self.bad_rows = [f"{self.unit} {line}: {self._reason(first)}: {text}" for line, first, text in found]
             self.note(f"Unreadable rows left out: {len(lines):,}. The first is {self.unit} {lines[0]}.")
             return lines
-        remedy = "Fix it and deliver it again, or let a share of rows be left out with --bad-rows."
         if len(lines) > 1 or share is not None:
             allowed = "" if share is None else f", and --bad-rows allows {share}"
             remedy = f"{len(lines):,} of its {max(rows, len(lines)):,} rows cannot be read{allowed}. {remedy}"
