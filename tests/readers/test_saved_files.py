@@ -140,3 +140,11 @@ def test_shapes_of_json(document):
 )
 def test_an_empty_delivery(content, name):
     assert baskets(content, name) == []
+
+
+@pytest.mark.parametrize("mark", ",.' \xa0\u202f’")
+def test_receipt_numbers_saved_with_thousands_separators_are_the_same_receipts(mark):
+    written = ["999", f"1{mark}001", f"12{mark}345{mark}678", f"7{mark}12", f"2024{mark}001"]
+    delivery = delivered("receipt;item\n" + "".join(f"{receipt};1.001\n" for receipt in written))
+    assert delivery.baskets.receipts.to_pylist() == ["999", "1001", "12345678", *written[3:]]
+    assert delivery.baskets.ids == ["1.001"]

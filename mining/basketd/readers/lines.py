@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from basketd import limits, money
 from basketd.arrays import Array, Bools
 from basketd.baskets import Delivery
-from basketd.readers.cells import Column, flags, joined, normalised, rewritten
+from basketd.readers.cells import Column, buffers_of, flags, joined, normalised, rewritten
 from basketd.readers.dates import read_times, time_column
 from basketd.readers.gathering import Gathered, Lines, gather
 from basketd.readers.grids import Grid, Rows
@@ -27,6 +27,7 @@ TOTALS = (
 )
 LEAST_SUBTOTALS = 3
 UNROLLED_MEMORY = 24  # bytes a line
+THOUSANDS = ",.' \xa0\u202f’"
 DAMAGED = r"\d[.,]\d+E\+\d\d|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#{4,})"
 MISSING = r"nan|n/?a|null|none|\\N"  # these may be items, but as an id they would make one basket of many
 
@@ -88,6 +89,7 @@ def reject_faults(rows: Rows) -> None:
 def id_column(rows: Rows, columns: Sequence[Column], *, receipts: bool = False) -> Column:
     """The ids that one or more columns make. A row is rejected if a part is missing or plainly damaged."""
     columns = [_without_fractions(rows, normalised(column)) for column in columns]
+    columns = [_without_thousands(column) if receipts else column for column in columns]
     for column in columns:
         sizes = column.sizes()
         if receipts or len(columns) == 1:
@@ -111,6 +113,18 @@ def _without_fractions(rows: Rows, column: Column) -> Column:
         return column
     rows.report.note(f"Every {column.header} ends in .0, which was left off.")
     return rewritten(column, pc.replace_substring_regex(column.values, r"\.0$", ""))
+
+
+def _without_thousands(column: Column) -> Column:
+    """A spreadsheet may save receipt 1001 as 1,001. That copy must still be a repeat."""
+    data = buffers_of(column.values)[0]
+    if not any((data == mark.encode()[-1]).any() for mark in THOUSANDS):
+        return column
+    grouped = pa.array(column.matching(rf"^[1-9]\d{{0,2}}(?:[{THOUSANDS}]\d{{3}})+$"))
+    if not grouped.true_count:
+        return column
+    digits = pc.replace_substring_regex(column.values, f"[{THOUSANDS}]", "")
+    return rewritten(column, pc.if_else(grouped, digits, column.values))
 
 
 def about_baskets(rows: Rows, roles: Roles, item: Column) -> Lines:
