@@ -1,24 +1,24 @@
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.baskets import NO_TIME
 from basketd.counting.cutting import cut, pack, select
 from basketd.settings.mining import DAY, HOUR, Mining
 from tests.api.deliveries import delivery_of, plain_batches
+from tests.seeded import seeded
 
 ARRIVAL = 2 * DAY + 5
 BASKET = st.dictionaries(st.sampled_from("abcdefg"), st.integers(-5, 50), min_size=1)
 TIME = st.integers(-DAY, 3 * DAY)
 CUTS = [({}, None), ({"window": "2d"}, DAY), ({"horizon": "5h", "batch_by": "day"}, HOUR), ({"batch_by": "day"}, DAY)]
-seeded = settings(max_examples=100, derandomize=True, deadline=None, database=None)
 
 
 def cut_up(delivery, first_seq=1, **values):
     return cut(delivery, Mining.parse(values), first_seq=first_seq, number=9, arrival=ARRIVAL)
 
 
-@seeded
+@seeded(100)
 @given(st.lists(st.tuples(BASKET, st.none() | TIME)), st.sampled_from(CUTS), st.none() | st.integers(1, 4))
 def test_batches_are_the_periods_in_order_cut_by_size(dated, cutting, size):
     values, grain = cutting
@@ -48,7 +48,7 @@ def test_a_return_goes_with_the_batch_of_its_day():
     assert [owned for _, owned in plain_batches(batches).values()] == [returns[1:], returns[:1]]
 
 
-@seeded
+@seeded(100)
 @given(st.lists(st.tuples(st.lists(BASKET), st.booleans()), min_size=1, max_size=5), st.randoms())
 def test_packing_and_selecting_keep_each_batch(deliveries, random):
     parts, expected, times, receipts = [], {}, [], []

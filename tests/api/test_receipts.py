@@ -4,7 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.counting import fingerprints
@@ -13,8 +13,7 @@ from basketd.counting.receipts import MemoryLedger, count_once
 from basketd.errors import Conflict
 from basketd.settings.mining import DAY, Mining
 from tests.api.deliveries import delivery_of, plain_batches
-
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+from tests.seeded import seeded
 
 
 class Till(MemoryLedger):
@@ -55,7 +54,7 @@ def receipts_in(lines):
     return [(*key, basket) for key, basket in grouped.items()]
 
 
-@seeded
+@seeded(60)
 @given(
     st.lists(st.dictionaries(st.sampled_from("abcdef"), st.integers(-3, 9), min_size=1), min_size=1, max_size=12),
     st.sampled_from([{}, {"batch_size": 2}, {"window": "1d"}]),

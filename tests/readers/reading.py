@@ -72,6 +72,7 @@ def as_workbook(**sheets):
     file = io.BytesIO()
     options = {"in_memory": True, "default_date_format": "yyyy-mm-dd hh:mm", "strings_to_formulas": False}
     with xlsxwriter.Workbook(file, options) as book:
+        book.set_properties({"created": datetime(2024, 1, 1)})  # so that its bytes do not follow the clock
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
             for number, row in enumerate(rows):

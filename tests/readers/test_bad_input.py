@@ -78,7 +78,7 @@ def test_messages_hold_no_control_characters():
 
 
 WHOLE = {
-    "a.csv.gz": gzip.compress(GOOD.encode()),
+    "a.csv.gz": gzip.compress(GOOD.encode(), mtime=0),
     "a.csv.xz": lzma.compress(GOOD.encode()),
     "a.csv.zst": pa.compress(GOOD.encode(), "zstd", True),
     "a.parquet": as_parquet(TABLE),

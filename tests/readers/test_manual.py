@@ -5,7 +5,7 @@ import pytest
 
 from tests.readers.reading import baskets_of, delivered, names_of
 
-MANUAL = (Path(__file__).parents[2] / "docs/input.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/input.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(("extension", "text"), re.findall(r"(?s)```(\w+)\n(.*?)```", MANUAL))

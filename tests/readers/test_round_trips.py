@@ -9,20 +9,15 @@ from decimal import ROUND_HALF_EVEN, Decimal
 
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, given
 from hypothesis import strategies as st
 
 from basketd.readers import read_lists, read_table
 from tests.readers.reading import as_csv, as_parquet, as_workbook, baskets, baskets_of, delivered, times_of
+from tests.seeded import seeded
 
 pytestmark = pytest.mark.usefixtures("any_blocks")
-seeded = settings(
-    max_examples=20,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
+repeatable = seeded(20, HealthCheck.function_scoped_fixture)
 
 WORDS = ["007", "7", "milk", "Milk", "crème", "85123A", "a-very-long-stock-code-1", "a-very-long-stock-code-2", "茶"]
 AWKWARD = [*WORDS, "rye, sliced", '12" pizza', "two\nlines", "a;b", "Total", "NONE"]
@@ -117,7 +112,7 @@ WITH_PRICES = {
 
 
 @pytest.mark.parametrize("form", WITH_PRICES)
-@seeded
+@repeatable
 @given(sales)
 def test_lines_with_prices(form, lines):
     delivery, (wanted, returns) = WITH_PRICES[form](lines), expected(lines)
@@ -159,7 +154,7 @@ ITEMS_ONLY = {
 
 
 @pytest.mark.parametrize("form", ITEMS_ONLY)
-@seeded
+@repeatable
 @given(st.data())
 def test_baskets_of_items(form, data):
     items, deliver = ITEMS_ONLY[form]
@@ -168,7 +163,7 @@ def test_baskets_of_items(form, data):
     assert (baskets_of(delivery), delivery.basis) == ([dict.fromkeys(basket, 1) for basket in sets], "count")
 
 
-@seeded
+@repeatable
 @given(st.lists(st.dictionaries(st.sampled_from(WORDS), st.integers(2, 9), min_size=1, max_size=5), min_size=1))
 def test_a_quantity_table(wanted):
     rows = [["", *WORDS], *([number, *(each.get(item, 0) for item in WORDS)] for number, each in enumerate(wanted))]
@@ -176,7 +171,7 @@ def test_a_quantity_table(wanted):
     assert (baskets_of(delivery), delivery.basis, delivery.baskets.receipts) == (wanted, "quantity", None)
 
 
-@seeded
+@repeatable
 @given(st.lists(st.lists(st.tuples(st.sampled_from(WORDS), prices | st.integers(0, 10**9)), min_size=1), min_size=1))
 def test_spmf_and_mappings(lines):
     wanted = [dict.fromkeys(dict(line), 0) for line in lines]
