@@ -30,6 +30,7 @@ CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
 EPOCH, SPREADSHEET_EPOCH = datetime(1970, 1, 1), -25_569 * DAY
 UNREAD = NO_TIME + 1
+SPELLING_MEMORY = 10  # bytes for each of the distinct times, while they are taken apart
 MOST_DAYS = 40_000  # a century of them
 
 
@@ -81,6 +82,7 @@ def _iso(texts: pa.Array, report: Report) -> Int64s:
 
 
 def _spelled(rows: Rows, column: Column, filled: Bools, texts: pa.Array) -> Int64s:
+    rows.report.check_lines(len(rows.lines), reserve=SPELLING_MEMORY * texts.nbytes)
     times = np.full(len(texts), UNREAD)
     texts = pc.replace_substring_regex(texts, r"[\s\x{a0}\x{202f}]+", " ")
     counted = flags(pc.match_substring_regex(texts, r"^(\d{5}|\d{9,10}|1\d{12})([.,]\d+)?$"))

@@ -178,6 +178,7 @@ def reprice(
 ) -> Delivery:
     """Apply --prices to baskets that were read whole, taking their utilities for quantities."""
     baskets = delivery.baskets
+    check_unrolled(report, len(baskets.items))
     owners = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(baskets.offsets))
     item = Column("item", pa.array(baskets.ids, pa.string()), baskets.items)
     units, codes = np.unique(baskets.utilities, return_inverse=True)
