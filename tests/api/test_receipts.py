@@ -4,7 +4,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.counting import fingerprints
@@ -13,8 +13,7 @@ from basketd.counting.receipts import MemoryLedger, count_once
 from basketd.errors import Conflict
 from basketd.settings.mining import DAY, Mining
 from tests.api.deliveries import delivery_of, plain_batches
-
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+from tests.seeded import seeded
 
 
 class Till(MemoryLedger):
@@ -55,7 +54,7 @@ def receipts_in(lines):
     return [(*key, basket) for key, basket in grouped.items()]
 
 
-@seeded
+@seeded(60)
 @given(
     st.lists(st.dictionaries(st.sampled_from("abcdef"), st.integers(-3, 9), min_size=1), min_size=1, max_size=12),
     st.sampled_from([{}, {"batch_size": 2}, {"window": "1d"}]),
@@ -113,6 +112,24 @@ def test_a_known_receipt_with_other_lines_is_refused_with_both_remedies(again):
     till.send(("1", 0, {"a": 1}), ("2", 9, {"b": 2, "c": 3}))
     with pytest.raises(Conflict, match=r"f.csv: receipt '\d' of 1970-01-01 .* --replace .* basket=TILL\+RECEIPT"):
         till.send(*again)
+
+
+@pytest.mark.parametrize(
+    ("lines", "after"),
+    [
+        ({"b": 2, "c": 4}, []),
+        ({"b": 4, "c": 3, "d": 1}, []),
+        ({"b": 2}, []),
+        ({"b": 2, "z": 3}, []),
+        ({"b": 5}, [("1", 0, {"a": 1})]),
+    ],
+    ids=["a price", "an item scanned again", "a line taken off", "an item swapped", "beside a repeat"],
+)
+def test_the_last_receipt_edited_at_the_start_of_the_next_delivery_is_not_added_to_itself(lines, after):
+    till = Till()
+    till.send(("1", 0, {"a": 1}), ("2", 9, {"b": 2, "c": 3}))
+    with pytest.raises(Conflict, match=r"receipt '2' .* --replace .* If it is the rest of delivery 1, join the two"):
+        till.send(("2", 9, lines), ("3", 20, {"d": 4}), *after)
 
 
 def test_a_receipt_needs_both_an_id_and_a_date_to_be_a_repeat():

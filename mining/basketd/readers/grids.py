@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from basketd import limits
 from basketd.arrays import Array, Bools, Int32s
-from basketd.readers.cells import INVISIBLE, Column, distinct
+from basketd.readers.cells import Column, release_memory, unified
 from basketd.readers.report import Report, quoted
+from basketd.settings.reading import ROLES
 
 PARTS_AT_ONCE = 16  # merged as they come, so that a text which is in every block is not held for each
 
@@ -78,9 +79,9 @@ class Grid:
             for part in some:
                 numbers += part.lines.astype(np.int32).data
                 faults += part.faults
-            report.check_lines(len(numbers) // 4 + len(faults))
-            for pile in piles.values():
-                pile.add(some)
+            texts = sum(pile.add(some) for pile in piles.values())
+            cells = sum(len(part.lines) for part in some) * max(0, len(piles) - len(ROLES))  # those of a wide table
+            report.check_lines(len(numbers) // 4 + len(faults), reserve=limits.TEXT_MEMORY * texts + cells)
         lines = np.frombuffer(numbers, np.int32)
         columns = {header: piles.pop(header).whole() for header in list(piles)}
         return Rows(report, columns, lines, faults, np.ones(len(lines), bool))
@@ -93,12 +94,13 @@ class _Pile:
         self.header, self.codes = header, bytearray()
         self.pieces: list[tuple[Column, int, int]] = []  # each without its codes, with their count and first byte
 
-    def add(self, parts: list[Part]) -> None:
-        """A part that lacks the column is blank."""
+    def add(self, parts: list[Part]) -> int:
+        """Returns the bytes of text that are now held as well. A part that lacks the column is blank."""
         columns = [part.columns.get(self.header) or self._blank(len(part.lines)) for part in parts]
-        column = _unified(columns, trim=True)
+        column = unified(columns, trim=True)
         self.pieces.append((column.take(np.arange(0)), len(column.codes), len(self.codes)))
         self.codes += column.codes.data
+        return int(column.values.nbytes)
 
     def whole(self) -> Column:
         columns = [
@@ -107,19 +109,8 @@ class _Pile:
         ]
         if len(columns) < 2:
             return columns[0] if columns else self._blank(0)
-        pa.default_memory_pool().release_unused()
-        return _unified(columns, trim=False)
+        release_memory(sum(len(column.codes) for column in columns))
+        return unified(columns)
 
     def _blank(self, rows: int) -> Column:
         return Column(self.header, pa.array([""]), np.zeros(rows, np.uint8))
-
-
-def _unified(columns: list[Column], trim: bool) -> Column:
-    """The columns end to end, with distinct values."""
-    texts = pa.chunked_array([column.values for column in columns], pa.string())
-    values, recoded = distinct(pc.utf8_trim(texts, INVISIBLE) if trim else texts)
-    codes, row, first = np.empty(sum(len(column.codes) for column in columns), recoded.dtype), 0, 0
-    for column in columns:
-        codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
-        row, first = row + len(column.codes), first + len(column.values)
-    return Column(columns[0].header, values, codes, any(column.typed for column in columns))

@@ -10,20 +10,24 @@ import pyarrow.compute as pc
 from basketd import limits, money
 from basketd.arrays import Array, Bools
 from basketd.baskets import Delivery
-from basketd.readers.cells import Column, flags, joined, normalised, rewritten
+from basketd.readers.cells import Column, buffers_of, flags, joined, normalised, rewritten
 from basketd.readers.dates import read_times, time_column
+from basketd.readers.gathering import Gathered, Lines, gather
 from basketd.readers.grids import Grid, Rows
 from basketd.readers.numbers import Decimals
 from basketd.readers.prices import with_prices
 from basketd.readers.report import Report
 from basketd.readers.roles import Roles, find_roles, key_of
-from basketd.readers.tally import Lines, tally
+from basketd.readers.tally import tally
+from basketd.stretches import slices
 
 TOTALS = (
     r"^[\s*=-]*(?:(?:grand|sub|day|daily|overall|report)[ -]?)?"
     r"(?:totals?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|totale|total général|合計)[\s*=:-]*(?:[:(].*)?$"
 )
 LEAST_SUBTOTALS = 3
+UNROLLED_MEMORY = 24  # bytes a line
+THOUSANDS = ",.' \xa0\u202f’"
 DAMAGED = r"\d[.,]\d+E\+\d\d|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#{4,})"
 MISSING = r"nan|n/?a|null|none|\\N"  # these may be items, but as an id they would make one basket of many
 
@@ -85,6 +89,7 @@ def reject_faults(rows: Rows) -> None:
 def id_column(rows: Rows, columns: Sequence[Column], *, receipts: bool = False) -> Column:
     """The ids that one or more columns make. A row is rejected if a part is missing or plainly damaged."""
     columns = [_without_fractions(rows, normalised(column)) for column in columns]
+    columns = [_without_thousands(column) if receipts else column for column in columns]
     for column in columns:
         sizes = column.sizes()
         if receipts or len(columns) == 1:
@@ -110,6 +115,18 @@ def _without_fractions(rows: Rows, column: Column) -> Column:
     return rewritten(column, pc.replace_substring_regex(column.values, r"\.0$", ""))
 
 
+def _without_thousands(column: Column) -> Column:
+    """A spreadsheet may save receipt 1001 as 1,001. That copy must still be a repeat."""
+    data = buffers_of(column.values)[0]
+    if not any((data == mark.encode()[-1]).any() for mark in THOUSANDS):
+        return column
+    grouped = pa.array(column.matching(rf"^[1-9]\d{{0,2}}(?:[{THOUSANDS}]\d{{3}})+$"))
+    if not grouped.true_count:
+        return column
+    digits = pc.replace_substring_regex(column.values, f"[{THOUSANDS}]", "")
+    return rewritten(column, pc.if_else(grouped, digits, column.values))
+
+
 def about_baskets(rows: Rows, roles: Roles, item: Column) -> Lines:
     """The rows with their receipts, times and tills. Without an id, each line of the file is a basket."""
     columns = {role: [rows.columns[header] for header in headers] for role, headers in roles.items()}
@@ -122,6 +139,11 @@ def about_baskets(rows: Rows, roles: Roles, item: Column) -> Lines:
     return replace(lines, till=joined(columns["till"], "+")) if "till" in roles else lines
 
 
+def check_unrolled(report: Report, count: int) -> None:
+    """Before rows that are whole baskets become so many lines, each of which is then held with its row."""
+    report.check_lines(count, reserve=UNROLLED_MEMORY * count)
+
+
 def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = None) -> Lines:
     """Rows that are whole baskets, each repeated for every one of its items."""
     basket = lines.basket.take(rows) if isinstance(lines.basket, Column) else lines.basket[rows]
@@ -129,25 +151,26 @@ def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = 
     return Lines(lines.numbers[rows], basket, item, quantity, time=time, seconds=lines.seconds, till=till)
 
 
-def deliver(
-    report: Report, lines: Lines, keep: Bools, rows: int, text_of: Callable[[list[int]], list[str]]
-) -> Delivery:
-    """Price the lines, leave out those that are bad or were taken before, and make baskets of the rest."""
+def settle(report: Report, lines: Lines, keep: Bools, rows: int, text_of: Callable[[list[int]], list[str]]) -> Gathered:
+    """Price the lines, leave out those that are bad or were taken before, and gather the rest by basket."""
     if report.taken_lines:
         keep = keep & (lines.numbers > report.taken_lines)
     if report.reading.prices:
         lines = with_prices(report, lines, keep, report.reading.prices)
     if len(bad := report.settle(rows, text_of)):
         keep = keep & ~np.isin(lines.numbers, bad)
-    return tally(report, lines, keep)
+    return gather(report, lines, keep)
 
 
 def count_rows(rows: Rows) -> int:
     """How many lines of the file hold new sales, or were meant to."""
-    lines = rows.lines[rows.keep & (rows.lines > rows.report.taken_lines)]
-    faults = np.array([line for line, _ in rows.faults if line > rows.report.taken_lines], np.int32)
-    rowless = np.count_nonzero(~np.isin(faults, rows.lines)) if len(faults) else 0
-    return int(np.count_nonzero(lines[1:] != lines[:-1]) + bool(len(lines)) + rowless)
+    taken, count, last = rows.report.taken_lines, 0, 0
+    for some in slices(len(rows.lines)):
+        lines = rows.lines[some][rows.keep[some] & (rows.lines[some] > taken)]
+        count += int(np.count_nonzero(np.diff(lines, prepend=last)))
+        last = int(lines.max(initial=last))
+    faults = np.array([line for line, _ in rows.faults if line > taken], np.int32)
+    return int(count + (np.count_nonzero(~np.isin(faults, rows.lines)) if len(faults) else 0))
 
 
 def reprice(
@@ -155,6 +178,7 @@ def reprice(
 ) -> Delivery:
     """Apply --prices to baskets that were read whole, taking their utilities for quantities."""
     baskets = delivery.baskets
+    check_unrolled(report, len(baskets.items))
     owners = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(baskets.offsets))
     item = Column("item", pa.array(baskets.ids, pa.string()), baskets.items)
     units, codes = np.unique(baskets.utilities, return_inverse=True)
@@ -164,7 +188,7 @@ def reprice(
     lines = Lines(numbers[owners], owners, item, Decimals(units, np.full(len(units), -money.PLACES), codes), name=name)
     if baskets.times is not None:
         lines = replace(lines, time=Column("timestamp", pa.array([""]), owners), seconds=baskets.times)
-    return deliver(report, lines, np.ones(len(owners), bool), rows, text_of)
+    return tally(report, settle(report, lines, np.ones(len(owners), bool), rows, text_of))
 
 
 def roles_in(report: Report, grid: Grid, wanted: list[str], rows_are_baskets: bool) -> Roles:

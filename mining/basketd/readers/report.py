@@ -13,6 +13,7 @@ from basketd.settings.fields import flag_of
 from basketd.settings.reading import Reading
 
 NOTHING_COUNTED = "Nothing from this file was counted."
+FIX_OR_LEAVE_OUT = "Fix it and deliver it again, or let a share of rows be left out with --bad-rows."
 
 
 def quoted(text: object) -> str:
@@ -33,11 +34,13 @@ class Report:
     reading: Reading
     remembered: Mapping[str, str] = field(default_factory=dict)
     latest: int | None = None  # a later time is a mistake
+    room: int | None = None  # bytes of memory that the delivery may take
     taken_lines: int = 0  # these were counted when the file was shorter
     unit: str = "line"  # what a position in this file is called
     layout: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)
+    _reserved: int = 0
     _rejected: list[tuple[Array, Callable[[int], str]]] = field(default_factory=list)
 
     def error(self, cause: str, remedy: str, line: int | None = None, kind: type[BadInput] = BadInput) -> BadInput:
@@ -48,7 +51,12 @@ class Report:
         if text not in self.notes:
             self.notes.append(text)
 
-    def check_lines(self, count: int) -> None:
+    def check_lines(self, count: int, *, reserve: int = 0) -> None:
+        """Refuse a delivery of too many lines. `reserve` is memory that it needs from here on, beside theirs."""
+        self._reserved += reserve
+        if self.room is not None and count * limits.LINE_MEMORY + self._reserved > self.room:
+            cause = f"it needs more than the {self.room // limits.MIB:,} MiB of memory that the daemon has free"
+            raise self.error(cause, "Split it into smaller files, or give the daemon more memory.", kind=TooLarge)
         if count > limits.DELIVERY_LINES:
             cause = f"it holds more than {limits.DELIVERY_LINES:,} lines of items"
             raise self.error(cause, "Split it into smaller files.", kind=TooLarge)
@@ -74,7 +82,7 @@ class Report:
         if len(lines) and lines.max() > self.taken_lines:
             self._rejected.append((lines, reason))
 
-    def settle(self, rows: int, text_of: Callable[[list[int]], list[str]]) -> Array:
+    def settle(self, rows: int, text_of: Callable[[list[int]], list[str]], remedy: str = FIX_OR_LEAVE_OUT) -> Array:
         """The lines to leave out, if a file of this many rows may have so many. Else the first is an error."""
         if not self._rejected:
             return np.zeros(0, np.int64)
@@ -86,7 +94,6 @@ class Report:
             self.bad_rows = [f"{self.unit} {line}: {self._reason(first)}: {text}" for line, first, text in found]
             self.note(f"Unreadable rows left out: {len(lines):,}. The first is {self.unit} {lines[0]}.")
             return lines
-        remedy = "Fix it and deliver it again, or let a share of rows be left out with --bad-rows."
         if len(lines) > 1 or share is not None:
             allowed = "" if share is None else f", and --bad-rows allows {share}"
             remedy = f"{len(lines):,} of its {max(rows, len(lines)):,} rows cannot be read{allowed}. {remedy}"
