@@ -19,6 +19,7 @@ PLAIN_BYTES = 4096  # a page of the database: up to here, compressing costs more
 
 def seal(document: object) -> bytes:
     payload = msgpack.packb(document, unicode_errors="surrogatepass")
+    del document  # each of the three is as large as a delivery
     sealed: bytes = msgpack.packb((VERSION, zlib.crc32(payload), payload))
     return sealed
 

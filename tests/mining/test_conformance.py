@@ -10,7 +10,7 @@ from fractions import Fraction
 from unittest.mock import patch
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.budget import Budget
@@ -19,6 +19,7 @@ from basketd.errors import Cancelled
 from basketd.stream.stream import Stream
 from tests import naive
 from tests.mining.streams import Feed, borders_of, chuis_of
+from tests.seeded import seeded
 
 SMALL = {
     "basketd.history.history.MAX_BASKETS": 16,
@@ -92,7 +93,7 @@ shapes = st.tuples(st.sampled_from([0.25, 0.6, 0.95]), st.sampled_from([1, 0, -6
 
 
 @pytest.mark.parametrize("small", [False, True])
-@settings(max_examples=90, deadline=None, derandomize=True, database=None)
+@seeded(90)
 @given(mining_settings, shapes, st.integers(0, 10**6), st.sampled_from([0, 0, 0, 2]))
 def test_answers_equal_the_definitions(small, given, shape, seed, pass_cost):
     chance, batches = random.Random(seed), []
@@ -124,7 +125,7 @@ def test_answers_equal_the_definitions(small, given, shape, seed, pass_cost):
             check(*earlier, given)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@seeded(40)
 @given(mining_settings, mining_settings, shapes, st.integers(0, 10**6))
 def test_a_rebuild_is_as_if_the_retracted_batch_had_never_come(before, after, shape, seed):
     chance = random.Random(seed)
@@ -141,7 +142,7 @@ def test_a_rebuild_is_as_if_the_retracted_batch_had_never_come(before, after, sh
     check(stream.mine(), batches, after)
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@seeded(150)
 @given(
     shapes,
     st.integers(0, 10**6),

@@ -1,14 +1,14 @@
 """Small random streams, and asking them questions."""
 
-from hypothesis import settings
 from hypothesis import strategies as st
 
 from basketd.money import UNIT
 from basketd.queries.asking import ask
 from tests.mining.streams import Feed
+from tests.seeded import seeded
 
 ITEMS = "abcdef"
-quick = settings(derandomize=True, deadline=None, max_examples=120, database=None)
+quick = seeded(120)
 
 
 def baskets(lowest=-3):

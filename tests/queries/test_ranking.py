@@ -1,15 +1,16 @@
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.arrays import offsets_of
 from basketd.itemsets import Itemsets
 from basketd.ranking import first_rows, sorted_ranks
+from tests.seeded import seeded
 
 ROWS = st.dictionaries(st.frozensets(st.integers(0, 7), min_size=1), st.tuples(st.integers(-1, 1), st.integers(0, 1)))
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@seeded(200)
 @given(ROWS, st.permutations(range(8)), st.none() | st.integers(0, 12), st.sampled_from([0, 70_000]))
 def test_rows_come_by_keys_and_then_by_sorted_names(rows, ranks, limit, unused_codes):
     sets, (utility, support) = list(rows), np.array(list(rows.values()), np.int64).reshape(-1, 2).T

@@ -1,19 +1,20 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from basketd.baskets import BATCH, NAME_VOTE, NO_TIME, RETURN, Baskets, Batches, Names
 from basketd_store import columns, entries, records
 from basketd_store.errors import Damaged
+from tests.seeded import seeded
 
 DTYPES = st.sampled_from([np.dtype(name) for name in ("?", "u1", "i2", "u2", "i4", "i8", "u8", "f8")] + [RETURN])
 SHAPES = array_shapes(min_dims=1, max_dims=2, min_side=0, max_side=40) | st.tuples(st.integers(500, 700))
 
 
-@settings(max_examples=120, derandomize=True, deadline=None)
+@seeded(120)
 @given(
     DTYPES.flatmap(lambda dtype: st.tuples(arrays(dtype, SHAPES), arrays(dtype, SHAPES))), st.booleans(), st.booleans()
 )

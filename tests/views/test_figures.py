@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from decimal import Decimal
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
@@ -19,6 +19,7 @@ from basketd_cli.views.following import Follower
 from basketd_cli.views.screen import fitted
 from basketd_cli.views.throughput import Throughput
 from tests.daemons import eventually, running
+from tests.seeded import seeded
 from tests.views.shops import SETTINGS, days, deliver
 
 
@@ -92,7 +93,7 @@ def test_throughput_carries_on_when_a_restart_resets_the_counter():
     assert throughput.per_minute() == 300 and throughput.rates() == [10, 2.5]
 
 
-@settings(derandomize=True, deadline=None)
+@seeded(100)
 @given(st.lists(st.text("aW 鶏é\x1b\n", min_size=1, max_size=60), min_size=1, max_size=30), st.integers(24, 120))
 def test_a_set_fits_its_line(names, width):
     line = fitted(names, width)

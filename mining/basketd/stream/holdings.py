@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -82,7 +83,9 @@ class Holdings:
             self.departed -= int((counted & recalled).sum() - np.isin(batches.withdrawn[:, 0], seqs).sum())
 
     def add_to_window(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
-        self.window.append(batches, codes, self.catalog.excluded)
+        """The start of a delivery that is longer than the window is never copied into it."""
+        passing = takewhile(set(leaving).__contains__, batches.table["seq"].tolist())
+        self.window.append(batches, codes, self.catalog.excluded, skipped=len(list(passing)))
         for _, seq, position in batches.withdrawn.tolist():
             self.window.withdraw(seq, position)
         self.window.remove(leaving)

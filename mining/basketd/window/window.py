@@ -43,12 +43,14 @@ class Window:
         lines += int(self._lines.offsets[self._tids])
         self._lines = Lines._make(with_room(*each) for each in self._lines.sized(self._tids + baskets, lines))
 
-    def append(self, batches: Batches, codes: Int32s, excluded: Bools) -> None:
-        baskets, first = batches.baskets, self._tids
-        self._grow(len(baskets), len(baskets.items))
-        copy_baskets(baskets.offsets, baskets.items, baskets.utilities, codes, excluded, self._lines, first)
-        self._tids += len(baskets)
-        self._place(batches, codes, first)
+    def append(self, batches: Batches, codes: Int32s, excluded: Bools, skipped: int) -> None:
+        """All but the first `skipped` of the batches."""
+        baskets, first, starts = batches.baskets, self._tids, offsets_of(batches.table["baskets"])[skipped:]
+        offsets = baskets.offsets[starts[0] :]
+        self._grow(len(offsets) - 1, int(offsets[-1] - offsets[0]))
+        copy_baskets(offsets, baskets.items, baskets.utilities, codes, excluded, self._lines, first)
+        self._tids += len(offsets) - 1
+        self._place(batches, skipped, starts, codes, first)
         self._totals = self._totals_for(len(excluded))
         support, tids = self._totals.support, self._present(first, self._tids)
         before = support.copy()
@@ -63,18 +65,18 @@ class Window:
         more = np.zeros(codes - len(support), np.int64)
         return Totals(np.concatenate([support, more]), np.concatenate([twu, more]), *rest)
 
-    def _place(self, batches: Batches, codes: Int32s, first_tid: int) -> None:
-        table, baskets = batches.table, batches.baskets
-        starts, seqs = offsets_of(table["baskets"]), table["seq"].tolist()
+    def _place(self, batches: Batches, skipped: int, starts: Int64s, codes: Int32s, first_tid: int) -> None:
+        table, baskets = batches.table[skipped:], batches.baskets
+        seqs, tids = table["seq"].tolist(), starts[:-1] + (first_tid - starts[0])
         self._placed = with_room(self._placed, self._rows + len(table))
         rows = self._placed[self._rows : self._rows + len(table)]
-        rows[list(BATCH.names or ())], rows["first_tid"], rows["left_at"] = table, first_tid + starts[:-1], STAYING
+        rows[list(BATCH.names or ())], rows["first_tid"], rows["left_at"] = table, tids, STAYING
         self._row_of.update(zip(seqs, range(self._rows, self._rows + len(table)), strict=True))
         self._rows += len(table)
         if baskets.times is not None or baskets.receipts is not None or len(batches.returns):
             returns = batches.returns.copy()
             returns["item"] = codes[returns["item"]]
-            spans = pairwise(offsets_of(table["returns"]).tolist())
+            spans = pairwise(offsets_of(batches.table["returns"])[skipped:].tolist())
             for seq, start, (low, high) in zip(seqs, starts.tolist(), spans, strict=False):
                 self._paperwork[seq] = Paperwork(start, baskets.times, baskets.receipts, returns[low:high])
 
