@@ -1,3 +1,4 @@
+import errno
 import random
 import threading
 import tracemalloc
@@ -8,8 +9,9 @@ from basketd import limits, readers
 from basketd.errors import BadInput, Conflict, TooLarge
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import books, intake
+from basketd_daemon.engine import books, intake, parcel
 from basketd_daemon.engine.errors import Busy, Stopped
+from basketd_daemon.engine.miner import Miner
 from basketd_store import blobs
 from basketd_store.errors import StorageFailed
 from tests.daemons import eventually
@@ -49,17 +51,37 @@ def test_a_refusal_does_not_hold_on_to_what_was_read(tmp_path):
     assert held < 12 * limits.MIB  # the body is 4, and its lines would be 24
 
 
-def test_a_large_delivery_waits_for_the_memory_of_the_one_being_mined(tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_stale", [False, True])
+@pytest.mark.parametrize("baskets", [20_000, 400_000])
+def test_a_delivery_that_might_not_fit_waits_for_the_search_to_end(tmp_path, monkeypatch, is_stale, baskets):
     may_mine, mine, read, mined_by_then = threading.Event(), Stream.mine, readers.read, []
+    is_busy, is_waiting = Miner.is_busy.fget, threading.Event()
     with started(tmp_path, {"memory": 1}) as engine:
         fresh_view(engine)
         monkeypatch.setattr(Stream, "mine", lambda *given, **named: may_mine.wait(30) and mine(*given, **named))
+        monkeypatch.setattr(Miner, "is_busy", property(lambda miner: is_busy(miner) and not is_waiting.set()))
+        if is_stale:
+            engine.pause()
         engine.submit(b"a b\n", "small.dat", origin="test").result(30)
+        engine.resume()
         monkeypatch.setattr(readers, "read", lambda *a, **k: mined_by_then.append(engine.view.seq) or read(*a, **k))
-        large = engine.submit(b"a b\n" * 400_000, "large.dat", origin="test")
-        eventually(lambda: mined_by_then or engine._context.publisher.is_awaited)
+        large = engine.submit(b"a b\n" * baskets, "large.dat", origin="test")
+        eventually(lambda: mined_by_then or is_waiting.is_set())
         may_mine.set()
         assert (large.result(30).seq, mined_by_then) == (2, [1])
+
+
+def test_a_file_counts_once_even_if_its_first_hashing_fails(engine, monkeypatch):
+    failures, recognise = [OSError(errno.EMFILE, "Too many open files")], parcel.recognise
+
+    def failing_once(*given):
+        if failures:
+            raise failures.pop()
+        return recognise(*given)
+
+    monkeypatch.setattr(parcel, "recognise", failing_once)
+    receipts = [push(engine, b"a b c\n" * 20_000, "day.dat", as_file=True) for _ in range(2)]
+    assert (failures, [receipt.duplicate for receipt in receipts]) == ([], [False, True])
 
 
 def test_a_key_counts_once_and_no_key_counts_every_time(tmp_path):

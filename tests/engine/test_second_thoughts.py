@@ -13,6 +13,7 @@ from basketd_daemon.engine.attempts import Attempt
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
 from basketd_daemon.engine.replay import replay
 from basketd_store import log
+from basketd_store.errors import Damaged
 from tests.daemons import eventually
 from tests.engines import (
     answers,
@@ -185,6 +186,19 @@ def test_a_restart_in_a_rebuild_serves_the_old_answers_as_stale(tmp_path, monkey
             push(engine, BATCHES[0])
         left = [baskets for number, baskets in enumerate(BATCHES, 1) if number != retracted]
         assert answers(engine) == expected([*left, BATCHES[0]], min_support=5)
+
+
+def test_damage_that_a_rebuild_would_meet_stops_the_restart(tmp_path, monkeypatch):
+    with started(tmp_path, TRIMMED) as engine:
+        push_all(engine)
+        with searches_stall(monkeypatch) as begun:
+            retune(engine, TRIMMED, min_support=5)
+            assert begun.wait(30)
+            engine.stop()
+    oldest = "SELECT blob FROM log ORDER BY first_seq LIMIT 1"
+    sql(tmp_path, f"UPDATE log_blobs SET data = zeroblob(length(data)) WHERE id = ({oldest})")
+    with pytest.raises(Damaged, match="basketd restore"):
+        engine_for(tmp_path, TRIMMED, min_support=5).start()
 
 
 def test_a_change_that_discards_data_needs_consent(tmp_path):

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 
 from basketd.budget import Budget
 from basketd.chui import Goal, search_window
+from basketd.counting.cutting import pack
 from basketd.errors import Cancelled
 from basketd.stream.stream import Stream
 from tests import naive
-from tests.mining.streams import Feed, borders_of, chuis_of
+from tests.mining.streams import Feed, batch_of, borders_of, chuis_of
 from tests.seeded import seeded
 
 SMALL = {
@@ -26,6 +27,8 @@ SMALL = {
     "basketd.history.history.SEALED": 14,
     "basketd.history.history.FIRST_TO_LEAVE": 2,
     "basketd.history.segment.PAIRS_AT_ONCE": 4,
+    "basketd.history.segment.FEW_WORDS": 0,
+    "basketd.ndi.miner.COUNTED_AT_ONCE": 3,
     "basketd.ndi.miner.IDLE_ALLOWANCE": -20,
     "basketd.ndi.miner.COPIED_CELLS": 0,
     "basketd.window.window.SLACK": 0,
@@ -46,6 +49,22 @@ mining_settings = st.fixed_dictionaries(
         "exclude": st.sampled_from([None, None, "a", "b,[de]"]),
     }
 )
+
+
+class CancelledAt(Budget):
+    """It is cancelled once the search has looked at it so many times."""
+
+    def __init__(self, looks):
+        super().__init__()
+        self.looks = looks
+        if not looks:
+            self.cancel()
+
+    def check(self):
+        super().check()
+        self.looks -= 1
+        if self.looks <= 0:
+            self.cancel()
 
 
 def random_batch(chance, turn, shape):
@@ -108,11 +127,9 @@ def test_answers_equal_the_definitions(small, given, shape, seed, pass_cost):
                 batches[-1][withdrawn[0][1]] = {}
             batches.append(random_batch(chance, turn, shape))
             feed.add(batches[-1], withdrawn=withdrawn)
-            if chance.random() < 0.1:
-                budget = Budget()
-                budget.cancel()
+            if chance.random() < 0.25:
                 with suppress(Cancelled):
-                    feed.mine(budget)
+                    feed.mine(CancelledAt(chance.randrange(20)))
             if chance.random() < 0.75:
                 feed.mine()
             if chance.random() < 0.2:
@@ -123,6 +140,19 @@ def test_answers_equal_the_definitions(small, given, shape, seed, pass_cost):
         check(feed.mine(), batches, given)
         if earlier:
             check(*earlier, given)
+
+
+@seeded(40)
+@given(mining_settings, shapes, st.integers(0, 10**6))
+def test_deliveries_of_many_batches_may_be_longer_than_the_window(given, shape, seed):
+    chance, batches = random.Random(seed), []
+    stream = Feed(**given).stream
+    with patch("basketd.window.window.SLACK", 0):
+        for _ in range(6):
+            first, new = len(batches) + 1, [random_batch(chance, turn, shape) for turn in range(chance.randint(1, 10))]
+            stream.add(pack([batch_of(baskets, seq) for seq, baskets in enumerate(new, first)]))
+            batches += new
+            check(stream.mine(), batches, given)
 
 
 @seeded(40)

@@ -166,8 +166,10 @@ class Engine:
             context.publisher.release("behind")
 
     def _superseded(self, progress: Progress) -> tuple[Snapshot, int] | None:
+        """None if anything is damaged: only a load can tell whether that must stop the start."""
         with self._context.database.reading() as connection:
-            return Loader(connection, progress, self._context.state).superseded()
+            old = Loader(connection, progress, self._context.state).superseded()
+        return None if old is None or problems_in(self._context.database) else old
 
     def _first_search(self, progress: Callable[[str], None]) -> None:
         searching = self._searching

@@ -36,7 +36,8 @@ logger = logging.getLogger("basketd.engine")
 
 SMALL_BYTES = limits.MIB  # what is read inside the transaction, and the most that shares one
 SMALL_FILE_BYTES = 64 * 1024
-MOST_GROWTH = 50  # bytes of memory for each byte of a well compressed delivery
+MOST_GROWTH = 1000  # bytes of memory for each byte of a well compressed delivery
+ROOM_SECONDS = 300  # that one waits for memory at most
 TIDY_DELIVERIES = 5000  # heartbeats and rejections fill the ledger too, and only a checkpoint trims it
 GROUP_DELIVERIES = 256
 PROBE_SECONDS = 1.0  # how often a failing disk is tried again
@@ -79,11 +80,12 @@ class Intake:
         try:
             with explained(self._context.state):
                 parcel.size = len(parcel.source) if isinstance(parcel.source, bytes) else parcel.source.stat().st_size
+            is_large = self._is_large(parcel)
             with self._wake:
                 self._check_room(parcel)
                 self._waiting, self._waiting_bytes = self._waiting + 1, self._waiting_bytes + parcel.size
                 parcel.failures_before = self._failures
-                if parcel.as_file or parcel.size > SMALL_BYTES:
+                if parcel.as_file or is_large:
                     self._ahead.put(parcel)
                 else:
                     self._enqueue(parcel)
@@ -131,7 +133,7 @@ class Intake:
         while (parcel := self._ahead.get()) is not None:
             while self._open and self._miner.is_full:
                 time.sleep(0.05)
-            if self._open and parcel.size > (SMALL_FILE_BYTES if parcel.as_file else SMALL_BYTES):
+            if self._open and self._is_large(parcel):
                 self._see_through(parcel)
             else:
                 self._enqueue(parcel)
@@ -162,10 +164,20 @@ class Intake:
             if known.twin is None:
                 parcel.read(self._context.reading, stored.layout, known.skip, self._context.options)
 
+    def _is_large(self, parcel: Parcel) -> bool:
+        if parcel.size <= SMALL_FILE_BYTES:
+            return False
+        return parcel.as_file or parcel.size > SMALL_BYTES or self._might_not_fit(parcel)
+
+    def _might_not_fit(self, parcel: Parcel) -> bool:
+        return parcel.size * MOST_GROWTH > room_under(self._context.options.memory)
+
     def _make_room(self, parcel: Parcel) -> None:
-        """One that might not fit is not refused for memory that the deliveries before it are about to give back."""
-        if parcel.size * MOST_GROWTH > room_under(self._context.options.memory):
-            self._context.publisher.reflected(self._context.health.accepted_seq).exception()
+        """It is not to be refused for memory that a search, a rebuild or a checkpoint is about to give back."""
+        if self._might_not_fit(parcel):
+            deadline = time.monotonic() + ROOM_SECONDS
+            while self._open and self._miner.is_busy and time.monotonic() < deadline:
+                time.sleep(0.01)
             release_memory()
 
     def _write(self) -> None:

@@ -41,7 +41,7 @@ class Miner:
         self._pending_lines = self._wanted_generation = 0
         self._requests: list[Future[Report]] = []
         self._budget = Budget()
-        self._stopping = False
+        self._stopping = self._is_turning = False
         self._held_until = 0.0  # after a failure, nothing is tried before this
 
         # The thread's own
@@ -93,6 +93,13 @@ class Miner:
     @property
     def is_full(self) -> bool:
         return self._pending_lines > limits.BACKLOG_LINES
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it is at work or about to be, or a checkpoint is being written."""
+        with self._wake:
+            is_wanted = bool(self._pending) or self._next_turn() <= time.monotonic()
+            return self._is_turning or is_wanted or self._saver.is_writing
 
     def add(self, batches: Batches) -> None:
         health = self._context.health
@@ -158,8 +165,10 @@ class Miner:
         stopping = False
         while not stopping:
             with self._wake:
+                self._is_turning = False
                 while (delay := self._next_turn() - time.monotonic()) > 0:
                     self._wake.wait(min(delay, threading.TIMEOUT_MAX))
+                self._is_turning = True
                 stopping, requests, self._requests = self._stopping, self._requests, []
                 budget = self._budget = self._context.options.budget()
                 may_work = time.monotonic() >= self._held_until

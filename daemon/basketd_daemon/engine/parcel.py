@@ -97,8 +97,14 @@ class Parcel:
             with on_threads(threads):
                 self._read = terms, self._read_now(*terms, room_under(options.memory))
 
+        def take_digest() -> None:
+            if self.identity and not self._recognised:
+                self.recognise(None)
+
         if self._read is None or self._read[0] != terms:
-            run_both(read, lambda: self._recognised or not self.identity or self.recognise(None), self.size, threads)
+            self._read = None  # or its memory would count against the new reading
+            run_both(read, take_digest, self.size, threads)
+        take_digest()  # it may have failed beside a reading that succeeded
         assert self._read is not None
         if isinstance(self._read[1], BadInput):
             raise self._read[1]

@@ -59,11 +59,15 @@ class Saver:
         self._held_until = 0
 
     @property
+    def is_writing(self) -> bool:
+        return self._last is not None and not self._last.done()
+
+    @property
     def due(self) -> float:
         """On the monotonic clock. Infinite while there is nothing to save, or one is being written."""
         if self._last is None:
             return max(self._due, self._held_until)
-        if not self._last.done():
+        if self.is_writing:
             return math.inf
         return self._retry_at if self._last.exception() else self._due
 
@@ -92,7 +96,7 @@ class Saver:
             refused: Future[Report] = Future()
             refused.set_exception(Busy(KILLED_SAVING))
             return refused
-        if self._last is None or self._last.done():  # two at a time must not make one death count twice
+        if not self.is_writing:  # two at a time must not make one death count twice
             self._attempt.begin()
         try:
             saved = export()

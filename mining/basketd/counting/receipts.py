@@ -157,7 +157,10 @@ class _Sifting:
             return None
         if (lines := continuation.completed(tail, self.delivery, row, overlaps=self.repeats > 0)) is None:
             if self.known[row] and tail.receipt == self.delivery.first_receipt:
-                self.hint = f" If it is the rest of delivery {tail.delivery}, join the two files and replace that one."
+                self.hint = (
+                    f" If it is the rest of delivery {tail.delivery}, join the two files and replace that one. Retract"
+                    " any later parts first, and send them again afterwards under new names."
+                )
             return None
         if self.known[row]:  # so that a copy of either file is still a repeat
             parts = self.rows[[row, row]]
