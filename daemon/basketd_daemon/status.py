@@ -85,8 +85,9 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> dict[str,
 
 def status_line(daemon: Daemon) -> str:
     """For `systemctl status`."""
-    view = daemon.engine.view
-    figures = f"Batch {view.seq:,}, {counted(view.snapshot.baskets, 'basket')}."
+    view, stored = daemon.engine.view, daemon.engine.health().accepted_seq
+    behind = f"; batches up to {stored:,} are safely stored" if view.stale and stored > view.seq else ""
+    figures = f"Batch {view.seq:,}, {counted(view.snapshot.baskets, 'basket')}{behind}."
     return " ".join([figures, *problems_of(daemon).values()])
 
 

@@ -90,7 +90,7 @@ class Bounds(Group):
         None,
         Size.parse,
         "SIZE",
-        "What one search may hold. Default: a quarter of the cgroup's or the machine's memory, and at most 4GiB.",
+        "What one search may hold. Default: a quarter of the cgroup's or machine's memory beyond 256MiB, up to 4GiB.",
     )
     search_time: Duration | None = setting(None, Duration.parse, "TIME", "What one search may take. Default: 60s.")
     checkpoint_every: Duration | None = setting(
