@@ -77,8 +77,9 @@ def encode(header: str, cells: pa.Array | pa.ChunkedArray, typed: bool = False) 
     cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
     if not pa.types.is_dictionary(cells.type):
         cells = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode()
-    elif len(cells.dictionary) > len(cells):  # each block of a Parquet file brings the values of those before it too
-        cells = cells.dictionary_decode().dictionary_encode()
+    elif len(cells.dictionary) > len(cells) // 4:  # each block of a Parquet file brings the values of those before too
+        used = cells.indices.dictionary_encode()
+        cells = pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary))
     values, codes = _texts(cells.dictionary), cells.indices
     if codes.null_count:
         values, codes = pa.concat_arrays([values, pa.array([""])]), codes.cast(pa.int32()).fill_null(len(values))

@@ -182,6 +182,7 @@ class Stream:
                 codes = holdings.catalog.encode(batches.baskets.ids)
                 holdings.add_to_window(batches, codes, stream.admission.record(batches))
         stream.admission.baskets = holdings.history.baskets
+        holdings.window.make_room()
         history, window = stream._views()
         stream._ndi, stream._chui = NdiMiner.restore(mining, saved.parts["ndi"]), ChuiMiner.restore(saved.parts["chui"])
         stream._stale = {miner: state[f"stale.{miner}"] for miner in ("ndi", "chui") if f"stale.{miner}" in state}

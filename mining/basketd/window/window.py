@@ -43,6 +43,10 @@ class Window:
         lines += int(self._lines.offsets[self._tids])
         self._lines = Lines._make(with_room(*each) for each in self._lines.sized(self._tids + baskets, lines))
 
+    def make_room(self) -> None:
+        """For half as much again. Growing costs less memory now than once a view holds on to the old arrays."""
+        self._grow(self._tids // 2, int(self._lines.offsets[self._tids]) // 2)
+
     def append(self, batches: Batches, codes: Int32s, excluded: Bools, skipped: int) -> None:
         """All but the first `skipped` of the batches."""
         baskets, first, starts = batches.baskets, self._tids, offsets_of(batches.table["baskets"])[skipped:]
@@ -53,7 +57,7 @@ class Window:
         self._place(batches, skipped, starts, codes, first)
         self._totals = self._totals_for(len(excluded))
         support, tids = self._totals.support, self._present(first, self._tids)
-        before = support.copy()
+        before = support.copy() if self._index else support
         tally(self._lines, tids, 1, self._totals)
         if self._index and not self._index.extend(self._lines, tids, support - before):
             self._index = None
