@@ -35,18 +35,19 @@ def take_rows(offsets: Array, rows: Array) -> tuple[Int64s, Int64s]:
     return taken, np.repeat(offsets[rows] - taken[:-1], sizes) + np.arange(taken[-1])
 
 
-def roomy_zeros(size: int, dtype: DTypeLike, *, sparse: bool = False) -> Array:
+def roomy_zeros(size: int, dtype: DTypeLike, *, filled: int | None = None) -> Array:
     """For a large array that is seldom full. Its pages cost nothing until written, and go straight back when freed.
 
     From the C library's heap it would take the place of freed memory, all of it resident, and leave holes behind.
-    It gets huge pages, unless it is so `sparse` that they would be mostly empty.
+    Only the cells that are about to be `filled` get huge pages: in the rest, a small write would pay for a whole one.
     """
     nbytes = int(size) * np.dtype(dtype).itemsize
     if nbytes < MAPPED_BYTES:
         return np.zeros(size, dtype)
     pages = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE)
     with suppress(AttributeError, OSError):  # a kernel without huge pages
-        pages.madvise(mmap.MADV_NOHUGEPAGE if sparse else mmap.MADV_HUGEPAGE)
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+        pages.madvise(mmap.MADV_HUGEPAGE, 0, nbytes if filled is None else int(filled) * np.dtype(dtype).itemsize)
     return np.frombuffer(pages, dtype)
 
 
@@ -54,7 +55,7 @@ def with_room(array: Array, size: int) -> Array:
     """The array itself if it has `size` cells, else a longer copy."""
     if size <= len(array):
         return array
-    longer = roomy_zeros(size + size // 2, array.dtype)
+    longer = roomy_zeros(size + size // 2, array.dtype, filled=size)
     longer[: len(array)] = array
     return longer
 
@@ -62,6 +63,6 @@ def with_room(array: Array, size: int) -> Array:
 def joined(array: Array, runs: list[slice]) -> Array:
     """These parts of the array end to end, with room after them."""
     size = sum(run.stop - run.start for run in runs)
-    longer = roomy_zeros(size + size // 2, array.dtype)
+    longer = roomy_zeros(size + size // 2, array.dtype, filled=size)
     np.concatenate([array[:0], *(array[run] for run in runs)], out=longer[:size])
     return longer

@@ -61,7 +61,7 @@ class Items(NamedTuple):
 def new_stack(cells: int) -> Stack:
     kinds: tuple[DTypeLike, ...] = (FRAME, CHILD, TUPLE, ROW, np.uint64, np.int32, np.int64, np.int64, np.int32)
     sizes = (cells // 64, cells // 8, cells, cells // 2, cells // 2, cells, cells, cells, 2 * cells)
-    return Stack._make(roomy_zeros(size, kind, sparse=True) for size, kind in zip(sizes, kinds, strict=True))
+    return Stack._make(roomy_zeros(size, kind, filled=0) for size, kind in zip(sizes, kinds, strict=True))
 
 
 BYTES_PER_STACK_CELL = -(-sum(array.nbytes for array in new_stack(64)) // 64)
