@@ -60,7 +60,7 @@ def _run(bench: Bench) -> Run:
 
 def _checkpoints_at(bench: Bench) -> range:
     """Pushes left in a stage. The last leaves nearly as much to replay as the daemon's own schedule ever does."""
-    return bench.size(range(140, 200, 10), range(2, 6, 2))
+    return bench.size(range(190, 250, 10), range(2, 6, 2))
 
 
 def _answers(daemon: Daemon) -> list[Any]:

@@ -23,7 +23,7 @@ class EngineOptions:
     watch: Path | None = None
     checkpoint_seconds: float = 300
     checkpoint_batches: int = 5000
-    checkpoint_baskets: int = 150_000
+    checkpoint_baskets: int = 200_000
 
     def budget(self) -> Budget:
         return Budget(self.search_memory, self.search_seconds, self.threads)
