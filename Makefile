@@ -13,7 +13,7 @@ test: .venv/.ready
 lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PYTHONHASHSEED=0 $(BIN)/mypy  # what it infers for a tuple of mixed arrays follows the hash order
+	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 bench: .venv/.ready

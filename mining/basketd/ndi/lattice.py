@@ -27,6 +27,14 @@ class Lattice(NamedTuple):
     verdict: Int64s  # > 0: not derivable until so many baskets have left in all. Else derivable until -verdict came.
 
 
+def _lengths(rows: int, cells: int) -> list[int]:
+    return [rows + 1, cells, cells, rows, rows, rows, rows]
+
+
+def _cut(arrays: list[Array], lengths: list[int]) -> Lattice:
+    return Lattice(*(array[:length] for array, length in zip(arrays, lengths, strict=True)))
+
+
 class GrowingLattice:
     """Rows are only appended, so a view's `offsets` and `paths` stay true for those who hold them."""
 
@@ -42,13 +50,12 @@ class GrowingLattice:
 
     def longer(self, rows: int, cells: int) -> Lattice:
         """The view with so many more. They are to be filled in, and count once this is made the `view`."""
-        rows, cells = rows + len(self), cells + len(self.view.paths)
-        ends = (rows + 1, cells, cells, *[rows] * 4)
-        arrays: list[Array] = [*self._room]
-        arrays = [with_room(array, end) for array, end in zip(arrays, ends, strict=True)]
-        self._room = Lattice(*arrays)
-        self.view = Lattice(*(array[: len(old)] for array, old in zip(arrays, self.view, strict=True)))
-        return Lattice(*(array[:end] for array, end in zip(arrays, ends, strict=True)))
+        before = _lengths(len(self), len(self.view.paths))
+        after = _lengths(len(self) + rows, len(self.view.paths) + cells)
+        arrays: list[Array] = [*self._room]  # left to itself, mypy sometimes takes a Lattice's fields for objects
+        arrays = [with_room(array, length) for array, length in zip(arrays, after, strict=True)]
+        self._room, self.view = Lattice(*arrays), _cut(arrays, before)
+        return _cut(arrays, after)
 
     def append(self, offsets: Int64s, paths: Array, subsets: Array, support: Array) -> None:
         rows, cells = len(self), len(self.view.paths)
