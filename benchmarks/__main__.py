@@ -10,9 +10,9 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from basketd import readers
+from basketd import reading as readers
+from basketd.numeric.threads import CORES
 from basketd.stream.warmup import warm_up
-from basketd.threads import CORES
 from benchmarks import (
     agreement,
     dashboard,

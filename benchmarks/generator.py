@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketd.arrays import Int64s, offsets_of
+from basketd.numeric.arrays import Int64s, offsets_of
 
 FLAT_HEAD = 10  # popularity is 1 / (rank + FLAT_HEAD), which puts the best seller in about one basket of eight
 PATTERNS = 100

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from basketd.readers import read
+from basketd.reading import read
 from benchmarks.bench import Bench
 from benchmarks.generator import Shoppers
 from benchmarks.measuring import agree, median_ms, ms, resident_mib, wait_for

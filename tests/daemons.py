@@ -7,7 +7,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
-from basketd.client import Client, NoDaemon, Refused
+from basketd.api.client import Client, NoDaemon, Refused
 
 BASKETD = [sys.executable, "-m", "basketd_cli"]
 PATIENCE = 600  # seconds before a wait counts as a hang. A first start compiles the kernels, perhaps on a slow machine

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing, contextmanager
 
-from basketd.money import UNIT
+from basketd.sales.money import UNIT
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd_daemon.engine import Engine, EngineOptions

@@ -13,8 +13,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from basketd.client import Client, NoDaemon
-from basketd.threads import CORES
+from basketd.api.client import Client, NoDaemon
+from basketd.numeric.threads import CORES
 from tests.daemons import Daemon
 from tests.disk import FAULTS
 from tests.engines import SETTINGS, expected, random_baskets, spmf

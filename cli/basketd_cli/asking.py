@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from basketd.client import Document
+from basketd.api.client import Document
 from basketd.errors import BadSetting
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
 from basketd_cli.options import Format, Given, State, with_settings

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from basketd.addresses import SYSTEM_STATE, own_state
-from basketd.client import NoDaemon
+from basketd.api.addresses import SYSTEM_STATE, own_state
+from basketd.api.client import NoDaemon
 from basketd.errors import BadSetting, BasketdError
-from basketd.inert import inert
-from basketd.queries.text import counted
+from basketd.output.inert import inert
+from basketd.output.text import counted
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.output import print_json
 from basketd_cli.terminal import connect, progress_bar, say
@@ -148,7 +148,7 @@ def _verify_state(state: str | None) -> dict[str, Any]:
 
 
 def _verify_file(path: Path) -> dict[str, Any]:
-    from basketd.budget import Budget
+    from basketd.numeric.budget import Budget
     from basketd_daemon.engine.verification import verify
     from basketd_store.backups import open_existing
     from basketd_store.integrity import problems_in

@@ -10,10 +10,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from basketd.client import Client, Document, NoDaemon
+from basketd.api.client import Client, Document, NoDaemon
 from basketd.limits import CHANGED_ITEMSETS
+from basketd.output.text import safe_cell
 from basketd.queries.questions import Changes
-from basketd.queries.text import safe_cell
 from basketd_cli.options import Given, State, with_settings
 from basketd_cli.output import print_blocks, print_json
 from basketd_cli.terminal import connect, say

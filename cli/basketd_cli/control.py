@@ -1,8 +1,8 @@
 """Commands that tell a running daemon what to do."""
 
-from basketd.client import Client
-from basketd.inert import inert
-from basketd.queries.text import dumps
+from basketd.api.client import Client
+from basketd.output.inert import inert
+from basketd.output.text import dumps
 from basketd_cli.options import State, TableOrJson, Yes
 from basketd_cli.terminal import connect
 

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from basketd.client import Client, Document, NoDaemon, Refused
+from basketd.api.client import Client, Document, NoDaemon, Refused
 from basketd.errors import BadSetting, BasketdError
 from basketd.simulation import PROMOTED, promotion_start, shop_files
 from basketd_cli.terminal import progress_bar

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from basketd.client import Client
-from basketd.inert import inert
-from basketd.queries.text import counted, safe_cell
+from basketd.api.client import Client
+from basketd.output.inert import inert
+from basketd.output.text import counted, safe_cell
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.output import print_json, print_table
 from basketd_cli.terminal import connect, progress_bar, say

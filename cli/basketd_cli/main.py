@@ -11,9 +11,9 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from basketd.client import NoDaemon, Refused
+from basketd.api.client import NoDaemon, Refused
 from basketd.errors import BadSetting, BasketdError
-from basketd.inert import inert
+from basketd.output.inert import inert
 
 FAILED, WRONG_USAGE, NO_DAEMON = 1, 2, 3
 

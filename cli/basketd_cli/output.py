@@ -8,10 +8,10 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 
-from basketd.client import Document
+from basketd.api.client import Document
 from basketd.errors import OverBudget
-from basketd.inert import inert
-from basketd.queries.text import BROKE_OFF, dumps
+from basketd.output.inert import inert
+from basketd.output.text import BROKE_OFF, dumps
 from basketd_cli.tables import blocks_of, remarks_of
 from basketd_cli.terminal import say
 from basketd_cli.wording import Block

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from basketd.errors import BasketdError
-from basketd.inert import inert
+from basketd.output.inert import inert
 from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
 from basketd.settings.reading import Reading
@@ -93,7 +93,7 @@ def init(
 def _previewed(file: Path, settings: Given) -> Document:
     reading, mining = Reading.parse(settings), Mining.parse(settings)
     with saying_if_kernels_compile():
-        from basketd.preview import preview
+        from basketd.api.preview import preview
 
         if str(file) == "-":
             return preview(sys.stdin.buffer.read(), "stdin", reading, mining)

@@ -12,10 +12,10 @@ from typing import Annotated, Any, BinaryIO
 import typer
 from rich.progress import Progress
 
-from basketd.client import Client, Document, Refused
+from basketd.api.client import Client, Document, Refused
 from basketd.errors import BadInput, BadSetting
-from basketd.inert import inert
-from basketd.queries.text import counted, dumps
+from basketd.output.inert import inert
+from basketd.output.text import counted, dumps
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.terminal import connect, progress_bar, say
 

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from basketd.client import Client, Document
-from basketd.inert import inert
-from basketd.queries.text import counted, dumps
+from basketd.api.client import Client, Document
+from basketd.output.inert import inert
+from basketd.output.text import counted, dumps
 from basketd.settings.amounts import roughly
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.terminal import connect

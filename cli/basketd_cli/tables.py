@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
-from basketd.client import Document
-from basketd.queries.text import counted
+from basketd.api.client import Document
+from basketd.output.text import counted
 from basketd_cli.wording import (
     Block,
     Table,

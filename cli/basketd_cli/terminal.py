@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from basketd.client import Client
-from basketd.inert import inert
+from basketd.api.client import Client
+from basketd.output.inert import inert
 
 if TYPE_CHECKING:
     from rich.progress import Progress

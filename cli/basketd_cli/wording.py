@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from basketd.client import Document
-from basketd.queries.text import counted
+from basketd.api.client import Document
+from basketd.output.text import counted
 
 ITEMS_SHOWN = 12
 UTILITIES = {"money": "money", "quantity": "units sold", "count": "items counted"}

@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from basketd import heap
-from basketd.addresses import SOCKET_NAME
+from basketd.api.addresses import SOCKET_NAME
 from basketd.errors import BadSetting, BasketdError
+from basketd.numeric import heap
 from basketd.settings.service import Address
 from basketd_daemon.configuration import Configuration
 from basketd_daemon.directory.watcher import Watcher

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 
-from basketd.inert import inert
+from basketd.output.inert import inert
 
 SYSLOG_PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3, logging.CRITICAL: 2}
 

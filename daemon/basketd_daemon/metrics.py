@@ -9,8 +9,8 @@ from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from basketd.money import UNIT
 from basketd.queries.support import supports
+from basketd.sales.money import UNIT
 from basketd.settings.service import items_of
 from basketd_daemon.status import KINDS_OF_PROBLEM, SINCE_START, counts_of, problems_of
 

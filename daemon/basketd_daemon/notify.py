@@ -4,7 +4,7 @@ import os
 import socket
 from contextlib import suppress
 
-from basketd.inert import inert
+from basketd.output.inert import inert
 
 
 def notify(**assignments: object) -> None:

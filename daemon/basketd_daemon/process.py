@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from basketd.errors import BadSetting, BasketdError
-from basketd.heap import reuse_freed_memory
+from basketd.numeric.heap import reuse_freed_memory
 from basketd_daemon.logs import log_to_stderr
 from basketd_daemon.memory import do_without_pandas
 from basketd_daemon.notify import notify

@@ -7,8 +7,8 @@ import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from basketd.queries.heads import head_of
-from basketd.queries.text import counted
+from basketd.output.text import counted
+from basketd.queries.parts.metadata import head_of
 from basketd.settings.amounts import Duration, roughly
 
 if TYPE_CHECKING:

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 from basketd.errors import BadInput, BadSetting, BasketdError, Conflict, OverBudget, TooLarge
 
 if TYPE_CHECKING:
-    from basketd.api import Added, Miner, mine
-    from basketd.client import Client, NoDaemon, Refused
+    from basketd.api.client import Client, NoDaemon, Refused
+    from basketd.api.miner import Added, Miner, mine
 
 __all__ = [
     "Added",
@@ -37,8 +37,8 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'basketd' has no attribute {name!r}")
-    module = "client" if name in ("Client", "NoDaemon", "Refused") else "api"
-    return getattr(import_module(f"basketd.{module}"), name)
+    module = "client" if name in ("Client", "NoDaemon", "Refused") else "miner"
+    return getattr(import_module(f"basketd.api.{module}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.arrays import Record
-from basketd.queries.text import counted
+from basketd.numeric.arrays import Record
+from basketd.output.text import counted
 from basketd_store import records
 from basketd_store.blobs import Blobs, decoded_ahead, ids_of, pieces_of
 from basketd_store.database import Database

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from basketd.arrays import Array
+from basketd.numeric.arrays import Array
 
 BLOCK = 1 << 18  # values: small enough for the cache, so that a huge column needs no huge temporary
 SUBTRACTED, GAPS, ZIGZAG = 1, 2, 4

@@ -6,9 +6,9 @@ import msgpack
 import numpy as np
 import pyarrow as pa
 
-from basketd.arrays import Array, Record
-from basketd.baskets import BATCH, NAME_VOTE, RETURN, Baskets, Batches, Names
-from basketd.money import UNIT
+from basketd.numeric.arrays import Array, Record
+from basketd.sales.baskets import BATCH, NAME_VOTE, RETURN, Baskets, Batches, Names
+from basketd.sales.money import UNIT
 from basketd_store import records
 
 _RECEIPTS = pa.schema([("receipt", pa.string())])

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from basketd.baskets import Basis
+from basketd.sales.baskets import Basis
 from basketd_store.schema import facts
 
 _SMALL = facts.select().where(facts.c.name != "standings")

@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.arrays import Array
-from basketd.baskets import Batches
-from basketd.counting.cutting import pack, select
+from basketd.numeric.arrays import Array
+from basketd.sales.baskets import Batches
+from basketd.sales.batching import pack, select
 from basketd_store import entries
 from basketd_store.blobs import Blobs, decoded_ahead
 from basketd_store.database import Database

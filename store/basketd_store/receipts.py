@@ -1,14 +1,14 @@
-"""The receipts that have been counted, by day: the stored side of `basketd.counting.receipts`."""
+"""The receipts that have been counted, by day: the stored side of `basketd.ledger.receipts`."""
 
 from collections import OrderedDict
 
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.arrays import Array, Int64s, Record
-from basketd.baskets import NO_TIME
-from basketd.counting.continuation import Tail
-from basketd.counting.receipts import SEEN, Counted, MemoryLedger
+from basketd.ledger.continuation import Tail
+from basketd.ledger.receipts import SEEN, Counted, MemoryLedger
+from basketd.numeric.arrays import Array, Int64s, Record
+from basketd.sales.baskets import NO_TIME
 from basketd_store import facts, records
 from basketd_store.schema import deliveries, open_receipt, receipts
 

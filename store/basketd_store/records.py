@@ -9,7 +9,7 @@ import msgpack
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
-from basketd.arrays import Array, Record
+from basketd.numeric.arrays import Array, Record
 from basketd_store.columns import decode_column, encode_column
 from basketd_store.errors import Damaged
 

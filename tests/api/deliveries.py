@@ -5,7 +5,7 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
-from basketd.baskets import NAME_VOTE, NO_TIME, RETURN, Baskets, Delivery, Names
+from basketd.sales.baskets import NAME_VOTE, NO_TIME, RETURN, Baskets, Delivery, Names
 
 
 def delivery_of(baskets, times=None, receipts=None, returns=(), names=()):

@@ -1,6 +1,6 @@
 import numpy as np
 
-from basketd.readers import read
+from basketd.reading import read
 from benchmarks.__main__ import PARTS, run
 from benchmarks.bench import Bench
 from benchmarks.generator import Shoppers

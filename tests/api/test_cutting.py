@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from basketd.baskets import NO_TIME
-from basketd.counting.cutting import cut, pack, select
+from basketd.sales.baskets import NO_TIME
+from basketd.sales.batching import cut, pack, select
 from basketd.settings.mining import DAY, HOUR, Mining
 from tests.api.deliveries import delivery_of, plain_batches
 from tests.seeded import seeded

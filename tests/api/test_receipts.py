@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from basketd.counting import fingerprints
-from basketd.counting.file_identity import copy_note, recognise
-from basketd.counting.receipts import MemoryLedger, count_once
 from basketd.errors import Conflict
+from basketd.ledger import fingerprints
+from basketd.ledger.file_identity import copy_note, recognise
+from basketd.ledger.receipts import MemoryLedger, count_once
 from basketd.settings.mining import DAY, Mining
 from tests.api.deliveries import delivery_of, plain_batches
 from tests.seeded import seeded

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from basketd.api.sources import Sources
 from basketd.errors import BadInput
 from basketd.settings.reading import Reading
-from basketd.sources import Sources
 from tests.readers.reading import baskets_of, times_of
 
 NOW = 1_720_000_000

@@ -6,7 +6,7 @@ import resource
 
 import pytest
 
-from basketd.client import Refused
+from basketd.api.client import Refused
 from basketd.errors import BasketdError
 from basketd_store import backups, durable
 from basketd_store.errors import Damaged

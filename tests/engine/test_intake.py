@@ -5,7 +5,8 @@ import tracemalloc
 
 import pytest
 
-from basketd import limits, readers
+from basketd import limits
+from basketd import reading as readers
 from basketd.errors import BadInput, Conflict, TooLarge
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from basketd.chui import ChuiMiner
+from basketd.analysis.chui import ChuiMiner
 from basketd.errors import BadInput
 from basketd.limits import MIB
 from basketd.settings.mining import Span
@@ -145,7 +145,9 @@ def test_verify_notices_a_wrong_result(tmp_path):
 
 def test_a_damaged_kernel_cache_heals(tmp_path):
     """With one small kernel in the place of the miners', which take too long to compile for a test."""
-    (tmp_path / "small.py").write_text("from basketd.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n")
+    (tmp_path / "small.py").write_text(
+        "from basketd.numeric.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+    )
     script = (
         "import pathlib, small; from basketd_daemon.engine import kernels\n"
         "kernels._load_kernels = lambda: print(small.twice(21))\n"

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from basketd.arrays import offsets_of
-from basketd.baskets import Baskets, Delivery
-from basketd.counting.cutting import cut
+from basketd.numeric.arrays import offsets_of
+from basketd.sales.baskets import Baskets, Delivery
+from basketd.sales.batching import cut
 from basketd.settings.mining import Mining
 from basketd.stream.stream import Stream
 

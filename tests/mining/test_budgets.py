@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from basketd import limits
-from basketd.budget import Budget
 from basketd.errors import BadInput, Cancelled
+from basketd.numeric.budget import Budget
 from tests.mining.streams import Feed, borders_of, chuis_of
 
 TIGHT = {"memory": 8 * limits.MIB}

@@ -13,29 +13,29 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from basketd.budget import Budget
-from basketd.chui import Goal, search_window
-from basketd.counting.cutting import pack
+from basketd.analysis.chui import Goal, search_window
 from basketd.errors import Cancelled
+from basketd.numeric.budget import Budget
+from basketd.sales.batching import pack
 from basketd.stream.stream import Stream
 from tests import naive
 from tests.mining.streams import Feed, batch_of, borders_of, chuis_of
 from tests.seeded import seeded
 
 SMALL = {
-    "basketd.history.history.MAX_BASKETS": 16,
-    "basketd.history.history.SEALED": 14,
-    "basketd.history.history.FIRST_TO_LEAVE": 2,
-    "basketd.history.segment.PAIRS_AT_ONCE": 4,
-    "basketd.history.segment.FEW_WORDS": 0,
-    "basketd.ndi.miner.COUNTED_AT_ONCE": 3,
-    "basketd.ndi.miner.IDLE_ALLOWANCE": -20,
-    "basketd.ndi.miner.COPIED_CELLS": 0,
-    "basketd.window.window.SLACK": 0,
-    "basketd.stream.holdings.SPARE_CODES": -4,
-    "basketd.chui.searching.STACK_CELLS": 64,
-    "basketd.chui.searching.BRANCH_SIZES": (1, 1, 1),
-    "basketd.threads.STEPS_WORTH_A_THREAD": 1,
+    "basketd.dataset.history.history.MAX_BASKETS": 16,
+    "basketd.dataset.history.history.SEALED": 14,
+    "basketd.dataset.history.history.FIRST_TO_LEAVE": 2,
+    "basketd.dataset.history.segment.PAIRS_AT_ONCE": 4,
+    "basketd.dataset.history.segment.FEW_WORDS": 0,
+    "basketd.analysis.ndi.miner.COUNTED_AT_ONCE": 3,
+    "basketd.analysis.ndi.miner.IDLE_ALLOWANCE": -20,
+    "basketd.analysis.ndi.miner.COPIED_CELLS": 0,
+    "basketd.dataset.window.window.SLACK": 0,
+    "basketd.dataset.dataset.SPARE_CODES": -4,
+    "basketd.analysis.chui.searching.STACK_CELLS": 64,
+    "basketd.analysis.chui.searching.BRANCH_SIZES": (1, 1, 1),
+    "basketd.numeric.threads.STEPS_WORTH_A_THREAD": 1,
 }
 mining_settings = st.fixed_dictionaries(
     {
@@ -117,7 +117,7 @@ shapes = st.tuples(st.sampled_from([0.25, 0.6, 0.95]), st.sampled_from([1, 0, -6
 def test_answers_equal_the_definitions(small, given, shape, seed, pass_cost):
     chance, batches = random.Random(seed), []
     with ExitStack() as patches:
-        for name, value in {**(SMALL if small else {}), "basketd.chui.miner.PASS_COST": pass_cost}.items():
+        for name, value in {**(SMALL if small else {}), "basketd.analysis.chui.miner.PASS_COST": pass_cost}.items():
             patches.enter_context(patch(name, value))
         feed, earlier = Feed(**given), None
         for turn in range(14):
@@ -147,7 +147,7 @@ def test_answers_equal_the_definitions(small, given, shape, seed, pass_cost):
 def test_deliveries_of_many_batches_may_be_longer_than_the_window(given, shape, seed):
     chance, batches = random.Random(seed), []
     stream = Feed(**given).stream
-    with patch("basketd.window.window.SLACK", 0):
+    with patch("basketd.dataset.window.window.SLACK", 0):
         for _ in range(6):
             first, new = len(batches) + 1, [random_batch(chance, turn, shape) for turn in range(chance.randint(1, 10))]
             stream.add(pack([batch_of(baskets, seq) for seq, baskets in enumerate(new, first)]))

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from basketd.money import UNIT
+from basketd.sales.money import UNIT
 from tests.mining.streams import Feed, borders_of, chuis_of
 
 UANDI = [dict.fromkeys(basket, 1) for basket in ("a", "abde", "abc", "acde", "abcd", "bde")]

@@ -9,8 +9,8 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from basketd.budget import Budget
-from basketd.chui.harvest import harvest
+from basketd.analysis.chui.harvest import harvest
+from basketd.numeric.budget import Budget
 from basketd.stream.stream import Stream
 from tests import naive
 from tests.mining.streams import Feed, borders_of, chuis_of
@@ -46,7 +46,7 @@ def test_many_small_slides_equal_one_search(settings, lowest):
 def test_giant_baskets_that_share_hundreds_of_items():
     chance = random.Random(3)
     baskets = [{f"i{n}": chance.randint(1, 9) for n in range(500) if chance.random() < 0.7} for _ in range(9)]
-    with patch("basketd.chui.miner.PASS_COST", 0):
+    with patch("basketd.analysis.chui.miner.PASS_COST", 0):
         feed = Feed(min_support="off", min_utility="0.05", window=6)
         for end, basket in enumerate(baskets, 1):
             assert chuis_of(feed.add([basket]).mine()) == naive.high_utility(baskets[max(0, end - 6) : end], 500)
@@ -55,7 +55,7 @@ def test_giant_baskets_that_share_hundreds_of_items():
 def test_a_batch_that_spans_segments_and_lies_on_the_shelf(tmp_path):
     distinct = shop(1, 500, items=30)
     feed = Feed(min_support=4000, min_utility="off", horizon=3)
-    with patch("basketd.history.history.RESIDENT_BYTES", 1000):
+    with patch("basketd.dataset.history.history.RESIDENT_BYTES", 1000):
         feed.stream = Stream.rebuild(feed.mining, None, {}, [], logged_from=1, scratch=tmp_path)
         for copies in (7, 140, 1, 2):
             snapshot = feed.add(distinct * copies).mine()
@@ -71,7 +71,7 @@ def test_a_batch_that_spans_segments_and_lies_on_the_shelf(tmp_path):
 
 def test_history_stays_in_memory_where_it_cannot_be_shelved(tmp_path):
     feed, baskets = Feed(min_support=30, min_utility="off"), shop(2, 400, items=20)
-    with patch("basketd.history.history.RESIDENT_BYTES", 10):
+    with patch("basketd.dataset.history.history.RESIDENT_BYTES", 10):
         feed.stream = Stream.rebuild(feed.mining, None, {}, [], logged_from=1, scratch=tmp_path / "missing")
         feed.add(baskets[:200]).mine()
         assert borders_of(feed.add(baskets[200:]).mine()) == naive.borders(baskets, 30)
@@ -90,7 +90,7 @@ def test_ever_new_items_do_not_pile_up():
 
 def test_sets_that_lose_their_own_baskets_are_no_longer_closed():
     everything = {f"i{n}": 1 for n in range(10)}
-    with patch("basketd.chui.miner.PASS_COST", 0):
+    with patch("basketd.analysis.chui.miner.PASS_COST", 0):
         feed = Feed(min_support="off", min_utility=0, window=2)
         feed.add([{item: 1 for item in everything if item != lacking} for lacking in everything]).mine()
         assert feed.add([everything]).mine().chuis.count == 2**10 - 1
@@ -99,11 +99,11 @@ def test_sets_that_lose_their_own_baskets_are_no_longer_closed():
 
 def test_marks_that_collide_change_no_result():
     batches = [shop(n, 6, items=8) for n in range(8)]
-    with patch("basketd.chui.miner.PASS_COST", 0):
+    with patch("basketd.analysis.chui.miner.PASS_COST", 0):
         feed = Feed(min_support="off", min_utility=0, window=3)
         for end, batch in enumerate(batches, 1):
             window = [basket for each in batches[max(0, end - 3) : end] for basket in each]
-            with patch("basketd.chui.miner.harvest", without_marks):
+            with patch("basketd.analysis.chui.miner.harvest", without_marks):
                 assert chuis_of(feed.add(batch).mine()) == naive.high_utility(window)
 
 
@@ -126,7 +126,7 @@ def test_a_forked_child_can_mine():
 
 def test_borders_that_are_behind_at_a_restart_list_their_own_history():
     baskets = [{"a": 1}, {"a": 1}, {"b": 1}, {"b": 1}]
-    with patch("basketd.ndi.miner.COPIED_CELLS", 0):
+    with patch("basketd.analysis.ndi.miner.COPIED_CELLS", 0):
         feed = Feed(min_support=2)
         feed.add(baskets).mine()
         feed.add([{"a": 1, "b": 1}] * 2).restart()

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basketd.arrays import offsets_of
-from basketd.baskets import Baskets, Delivery
-from basketd.counting.cutting import cut
-from basketd.money import UNIT
+from basketd.numeric.arrays import offsets_of
 from basketd.queries.asking import ask
 from basketd.queries.questions import Trends
+from basketd.sales.baskets import Baskets, Delivery
+from basketd.sales.batching import cut
+from basketd.sales.money import UNIT
 from basketd.settings.mining import Mining
 from basketd.stream.stream import Stream
 

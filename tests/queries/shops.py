@@ -2,8 +2,8 @@
 
 from hypothesis import strategies as st
 
-from basketd.money import UNIT
 from basketd.queries.asking import ask
+from basketd.sales.money import UNIT
 from tests.mining.streams import Feed
 from tests.seeded import seeded
 

@@ -6,8 +6,8 @@ from itertools import islice
 import pytest
 
 import basketd
-from basketd.budget import Budget
 from basketd.errors import BadSetting, OverBudget
+from basketd.numeric.budget import Budget
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
 from basketd.queries.support import supports

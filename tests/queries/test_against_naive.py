@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from basketd.money import UNIT
-from basketd.queries import changes, deep, frequent, infrequent
+from basketd.analysis.frequent import by_level, depth_first
+from basketd.output.text import dumps
+from basketd.queries import changes
+from basketd.queries.parts import infrequent_page
 from basketd.queries.questions import Changes, History, Listing, Rules, Support, Top
 from basketd.queries.support import supports
-from basketd.queries.text import dumps
+from basketd.sales.money import UNIT
 from tests import naive
 from tests.mining.streams import Feed
 from tests.queries.shops import (
@@ -109,7 +111,7 @@ def test_borders_are_listed_in_order(batches, min_support, theta, name, page, da
     snapshot = mined(batches, min_support=min_support, theta=theta)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(infrequent, "CELLS_AT_ONCE", 2)
+        patch.setattr(infrequent_page, "CELLS_AT_ONCE", 2)
         document = answer(snapshot, Listing, set=name, sort=sort, **sieve, **page)
 
     assert_page(document, figures(document["itemsets"], "support"), expected, **page)
@@ -131,7 +133,7 @@ def test_frequent_closed_and_maximal_sets(batches, min_support, theta, kind, pag
     snapshot = mined(batches, min_support=min_support, theta=theta)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frequent, "CANDIDATES_AT_ONCE", 3)
+        patch.setattr(by_level, "CANDIDATES_AT_ONCE", 3)
         flags = {"closed": kind == "closed", "maximal": kind == "maximal"}
         document = answer(snapshot, Listing, set="frequent", sort=sort, **flags, **sieve, **page)
 
@@ -148,8 +150,8 @@ def test_sets_past_a_level_that_is_too_wide(batches, min_support, theta, kind, w
     by_levels = figures(answer(snapshot, Listing, all=True, **options)["itemsets"], "support")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(frequent, "WIDEST_LEVEL", widest)
-        patch.setattr(deep, "COUNTS_AT_ONCE", 12)
+        patch.setattr(by_level, "WIDEST_LEVEL", widest)
+        patch.setattr(depth_first, "COUNTS_AT_ONCE", 12)
         every = figures(answer(snapshot, Listing, all=True, **options)["itemsets"], "support")
         document = answer(snapshot, Listing, **options, **page)
 
@@ -322,7 +324,7 @@ def test_a_change_that_is_too_large_keeps_its_leading_sets(monkeypatch):
 @pytest.mark.parametrize("sort", ["support", "lift", "size"])
 @pytest.mark.parametrize("sieve", [{}, {"with_": "7"}, {"without": "3", "min_size": 2}, {"with_": ["7", "9"]}])
 def test_the_first_rows_of_a_large_ifs_are_those_of_the_whole_list(monkeypatch, sort, sieve):
-    monkeypatch.setattr(infrequent, "CELLS_AT_ONCE", 100)
+    monkeypatch.setattr(infrequent_page, "CELLS_AT_ONCE", 100)
     draw = random.Random(1).choices
     batch = [dict.fromkeys(map(str, draw(range(60), range(65, 5, -1), k=4)), 1) for _ in range(500)]
     snapshot, options = mined([batch], min_support=9), {"set": "ifs", "sort": sort, **sieve}

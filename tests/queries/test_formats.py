@@ -11,14 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.errors import BadSetting
-from basketd.money import to_decimal
-from basketd.queries import answer as answers
-from basketd.queries import lists
-from basketd.queries.answer import Answer, records
+from basketd.output import answer as answers
+from basketd.output.answer import Answer, records
+from basketd.output.columns import Column, Money, Ratios, Words
+from basketd.output.text_kernels import MISSING
 from basketd.queries.asking import ask
-from basketd.queries.columns import Column, Money, Ratios, Words
+from basketd.queries.parts import itemset_lists
 from basketd.queries.questions import History, Listing, Rules, Support, Top, Trends
-from basketd.queries.writing import MISSING
+from basketd.sales.money import to_decimal
 from basketd_cli import output
 from basketd_cli.output import show
 from tests.queries.shops import mined, quick
@@ -90,7 +90,7 @@ def test_a_long_list_is_the_same_in_parts(monkeypatch):
     questions = [Top(all=True), Listing(set="ifs", all=True)]
     whole = [written(ask(snapshot, question), "csv") for question in questions]
 
-    monkeypatch.setattr(lists.in_parts, "__defaults__", (2,))
+    monkeypatch.setattr(itemset_lists.in_parts, "__defaults__", (2,))
 
     assert [written(ask(snapshot, question), "csv") for question in questions] == whole
 

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from basketd.arrays import offsets_of
-from basketd.itemsets import Itemsets
-from basketd.ranking import first_rows, sorted_ranks
+from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.ranking import first_rows, sorted_ranks
+from basketd.numeric.arrays import offsets_of
 from tests.seeded import seeded
 
 ROWS = st.dictionaries(st.frozensets(st.integers(0, 7), min_size=1), st.tuples(st.integers(-1, 1), st.integers(0, 1)))

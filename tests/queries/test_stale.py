@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.errors import BadSetting, OverBudget
-from basketd.money import UNIT
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
+from basketd.sales.money import UNIT
 from tests import naive
 from tests.mining.streams import Feed
 from tests.queries.shops import BATCHES, answer, figures, flat, quick

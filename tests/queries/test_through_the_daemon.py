@@ -9,7 +9,7 @@ from decimal import Decimal
 import pytest
 
 import basketd
-from basketd.client import Refused
+from basketd.api.client import Refused
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
 from basketd.simulation import shop_files

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import basketd
+from basketd.analysis.significance import fisher_tests, log_q_values
 from basketd.queries.questions import Trends
-from basketd.queries.significance import fisher_tests, log_q_values
 from basketd.simulation import PROMOTED, shop_files
 from tests import naive
 from tests.queries.planted import trial

@@ -1,7 +1,7 @@
 import pytest
 
-from basketd import stretches
-from basketd.readers import arrow, grids, spmf, text, workbook
+from basketd.numeric import stretches
+from basketd.reading.formats import arrow, grids, spmf, text, workbook
 
 
 @pytest.fixture(params=["whole", "in tiny blocks"])

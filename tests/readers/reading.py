@@ -10,10 +10,10 @@ import pyarrow.parquet
 import pytest
 import xlsxwriter
 
-from basketd.baskets import NO_TIME
 from basketd.errors import BadInput
-from basketd.money import to_decimal
-from basketd.readers import read
+from basketd.reading import read
+from basketd.sales.baskets import NO_TIME
+from basketd.sales.money import to_decimal
 from basketd.settings.reading import Reading
 
 

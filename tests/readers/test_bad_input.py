@@ -11,7 +11,7 @@ import pytest
 
 from basketd import limits
 from basketd.errors import BadInput, Conflict, TooLarge
-from basketd.readers import read_lists
+from basketd.reading import read_lists
 from tests.readers.reading import as_parquet, as_workbook, baskets, baskets_of, delivered, refusal
 
 GOOD = 'Report\nbasket,item,name,qty,price\n1,a,"two\nlines",1,2\n\n' + "1,b,,1,3\n" * 8

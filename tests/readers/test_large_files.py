@@ -11,14 +11,16 @@ import pyarrow.parquet
 import pytest
 
 import basketd
-from basketd import limits, stretches
-from basketd.counting import fingerprints
-from basketd.counting.receipts import MemoryLedger, count_once
+from basketd import limits
 from basketd.errors import BadInput, TooLarge
+from basketd.ledger import fingerprints
+from basketd.ledger.receipts import MemoryLedger, count_once
 from basketd.limits import MIB
-from basketd.readers import cells, delimited, read, text
-from basketd.readers.parallel import on_threads
-from basketd.readers.report import Report
+from basketd.numeric import stretches
+from basketd.reading import read
+from basketd.reading.formats import cells, delimited, text
+from basketd.reading.parallel import on_threads
+from basketd.reading.report import Report
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from tests.readers.reading import as_csv, as_parquet, as_workbook, baskets, baskets_of, delivered, refusal

@@ -1,7 +1,7 @@
 import json
 
 from basketd import mine
-from basketd.preview import preview
+from basketd.api.preview import preview
 from basketd.settings.file import settings_in
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading

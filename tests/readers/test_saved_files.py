@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from basketd.readers import read_table
+from basketd.reading import read_table
 from tests.readers.reading import as_workbook, baskets, baskets_of, delivered, names_of, refusal, times_of
 
 HEADER = "Receipt,SKU,Description,Quantity,Price\n"

@@ -128,5 +128,5 @@ def test_no_bytes_take_a_kernel_out_of_bounds(tmp_path):
 
 
 def test_arrow_is_not_imported():
-    script = "import sys, basketd.readers as r; r.read(b'a:1:1:5', 'a.txt'); sys.exit('pyarrow' in sys.modules)"
+    script = "import sys, basketd.reading as r; r.read(b'a:1:1:5', 'a.txt'); sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pytest
 
-from basketd.readers import read_table, wall_clock
+from basketd.reading import read_table, wall_clock
 from basketd.settings.reading import Reading
 from tests.readers.reading import baskets, delivered, refusal, times_of
 

@@ -13,8 +13,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from basketd import limits
-from basketd.addresses import socket_address
-from basketd.client import Client, Refused
+from basketd.api.addresses import socket_address
+from basketd.api.client import Client, Refused
 from basketd_daemon.http.connections import EVICTED_AFTER_SECONDS
 from tests.daemons import basketd, eventually, running
 

@@ -12,8 +12,8 @@ import time
 
 import pytest
 
-from basketd.client import Client, Refused
-from basketd.jit import cache_root
+from basketd.api.client import Client, Refused
+from basketd.numeric.jit import cache_root
 from tests.daemons import BASKETD, PATIENCE, Daemon, basketd, eventually, running
 
 

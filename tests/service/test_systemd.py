@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from basketd import jit, readers
-from basketd.client import Client, Refused
+from basketd import reading as readers
+from basketd.api.client import Client, Refused
+from basketd.numeric import jit
 from basketd.stream import warmup
 from tests.daemons import BASKETD, Daemon, eventually, running
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from basketd.baskets import BATCH, NAME_VOTE, NO_TIME, RETURN, Baskets, Batches, Names
+from basketd.sales.baskets import BATCH, NAME_VOTE, NO_TIME, RETURN, Baskets, Batches, Names
 from basketd_store import columns, entries, records
 from basketd_store.errors import Damaged
 from tests.seeded import seeded

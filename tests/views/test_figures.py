@@ -11,7 +11,7 @@ from rich.cells import cell_len
 
 from basketd import Miner
 from basketd.limits import STANDING_SEARCHES
-from basketd.queries.answer import Answer
+from basketd.output.answer import Answer
 from basketd.queries.questions import Products, Sales
 from basketd.queries.standings import UNSEEN, advanced
 from basketd_cli.views import following, panels

@@ -13,7 +13,7 @@ import pygal
 from markupsafe import Markup
 from pygal.style import Style
 
-from basketd.client import Document
+from basketd.api.client import Document
 from basketd_cli.views.phrases import short
 
 LABELS = 4  # along the time axis

@@ -12,7 +12,7 @@ from functools import partial
 from math import inf
 from typing import NamedTuple
 
-from basketd.client import Client, Document, NoDaemon
+from basketd.api.client import Client, Document, NoDaemon
 from basketd.errors import BasketdError
 from basketd.limits import QUERY_SECONDS
 from basketd_cli.views.panels import Panel, asking, or_refusal

@@ -8,7 +8,7 @@ from itertools import permutations
 from math import sqrt
 from typing import NamedTuple
 
-from basketd.client import Document
+from basketd.api.client import Document
 
 GROUPS = 6
 GROUP_SIZE = 6

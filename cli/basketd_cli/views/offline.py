@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from basketd.client import Document
+from basketd.api.client import Document
 from basketd.errors import OverBudget
-from basketd.queries.answer import Answer
+from basketd.output.answer import Answer
 from basketd.queries.questions import History, Products, Question, Rules, Sales, Support, Top, Trends
 from basketd.queries.standings import UNSEEN, advanced
 from basketd_cli.views.look import Look

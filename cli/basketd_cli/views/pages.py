@@ -10,9 +10,9 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from basketd.client import Document
-from basketd.inert import inert
-from basketd.queries.text import counted
+from basketd.api.client import Document
+from basketd.output.inert import inert
+from basketd.output.text import counted
 from basketd_cli import wording
 from basketd_cli.views import charts, panels, phrases
 from basketd_cli.views.look import Look

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Protocol
 
-from basketd.client import Client, Document, NoDaemon
+from basketd.api.client import Client, Document, NoDaemon
 from basketd.errors import BasketdError
 from basketd_cli.views.groups import groups_of
 

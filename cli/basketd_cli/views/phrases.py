@@ -5,8 +5,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from basketd.client import Document
-from basketd.queries.text import counted
+from basketd.api.client import Document
+from basketd.output.text import counted
 from basketd.settings.amounts import roughly
 from basketd_cli.wording import ratio
 

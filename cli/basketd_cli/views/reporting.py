@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from basketd.client import Document
+from basketd.api.client import Document
 from basketd.errors import BadSetting, BasketdError
 from basketd_cli.terminal import progress_bar, say
 from basketd_cli.views import panels

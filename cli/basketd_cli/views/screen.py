@@ -9,9 +9,9 @@ from textwrap import wrap
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from basketd.client import Document
-from basketd.inert import inert
-from basketd.queries.text import counted
+from basketd.api.client import Document
+from basketd.output.inert import inert
+from basketd.output.text import counted
 from basketd_cli.views import phrases
 from basketd_cli.views.following import Follower
 from basketd_cli.views.look import Look

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from basketd.client import Document
+from basketd.api.client import Document
 from basketd.errors import BasketdError
 from basketd_cli.views import panels
 from basketd_cli.views.following import Follower

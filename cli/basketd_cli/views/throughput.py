@@ -1,6 +1,6 @@
 """How fast baskets are coming in, from the counter in successive statuses."""
 
-from basketd.client import Document
+from basketd.api.client import Document
 
 SPAN_SECONDS = 60
 

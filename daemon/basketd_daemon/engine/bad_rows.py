@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from basketd.inert import inert
+from basketd.output.inert import inert
 from basketd_store import durable
 from basketd_store.backups import BAD_ROWS
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from basketd import readers
-from basketd.baskets import Batches, Delivery
-from basketd.counting.cutting import pack
-from basketd.counting.file_identity import copy_note
-from basketd.counting.receipts import Counted, count_once
+from basketd import reading as readers
+from basketd.dataset.admission import Admission
 from basketd.errors import BadInput, TooLarge
+from basketd.ledger.file_identity import copy_note
+from basketd.ledger.receipts import Counted, count_once
 from basketd.limits import TOTAL_UTILITY
-from basketd.stream.admission import Admission
+from basketd.sales.baskets import Batches, Delivery
+from basketd.sales.batching import pack
 from basketd_daemon.engine import bad_rows, identity
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.parcel import Parcel, Receipt, name_bytes

@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from basketd.budget import Budget
 from basketd.errors import BadInput, BasketdError
+from basketd.numeric.budget import Budget
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.snapshot import Snapshot

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from basketd.baskets import Baskets
-from basketd.counting.file_identity import Taken
 from basketd.errors import Conflict
+from basketd.ledger.file_identity import Taken
+from basketd.sales.baskets import Baskets
 from basketd_daemon.engine.parcel import Parcel, name_bytes
 from basketd_store import ledger
 from basketd_store.ledger import Entry

@@ -15,10 +15,11 @@ from queue import SimpleQueue
 
 import sqlalchemy as sa
 
-from basketd import limits, money
-from basketd.baskets import Batches
+from basketd import limits
 from basketd.errors import BadInput, BasketdError
-from basketd.readers.cells import release_memory
+from basketd.reading.formats.cells import release_memory
+from basketd.sales import money
+from basketd.sales.baskets import Batches
 from basketd_daemon.engine import identity
 from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
 from basketd_daemon.engine.books import Books, rehearse

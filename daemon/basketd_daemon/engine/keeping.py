@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from basketd.queries.text import counted
+from basketd.output.text import counted
 from basketd.settings.amounts import Duration
 from basketd.settings.mining import Mining, parse_span
 from basketd_daemon.directory.folder import DONE, Folder

@@ -8,7 +8,8 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from basketd import jit, readers
+from basketd import reading as readers
+from basketd.numeric import jit
 from basketd.settings.mining import DAY
 from basketd.stream import warmup
 from basketd_daemon.engine.attempts import Attempt

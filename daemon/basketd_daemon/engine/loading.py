@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.arrays import Array, Record
-from basketd.baskets import Batches
-from basketd.counting.cutting import select
+from basketd.numeric.arrays import Array, Record
+from basketd.sales.baskets import Batches
+from basketd.sales.batching import select
 from basketd.settings.mining import Mining
 from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import SavedStream, Stream

@@ -9,9 +9,9 @@ import time
 from concurrent.futures import Future
 
 from basketd import limits
-from basketd.baskets import Batches
-from basketd.budget import Budget
 from basketd.errors import Cancelled
+from basketd.numeric.budget import Budget
+from basketd.sales.baskets import Batches
 from basketd.stream.stream import Stream
 from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Stopped

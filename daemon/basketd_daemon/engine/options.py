@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from basketd.budget import Budget
 from basketd.limits import MIB
+from basketd.numeric.budget import Budget
 from basketd.settings.amounts import Duration
 from basketd.settings.mining import DAY, Span
 from basketd_daemon.memory import memory_limit

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from basketd import readers
-from basketd.baskets import Delivery
-from basketd.counting.file_identity import Recognised, Taken, recognise
+from basketd import reading as readers
 from basketd.errors import BadInput, TooLarge
-from basketd.readers.parallel import on_threads
+from basketd.ledger.file_identity import Recognised, Taken, recognise
+from basketd.numeric.threads import run_both
+from basketd.reading.parallel import on_threads
+from basketd.sales.baskets import Delivery
 from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
-from basketd.threads import run_both
 from basketd_daemon.engine.options import EngineOptions
 from basketd_daemon.memory import room_under
 

@@ -5,7 +5,7 @@ import time
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.arrays import Array, Bools
+from basketd.numeric.arrays import Array, Bools
 from basketd.settings.mining import Mining, Span
 from basketd_daemon.engine.options import EngineOptions
 from basketd_store import checkpoints, facts, ledger, log, receipts

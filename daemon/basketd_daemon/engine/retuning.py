@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.arrays import Array
+from basketd.numeric.arrays import Array
 from basketd.settings.mining import Mining, Span
 from basketd_daemon.engine import keeping
 from basketd_daemon.engine.errors import NeedsConsent

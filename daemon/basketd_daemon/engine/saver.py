@@ -12,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from basketd.heap import release_free_memory
+from basketd.numeric.heap import release_free_memory
 from basketd.settings.mining import Mining
 from basketd.stream.stream import SavedStream
 from basketd_daemon.engine import bad_rows, retention

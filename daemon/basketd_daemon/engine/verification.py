@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from basketd.budget import Budget
-from basketd.counting import fingerprints
-from basketd.itemsets import Itemsets
+from basketd.analysis.itemsets import Itemsets
+from basketd.ledger import fingerprints
+from basketd.numeric.budget import Budget
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine.loading import Loader
 from basketd_daemon.engine.view import View

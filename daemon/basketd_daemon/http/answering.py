@@ -8,11 +8,11 @@ from dataclasses import replace
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from basketd.budget import Budget
 from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STREAMS
-from basketd.queries.answer import Answer
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer
+from basketd.output.text import dumps
 from basketd.queries.questions import Wire
-from basketd.queries.text import dumps
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy

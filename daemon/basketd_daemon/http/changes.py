@@ -10,10 +10,10 @@ from typing import Any
 from starlette.responses import StreamingResponse
 
 from basketd.limits import CHANGES_PAGE
+from basketd.output.text import dumps
 from basketd.queries.changes import narrowed
-from basketd.queries.lists import Sieve
+from basketd.queries.parts.itemset_lists import Sieve
 from basketd.queries.questions import Changes
-from basketd.queries.text import dumps
 from basketd_daemon.engine import Engine
 from basketd_daemon.http.endpoint import Answer, Call, endpoint, json_response
 

@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from basketd.errors import BadSetting
-from basketd.queries.text import dumps
+from basketd.output.text import dumps
 from basketd.settings.fields import Group
 
 if TYPE_CHECKING:

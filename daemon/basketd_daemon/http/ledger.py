@@ -6,10 +6,10 @@ from typing import Any
 
 from starlette.responses import Response
 
-from basketd import money
 from basketd.errors import BadSetting
 from basketd.limits import LEDGER_PAGE
-from basketd.queries.text import date_of, dumps
+from basketd.output.text import date_of, dumps
+from basketd.sales import money
 from basketd.settings.fields import Group, setting, switch, whole_number
 from basketd_daemon.http.endpoint import Answer, Call, endpoint
 from basketd_store.ledger import Entry

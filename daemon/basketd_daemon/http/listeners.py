@@ -15,7 +15,7 @@ from starlette.types import ASGIApp
 from uvicorn.server import ServerState
 
 from basketd import limits
-from basketd.addresses import SOCKET_NAME, socket_address
+from basketd.api.addresses import SOCKET_NAME, socket_address
 from basketd.errors import BasketdError
 from basketd.settings.service import Address
 from basketd_daemon.http.connections import Connection, every

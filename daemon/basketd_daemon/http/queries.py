@@ -2,9 +2,9 @@
 
 import json
 
-from basketd.budget import Budget
 from basketd.errors import BadSetting
-from basketd.queries import answer
+from basketd.numeric.budget import Budget
+from basketd.output import answer
 from basketd.queries.asking import ask
 from basketd.queries.questions import (
     History,

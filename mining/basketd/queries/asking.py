@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from basketd.budget import Budget
-from basketd.queries.answer import Answer
-from basketd.queries.inspecting import ch_list
-from basketd.queries.listing import listing
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer
+from basketd.queries.inspect import ch_list
+from basketd.queries.itemsets import listing
 from basketd.queries.products import products
 from basketd.queries.questions import History, Inspect, Listing, Products, Question, Rules, Sales, Support, Top, Trends
 from basketd.queries.rules import rules

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 import msgpack
 import numpy as np
 
-from basketd.arrays import Array, Int64s, offsets_of
-from basketd.catalog import Catalog
-from basketd.itemsets import Itemsets
+from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.ranking import first_rows, sorted_ranks
+from basketd.dataset.catalog import Catalog
 from basketd.limits import CHANGED_ITEMSETS
-from basketd.queries.answer import Head, json_of
-from basketd.queries.columns import Column, Money, Rows, Words
-from basketd.queries.heads import head_of
-from basketd.queries.lists import Sieve, by_id, identities, in_order, itemsets_of, sort_keys
+from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.output.answer import Head, json_of
+from basketd.output.columns import Column, Money, Rows, Words
+from basketd.output.text import dumps
+from basketd.queries.parts.itemset_lists import Sieve, by_id, identities, in_order, itemsets_of, sort_keys
+from basketd.queries.parts.metadata import head_of
 from basketd.queries.questions import Changes
-from basketd.queries.text import dumps
-from basketd.ranking import first_rows, sorted_ranks
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.arrays import with_room
-from basketd.itemsets import Itemsets
-from basketd.queries.answer import Answer
-from basketd.queries.columns import Column
-from basketd.queries.heads import head_of
-from basketd.queries.lists import in_order, item_columns, page_of
-from basketd.queries.lookup import normalised
+from basketd.analysis.itemsets import Itemsets
+from basketd.numeric.arrays import with_room
+from basketd.output.answer import Answer
+from basketd.output.columns import Column
+from basketd.queries.parts.item_lookup import normalised
+from basketd.queries.parts.itemset_lists import in_order, item_columns, page_of
+from basketd.queries.parts.metadata import head_of
 from basketd.queries.questions import Products
 
 if TYPE_CHECKING:

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from basketd.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows
-from basketd.budget import Budget
-from basketd.catalog import Catalog
+from basketd.analysis.frequent.by_level import Lattice, Level
+from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.ranking import contenders
+from basketd.dataset.catalog import Catalog
 from basketd.errors import OverBudget
-from basketd.itemsets import Itemsets
-from basketd.queries.answer import Answer, Head
-from basketd.queries.columns import Column, Ratios, Rows
-from basketd.queries.crowding import note_crowding
-from basketd.queries.frequent import Lattice, Level
-from basketd.queries.heads import borders_of, countable_borders, head_of, within
-from basketd.queries.listing import why_empty
-from basketd.queries.lists import Sieve, in_order, item_columns, page_of, steady
-from basketd.queries.lookup import codes_of, label
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer, Head
+from basketd.output.columns import Column, Ratios, Rows
+from basketd.output.text import counted
+from basketd.queries.itemsets import why_empty
+from basketd.queries.parts.crowding import note_crowding
+from basketd.queries.parts.item_lookup import codes_of, label
+from basketd.queries.parts.itemset_lists import Sieve, in_order, item_columns, page_of, steady
+from basketd.queries.parts.metadata import borders_of, countable_borders, head_of, within
 from basketd.queries.questions import Rules
-from basketd.queries.text import counted
-from basketd.ranking import contenders
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot

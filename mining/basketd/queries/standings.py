@@ -8,8 +8,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from basketd.limits import STANDING_DAYS, STANDING_RANKS, STANDING_SEARCHES
-from basketd.queries.answer import Head
-from basketd.queries.text import date_of
+from basketd.output.answer import Head
+from basketd.output.text import date_of
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.arrays import Int32s, with_room
-from basketd.budget import Budget
+from basketd.analysis.itemsets import Itemsets
 from basketd.errors import BadSetting
-from basketd.itemsets import Itemsets
 from basketd.limits import SUPPORT_ITEMSETS
-from basketd.queries.answer import Answer, Head, records
-from basketd.queries.columns import Column, Flags, Money, Ratios, Rows, Words
-from basketd.queries.explaining import explain
-from basketd.queries.heads import head_of, within
-from basketd.queries.lists import count_in, item_columns, itemsets_of, lifts, page_of
-from basketd.queries.lookup import counted_codes, normalised
+from basketd.numeric.arrays import Int32s, with_room
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer, Head, records
+from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
+from basketd.output.text import date_of
+from basketd.queries.parts.explanation import explain
+from basketd.queries.parts.item_lookup import counted_codes, normalised
+from basketd.queries.parts.itemset_lists import count_in, item_columns, itemsets_of, lifts, page_of
+from basketd.queries.parts.metadata import head_of, within
+from basketd.queries.parts.window_figures import lines_of, weigh
 from basketd.queries.questions import Support
-from basketd.queries.text import date_of
-from basketd.queries.weighing import lines_of, weigh
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.arrays import Array, Int64s, offsets_of
-from basketd.queries.answer import Answer, Head
-from basketd.queries.columns import Column, Money, Ratios, Rows, Words
-from basketd.queries.heads import NO_BASKETS, head_of
-from basketd.queries.lists import named, page_of
-from basketd.queries.lookup import counted_codes
+from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.output.answer import Answer, Head
+from basketd.output.columns import Column, Money, Ratios, Rows, Words
+from basketd.output.text_kernels import MISSING
+from basketd.queries.parts.item_lookup import counted_codes
+from basketd.queries.parts.itemset_lists import named, page_of
+from basketd.queries.parts.metadata import NO_BASKETS, head_of
+from basketd.queries.parts.window_figures import lines_of
 from basketd.queries.questions import History, Sales
-from basketd.queries.weighing import lines_of
-from basketd.queries.writing import MISSING
 from basketd.settings.mining import DAY
 
 if TYPE_CHECKING:

@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.arrays import Int64s
-from basketd.budget import Budget
-from basketd.chui import Chuis, Goal, search_window
-from basketd.chui.results import FIRST_PAGES
+from basketd.analysis.chui import Chuis, Goal, search_window
+from basketd.analysis.chui.results import FIRST_PAGES
+from basketd.analysis.itemsets import Itemsets
 from basketd.errors import BadSetting, OverBudget
-from basketd.itemsets import Itemsets
-from basketd.money import to_decimal
-from basketd.queries.answer import Answer, Head, records
-from basketd.queries.columns import NOT_KNOWN, Column, Flags, Money, Ratios, Rows
-from basketd.queries.crowding import note_crowding
-from basketd.queries.heads import NO_BASKETS, NOT_YET_MINED, chuis_of, head_of, within
-from basketd.queries.lists import (
+from basketd.numeric.arrays import Int64s
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer, Head, records
+from basketd.output.columns import NOT_KNOWN, Column, Flags, Money, Ratios, Rows
+from basketd.queries.parts.crowding import note_crowding
+from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
     Sieve,
     in_order,
@@ -30,8 +28,10 @@ from basketd.queries.lists import (
     page_of,
     sort_keys,
 )
+from basketd.queries.parts.metadata import NO_BASKETS, NOT_YET_MINED, chuis_of, head_of, within
+from basketd.queries.parts.window_figures import owed_to_one_basket, weigh
 from basketd.queries.questions import Top
-from basketd.queries.weighing import owed_to_one_basket, weigh
+from basketd.sales.money import to_decimal
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot

@@ -17,14 +17,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.arrays import Array
-from basketd.budget import Budget
-from basketd.history import HistoryView
-from basketd.itemsets import Itemsets
-from basketd.queries.answer import Answer
-from basketd.queries.columns import Column, Ratios, Rows
-from basketd.queries.heads import NO_BASKETS, dates, head_of, within
-from basketd.queries.lists import (
+from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.significance import fisher_tests, log_q_values
+from basketd.dataset.history import HistoryView
+from basketd.numeric.arrays import Array
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer
+from basketd.output.columns import Column, Ratios, Rows
+from basketd.output.text import counted
+from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
     Sieve,
     count_in,
@@ -34,9 +35,8 @@ from basketd.queries.lists import (
     joined,
     page_of,
 )
+from basketd.queries.parts.metadata import NO_BASKETS, dates, head_of, within
 from basketd.queries.questions import Trends
-from basketd.queries.significance import fisher_tests, log_q_values
-from basketd.queries.text import counted
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot

@@ -9,7 +9,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Literal
 
-from basketd import money
+from basketd.sales import money
 from basketd.settings.fields import Group, one_of, setting, whole_number
 
 HOUR, DAY = 3600, 86_400

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from basketd import money
-from basketd.budget import Budget
-from basketd.catalog import Catalog
-from basketd.chui import Goal, search_window
-from basketd.chui.floor import automatic_floor
+from basketd.analysis.chui import Goal, search_window
+from basketd.analysis.chui.floor import automatic_floor
+from basketd.analysis.ndi import NdiMiner
+from basketd.dataset.catalog import Catalog
+from basketd.dataset.history import HistoryView
+from basketd.dataset.window import WindowView
 from basketd.errors import OverBudget
-from basketd.history import HistoryView
-from basketd.ndi import NdiMiner
+from basketd.numeric.budget import Budget
+from basketd.sales import money
 from basketd.settings.mining import DEFAULT_TOP_K, Mining
-from basketd.window import WindowView
 
 TRIAL_SECONDS = 1.0
 

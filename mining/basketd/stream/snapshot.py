@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from basketd.arrays import Bools
-from basketd.baskets import Basis
-from basketd.catalog import Catalog
-from basketd.chui import Chuis
-from basketd.history import HistoryView
-from basketd.ndi import Borders
+from basketd.analysis.chui import Chuis
+from basketd.analysis.ndi import Borders
+from basketd.dataset.catalog import Catalog
+from basketd.dataset.history import HistoryView
+from basketd.dataset.window import WindowView
+from basketd.numeric.arrays import Bools
+from basketd.sales.baskets import Basis
 from basketd.settings.mining import Mining
-from basketd.window import WindowView
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,21 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from basketd.arrays import Int64s, Record
-from basketd.baskets import Batches
-from basketd.budget import Budget
-from basketd.chui import ChuiMiner, Chuis
-from basketd.chui.miner import goal_of
-from basketd.counting.cutting import pack, select
+from basketd.analysis.chui import ChuiMiner, Chuis
+from basketd.analysis.chui.miner import goal_of
+from basketd.analysis.ndi import Borders, NdiMiner
+from basketd.dataset.admission import Admission
+from basketd.dataset.dataset import Holdings
+from basketd.dataset.history import HistoryView, Segment
+from basketd.dataset.window import WindowView
 from basketd.errors import OverBudget
-from basketd.history import HistoryView, Segment
-from basketd.ndi import Borders, NdiMiner
+from basketd.numeric.arrays import Int64s, Record
+from basketd.numeric.budget import Budget
+from basketd.sales.baskets import Batches
+from basketd.sales.batching import pack, select
 from basketd.settings.mining import Mining
 from basketd.stream import advice
-from basketd.stream.admission import Admission
-from basketd.stream.holdings import Holdings
 from basketd.stream.snapshot import Snapshot
-from basketd.window import WindowView
 
 PACKED_LINES = 1 << 15  # smaller deliveries wait for each other until the next search
 BEHIND = "It has not caught up yet."

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from basketd.arrays import offsets_of
-from basketd.baskets import Baskets, Delivery
-from basketd.budget import Budget
-from basketd.counting.cutting import cut
+from basketd.numeric.arrays import offsets_of
+from basketd.numeric.budget import Budget
+from basketd.numeric.threads import CORES, run_all
 from basketd.queries import asking
+from basketd.sales.baskets import Baskets, Delivery
+from basketd.sales.batching import cut
 from basketd.settings.mining import Mining
 from basketd.stream.stream import Stream
-from basketd.threads import CORES, run_all
 
 
 def warm_up() -> None:

@@ -1,0 +1,1 @@
+"""What is computed from the stored baskets. Each analysis has a folder."""

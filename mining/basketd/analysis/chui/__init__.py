@@ -1,0 +1,7 @@
+"""CHUI_DS: the closed high-utility itemsets of the sliding window."""
+
+from basketd.analysis.chui.miner import ChuiMiner, search_window
+from basketd.analysis.chui.results import Chuis
+from basketd.analysis.chui.searching import Goal
+
+__all__ = ["ChuiMiner", "Chuis", "Goal", "search_window"]

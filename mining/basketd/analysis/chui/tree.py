@@ -1,0 +1,184 @@
+"""The search tree, kept between slides with its sums. docs/algorithms.md says why that stays exact.
+
+Items are ranked by descending TWU, and a set is extended by items of lower rank: the paper's order, numbered from
+its far end so that new items can be added. At each node, the *weak* extensions, whose local TWU was too low, come
+before the *strong* ones. "Later" always means later in that order.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.dataset.window import WindowView
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, Record, roomy_zeros
+from basketd.numeric.jit import at, kernel, step
+
+NODE = np.dtype(
+    [
+        ("utility", "<i8"),
+        ("gain", "<i8"),  # the utility's positive part
+        ("mark", "<u8"),  # the sum of its baskets' marks: equal for sets with the same baskets
+        ("peak", "<i8"),  # at least the bound of each leaf below it that is in enough baskets
+        ("support", "<i4"),
+        ("parent", "<i4"),
+        ("first_member", "<i4"),  # what it adds to its parent: the extension, then the closure items
+        ("members", "<i2"),
+        ("size", "<i2"),  # of the whole set
+        ("first_edge", "<i4"),  # strong edges by rank, then weak edges by rank
+        ("strong", "<i4"),
+        ("edges", "<i4"),
+        ("room", "<i4"),
+    ],
+    align=True,
+)
+EDGE = np.dtype(
+    [
+        ("bound", "<i8"),  # ΣEU + ΣRU of the extended set
+        ("rank", "<i4"),
+        ("support", "<i4"),
+        ("link", "<i4"),  # a node; LEAF; or, below LEAF, an earlier item that is in all its baskets
+    ]
+)
+LEAF = -1
+NODES, EDGES, MEMBERS = range(3)
+
+
+class Tree(NamedTuple):
+    nodes: Array  # node 0 is the empty set
+    edges: Array
+    members: Int32s  # codes
+    used: Int64s  # how much of each of those three
+
+
+class Order(NamedTuple):
+    rank_of: Int32s
+    code_of: Int32s
+
+    def covering(self, codes: int) -> Order:
+        """The same order, with any new items at its start."""
+        new = np.arange(len(self.rank_of), codes, dtype=np.int32)
+        return Order(*(np.concatenate([array, new]) for array in self)) if len(new) else self
+
+
+def empty_tree(nodes: int, edges: int, members: int) -> Tree:
+    return Tree(
+        roomy_zeros(nodes, NODE), roomy_zeros(edges, EDGE), roomy_zeros(members, np.int32), np.zeros(3, np.int64)
+    )
+
+
+def grown(tree: Tree, sizes: Array) -> Tree:
+    """The same tree with room for so many nodes, edges and members."""
+    arrays = []
+    for array, used, size in zip(tree[:3], tree.used.tolist(), sizes.tolist(), strict=True):
+        arrays.append(array if size <= len(array) else roomy_zeros(2 * size, array.dtype))
+        if arrays[-1] is not array:
+            arrays[-1][:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return Tree._make([*arrays, tree.used])
+
+
+def bytes_in(sizes: Array) -> int:
+    return int(sizes @ (NODE.itemsize, EDGE.itemsize, 4))
+
+
+def order_by_twu(window: WindowView, usable: Bools) -> Order:
+    """Items that are in no result come earliest, where they extend nothing but may still subsume a set."""
+    codes = np.flatnonzero(usable)
+    codes = codes[np.argsort(-window.totals.twu[codes], kind="stable")]
+    code_of = np.concatenate([codes, np.flatnonzero(~usable)], dtype=np.int32)
+    rank_of = np.empty_like(code_of)
+    rank_of[code_of] = np.arange(len(code_of))
+    return Order(rank_of, code_of)
+
+
+def plant(window: WindowView, order: Order, banned: list[int]) -> Tree:
+    """The empty set, with a leaf for each item."""
+    items, codes = len(order.code_of), order.code_of
+    tree = empty_tree(1, items, 0)
+    tree.nodes[0] = 0
+    tree.nodes["edges"] = tree.nodes["room"] = items
+    tree.edges["rank"], tree.edges["link"] = np.arange(items), LEAF
+    tree.edges["support"], tree.edges["bound"] = window.item_support[codes], window.totals.twu[codes]
+    tree.edges["support"][order.rank_of[banned]] = 0
+    tree.used[:] = 1, items, 0
+    return tree
+
+
+@step
+def list_items(nodes: Array, members: Int32s, number: int, items: Int32s, end: int) -> int:
+    """Write a node's whole set to `items[end:]`, and return the new end."""
+    while number:
+        node = nodes[at(number)]
+        for member in range(node["first_member"], node["first_member"] + node["members"]):
+            items[at(end)] = members[at(member)]
+            end += 1
+        number = node["parent"]
+    return end
+
+
+@step
+def find_rank(records: Array, low: int, high: int, rank: int) -> int:
+    """The first of these records whose rank is not lower."""
+    while low < high:
+        middle = (low + high) >> 1
+        if records[at(middle)]["rank"] < rank:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def find_frontier(tree: Tree, min_utility: int, min_baskets: int, every_node: bool, leaves: Int64s) -> int:
+    """List as (node, edge) the leaves that may hide a result, as far as there is room. Returns their number."""
+    count = 0
+    for number in range(tree.used[NODES]):
+        node = tree.nodes[number]
+        if node["peak"] < min_utility and number and not every_node:
+            continue
+        node["peak"] = 0
+        for edge in range(node["first_edge"], node["first_edge"] + node["edges"]):
+            leaf = tree.edges[at(edge)]
+            if leaf["link"] == LEAF and leaf["support"] >= min_baskets:
+                node["peak"] = max(node["peak"], leaf["bound"])
+                if leaf["bound"] >= min_utility:
+                    if count < len(leaves):
+                        leaves[count, 0], leaves[count, 1] = number, edge
+                    count += 1
+    return count
+
+
+@kernel
+def graft(tree: Tree, branches: Tree, leaves: Int64s, links: Int32s) -> None:
+    """Move one thread's subtrees onto their leaves. A parent in `tree` is written as its complement."""
+    nodes, edges, members = tree.used[NODES], tree.used[EDGES], tree.used[MEMBERS]
+    for n in range(branches.used[NODES]):
+        tree.nodes[at(nodes + n)] = branches.nodes[n]
+        node = tree.nodes[at(nodes + n)]
+        node["parent"] = ~node["parent"] if node["parent"] < 0 else nodes + node["parent"]
+        node["first_member"] += members
+        node["first_edge"] += edges
+    for n in range(branches.used[EDGES]):
+        tree.edges[at(edges + n)] = branches.edges[n]
+        tree.edges[at(edges + n)]["link"] += nodes * (branches.edges[n]["link"] >= 0)
+    for n in range(branches.used[MEMBERS]):
+        tree.members[at(members + n)] = branches.members[n]
+    for n in range(len(links)):
+        if links[n] != LEAF:
+            tree.edges[leaves[n, 1]]["link"] = links[n] + nodes * (links[n] >= 0)
+    for part in range(3):
+        tree.used[part] += branches.used[part]
+
+
+def columns_of(records: Array, prefix: str, names: tuple[str, ...] | None = None) -> Record:
+    """A plain array for each field, which compresses far better than the records."""
+    return {f"{prefix}.{name}": records[name].copy() for name in names or records.dtype.names or ()}
+
+
+def records_of(saved: Record, prefix: str, dtype: np.dtype[np.void]) -> Array:
+    columns = {name: saved[f"{prefix}.{name}"] for name in dtype.names or () if f"{prefix}.{name}" in saved}
+    records = np.zeros(len(next(iter(columns.values()))), dtype)
+    for name, column in columns.items():
+        records[name] = column
+    return records

@@ -1,0 +1,1 @@
+"""All frequent itemsets, and the closed and maximal ones among them."""

@@ -1,0 +1,40 @@
+"""A list of itemsets with their figures, as flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of, take_rows
+
+
+@dataclass(frozen=True)
+class Itemsets:
+    """Itemset `n` holds the item codes `items[offsets[n]:offsets[n + 1]]`."""
+
+    offsets: Int64s
+    items: Int32s
+    support: Int64s
+    utility: Int64s | None = None
+
+    def __len__(self) -> int:
+        return len(self.support)
+
+    @property
+    def sizes(self) -> Int64s:
+        return np.diff(self.offsets)
+
+    def take(self, rows: Array) -> Itemsets:
+        offsets, cells = take_rows(self.offsets, rows)
+        utility = None if self.utility is None else self.utility[rows]
+        return Itemsets(offsets, self.items[cells], self.support[rows], utility)
+
+    @classmethod
+    def of_levels(cls, levels: Sequence[tuple[Array, Array]]) -> Itemsets:
+        """From (codes, supports) pairs, where `codes` is a matrix with a row for each itemset of one size."""
+        levels = [(np.zeros((0, 1), np.int32), np.zeros(0, np.int64)), *levels]
+        sizes = np.concatenate([np.full(len(codes), codes.shape[1]) for codes, _ in levels])
+        items = np.concatenate([codes.ravel() for codes, _ in levels], dtype=np.int32)
+        return cls(offsets_of(sizes), items, np.concatenate([support for _, support in levels], dtype=np.int64))

@@ -1,0 +1,75 @@
+"""The itemsets whose supports are kept up to date, each linked to its subsets."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, take_rows, with_room
+
+NDIS, DIS, IFS, DORMANT = range(4)
+"""A dormant set is no longer a candidate. It is still counted, so that its return costs no pass over history."""
+
+
+class Lattice(NamedTuple):
+    """Row 0 is the empty set, and every row comes after all its subsets. Items are known by their slots.
+
+    Besides items and pairs that have been frequent, it holds each set whose subsets have all been explored.
+    """
+
+    offsets: Int64s  # a row's cells in `paths` and `subsets`, one for each item
+    paths: Int32s  # its slots: those of the set that it was found from, then one more
+    subsets: Int32s  # cell j: the row of the set without its j-th smallest slot
+    support: Int64s
+    border: Array  # NDIS, DIS, IFS or DORMANT
+    explored: Bools  # it has been in NDIS, and its supersets were generated
+    verdict: Int64s  # > 0: not derivable until so many baskets have left in all. Else derivable until -verdict came.
+
+
+def _lengths(rows: int, cells: int) -> list[int]:
+    return [rows + 1, cells, cells, rows, rows, rows, rows]
+
+
+def _cut(arrays: list[Array], lengths: list[int]) -> Lattice:
+    return Lattice(*(array[:length] for array, length in zip(arrays, lengths, strict=True)))
+
+
+class GrowingLattice:
+    """Rows are only appended, so a view's `offsets` and `paths` stay true for those who hold them."""
+
+    def __init__(self, lattice: Lattice | None = None) -> None:
+        if lattice is None:
+            cells, number = np.zeros(0, np.int32), np.zeros(1, np.int64)
+            flags = np.full(1, NDIS, np.int8), np.ones(1, np.bool_)
+            lattice = Lattice(np.zeros(2, np.int64), cells, cells, number, *flags, number.copy())
+        self.view = self._room = lattice
+
+    def __len__(self) -> int:
+        return len(self.view.support)
+
+    def longer(self, rows: int, cells: int) -> Lattice:
+        """The view with so many more. They are to be filled in, and count once this is made the `view`."""
+        before = _lengths(len(self), len(self.view.paths))
+        after = _lengths(len(self) + rows, len(self.view.paths) + cells)
+        arrays: list[Array] = [*self._room]  # left to itself, mypy sometimes takes a Lattice's fields for objects
+        arrays = [with_room(array, length) for array, length in zip(arrays, after, strict=True)]
+        self._room, self.view = Lattice(*arrays), _cut(arrays, before)
+        return _cut(arrays, after)
+
+    def append(self, offsets: Int64s, paths: Array, subsets: Array, support: Array) -> None:
+        rows, cells = len(self), len(self.view.paths)
+        self.view = view = self.longer(len(support), len(paths))
+        view.offsets[rows:] = cells + offsets
+        view.paths[cells:], view.subsets[cells:], view.support[rows:] = paths, subsets, support
+
+    def keeping(self, kept: Bools, new_slot: Array) -> GrowingLattice:
+        """Only these rows, which must include their subsets. Slots are renumbered without changing their order."""
+        old = self.view
+        offsets, cells = take_rows(old.offsets, np.flatnonzero(kept))
+        new_row = np.cumsum(kept, dtype=np.int32) - np.int32(1)
+        paths, subsets = new_slot[old.paths[cells]].astype(np.int32), new_row[old.subsets[cells]]
+        border = old.border[kept]
+        return GrowingLattice(
+            Lattice(offsets, paths, subsets, old.support[kept], border, border == NDIS, old.verdict[kept])
+        )

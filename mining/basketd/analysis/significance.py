@@ -1,0 +1,44 @@
+"""Fisher's exact test, and a false discovery rate that holds however the tests depend on each other."""
+
+import math
+
+import numpy as np
+
+from basketd.numeric.arrays import Array, Int64s
+from basketd.numeric.jit import kernel, step
+
+
+@step
+def log_choices(total: float, chosen: float) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+
+@kernel
+def fisher_tests(recent: Int64s, earlier: Int64s, recent_baskets: int, earlier_baskets: int, log_p: Array) -> None:
+    """Twice the chance that the set's baskets would fall at least so far to one side, were all dealt at random."""
+    for row in range(len(recent)):
+        more, fewer = float(recent[row]), float(earlier[row])
+        here, there = float(recent_baskets), float(earlier_baskets)
+        if more * there < fewer * here:
+            more, fewer, here, there = fewer, more, there, here
+        first = log_choices(here, more) + log_choices(there, fewer) - log_choices(here + there, more + fewer)
+        tail = term = 1.0
+        while term > 1e-12 * tail:
+            term *= (here - more) * fewer / ((more + 1) * (there - fewer + 1))
+            tail, more, fewer = tail + term, more + 1, fewer - 1
+        log_p[row] = min(0.0, first + math.log(2 * tail))
+
+
+def log_q_values(log_p: Array, log_weights: Array, most: int) -> Array:
+    """The lowest false discovery rate at which each test is a discovery.
+
+    It is Benjamini and Yekutieli's step-up rule with weights. These must add up to at most 1 over all tests that
+    could have been made, and neither they nor `most`, the count of discoveries beyond which the bar stops
+    falling, may depend on the outcomes.
+    """
+    order = np.argsort(log_p - log_weights)
+    harmonic = (1 / np.arange(1, most + 1)).sum()
+    levels = (log_p - log_weights)[order] + np.log(harmonic / np.minimum(np.arange(1, len(order) + 1), most))
+    log_q = np.empty(len(order))
+    log_q[order] = np.minimum.accumulate(levels[::-1])[::-1].clip(max=0)
+    return log_q

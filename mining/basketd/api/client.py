@@ -1,0 +1,247 @@
+"""A client for a running daemon. It needs only the standard library.
+
+    client = Client()                       # or Client("/var/lib/basketd"), or Client("https://shop:8443", token=...)
+    client.push("sales.csv")
+    for row in client.top(limit=5)["itemsets"]:
+        print(row["items"], row["utility"])
+
+Answers are the HTTP API's JSON documents, with money as `Decimal`.
+"""
+
+from __future__ import annotations
+
+import http.client
+import io
+import json
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import urlencode, urlsplit
+
+from basketd.api.addresses import SYSTEM_STATE, own_state, socket_address
+from basketd.errors import BadSetting, BasketdError, TooLarge
+from basketd.limits import DELIVERY_BYTES, MIB
+
+Document = dict[str, Any]
+BLOCK = 1 << 18
+
+
+class NoDaemon(BasketdError):
+    """Nothing answers at the address, or it went away before answering."""
+
+
+class Refused(BasketdError):
+    """The daemon answered with an error: its HTTP `status`, and its JSON `document`."""
+
+    def __init__(self, status: int, document: Document) -> None:
+        super().__init__(document.get("error", f"The daemon answered with status {status}."))
+        self.status, self.document = status, document
+
+
+class Client:
+    """Speaks to the daemon at `address`: a state directory, or the URL of one that was started with --listen.
+
+    Without an address it takes BASKETD_STATE, else the user's own daemon, else the system's. Without a `token` it
+    reads the file that BASKETD_TOKEN_FILE names. While the daemon is starting or has a full backlog, a request is
+    tried again for `patience` seconds, and `on_wait` hears why. Each request has its own connection, so threads
+    can share a client.
+    """
+
+    def __init__(
+        self,
+        address: str | os.PathLike[str] | None = None,
+        *,
+        token: str | None = None,
+        patience: float = 120,
+        timeout: float | None = None,
+        on_wait: Callable[[str], None] = lambda reason: None,
+    ) -> None:
+        self.address = os.fspath(address or os.environ.get("BASKETD_STATE") or "")
+        self.is_remote = self.address.startswith(("http://", "https://"))
+        self.patience, self.timeout, self.on_wait = patience, timeout, on_wait
+        token = token or (_token_from_environment() if self.is_remote else None)
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+
+    def push(self, source: str | os.PathLike[str] | bytes | IO[bytes], name: str = "", **terms: Any) -> Document:
+        """Deliver a file, or bytes, or a seekable binary stream. `name` gives the format by its extension.
+
+        A file counts once, by its name and content. Anything else is a new delivery, unless its `key` was used before.
+        `terms` are those of `push_file`.
+        """
+        if isinstance(source, str | os.PathLike):
+            with Path(source).open("rb") as file:
+                return self.push_file(file, name or Path(source).name, **terms)
+        terms["key"] = terms.get("key") or os.urandom(16).hex()
+        return self.push_file(io.BytesIO(source) if isinstance(source, bytes) else source, name, **terms)
+
+    def push_file(
+        self,
+        file: IO[bytes],
+        name: str,
+        *,
+        key: str | None = None,
+        wait: bool = True,
+        replace: int | str | None = None,
+        backfill: bool = False,
+    ) -> Document:
+        """Deliver an open file, known by its `key` or else by its name and content.
+
+        With `wait`, return once queries reflect it. With `replace`, it takes the place of that delivery. With
+        `backfill`, its baskets count even if they are too old for the ledger to tell a repeat.
+        """
+        if file.seek(0, os.SEEK_END) > DELIVERY_BYTES:
+            raise TooLarge(f"{name or 'The delivery'} is larger than {DELIVERY_BYTES // MIB} MiB. Send it in parts.")
+        return self._deliver(file, key, name=name, file=not key, wait=wait, replace=replace, backfill=backfill)
+
+    def status(self) -> Document:
+        return self.get("/v1/status")
+
+    def top(self, **options: object) -> Document:
+        """The combinations that earn most in the window. Options are those of `basketd top`: `limit="all"`."""
+        return self.get("/v1/top", **options)
+
+    def itemsets(self, set: str = "ndis", **options: object) -> Document:
+        return self.get("/v1/itemsets", set=set, **options)
+
+    def get(self, path: str, /, **parameters: object) -> Document:
+        """Any query of the HTTP API. A list repeats its parameter, and None leaves it out."""
+        with self.open("GET", path, parameters) as response:
+            return _document(response)
+
+    def post(self, path: str, document: object = None, /, **parameters: object) -> Document:
+        body = io.BytesIO(b"" if document is None else json.dumps(document).encode())
+        with self.open("POST", path, parameters, body, {"Content-Type": "application/json"}) as response:
+            return _document(response)
+
+    @contextmanager
+    def open(
+        self,
+        method: str,
+        path: str,
+        parameters: Mapping[str, object] | None = None,
+        body: IO[bytes] | None = None,
+        headers: Mapping[str, str | bytes] | None = None,
+    ) -> Iterator[http.client.HTTPResponse]:
+        """A successful response, to be read as it streams in. Raises Refused or NoDaemon."""
+        target = f"{path}?{_query(parameters or {})}".rstrip("?")
+        deadline, pause = time.monotonic() + self.patience, 0.02
+        while True:
+            with closing(self._connect()) as connection:
+                response = self._exchange(connection, method, target, body, {**self._headers, **(headers or {})})
+                if response.status == 200:
+                    try:
+                        yield response
+                    except (http.client.HTTPException, ConnectionResetError) as error:
+                        cause = "the daemon went away, or had waited too long for it to be read"
+                        raise NoDaemon(f"The answer is not complete: {cause}. Try again.") from error
+                    return
+                refusal = Refused(response.status, _error_document(response))
+            if not response.getheader("Retry-After") or time.monotonic() + pause > deadline:
+                raise refusal
+            self.on_wait(str(refusal))
+            time.sleep(pause)
+            pause = min(2 * pause, 0.5)
+
+    def _deliver(self, body: IO[bytes], key: str | None, **parameters: object) -> Document:
+        """A delivery has an identity, so it is safe to send again if the daemon dies before it answers."""
+        headers = {"Idempotency-Key": os.fsencode(key)} if key else {}
+        deadline = None
+        while True:
+            try:
+                with self.open("POST", "/v1/batches", parameters, body, headers) as response:
+                    return _document(response)
+            except NoDaemon as error:
+                if deadline is None and error.__cause__ is None:  # there was no daemon to begin with
+                    raise
+                deadline = deadline or time.monotonic() + min(self.patience, 15)
+                if time.monotonic() > deadline:
+                    raise
+                self.on_wait("The daemon went away. Waiting for it to come back.")
+                time.sleep(0.2)
+
+    def _exchange(
+        self,
+        connection: http.client.HTTPConnection,
+        method: str,
+        target: str,
+        body: IO[bytes] | None,
+        headers: dict[str, str | bytes],
+    ) -> http.client.HTTPResponse:
+        blocks = None
+        if body is not None:
+            size = body.seek(0, os.SEEK_END)
+            body.seek(0)
+            headers["Content-Length"] = str(size)
+            blocks = (body.read(min(BLOCK, size - at)) for at in range(0, size, BLOCK))  # a file may grow meanwhile
+        try:
+            with suppress(BrokenPipeError, ConnectionResetError):  # an early refusal may still be there to read
+                connection.request(method, target, blocks, headers)
+            return connection.getresponse()
+        except (OSError, http.client.HTTPException) as error:
+            raise NoDaemon(f"The daemon did not answer: {error}. Check its log, then try again.") from error
+
+    def _connect(self) -> http.client.HTTPConnection:
+        if self.is_remote:
+            return self._connect_remote()
+        places = [Path(self.address)] if self.address else [own_state(), SYSTEM_STATE]
+        for state in places:
+            connection = http.client.HTTPConnection("localhost")
+            connection.sock = socket.socket(socket.AF_UNIX)
+            try:
+                with socket_address(state) as address:
+                    connection.sock.connect(address)
+            except OSError as error:
+                connection.close()
+                if isinstance(error, PermissionError):
+                    advice = "Ask to join its operators' group (basketd, for the system service), and log in again."
+                    raise BasketdError(f"You may not use the daemon in {state}. {advice}") from None
+            else:
+                connection.sock.settimeout(self.timeout)
+                return connection
+        where = " or ".join(map(str, places))
+        raise NoDaemon(f"No daemon is running in {where}. Start one with `basketd run`, or name it with --state.")
+
+    def _connect_remote(self) -> http.client.HTTPConnection:
+        try:
+            url = urlsplit(self.address)
+            kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+            connection = kind(url.hostname or "", url.port, timeout=self.timeout)
+            connection.connect()
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise NoDaemon(f"No daemon can be reached at {self.address}: {error}.") from None
+        return connection
+
+
+def _token_from_environment() -> str | None:
+    path = os.environ.get("BASKETD_TOKEN_FILE")
+    try:
+        return Path(path).read_text().strip() if path else None
+    except OSError as error:
+        raise BadSetting(f"BASKETD_TOKEN_FILE names {path}, which cannot be read: {error.strerror}.") from None
+
+
+def _query(parameters: Mapping[str, object]) -> str:
+    pairs = [
+        (name.rstrip("_"), str(one).lower() if isinstance(one, bool) else one)
+        for name, value in parameters.items()
+        for one in (value if isinstance(value, list | tuple) else [value])
+        if one is not None
+    ]
+    return urlencode(pairs, errors="surrogateescape")
+
+
+def _document(response: http.client.HTTPResponse) -> Document:
+    document: Document = json.loads(response.read(), parse_float=Decimal)
+    return document
+
+
+def _error_document(response: http.client.HTTPResponse) -> Document:
+    try:
+        return _document(response)
+    except (ValueError, OSError, http.client.HTTPException):  # from a proxy, or cut short
+        return {}

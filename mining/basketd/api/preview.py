@@ -1,0 +1,145 @@
+"""How a file would be read, what is odd in it, and which thresholds would suit it. Nothing is stored."""
+
+import time
+from dataclasses import replace
+from decimal import ROUND_DOWN, Context, Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from basketd import reading as readers
+from basketd.numeric.arrays import Array
+from basketd.numeric.budget import Budget
+from basketd.output.text import date_of
+from basketd.sales.baskets import NO_TIME, Baskets, Delivery
+from basketd.sales.batching import cut
+from basketd.sales.money import to_decimal
+from basketd.settings.mining import DAY, Mining
+from basketd.settings.reading import Reading
+from basketd.stream.snapshot import Snapshot
+from basketd.stream.stream import Stream
+from basketd.stream.warmup import warm_up
+
+Document = dict[str, Any]
+
+SHOWN, SHOWN_ITEMS = 5, 8
+GIANT_ITEMS, GIANT_FACTOR = 50, 10  # a giant basket has this many items, and so many times the usual number
+ENOUGH_ITEMS = 20  # a minimum support should let about this many items be frequent
+ENOUGH_CHUIS, TOO_MANY_ITEMSETS = 100, 20_000
+TRIAL_BASKETS, TRIAL_SECONDS = 200_000, 3.0
+
+
+def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -> Document:
+    """The document that `basketd preview --format json` prints. Raises BadInput as a delivery would."""
+    now = readers.wall_clock(time.time(), reading)
+    delivery = readers.read(source, name, reading, latest=now + 2 * DAY)
+    baskets, names = delivery.baskets, _display_names(delivery)
+    support = np.bincount(baskets.items, minlength=len(baskets.ids))
+    times = np.zeros(0, np.int64) if baskets.times is None else baskets.times[baskets.times != NO_TIME]
+    return {
+        "file": name,
+        "read_as": {key: value for key, value in delivery.layout.items() if value and " " not in key},
+        "basis": delivery.basis,
+        "baskets": len(baskets),
+        "lines": len(baskets.items),
+        "items": int(np.count_nonzero(support)),
+        "utility": to_decimal(int(baskets.utilities.sum())),
+        "from": date_of(int(times.min())) if len(times) else None,
+        "to": date_of(int(times.max())) if len(times) else None,
+        "returns": {
+            "lines": len(delivery.returns),
+            "utility": to_decimal(int(delivery.returns["utility"].sum())),
+            "emptied_baskets": delivery.emptied,
+        },
+        "first_baskets": [_basket(baskets, number, names) for number in range(min(SHOWN, len(baskets)))],
+        "giant_baskets": _giants(baskets, names),
+        "case_twins": _case_twins(baskets.ids, support),
+        "thresholds": _thresholds(delivery, support, mining, now) if len(baskets) else None,
+        "bad_rows": {"count": len(delivery.bad_rows), "first": delivery.bad_rows[:SHOWN]},
+        "notes": delivery.notes,
+    }
+
+
+def _display_names(delivery: Delivery) -> dict[int, str]:
+    votes = delivery.names.votes
+    return {int(votes["item"][n]): delivery.names.texts[n] for n in np.argsort(votes["lines"], kind="stable")}
+
+
+def _basket(baskets: Baskets, number: int, names: dict[int, str]) -> Document:
+    lines = slice(baskets.offsets[number], baskets.offsets[number + 1])
+    shown = baskets.items[lines][:SHOWN_ITEMS].tolist()
+    moment = NO_TIME if baskets.times is None else int(baskets.times[number])
+    return {
+        "number": number + 1,
+        "id": None if baskets.receipts is None else baskets.receipts[number].as_py(),
+        "time": None if moment == NO_TIME else date_of(moment),
+        "size": int(lines.stop - lines.start),
+        "utility": to_decimal(int(baskets.utilities[lines].sum())),
+        "items": [baskets.ids[item] for item in shown],
+        "names": [names.get(item, baskets.ids[item]) for item in shown],
+    }
+
+
+def _giants(baskets: Baskets, names: dict[int, str]) -> Document:
+    sizes = np.diff(baskets.offsets)
+    usual = int(np.median(sizes)) if len(sizes) else 0
+    giants = np.flatnonzero(sizes >= max(GIANT_ITEMS, GIANT_FACTOR * usual))
+    largest = giants[np.argsort(-sizes[giants], kind="stable")[:SHOWN]].tolist()
+    return {"count": len(giants), "median_size": usual, "largest": [_basket(baskets, n, names) for n in largest]}
+
+
+def _case_twins(ids: list[str], support: Array) -> Document:
+    """Ids that differ only by case. They count as different items, which is seldom what the till meant."""
+    spellings: dict[str, list[str]] = {}
+    for code in np.flatnonzero(support).tolist():
+        spellings.setdefault(ids[code].casefold(), []).append(ids[code])
+    twins = sorted(sorted(each) for each in spellings.values() if len(each) > 1)
+    return {"count": len(twins), "first": twins[:SHOWN]}
+
+
+def _thresholds(delivery: Delivery, support: Array, mining: Mining, now: int) -> Document:
+    """Thresholds that give results worth reading, and what they gave when they were tried."""
+    count = len(delivery.baskets)
+    if count > TRIAL_BASKETS:
+        baskets = delivery.baskets.take(np.arange(count - TRIAL_BASKETS, count))
+        delivery, support = replace(delivery, baskets=baskets), np.bincount(baskets.items)
+    warm_up()  # compiling must not count against a trial's time
+
+    def trial(**settings: object) -> Snapshot:
+        tried = Mining.parse({"exclude": mining.exclude, **settings})
+        stream = Stream(tried)
+        stream.add(cut(delivery, tried, first_seq=1, number=1, arrival=now))
+        return stream.mine(Budget(seconds=TRIAL_SECONDS))
+
+    earning = trial(min_support="off", top_k=ENOUGH_CHUIS)
+    found: Document = {"tried_on": len(delivery.baskets), "warnings": list(earning.stale.values())}
+    if earning.chuis and earning.chuis.count:
+        least = _rounded_down(to_decimal(int(earning.chuis.utility.min())))
+        found |= {"min_utility": least, "min_baskets": earning.chuis.min_baskets, "chuis": earning.chuis.count}
+    for min_support in _supports_to_try(support, len(delivery.baskets)):
+        frequent = trial(min_support=min_support, min_utility="off")
+        if frequent.stale or not frequent.borders:
+            found["warnings"] += frequent.stale.values()
+            break
+        needed, ndis = frequent.borders.min_support, frequent.borders.counts["ndis"]
+        if ndis > TOO_MANY_ITEMSETS and "min_support" in found:
+            break
+        found |= {"min_support": min_support, "min_support_baskets": needed, "ndis": ndis}
+    return found
+
+
+def _supports_to_try(support: Array, baskets: int) -> list[str]:
+    """From cheap to costly, down to the default, or further if that would leave too few items frequent."""
+    commonest = np.sort(support[support > 0])[::-1]
+    automatic, telling = Mining().support_needed(baskets), max(2, int(commonest[:ENOUGH_ITEMS][-1]) // 2)
+    if np.count_nonzero(commonest >= automatic) < ENOUGH_ITEMS and telling < automatic:
+        return [f"{_rounded_down(Decimal(100 * min(telling, baskets)) / baskets)}%"]
+    return [f"{share}%" for share in (80, 60, 40, 20, 10, 5, 2) if automatic < share * baskets / 100 <= 2 * telling] + [
+        "auto"
+    ]
+
+
+def _rounded_down(value: Decimal) -> Decimal:
+    """To two digits, and without an exponent."""
+    return Decimal(f"{Context(2, ROUND_DOWN).normalize(value):f}")

@@ -1,0 +1,1 @@
+"""The stored baskets: the catalog of items, the history and the window."""

@@ -1,0 +1,198 @@
+"""A run of history that never changes once it is made."""
+
+from __future__ import annotations
+
+import mmap
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from basketd.dataset.history import counting, tidlists
+from basketd.dataset.history.tidlists import Crossed, TidLists
+from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
+from basketd.numeric.budget import Budget
+from basketd.numeric.threads import run_all, threads_for
+
+PAIRS_AT_ONCE = 1 << 18
+FEW_WORDS = 1 << 20  # of covers: not worth finding out how many are really needed
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A withdrawn basket stays as an empty one, so that the others keep their positions in their batch."""
+
+    lists: TidLists
+    table: Array  # BATCH rows, where `baskets` counts only those in this segment
+    skipped: int  # baskets of the first batch that are in earlier segments
+    place: int  # orders the segments; the parts of one that was split keep their order
+    key: str = field(default_factory=lambda: secrets.token_hex(8))  # names this content in the store
+    shelf: mmap.mmap | None = None  # the file that holds the lists, if they are not in memory
+
+    @cached_property
+    def size(self) -> int:
+        return int(self.table["baskets"].sum())
+
+    @cached_property
+    def seq_range(self) -> tuple[int, int]:
+        return int(self.table["seq"].min()), int(self.table["seq"].max())
+
+    @cached_property
+    def time_range(self) -> tuple[int, int]:
+        return int(self.table["first_time"].min()), int(self.table["last_time"].max())
+
+    @cached_property
+    def resident_bytes(self) -> int:
+        return 0 if self.shelf else sum(array.nbytes for array in (*self.lists, self.table))
+
+    @property
+    def words(self) -> int:
+        return int(self.lists.bitmaps.shape[1])
+
+    @property
+    def supports(self) -> Int32s:
+        """Of the items `lists.codes`."""
+        return self.lists.ends[1:] - self.lists.ends[:-1]
+
+    def seqs(self) -> Int64s:
+        """Each basket's batch."""
+        return np.repeat(self.table["seq"], self.table["baskets"])
+
+    def positions_of(self, codes: Array) -> Int64s:
+        positions = np.empty(len(codes), np.int64)
+        tidlists.locate(self.lists, np.asarray(codes, np.int32), positions)
+        return positions
+
+    def holding_any(self, positions: Int64s) -> Bits:
+        bitmap = np.zeros(self.words, np.uint64)
+        tidlists.mark_any(self.lists, positions, bitmap)
+        return bitmap
+
+    def counted(self, excluded: Bools) -> int:
+        """The baskets that hold an item which is not excluded."""
+        return int(np.bitwise_count(self.holding_any(np.flatnonzero(~excluded[self.lists.codes]))).sum())
+
+    def baskets(self) -> tuple[Int64s, Int32s]:
+        """Offsets and item codes, a row for each basket."""
+        crossed = self._crossed(np.arange(len(self.lists.codes)))
+        return crossed.offsets, self.lists.codes[crossed.lines]
+
+    def _crossed(self, positions: Int64s, within: Bits | None = None) -> Crossed:
+        within = ~np.zeros(self.words, np.uint64) if within is None else within
+        return tidlists.cross(self.lists, positions, within, self.size)
+
+    def count(
+        self,
+        codes: Int32s,
+        offsets: Int64s,
+        paths: Int32s,
+        counts: Int64s,
+        *,
+        smallest: int = 1,
+        sign: int = 1,
+        threads: int | None = 1,
+    ) -> None:
+        """Add the supports of itemsets, which are rows of positions in `codes`, to `counts`."""
+        tickets, items = np.zeros(1, np.int64), min(len(codes), int(offsets[-1] - offsets[0]))
+        if items * self.words > FEW_WORDS:
+            items = int(np.count_nonzero(np.bincount(paths[offsets[0] : offsets[-1]])))
+        covers = 2 + items + (items if items < 64 else int(np.diff(offsets).max()))  # then the beginnings of a path
+
+        def work(_: int) -> None:
+            scratch = np.empty((covers, self.words), np.uint64), np.zeros(len(codes), np.int32)
+            counting.count_itemsets(self.lists, codes, offsets, paths, smallest, sign, counts, tickets, *scratch)
+
+        run_all(work, threads_for(len(counts) * (8 + self.words // 4), threads))
+
+    def count_pairs(self, codes: Int32s, first: int, sign: int, cells: Int32s, peaks: Int32s, budget: Budget) -> None:
+        """Add to rows `first` onward of a triangle with a row for each of `codes`, and raise those rows' peaks."""
+        positions, ends = self.positions_of(codes), self.lists.ends
+        supports = np.where(positions < 0, 0, ends[positions + 1] - ends[positions])
+        lines_before = np.cumsum(supports)
+        steps = np.cumsum(supports[first:] * lines_before[first:]) // self.size  # were the items independent
+        pairs = (len(codes) * (len(codes) - 1) - first * (first - 1)) // 2
+        if pairs * (16 + self.words // 4) < steps[-1] + (0 if first else 2 * lines_before[-1]):
+            peaks[first : len(codes)] = np.iinfo(np.int32).max
+            self._count_pairs_by_bitmaps(codes, first, sign, cells, budget)
+            return
+        crossed = self._crossed(positions, self.holding_any(positions[first:]) if first else None)
+        work = crossed, first, sign, cells, peaks, np.zeros(1, np.int64), budget.halt
+        run_all(lambda _: counting.count_pairs(*work), threads_for(int(steps[-1]), budget.threads))
+        budget.check()
+
+    def _count_pairs_by_bitmaps(self, codes: Int32s, first: int, sign: int, cells: Int32s, budget: Budget) -> None:
+        rows_at_once = max(1, PAIRS_AT_ONCE // len(codes))
+        for low in range(first, len(codes), rows_at_once):
+            budget.check()
+            rows = np.arange(low, min(low + rows_at_once, len(codes)))
+            starts, cell = offsets_of(rows), low * (low - 1) // 2
+            paths, counts = np.empty((starts[-1], 2), np.int32), np.zeros(starts[-1], np.int64)
+            paths[:, 0], paths[:, 1] = np.repeat(rows, rows), np.arange(starts[-1]) - np.repeat(starts[:-1], rows)
+            self.count(codes, np.arange(0, paths.size + 1, 2), paths.ravel(), counts, sign=sign, threads=budget.threads)
+            cells[cell : cell + len(counts)] += counts
+
+    def split(self, baskets: int) -> list[Segment]:
+        """The batches that begin within the first so many baskets, and the rest."""
+        rest, first = self.without_batches(offsets_of(self.table["baskets"])[:-1] < baskets)
+        return [first, rest] if rest else [first]
+
+    def without(self, leaving: Bools) -> list[Segment]:
+        """What stays, if anything does."""
+        rest = self.without_batches(leaving)[0] if leaving.any() else self
+        return [rest] if rest else []
+
+    def without_batches(self, leaving: Bools) -> tuple[Segment | None, Segment]:
+        """What stays and what leaves, given a flag for each row of the table."""
+        if leaving.all():
+            return None, self
+        baskets = self.baskets()
+        parts = []
+        for rows in (~leaving, leaving):
+            offsets, lines = take_rows(baskets[0], np.flatnonzero(np.repeat(rows, self.table["baskets"])))
+            parts.append(self._with(offsets, baskets[1][lines], self.table[rows], self.skipped if rows[0] else 0))
+        return parts[0], parts[1]
+
+    def tid_of(self, seq: int, position: int) -> int | None:
+        for row in np.flatnonzero(self.table["seq"] == seq) if self.seq_range[0] <= seq <= self.seq_range[1] else ():
+            here = position - (self.skipped if row == 0 else 0)
+            if 0 <= here < self.table["baskets"][row]:
+                return int(self.table["baskets"][:row].sum()) + here
+        return None
+
+    def without_basket(self, tid: int) -> tuple[Segment, Segment]:
+        """The segment with this basket emptied, and the one with all others emptied."""
+        offsets, items = self.baskets()
+        start, end = offsets[tid], offsets[tid + 1]
+        inside = np.clip(offsets, start, end) - start
+        others = self._with(offsets - inside, np.delete(items, np.s_[start:end]), self.table, self.skipped)
+        return others, self._with(inside, items[start:end], self.table, self.skipped)
+
+    def _with(self, offsets: Int64s, items: Int32s, table: Array, skipped: int) -> Segment:
+        codes = np.arange(items.max(initial=0) + 1, dtype=np.int32)
+        return Segment(tidlists.transpose(offsets, items, codes), table, skipped, self.place)
+
+    @staticmethod
+    def merge(segments: Sequence[Segment]) -> Segment:
+        parts = [segment.baskets() for segment in segments]
+        offsets = offsets_of(np.concatenate([np.diff(offsets) for offsets, _ in parts]))
+        items = np.concatenate([items for _, items in parts])
+        return segments[0]._with(offsets, items, table_of(segments), segments[0].skipped)
+
+    def export(self) -> Record:
+        return {**self.lists._asdict(), "table": self.table, "skipped": self.skipped, "place": self.place}
+
+    @classmethod
+    def restore(cls, key: str, saved: Record) -> Segment:
+        lists = TidLists(*(np.require(saved[name], requirements=["C", "A", "W"]) for name in TidLists._fields))
+        return cls(lists, saved["table"], saved["skipped"], saved["place"], key)
+
+
+def table_of(segments: Sequence[Segment]) -> Array:
+    """The batches of consecutive segments. One that spans several of them gets one row."""
+    table = np.concatenate([segment.table for segment in segments])
+    firsts = np.flatnonzero(np.diff(table["seq"], prepend=-1))
+    joined = table[firsts]
+    joined["baskets"] = np.add.reduceat(table["baskets"], firsts)
+    return joined

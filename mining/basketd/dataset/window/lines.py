@@ -1,0 +1,99 @@
+"""The window's baskets as flat arrays, and the kernels that fill, index and total them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s
+from basketd.numeric.jit import at, bit_of, kernel, scramble
+
+STAYING = np.iinfo(np.int64).max
+LONGEST_TALLIED = 512
+
+
+class Lines(NamedTuple):
+    """A tid is a position here. Arrays only grow, and a basket that leaves is just marked, so views stay true."""
+
+    offsets: Int64s
+    items: Int32s  # codes, without the excluded
+    utilities: Int64s
+    gains: Int64s  # by tid, like the rest: the sum of the positive utilities (the paper's BRU table)
+    signatures: Bits  # one bit for each item, by hash, to rule baskets out quickly
+    marks: Bits  # a hash of the items
+    left_at: Int64s  # the window's version that first lacks the basket
+
+    @classmethod
+    def none(cls) -> "Lines":
+        return cls._make(np.zeros(1, kind) for kind in ("i8", "i4", "i8", "i8", "u8", "u8", "i8"))
+
+    def sized(self, baskets: int, lines: int) -> Iterable[tuple[Array, int]]:
+        """Each array, with the length that it needs for so many baskets and lines."""
+        return zip(self, (baskets + 1, lines, lines, baskets, baskets, baskets, baskets), strict=True)
+
+
+class ChLists(NamedTuple):
+    """The Tid column of each item's CH-List, batch after batch. EU is in the lines, and RU is derived."""
+
+    starts: Int64s
+    sizes: Int64s
+    tids: Int32s
+
+
+class Totals(NamedTuple):
+    support: Int64s  # by code
+    twu: Int64s  # by code
+    lengths: Int64s  # baskets by their number of items, up to LONGEST_TALLIED
+    utility: Int64s  # one cell
+
+    @classmethod
+    def zeros(cls, codes: int) -> "Totals":
+        return cls(*(np.zeros(size, np.int64) for size in (codes, codes, LONGEST_TALLIED + 1, 1)))
+
+
+@kernel
+def copy_baskets(
+    offsets: Int64s, items: Int32s, utilities: Int64s, codes: Int32s, excluded: Bools, lines: Lines, first: int
+) -> None:
+    """Write baskets from tid `first` on. One that holds only excluded items keeps its tid but is never present."""
+    hashes = np.empty(len(codes), np.uint64)
+    for item in range(len(codes)):
+        hashes[item] = np.uint64(0) if excluded[codes[item]] else scramble(codes[item])
+    end = lines.offsets[first]
+    for basket in range(len(offsets) - 1):
+        start, gain, signature, mark = end, 0, np.uint64(0), np.uint64(0)
+        for line in range(offsets[basket], offsets[basket + 1]):
+            item, utility = at(items[at(line)]), utilities[at(line)]
+            if hashes[item]:
+                lines.items[at(end)], lines.utilities[at(end)] = codes[item], utility
+                end += 1
+                gain += max(utility, 0)
+                signature |= bit_of(hashes[item])
+                mark += hashes[item]
+        tid = at(first + basket)
+        lines.offsets[at(first + basket + 1)], lines.left_at[tid] = end, STAYING if end > start else 0
+        lines.gains[tid], lines.signatures[tid], lines.marks[tid] = gain, signature, scramble(mark)
+
+
+@kernel
+def tally(lines: Lines, tids: Int64s, sign: int, totals: Totals) -> None:
+    """Add a batch's supports and TWUs to the window's, or take them off."""
+    utility = 0
+    for tid in tids:
+        start, end, gain = lines.offsets[at(tid)], lines.offsets[at(tid + 1)], sign * lines.gains[at(tid)]
+        totals.lengths[at(min(end - start, LONGEST_TALLIED))] += sign
+        for line in range(start, end):
+            code = at(lines.items[at(line)])
+            totals.support[code] += sign
+            totals.twu[code] += gain
+            utility += lines.utilities[at(line)]
+    totals.utility[0] += sign * utility
+
+
+@kernel
+def append_tids(lines: Lines, tids: Int64s, lists: ChLists) -> None:
+    for tid in tids:
+        for line in range(lines.offsets[at(tid)], lines.offsets[at(tid + 1)]):
+            code = at(lines.items[at(line)])
+            lists.tids[at(lists.starts[code] + lists.sizes[code])] = tid
+            lists.sizes[code] += 1

@@ -1,0 +1,1 @@
+"""What kernels stand on: compilation, arrays, threads, memory and budgets."""

@@ -1,0 +1,1 @@
+"""How an answer is written: its columns, its pages and its formats."""

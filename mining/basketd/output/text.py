@@ -1,0 +1,46 @@
+"""Single values as text. Clients import this too, so it uses no NumPy."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from basketd.output.inert import inert
+
+BROKE_OFF = {"json": '"error":', "csv": "#error: ", "spmf": "#error: "}
+"""How the last line of an answer begins, in each format, when its budget ran out after streaming had begun."""
+
+_FORMULA_START = re.compile(r"(^|;)(?=\s*[=+\-@])")  # where lists are separated by semicolons, one starts a new cell
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    str: json.encoder.encode_basestring_ascii,
+    int: str,
+    Decimal: str,
+    bytes: bytes.decode,
+}
+
+
+def dumps(value: object) -> str:
+    """JSON in which a Decimal is a number, written exactly. Bytes are JSON already."""
+    if write := _WRITERS.get(type(value)):
+        return write(value)
+    if isinstance(value, Mapping):
+        return "{" + ",".join([f"{dumps(key)}:{dumps(each)}" for key, each in value.items()]) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(dumps, value)) + "]"
+    return json.dumps(value)
+
+
+def date_of(seconds: int) -> str:
+    """A time on the shop's wall clock, in ISO form."""
+    return (datetime(1970, 1, 1) + timedelta(seconds=int(seconds))).isoformat()
+
+
+def safe_cell(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula, nor a terminal as a command."""
+    return _FORMULA_START.sub(r"\1'", inert(text))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

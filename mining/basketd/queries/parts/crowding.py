@@ -1,0 +1,47 @@
+"""Advice for a page on which one item crowds out the rest."""
+
+from __future__ import annotations
+
+import shlex
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from basketd.analysis.itemsets import Itemsets
+from basketd.numeric.arrays import Array
+from basketd.output.answer import Head
+from basketd.queries.parts.item_lookup import label
+
+if TYPE_CHECKING:
+    from basketd.dataset.window import WindowView
+    from basketd.stream.snapshot import Snapshot
+
+ROWS_JUDGED = range(8, 100)  # enough rows, and the most that are looked at
+
+
+def note_crowding(head: Head, snapshot: Snapshot, shown: list[Itemsets], asked: Array, verb: str, noun: str) -> None:
+    """The advice that loses nothing comes first. An exclusion is suggested only for what may be a charge."""
+    catalog = snapshot.catalog
+    for itemsets in shown:
+        rows = min(len(itemsets), ROWS_JUDGED.stop)
+        counts = np.bincount(itemsets.items[: itemsets.offsets[rows]], minlength=len(catalog))
+        counts[asked] = 0
+        if rows >= ROWS_JUDGED.start and 2 * counts.max() > rows:
+            code = min(np.flatnonzero(counts == counts.max()).tolist(), key=catalog.ids.__getitem__)
+            word = shlex.quote(catalog.ids[code])
+            note = f"{label(catalog, code)} {verb} {counts[code]} of these {rows} {noun}. "
+            note += f"`--without {word}` shows the others."
+            if not _sells_alone(snapshot.window, code):
+                head["suggested_exclusion"] = catalog.ids[code]
+                note += f" If it is a charge such as postage, and not a product, mine with `--exclude {word}`."
+            head["notes"].append(note)
+            return
+
+
+def _sells_alone(window: WindowView, code: int) -> bool:
+    """Whether it makes a whole basket at least half as often as items do. Nobody comes in just to pay postage."""
+    starts = window.offsets[(tids := window.tids())]
+    sizes = window.offsets[tids + 1] - starts
+    lone = window.items[starts[sizes == 1]]
+    alone = np.count_nonzero(lone == code)
+    return bool(alone and 2 * alone / window.item_support[code] >= len(lone) / sizes.sum())

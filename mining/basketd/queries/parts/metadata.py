@@ -1,0 +1,105 @@
+"""What every answer says about itself: the batch that it reflects, the thresholds in force and the dates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from basketd.errors import BadSetting, OverBudget
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Head
+from basketd.output.text import date_of
+from basketd.sales.money import to_decimal
+
+if TYPE_CHECKING:
+    from basketd.analysis.chui import Chuis
+    from basketd.analysis.ndi import Borders
+    from basketd.dataset.history import HistoryView
+    from basketd.dataset.window import WindowView
+    from basketd.stream.snapshot import Snapshot
+
+NO_BASKETS = "No basket has been counted yet. Deliver a file with sales; `basketd preview FILE` shows how one is read."
+NOT_YET_MINED = "There are no results until mining has caught up. `basketd status` says what holds it back."
+HISTORY_HAS_MOVED = "The borders are from before a restart, and some of their batches have left the horizon."
+
+
+def head_of(query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borders: Borders | None = None) -> Head:
+    """An answer that lists one miner's results describes what they were mined from, which is older if stale."""
+    miner = chuis or borders
+    return {
+        "query": query,
+        "seq": miner.seq if miner else _last_counted(snapshot),
+        "stale": bool(snapshot.stale),
+        "stale_reasons": list(snapshot.stale.values()),
+        "basis": snapshot.basis,
+        "thresholds": border_thresholds(snapshot) | (chui_thresholds(snapshot.chuis) if snapshot.chuis else {}),
+        "window": window_head(chuis.window if chuis else snapshot.window),
+        "history": history_head(borders.history if borders else snapshot.history),
+        "notes": [],
+    }
+
+
+def _last_counted(snapshot: Snapshot) -> int:
+    """History and the window go on while a miner is stale."""
+    tables = (snapshot.history.table, snapshot.window.table) if snapshot.stale else ()
+    return max([snapshot.seq, *(int(table["seq"].max(initial=0)) for table in tables)])
+
+
+def chui_thresholds(chuis: Chuis) -> Head:
+    return {"min_utility": to_decimal(chuis.min_utility), "min_baskets": chuis.min_baskets, "top_k": chuis.top_k}
+
+
+def border_thresholds(snapshot: Snapshot) -> Head:
+    borders = snapshot.borders
+    return {"min_support": borders.min_support, "theta": borders.theta} if borders else {}
+
+
+def window_head(window: WindowView) -> Head:
+    sizes = {"batches": window.batches, "baskets": window.baskets, "utility": to_decimal(window.utility)}
+    return sizes | {"partial": window.partial} | dates(window.first_time, window.last_time)
+
+
+def history_head(history: HistoryView) -> Head:
+    return {"baskets": history.baskets} | dates(history.first_time, history.last_time)
+
+
+def dates(first: int | None, last: int | None) -> Head:
+    return {"from": None if first is None else date_of(first), "to": None if last is None else date_of(last)}
+
+
+def chuis_of(snapshot: Snapshot) -> Chuis:
+    if snapshot.chuis is None:
+        raise BadSetting("--min-utility is off, so no CHUIs are mined. Leave that setting out, or give it a value.")
+    return snapshot.chuis
+
+
+def borders_of(snapshot: Snapshot) -> Borders:
+    if snapshot.borders is None:
+        raise BadSetting("--min-support is off, so no NDIS is mined. Leave that setting out, or give it a value.")
+    return snapshot.borders
+
+
+def has_lost_history(snapshot: Snapshot) -> bool:
+    """Whether the borders are stale from before a restart, and some of their batches have left the horizon."""
+    if snapshot.borders is None or "ndi" not in snapshot.stale:
+        return False
+    history = snapshot.borders.history
+    return sum(segment.counted(snapshot.catalog.excluded) for segment in history.in_turn()) < history.baskets
+
+
+def countable_borders(snapshot: Snapshot) -> Borders:
+    """For a question that may count in the history that they were mined from."""
+    if has_lost_history(snapshot):
+        raise BadSetting(f"{HISTORY_HAS_MOVED} Until mining has caught up, ask for `itemsets --set ndis`.")
+    return borders_of(snapshot)
+
+
+@contextmanager
+def within(budget: Budget, remedy: str) -> Iterator[None]:
+    """Work that may explode, and what to tell the person who asked if it does."""
+    try:
+        with budget.timed():
+            yield
+    except OverBudget as error:
+        raise OverBudget(f"This question is too large: {error}. {remedy}") from None

@@ -1,0 +1,188 @@
+"""Dates and times as people spell them. Arrow and dateutil do the parsing; this decides the order of day and month."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from basketd.numeric.arrays import Array, Bools, Int64s
+from basketd.reading.clock import implausible, wall_clocks
+from basketd.reading.formats.cells import Column, distinct, flags, joined, rewritten
+from basketd.reading.formats.grids import Rows
+from basketd.reading.report import Report
+from basketd.sales.baskets import NO_TIME
+from basketd.settings.mining import DAY
+
+# A file has few distinct days and many distinct moments, so the two are parsed apart.
+# A zone that is given as an abbreviation, like CET, is taken for the shop's own.
+STAMP = (
+    r"(?i)^(?P<day>.*?)(?:(?:^|[T\s,_-]+|\s+at\s+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
+    r"\s*(?:(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)|[a-z]{2,3}[TZ]|Uhr)?(?P<year> \d{4})?)?$"
+)
+CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
+ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
+EPOCH, SPREADSHEET_EPOCH = datetime(1970, 1, 1), -25_569 * DAY
+UNREAD = NO_TIME + 1
+SPELLING_MEMORY = 10  # bytes for each of the distinct times, while they are taken apart
+MOST_DAYS = 40_000  # a century of them
+
+
+def time_column(columns: Sequence[Column]) -> Column:
+    """One column of moments from a date and a time of day. A workbook gives the former a midnight."""
+    if len(columns) != 2:
+        return joined(columns, " ")
+    day, clock = columns
+    day = rewritten(day, pc.replace_substring_regex(day.values, r"[T ]00:00(:00)?(\.0+)?$", ""))
+    clock = rewritten(clock, pc.replace_substring_regex(clock.values, r"^(1899-12-3.|1900-01-01|1970-01-01)[T ]", ""))
+    return day if day.matching(r"\d:\d\d").any() else joined([day, clock], " ")
+
+
+def read_times(rows: Rows, column: Column) -> Int64s:
+    """Each value on the shop's wall clock; NO_TIME for a blank. Rows with anything else are rejected."""
+    times = np.full(len(column.values), NO_TIME)
+    filled = column.used(rows.keep) & (column.sizes() > 0)
+    texts = column.values.filter(pa.array(filled))
+    times[filled] = _iso(texts, rows.report) if _is_iso(texts) else _spelled(rows, column, filled, texts)
+    rows.reject(column, times == UNREAD, "is not a date" + _hint(rows.report))
+    rows.reject(
+        column, filled & (times != UNREAD) & implausible(times, rows.report.latest), "is in the future, or before 1970"
+    )
+    return times
+
+
+def _hint(report: Report) -> str:
+    order = report.layout.get("date_order") or report.decided("date_order")
+    return f" in the order {order}" if order else ""
+
+
+def _is_iso(texts: pa.Array) -> bool:
+    try:
+        texts.cast(_iso_type(texts))
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _iso_type(texts: pa.Array) -> pa.DataType:
+    zoned = len(texts) and re.search(r":.*[-+Z]", str(texts[0]))
+    return pa.timestamp("us", "UTC" if zoned else None)
+
+
+def _iso(texts: pa.Array, report: Report) -> Int64s:
+    stamps = texts.cast(_iso_type(texts))
+    seconds: Int64s = stamps.cast(pa.int64()).to_numpy() // 10**6
+    return wall_clocks(seconds, report.reading) if stamps.type.tz else seconds
+
+
+def _spelled(rows: Rows, column: Column, filled: Bools, texts: pa.Array) -> Int64s:
+    rows.report.check_lines(len(rows.lines), reserve=SPELLING_MEMORY * texts.nbytes)
+    times = np.full(len(texts), UNREAD)
+    texts = pc.replace_substring_regex(texts, r"[\s\x{a0}\x{202f}]+", " ")
+    counted = flags(pc.match_substring_regex(texts, r"^(\d{5}|\d{9,10}|1\d{12})([.,]\d+)?$"))
+    times[counted] = _counted(texts.filter(pa.array(counted)), rows.report)
+    texts = pc.replace_substring_regex(
+        texts.filter(pa.array(~counted)), r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)(Z?)$", r"\1 \2:\3:\4\5"
+    )
+    day, clock, half, zone, year = pc.extract_regex(texts, STAMP).flatten()
+    days, day_codes = distinct(pc.binary_join_element_wise(day, year, ""))
+    places = np.flatnonzero(filled)[~counted]
+    midnights = _midnights(rows, column, days.to_pylist(), day_codes, places)[day_codes]
+    seconds = _seconds(pc.binary_join_element_wise(clock, pc.replace_substring(half, ".", ""), ""))
+    zones, zone_codes = distinct(zone)
+    offsets = np.array([_offset(text) for text in zones.to_pylist()], np.int64)[zone_codes]
+    sound = (midnights != UNREAD) & (seconds != UNREAD) & (offsets != UNREAD)
+    moments, zoned = np.where(sound, midnights + seconds, UNREAD), sound & (offsets != NO_TIME)
+    moments[zoned] = wall_clocks(moments[zoned] - offsets[zoned], rows.report.reading)
+    times[~counted] = moments
+    return times
+
+
+def _counted(texts: pa.Array, report: Report) -> Int64s:
+    """A spreadsheet's day numbers, or seconds or milliseconds since 1970. For any real date, the size tells which."""
+    numbers = pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy()
+    instants = wall_clocks(np.where(numbers < 1e11, numbers, numbers / 1000).astype(np.int64), report.reading)
+    return np.where(numbers < 1e5, np.rint(numbers.clip(max=1e5) * DAY).astype(np.int64) + SPREADSHEET_EPOCH, instants)
+
+
+def _seconds(clocks: pa.Array) -> Int64s:
+    clocks, codes = distinct(pc.if_else(pc.equal(clocks, ""), "0:00", clocks))
+    parsed = pc.coalesce(*(pc.strptime(clocks, spelling, "s", error_is_null=True) for spelling in CLOCKS))
+    seconds = parsed.cast(pa.int64()).fill_null(UNREAD).to_numpy()
+    return np.where(seconds == UNREAD, UNREAD, seconds % DAY)[codes]
+
+
+def _offset(zone: str) -> int:
+    if not zone:
+        return NO_TIME
+    with suppress(ValueError):  # the prefix goes, because dateutil reads GMT+1 as POSIX does, with the sign reversed
+        offset = parser.parse("00:00 " + (zone.upper().lstrip("UTCGM") or "Z")).utcoffset()
+        return UNREAD if offset is None else int(offset.total_seconds())
+    return UNREAD
+
+
+@lru_cache(4096)
+def _readings(day: str) -> tuple[int, ...]:
+    """The day's midnight in each order of ORDERS. They differ only for a date that is all numbers."""
+    if numeric := re.fullmatch(r"(?:[A-Za-z]{2,9}\.?,? )?(\d{1,4})(?:[-/.] ?| )(\d\d?)(?:[-/.] ?| )(\d{1,4})\.?", day):
+        spellings = ["%Y %m %d"] * 3 if len(numeric[1]) == 4 else ORDERS.values()
+        return tuple(_in_order(" ".join(numeric.groups()), spelling) for spelling in spellings)
+    if re.fullmatch(r"\d{5}", day):
+        return (SPREADSHEET_EPOCH + int(day) * DAY,) * 3
+    month_is_named = any(map(parser.parserinfo().month, re.findall("[A-Za-z]+", day[:40])))
+    if len(day) > 40 or not (month_is_named or re.match(r"(19|20)\d\d(\d{4}$|年)", day)):
+        return (UNREAD,) * 3
+    day = re.sub("[年月]", "-", day).removesuffix("日")
+    return (named := _named(day, year_first=False)), named, _named(day, year_first=True)
+
+
+def _in_order(numbers: str, spelling: str) -> int:
+    for each in (spelling, spelling.replace("Y", "y")):
+        with suppress(ValueError):
+            return (datetime.strptime(numbers, each) - EPOCH).days * DAY
+    return UNREAD
+
+
+def _named(day: str, year_first: bool) -> int:
+    """dateutil fills in what a date lacks, so it must give the same for two different defaults."""
+    with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
+        first, second = (
+            parser.parse(day, default=default, yearfirst=year_first, ignoretz=True)
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        )
+        if first == second:
+            return int((first - EPOCH).total_seconds())
+    return UNREAD
+
+
+def _midnights(rows: Rows, column: Column, days: list[str], day_codes: Array, places: Array) -> Int64s:
+    """Read the days in the one order that fits them all. `places` leads from `day_codes` to the column's values."""
+    report = rows.report
+    if len(days) > MOST_DAYS:
+        raise report.error(f"{column.header} does not hold dates", "Name the right column, or set --columns time=none.")
+    readings = dict(zip(ORDERS, np.array([_readings(day) for day in days], np.int64).reshape(-1, 3).T, strict=True))
+    if report.reading.date_order:
+        return readings[report.reading.date_order]
+    fits = {order: np.count_nonzero(each != UNREAD) for order, each in readings.items()}
+    best = [order for order in ORDERS if fits[order] == max(fits.values())]
+    remembered = report.remembered.get("date_order")
+    if remembered in best:
+        return readings[remembered]
+    best = [order for order in best if order != "ymd"] or best  # 24/03/05 is year first only if nothing else fits
+    chosen, rival = readings[best[0]], readings[remembered or best[-1]]
+    two_ways = (chosen != rival) & ((rival != UNREAD) | (len(best) > 1))
+    if two_ways.any():
+        values = np.zeros(len(column.values), bool)
+        values[places] = two_ways[day_codes]
+        value, line = rows.first_with(column, values)
+        clash = f", as other dates here are {best[0]} but {report.source_of('date_order')}" if remembered else ""
+        raise report.error(f"{value} can be read two ways{clash}", "Set --date-order dmy or --date-order mdy.", line)
+    if len(best) == 1 and not remembered:
+        report.layout["date_order"] = best[0]
+    return chosen

@@ -1,0 +1,156 @@
+"""Numbers as people write them, read exactly."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+from unicodedata import category
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd.numeric.arrays import Array, Bools, Int64s
+from basketd.reading.formats import scanning
+from basketd.reading.formats.cells import Column, buffers_of, flags
+from basketd.reading.formats.grids import Rows
+from basketd.reading.report import listed
+
+CODES = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|TRY|SGD|HKD|AED|IDR"
+CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CODES}|[kK]r\.?|zł|Kč|Ft|S?Fr\.?|Rs\.?|Rp|RM|lei|円|元"
+MEASURE = r"(?i:kg|lbs?|l|m|pcs?|ea|stk)\.?"
+SIGNS = "[-−–+() ]*"
+DRESSED = (
+    rf"^'?(?P<a>{SIGNS})(?P<before>{CURRENCY})?(?P<b>{SIGNS})"
+    rf"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:[eE][-+]?\d+)?)"
+    rf"(?P<c>{SIGNS})(?:(?P<after>{CURRENCY})|{MEASURE})?(?P<d>{SIGNS})$"
+)
+MARKS = {"point": ".", "comma": ","}
+
+
+class Decimals(NamedTuple):
+    """Row `r` holds mantissas[codes[r]] × 10^exponents[codes[r]]."""
+
+    mantissas: Int64s
+    exponents: Int64s
+    codes: Array
+
+    def at(self, rows: Array) -> tuple[Int64s, Int64s]:
+        codes = self.codes[rows].astype(np.intp)
+        return self.mantissas[codes], self.exponents[codes]
+
+    def in_units(self, places: int) -> Int64s:
+        """Each distinct value in units of 10^-places."""
+        units = self.mantissas.copy()
+        scanning.shift_all(units, self.exponents + places)
+        return units
+
+
+def product(left: tuple[Int64s, Int64s], right: tuple[Int64s, Int64s], places: int) -> Int64s:
+    """Products in units of 10^-places, rounded once, half to even."""
+    units, exponents = left[0] * right[0], left[1] + right[1] + places
+    for n in np.flatnonzero(np.abs(left[0].astype(float) * right[0]) >= scanning.LARGEST_MANTISSA).tolist():
+        exact = round(int(left[0][n]) * int(right[0][n]) * Fraction(10) ** int(exponents[n]))
+        units[n], exponents[n] = max(-scanning.LARGEST_MANTISSA, min(exact, scanning.LARGEST_MANTISSA)), 0
+    scanning.shift_all(units, exponents)
+    return units
+
+
+def plain_decimals(texts: pa.Array) -> tuple[Int64s, Int64s]:
+    data, offsets = buffers_of(texts)
+    mantissas, exponents = np.empty((2, len(texts)), np.int64)
+    scanning.read_decimals(
+        data.copy(), offsets.copy(), mantissas, exponents
+    )  # copies are always writable: one signature
+    return mantissas, exponents
+
+
+class Spelling(NamedTuple):
+    """A column's values that depend on the decimal mark, or are more than digits."""
+
+    column: Column
+    codes: Array
+    digits: pa.Array
+    negative: Bools
+    fits: dict[str, Bools]  # by decimal mark
+    marked: Bools  # it holds a point or a comma
+    currencies: set[str]
+
+    def among_values(self, chosen: Bools) -> Bools:
+        values = np.zeros(len(self.column.values), bool)
+        values[self.codes[chosen]] = True
+        return values
+
+
+def read_numbers(rows: Rows, columns: Sequence[Column], *, commas_part_cells: bool) -> list[Decimals]:
+    """Read columns that share a decimal mark. A row with anything else in one of them is rejected."""
+    report = rows.report
+    numbers = [Decimals(*plain_decimals(column.values), column.codes) for column in columns]
+    used = [column.used(rows.keep) for column in columns]
+    unread = [on & (each.exponents == scanning.NOT_A_NUMBER) for each, on in zip(numbers, used, strict=True)]
+    expected = report.decided("decimal_mark") or ("point" if commas_part_cells else None)
+    mark = None
+    if expected != "point" or any(each.any() for each in unread):
+        doubtful = [bad if column.typed else on for column, on, bad in zip(columns, used, unread, strict=True)]
+        spellings = [_spelling(column, np.flatnonzero(each)) for column, each in zip(columns, doubtful, strict=True)]
+        mark = _decimal_mark(rows, spellings, commas_part_cells)
+        for spelling, each in zip(spellings, numbers, strict=True):
+            _undress(spelling, mark or "point", each)
+        if len(signs := {sign[-1] for each in spellings for sign in each.currencies if category(sign[-1]) == "Sc"}) > 1:
+            raise report.error(f"it mixes currencies, {listed(sorted(signs))}", "Export it in one currency.")
+    for column, each in zip(columns, numbers, strict=True):
+        unsound = each.exponents == scanning.NOT_A_NUMBER
+        rows.reject(column, unsound, "is not a number" + (f" with a decimal {mark}" if mark else ""))
+        each.exponents[unsound] = 0
+    return numbers
+
+
+def _grouped(mark: str) -> str:
+    group = "[,'’ ]" if mark == "." else "[.'’ ]"
+    return rf"^(?:[1-9]\d{{0,2}}(?:(?:{group}\d\d)*|(?:{group}\d{{3}})*){group}\d{{3}}|\d*)(?:[{mark}]\d*)?(?:[eE].*)?$"
+
+
+def _spelling(column: Column, codes: Array) -> Spelling:
+    texts = pc.utf8_normalize(column.values.take(codes), "NFKC")  # fixed spaces and wide digits become plain ones
+    parts = pc.extract_regex(texts, DRESSED).flatten()
+    a, before, b, digits, c, after, d = (part.fill_null("") for part in parts)
+    signs = pc.replace_substring(pc.binary_join_element_wise(a, b, "0", c, d, ""), " ", "")
+    negative = flags(pc.match_substring_regex(signs, r"^(?:[-−–]0|0[-−]|\(0\))$"))
+    sound = (negative | flags(pc.is_in(signs, pa.array(["0", "+0"])))) & flags(pc.not_equal(digits, ""))
+    fits = {name: sound & flags(pc.match_substring_regex(digits, _grouped(mark))) for name, mark in MARKS.items()}
+    currencies = {*before.unique().to_pylist(), *after.unique().to_pylist()} - {""}
+    return Spelling(column, codes, digits, negative, fits, flags(pc.match_substring_regex(digits, "[.,]")), currencies)
+
+
+def _decimal_mark(rows: Rows, spellings: list[Spelling], commas_part_cells: bool) -> str | None:
+    """The mark that the setting, the file or the stream decides. None if no value holds one."""
+    report = rows.report
+    if report.reading.decimal_mark:
+        return report.reading.decimal_mark
+    proofs = {
+        mark: sum(np.count_nonzero(each.fits[mark] & ~each.fits[other]) for each in spellings)
+        for mark, other in (("point", "comma"), ("comma", "point"))
+    }
+    shown = max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
+    remembered = report.remembered.get("decimal_mark")
+    if shown and not remembered:
+        report.layout["decimal_mark"] = shown
+        return shown
+    if remembered and shown in (None, remembered):
+        return remembered
+    for each in spellings:
+        both_ways = each.fits["point"] & each.fits["comma"] & each.marked
+        if commas_part_cells and shown != "comma":  # such a file writes 1.234 for a fraction; "1,234" is still open
+            both_ways &= flags(pc.match_substring(each.digits, ","))
+        if both_ways.any():
+            value, line = rows.first_with(each.column, each.among_values(both_ways))
+            clash = f", as the file has a decimal {shown} but {report.source_of('decimal_mark')}" if shown else ""
+            remedy = "Set --decimal-mark point or --decimal-mark comma."
+            raise report.error(f"{value} can be read two ways{clash}", remedy, line)
+    return shown
+
+
+def _undress(spelling: Spelling, mark: str, numbers: Decimals) -> None:
+    digits = pc.replace_substring_regex(spelling.digits, rf"[^-+\deE{MARKS[mark]}]", "")
+    mantissas, exponents = plain_decimals(pc.replace_substring(digits, ",", "."))
+    numbers.mantissas[spelling.codes] = np.where(spelling.negative, -mantissas, mantissas)
+    numbers.exponents[spelling.codes] = np.where(spelling.fits[mark], exponents, scanning.NOT_A_NUMBER)

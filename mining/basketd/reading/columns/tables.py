@@ -1,0 +1,112 @@
+"""Tables that people save, CSV files and workbooks, which may have titles above their header or no header at all."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import Protocol
+
+import numpy as np
+
+from basketd.reading.columns.gathering import Lines
+from basketd.reading.columns.headers import NUMBER, IsHeader, find_header, layout_of, looks_like_baskets
+from basketd.reading.columns.layouts import read_grid
+from basketd.reading.columns.lines import count_rows, id_column, settle
+from basketd.reading.columns.roles import is_known, unique_headers
+from basketd.reading.columns.tally import tally
+from basketd.reading.formats.cells import Column
+from basketd.reading.formats.grids import Grid, Rows
+from basketd.reading.report import Report, quoted
+from basketd.sales.baskets import Delivery
+from basketd.settings.reading import UNUSED
+
+TITLE_LINES = 5
+
+
+class Saved(Protocol):
+    def grid(self, is_header: IsHeader) -> Grid | None:
+        """The table below the first row that `is_header` accepts."""
+
+    def first_rows(self) -> list[list[str]]: ...
+
+    def below(self, header: list[str], position: int) -> Grid:
+        """The table from this position in `first_rows()` on."""
+
+    def unrolled(self) -> Grid:
+        """Every cell as a row of the column `item`."""
+
+
+def read_saved(report: Report, saved: Saved) -> Delivery | None:
+    """None if the table is blank."""
+    if grid := saved.grid(partial(layout_of, report)):
+        return read_grid(report, grid)
+    rows, layout = saved.first_rows(), report.reading.layout
+    if not any(cell.strip() for row in rows for cell in row):
+        return None
+    named = [name for name in report.reading.named.values() if name != UNUSED]
+    if layout == "baskets" and named == ["1"] and "basket" in report.reading.named:
+        return _read_baskets(report, saved.unrolled(), with_ids=True)
+    if named and all(part.isdecimal() for name in named for part in name.split("+")):
+        return read_grid(report, saved.below([str(n + 1) for n in range(len(rows[0]))], 0))
+    if layout == "baskets" or (layout is None and not named and _are_baskets(report, rows)):
+        if layout is None and report.earlier("layout") is None and _are_numbered(rows):
+            remedy = "If that is the basket's id, set --layout baskets --columns basket=1; if not, --layout baskets."
+            raise report.error("its rows are numbered in their first cells", remedy)
+        return _read_baskets(report, saved.unrolled())
+    widest = max(sum(map(bool, row)) for row in rows)
+    at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)
+    at = at or find_header(rows, lambda header, _: 2 * sum(map(bool, header)) > widest) or 0
+    return read_grid(report, saved.below(unique_headers(rows[at]), at + 1))  # it says which column is missing
+
+
+def _are_baskets(report: Report, rows: list[list[str]]) -> bool:
+    remembered = report.earlier("layout")
+    if remembered == "baskets":
+        return not any(sum(map(is_known, row)) > 1 for row in rows)
+    if remembered is None and looks_like_baskets(rows):
+        report.note("It has no header, and was read as a basket a line.")
+        return True
+    return False
+
+
+def _are_numbered(rows: list[list[str]]) -> bool:
+    """Whether the first cells count up, as in `T100,tea,jam`. Among items that are numbers, it may be chance."""
+    rows = [row for row in rows if any(row)]
+    firsts = [re.fullmatch(r"\D{0,10}(\d{1,18})", row[0].strip()) for row in rows]
+    numbers = [int(first[1]) for first in firsts if first]
+    among_words = any(cell.strip() and not NUMBER.fullmatch(cell.strip()) for row in rows for cell in row[1:])
+    return len(numbers) == len(rows) >= (3 if among_words else 20) and all(a < b for a, b in pairwise(numbers))
+
+
+def _read_baskets(report: Report, grid: Grid, with_ids: bool = False) -> Delivery:
+    rows = grid.read(report, ["item"])
+    item = rows.columns["item"]
+    rows.keep &= (item.sizes() > 0)[item.codes]
+    _pass_over_titles(rows, item)
+    report.layout |= {"layout": "baskets", "columns": ""}
+    lines = Lines(rows.lines, _take_ids(rows, item) if with_ids else rows.lines, id_column(rows, [item]))
+    return tally(report, settle(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at))
+
+
+def _take_ids(rows: Rows, cells: Column) -> Column:
+    """Each row's first cell is its id, and no item. A header like `TID,Items` is neither."""
+    _, firsts, owners = np.unique(rows.lines, return_index=True, return_inverse=True)
+    ids = replace(cells, header="the first cell").take(firsts[owners])
+    rows.keep[firsts] = False
+    if rows.keep.any() and is_known(ids.text(top := int(np.argmax(rows.keep)))):
+        rows.keep &= rows.lines > rows.lines[top]
+    return id_column(rows, [ids], receipts=True)
+
+
+def _pass_over_titles(rows: Rows, item: Column) -> None:
+    """Without a header, a title is known by a leading # or sep=, or as lone, unique texts above the only blank line."""
+    lines, firsts, sizes = np.unique(rows.lines[rows.keep], return_index=True, return_counts=True)
+    leading = item.codes[rows.keep][firsts[:TITLE_LINES]]
+    count = int(np.cumprod(item.matching("^# |^sep=")[leading]).sum())
+    gaps = np.flatnonzero(np.diff(lines) > 1) + 1
+    if len(gaps) == 1 and gaps[0] <= min(TITLE_LINES, len(lines) // 3):
+        unique = np.bincount(item.codes)[leading[: gaps[0]]] == 1
+        count = int(gaps[0]) if np.all((unique & (sizes[: gaps[0]] == 1))[count:]) and gaps[0] > count else count
+    if count:
+        rows.keep &= rows.lines > lines[count - 1]
+        rows.report.note(f"{quoted(item.values[int(leading[0])])} was taken for a title, and left out.")

@@ -1,0 +1,88 @@
+"""Tables that are read across: a column for each item, as mlxtend takes it, or for each place in the basket."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd.numeric.arrays import Array, offsets_of
+from basketd.reading.columns.gathering import Gathered
+from basketd.reading.columns.headers import FALSE, FLAG, TRUE, describing_columns, item_columns
+from basketd.reading.columns.lines import (
+    TOTALS,
+    about_baskets,
+    check_unrolled,
+    count_rows,
+    id_column,
+    pass_over,
+    reject_faults,
+    roles_in,
+    settle,
+    spread,
+)
+from basketd.reading.columns.numbers import read_numbers
+from basketd.reading.columns.roles import as_columns
+from basketd.reading.formats.cells import Column, flags, rewritten
+from basketd.reading.formats.grids import Grid
+from basketd.reading.report import Report, listed
+from basketd.sales import money
+
+
+def stacked(report: Report, columns: Sequence[Column]) -> tuple[Array, Array, Column]:
+    """The cells that are not blank, row by row: the row of each, its column, and the cells themselves."""
+    counts = [int(np.count_nonzero((column.sizes() > 0)[column.codes])) for column in columns]
+    check_unrolled(report, sum(counts))
+    starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
+    owners, codes = np.empty(sum(counts), np.int32), np.empty(sum(counts), np.int32)
+    for column, start, (first, last) in zip(columns, starts, pairwise(offsets_of(np.array(counts))), strict=True):
+        owners[first:last] = rows = column.rows_with(column.sizes() > 0)
+        codes[first:last] = column.codes[rows] + start
+    order, values = np.argsort(owners, kind="stable"), pa.concat_arrays([column.values for column in columns])
+    cells = rewritten(Column("a cell", values, codes[order], any(column.typed for column in columns)), values)
+    return owners[order], np.repeat(np.arange(len(columns), dtype=np.int32), counts)[order], cells
+
+
+def read_item_table(report: Report, grid: Grid) -> Gathered:
+    roles = roles_in(report, grid, ["basket", "time"], rows_are_baskets=True)
+    taken = [header for headers in roles.values() for header in headers]
+    names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
+    if describing := [name for name in describing_columns(grid.header, grid.sample) if name in names]:
+        report.note(f"Left out, as they describe the basket and are not items: {listed(describing)}.")
+        names = [name for name in names if name not in describing]
+    if not names:
+        raise report.error("no column is left for items", "Check --layout and --columns.")
+    rows = grid.read(report, [*grid.header[:1], *taken, *names])
+    first = rows.columns[roles.get("basket", grid.header)[0]]
+    if "basket" in roles and "basket" not in report.reading.named:
+        _check_is_id(report, first)
+    if first.header in names:  # a blank there is an item that was not bought
+        rows.keep[first.rows_with(first.matching(TOTALS) | flags(pc.equal(first.values, first.header)))] = False
+        reject_faults(rows)
+    else:
+        pass_over(rows, [first])
+    owners, places, cells = stacked(report, [_as_quantities(rows.columns[name]) for name in names])
+    flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
+    (quantity,) = read_numbers(flat, [cells], commas_part_cells=report.layout.get("delimiter") == "comma")
+    only_flags = np.all(quantity.in_units(money.PLACES)[cells.used(flat.keep)] == money.UNIT)
+    kind = "flags" if only_flags and report.remembered.get("cells") != "quantities" else "quantities"
+    report.layout |= {"layout": "table", "columns": str(as_columns(roles)), "cells": kind}
+    item = id_column(flat, [Column("item", pa.array(names), places)])
+    lines = spread(about_baskets(rows, roles, item), owners, item, None if kind == "flags" else quantity)
+    return settle(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
+
+
+def _check_is_id(report: Report, column: Column) -> None:
+    """A shop may sell something called `ticket`."""
+    if len(column.values) <= 2 < len(column.codes) and all(map(FLAG.fullmatch, column.values.to_pylist())):
+        remedy = f"If it is an item, set --columns basket=none; if not, --columns basket={column.header}."
+        raise report.error(f"{column.header} could be the basket's id or an item", remedy)
+
+
+def _as_quantities(column: Column) -> Column:
+    """With yes as 1, and with no and zero as blanks."""
+    values = pc.replace_substring_regex(column.values, f"(?i)^(?:{FALSE})$", "")
+    return replace(column, values=pc.replace_substring_regex(values, f"(?i)^(?:{TRUE})$", "1"))

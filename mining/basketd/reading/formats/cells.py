@@ -1,0 +1,178 @@
+"""The form that every table takes, whatever its format: for each column, its distinct texts and a small code a row.
+
+A large export has few distinct dates, prices and items. Keeping only codes lets it fit in memory, so that each text is
+interpreted once, and with the whole file as evidence.
+"""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd.numeric.arrays import Array, Bools, Int32s
+from basketd.numeric.heap import release_free_memory
+from basketd.numeric.stretches import slices
+
+INVISIBLE = " \t\n\r\v\f\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
+EXACT_FLOAT = 2**53
+RELEASED_ROWS = 1_000_000
+HASHED_VALUES = 1 << 20  # past this, Arrow's hash table takes 160 MiB
+
+
+@dataclass(frozen=True)
+class Column:
+    header: str
+    values: pa.Array  # strings, never null
+    codes: Array  # for each row, a position in `values`
+    typed: bool = False  # the format held real numbers, so a point in them is a decimal point
+
+    def text(self, row: int) -> str:
+        return str(self.values[int(self.codes[row])])
+
+    def matching(self, pattern: str) -> Bools:
+        """Which values match, whatever their case."""
+        return flags(pc.match_substring_regex(self.values, "(?i)" + pattern))
+
+    def sizes(self) -> Array:
+        """The bytes in each value."""
+        return np.diff(buffers_of(self.values)[1])
+
+    def rows_with(self, chosen: Bools) -> Array:
+        """The rows that hold one of the chosen values."""
+        return np.flatnonzero(chosen[self.codes]) if chosen.any() else np.zeros(0, np.int64)
+
+    def used(self, keep: Bools) -> Bools:
+        """Which values stand on a kept row."""
+        used = np.zeros(len(self.values), bool)
+        used[self.codes[keep]] = True
+        return used
+
+    def take(self, rows: Array | slice) -> "Column":
+        return replace(self, codes=self.codes[rows])
+
+
+def release_memory(rows: float = math.inf) -> None:
+    """Have the allocators give back what was freed, unless the table at hand has too few rows for that to matter."""
+    if rows > RELEASED_ROWS:
+        pa.default_memory_pool().release_unused()
+        release_free_memory()
+
+
+def flags(booleans: pa.Array) -> Bools:
+    return np.asarray(booleans.to_numpy(zero_copy_only=False))
+
+
+def buffers_of(strings: pa.Array) -> tuple[Array, Int32s]:
+    """The bytes of the strings, and where each starts."""
+    _, offsets, data = strings.buffers()
+    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int32, len(strings) + 1, 4 * strings.offset)
+
+
+def encode(header: str, cells: pa.Array | pa.ChunkedArray, typed: bool = False) -> Column:
+    """A column of any plain Arrow type, spelled as a CSV file would have it."""
+    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    if not pa.types.is_dictionary(cells.type):
+        cells = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode()
+    elif len(cells.dictionary) > len(cells) // 4:  # each block of a Parquet file brings the values of those before too
+        used = cells.indices.dictionary_encode()
+        cells = pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary))
+    values, codes = _texts(cells.dictionary), cells.indices
+    if codes.null_count:
+        values, codes = pa.concat_arrays([values, pa.array([""])]), codes.cast(pa.int32()).fill_null(len(values))
+    typed = typed or pa.types.is_floating(cells.dictionary.type) or pa.types.is_decimal(cells.dictionary.type)
+    return Column(header, values, codes.to_numpy().astype(_code_type(len(values))), typed)
+
+
+def spelled(value: object) -> str:
+    """The same for one of Python's values. A whole float has no fraction: in a workbook, every number is a float."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, float) and math.isfinite(value):
+        return str(int(value)) if value.is_integer() and abs(value) < EXACT_FLOAT else repr(float(value))
+    if value is None or isinstance(value, list | tuple | set | dict) or value != value:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(getattr(value, "value", value))
+
+
+def _texts(values: pa.Array) -> pa.Array:
+    if pa.types.is_floating(values.type):
+        numbers = values.to_numpy(zero_copy_only=False)
+        whole = (np.abs(numbers) < EXACT_FLOAT) & (numbers == np.floor(numbers))
+        integers = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=np.isnan(numbers))
+        values = pc.if_else(whole | np.isnan(numbers), integers.cast(pa.string()), values.cast(pa.string()))
+    elif pa.types.is_timestamp(values.type):
+        values = values.cast(pa.timestamp("s", values.type.tz and "UTC"), safe=False)
+    values = values if values.type == pa.string() else values.cast(pa.string())
+    return values.fill_null("") if values.null_count else values
+
+
+def _code_type(count: int) -> type:
+    return np.uint8 if count <= 2**8 else np.uint16 if count <= 2**16 else np.int32
+
+
+def distinct(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """The distinct values in order of appearance, and each value's position among them."""
+    encoded = values.dictionary_encode()
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]  # they share one dictionary
+    texts = chunks[0].dictionary if chunks else pa.array([], values.type)
+    positions = [np.zeros(0, np.int32), *(chunk.indices.to_numpy() for chunk in chunks)]
+    return texts, np.concatenate(positions, dtype=_code_type(len(texts)), casting="unsafe")
+
+
+def _distinct_by_rank(values: pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """As `distinct`. Where hardly any value recurs, sorting takes a third of the memory of a hash table."""
+    whole = values.combine_chunks()
+    ranks = pc.rank(whole, tiebreaker="dense").to_numpy().view(np.int64)
+    firsts = np.full(int(ranks.max()) + 1, len(whole), np.int32)
+    np.minimum.at(firsts, ranks, places := np.arange(len(whole), dtype=np.int32))
+    firsts = firsts[ranks]
+    opens = firsts == places
+    return whole.filter(pa.array(opens)), (np.cumsum(opens, dtype=np.int32) - 1)[firsts]
+
+
+def unified(columns: Sequence[Column], trim: bool = False) -> Column:
+    """The columns end to end, with distinct values."""
+    texts = pa.chunked_array([column.values for column in columns], pa.string())
+    are_ids = len(texts) > HASHED_VALUES and not pc.any(pc.is_in(columns[-1].values, columns[0].values)).as_py()
+    values, recoded = (_distinct_by_rank if are_ids else distinct)(pc.utf8_trim(texts, INVISIBLE) if trim else texts)
+    codes, row, first = np.empty(sum(len(column.codes) for column in columns), recoded.dtype), 0, 0
+    for column in columns:
+        codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
+        row, first = row + len(column.codes), first + len(column.values)
+    return Column(columns[0].header, values, codes, any(column.typed for column in columns))
+
+
+def rewritten(column: Column, values: pa.Array) -> Column:
+    """The column with its values replaced one for one. Those that become equal are merged."""
+    values, recoded = distinct(values)
+    return replace(column, values=values, codes=recoded[column.codes])
+
+
+def normalised(column: Column) -> Column:
+    """Ids and names in NFC, without the ="007" in which spreadsheets are told to keep zeros."""
+    data, values = buffers_of(column.values)[0], column.values
+    if (data == ord("=")).any():
+        values = pc.replace_substring_regex(values, '^="(.*)"$', r"\1")
+    if data.max(initial=0) > 0x7F:
+        values = pa.array([unicodedata.normalize("NFC", text) for text in values.to_pylist()], pa.string())
+    return column if values is column.values else rewritten(column, values)
+
+
+def joined(columns: Sequence[Column], mark: str) -> Column:
+    """`A+B`: the columns' texts side by side. It is blank where all of them are."""
+    left, *others = columns
+    for right in others:
+        left = unified([_pairs(left.take(some), right.take(some), mark) for some in slices(len(left.codes))])
+    return left
+
+
+def _pairs(left: Column, right: Column, mark: str) -> Column:
+    pairs, codes = distinct(pa.array(left.codes.astype(np.int64) * len(right.values) + right.codes))
+    first, second = np.divmod(pairs.to_numpy(), max(1, len(right.values)))
+    texts = pc.binary_join_element_wise(left.values.take(first), right.values.take(second), mark)
+    texts = pc.if_else(pc.equal(texts, mark), "", pc.utf8_trim(texts, " "))
+    return Column(f"{left.header}+{right.header}", texts, codes)

@@ -1,0 +1,113 @@
+"""What is known and what is found out while one delivery is read."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from basketd import limits
+from basketd.errors import BadInput, TooLarge
+from basketd.numeric.arrays import Array
+from basketd.sales.baskets import Delivery, weight_of
+from basketd.settings.fields import flag_of
+from basketd.settings.reading import Reading
+
+NOTHING_COUNTED = "Nothing from this file was counted."
+FIX_OR_LEAVE_OUT = "Fix it and deliver it again, or let a share of rows be left out with --bad-rows."
+
+
+def quoted(text: object) -> str:
+    """A user's text for a message: short, and with its control characters spelled out."""
+    text = str(text)
+    shown = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text[:60])
+    return f'"{shown}…"' if len(text) > 60 else f'"{shown}"'
+
+
+def listed(texts: Collection[str], most: int = 8) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(quoted(text) for text, _ in zip(texts, range(most), strict=False)) + more
+
+
+@dataclass
+class Report:
+    name: str
+    reading: Reading
+    remembered: Mapping[str, str] = field(default_factory=dict)
+    latest: int | None = None  # a later time is a mistake
+    room: int | None = None  # bytes of memory that the delivery may take
+    taken_lines: int = 0  # these were counted when the file was shorter
+    unit: str = "line"  # what a position in this file is called
+    layout: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    bad_rows: list[str] = field(default_factory=list)
+    _reserved: int = 0
+    _rejected: list[tuple[Array, Callable[[int], str]]] = field(default_factory=list)
+
+    def error(self, cause: str, remedy: str, line: int | None = None, kind: type[BadInput] = BadInput) -> BadInput:
+        place = self.name if line is None else f"{self.name} {self.unit} {line}"
+        return kind(f"{place}: {cause}. {NOTHING_COUNTED} {remedy}")
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def check_lines(self, count: int, *, reserve: int = 0) -> None:
+        """Refuse a delivery of too many lines. `reserve` is memory that it needs from here on, beside theirs."""
+        self._reserved += reserve
+        if self.room is not None and count * limits.LINE_MEMORY + self._reserved > self.room:
+            cause = f"it needs more than the {self.room // limits.MIB:,} MiB of memory that the daemon has free"
+            raise self.error(cause, "Split it into smaller files, or give the daemon more memory.", kind=TooLarge)
+        if count > limits.DELIVERY_LINES:
+            cause = f"it holds more than {limits.DELIVERY_LINES:,} lines of items"
+            raise self.error(cause, "Split it into smaller files.", kind=TooLarge)
+
+    def check_total(self, utilities: Array) -> None:
+        if weight_of(utilities) >= limits.TOTAL_UTILITY:
+            raise self.error("its values are too large to add up exactly", "Check the prices and the quantities.")
+
+    def decided(self, setting: str) -> str | None:
+        """What the operator set, else what the stream's earlier files showed."""
+        return getattr(self.reading, setting) or self.remembered.get(setting)
+
+    def earlier(self, key: str) -> str | None:
+        """The layout or the columns of the stream's last file in this format. A till may also post JSON."""
+        return self.remembered.get(f"{self.layout.get('format')} {key}")
+
+    def source_of(self, setting: str) -> str:
+        given = getattr(self.reading, setting)
+        return f"{flag_of(setting)} is {given}" if given else f"this stream's earlier files use {self.decided(setting)}"
+
+    def reject(self, lines: Array, reason: Callable[[int], str]) -> None:
+        """Mark rows as unreadable. `reason(n)` explains `lines[n]`, and is only asked if somebody will read it."""
+        if len(lines) and lines.max() > self.taken_lines:
+            self._rejected.append((lines, reason))
+
+    def settle(self, rows: int, text_of: Callable[[list[int]], list[str]], remedy: str = FIX_OR_LEAVE_OUT) -> Array:
+        """The lines to leave out, if a file of this many rows may have so many. Else the first is an error."""
+        if not self._rejected:
+            return np.zeros(0, np.int64)
+        lines, firsts = np.unique(np.concatenate([lines for lines, _ in self._rejected]), return_index=True)
+        lines, firsts = lines[lines > self.taken_lines], firsts[lines > self.taken_lines]
+        share = self.reading.bad_rows
+        if share is not None and len(lines) <= share.value * rows:
+            found = zip(lines.tolist(), firsts.tolist(), text_of(lines.tolist()), strict=True)
+            self.bad_rows = [f"{self.unit} {line}: {self._reason(first)}: {text}" for line, first, text in found]
+            self.note(f"Unreadable rows left out: {len(lines):,}. The first is {self.unit} {lines[0]}.")
+            return lines
+        if len(lines) > 1 or share is not None:
+            allowed = "" if share is None else f", and --bad-rows allows {share}"
+            remedy = f"{len(lines):,} of its {max(rows, len(lines)):,} rows cannot be read{allowed}. {remedy}"
+        raise self.error(self._reason(int(firsts[0])), remedy, int(lines[0]))
+
+    def _reason(self, position: int) -> str:
+        for lines, reason in self._rejected:
+            if position < len(lines):
+                return reason(position)
+            position -= len(lines)
+        raise IndexError(position)
+
+    def finish(self, delivery: Delivery) -> Delivery:
+        layout = {**self.remembered, **self.layout}
+        if "format" in self.layout and len(delivery.baskets):
+            layout |= {f"{layout['format']} {key}": self.layout.get(key, "") for key in ("layout", "columns")}
+        return replace(delivery, layout=layout, bad_rows=self.bad_rows, notes=self.notes)

@@ -1,0 +1,1 @@
+"""The types in which sales travel: baskets, deliveries, batches and money."""
