@@ -5,13 +5,15 @@ All three carry their own item ids, so each can be stored and understood without
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows
 from basketd.numeric.stretches import stretches
 
 if TYPE_CHECKING:
@@ -21,6 +23,10 @@ Basis = Literal["money", "quantity", "count"]
 """What utility measures: an amount or quantity × price; quantity alone; or 1 for each item."""
 
 NO_TIME = np.iinfo(np.int64).min
+NO_LABEL = -1
+QUANTITY_PLACES = 6
+ONE = 10**QUANTITY_PLACES
+"""A quantity of 1. Quantities are whole numbers of millionths."""
 
 
 def weight_of(utilities: Int64s) -> int:
@@ -33,15 +39,75 @@ def weight_of(utilities: Int64s) -> int:
 
 
 @dataclass(frozen=True)
+class Labels:
+    """A text for each of many things, such as each basket's store. Thing `n` has `texts[codes[n]]`, or NO_LABEL."""
+
+    texts: list[str]  # distinct and not blank; some may be unused
+    codes: Int32s
+
+    def text(self, position: int) -> str | None:
+        code = self.codes[position]
+        return None if code == NO_LABEL else self.texts[code]
+
+    def take(self, positions: Array | slice) -> Labels:
+        return Labels(self.texts, self.codes[positions])
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """How much of its item each line holds. Most shops sell small whole numbers, which take a byte a line here.
+
+    >>> Quantities.of(np.array([2 * ONE, -ONE]))[:]
+    array([ 2000000, -1000000])
+    """
+
+    steps: Array  # integers of the narrowest type that holds them
+    step: int = ONE  # in millionths
+
+    @classmethod
+    def of(cls, millionths: Int64s) -> Quantities:
+        step = int(np.gcd.reduce(millionths, initial=ONE))
+        steps = millionths // step
+        largest = max(int(steps.max(initial=0)), -int(steps.min(initial=0)))
+        return cls(steps.astype(np.min_scalar_type(-largest - 1)), step)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Quantities]) -> Quantities:
+        """One or more parts end to end."""
+        step = math.gcd(*(part.step for part in parts))
+        largest = max(int(np.abs(part.steps).max(initial=0)) * (part.step // step) for part in parts)
+        kind = np.min_scalar_type(-max(largest, *(part.step // step for part in parts)) - 1)
+        return cls(np.concatenate([part.steps.astype(kind) * (part.step // step) for part in parts]), step)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, lines: Array | slice) -> Int64s:
+        """The chosen lines' quantities, in millionths."""
+        return self.steps[lines].astype(np.int64) * self.step
+
+    def take(self, lines: Array | slice) -> Quantities:
+        return Quantities(self.steps[lines], self.step)
+
+
+@dataclass(frozen=True)
 class Baskets:
-    """Basket `b` holds lines `offsets[b]:offsets[b + 1]`. None is empty, and none holds an item twice."""
+    """Basket `b` holds lines `offsets[b]:offsets[b + 1]`, and no item twice.
+
+    In a Delivery they are what the file says: a line with a quantity of zero or less is a refund or was taken back,
+    and a basket with no lines is a receipt that is void or cancelled. Batches hold neither.
+    """
 
     ids: list[str]  # distinct; some may be unused
     offsets: Int64s
     items: Int32s  # positions in `ids`, in any order
     utilities: Int64s  # in units of 0.0001
     times: Int64s | None = None  # seconds since 1970 on the shop's wall clock; NO_TIME where a basket has none
-    receipts: pa.Array | None = None  # each basket's own id, as a string; null where it has none
+    receipts: pa.Array | None = None  # each basket's number without its store, till or date; null where it has none
+    quantities: Quantities | None = None  # for each line; without them, each is 1
+    stores: Labels | None = None  # for each basket
+    tills: Labels | None = None
+    customers: Int64s | None = None  # a hash under the shop's secret key, 0 for none; the ledger fills it
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -54,17 +120,28 @@ class Baskets:
     def take(self, rows: Array) -> Baskets:
         """The chosen baskets, in the order given."""
         offsets = offsets_of(self.offsets[rows + 1] - self.offsets[rows])
-        items, utilities = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64)
+        items = np.empty(offsets[-1], np.int32)
+        utilities = np.empty(offsets[-1], np.int64)
+        quantities = self.quantities
+        if quantities is not None:
+            quantities = replace(quantities, steps=np.empty(offsets[-1], quantities.steps.dtype))
         for some, span, _ in stretches(offsets):
             lines = take_rows(self.offsets, rows[some])[1]
-            items[span], utilities[span] = self.items[lines], self.utilities[lines]
+            items[span] = self.items[lines]
+            utilities[span] = self.utilities[lines]
+            if quantities is not None and self.quantities is not None:
+                quantities.steps[span] = self.quantities.steps[lines]
         return replace(
             self,
             offsets=offsets,
             items=items,
             utilities=utilities,
+            quantities=quantities,
             times=None if self.times is None else self.times[rows],
             receipts=None if self.receipts is None else self.receipts.take(rows),
+            stores=None if self.stores is None else self.stores.take(rows),
+            tills=None if self.tills is None else self.tills.take(rows),
+            customers=None if self.customers is None else self.customers[rows],
         )
 
 
@@ -94,6 +171,11 @@ class Delivery:
     layout: dict[str, str] = field(default_factory=dict)  # how the file was read, for the stream to remember
     bad_rows: list[str] = field(default_factory=list)  # each row that was left out, with its line and the reason
     notes: list[str] = field(default_factory=list)  # anything else that the operator should hear
+    customers: Labels | None = None  # for each basket, as the file has them: never stored or shown
+    refunded_receipts: pa.Array | None = None  # for each basket, the receipt that its refund lines name, or null
+    guessed_times: Bools | None = None  # for each basket: its date was blank, and its time is a neighbour's
+    categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`
+    left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
 
 
 BATCH = np.dtype(
