@@ -90,7 +90,7 @@ def restore(
 
 
 def _replay(state: Path, done: Path) -> None:
-    from basketd_daemon.engine.replay import replay
+    from basketd_daemon.replay import replay
 
     say(f"Replaying {done}.")
     new = known = 0
@@ -149,7 +149,7 @@ def _verify_state(state: str | None) -> dict[str, Any]:
 
 def _verify_file(path: Path) -> dict[str, Any]:
     from basketd.numeric.budget import Budget
-    from basketd_daemon.engine.verification import verify
+    from basketd_daemon.engine.storage.verification import verify
     from basketd_store.backups import open_existing
     from basketd_store.integrity import problems_in
 

@@ -6,6 +6,7 @@ import os
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
 from basketd.settings.reading import Reading
 from basketd.settings.service import Bounds, Service
+from basketd_daemon.directory.folder import ages_in_done
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.memory import default_search_memory, memory_limit
 
@@ -76,7 +78,7 @@ class Configuration:
             "keep_baskets": bounds.keep_baskets,
             "keep_changes": bounds.keep_changes,
             "keep_done": self.service.keep_done,
-            "watch": self.service.watch,
+            "ages_in_done": self.service.watch and partial(ages_in_done, self.service.watch),
             "checkpoint_seconds": bounds.checkpoint_every,
         }
         return replace(EngineOptions(), **{name: value for name, value in chosen.items() if value is not None})

@@ -10,9 +10,10 @@ from basketd import reading as readers
 from basketd.errors import BadInput, Conflict, TooLarge
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import books, intake, parcel
+from basketd_daemon.engine import intake
 from basketd_daemon.engine.errors import Busy, Stopped
-from basketd_daemon.engine.miner import Miner
+from basketd_daemon.engine.ledger import submission, writer
+from basketd_daemon.engine.mining import MiningLoop
 from basketd_store import blobs
 from basketd_store.errors import StorageFailed
 from tests.daemons import eventually
@@ -56,11 +57,11 @@ def test_a_refusal_does_not_hold_on_to_what_was_read(tmp_path):
 @pytest.mark.parametrize("baskets", [20_000, 400_000])
 def test_a_delivery_that_might_not_fit_waits_for_the_search_to_end(tmp_path, monkeypatch, is_stale, baskets):
     may_mine, mine, read, mined_by_then = threading.Event(), Stream.mine, readers.read, []
-    is_busy, is_waiting = Miner.is_busy.fget, threading.Event()
+    is_busy, is_waiting = MiningLoop.is_busy.fget, threading.Event()
     with started(tmp_path, {"memory": 1}) as engine:
         fresh_view(engine)
         monkeypatch.setattr(Stream, "mine", lambda *given, **named: may_mine.wait(30) and mine(*given, **named))
-        monkeypatch.setattr(Miner, "is_busy", property(lambda miner: is_busy(miner) and not is_waiting.set()))
+        monkeypatch.setattr(MiningLoop, "is_busy", property(lambda miner: is_busy(miner) and not is_waiting.set()))
         if is_stale:
             engine.pause()
         engine.submit(b"a b\n", "small.dat", origin="test").result(30)
@@ -73,14 +74,14 @@ def test_a_delivery_that_might_not_fit_waits_for_the_search_to_end(tmp_path, mon
 
 
 def test_a_file_counts_once_even_if_its_first_hashing_fails(engine, monkeypatch):
-    failures, recognise = [OSError(errno.EMFILE, "Too many open files")], parcel.recognise
+    failures, recognise = [OSError(errno.EMFILE, "Too many open files")], submission.recognise
 
     def failing_once(*given):
         if failures:
             raise failures.pop()
         return recognise(*given)
 
-    monkeypatch.setattr(parcel, "recognise", failing_once)
+    monkeypatch.setattr(submission, "recognise", failing_once)
     receipts = [push(engine, b"a b c\n" * 20_000, "day.dat", as_file=True) for _ in range(2)]
     assert (failures, [receipt.duplicate for receipt in receipts]) == ([], [False, True])
 
@@ -252,12 +253,12 @@ def test_a_stopped_engine_refuses(engine):
 
 
 def test_a_delivery_that_meets_a_bug_is_rejected_and_those_beside_it_count(engine, monkeypatch):
-    count_once = books.count_once
+    count_once = writer.count_once
 
     def faulty(delivery, name, *rest, **terms):
         return 1 / 0 if name == "3.txt" else count_once(delivery, name, *rest, **terms)
 
-    monkeypatch.setattr(books, "count_once", faulty)
+    monkeypatch.setattr(writer, "count_once", faulty)
     with engine._intake.interlude():  # so that they share a transaction
         futures = [engine.submit(b"a b:3:1 2\n", f"{number}.txt", origin="test") for number in range(6)]
     with pytest.raises(BadInput, match="ZeroDivisionError"):

@@ -13,8 +13,10 @@ from basketd.errors import BadInput
 from basketd.limits import MIB
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import attempts, intake, kernels, miner, saver
+from basketd_daemon.engine import intake, kernels, mining
 from basketd_daemon.engine.errors import NeedsConsent
+from basketd_daemon.engine.shared import attempts
+from basketd_daemon.engine.storage import checkpointer
 from basketd_store import records
 from basketd_store.backups import back_up
 from basketd_store.errors import Damaged, Locked
@@ -45,7 +47,7 @@ def manifests(state):
 
 
 def test_a_restart_after_a_clean_stop_mines_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(miner, "STOP_GRACE", PATIENCE)  # a search that is cancelled would be run again
+    monkeypatch.setattr(mining, "STOP_GRACE", PATIENCE)  # a search that is cancelled would be run again
     with started(tmp_path) as engine:
         for baskets in BATCHES:
             engine.submit(spmf(baskets), "x.txt", origin="test").result()
@@ -251,7 +253,7 @@ def test_a_checkpoint_that_was_held_off_is_tried_again_unasked(tmp_path, monkeyp
     fill(tmp_path)
     for _ in range(attempts.DEATHS_ALLOWED):
         attempts.Attempt(tmp_path, "checkpoint").begin()
-    monkeypatch.setattr(saver, "HELD_SECONDS", 0.1)
+    monkeypatch.setattr(checkpointer, "HELD_SECONDS", 0.1)
     with started(tmp_path) as engine:
         eventually(lambda: engine.health().checkpoints == 1 and engine.health().checkpoint_error is None)
         assert attempts.Attempt(tmp_path, "checkpoint").deaths == 0
@@ -294,7 +296,7 @@ def test_a_failure_in_mining_is_marked_and_passes(tmp_path, monkeypatch):
 
 def test_a_stuck_thread_is_reported(tmp_path, monkeypatch):
     go_on = threading.Event()
-    monkeypatch.setattr(miner, "LOADING_SECONDS", 0.01)
+    monkeypatch.setattr(mining, "LOADING_SECONDS", 0.01)
     with started(tmp_path) as engine:
         monkeypatch.setattr(Stream, "add", lambda *_: go_on.wait(20))
         engine.submit(b"a\n", "x.txt", origin="test")
@@ -333,7 +335,7 @@ def test_over_budget_one_miner_is_stale_until_it_can_catch_up(tmp_path):
 
 
 def test_the_other_miner_answers_before_a_hopeless_search_is_tried_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(miner, "RETRY_FACTOR", 0)
+    monkeypatch.setattr(mining, "RETRY_FACTOR", 0)
     with started(tmp_path, TIGHT, min_support=290, min_utility=1) as engine:
         push(engine, dense(1))
         engine.pause()
@@ -345,7 +347,7 @@ def test_the_other_miner_answers_before_a_hopeless_search_is_tried_again(tmp_pat
 
 
 def test_stop_interrupts_a_search_and_loses_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(miner, "STOP_GRACE", 0.05)
+    monkeypatch.setattr(mining, "STOP_GRACE", 0.05)
     with started(tmp_path, {"search_seconds": 3600}, min_support=290, min_utility=1) as engine:
         engine.submit(spmf(dense(1)), "x.txt", origin="test").result()
     assert engine.view.seq == 0

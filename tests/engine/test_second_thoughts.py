@@ -9,9 +9,9 @@ import pytest
 from basketd.errors import BadInput, Conflict
 from basketd.settings.mining import DAY, Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine.attempts import Attempt
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
-from basketd_daemon.engine.replay import replay
+from basketd_daemon.engine.shared.attempts import Attempt
+from basketd_daemon.replay import replay
 from basketd_store import log
 from basketd_store.errors import Damaged
 from tests.daemons import eventually
@@ -383,7 +383,7 @@ def test_a_checkpoint_that_fails_is_a_problem_until_one_succeeds(tmp_path, monke
     with started(tmp_path) as engine:
         push(engine, BATCHES[0])
         with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
-            patched.setattr("basketd_daemon.engine.saver.chains_of", lambda _: 1 / 0)
+            patched.setattr("basketd_daemon.engine.storage.checkpointer.chains_of", lambda _: 1 / 0)
             engine.checkpoint()
         assert "ZeroDivisionError" in engine.health().checkpoint_error
         engine.checkpoint()

@@ -54,8 +54,8 @@ import threading
 from basketd import limits
 from basketd.stream import stream
 from basketd_cli.main import main
-from basketd_daemon.engine import miner
-add, miner.LOADING_SECONDS, limits.CLIENT_SILENCE_SECONDS = stream.Stream.add, 0.1, 1.5
+from basketd_daemon.engine import mining
+add, mining.LOADING_SECONDS, limits.CLIENT_SILENCE_SECONDS = stream.Stream.add, 0.1, 1.5
 stream.Stream.add = lambda self, new: threading.Event().wait() if "hang" in new.baskets.ids else add(self, new)
 main()
 """

@@ -123,3 +123,9 @@ class Folder:
         except FileNotFoundError:
             return False
         return True
+
+
+def ages_in_done(watched: Path) -> list[float]:
+    with suppress(OSError), Folder.at(watched / DONE, os.O_NOFOLLOW) as done:
+        return [age for _, age in done.ages()]
+    return []

@@ -18,19 +18,27 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import BEHIND
-from basketd_daemon.engine import kernels, retraction, retuning, verification
-from basketd_daemon.engine.attempts import HELD_SECONDS, KILLED_LOADING, KILLED_SEARCHING, Attempt, forget_attempts
-from basketd_daemon.engine.context import Context
+from basketd_daemon.engine import kernels
 from basketd_daemon.engine.errors import Stopped
-from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
-from basketd_daemon.engine.loading import Loader, Progress
-from basketd_daemon.engine.miner import Miner
+from basketd_daemon.engine.ledger import retraction
+from basketd_daemon.engine.ledger.submission import Receipt, Submission
+from basketd_daemon.engine.mining import MiningLoop
 from basketd_daemon.engine.options import EngineOptions
-from basketd_daemon.engine.parcel import Parcel, Receipt
 from basketd_daemon.engine.recorder import Recorder
-from basketd_daemon.engine.saver import Saver
-from basketd_daemon.engine.view import View
+from basketd_daemon.engine.shared.attempts import (
+    HELD_SECONDS,
+    KILLED_LOADING,
+    KILLED_SEARCHING,
+    Attempt,
+    forget_attempts,
+)
+from basketd_daemon.engine.shared.context import Context
+from basketd_daemon.engine.shared.health import Health
+from basketd_daemon.engine.shared.view import View
+from basketd_daemon.engine.storage import retuning, verification
+from basketd_daemon.engine.storage.checkpointer import Checkpointer
+from basketd_daemon.engine.storage.loading import Loader, Progress
 from basketd_store import changes, checkpoints, facts, ledger
 from basketd_store.database import FILE_NAME
 from basketd_store.errors import Damaged, StorageFailed
@@ -52,10 +60,10 @@ class Engine:
         """`yes`: start even if these settings discard stored data."""
         self._context = context = Context(state, mining, reading, options or EngineOptions())
         self._yes = yes
-        self._saver = Saver(context)
-        self._miner = Miner(context, self._saver)
+        self._checkpointer = Checkpointer(context)
+        self._miner = MiningLoop(context, self._checkpointer)
         self._intake = Intake(context, self._miner)
-        self._saver.interlude = self._intake.interlude
+        self._checkpointer.interlude = self._intake.interlude
         self._recorder = Recorder(context)
         self._lock: BinaryIO | None = None
         self._lifecycle = threading.RLock()
@@ -91,12 +99,12 @@ class Engine:
         for budget in self._verifying:
             budget.cancel()
         with self._lifecycle:
-            self._context.pulse.retire()
+            self._context.watchdog.retire()
             self._intake.stop()
             self._miner.stop()
             self._context.publisher.close()
             self._recorder.stop()
-            self._saver.close()
+            self._checkpointer.close()
             self._opened.close()
             if self._lock is not None:
                 forget_attempts(self._context.state)
@@ -186,7 +194,7 @@ class Engine:
                 self._miner.hold_off(HELD_SECONDS, reason)
             self._miner.first_search.add_done_callback(lambda _: searching.end())
             self._miner.first_search.add_done_callback(lambda _: self._loading.end())
-            self._saver.hold_off_if_deadly()
+            self._checkpointer.hold_off_if_deadly()
             self._recorder.start()
             self._intake.start()
             self._miner.start()
@@ -199,10 +207,10 @@ class Engine:
         self._check_not_stopping()
 
     def submit(self, source: bytes | Path, name: str, *, origin: str, **terms: Any) -> Future[Receipt]:
-        """The future is done once the delivery is on disk, or refused. `terms` are the optional fields of `Parcel`."""
-        parcel = Parcel(source, name, origin, **terms)
-        self._intake.submit(parcel)
-        return parcel.future
+        """The future is done once the delivery is on disk, or refused. `terms` are fields of `Submission`."""
+        submission = Submission(source, name, origin, **terms)
+        self._intake.submit(submission)
+        return submission.future
 
     def reject(self, name: str, reason: str, origin: str) -> None:
         """Put in the ledger a file that could not even be handed in."""
@@ -231,7 +239,7 @@ class Engine:
         return copy(self._context.health)
 
     def hung(self) -> str | None:
-        return self._context.pulse.hung()
+        return self._context.watchdog.hung()
 
     def stored_bytes(self) -> int:
         size = 0
@@ -248,7 +256,7 @@ class Engine:
         self._miner.resume()
 
     def checkpoint(self) -> dict[str, Any]:
-        self._saver.try_again()
+        self._checkpointer.try_again()
         return self._miner.checkpoint().result()
 
     def describe_checkpoint(self) -> dict[str, Any] | None:
@@ -312,7 +320,7 @@ class Engine:
         """Damage to a checkpoint is mended on the way, while all that it held is still in memory."""
         database, budget = self._context.database, self._context.options.budget()
         if damage := problems_in(database):
-            self._saver.afresh = True
+            self._checkpointer.afresh = True
             with suppress(BasketdError):
                 self.checkpoint()
         left = problems_in(database) if damage else []

@@ -20,13 +20,13 @@ from basketd.errors import BadInput, BasketdError
 from basketd.reading.formats.cells import release_memory
 from basketd.sales import money
 from basketd.sales.baskets import Batches
-from basketd_daemon.engine import identity
-from basketd_daemon.engine.attempts import DEATHS_ALLOWED, Attempt
-from basketd_daemon.engine.books import Books, rehearse
-from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Busy, Stopped
-from basketd_daemon.engine.miner import Miner
-from basketd_daemon.engine.parcel import Parcel, Receipt
+from basketd_daemon.engine.ledger import identity
+from basketd_daemon.engine.ledger.submission import Receipt, Submission
+from basketd_daemon.engine.ledger.writer import LedgerWriter, rehearse
+from basketd_daemon.engine.mining import MiningLoop
+from basketd_daemon.engine.shared.attempts import DEATHS_ALLOWED, Attempt
+from basketd_daemon.engine.shared.context import Context
 from basketd_daemon.memory import room_under
 from basketd_store import facts, ledger
 from basketd_store.database import explained
@@ -45,13 +45,13 @@ PROBE_SECONDS = 1.0  # how often a failing disk is tried again
 
 
 class Intake:
-    def __init__(self, context: Context, miner: Miner) -> None:
+    def __init__(self, context: Context, miner: MiningLoop) -> None:
         self._context, self._miner = context, miner
-        self._ahead: SimpleQueue[Parcel | None] = SimpleQueue()
-        self._ready: deque[Parcel] = deque()
+        self._ahead: SimpleQueue[Submission | None] = SimpleQueue()
+        self._ready: deque[Submission] = deque()
         self._wake = threading.Condition()
         self._turn = threading.Lock()  # held for each transaction that touches the books
-        self._books: Books | None = None
+        self._books: LedgerWriter | None = None
         self._waiting = self._waiting_bytes = self._failures = 0
         self._open = False
 
@@ -64,8 +64,8 @@ class Intake:
         self._context.database.reserve_wal()
         rehearse(self._context)
         self._open = True
-        self._context.pulse.spawn("reading", self._read_ahead)
-        self._writer = self._context.pulse.spawn("intake", self._write)
+        self._context.watchdog.spawn("reading", self._read_ahead)
+        self._writer = self._context.watchdog.spawn("intake", self._write)
 
     def stop(self) -> None:
         """The transaction under way ends. What has not begun is refused, and can be sent again."""
@@ -76,22 +76,24 @@ class Intake:
             self._ahead.put(None)
             self._writer.join()
 
-    def submit(self, parcel: Parcel) -> None:
-        parcel.future.set_running_or_notify_cancel()
+    def submit(self, submission: Submission) -> None:
+        submission.future.set_running_or_notify_cancel()
         try:
             with explained(self._context.state):
-                parcel.size = len(parcel.source) if isinstance(parcel.source, bytes) else parcel.source.stat().st_size
-            is_large = self._is_large(parcel)
+                submission.size = (
+                    len(submission.source) if isinstance(submission.source, bytes) else submission.source.stat().st_size
+                )
+            is_large = self._is_large(submission)
             with self._wake:
-                self._check_room(parcel)
-                self._waiting, self._waiting_bytes = self._waiting + 1, self._waiting_bytes + parcel.size
-                parcel.failures_before = self._failures
-                if parcel.as_file or is_large:
-                    self._ahead.put(parcel)
+                self._check_room(submission)
+                self._waiting, self._waiting_bytes = self._waiting + 1, self._waiting_bytes + submission.size
+                submission.failures_before = self._failures
+                if submission.as_file or is_large:
+                    self._ahead.put(submission)
                 else:
-                    self._enqueue(parcel)
+                    self._enqueue(submission)
         except BasketdError as error:
-            parcel.future.set_exception(error)
+            submission.future.set_exception(error)
 
     @contextmanager
     def interlude(self) -> Iterator[sa.Connection]:
@@ -100,82 +102,82 @@ class Intake:
             books, self._books = self._books, None
             with self._context.database.writing() as connection:
                 yield connection
-                books = books or Books(self._context, connection)
+                books = books or LedgerWriter(self._context, connection)
                 books.refresh()
             self._books, self._context.health.rejections = books, books.rejections
             self._miner.expect(books.facts.generation)
 
-    def _check_room(self, parcel: Parcel) -> None:
+    def _check_room(self, submission: Submission) -> None:
         if not self._open:
             raise Stopped("The daemon is not taking deliveries: it is starting or stopping. Send it again.")
-        if parcel.origin == "directory":  # it bounds itself, and waits its turn so that files stay in order
+        if submission.origin == "directory":  # it bounds itself, and waits its turn so that files stay in order
             return
         is_full = self._waiting >= limits.BACKLOG_DELIVERIES or self._waiting_bytes > limits.BACKLOG_BYTES
         if is_full or self._miner.is_full:
-            raise Busy(f"{parcel.name} was not counted, because the backlog is full. Send it again in a moment.")
+            raise Busy(f"{submission.name} was not counted, because the backlog is full. Send it again in a moment.")
 
-    def _enqueue(self, parcel: Parcel) -> None:
+    def _enqueue(self, submission: Submission) -> None:
         with self._wake:
             if self._open:
-                self._ready.append(parcel)
+                self._ready.append(submission)
                 self._wake.notify()
                 return
-        self._answer(parcel, Stopped("The daemon is stopping. Nothing was counted; send it again."))
+        self._answer(submission, Stopped("The daemon is stopping. Nothing was counted; send it again."))
 
-    def _answer(self, parcel: Parcel, outcome: Receipt | Exception) -> None:
+    def _answer(self, submission: Submission, outcome: Receipt | Exception) -> None:
         with self._wake:
-            self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - parcel.size
+            self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - submission.size
         if isinstance(outcome, Receipt):
-            parcel.future.set_result(outcome)
+            submission.future.set_result(outcome)
         else:
-            parcel.future.set_exception(outcome)
+            submission.future.set_exception(outcome)
 
     def _read_ahead(self) -> None:
-        while (parcel := self._ahead.get()) is not None:
+        while (submission := self._ahead.get()) is not None:
             while self._open and self._miner.is_full:
                 time.sleep(0.05)
-            if self._open and self._is_large(parcel):
-                self._see_through(parcel)
+            if self._open and self._is_large(submission):
+                self._see_through(submission)
             else:
-                self._enqueue(parcel)
-            del parcel
+                self._enqueue(submission)
+            del submission
 
-    def _see_through(self, parcel: Parcel) -> None:
+    def _see_through(self, submission: Submission) -> None:
         """One at a time, so that only one is in memory. One that keeps getting the process killed is rejected."""
-        attempt = Attempt(self._context.state, f"{(parcel.identity or b'').hex()}-{parcel.size}")
-        self._make_room(parcel)
+        attempt = Attempt(self._context.state, f"{(submission.identity or b'').hex()}-{submission.size}")
+        self._make_room(submission)
         if attempt.begin():
-            with self._context.pulse.within(_allowance(parcel.size), "reading a delivery"):
-                self._prepare(parcel)
+            with self._context.watchdog.within(_allowance(submission.size), "reading a delivery"):
+                self._prepare(submission)
         else:
-            parcel.refusal = (
-                f"{parcel.name}: the daemon was killed {DEATHS_ALLOWED} times while it took this in, perhaps for want "
-                "of memory. Nothing from it was counted. Deliver it in parts, or give the daemon more memory."
+            submission.refusal = (
+                f"{submission.name}: the daemon was killed {DEATHS_ALLOWED} times while it took this in, perhaps "
+                "for want of memory. Nothing from it was counted. Deliver it in parts, or give the daemon more memory."
             )
-        self._enqueue(parcel)
-        parcel.future.exception()
+        self._enqueue(submission)
+        submission.future.exception()
         attempt.end()
 
-    def _prepare(self, parcel: Parcel) -> None:
+    def _prepare(self, submission: Submission) -> None:
         with suppress(BasketdError, OSError):  # the transaction meets the same error, and answers it
             with self._context.database.reading() as connection:
                 stored, known = facts.read(connection), identity.Known()
-                if parcel.replace is None:
-                    known = identity.look_up(connection, parcel, stored.forgotten_until)
+                if submission.replace is None:
+                    known = identity.look_up(connection, submission, stored.forgotten_until)
             if known.twin is None:
-                parcel.read(self._context.reading, stored.layout, known.skip, self._context.options)
+                submission.read(self._context.reading, stored.layout, known.skip, self._context.options)
 
-    def _is_large(self, parcel: Parcel) -> bool:
-        if parcel.size <= SMALL_FILE_BYTES:
+    def _is_large(self, submission: Submission) -> bool:
+        if submission.size <= SMALL_FILE_BYTES:
             return False
-        return parcel.as_file or parcel.size > SMALL_BYTES or self._might_not_fit(parcel)
+        return submission.as_file or submission.size > SMALL_BYTES or self._might_not_fit(submission)
 
-    def _might_not_fit(self, parcel: Parcel) -> bool:
-        return parcel.size * MOST_GROWTH > room_under(self._context.options.memory)
+    def _might_not_fit(self, submission: Submission) -> bool:
+        return submission.size * MOST_GROWTH > room_under(self._context.options.memory)
 
-    def _make_room(self, parcel: Parcel) -> None:
+    def _make_room(self, submission: Submission) -> None:
         """It is not to be refused for memory that a search, a rebuild or a checkpoint is about to give back."""
-        if self._might_not_fit(parcel):
+        if self._might_not_fit(submission):
             deadline = time.monotonic() + ROOM_SECONDS
             while self._open and self._miner.is_busy and time.monotonic() < deadline:
                 time.sleep(0.01)
@@ -184,7 +186,7 @@ class Intake:
     def _write(self) -> None:
         while self._open:
             if group := self._next_group():
-                with self._context.pulse.within(_allowance(group[0].size), "storing a delivery"):
+                with self._context.watchdog.within(_allowance(group[0].size), "storing a delivery"):
                     self._settle(group)
                 del group
             elif self._context.health.storage_error:
@@ -192,12 +194,12 @@ class Intake:
         while self._ready:
             self._enqueue(self._ready.popleft())
 
-    def _next_group(self) -> list[Parcel]:
+    def _next_group(self) -> list[Submission]:
         """A replacement or a large delivery goes alone."""
         with self._wake:
             if self._open and not self._ready:
                 self._wake.wait(PROBE_SECONDS)
-            group: list[Parcel] = []
+            group: list[Submission] = []
             size = 0
             while self._open and self._ready and len(group) < GROUP_DELIVERIES:
                 size += self._ready[0].size
@@ -206,39 +208,43 @@ class Intake:
                 group.append(self._ready.popleft())
             return group
 
-    def _settle(self, group: list[Parcel]) -> None:
+    def _settle(self, group: list[Submission]) -> None:
         in_turn = []
-        for parcel in group:
-            if parcel.origin == "directory" and parcel.failures_before != self._failures:
-                self._answer(parcel, StorageFailed(f"{parcel.name} waits for the files before it to be stored."))
+        for submission in group:
+            if submission.origin == "directory" and submission.failures_before != self._failures:
+                self._answer(
+                    submission, StorageFailed(f"{submission.name} waits for the files before it to be stored.")
+                )
             else:
-                in_turn.append(parcel)
+                in_turn.append(submission)
         if not in_turn:
             return
         outcomes = self._commit(in_turn)
         if isinstance(outcomes, list):
-            for parcel, outcome in zip(in_turn, outcomes, strict=True):
-                self._answer(parcel, outcome)
+            for submission, outcome in zip(in_turn, outcomes, strict=True):
+                self._answer(submission, outcome)
         else:
             self._recover(in_turn, outcomes)
 
-    def _recover(self, group: list[Parcel], error: Exception) -> None:
+    def _recover(self, group: list[Submission], error: Exception) -> None:
         """A fault of our own would come again at every try, and hold up the files behind. So its cause is rejected."""
-        for parcel in group:
-            if isinstance(error, BasketdError) or (len(group) == 1 and parcel.refusal):
-                self._answer(parcel, error)
+        for submission in group:
+            if isinstance(error, BasketdError) or (len(group) == 1 and submission.refusal):
+                self._answer(submission, error)
                 continue
             if len(group) == 1:
-                parcel.refusal = f"{parcel.name} could not be stored ({error!r}), and was not counted. Report this bug."
-            self._settle([parcel])
+                submission.refusal = (
+                    f"{submission.name} could not be stored ({error!r}), and was not counted. Report this bug."
+                )
+            self._settle([submission])
 
-    def _commit(self, group: list[Parcel]) -> list[Receipt | BadInput] | Exception:
+    def _commit(self, group: list[Submission]) -> list[Receipt | BadInput] | Exception:
         """Each delivery's outcome, or the error that rolled all of them back."""
         with self._turn, nullcontext() if group[0].replace is None else self._context.reshaping:
             try:
                 with self._context.database.writing() as connection:
-                    books = self._books = self._books or Books(self._context, connection)
-                    outcomes = [books.enter(parcel) for parcel in group]
+                    books = self._books = self._books or LedgerWriter(self._context, connection)
+                    outcomes = [books.enter(submission) for submission in group]
                     batches = books.close()
             except Exception as error:
                 self._books = None
@@ -257,7 +263,7 @@ class Intake:
             logger.exception("Storing a delivery failed.")
         return error
 
-    def _hand_on(self, books: Books, batches: Batches | None) -> None:
+    def _hand_on(self, books: LedgerWriter, batches: Batches | None) -> None:
         entries, books.entries = books.entries, []
         health = self._context.health
         health.accepted_seq, health.rejections = books.next_seq - 1, books.rejections
@@ -272,16 +278,16 @@ class Intake:
             if entry.number % TIDY_DELIVERIES == 0:
                 self._miner.checkpoint()
 
-    def _tally(self, group: list[Parcel], outcomes: list[Receipt | BadInput]) -> None:
+    def _tally(self, group: list[Submission], outcomes: list[Receipt | BadInput]) -> None:
         health = self._context.health
-        for parcel, outcome in zip(group, outcomes, strict=True):
+        for submission, outcome in zip(group, outcomes, strict=True):
             if isinstance(outcome, BadInput):
                 continue
             if not (outcome.duplicate and (outcome.baskets or outcome.repeats)):  # a dead till's last export, again
-                health.last_delivery = parcel.arrival
+                health.last_delivery = submission.arrival
             if outcome.duplicate:
                 health.duplicates += 1
-                logger.info("%s is a duplicate of delivery %d.", parcel.name, outcome.delivery)
+                logger.info("%s is a duplicate of delivery %d.", submission.name, outcome.delivery)
 
     def _report(self, entry: Entry) -> None:
         health, name = self._context.health, entry.name.decode(errors="replace")

@@ -1,7 +1,7 @@
 """What the engine may spend and how long it keeps things. None of it changes an answer."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from basketd.limits import MIB
 from basketd.numeric.budget import Budget
@@ -20,7 +20,7 @@ class EngineOptions:
     keep_baskets: int = 200_000  # kept in full even once they have left the window, so that it can be widened
     keep_changes: int = 1000  # records of what entered and left
     keep_done: Duration | None = None  # the directory's thread deletes; the engine only asks for consent
-    watch: Path | None = None
+    ages_in_done: Callable[[], Iterable[float]] = tuple  # in seconds, to tell what a shorter `keep_done` deletes
     checkpoint_seconds: float = 300
     checkpoint_batches: int = 5000
     checkpoint_baskets: int = 200_000

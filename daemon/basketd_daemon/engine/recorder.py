@@ -8,8 +8,8 @@ import time
 
 from basketd.queries.changes import Members, between, members_of
 from basketd.queries.standings import UNSEEN, advanced
-from basketd_daemon.engine.context import Context
-from basketd_daemon.engine.view import Subscribers, View
+from basketd_daemon.engine.shared.context import Context
+from basketd_daemon.engine.shared.view import Subscribers, View
 from basketd_store import changes, facts
 from basketd_store.changes import Change
 from basketd_store.errors import StorageFailed
@@ -48,7 +48,7 @@ class Recorder:
         is_recorded = (view.generation, view.seq) == self._until
         self._loaded = view if is_recorded else None  # becomes the base on the thread, so that the start is not held up
         self._context.publisher.subscribers.add(self._note)
-        self._thread = self._context.pulse.spawn("changes", self._run)
+        self._thread = self._context.watchdog.spawn("changes", self._run)
 
     def stop(self) -> None:
         self._stopping.set()

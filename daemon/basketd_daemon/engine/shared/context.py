@@ -7,9 +7,9 @@ from pathlib import Path
 
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
-from basketd_daemon.engine.health import Health, Pulse
 from basketd_daemon.engine.options import EngineOptions
-from basketd_daemon.engine.view import Publisher
+from basketd_daemon.engine.shared.health import Health, Watchdog
+from basketd_daemon.engine.shared.view import Publisher
 from basketd_store.database import Database
 
 logger = logging.getLogger("basketd.engine")
@@ -22,7 +22,7 @@ class Context:
     reading: Reading
     options: EngineOptions
     health: Health = field(default_factory=Health)
-    pulse: Pulse = field(default_factory=Pulse)
+    watchdog: Watchdog = field(default_factory=Watchdog)
     publisher: Publisher = field(default_factory=Publisher)
     # Held by whoever removes entries from the log, or changes what it must keep. Taken before the database's lock.
     reshaping: threading.RLock = field(default_factory=threading.RLock)

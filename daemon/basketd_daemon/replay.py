@@ -8,8 +8,8 @@ from basketd.settings.mining import DAY, Mining
 from basketd.settings.reading import Reading
 from basketd_daemon.directory.names import original_name
 from basketd_daemon.engine.engine import Engine
+from basketd_daemon.engine.ledger.submission import Receipt
 from basketd_daemon.engine.options import KEEP_ALL
-from basketd_daemon.engine.parcel import Receipt
 from basketd_store import facts
 from basketd_store.backups import cut_off
 from basketd_store.database import FILE_NAME, Reader

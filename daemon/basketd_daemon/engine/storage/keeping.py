@@ -1,9 +1,7 @@
 """Change how much is kept: the settings are noted in the store, so that a restart too can tell what a change loses."""
 
 import math
-import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -11,9 +9,8 @@ import sqlalchemy as sa
 from basketd.output.text import counted
 from basketd.settings.amounts import Duration
 from basketd.settings.mining import Mining, parse_span
-from basketd_daemon.directory.folder import DONE, Folder
-from basketd_daemon.engine import retention
 from basketd_daemon.engine.options import KEEP_ALL, EngineOptions
+from basketd_daemon.engine.storage import retention
 from basketd_store import changes, facts, ledger, log
 from basketd_store.facts import Facts
 
@@ -35,7 +32,7 @@ def losses(connection: sa.Connection, known: Facts, mining: Mining, new: EngineO
     if (lost := min(changes.count(connection), old.keep_changes) - new.keep_changes) > 0:
         yield f"--keep-changes {new.keep_changes} would discard {counted(lost, 'record')} of `basketd changes`."
     if lost := _deleted(old, new):
-        yield f"--keep-done {new.keep_done} would delete {counted(lost, 'file')} in {DONE}/."
+        yield f"--keep-done {new.keep_done} would delete {counted(lost, 'file')} in done/."
 
 
 def utilities_lost(
@@ -72,7 +69,6 @@ def _forgotten(connection: sa.Connection, known: Facts, mining: Mining, old: Eng
 
 def _deleted(old: EngineOptions, new: EngineOptions) -> int:
     longest = old.keep_done or math.inf
-    if new.watch and new.keep_done and new.keep_done < longest:
-        with suppress(OSError), Folder.at(new.watch / DONE, os.O_NOFOLLOW) as done:
-            return sum(new.keep_done < age <= longest for _, age in done.ages())
+    if new.keep_done and new.keep_done < longest:
+        return sum(new.keep_done < age <= longest for age in new.ages_in_done())
     return 0

@@ -13,10 +13,10 @@ from basketd.errors import Cancelled
 from basketd.numeric.budget import Budget
 from basketd.sales.baskets import Batches
 from basketd.stream.stream import Stream
-from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Stopped
-from basketd_daemon.engine.loading import Loader, Progress
-from basketd_daemon.engine.saver import Report, Saver
+from basketd_daemon.engine.shared.context import Context
+from basketd_daemon.engine.storage.checkpointer import Checkpointer, Report
+from basketd_daemon.engine.storage.loading import Loader, Progress
 from basketd_store import facts
 
 logger = logging.getLogger("basketd.engine")
@@ -29,9 +29,9 @@ LOADING_SECONDS = 1800
 NEVER = math.inf
 
 
-class Miner:
-    def __init__(self, context: Context, saver: Saver) -> None:
-        self._context, self._saver, self._publisher = context, saver, context.publisher
+class MiningLoop:
+    def __init__(self, context: Context, checkpointer: Checkpointer) -> None:
+        self._context, self._checkpointer, self._publisher = context, checkpointer, context.publisher
         self.first_search: Future[None] = Future()  # done once it has ended, one way or another
         self._wake = threading.Condition()
         self._thread: threading.Thread | None = None
@@ -54,19 +54,19 @@ class Miner:
     def load(self, progress: Progress) -> None:
         """Take the stream from the store."""
         self._stream = None
-        self._saver.finish()
+        self._checkpointer.finish()
         with self._context.database.reading() as connection:
             loader = Loader(connection, progress, self._context.state)
             loaded = loader.load()
         for damage in loaded.damage:
             logger.warning("Damage was found and made good from other stored data: %s.", damage)
             self._context.health.notes += (f"Damage was found and made good from other stored data: {damage}.",)
-        self._saver.build_on(loaded.basis)
+        self._checkpointer.build_on(loaded.basis)
         self._stream, self._mining, self._seq = loaded.stream, loader.mining, loader.seq
         self._generation, self._unmined, self._retry_at = loader.facts.generation, True, NEVER
         tail = loader.seq - (loaded.basis.seq if loaded.basis else 0)
         if tail or loaded.is_rebuilt or loaded.damage:
-            self._saver.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
+            self._checkpointer.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
 
     def show_loaded(self) -> None:
         """Where nothing could be loaded, the answers are empty and of generation 0."""
@@ -76,7 +76,7 @@ class Miner:
         self._publisher.hold("behind", "Catching up with the stored batches.")
 
     def start(self) -> None:
-        self._thread = self._context.pulse.spawn("mining", self._run)
+        self._thread = self._context.watchdog.spawn("mining", self._run)
 
     def stop(self) -> None:
         """Ends with a checkpoint, unless the last one has everything."""
@@ -99,7 +99,7 @@ class Miner:
         """Whether it is at work or about to be, or a checkpoint is being written."""
         with self._wake:
             is_wanted = bool(self._pending) or self._next_turn() <= time.monotonic()
-            return self._is_turning or is_wanted or self._saver.is_writing
+            return self._is_turning or is_wanted or self._checkpointer.is_writing
 
     def add(self, batches: Batches) -> None:
         health = self._context.health
@@ -176,7 +176,7 @@ class Miner:
                 self._turn(budget, requests, may_work=may_work, stopping=stopping)
             except Exception as error:
                 self._fail(error, requests)
-        self._saver.finish()
+        self._checkpointer.finish()
         self._end_first_search()
 
     def _end_first_search(self) -> None:
@@ -188,7 +188,7 @@ class Miner:
             return 0
         if self._stream is None or self._generation != self._wanted_generation:
             return 0 if self._pending else self._held_until
-        turns = [self._saver.due]
+        turns = [self._checkpointer.due]
         if self._pending:  # while nobody waits, mining takes at most half the time and leaves the rest to the intake
             turns.append(0 if self._publisher.is_awaited or self.is_full else self._rest_until)
         if not self._context.health.paused:
@@ -227,7 +227,7 @@ class Miner:
                 shown = time.monotonic()
                 self._publisher.hold("rebuilding", f"Rebuilding from stored data: {done:,} of {total:,} baskets read.")
 
-        with self._context.pulse.within(LOADING_SECONDS, "rebuilding"):
+        with self._context.watchdog.within(LOADING_SECONDS, "rebuilding"):
             self.load(progress)
         self._publisher.hold("rebuilding", "Rebuilding from stored data: all baskets are read, and being mined.")
 
@@ -244,14 +244,14 @@ class Miner:
                 return
             pending = [batches for batches in self._take_pending() if batches.table["seq"][0] > self._seq]
         for batches in pending:
-            with self._context.pulse.within(LOADING_SECONDS, "adding a batch"):
+            with self._context.watchdog.within(LOADING_SECONDS, "adding a batch"):
                 self._stream.add(batches)
             self._seq, self._unmined, self._retry_is_news = int(batches.table["seq"][-1]), True, True
-            self._saver.note(len(batches.table), len(batches.baskets))
+            self._checkpointer.note(len(batches.table), len(batches.baskets))
 
     def _search(self, stream: Stream, budget: Budget, *, retry: bool) -> None:
         began, searches, health = time.monotonic(), stream.searches, self._context.health
-        with self._context.pulse.within(3 * self._context.options.search_seconds + 120, "the search"):
+        with self._context.watchdog.within(3 * self._context.options.search_seconds + 120, "the search"):
             snapshot = stream.mine(budget, retry=retry)
         ended = time.monotonic()
         self._failures, self._rest_until = 0, ended + min(ended - began, LONGEST_REST)
@@ -261,7 +261,7 @@ class Miner:
             for reason in snapshot.stale.values():
                 logger.warning("%s", reason)
         if stream.searches != searches:
-            self._saver.note()
+            self._checkpointer.note()
             health.searches += stream.searches - searches
             health.last_search_seconds = ended - began
             health.search_seconds += ended - began
@@ -282,11 +282,11 @@ class Miner:
                 )
             return
         if stopping:
-            self._saver.finish()
+            self._checkpointer.finish()
             if not requests and self._publisher.view.generation < self._generation:
                 return  # a rebuild has no answers yet, and the next start can serve the last checkpoint's
-        if requests or self._saver.due < (NEVER if stopping else time.monotonic()):
-            job = self._saver.save(self._stream.export, self._seq, self._generation, self._mining)
+        if requests or self._checkpointer.due < (NEVER if stopping else time.monotonic()):
+            job = self._checkpointer.save(self._stream.export, self._seq, self._generation, self._mining)
             job.add_done_callback(lambda job: self._saved(job, requests))
 
     def _saved(self, job: Future[Report], requests: list[Future[Report]]) -> None:

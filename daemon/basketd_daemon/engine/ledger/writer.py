@@ -16,17 +16,17 @@ from basketd.ledger.receipts import Counted, count_once
 from basketd.limits import TOTAL_UTILITY
 from basketd.sales.baskets import Batches, Delivery
 from basketd.sales.batching import pack
-from basketd_daemon.engine import bad_rows, identity
-from basketd_daemon.engine.context import Context
-from basketd_daemon.engine.parcel import Parcel, Receipt, name_bytes
-from basketd_daemon.engine.retraction import find_counted, take_back
+from basketd_daemon.engine.ledger import bad_rows, identity
+from basketd_daemon.engine.ledger.retraction import find_counted, take_back
+from basketd_daemon.engine.ledger.submission import Receipt, Submission, name_bytes
+from basketd_daemon.engine.shared.context import Context
 from basketd_store import facts, ledger, log
 from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.ledger import Entry
 from basketd_store.receipts import StoredLedger
 
 
-class Books:
+class LedgerWriter:
     """It mirrors the store as of the open transaction, so it must be dropped when one is rolled back."""
 
     def __init__(self, context: Context, connection: sa.Connection) -> None:
@@ -46,19 +46,19 @@ class Books:
         if (old.generation, old.forgotten_days) != (self.facts.generation, self.facts.forgotten_days):
             self._receipts = StoredLedger(self._connection)
 
-    def enter(self, parcel: Parcel) -> Receipt | BadInput:
+    def enter(self, submission: Submission) -> Receipt | BadInput:
         """Count a delivery, or know it for a duplicate, or record why it is rejected."""
         try:
-            if parcel.refusal is not None:
-                raise BadInput(parcel.refusal)
-            if parcel.replace is not None:
-                return self._replace(parcel, parcel.replace)
-            known = identity.look_up(self._connection, parcel, self.facts.forgotten_until)
+            if submission.refusal is not None:
+                raise BadInput(submission.refusal)
+            if submission.replace is not None:
+                return self._replace(submission, submission.replace)
+            known = identity.look_up(self._connection, submission, self.facts.forgotten_until)
             if known.twin:
                 return _receipt(known.twin, duplicate=True)
-            return _receipt(self._count(parcel, known))
+            return _receipt(self._count(submission, known))
         except BadInput as error:
-            self._reject(parcel, str(error))
+            self._reject(submission, str(error))
             return error
 
     def close(self, place: log.Place | None = None) -> Batches | None:
@@ -70,15 +70,15 @@ class Books:
         log.append(self._connection, log.Encoded.of(batches, place))
         return batches
 
-    def _replace(self, parcel: Parcel, wanted: str) -> Receipt:
-        if (earlier := identity.replaced_before(self._connection, parcel, wanted)) is not None:
+    def _replace(self, submission: Submission, wanted: str) -> Receipt:
+        if (earlier := identity.replaced_before(self._connection, submission, wanted)) is not None:
             return _receipt(earlier, duplicate=True)
         old = find_counted(self._connection, wanted)
         try:
             with self._connection.begin_nested():
                 take_back(self._connection, old, "replaced")
                 self.refresh()
-                entry = self._count(parcel, identity.look_up_replacement(self._connection, parcel, old), old)
+                entry = self._count(submission, identity.look_up_replacement(self._connection, submission, old), old)
         except BadInput:
             self.refresh()
             raise
@@ -87,31 +87,31 @@ class Books:
         )  # the miners get it by rebuilding
         return _receipt(entry)
 
-    def _count(self, parcel: Parcel, known: identity.Known, old: Entry | None = None) -> Entry:
+    def _count(self, submission: Submission, known: identity.Known, old: Entry | None = None) -> Entry:
         """Nothing is written until nothing can be refused."""
         mining, reading = self._context.mining, self._context.reading
-        delivery = parcel.read(reading, self.facts.layout, known.skip, self._context.options)
+        delivery = submission.read(reading, self.facts.layout, known.skip, self._context.options)
         if old:
-            identity.refuse_overlap(self._connection, parcel, old, known, delivery.baskets)
+            identity.refuse_overlap(self._connection, submission, old, known, delivery.baskets)
         counted = count_once(
             delivery,
-            parcel.name,
+            submission.name,
             self._receipts,
             mining,
             first_seq=self.next_seq,
             number=self.next_number,
-            arrival=readers.wall_clock(old.arrival if old else parcel.arrival, reading),
+            arrival=readers.wall_clock(old.arrival if old else submission.arrival, reading),
             repriced=reading.prices is not None,
-            backfill=parcel.backfill,
+            backfill=submission.backfill,
         )
         if len(counted.batches.table):
-            self._admit(parcel.name, counted.batches)
-        notes = [*delivery.notes, *counted.notes, *self._remarks(parcel, delivery, known.start)]
+            self._admit(submission.name, counted.batches)
+        notes = [*delivery.notes, *counted.notes, *self._remarks(submission, delivery, known.start)]
         self._remember(layout=self.facts.layout | delivery.layout)
         self._receipts.add(self.next_number, counted)
-        if self.rejections and parcel.identity:
-            self.rejections -= ledger.dismiss(self._connection, parcel.identity)
-        entry = _with_figures(self._entry(parcel, "counted", "\n".join(notes)), delivery, counted)
+        if self.rejections and submission.identity:
+            self.rejections -= ledger.dismiss(self._connection, submission.identity)
+        entry = _with_figures(self._entry(submission, "counted", "\n".join(notes)), delivery, counted)
         if known.start:
             entry = replace(entry, grew_from=known.start.number)
         return self._write(replace(entry, position=old.position, replaces=old.number) if old else entry)
@@ -134,12 +134,12 @@ class Books:
         self._remember(basis=batches.basis)
         self._unlogged.append(batches)
 
-    def _remarks(self, parcel: Parcel, delivery: Delivery, start: Entry | None) -> list[str]:
+    def _remarks(self, submission: Submission, delivery: Delivery, start: Entry | None) -> list[str]:
         remarks = []
         if start:
-            remarks.append(identity.growth_note(parcel.name, start, self.next_number))
-        elif parcel.is_file and (twin := ledger.counted_copy(self._connection, parcel.digest)):
-            note = copy_note(parcel.name, twin.name.decode(errors="replace"), delivery)
+            remarks.append(identity.growth_note(submission.name, start, self.next_number))
+        elif submission.is_file and (twin := ledger.counted_copy(self._connection, submission.digest)):
+            note = copy_note(submission.name, twin.name.decode(errors="replace"), delivery)
             remarks += [f"{note[:-1]}: basketd retract {self.next_number}"] if note else []
         if delivery.bad_rows:
             path = bad_rows.keep(self._context.state, self.next_number, delivery.bad_rows)
@@ -151,24 +151,24 @@ class Books:
             facts.write(self._connection, **changed)
             self.facts = replace(self.facts, **changed)  # type: ignore[arg-type]
 
-    def _reject(self, parcel: Parcel, reason: str) -> None:
+    def _reject(self, submission: Submission, reason: str) -> None:
         """A sender that tries again leaves one open rejection, not one a try."""
-        if self.rejections and parcel.identity:
-            self.rejections -= ledger.dismiss(self._connection, parcel.identity)
-        self._write(self._entry(parcel, "rejected", reason))
+        if self.rejections and submission.identity:
+            self.rejections -= ledger.dismiss(self._connection, submission.identity)
+        self._write(self._entry(submission, "rejected", reason))
         self.rejections += 1
 
-    def _entry(self, parcel: Parcel, state: ledger.State, notes: str) -> Entry:
+    def _entry(self, submission: Submission, state: ledger.State, notes: str) -> Entry:
         return Entry(
             number=self.next_number,
             state=state,
-            name=name_bytes(parcel.name),
-            origin=parcel.origin,
-            identity=parcel.identity,
-            digest=parcel.digest,
-            is_file=parcel.is_file,
-            arrival=int(parcel.arrival),
-            size=parcel.size,
+            name=name_bytes(submission.name),
+            origin=submission.origin,
+            identity=submission.identity,
+            digest=submission.digest,
+            is_file=submission.is_file,
+            arrival=int(submission.arrival),
+            size=submission.size,
             first_seq=self.next_seq,
             batches=0,
             position=self.next_seq,
@@ -186,8 +186,8 @@ def rehearse(context: Context) -> None:
     """Take a delivery and roll it back, so that the first real one does not wait for its SQL to be compiled."""
     with suppress(_Rehearsed, StorageFailed, Damaged), context.database.writing() as connection:
         facts.write(connection, basis=None, layout={})
-        books = Books(context, connection)
-        books.enter(Parcel(b"a b:3:1 2\n" * 200, "rehearsal.txt", "rehearsal", key=secrets.token_hex()))
+        books = LedgerWriter(context, connection)
+        books.enter(Submission(b"a b:3:1 2\n" * 200, "rehearsal.txt", "rehearsal", key=secrets.token_hex()))
         books.close()
         raise _Rehearsed
 

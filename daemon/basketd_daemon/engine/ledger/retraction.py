@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from basketd_daemon.engine.errors import NoSuchDelivery
-from basketd_daemon.engine.parcel import name_bytes
+from basketd_daemon.engine.ledger.submission import name_bytes
 from basketd_store import facts, ledger, log, receipts
 from basketd_store.ledger import Entry
 

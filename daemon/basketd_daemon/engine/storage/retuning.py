@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from basketd.numeric.arrays import Array
 from basketd.settings.mining import Mining, Span
-from basketd_daemon.engine import keeping
 from basketd_daemon.engine.errors import NeedsConsent
 from basketd_daemon.engine.options import EngineOptions
+from basketd_daemon.engine.storage import keeping
 from basketd_store import facts, log
 
 

@@ -47,7 +47,7 @@ def name_bytes(name: str) -> bytes:
 
 
 @dataclass
-class Parcel:
+class Submission:
     """Hashing and reading are remembered, so that they can be done ahead of the transaction that needs them."""
 
     source: bytes | Path

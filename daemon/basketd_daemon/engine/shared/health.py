@@ -37,7 +37,7 @@ class Health:
     checkpoint_bytes: int = 0
 
 
-class Pulse:
+class Watchdog:
     """Each thread says how long a piece of work may take. One that overstays, or has died, is hung."""
 
     def __init__(self) -> None:

@@ -15,11 +15,12 @@ import sqlalchemy as sa
 from basketd.numeric.heap import release_free_memory
 from basketd.settings.mining import Mining
 from basketd.stream.stream import SavedStream
-from basketd_daemon.engine import bad_rows, retention
-from basketd_daemon.engine.attempts import DEATHS_ALLOWED, HELD_SECONDS, KILLED_SAVING, Attempt
-from basketd_daemon.engine.context import Context
 from basketd_daemon.engine.errors import Busy
-from basketd_daemon.engine.loading import chains_of
+from basketd_daemon.engine.ledger import bad_rows
+from basketd_daemon.engine.shared.attempts import DEATHS_ALLOWED, HELD_SECONDS, KILLED_SAVING, Attempt
+from basketd_daemon.engine.shared.context import Context
+from basketd_daemon.engine.storage import retention
+from basketd_daemon.engine.storage.loading import chains_of
 from basketd_store import checkpoints, ledger, log
 from basketd_store.checkpoints import Draft, Manifest
 from basketd_store.errors import Damaged, StorageFailed
@@ -32,7 +33,7 @@ RETRY_SECONDS = 30
 Report = dict[str, Any]
 
 
-class Saver:
+class Checkpointer:
     """It knows when a checkpoint is due. Only the mining thread may ask for one."""
 
     interlude: Callable[[], AbstractContextManager[sa.Connection]]  # the intake's
@@ -111,7 +112,7 @@ class Saver:
     def _save(self, saved: SavedStream, seq: int, generation: int, mining: Mining) -> Report:
         context, began = self._context, time.monotonic()
         try:
-            with context.pulse.within(HUNG_SECONDS, "writing a checkpoint"):
+            with context.watchdog.within(HUNG_SECONDS, "writing a checkpoint"):
                 draft = self._write(saved, seq, generation, mining)
                 self.build_on(draft.manifest)
                 context.health.checkpoints += 1

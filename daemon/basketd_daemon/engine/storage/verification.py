@@ -11,8 +11,8 @@ from basketd.analysis.itemsets import Itemsets
 from basketd.ledger import fingerprints
 from basketd.numeric.budget import Budget
 from basketd.stream.snapshot import Snapshot
-from basketd_daemon.engine.loading import Loader
-from basketd_daemon.engine.view import View
+from basketd_daemon.engine.shared.view import View
+from basketd_daemon.engine.storage.loading import Loader
 from basketd_store.database import Reader
 from basketd_store.errors import Damaged
 

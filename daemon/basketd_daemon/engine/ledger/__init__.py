@@ -1,0 +1,1 @@
+"""What each delivery counts for, and the transactions that write that down."""
