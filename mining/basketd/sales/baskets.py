@@ -190,6 +190,30 @@ BATCH = np.dtype(
 )
 
 
+AMENDMENT = np.dtype(
+    [
+        ("seq", "<i8"),  # the batch that brings it
+        ("target_seq", "<i8"),  # the batch that holds the basket: an earlier one, or the same
+        ("position", "<i8"),  # the basket's place in that batch
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Amendments:
+    """New lines for stored baskets, as when a receipt is continued, restated, cancelled or refunded.
+
+    Row `n` of `table` gives its target all the lines of basket `n` of `lines`, in place of those that it had. With no
+    lines the basket is gone, until it is amended again. It keeps its batch, time, receipt, store, till and customer.
+    """
+
+    table: Array  # AMENDMENT rows, in the order in which they apply
+    lines: Baskets  # with ids of their own; only items, utilities and quantities are read
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+
 @dataclass(frozen=True)
 class Batches:
     """Consecutive batches: one delivery after cutting, or many small ones packed together.
@@ -205,3 +229,5 @@ class Batches:
     # Earlier baskets that these replace, because a receipt went on in the next file.
     # A row is (seq of the replacing batch, seq of the earlier batch, the basket's position in that batch).
     withdrawn: Int64s = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    amendments: Amendments | None = None
+    categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`
