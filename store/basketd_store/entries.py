@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from basketd.numeric.arrays import Array, Record
-from basketd.sales.baskets import BATCH, NAME_VOTE, RETURN, Baskets, Batches, Names
+from basketd.sales.baskets import BATCH, NAME_VOTE, RETURN, Baskets, Batches, Names, batch_table
 from basketd.sales.money import UNIT
 from basketd_store import records
 
@@ -52,7 +52,7 @@ def decode(sealed: bytes) -> Batches:
         None if receipts is None else pa.ipc.read_record_batch(pa.py_buffer(receipts), _RECEIPTS).column(0),
     )
     return Batches(
-        np.ascontiguousarray(record["table"].T).view(BATCH).ravel(),
+        _table(record["table"]),
         baskets,
         record["basis"],
         Names(
@@ -66,6 +66,11 @@ def decode(sealed: bytes) -> Batches:
 def _matrix(table: Array) -> Array:
     """A row for each field, which spares every entry the fields' names."""
     return table.view(np.int64).reshape(len(table), -1).T
+
+
+def _table(matrix: Array) -> Array:
+    fields = BATCH if len(matrix) == len(BATCH) else np.dtype(BATCH.descr[: len(matrix)])
+    return batch_table(np.ascontiguousarray(matrix.T).view(fields).ravel())
 
 
 def _packed(texts: list[str]) -> Array:

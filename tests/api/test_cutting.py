@@ -24,16 +24,17 @@ def test_batches_are_the_periods_in_order_cut_by_size(dated, cutting, size):
     values, grain = cutting
     periods = {}
     for basket, time in dated:
-        time = ARRIVAL if time is None else time
-        periods.setdefault(time // grain if grain else 0, []).append((basket, time))
+        time, is_undated = (ARRIVAL, True) if time is None else (time, False)
+        periods.setdefault(time // grain if grain else 0, []).append((basket, time, is_undated))
     step = size or len(dated)
     expected = [rows[at : at + step] for _, rows in sorted(periods.items()) for at in range(0, len(rows), step)]
 
     batches = cut_up(delivery_of([b for b, _ in dated], [t for _, t in dated]), 4, batch_size=size, **values)
 
-    assert [baskets for baskets, _ in plain_batches(batches).values()] == [[b for b, _ in rows] for rows in expected]
+    assert [baskets for baskets, _ in plain_batches(batches).values()] == [[r[0] for r in rows] for rows in expected]
     assert batches.table.tolist() == [
-        (seq, 9, len(rows), 0, min(t for _, t in rows), max(t for _, t in rows)) for seq, rows in enumerate(expected, 4)
+        (seq, 9, len(times), 0, min(times), max(times), sum(undated), ARRIVAL)
+        for seq, (_, times, undated) in enumerate((zip(*rows, strict=True) for rows in expected), 4)
     ]
 
 

@@ -58,7 +58,7 @@ def test_batches_come_back_with_every_field():
         np.array([NO_TIME, 86_400]),
         pa.array(["skipped", None, "R2"])[1:],
     )
-    table = np.array([(4, 2, 1, 0, 9, 9), (5, 2, 1, 1, 86_400, 86_400)], BATCH)
+    table = np.array([(4, 2, 1, 0, 9, 9, 0, 9), (5, 2, 1, 1, 86_400, 86_400, 1, 86_400)], BATCH)
     names, returns = Names(["Tea"], np.array([(1, 2)], NAME_VOTE)), np.array([(0, -3, 5)], RETURN)
     batches = Batches(table, baskets, "money", names, returns, np.array([[4, 3, 0]]))
     back = entries.decode(entries.encode(batches))

@@ -186,8 +186,20 @@ BATCH = np.dtype(
         ("returns", "<i8"),
         ("first_time", "<i8"),  # the baskets' own times, or the arrival where they have none
         ("last_time", "<i8"),
+        ("undated", "<i8"),  # how many of the baskets have no time of their own
+        ("arrival", "<i8"),  # of the delivery, on the shop's wall clock as this machine told it
     ]
 )
+
+
+def batch_table(stored: Array) -> Array:
+    """Stored rows as BATCH rows. Those of format 1 end with `last_time`, and count as dated and as come on time."""
+    if stored.dtype == BATCH:
+        return stored
+    table = np.zeros(len(stored), BATCH)
+    table[list(stored.dtype.names or ())] = stored
+    table["arrival"] = table["last_time"]
+    return table
 
 
 AMENDMENT = np.dtype(

@@ -29,14 +29,16 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
     if not count:
         return Batches(np.zeros(0, BATCH), baskets, delivery.basis)
     first = last = arrival
+    undated = count
     if baskets.times is not None:
+        undated = int(np.count_nonzero(baskets.times == NO_TIME))
         times = _or_arrival(baskets.times, arrival)
         first, last = int(times.min()), int(times.max())
     grain = min(filter(None, (_PERIODS[mining.batch_by], mining.window.grain, mining.horizon.grain)), default=None)
     if grain and first // grain == last // grain:
         grain = None
     if not grain and count <= (mining.batch_size or count):
-        table = np.array([(first_seq, number, count, len(returns), first, last)], BATCH)
+        table = np.array([(first_seq, number, count, len(returns), first, last, undated, arrival)], BATCH)
         return Batches(table, baskets, delivery.basis, delivery.names, returns)
 
     if baskets.times is None:
@@ -54,6 +56,10 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
     table["baskets"] = np.diff(starts, append=count)
     table["first_time"] = np.minimum.reduceat(times, starts)
     table["last_time"] = np.maximum.reduceat(times, starts)
+    table["arrival"] = arrival
+    if undated:
+        is_undated = np.ones(count, np.bool_) if baskets.times is None else baskets.times == NO_TIME
+        table["undated"] = np.add.reduceat(is_undated, starts)
     owners = _owners(table, _or_arrival(returns["time"], arrival), grain)
     table["returns"] = np.bincount(owners, minlength=len(table))
     return Batches(table, baskets, delivery.basis, delivery.names, returns[np.argsort(owners, kind="stable")])

@@ -15,6 +15,7 @@ from basketd.dataset.history.tidlists import Crossed, TidLists
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, threads_for
+from basketd.sales.baskets import batch_table
 
 PAIRS_AT_ONCE = 1 << 18
 FEW_WORDS = 1 << 20  # of covers: not worth finding out how many are really needed
@@ -186,7 +187,7 @@ class Segment:
     @classmethod
     def restore(cls, key: str, saved: Record) -> Segment:
         lists = TidLists(*(np.require(saved[name], requirements=["C", "A", "W"]) for name in TidLists._fields))
-        return cls(lists, saved["table"], saved["skipped"], saved["place"], key)
+        return cls(lists, batch_table(saved["table"]), saved["skipped"], saved["place"], key)
 
 
 def table_of(segments: Sequence[Segment]) -> Array:
