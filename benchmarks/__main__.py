@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from basketd import reading as readers
+from basketd.api.warmup import warm_up
 from basketd.numeric.threads import CORES
-from basketd.stream.warmup import warm_up
 from benchmarks import (
     agreement,
     dashboard,

@@ -1,5 +1,6 @@
 """While the miners are behind, each answer is exact for the batch that it names. Here with exclusions and a horizon."""
 
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import pytest
@@ -10,6 +11,7 @@ from basketd.errors import BadSetting, OverBudget
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
 from basketd.sales.money import UNIT
+from basketd.stream.analyses import ANALYSES
 from tests import naive
 from tests.mining.streams import Feed
 from tests.queries.shops import BATCHES, answer, figures, flat, quick
@@ -21,10 +23,12 @@ GOAL = {"min_utility": 3, "min_baskets": 1, "top_k": 4}
 def behind(mined, later, *, restart, **settings):
     """The `later` batches are counted, but their searches were over budget."""
     feed = Feed(**settings)
-    for batches, search in ((mined, type(feed.stream)._search), (later, over_budget)):
+    for batches, failing in ((mined, []), (later, ANALYSES)):
         for batch in batches:
             feed.add([{item: amount * UNIT for item, amount in basket.items()} for basket in batch])
-        with patch.object(type(feed.stream), "_search", search):
+        with ExitStack() as patches:
+            for analysis in failing:
+                patches.enter_context(patch.object(analysis, "mine", over_budget))
             feed.mine()
     if restart:
         feed.restart()

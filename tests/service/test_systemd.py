@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from basketd import reading as readers
+from basketd.api import warmup
 from basketd.api.client import Client, Refused
 from basketd.numeric import jit
-from basketd.stream import warmup
 from tests.daemons import BASKETD, Daemon, eventually, running
 
 UNITS = Path(__file__).parents[2] / "systemd"

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from basketd import reading as readers
+from basketd.api import warmup
 from basketd.numeric import jit
 from basketd.settings.mining import DAY
-from basketd.stream import warmup
 from basketd_daemon.engine.shared.attempts import Attempt
 from basketd_store import durable
 from basketd_store.database import explained

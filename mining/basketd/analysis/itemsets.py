@@ -38,3 +38,13 @@ class Itemsets:
         sizes = np.concatenate([np.full(len(codes), codes.shape[1]) for codes, _ in levels])
         items = np.concatenate([codes.ravel() for codes, _ in levels], dtype=np.int32)
         return cls(offsets_of(sizes), items, np.concatenate([support for _, support in levels], dtype=np.int64))
+
+
+def joined(parts: Sequence[Itemsets]) -> Itemsets:
+    """Lists end to end, with their supports."""
+    parts = [Itemsets.of_levels([]), *parts]
+    return Itemsets(
+        offsets=offsets_of(np.concatenate([part.sizes for part in parts])),
+        items=np.concatenate([part.items for part in parts]),
+        support=np.concatenate([part.support for part in parts]),
+    )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from basketd import reading as readers
+from basketd.api.warmup import warm_up
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
 from basketd.output.text import date_of
@@ -19,7 +20,6 @@ from basketd.settings.mining import DAY, Mining
 from basketd.settings.reading import Reading
 from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import Stream
-from basketd.stream.warmup import warm_up
 
 Document = dict[str, Any]
 

@@ -2,27 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from basketd.dataset.catalog import Catalog
+from basketd.dataset.admission import Admission
 from basketd.dataset.extent import Extent
-from basketd.dataset.history import History, HistoryView, Segment
+from basketd.dataset.growing_catalog import GrowingCatalog
+from basketd.dataset.history import History, Segment
+from basketd.dataset.view import DatasetChanges, DatasetView, HistoryChange
 from basketd.dataset.window import Window
-from basketd.numeric.arrays import Array, Int32s, Record
+from basketd.numeric.arrays import Array, Int32s, Int64s, Record
 from basketd.numeric.threads import run_both
 from basketd.sales.baskets import Batches
+from basketd.sales.batching import pack, select
 from basketd.settings.mining import Mining
 
+PACKED_LINES = 1 << 15  # smaller deliveries wait for each other until the next view
 SPARE_CODES = 4096  # never worth reclaiming
 
-Counter = Callable[[list[Segment], int], None]  # is told of history that came (+1) or left (-1)
+
+@dataclass(frozen=True)
+class SavedDataset:
+    """A dataset as a checkpoint holds it. The window's baskets are in the log."""
+
+    seq: int
+    catalog: Record
+    segments: Mapping[str, Record]  # a key names content that never changes
+    window_seqs: Int64s  # the batches that `restore` needs from the log
 
 
-class Holdings:
+class Dataset:
+    """Stores batches, and lets go of those that leave the window or the horizon. It knows nothing of mining.
+
+    One thread owns it. Analyses and questions read a `view`.
+    """
+
     def __init__(
         self,
         mining: Mining,
@@ -30,74 +48,186 @@ class Holdings:
         segments: Iterable[Segment] = (),
         scratch: Path | None = None,
     ) -> None:
-        self.catalog = Catalog.restore(catalog, mining.exclude) if catalog else Catalog(mining.exclude)
-        self.history = History(segments, self.catalog.excluded, scratch)
-        self.window = Window(indexed=mining.min_utility != "off")
-        self.departed: int = catalog["departed"] if catalog else 0  # baskets that have left the horizon
+        """With a `scratch` folder, old history is kept there and not in memory."""
+        self.seq = 0  # the highest batch added
+        self.threads: int | None = 1
+        self.admission = Admission(mining)
+        self._catalog = GrowingCatalog.restore(catalog, mining.exclude) if catalog else GrowingCatalog(mining.exclude)
+        self._history = History(segments, self._catalog.excluded, scratch)
+        self._window = Window(indexed=mining.min_utility != "off")
         self._horizon = Extent(mining.horizon)
-        self._reclaim_at = 2 * self.catalog.in_use + SPARE_CODES
+        self._departed: int = catalog["departed"] if catalog else 0  # baskets that have left the horizon
+        self._reclaim_at = 2 * self._catalog.in_use + SPARE_CODES
+        self._history_changes: list[HistoryChange] | None = None  # nothing is noted until somebody takes changes
+        self._waiting: list[Batches] = []
+        self._waiting_lines = 0
+        self._leaving_window: list[int] = []  # seqs that go when the waiting batches come
         if str(mining.horizon) != "all":
-            self._expire(self.history_view().table)
+            self._expire(self._history.view(self._catalog.excluded).table)
+        self.admission.baskets = self._history.baskets
 
     @property
     def baskets(self) -> int:
-        return self.departed + self.history.baskets
+        """All that were ever accepted, up to the last view."""
+        return self._departed + self._history.baskets
 
-    def export_catalog(self) -> Record:
-        return self.catalog.export() | {"departed": self.departed}
+    def add(self, batches: Batches) -> None:
+        lines = len(batches.baskets.items)
+        in_order = int(batches.table["seq"][0]) > self.seq
+        if lines > PACKED_LINES or self._waiting_lines > PACKED_LINES or not in_order:
+            self._store_waiting()
+        self._leaving_window += self.admission.record(batches)
+        self._waiting.append(batches)
+        self._waiting_lines += lines if in_order else PACKED_LINES + 1
+        self.seq = max(self.seq, int(batches.table["seq"].max()))
 
-    def history_view(self) -> HistoryView:
-        return self.history.view(self.catalog.excluded)
-
-    def add(self, batches: Batches, leaving_window: list[int], count: Counter, threads: int | None) -> None:
-        codes = self.catalog.encode(batches.baskets.ids)
-        if (seq := int(batches.table["seq"].max())) > self.catalog.voted_up_to:
-            self.catalog.vote(batches.names, codes)
-            self.catalog.voted_up_to = seq
-        run_both(
-            lambda: self._add_to_history(batches, codes, count),
-            lambda: self.add_to_window(batches, codes, leaving_window),
-            8 * len(batches.baskets.items),
-            threads,
+    def view(self) -> DatasetView:
+        self._store_waiting()
+        return DatasetView(
+            seq=self.seq,
+            catalog=self._catalog.view(),
+            history=self._history.view(self._catalog.excluded),
+            window=self._window.view(len(self._catalog), partial=not self.admission.extent.full),
         )
 
-    def _add_to_history(self, batches: Batches, codes: Int32s, count: Counter) -> None:
-        excluded = self.catalog.excluded
-        count(self.history.append(batches, codes, excluded), 1)
+    def take_changes(self) -> DatasetChanges:
+        """What came and left between the last call and the last view."""
+        changes = DatasetChanges(history=self._history_changes or [], window=self._window.take_changes())
+        self._history_changes = []
+        return changes
+
+    def compact(self) -> bool:
+        """Free what has left the window, if that is worth it. Tids may then differ in the next view."""
+        return self._window.compact(dead_share=0.2)
+
+    def reclaim_codes(self, also_needed: Iterable[Array]) -> None:
+        """Free the codes of items that are gone, each time that the catalog has doubled."""
+        if self._catalog.in_use < self._reclaim_at:
+            return
+        needed = self._window.needed_codes(len(self._catalog))
+        needed |= self._history.stored_support(self._catalog.excluded) > 0
+        for codes in also_needed:
+            needed[codes] = True
+        if np.count_nonzero(needed) < self._catalog.in_use:
+            self._catalog = self._catalog.keeping(needed)
+        self._reclaim_at = 2 * self._catalog.in_use + SPARE_CODES
+
+    def _store_waiting(self) -> None:
+        if not self._waiting:
+            return
+        batches = pack(self._waiting)
+        leaving = self._leaving_window
+        self._waiting = []
+        self._waiting_lines = 0
+        self._leaving_window = []
+        codes = self._catalog.encode(batches.baskets.ids)
+        if (seq := int(batches.table["seq"].max())) > self._catalog.voted_up_to:
+            self._catalog.vote(batches.names, codes)
+            self._catalog.voted_up_to = seq
+        run_both(
+            lambda: self._add_to_history(batches, codes),
+            lambda: self._add_to_window(batches, codes, leaving),
+            8 * len(batches.baskets.items),
+            self.threads,
+        )
+
+    def _add_to_history(self, batches: Batches, codes: Int32s) -> None:
+        excluded = self._catalog.excluded
+        self._note(self._history.append(batches, codes, excluded), +1)
         for _, seq, position in batches.withdrawn.tolist():
-            count(self.history.withdraw(seq, position, excluded), -1)
-        count(self._expire(batches.table), -1)
+            self._note(self._history.withdraw(seq, position, excluded), -1)
+        self._expire(batches.table)
 
-    def _expire(self, table: Array) -> list[Segment]:
-        before = self.history.baskets
-        removed = self.history.remove(self._horizon.admit(table), self.catalog.excluded)
-        self.departed += before - self.history.baskets
-        return removed
+    def _expire(self, table: Array) -> None:
+        before = self._history.baskets
+        self._note(self._history.remove(self._horizon.admit(table), self._catalog.excluded), -1)
+        self._departed += before - self._history.baskets
 
-    def recall(self, batches: Batches, seqs: list[int]) -> None:
-        """These batches had left the horizon, and are about to be added again. Their baskets must not count twice."""
-        if seqs:
-            baskets, codes = batches.baskets, self.catalog.encode(batches.baskets.ids)
-            counted = np.logical_or.reduceat(~self.catalog.excluded[codes][baskets.items], baskets.offsets[:-1])
-            recalled = np.repeat(np.isin(batches.table["seq"], seqs), batches.table["baskets"])
-            self.departed -= int((counted & recalled).sum() - np.isin(batches.withdrawn[:, 0], seqs).sum())
+    def _note(self, segments: list[Segment], sign: int) -> None:
+        if self._history_changes is not None:
+            self._history_changes += [HistoryChange(segment, sign) for segment in segments]
 
-    def add_to_window(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
+    def _add_to_window(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
         """The start of a delivery that is longer than the window is never copied into it."""
         passing = takewhile(set(leaving).__contains__, batches.table["seq"].tolist())
-        self.window.append(batches, codes, self.catalog.excluded, skipped=len(list(passing)))
+        self._window.append(batches, codes, self._catalog.excluded, skipped=len(list(passing)))
         for _, seq, position in batches.withdrawn.tolist():
-            self.window.withdraw(seq, position)
-        self.window.remove(leaving)
-        self.window.compact(dead_share=0.6)
+            self._window.withdraw(seq, position)
+        self._window.remove(leaving)
+        self._window.compact(dead_share=0.6)
 
-    def reclaim_codes(self, also_needed: Array) -> None:
-        """Free the codes of items that are gone, each time that the catalog has doubled."""
-        if self.catalog.in_use < self._reclaim_at:
-            return
-        needed = self.window.needed_codes(len(self.catalog))
-        needed |= self.history.stored_support(self.catalog.excluded) > 0
-        needed[also_needed] = True
-        if np.count_nonzero(needed) < self.catalog.in_use:
-            self.catalog = self.catalog.keeping(needed)
-        self._reclaim_at = 2 * self.catalog.in_use + SPARE_CODES
+    def export(self, data: DatasetView) -> SavedDataset:
+        """`data` is the latest view."""
+        return SavedDataset(
+            seq=data.seq,
+            catalog=self._catalog.export() | {"departed": self._departed},
+            segments={segment.key: segment.export() for segment in data.history.segments},
+            window_seqs=data.window.table["seq"].copy(),
+        )
+
+    def export_admission(self) -> Record:
+        return {"basis": self.admission.basis, "full": int(self.admission.extent.full)}
+
+    @classmethod
+    def restore(
+        cls, mining: Mining, saved: SavedDataset, admission: Record, logged: Iterable[Batches], scratch: Path | None
+    ) -> Dataset:
+        """`logged` must hold the window's batches, in their order."""
+        dataset = cls(mining, saved.catalog, _segments_of(saved.segments), scratch)
+        dataset.seq = saved.seq
+        dataset.admission = Admission(mining, admission["basis"], full=bool(admission["full"]))
+        window_seqs = set(saved.window_seqs.tolist())
+        for entry in logged:
+            needed = np.array([seq in window_seqs for seq in entry.table["seq"].tolist()], np.bool_)
+            if needed.any():
+                batches = select(entry, needed)
+                codes = dataset._catalog.encode(batches.baskets.ids)
+                dataset._add_to_window(batches, codes, dataset.admission.record(batches))
+        dataset.admission.baskets = dataset._history.baskets
+        dataset._window.make_room()
+        return dataset
+
+    @classmethod
+    def rebuild(
+        cls,
+        mining: Mining,
+        catalog: Record | None,
+        segments: Mapping[str, Record],
+        logged: Iterable[Batches],
+        logged_from: int,
+        retracted: Collection[int],
+        scratch: Path | None,
+    ) -> Dataset:
+        """Take the batches from `logged_from` on, and the `retracted` ones, out of the segments. Then add `logged`."""
+        taken_out: set[int] = set()
+        dataset = cls(mining, catalog, _older(_segments_of(segments), logged_from, retracted, taken_out), scratch)
+        dataset.seq = int(dataset.view().history.table["seq"].max(initial=0))
+        saved_seq = dataset._catalog.voted_up_to
+        for batches in logged:
+            seqs = batches.table["seq"].tolist()
+            if dataset.seq <= saved_seq < max(seqs):
+                dataset._store_waiting()  # names that are counted must not be packed with names that are not
+            dataset._recall(batches, [seq for seq in seqs if seq <= saved_seq and seq not in taken_out])
+            dataset.add(batches)
+        return dataset
+
+    def _recall(self, batches: Batches, seqs: list[int]) -> None:
+        """These batches had left the horizon, and are about to be added again. Their baskets must not count twice."""
+        if seqs:
+            baskets = batches.baskets
+            codes = self._catalog.encode(baskets.ids)
+            counted = np.logical_or.reduceat(~self._catalog.excluded[codes][baskets.items], baskets.offsets[:-1])
+            recalled = np.repeat(np.isin(batches.table["seq"], seqs), batches.table["baskets"])
+            self._departed -= int((counted & recalled).sum() - np.isin(batches.withdrawn[:, 0], seqs).sum())
+
+
+def _segments_of(saved: Mapping[str, Record]) -> Iterator[Segment]:
+    return (Segment.restore(key, record) for key, record in saved.items())
+
+
+def _older(segments: Iterable[Segment], before: int, retracted: Collection[int], later: set[int]) -> Iterator[Segment]:
+    """Only the batches before a seq that are not retracted. The others' seqs are added to `later`."""
+    for segment in segments:
+        gone = (segment.table["seq"] >= before) | np.isin(segment.table["seq"], list(retracted))
+        later.update(segment.table["seq"][gone].tolist())
+        yield from segment.without(gone)

@@ -10,7 +10,7 @@ import numpy as np
 
 from basketd.analysis.frequent.by_level import Lattice, Level
 from basketd.analysis.frequent.depth_first import Descent
-from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.itemsets import Itemsets, joined
 from basketd.dataset.catalog import Catalog
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
@@ -24,7 +24,6 @@ from basketd.queries.parts.itemset_lists import (
     in_parts,
     item_columns,
     itemsets_of,
-    joined,
     lifts,
     page_of,
     sort_keys,

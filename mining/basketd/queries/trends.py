@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.itemsets import Itemsets, joined
 from basketd.analysis.significance import fisher_tests, log_q_values
 from basketd.dataset.history import HistoryView
 from basketd.numeric.arrays import Array
@@ -32,7 +32,6 @@ from basketd.queries.parts.itemset_lists import (
     identities,
     in_order,
     item_columns,
-    joined,
     page_of,
 )
 from basketd.queries.parts.metadata import NO_BASKETS, dates, head_of, within

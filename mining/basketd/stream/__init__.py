@@ -1,1 +1,1 @@
-"""A stream of batches: what it holds, the two miners on it, and the snapshots that it publishes."""
+"""A stream of batches: one dataset, the analyses on it, and the snapshots that it publishes."""

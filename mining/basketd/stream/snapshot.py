@@ -1,27 +1,52 @@
 """All that queries read. It never changes, so any thread may use it while mining goes on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import cast
 
-from basketd.analysis.chui import Chuis
-from basketd.analysis.ndi import Borders
+from basketd.analysis.chui import ChuiAnalysis, Chuis
+from basketd.analysis.ndi import Borders, NdiAnalysis
+from basketd.analysis.protocol import Analysis, Found, Result
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.history import HistoryView
+from basketd.dataset.view import DatasetView
 from basketd.dataset.window import WindowView
-from basketd.numeric.arrays import Bools
 from basketd.sales.baskets import Basis
 from basketd.settings.mining import Mining
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Snapshot:
+    """A view of the dataset, with what each analysis has found."""
+
     mining: Mining
-    seq: int  # the last batch that both miners reflect
+    seq: int  # the last batch that every result reflects
     baskets: int  # accepted up to it
     basis: Basis | None  # None until the first batch
-    stale: dict[str, str]  # "ndi" or "chui": why that miner's answer is behind the history and the window
-    catalog: Catalog
-    excluded: Bools  # by code
-    history: HistoryView
-    window: WindowView
-    borders: Borders | None  # None where the miner is off
-    chuis: Chuis | None
+    data: DatasetView
+    results: Mapping[str, Result]  # by the name of each analysis that is on
+    stale: dict[str, str]  # by the name of an analysis: why its result is behind `data`
+
+    def result_of(self, analysis: type[Analysis[Found]]) -> Found | None:
+        """None if the analysis is off."""
+        return cast("Found | None", self.results.get(analysis.name))
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.data.catalog
+
+    @property
+    def history(self) -> HistoryView:
+        return self.data.history
+
+    @property
+    def window(self) -> WindowView:
+        return self.data.window
+
+    @property
+    def borders(self) -> Borders | None:
+        return self.result_of(NdiAnalysis)
+
+    @property
+    def chuis(self) -> Chuis | None:
+        return self.result_of(ChuiAnalysis)

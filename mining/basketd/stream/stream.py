@@ -1,199 +1,149 @@
-"""A stream of batches with both miners on it. `mine`, the daemon, Python users and the benchmarks all use this."""
+"""A dataset and a loop over analyses. `mine`, the daemon, Python users and the benchmarks all use this."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
-from basketd.analysis.chui import ChuiMiner, Chuis
-from basketd.analysis.chui.miner import goal_of
-from basketd.analysis.ndi import Borders, NdiMiner
-from basketd.dataset.admission import Admission
-from basketd.dataset.dataset import Holdings
-from basketd.dataset.history import HistoryView, Segment
-from basketd.dataset.window import WindowView
+from basketd.analysis.protocol import Analysis, Result
+from basketd.dataset.dataset import Dataset, SavedDataset
+from basketd.dataset.view import DatasetView
 from basketd.errors import OverBudget
-from basketd.numeric.arrays import Int64s, Record
+from basketd.numeric.arrays import Record
 from basketd.numeric.budget import Budget
 from basketd.sales.baskets import Batches
-from basketd.sales.batching import pack, select
 from basketd.settings.mining import Mining
-from basketd.stream import advice
+from basketd.stream.analyses import ANALYSES
 from basketd.stream.snapshot import Snapshot
 
-PACKED_LINES = 1 << 15  # smaller deliveries wait for each other until the next search
 BEHIND = "It has not caught up yet."
 
 
 @dataclass(frozen=True)
-class SavedStream:
-    """The catalog and the segments are the history itself. The parts can be mined again from it and the log."""
+class SavedStream(SavedDataset):
+    """The dataset is the history itself. The parts can be mined again from it and the log."""
 
-    catalog: Record
-    segments: Mapping[str, Record]  # a key names content that never changes
     parts: dict[str, Record]
-    seq: int
-    window_seqs: Int64s  # the batches that `restore` needs from the log
+
+
+@dataclass
+class _Progress:
+    """How far one analysis has come."""
+
+    analysis: Analysis[Any]
+    result: Result  # its last good one
+    baskets: int = 0  # accepted by then
+    stale: str | None = None  # why the result is behind the dataset, if it is
 
 
 class Stream:
-    """One thread owns a stream. Others read its `snapshot`."""
+    """Add batches, then call `mine` for a snapshot. One thread owns a stream, and others read its `snapshot`."""
 
-    def __init__(self, mining: Mining, holdings: Holdings | None = None) -> None:
-        self.mining, self.admission = mining, Admission(mining)
-        self.seq = 0  # the highest batch added
+    def __init__(self, mining: Mining, dataset: Dataset | None = None) -> None:
+        self.mining = mining
+        self.dataset = dataset or Dataset(mining)
         self.searches = 0
-        self._holdings = holdings or Holdings(mining)
-        self._ndi, self._chui = NdiMiner(mining), ChuiMiner()
-        self._waiting: list[Batches] = []
-        self._leaving: list[int] = []
-        self._waiting_lines = 0
-        self._threads: int | None = 1
-        # For each miner that is on: its last good answer, the baskets accepted by then, and any reason why it is old.
-        self._borders: Borders | None = None
-        self._chuis: Chuis | None = None
-        self._baskets_at = {"ndi": 0, "chui": 0}
-        self._stale: dict[str, str] = {}
-        history, window = self._views()
-        if mining.min_support != "off":
-            self._borders = Borders.empty(mining)
-        if mining.min_utility != "off":
-            self._chuis = Chuis.empty(goal_of(mining, window), window, self._holdings.catalog)
-        self._publish(history, window)
+        data = self.dataset.view()
+        analyses = [kind(mining) for kind in ANALYSES]
+        self._progress = {each.name: _Progress(each, each.empty(data)) for each in analyses if each.is_on}
+        self._publish(data)
 
     def check(self, batches: Batches) -> None:
         """Raise BadInput if the batches cannot be added."""
-        self.admission.check(batches)
+        self.dataset.admission.check(batches)
 
     def add(self, batches: Batches) -> None:
-        if not len(batches.table):
-            return
-        in_order = int(batches.table["seq"][0]) > self.seq
-        if len(batches.baskets.items) > PACKED_LINES or self._waiting_lines > PACKED_LINES or not in_order:
-            self._apply_waiting()
-        self._leaving += self.admission.record(batches)
-        self._waiting.append(batches)
-        self._waiting_lines += len(batches.baskets.items) if in_order else PACKED_LINES + 1
-        self.seq = max(self.seq, int(batches.table["seq"].max()))
-
-    def _apply_waiting(self) -> None:
-        if self._waiting:
-            batches = pack(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
-            leaving, self._waiting, self._leaving, self._waiting_lines = self._leaving, [], [], 0
-            self._holdings.add(batches, leaving, self._ndi.note, self._threads)
-            for miner, answer in (("ndi", self._borders), ("chui", self._chuis)):
-                if answer:
-                    self._stale.setdefault(miner, BEHIND)
-
-    def _views(self) -> tuple[HistoryView, WindowView]:
-        """The history and the window with everything added, and the miners' sums brought up to them."""
-        self._apply_waiting()
-        holdings, partial = self._holdings, not self.admission.extent.full
-        window, changes = holdings.window.view(len(holdings.catalog), partial=partial), holdings.window.take_changes()
-        if self._chuis:
-            self._chui.absorb(window, changes, self._threads)
-        if holdings.window.compact(dead_share=0.2):
-            window = holdings.window.view(len(holdings.catalog), partial=partial)
-        return holdings.history_view(), window
+        if len(batches.table):
+            self.dataset.add(batches)
+            self._fall_behind()
 
     def mine(self, budget: Budget | None = None, *, retry: bool = True) -> Snapshot:
-        """Bring both miners up to date. One that is over budget keeps its last answer, which is then stale.
+        """Bring every analysis up to date. One that is over budget keeps its last result, which is then stale.
 
-        Without `retry`, a miner that was over budget is not tried again.
+        Without `retry`, one that was over budget is not tried again.
         """
         budget = budget or Budget()
-        self._threads = budget.threads
-        history, window = self._views()
-        for miner in [miner for miner, reason in self._stale.items() if retry or reason == BEHIND]:
-            self.searches += 1
-            try:
-                with budget.timed():
-                    self._search(miner, history, window, budget)
-            except OverBudget as error:
-                reason = str(error)
-            else:
-                del self._stale[miner]
-                self._baskets_at[miner] = self._holdings.baskets
-                continue
-            # Only now has the error let go of the search's memory.
-            self._give_up(miner, reason, history, window, budget)
-        self._publish(history, window)
-        if not self._stale:
-            self._holdings.reclaim_codes(self._ndi.codes)
+        self.dataset.threads = budget.threads
+        data = self._absorb()
+        for progress in self._progress.values():
+            if progress.stale == BEHIND or (progress.stale and retry):
+                self._search(progress, data, budget)
+        self._publish(data)
+        if not self.snapshot.stale:
+            self.dataset.reclaim_codes(progress.analysis.codes for progress in self._progress.values())
         return self.snapshot
 
-    def _search(self, miner: str, history: HistoryView, window: WindowView, budget: Budget) -> None:
-        if miner == "ndi":
-            self._borders = self._ndi.mine(history, self.seq, budget)
-        else:
-            goal = goal_of(self.mining, window)
-            self._chuis = self._chui.mine(window, self._holdings.catalog, goal, self.seq, budget)
+    def _fall_behind(self) -> None:
+        for progress in self._progress.values():
+            progress.stale = progress.stale or BEHIND
 
-    def _give_up(self, miner: str, reason: str, history: HistoryView, window: WindowView, budget: Budget) -> None:
-        if miner == "ndi":
-            self._ndi, what = NdiMiner(self.mining), "what sells together"
-            remedy = advice.for_borders(self.mining, history, budget)
-        else:
-            self._chui, what, goal = ChuiMiner(), "what earns most", goal_of(self.mining, window)
-            remedy = advice.for_chuis(goal, window, self._holdings.catalog, budget)
-        self._stale[miner] = f"To find {what}, {reason}. {remedy}"
+    def _absorb(self) -> DatasetView:
+        """Tell the analyses what has changed. Only then may the dataset clear away the baskets that left."""
+        data = self.dataset.view()
+        changes = self.dataset.take_changes()
+        for progress in self._progress.values():
+            progress.analysis.absorb(data, changes, self.dataset.threads)
+        return self.dataset.view() if self.dataset.compact() else data
 
-    def _publish(self, history: HistoryView, window: WindowView) -> None:
-        answers = {"ndi": self._borders, "chui": self._chuis}
-        behind = [(answer.seq, self._baskets_at[miner]) for miner in self._stale if (answer := answers[miner])]
-        seq, baskets = min(behind, default=(self.seq, self._holdings.baskets))
-        catalog, head = self._holdings.catalog, (self.mining, seq, baskets, self.admission.basis, dict(self._stale))
-        self.snapshot = Snapshot(*head, catalog, catalog.excluded, history, window, self._borders, self._chuis)
+    def _search(self, progress: _Progress, data: DatasetView, budget: Budget) -> None:
+        self.searches += 1
+        try:
+            with budget.timed():
+                progress.result = progress.analysis.mine(data, budget)
+        except OverBudget as error:
+            reason = str(error)
+        else:
+            progress.stale = None
+            progress.baskets = self.dataset.baskets
+            return
+        # Only now has the error let go of the search's memory.
+        progress.analysis = type(progress.analysis)(self.mining)
+        progress.stale = f"To find {progress.analysis.purpose}, {reason}. {progress.analysis.advise(data, budget)}"
+
+    def _publish(self, data: DatasetView) -> None:
+        behind = [(each.result.seq, each.baskets) for each in self._progress.values() if each.stale]
+        seq, baskets = min(behind, default=(data.seq, self.dataset.baskets))
+        self.snapshot = Snapshot(
+            mining=self.mining,
+            seq=seq,
+            baskets=baskets,
+            basis=self.dataset.admission.basis,
+            data=data,
+            results={name: each.result for name, each in self._progress.items()},
+            stale={name: each.stale for name, each in self._progress.items() if each.stale},
+        )
 
     def export(self) -> SavedStream:
-        history, window = self._views()
-        if self._ndi.is_far_behind:  # it is stale in any case, and a checkpoint must not wait for it
-            self._ndi = NdiMiner(self.mining)
-        state: Record = {"basis": self.admission.basis, "full": int(self.admission.extent.full)}
-        state |= {f"stale.{miner}": reason for miner, reason in self._stale.items()}
-        state |= {f"baskets.{miner}": baskets for miner, baskets in self._baskets_at.items()}
-        parts = {"stream": state, "ndi": self._ndi.export(), "chui": self._chui.export()}
-        if self._chuis:
-            parts["chuis"] = self._chuis.export()
-        if self._borders and "ndi" in self._stale:
-            parts["borders"] = self._borders.export()
-        segments = {segment.key: segment.export() for segment in history.segments}
-        return SavedStream(self._holdings.export_catalog(), segments, parts, self.seq, window.table["seq"].copy())
+        data = self._absorb()
+        state = self.dataset.export_admission()
+        parts = {"stream": state}
+        for name, progress in self._progress.items():
+            state[f"baskets.{name}"] = progress.baskets
+            if progress.stale:
+                state[f"stale.{name}"] = progress.stale
+            parts |= progress.analysis.export(progress.result, stale=bool(progress.stale))
+        return SavedStream(**vars(self.dataset.export(data)), parts=parts)
 
     @classmethod
     def restore(
         cls, mining: Mining, saved: SavedStream, logged: Iterable[Batches], scratch: Path | None = None
     ) -> Stream:
-        """Carry on from an export without mining. `logged` must hold the window's batches, in their order.
-
-        With a `scratch` folder, old history is kept there and not in memory.
-        """
-        holdings = Holdings(mining, saved.catalog, _segments_of(saved.segments), scratch)
-        stream, state = cls(mining, holdings), saved.parts["stream"]
-        stream.seq = saved.seq
-        stream.admission = Admission(mining, state["basis"], full=bool(state["full"]))
-        window_seqs = set(saved.window_seqs.tolist())
-        for entry in logged:
-            if (needed := np.array([seq in window_seqs for seq in entry.table["seq"].tolist()], np.bool_)).any():
-                batches = entry if needed.all() else select(entry, needed)
-                codes = holdings.catalog.encode(batches.baskets.ids)
-                holdings.add_to_window(batches, codes, stream.admission.record(batches))
-        stream.admission.baskets = holdings.history.baskets
-        holdings.window.make_room()
-        history, window = stream._views()
-        stream._ndi, stream._chui = NdiMiner.restore(mining, saved.parts["ndi"]), ChuiMiner.restore(saved.parts["chui"])
-        stream._stale = {miner: state[f"stale.{miner}"] for miner in ("ndi", "chui") if f"stale.{miner}" in state}
-        stream._baskets_at = {miner: state[f"baskets.{miner}"] for miner in ("ndi", "chui")}
-        if stream._chuis:
-            stream._chuis = Chuis.restore(saved.parts["chuis"], window, holdings.catalog, stale="chui" in stream._stale)
-        if "borders" in saved.parts:
-            stream._borders = Borders.restore(saved.parts["borders"], history)
-        elif stream._borders:
-            stream._borders = stream._ndi.borders(history, saved.seq)
-        stream._publish(history, window)
+        """Carry on from an export without mining. See `Dataset.restore`."""
+        state = saved.parts["stream"]
+        stream = cls(mining, Dataset.restore(mining, saved, state, logged, scratch))
+        data = stream._absorb()
+        stream._fall_behind()
+        for name, progress in stream._progress.items():
+            if f"baskets.{name}" not in state:  # the checkpoint is from a version without this analysis
+                continue
+            stale = state.get(f"stale.{name}")
+            if result := progress.analysis.restore(saved.parts, data, stale=bool(stale)):
+                progress.result = result
+                progress.baskets = state[f"baskets.{name}"]
+                progress.stale = stale
+        stream._publish(data)
         return stream
 
     @classmethod
@@ -208,35 +158,8 @@ class Stream:
         retracted: Collection[int] = (),
         scratch: Path | None = None,
     ) -> Stream:
-        """Start again from stored baskets, ready for `mine`.
-
-        Batches from `logged_from` on, and the `retracted` ones, are taken out of the segments; then `logged` is
-        added in its order.
-        """
-        stored: set[int] = set()
-        older = _older(_segments_of(segments), logged_from, retracted, stored)
-        holdings = Holdings(mining, catalog, older, scratch)
-        stream, saved_seq = cls(mining, holdings), holdings.catalog.voted_up_to
-        stream.seq = int(stream.snapshot.history.table["seq"].max(initial=0))
-        stream.admission.baskets = holdings.history.baskets
-        stream._stale = {miner: BEHIND for miner, on in (("ndi", stream._borders), ("chui", stream._chuis)) if on}
-        for batches in logged:
-            seqs = batches.table["seq"].tolist()
-            if stream.seq <= saved_seq < max(seqs, default=0):
-                stream._apply_waiting()  # names that are counted must not be packed with names that are not
-            holdings.recall(batches, [seq for seq in seqs if seq <= saved_seq and seq not in stored])
-            stream.add(batches)
-        stream._publish(*stream._views())
+        """Start again from stored baskets, ready for `mine`. See `Dataset.rebuild`."""
+        stream = cls(mining, Dataset.rebuild(mining, catalog, segments, logged, logged_from, retracted, scratch))
+        stream._fall_behind()
+        stream._publish(stream._absorb())
         return stream
-
-
-def _segments_of(saved: Mapping[str, Record]) -> Iterator[Segment]:
-    return (Segment.restore(key, record) for key, record in saved.items())
-
-
-def _older(segments: Iterable[Segment], before: int, retracted: Collection[int], later: set[int]) -> Iterator[Segment]:
-    """Only the batches before a seq that are not retracted. The others' seqs are added to `later`."""
-    for segment in segments:
-        gone = (segment.table["seq"] >= before) | np.isin(segment.table["seq"], list(retracted))
-        later.update(segment.table["seq"][gone].tolist())
-        yield from segment.without(gone)

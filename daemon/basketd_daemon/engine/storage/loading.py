@@ -122,7 +122,7 @@ class Loader:
             retracted=ledger.taken_back(self._connection),
             scratch=self._scratch,
         )
-        stream.seq = self.seq  # even if the last batch was retracted
+        stream.dataset.seq = self.seq  # even if the last batch was retracted
         return stream
 
     def _logged(self, entries: Array, after: int = 0) -> Iterator[Batches]:

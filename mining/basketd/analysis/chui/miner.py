@@ -28,7 +28,7 @@ from basketd.analysis.chui.tree import (
     records_of,
 )
 from basketd.dataset.catalog import Catalog
-from basketd.dataset.window import Changes, WindowView
+from basketd.dataset.window import WindowChanges, WindowView
 from basketd.errors import OverBudget
 from basketd.limits import MIB
 from basketd.numeric.arrays import Array, Int64s, Record, offsets_of
@@ -70,7 +70,7 @@ class ChuiMiner:
         self._small_changes = False  # whether the next tree will be worth keeping
         self._state = dict.fromkeys(("min_baskets", "kth", "passed", "planted_edges", "shy", "visits", "work"), 0)
 
-    def absorb(self, window: WindowView, changes: Changes | None, threads: int | None) -> None:
+    def absorb(self, window: WindowView, changes: WindowChanges | None, threads: int | None) -> None:
         """Pass a small change through the tree. Give the tree up if searching again is cheaper, or it has aged."""
         state, tree, self._tree = self._state, self._tree, None
         changed = window.baskets if changes is None else len(changes.came) + len(changes.left)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.analysis.chui.tree import EDGES, LEAF, Order, Tree, find_rank
-from basketd.dataset.window import Changes
+from basketd.dataset.window import WindowChanges
 from basketd.dataset.window.lines import Lines
 from basketd.numeric.arrays import Array, Cells, Int64s, offsets_of, take_rows
 from basketd.numeric.jit import at, kernel, reserve, step, take_ticket
@@ -40,7 +40,9 @@ class Trail(NamedTuple):
     joined: Int64s  # by rank: the last visit whose closure had the item
 
 
-def slide(lines: Lines, changes: Changes, tree: Tree, order: Order, min_baskets: int, threads: int | None) -> bool:
+def slide(
+    lines: Lines, changes: WindowChanges, tree: Tree, order: Order, min_baskets: int, threads: int | None
+) -> bool:
     """False if room ran out, which spoils the tree."""
     tids = np.concatenate([changes.left, changes.came])
     offsets, cells = take_rows(lines.offsets, tids)

@@ -8,19 +8,16 @@ inherits such a cell. At θ > 0 those that do not are counted in history.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from basketd.analysis.frequent.deduction import cells_of, signs
-from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.itemsets import Itemsets, joined
+from basketd.analysis.ndi import Borders
 from basketd.dataset.catalog import Catalog
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of
 from basketd.numeric.budget import Budget
-from basketd.queries.parts.itemset_lists import joined
-
-if TYPE_CHECKING:
-    from basketd.analysis.ndi import Borders
 
 CANDIDATES_AT_ONCE = 1 << 16
 CELLS_AT_ONCE = 1 << 21

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.itemsets import Itemsets, joined
 from basketd.analysis.ndi.lattice import DIS, IFS, NDIS, GrowingLattice
 from basketd.analysis.ndi.pairs import SUPPORT, Triangle
 from basketd.dataset.history import HistoryView
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, Record, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, Record, take_rows
 from basketd.numeric.budget import Budget
 from basketd.settings.mining import Mining
 
@@ -52,12 +52,7 @@ class Borders:
         items = np.flatnonzero((item_support > 0) & (item_support < self.min_support))
         pairs = [self._infrequent_pairs()] if with_pairs else []
         small = Itemsets.of_levels([(items[:, None], item_support[items]), *pairs])
-        large = self._rows((self.border == IFS) & (sizes > 2))
-        return Itemsets(
-            offsets_of(np.concatenate([small.sizes, large.sizes])),
-            np.concatenate([small.items, large.items]),
-            np.concatenate([small.support, large.support]),
-        )
+        return joined([small, self._rows((self.border == IFS) & (sizes > 2))])
 
     def _rows(self, chosen: Array) -> Itemsets:
         rows = np.flatnonzero(chosen)

@@ -16,7 +16,8 @@ from basketd.analysis.ndi.explore import BYTES_PER_CELL, explore
 from basketd.analysis.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
 from basketd.analysis.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
 from basketd.analysis.ndi.supersets import GrowingSupersets
-from basketd.dataset.history import HistoryView, Segment
+from basketd.dataset.history import HistoryView
+from basketd.dataset.view import HistoryChange
 from basketd.numeric.arrays import Array, Int64s, Record, offsets_of
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, run_both, threads_for
@@ -38,7 +39,7 @@ class NdiMiner:
     def __init__(self, mining: Mining) -> None:
         self.mining = mining
         self._lattice, self._triangle = GrowingLattice(), Triangle()
-        self._uncounted: deque[tuple[Segment, int]] = deque()
+        self._uncounted: deque[HistoryChange] = deque()
         self._came = self._left = 0
         self._settled = 0  # rows that the last complete classification covered
         self._largest = 2
@@ -50,10 +51,10 @@ class NdiMiner:
         """The items that the state refers to."""
         return self._triangle.codes
 
-    def note(self, segments: Iterable[Segment], sign: int) -> None:
-        """These baskets came (+1) or left (-1)."""
+    def note(self, changes: Iterable[HistoryChange]) -> None:
+        """These baskets came or left. The next `mine` counts them."""
         if len(self.codes):
-            self._uncounted.extend((segment, sign) for segment in segments)
+            self._uncounted.extend(changes)
 
     def _absorb(self, budget: Budget) -> None:
         """Count what was noted into every tracked set."""

@@ -1,6 +1,6 @@
 """The baskets of the sliding window with their utilities, and each item's CH-List."""
 
 from basketd.dataset.window.view import WindowView
-from basketd.dataset.window.window import Changes, Window
+from basketd.dataset.window.window import Window, WindowChanges
 
-__all__ = ["Changes", "Window", "WindowView"]
+__all__ = ["Window", "WindowChanges", "WindowView"]

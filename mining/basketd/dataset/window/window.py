@@ -19,7 +19,7 @@ SLACK = 1024  # lines that are never worth freeing
 MANY_LINES = 1 << 21  # before so many are copied, the heap makes room
 
 
-class Changes(NamedTuple):
+class WindowChanges(NamedTuple):
     came: Int64s  # tids
     left: Int64s
 
@@ -108,12 +108,12 @@ class Window:
         if self._told is not None:
             self._left.append(tids[tids < self._told])
 
-    def take_changes(self) -> Changes | None:
+    def take_changes(self) -> WindowChanges | None:
         """What came and left since the last call. None if too much did to remember."""
         told, left, self._told, self._left = self._told, self._left, self._tids, []
         if told is None:
             return None
-        return Changes(self._present(told, self._tids), np.concatenate([np.zeros(0, np.int64), *left]))
+        return WindowChanges(self._present(told, self._tids), np.concatenate([np.zeros(0, np.int64), *left]))
 
     def compact(self, dead_share: float) -> bool:
         """Free the lines of the baskets that have left, once they are this share. Free their tids half a turn later.

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.itemsets import Itemsets, joined
 from basketd.analysis.ndi.pairs import cell_of, cells_for
 from basketd.dataset.catalog import Catalog
 from basketd.numeric.arrays import Array, Int64s
 from basketd.numeric.budget import Budget
-from basketd.queries.parts.itemset_lists import Sieve, in_order, joined, sort_keys
+from basketd.queries.parts.itemset_lists import Sieve, in_order, sort_keys
 
 if TYPE_CHECKING:
     from basketd.analysis.ndi import Borders

@@ -62,13 +62,6 @@ def itemsets_of(rows: Sequence[Sequence[int]] | Sequence[Array]) -> Itemsets:
     return Itemsets(offsets_of(np.array([len(row) for row in rows], np.int64)), items, np.zeros(len(rows), np.int64))
 
 
-def joined(parts: Sequence[Itemsets]) -> Itemsets:
-    """Lists end to end, with their supports."""
-    parts = [itemsets_of([]), *parts]
-    sizes, items, support = map(np.concatenate, zip(*((p.sizes, p.items, p.support) for p in parts), strict=True))
-    return Itemsets(offsets_of(sizes), items, support)
-
-
 def identities(catalog: Catalog, itemsets: Itemsets) -> Int64s:
     """A 64-bit hash of each itemset's ids, valid within this process."""
     used = np.flatnonzero(np.bincount(itemsets.items))

@@ -1,0 +1,64 @@
+"""UANDI as one of a stream's analyses."""
+
+from collections.abc import Mapping
+
+from basketd.analysis.ndi.borders import Borders
+from basketd.analysis.ndi.miner import NdiMiner
+from basketd.analysis.protocol import Analysis
+from basketd.analysis.trials import halves, last_that_fits
+from basketd.dataset.view import DatasetChanges, DatasetView
+from basketd.numeric.arrays import Array, Record
+from basketd.numeric.budget import Budget
+from basketd.settings.mining import Mining
+
+
+class NdiAnalysis(Analysis[Borders]):
+    """Keeps the three borders of the history."""
+
+    name = "ndi"
+    purpose = "what sells together"
+
+    def __init__(self, mining: Mining) -> None:
+        super().__init__(mining)
+        self._miner = NdiMiner(mining)
+
+    @property
+    def is_on(self) -> bool:
+        return self.mining.min_support != "off"
+
+    @property
+    def codes(self) -> Array:
+        return self._miner.codes
+
+    def empty(self, data: DatasetView) -> Borders:
+        return Borders.empty(self.mining)
+
+    def absorb(self, data: DatasetView, changes: DatasetChanges, threads: int | None) -> None:
+        self._miner.note(changes.history)
+
+    def mine(self, data: DatasetView, budget: Budget) -> Borders:
+        return self._miner.mine(data.history, data.seq, budget)
+
+    def advise(self, data: DatasetView, budget: Budget) -> str:
+        def trial(min_support: int) -> None:
+            tried = Mining.parse({"min_support": min_support, "theta": self.mining.theta})
+            NdiMiner(tried).mine(data.history, data.seq, budget)
+
+        most = int(data.history.item_support.max(initial=1))
+        fitting = last_that_fits(halves(most, self.mining.support_needed(data.history.baskets)), trial, budget)
+        return f"--min-support {fitting} would fit." if fitting else f"Try a --min-support near {most}."
+
+    def export(self, result: Borders, *, stale: bool) -> dict[str, Record]:
+        """Borders that are up to date can be read off the lattice, so only stale ones are stored."""
+        if self._miner.is_far_behind:  # it is stale in any case, and a checkpoint must not wait for it
+            self._miner = NdiMiner(self.mining)
+        parts = {"ndi": self._miner.export()}
+        if stale:
+            parts["borders"] = result.export()
+        return parts
+
+    def restore(self, parts: Mapping[str, Record], data: DatasetView, *, stale: bool) -> Borders:
+        self._miner = NdiMiner.restore(self.mining, parts["ndi"])
+        if stale:
+            return Borders.restore(parts["borders"], data.history)
+        return self._miner.borders(data.history, data.seq)
