@@ -7,6 +7,7 @@ from basketd.sales.money import UNIT
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd_daemon.engine import Engine, EngineOptions
+from basketd_daemon.engine.shared.crash_guard import DEATHS_ALLOWED, CrashGuard
 from tests import naive
 from tests.daemons import eventually
 
@@ -89,6 +90,20 @@ def expected(batches, horizon=None, exclude=None, **settings):
 
     found = naive.borders(last(horizon), settings["min_support"], settings.get("theta", 0))
     return found | {"chui": naive.high_utility(last(settings["window"]), settings["min_utility"])}
+
+
+def die_during(state, work, times=DEATHS_ALLOWED):
+    """Leave the state as that many runs would that were killed during this work."""
+    for _ in range(times):
+        guard = CrashGuard(state)
+        guard.open()
+        guard.begin(work)
+
+
+def deaths_during(state, work):
+    guard = CrashGuard(state)
+    guard.open()
+    return guard.deaths(work)
 
 
 def sql(state, statement, *values):

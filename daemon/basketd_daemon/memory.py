@@ -2,8 +2,10 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from importlib.abc import MetaPathFinder
 from pathlib import Path
 
@@ -39,6 +41,16 @@ def room_under(limit: int) -> int:
     with suppress(OSError):
         resident, of_files = map(int, Path("/proc/self/statm").read_bytes().split()[1:3])
     return max(limit - (resident - of_files) * os.sysconf("SC_PAGE_SIZE"), LEAST_ROOM)
+
+
+def recent_room_under(limit: int) -> int:
+    """The same as of this second, which is good enough for a small delivery and spares each a system call."""
+    return _room_in_second(limit, int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _room_in_second(limit: int, second: int) -> int:
+    return room_under(limit)
 
 
 def _cgroup_limits(root: Path) -> Iterator[int]:

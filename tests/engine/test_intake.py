@@ -185,7 +185,7 @@ def test_another_basis_and_an_overflow_are_refused(engine):
 
 def test_waiting_deliveries_share_a_commit_and_a_search(engine):
     batches = [random_baskets(random.Random(n), 1) for n in range(60)]
-    with engine._intake.interlude():
+    with engine._transactions.exclusive():
         futures = [engine.submit(spmf(each), "x.txt", origin="test", key=str(n)) for n, each in enumerate(batches)]
         bad = engine.submit(b"a b:1:1\n", "x.txt", origin="test")
         again = engine.submit(spmf(batches[-1]), "x.txt", origin="test", key="59")
@@ -259,7 +259,7 @@ def test_a_delivery_that_meets_a_bug_is_rejected_and_those_beside_it_count(engin
         return 1 / 0 if name == "3.txt" else count_once(delivery, name, *rest, **terms)
 
     monkeypatch.setattr(writer, "count_once", faulty)
-    with engine._intake.interlude():  # so that they share a transaction
+    with engine._transactions.exclusive():  # so that they share a transaction
         futures = [engine.submit(b"a b:3:1 2\n", f"{number}.txt", origin="test") for number in range(6)]
     with pytest.raises(BadInput, match="ZeroDivisionError"):
         futures.pop(3).result(30)

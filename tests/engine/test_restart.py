@@ -9,19 +9,31 @@ import time
 import pytest
 
 from basketd.analysis.chui import ChuiMiner
-from basketd.errors import BadInput
 from basketd.limits import MIB
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import intake, kernels, mining
+from basketd_daemon.engine import kernels, mining
 from basketd_daemon.engine.errors import NeedsConsent
-from basketd_daemon.engine.shared import attempts
+from basketd_daemon.engine.shared.crash_guard import DEATHS_ALLOWED
 from basketd_daemon.engine.storage import checkpointer
 from basketd_store import records
 from basketd_store.backups import back_up
 from basketd_store.errors import Damaged, Locked
 from tests.daemons import PATIENCE, Daemon, eventually
-from tests.engines import answers, engine_for, expected, fresh_view, push, random_baskets, retune, spmf, sql, started
+from tests.engines import (
+    answers,
+    deaths_during,
+    die_during,
+    engine_for,
+    expected,
+    fresh_view,
+    push,
+    random_baskets,
+    retune,
+    spmf,
+    sql,
+    started,
+)
 
 BATCHES = [random_baskets(random.Random(seed)) for seed in range(12)]
 TRIMMED = {"keep_baskets": 0}
@@ -153,7 +165,7 @@ def test_a_damaged_kernel_cache_heals(tmp_path):
     script = (
         "import pathlib, small; from basketd_daemon.engine import kernels\n"
         "kernels._load_kernels = lambda: print(small.twice(21))\n"
-        "kernels.warm_up(kernels.Attempt(pathlib.Path(), 'kernels'))"
+        "kernels.warm_up(kernels.CrashGuard(pathlib.Path()))"
     )
 
     def start():
@@ -183,20 +195,18 @@ def test_a_damaged_kernel_cache_heals(tmp_path):
 
 def test_a_search_that_keeps_killing_the_process_is_held_off(tmp_path):
     fill(tmp_path)
-    for _ in range(attempts.DEATHS_ALLOWED):
-        attempts.Attempt(tmp_path, "search").begin()
+    die_during(tmp_path, "search")
     with started(tmp_path) as engine:
         assert "killed during their first search" in engine.view.reasons["failed"]
         assert push(engine, BATCHES[0]).seq == 13
         engine.resume()
         assert answers(engine) == expected([*BATCHES, BATCHES[0]])
-        eventually(lambda: not (tmp_path / "attempt-search").exists())
+        eventually(lambda: not deaths_during(tmp_path, "search"))
 
 
 def test_a_load_that_keeps_killing_the_process_is_held_off_until_the_window_is_narrowed(tmp_path):
     fill(tmp_path, TRIMMED)
-    for _ in range(attempts.DEATHS_ALLOWED):
-        attempts.Attempt(tmp_path, "load").begin()
+    die_during(tmp_path, "load")
     with started(tmp_path, TRIMMED) as engine:
         assert "while they loaded" in engine.view.reasons["failed"]
         assert (push(engine, BATCHES[0]).seq, engine.view.seq) == (13, 0)
@@ -204,7 +214,7 @@ def test_a_load_that_keeps_killing_the_process_is_held_off_until_the_window_is_n
             retune(engine, TRIMMED, horizon=11)
         retune(engine, TRIMMED, yes=True, window=2)
         assert answers(engine) == expected([*BATCHES, BATCHES[0]], window=2)
-        eventually(lambda: not (tmp_path / "attempt-load").exists())
+        eventually(lambda: not deaths_during(tmp_path, "load"))
 
 
 DEADLY = """
@@ -232,7 +242,7 @@ def test_a_checkpoint_that_keeps_killing_the_process_is_held_off(tmp_path, step)
         switch.touch()
         daemon.drop("first.txt", b"a b\n")
         assert daemon.process.wait(PATIENCE) == -9
-        for _ in range(attempts.DEATHS_ALLOWED - 1):
+        for _ in range(DEATHS_ALLOWED - 1):
             daemon.spawn()
             assert daemon.process.wait(PATIENCE) == -9
         daemon.start()
@@ -251,12 +261,11 @@ def test_a_checkpoint_that_keeps_killing_the_process_is_held_off(tmp_path, step)
 
 def test_a_checkpoint_that_was_held_off_is_tried_again_unasked(tmp_path, monkeypatch):
     fill(tmp_path)
-    for _ in range(attempts.DEATHS_ALLOWED):
-        attempts.Attempt(tmp_path, "checkpoint").begin()
+    die_during(tmp_path, "checkpoint")
     monkeypatch.setattr(checkpointer, "HELD_SECONDS", 0.1)
     with started(tmp_path) as engine:
         eventually(lambda: engine.health().checkpoints == 1 and engine.health().checkpoint_error is None)
-        assert attempts.Attempt(tmp_path, "checkpoint").deaths == 0
+        assert deaths_during(tmp_path, "checkpoint") == 0
 
 
 def test_a_delivery_that_cannot_be_loaded_can_be_retracted(tmp_path, monkeypatch):
@@ -271,16 +280,35 @@ def test_a_delivery_that_cannot_be_loaded_can_be_retracted(tmp_path, monkeypatch
         assert answers(engine) == expected(BATCHES)
 
 
-def test_a_file_that_keeps_killing_the_process_is_rejected(tmp_path, monkeypatch):
-    monkeypatch.setattr(intake, "SMALL_FILE_BYTES", 0)
-    monkeypatch.setattr(attempts.Attempt, "end", lambda _: None)  # as when the process dies first
-    with started(tmp_path) as engine:
-        for _ in range(attempts.DEATHS_ALLOWED):
-            with pytest.raises(BadInput, match="line 1"):
-                push(engine, b"a b:1:1\n", "huge.txt", as_file=True)
-        with pytest.raises(BadInput, match="killed 3 times"):
-            push(engine, b"a b:1:1\n", "huge.txt", as_file=True)
-        assert push(engine, b"a b:2:1 1\n", "other.txt", as_file=True).seq == 1
+DEADLY_FILE = """
+import os, runpy
+from basketd import reading
+
+def read(source, name, *given, harmless=reading.read, **named):
+    if name == "deadly.txt":
+        os.kill(os.getpid(), 9)
+    return harmless(source, name, *given, **named)
+
+reading.read = read
+runpy.run_module("basketd_cli", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("baskets", [1, 50_000])
+def test_a_file_that_keeps_killing_the_process_is_rejected_and_its_neighbours_count(tmp_path, baskets):
+    daemon = Daemon(tmp_path, command=[sys.executable, "-c", DEADLY_FILE])
+    daemon.inbox.mkdir(exist_ok=True)
+    for name, content in {"before.txt": b"a c\n", "deadly.txt": b"a b\n" * baskets, "later.txt": b"b c\n"}.items():
+        (daemon.inbox / name).write_bytes(content)
+    try:
+        for _ in range(DEATHS_ALLOWED):
+            daemon.spawn()
+            assert daemon.process.wait(PATIENCE) == -9
+        daemon.start()
+        eventually(lambda: (daemon.inbox / "done/later.txt").exists() and daemon.client.status()["baskets"] == 2)
+        assert "killed 3 times" in (daemon.inbox / "rejected/deadly.txt.reason.txt").read_text()
+    finally:
+        daemon.kill()
 
 
 def test_a_failure_in_mining_is_marked_and_passes(tmp_path, monkeypatch):

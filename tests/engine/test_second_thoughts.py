@@ -10,7 +10,6 @@ from basketd.errors import BadInput, Conflict
 from basketd.settings.mining import DAY, Span
 from basketd.stream.stream import Stream
 from basketd_daemon.engine.errors import NeedsConsent, NoSuchDelivery
-from basketd_daemon.engine.shared.attempts import Attempt
 from basketd_daemon.replay import replay
 from basketd_store import log
 from basketd_store.errors import Damaged
@@ -18,6 +17,7 @@ from tests.daemons import eventually
 from tests.engines import (
     answers,
     answers_in,
+    die_during,
     engine_for,
     expected,
     fresh_view,
@@ -174,8 +174,7 @@ def test_a_restart_in_a_rebuild_serves_the_old_answers_as_stale(tmp_path, monkey
                 engine.retract(str(retracted))
             assert begun.wait(30)
             engine.stop()
-    for _ in range(deaths):
-        Attempt(tmp_path, "search").begin()
+    die_during(tmp_path, "search", deaths)
     with ExitStack() as stack:
         with searches_stall(monkeypatch):
             engine = stack.enter_context(started(tmp_path, TRIMMED, min_support=5))
@@ -306,7 +305,7 @@ def test_a_checkpoint_that_is_older_than_a_replacement_leaves_its_place_open(tmp
         for baskets in [BATCHES[0], [], *BATCHES[2:6]]:
             push(engine, baskets)
         push(engine, BATCHES[1], replace="2")
-        with engine._context.reshaping:
+        with engine._transactions.log_lock:
             log.pack_small(engine._context.database, up_to=5)
         retune(engine, min_support=3)
         assert answers(engine) == expected(BATCHES[:6], min_support=3)

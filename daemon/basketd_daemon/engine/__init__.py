@@ -3,6 +3,6 @@
 from basketd_daemon.engine.engine import Engine
 from basketd_daemon.engine.ledger.submission import Receipt
 from basketd_daemon.engine.options import EngineOptions
-from basketd_daemon.engine.shared.view import View
+from basketd_daemon.engine.shared.publisher import PublishedView
 
-__all__ = ["Engine", "EngineOptions", "Receipt", "View"]
+__all__ = ["Engine", "EngineOptions", "PublishedView", "Receipt"]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
-from copy import copy
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import sqlalchemy as sa
 
 from basketd.errors import BadInput, BasketdError
 from basketd.numeric.budget import Budget
@@ -20,22 +21,17 @@ from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import BEHIND
 from basketd_daemon.engine import kernels
 from basketd_daemon.engine.errors import Stopped
+from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
 from basketd_daemon.engine.ledger import retraction
 from basketd_daemon.engine.ledger.submission import Receipt, Submission
+from basketd_daemon.engine.ledger.transactions import Transactions
 from basketd_daemon.engine.mining import MiningLoop
 from basketd_daemon.engine.options import EngineOptions
 from basketd_daemon.engine.recorder import Recorder
-from basketd_daemon.engine.shared.attempts import (
-    HELD_SECONDS,
-    KILLED_LOADING,
-    KILLED_SEARCHING,
-    Attempt,
-    forget_attempts,
-)
-from basketd_daemon.engine.shared.context import Context
-from basketd_daemon.engine.shared.health import Health
-from basketd_daemon.engine.shared.view import View
+from basketd_daemon.engine.shared.context import Context, Settings
+from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
+from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 from basketd_daemon.engine.storage import retuning, verification
 from basketd_daemon.engine.storage.checkpointer import Checkpointer
 from basketd_daemon.engine.storage.loading import Loader, Progress
@@ -54,29 +50,34 @@ DISK_RETRY_SECONDS = 2
 
 
 class Engine:
+    """Makes deliveries durable, mines them, and publishes the answers. It owns one state directory while it runs.
+
+    `start` it, `submit` deliveries, read `view`, and `stop` it. The work is done by its parts, each on threads of its
+    own: `Intake`, `MiningLoop`, `Checkpointer` and `Recorder`.
+    """
+
     def __init__(
         self, state: Path, mining: Mining, reading: Reading, options: EngineOptions | None = None, *, yes: bool = False
     ) -> None:
         """`yes`: start even if these settings discard stored data."""
-        self._context = context = Context(state, mining, reading, options or EngineOptions())
+        self._context = context = Context(state, Settings(mining, reading, options or EngineOptions()))
         self._yes = yes
-        self._checkpointer = Checkpointer(context)
-        self._miner = MiningLoop(context, self._checkpointer)
-        self._intake = Intake(context, self._miner)
-        self._checkpointer.interlude = self._intake.interlude
+        self._transactions = Transactions(context)
+        self._checkpointer = Checkpointer(context, self._transactions)
+        self._mining = MiningLoop(context, self._checkpointer)
+        self._intake = Intake(context, self._transactions, self._mining)
         self._recorder = Recorder(context)
-        self._lock: BinaryIO | None = None
-        self._lifecycle = threading.RLock()
+        self._state_lock: BinaryIO | None = None
+        self._lifecycle = threading.RLock()  # keeps `stop` out of a step of `start`
         self._stopping = threading.Event()
         self._verifying: list[Budget] = []
         self._opened = ExitStack()
-        self._loading, self._may_load = Attempt(state, "load"), True
-        self._searching = Attempt(state, "search")
-        self._is_retuned = False  # by this start
+        self._notes: tuple[str, ...] = ()  # on the last change of settings
 
     def lock(self) -> None:
-        if self._lock is None:
-            self._lock = lock_state(self._context.state)
+        if self._state_lock is None:
+            self._state_lock = lock_state(self._context.state)
+            self._context.crash_guard.open()
 
     def start(self, progress: Callable[[str], None] = lambda _: None) -> None:
         """Returns once every stored batch is reflected, or the view says why not. It waits for a full disk."""
@@ -101,15 +102,15 @@ class Engine:
         with self._lifecycle:
             self._context.watchdog.retire()
             self._intake.stop()
-            self._miner.stop()
+            self._mining.stop()
             self._context.publisher.close()
             self._recorder.stop()
             self._checkpointer.close()
             self._opened.close()
-            if self._lock is not None:
-                forget_attempts(self._context.state)
-                self._lock.close()
-                self._lock = None
+            if self._state_lock is not None:
+                self._context.crash_guard.close()
+                self._state_lock.close()
+                self._state_lock = None
 
     def _check_not_stopping(self) -> None:
         if self._stopping.is_set():
@@ -123,16 +124,16 @@ class Engine:
                 self._context.database = open_current(self._context.state / FILE_NAME)
                 self._opened.callback(self._context.database.close)
             progress("Loading the kernels. After an install they are compiled first, which takes under a minute")
-            kernels.warm_up(Attempt(self._context.state, "kernels"))
+            kernels.warm_up(self._context.crash_guard)
             with self._lifecycle:
                 self._check_not_stopping()
                 self._load(progress)
         except StorageFailed as error:
             self._opened.close()
-            self._context.storage_failed(error)
+            self._context.disk.failed(error)
             progress(f"Waiting for the disk. {error}")
             return False
-        self._context.storage_works()
+        self._context.disk.works()
         return True
 
     def _load(self, progress: Callable[[str], None]) -> None:
@@ -148,60 +149,55 @@ class Engine:
             is_new = facts.read(connection).mining is None
         if is_new:
             with context.database.writing() as connection:
-                facts.write(connection, mining=context.mining.written())
+                facts.write(connection, mining=context.settings.mining.written())
         progress("Loading the checkpoint")
-        # Old answers take memory beside the new ones, and that may be what ended the last start.
-        may_show_old, old = not (self._loading.deaths or self._searching.deaths), None
-        self._may_load = self._loading.begin()
-        if self._may_load:
-            try:
-                old = self._superseded(show) if may_show_old else None
-                if old is None:
-                    self._miner.load(show)
-            except BasketdError:
-                raise
-            except Exception:  # the mining thread tries again, and meanwhile the cause can be retracted or retuned
-                logger.exception("The stream could not be loaded.")
-            finally:
-                self._loading.end()
-        self._miner.show_loaded()
+        guard = context.crash_guard
+        old = None
+        try:
+            # Old answers take memory beside the new ones, and that may be what ended the last start.
+            if not (guard.deaths(Step.LOAD) or guard.deaths(Step.SEARCH)):
+                old = self._superseded(show)
+            if old is None and not guard.is_deadly(Step.LOAD):
+                self._mining.load(show)
+        except BasketdError:
+            raise
+        except Exception:  # the mining thread tries again, and meanwhile the cause can be retracted or retuned
+            logger.exception("The stream could not be loaded.")
+        self._mining.show_loaded()
         if old is not None:  # the mining thread has no stream, and so begins with the rebuild
             context.publisher.publish(*old)
-        self.retune(context.mining, context.reading, context.options, yes=self._yes)
-        self._is_retuned = "rebuilding" in self.view.reasons
+        settings = context.settings
+        self.retune(settings.mining, settings.reading, settings.options, yes=self._yes)
+        if Stale.REBUILDING in self.view.reasons:  # new settings deserve a new try
+            guard.end(Step.LOAD)
+            guard.end(Step.SEARCH)
         if old is not None:
-            context.publisher.hold("rebuilding", "Rebuilding from stored data.")
-            context.publisher.release("behind")
+            context.publisher.hold(Stale.REBUILDING, "Rebuilding from stored data.")
+            context.publisher.release(Stale.BEHIND)
 
     def _superseded(self, progress: Progress) -> tuple[Snapshot, int] | None:
-        """None if anything is damaged: only a load can tell whether that must stop the start."""
-        with self._context.database.reading() as connection:
+        """The last checkpoint's answers, if a rebuild is due. None if anything is damaged: a load must judge that."""
+        with self._context.crash_guard.watching(Step.LOAD), self._context.database.reading() as connection:
             old = Loader(connection, progress, self._context.state).superseded()
         return None if old is None or problems_in(self._context.database) else old
 
     def _first_search(self, progress: Callable[[str], None]) -> None:
-        searching = self._searching
         with self._lifecycle:
             self._check_not_stopping()
-            is_rebuilding = "rebuilding" in self.view.reasons
+            is_rebuilding = Stale.REBUILDING in self.view.reasons
             is_over_budget = any(reason != BEHIND for reason in self.view.snapshot.stale.values())
-            if self._is_retuned:
-                searching.end()
-            may_search = (self._may_load or self._is_retuned) and searching.begin()
-            if not may_search:
-                reason = KILLED_SEARCHING if self._may_load else KILLED_LOADING
-                logger.error("%s", reason)
-                self._miner.hold_off(HELD_SECONDS, reason)
-            self._miner.first_search.add_done_callback(lambda _: searching.end())
-            self._miner.first_search.add_done_callback(lambda _: self._loading.end())
+            deadly = next(filter(self._context.crash_guard.is_deadly, (Step.LOAD, Step.SEARCH)), None)
+            if deadly:
+                logger.error("%s", held_off(deadly))
+                self._mining.hold_off(HELD_SECONDS, held_off(deadly))
             self._checkpointer.hold_off_if_deadly()
             self._recorder.start()
             self._intake.start()
-            self._miner.start()
-        if may_search:
+            self._mining.start()
+        if not deadly:
             progress("Catching up")
             with suppress(TimeoutError):
-                self._miner.first_search.result(
+                self._mining.first_search.result(
                     SHORT_WAIT_SECONDS if is_rebuilding or is_over_budget else CATCH_UP_SECONDS
                 )
         self._check_not_stopping()
@@ -218,25 +214,37 @@ class Engine:
             self.submit(b"", name, origin=origin, as_file=True, refusal=reason).result()
 
     @property
-    def view(self) -> View:
+    def view(self) -> PublishedView:
         return self._context.publisher.view
 
-    def reflected(self, seq: int) -> Future[View]:
+    def reflected(self, seq: int) -> Future[PublishedView]:
         """Done once queries reflect that batch, or at once while answers are stale."""
         future = self._context.publisher.reflected(seq)
-        self._miner.hurry()
+        self._mining.hurry()
         return future
 
-    def subscribe(self, callback: Callable[[View], None]) -> Callable[[], object]:
-        """The callback gets each new view, on the engine's threads. Returns the function that unsubscribes."""
+    def subscribe(self, callback: Callable[[PublishedView], None]) -> Callable[[], object]:
+        """The callback gets each new view under the engine's locks: see `Publisher`. Returns what unsubscribes it."""
         return self._context.publisher.subscribers.add(callback)
 
     @property
     def options(self) -> EngineOptions:
-        return self._context.options
+        return self._context.settings.options
 
     def health(self) -> Health:
-        return copy(self._context.health)
+        backlog = self._context.backlog
+        return Health(
+            **vars(self._intake.tallies),
+            **vars(self._mining.figures),
+            **vars(self._checkpointer.figures),
+            accepted_seq=self._transactions.accepted_seq,
+            backlog_batches=backlog.batches,
+            backlog_baskets=backlog.baskets,
+            paused=self._mining.is_paused,
+            storage_error=self._context.disk.error,
+            rejections=self._transactions.rejections,
+            notes=self._mining.repairs + self._notes,
+        )
 
     def hung(self) -> str | None:
         return self._context.watchdog.hung()
@@ -250,14 +258,14 @@ class Engine:
 
     def pause(self) -> None:
         """Deliveries are still stored. A restart resumes."""
-        self._miner.pause()
+        self._mining.pause()
 
     def resume(self) -> None:
-        self._miner.resume()
+        self._mining.resume()
 
     def checkpoint(self) -> dict[str, Any]:
         self._checkpointer.try_again()
-        return self._miner.checkpoint().result()
+        return self._mining.checkpoint().result()
 
     def describe_checkpoint(self) -> dict[str, Any] | None:
         with self._context.database.reading() as connection:
@@ -266,24 +274,34 @@ class Engine:
 
     def retune(self, mining: Mining, reading: Reading, options: EngineOptions, *, yes: bool = False) -> list[str]:
         """Returns notes for the operator once the settings are stored. The rebuild goes on in the background."""
-        context, view = self._context, self.view
+        view = self.view
         history = view.snapshot.history.table if view.generation else None
-        with self._intake.interlude() as connection:
-            notes = retuning.retune(connection, mining, options, history, yes=yes)
-            if facts.read(connection).reading != reading.written():
-                facts.write(connection, reading=reading.written())
-        if mining != context.mining:
-            context.health.notes = ()
-        context.mining, context.reading, context.options = mining, reading, options
+        with self._transactions.ledger_lock:  # no delivery comes between storing the settings and going by them
+            with self._transactions.exclusive() as connection:
+                notes = retuning.retune(connection, mining, options, history, yes=yes)
+                if facts.read(connection).reading != reading.written():
+                    facts.write(connection, reading=reading.written())
+            if mining != self._context.settings.mining:
+                self._notes = ()
+            self._notes += tuple(notes)
+            self._context.settings = Settings(mining, reading, options)
+            self._mining.expect(self._transactions.generation)
         for note in notes:
             logger.warning("%s", note)
-        context.health.notes += tuple(notes)
-        self._miner.try_again()
+        self._mining.try_again()
         return notes
+
+    @contextmanager
+    def _exclusive_transaction(self) -> Iterator[sa.Connection]:
+        """If it leaves the store in a new generation, the stream is rebuilt."""
+        with self._transactions.ledger_lock:
+            with self._transactions.exclusive() as connection:
+                yield connection
+            self._mining.expect(self._transactions.generation)
 
     def retract(self, delivery: str) -> ledger.Entry:
         """By number or name. Returns once that is on disk. The rebuild goes on in the background."""
-        with self._intake.interlude() as connection:
+        with self._exclusive_transaction() as connection:
             entry = retraction.find_counted(connection, delivery)
             retraction.take_back(connection, entry, "retracted")
         logger.info("Delivery %d, %s, is retracted.", entry.number, entry.name.decode(errors="replace"))
@@ -298,7 +316,7 @@ class Engine:
 
     def dismiss(self) -> int:
         """Mark all rejections as dealt with, and say how many there were."""
-        with self._intake.interlude() as connection:
+        with self._exclusive_transaction() as connection:
             return ledger.dismiss(connection)
 
     @property
@@ -318,9 +336,10 @@ class Engine:
 
     def verify(self) -> dict[str, Any]:
         """Damage to a checkpoint is mended on the way, while all that it held is still in memory."""
-        database, budget = self._context.database, self._context.options.budget()
+        database = self._context.database
+        budget = self.options.budget()
         if damage := problems_in(database):
-            self._checkpointer.afresh = True
+            self._checkpointer.distrust_stored()
             with suppress(BasketdError):
                 self.checkpoint()
         left = problems_in(database) if damage else []

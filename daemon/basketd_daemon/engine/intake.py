@@ -1,40 +1,35 @@
-"""From handing in to acknowledging. Deliveries that wait together share one transaction, and so one fsync.
-
-Files and large bodies are first read on a thread of their own, in order, so that they hold no small push up.
-"""
+"""From handing a delivery in to acknowledging it."""
 
 from __future__ import annotations
 
 import logging
 import threading
 import time
+import zlib
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-
-import sqlalchemy as sa
 
 from basketd import limits
 from basketd.errors import BadInput, BasketdError
 from basketd.reading.formats.cells import release_memory
-from basketd.sales import money
-from basketd.sales.baskets import Batches
 from basketd_daemon.engine.errors import Busy, Stopped
-from basketd_daemon.engine.ledger import identity
 from basketd_daemon.engine.ledger.submission import Receipt, Submission
-from basketd_daemon.engine.ledger.writer import LedgerWriter, rehearse
+from basketd_daemon.engine.ledger.tallies import Tallies
+from basketd_daemon.engine.ledger.transactions import Transactions
+from basketd_daemon.engine.ledger.writer import LedgerWriter, read_ahead, rehearse
 from basketd_daemon.engine.mining import MiningLoop
-from basketd_daemon.engine.shared.attempts import DEATHS_ALLOWED, Attempt
 from basketd_daemon.engine.shared.context import Context
-from basketd_daemon.memory import room_under
-from basketd_store import facts, ledger
+from basketd_daemon.engine.shared.crash_guard import DEATHS_ALLOWED
+from basketd_daemon.memory import recent_room_under, room_under
+from basketd_store import ledger
 from basketd_store.database import explained
 from basketd_store.errors import Damaged, StorageFailed
-from basketd_store.ledger import Entry
 
 logger = logging.getLogger("basketd.engine")
 
+FROM_DIRECTORY = "directory"  # the origin of files that must be counted in the order in which they were handed in
 SMALL_BYTES = limits.MIB  # what is read inside the transaction, and the most that shares one
 SMALL_FILE_BYTES = 64 * 1024
 MOST_GROWTH = 1000  # bytes of memory for each byte of a well compressed delivery
@@ -45,189 +40,232 @@ PROBE_SECONDS = 1.0  # how often a failing disk is tried again
 
 
 class Intake:
-    def __init__(self, context: Context, miner: MiningLoop) -> None:
-        self._context, self._miner = context, miner
-        self._ahead: SimpleQueue[Submission | None] = SimpleQueue()
-        self._ready: deque[Submission] = deque()
+    """Two threads that make deliveries durable, and pass their batches on to be mined.
+
+    The intake thread writes them. Those that wait together share one transaction, and so one fsync. Files and large
+    bodies first pass the reading thread, in order. It reads the large ones, so that they hold no small push up.
+    """
+
+    def __init__(self, context: Context, transactions: Transactions, mining: MiningLoop) -> None:
+        self.tallies = Tallies()
+        self._context = context
+        self._transactions = transactions
+        self._mining = mining
+        self._to_read: SimpleQueue[tuple[Submission, bool] | None] = SimpleQueue()  # each with whether it is large
+        self._failures = 0  # of the disk
         self._wake = threading.Condition()
-        self._turn = threading.Lock()  # held for each transaction that touches the books
-        self._books: LedgerWriter | None = None
-        self._waiting = self._waiting_bytes = self._failures = 0
+
+        # Guarded by `_wake`
+        self._to_write: deque[Submission] = deque()
+        self._waiting = 0
+        self._waiting_bytes = 0
         self._open = False
 
     def start(self) -> None:
-        health = self._context.health
         with self._context.database.reading() as connection:
-            last, taken = ledger.last(connection), ledger.last_taken(connection)
-            health.rejections = ledger.open_rejections(connection)
-        health.accepted_seq, health.last_delivery = last.last_seq if last else 0, taken.arrival if taken else None
+            taken = ledger.last_taken(connection)
+        self.tallies.last_delivery = taken.arrival if taken else None
         self._context.database.reserve_wal()
         rehearse(self._context)
         self._open = True
-        self._context.watchdog.spawn("reading", self._read_ahead)
-        self._writer = self._context.watchdog.spawn("intake", self._write)
+        self._context.watchdog.spawn("reading", self._keep_reading)
+        self._thread = self._context.watchdog.spawn("intake", self._keep_writing)
 
     def stop(self) -> None:
         """The transaction under way ends. What has not begun is refused, and can be sent again."""
         with self._wake:
-            was_open, self._open = self._open, False
+            if not self._open:
+                return
+            self._open = False
             self._wake.notify()
-        if was_open:
-            self._ahead.put(None)
-            self._writer.join()
+        self._to_read.put(None)
+        self._thread.join()
 
     def submit(self, submission: Submission) -> None:
         submission.future.set_running_or_notify_cancel()
+        source = submission.source
         try:
             with explained(self._context.state):
-                submission.size = (
-                    len(submission.source) if isinstance(submission.source, bytes) else submission.source.stat().st_size
-                )
-            is_large = self._is_large(submission)
+                submission.size = len(source) if isinstance(source, bytes) else source.stat().st_size
+            submission.room = recent_room_under(self._context.settings.options.memory)
+            is_large = _is_large(submission)
             with self._wake:
-                self._check_room(submission)
-                self._waiting, self._waiting_bytes = self._waiting + 1, self._waiting_bytes + submission.size
+                self._check_backlog(submission)
+                self._waiting += 1
+                self._waiting_bytes += submission.size
                 submission.failures_before = self._failures
                 if submission.as_file or is_large:
-                    self._ahead.put(submission)
+                    self._to_read.put((submission, is_large))
                 else:
                     self._enqueue(submission)
         except BasketdError as error:
             submission.future.set_exception(error)
 
-    @contextmanager
-    def interlude(self) -> Iterator[sa.Connection]:
-        """A transaction between two of the intake's own, which may change anything that the books rest on."""
-        with self._turn, self._context.reshaping:
-            books, self._books = self._books, None
-            with self._context.database.writing() as connection:
-                yield connection
-                books = books or LedgerWriter(self._context, connection)
-                books.refresh()
-            self._books, self._context.health.rejections = books, books.rejections
-            self._miner.expect(books.facts.generation)
-
-    def _check_room(self, submission: Submission) -> None:
+    def _check_backlog(self, submission: Submission) -> None:
         if not self._open:
             raise Stopped("The daemon is not taking deliveries: it is starting or stopping. Send it again.")
-        if submission.origin == "directory":  # it bounds itself, and waits its turn so that files stay in order
+        if submission.origin == FROM_DIRECTORY:  # it bounds itself, and waits its turn so that files stay in order
             return
         is_full = self._waiting >= limits.BACKLOG_DELIVERIES or self._waiting_bytes > limits.BACKLOG_BYTES
-        if is_full or self._miner.is_full:
+        if is_full or self._mining.is_full:
             raise Busy(f"{submission.name} was not counted, because the backlog is full. Send it again in a moment.")
 
     def _enqueue(self, submission: Submission) -> None:
         with self._wake:
             if self._open:
-                self._ready.append(submission)
+                self._to_write.append(submission)
                 self._wake.notify()
                 return
         self._answer(submission, Stopped("The daemon is stopping. Nothing was counted; send it again."))
 
     def _answer(self, submission: Submission, outcome: Receipt | Exception) -> None:
         with self._wake:
-            self._waiting, self._waiting_bytes = self._waiting - 1, self._waiting_bytes - submission.size
+            self._waiting -= 1
+            self._waiting_bytes -= submission.size
         if isinstance(outcome, Receipt):
             submission.future.set_result(outcome)
         else:
             submission.future.set_exception(outcome)
 
-    def _read_ahead(self) -> None:
-        while (submission := self._ahead.get()) is not None:
-            while self._open and self._miner.is_full:
-                time.sleep(0.05)
-            if self._open and self._is_large(submission):
-                self._see_through(submission)
-            else:
-                self._enqueue(submission)
-            del submission
-
-    def _see_through(self, submission: Submission) -> None:
-        """One at a time, so that only one is in memory. One that keeps getting the process killed is rejected."""
-        attempt = Attempt(self._context.state, f"{(submission.identity or b'').hex()}-{submission.size}")
-        self._make_room(submission)
-        if attempt.begin():
-            with self._context.watchdog.within(_allowance(submission.size), "reading a delivery"):
-                self._prepare(submission)
-        else:
+    @contextmanager
+    def _guarded(self, submission: Submission) -> Iterator[None]:
+        """Around the work on one delivery. One that keeps getting the process killed is marked to be rejected."""
+        guard = self._context.crash_guard
+        label = f"{submission.name} {submission.key}".encode(errors="replace")
+        work = f"{zlib.crc32(label):08x}-{submission.size}"
+        if guard.is_deadly(work):
             submission.refusal = (
                 f"{submission.name}: the daemon was killed {DEATHS_ALLOWED} times while it took this in, perhaps "
                 "for want of memory. Nothing from it was counted. Deliver it in parts, or give the daemon more memory."
             )
-        self._enqueue(submission)
-        submission.future.exception()
-        attempt.end()
+        with guard.watching(work):
+            yield
 
-    def _prepare(self, submission: Submission) -> None:
-        with suppress(BasketdError, OSError):  # the transaction meets the same error, and answers it
-            with self._context.database.reading() as connection:
-                stored, known = facts.read(connection), identity.Known()
-                if submission.replace is None:
-                    known = identity.look_up(connection, submission, stored.forgotten_until)
-            if known.twin is None:
-                submission.read(self._context.reading, stored.layout, known.skip, self._context.options)
+    # The reading thread
 
-    def _is_large(self, submission: Submission) -> bool:
-        if submission.size <= SMALL_FILE_BYTES:
-            return False
-        return submission.as_file or submission.size > SMALL_BYTES or self._might_not_fit(submission)
+    def _keep_reading(self) -> None:
+        while waiting := self._to_read.get():
+            submission, is_large = waiting
+            while self._open and self._mining.is_full:
+                time.sleep(0.05)
+            if self._open and is_large:
+                self._take_large(submission)
+            else:
+                self._enqueue(submission)
+            del submission, waiting  # or its memory would be held until the next one comes
 
-    def _might_not_fit(self, submission: Submission) -> bool:
-        return submission.size * MOST_GROWTH > room_under(self._context.options.memory)
+    def _take_large(self, submission: Submission) -> None:
+        """Returns once it is answered, so that only one large delivery is in memory at a time."""
+        self._make_room(submission)
+        with self._guarded(submission):
+            if submission.refusal is None:
+                with self._context.watchdog.within(_allowance(submission.size), "reading a delivery"):
+                    read_ahead(self._context, submission)
+            self._enqueue(submission)
+            submission.future.exception()
 
     def _make_room(self, submission: Submission) -> None:
         """It is not to be refused for memory that a search, a rebuild or a checkpoint is about to give back."""
-        if self._might_not_fit(submission):
+        limit = self._context.settings.options.memory
+        if submission.size * MOST_GROWTH > room_under(limit):
             deadline = time.monotonic() + ROOM_SECONDS
-            while self._open and self._miner.is_busy and time.monotonic() < deadline:
+            while self._open and self._mining.is_busy and time.monotonic() < deadline:
                 time.sleep(0.01)
             release_memory()
+        submission.room = room_under(limit)
 
-    def _write(self) -> None:
+    # The intake thread
+
+    def _keep_writing(self) -> None:
         while self._open:
             if group := self._next_group():
                 with self._context.watchdog.within(_allowance(group[0].size), "storing a delivery"):
-                    self._settle(group)
+                    self._store(group)
                 del group
-            elif self._context.health.storage_error:
-                self._probe()
-        while self._ready:
-            self._enqueue(self._ready.popleft())
+            elif self._context.disk.error:
+                with suppress(StorageFailed, Damaged):
+                    self._context.database.probe()
+                    self._context.disk.works()
+        while self._to_write:
+            self._enqueue(self._to_write.popleft())  # which refuses it now
 
     def _next_group(self) -> list[Submission]:
-        """A replacement or a large delivery goes alone."""
+        """The deliveries for one transaction. A replacement or a large delivery goes alone."""
         with self._wake:
-            if self._open and not self._ready:
+            if self._open and not self._to_write:
                 self._wake.wait(PROBE_SECONDS)
             group: list[Submission] = []
             size = 0
-            while self._open and self._ready and len(group) < GROUP_DELIVERIES:
-                size += self._ready[0].size
-                if group and (size > SMALL_BYTES or group[0].replace is not None or self._ready[0].replace is not None):
+            while self._open and self._to_write and len(group) < GROUP_DELIVERIES:
+                following = self._to_write[0]
+                size += following.size
+                if group and (size > SMALL_BYTES or group[0].replace is not None or following.replace is not None):
                     break
-                group.append(self._ready.popleft())
+                group.append(self._to_write.popleft())
             return group
 
-    def _settle(self, group: list[Submission]) -> None:
+    def _store(self, group: list[Submission]) -> None:
+        """Commit the deliveries, and answer each."""
         in_turn = []
         for submission in group:
-            if submission.origin == "directory" and submission.failures_before != self._failures:
-                self._answer(
-                    submission, StorageFailed(f"{submission.name} waits for the files before it to be stored.")
-                )
+            if submission.origin == FROM_DIRECTORY and submission.failures_before != self._failures:
+                reason = f"{submission.name} waits for the files before it to be stored."
+                self._answer(submission, StorageFailed(reason))
             else:
                 in_turn.append(submission)
         if not in_turn:
             return
         outcomes = self._commit(in_turn)
-        if isinstance(outcomes, list):
-            for submission, outcome in zip(in_turn, outcomes, strict=True):
-                self._answer(submission, outcome)
-        else:
+        if isinstance(outcomes, Exception):
             self._recover(in_turn, outcomes)
+            return
+        for submission, outcome in zip(in_turn, outcomes, strict=True):
+            if isinstance(outcome, Receipt):
+                self.tallies.note_outcome(submission, outcome)
+            self._answer(submission, outcome)
+
+    def _commit(self, group: list[Submission]) -> list[Receipt | BadInput] | Exception:
+        """Each delivery's outcome, or the error that rolled all of them back."""
+        with self._transactions.ledger_lock:  # until the batches are passed on, so that no retraction overtakes them
+            try:
+                with self._transactions.for_deliveries(replacing=group[0].replace is not None) as writer:
+                    outcomes = [self._enter(writer, submission) for submission in group]
+                    batches = writer.close()
+            except Exception as error:
+                return error
+            self._mining.expect(self._transactions.generation)
+            if batches is not None:
+                self._mining.add(batches)
+            self._note(writer.entries)
+            writer.entries = []
+        return outcomes
+
+    def _enter(self, writer: LedgerWriter, submission: Submission) -> Receipt | BadInput:
+        with self._guarded(submission):
+            return writer.enter(submission)
+
+    def _note(self, entries: list[ledger.Entry]) -> None:
+        if entries:
+            self._context.disk.works()
+            self.tallies.commits += 1
+        for entry in entries:
+            self.tallies.note_entry(entry)
+            if entry.number % TIDY_DELIVERIES == 0:
+                self._mining.checkpoint()
 
     def _recover(self, group: list[Submission], error: Exception) -> None:
-        """A fault of our own would come again at every try, and hold up the files behind. So its cause is rejected."""
+        """The transaction was rolled back.
+
+        A bug would strike again at every try, and hold up the files behind. So each delivery is then tried alone, and
+        the one that meets it is rejected.
+        """
+        if isinstance(error, Damaged):
+            error = StorageFailed(f"The state is damaged ({error}). Run `basketd verify`.")
+        if isinstance(error, StorageFailed):
+            self._failures += 1
+            self._context.disk.failed(error)
+        elif not isinstance(error, BasketdError):
+            logger.error("Storing a delivery failed.", exc_info=error)
         for submission in group:
             if isinstance(error, BasketdError) or (len(group) == 1 and submission.refusal):
                 self._answer(submission, error)
@@ -236,83 +274,13 @@ class Intake:
                 submission.refusal = (
                     f"{submission.name} could not be stored ({error!r}), and was not counted. Report this bug."
                 )
-            self._settle([submission])
+            self._store([submission])
 
-    def _commit(self, group: list[Submission]) -> list[Receipt | BadInput] | Exception:
-        """Each delivery's outcome, or the error that rolled all of them back."""
-        with self._turn, nullcontext() if group[0].replace is None else self._context.reshaping:
-            try:
-                with self._context.database.writing() as connection:
-                    books = self._books = self._books or LedgerWriter(self._context, connection)
-                    outcomes = [books.enter(submission) for submission in group]
-                    batches = books.close()
-            except Exception as error:
-                self._books = None
-                return self._explain(error)
-            self._hand_on(books, batches)
-            self._tally(group, outcomes)
-            return outcomes
 
-    def _explain(self, error: Exception) -> Exception:
-        if isinstance(error, Damaged):
-            error = StorageFailed(f"The state is damaged ({error}). Run `basketd verify`.")
-        if isinstance(error, StorageFailed):
-            self._failures += 1
-            self._context.storage_failed(error)
-        elif not isinstance(error, BasketdError):
-            logger.exception("Storing a delivery failed.")
-        return error
-
-    def _hand_on(self, books: LedgerWriter, batches: Batches | None) -> None:
-        entries, books.entries = books.entries, []
-        health = self._context.health
-        health.accepted_seq, health.rejections = books.next_seq - 1, books.rejections
-        self._miner.expect(books.facts.generation)
-        if batches is not None:
-            self._miner.add(batches)
-        if entries:
-            self._context.storage_works()
-            health.commits += 1
-        for entry in entries:
-            self._report(entry)
-            if entry.number % TIDY_DELIVERIES == 0:
-                self._miner.checkpoint()
-
-    def _tally(self, group: list[Submission], outcomes: list[Receipt | BadInput]) -> None:
-        health = self._context.health
-        for submission, outcome in zip(group, outcomes, strict=True):
-            if isinstance(outcome, BadInput):
-                continue
-            if not (outcome.duplicate and (outcome.baskets or outcome.repeats)):  # a dead till's last export, again
-                health.last_delivery = submission.arrival
-            if outcome.duplicate:
-                health.duplicates += 1
-                logger.info("%s is a duplicate of delivery %d.", submission.name, outcome.delivery)
-
-    def _report(self, entry: Entry) -> None:
-        health, name = self._context.health, entry.name.decode(errors="replace")
-        if entry.state == "rejected":
-            health.rejected += 1
-            logger.warning("Delivery %d from %s is rejected. %s", entry.number, entry.origin, entry.notes)
-            return
-        health.deliveries += 1
-        health.baskets += entry.baskets
-        health.repeats += entry.repeats
-        health.returns += entry.returns
-        health.emptied += entry.emptied
-        seqs = {0: "none", 1: str(entry.first_seq)}.get(entry.batches, f"{entry.first_seq}-{entry.last_seq}")
-        logger.info(
-            "Delivery %d, %s from %s: batch=%s baskets=%d utility=%s returns=%d repeats=%d",
-            *(entry.number, name, entry.origin, seqs, entry.baskets),
-            *(money.to_decimal(entry.utility), entry.returns, entry.repeats),
-        )
-        for note in entry.notes.splitlines():
-            logger.warning("%s", note)
-
-    def _probe(self) -> None:
-        with suppress(StorageFailed, Damaged):
-            self._context.database.probe()
-            self._context.storage_works()
+def _is_large(submission: Submission) -> bool:
+    if submission.size <= SMALL_FILE_BYTES:
+        return False
+    return submission.as_file or submission.size > SMALL_BYTES or submission.size * MOST_GROWTH > submission.room
 
 
 def _allowance(size: int) -> float:

@@ -12,7 +12,7 @@ from basketd import reading as readers
 from basketd.api import warmup
 from basketd.numeric import jit
 from basketd.settings.mining import DAY
-from basketd_daemon.engine.shared.attempts import Attempt
+from basketd_daemon.engine.shared.crash_guard import CrashGuard, Step
 from basketd_store import durable
 from basketd_store.database import explained
 
@@ -22,12 +22,12 @@ CHECKSUMS = "checksums.json"
 SUPERSEDED_SECONDS = 30 * DAY  # an older version's kernels are kept that long, as it may still be in use
 
 
-def warm_up(attempt: Attempt) -> None:
+def warm_up(guard: CrashGuard) -> None:
     """Load or compile every kernel. Numba does not sync its cache, so a power cut can leave anything in it."""
-    if not attempt.begin():
-        attempt.end()
-        attempt.begin()
+    if guard.is_deadly(Step.KERNELS):
+        guard.end(Step.KERNELS)
         _clear_cache("loading them ended the last starts")
+    guard.begin(Step.KERNELS)
     try:
         with explained(jit.cache_root()):
             try:
@@ -39,7 +39,7 @@ def warm_up(attempt: Attempt) -> None:
                 _clear_cache(repr(error))
                 _load_kernels()
     finally:
-        attempt.end()
+        guard.end(Step.KERNELS)
     with suppress(OSError):  # another daemon may be doing the same
         _drop_superseded(jit.cache_root())
         _seal_cache(jit.cache_root())

@@ -7,6 +7,8 @@ import math
 import threading
 import time
 from concurrent.futures import Future
+from contextlib import nullcontext
+from dataclasses import dataclass
 
 from basketd import limits
 from basketd.errors import Cancelled
@@ -14,7 +16,9 @@ from basketd.numeric.budget import Budget
 from basketd.sales.baskets import Batches
 from basketd.stream.stream import Stream
 from basketd_daemon.engine.errors import Stopped
-from basketd_daemon.engine.shared.context import Context
+from basketd_daemon.engine.shared.context import Backlog, Context
+from basketd_daemon.engine.shared.crash_guard import Step
+from basketd_daemon.engine.shared.publisher import Stale
 from basketd_daemon.engine.storage.checkpointer import Checkpointer, Report
 from basketd_daemon.engine.storage.loading import Loader, Progress
 from basketd_store import facts
@@ -29,41 +33,68 @@ LOADING_SECONDS = 1800
 NEVER = math.inf
 
 
+@dataclass
+class SearchFigures:
+    searches: int = 0  # since the start
+    search_seconds: float = 0
+    last_search_seconds: float = 0
+
+
 class MiningLoop:
+    """The mining thread. It alone touches the `Stream`, and other threads leave it requests.
+
+    Each turn, it loads the stream again if the store has a newer generation, adds the batches that wait, searches once
+    for all of them, publishes the snapshot, and starts a checkpoint if one is due.
+    """
+
     def __init__(self, context: Context, checkpointer: Checkpointer) -> None:
-        self._context, self._checkpointer, self._publisher = context, checkpointer, context.publisher
         self.first_search: Future[None] = Future()  # done once it has ended, one way or another
+        self._context = context
+        self._checkpointer = checkpointer
+        self._publisher = context.publisher
         self._wake = threading.Condition()
         self._thread: threading.Thread | None = None
 
         # Guarded by `_wake`
+        self.is_paused = False
         self._pending: list[Batches] = []
-        self._pending_lines = self._wanted_generation = 0
-        self._requests: list[Future[Report]] = []
+        self._pending_lines = 0
+        self._wanted_generation = 0
+        self._requests: list[Future[Report]] = []  # for a checkpoint
         self._budget = Budget()
-        self._stopping = self._is_turning = False
+        self._stopping = False
+        self._is_turning = False
         self._held_until = 0.0  # after a failure, nothing is tried before this
 
         # The thread's own
+        self.figures = SearchFigures()
+        self.repairs: tuple[str, ...] = ()  # a sentence for each damage that a load made good
         self._stream: Stream | None = None
-        self._generation = self._seq = self._failures = 0
+        self._generation = 0
+        self._seq = 0
+        self._failures = 0  # in a row
         self._unmined = False
         self._rest_until = 0.0
-        self._retry_at, self._retry_is_news = NEVER, False
+        self._retry_at = NEVER  # when a search that was over budget may run again
+        self._retry_is_news = False  # whether anything has changed that could make it fit
 
     def load(self, progress: Progress) -> None:
-        """Take the stream from the store."""
+        """Take the stream from the store. At a start, this is called before the thread runs."""
         self._stream = None
         self._checkpointer.finish()
-        with self._context.database.reading() as connection:
+        with self._context.crash_guard.watching(Step.LOAD), self._context.database.reading() as connection:
             loader = Loader(connection, progress, self._context.state)
             loaded = loader.load()
         for damage in loaded.damage:
-            logger.warning("Damage was found and made good from other stored data: %s.", damage)
-            self._context.health.notes += (f"Damage was found and made good from other stored data: {damage}.",)
+            self.repairs += (f"Damage was found and made good from other stored data: {damage}.",)
+            logger.warning("%s", self.repairs[-1])
         self._checkpointer.build_on(loaded.basis)
-        self._stream, self._mining, self._seq = loaded.stream, loader.mining, loader.seq
-        self._generation, self._unmined, self._retry_at = loader.facts.generation, True, NEVER
+        self._stream = loaded.stream
+        self._mining = loader.mining
+        self._seq = loader.seq
+        self._generation = loader.facts.generation
+        self._unmined = True
+        self._retry_at = NEVER
         tail = loader.seq - (loaded.basis.seq if loaded.basis else 0)
         if tail or loaded.is_rebuilt or loaded.damage:
             self._checkpointer.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
@@ -72,8 +103,8 @@ class MiningLoop:
         """Where nothing could be loaded, the answers are empty and of generation 0."""
         with self._context.database.reading() as connection:
             self._wanted_generation = facts.read(connection).generation
-        self._publisher.publish((self._stream or Stream(self._context.mining)).snapshot, self._generation)
-        self._publisher.hold("behind", "Catching up with the stored batches.")
+        self._publisher.publish((self._stream or Stream(self._context.settings.mining)).snapshot, self._generation)
+        self._publisher.hold(Stale.BEHIND, "Catching up with the stored batches.")
 
     def start(self) -> None:
         self._thread = self._context.watchdog.spawn("mining", self._run)
@@ -102,12 +133,10 @@ class MiningLoop:
             return self._is_turning or is_wanted or self._checkpointer.is_writing
 
     def add(self, batches: Batches) -> None:
-        health = self._context.health
         with self._wake:
             self._pending.append(batches)
             self._pending_lines += len(batches.baskets.items)
-            health.backlog_batches += len(batches.table)
-            health.backlog_baskets += len(batches.baskets)
+            self._context.backlog = _grown(self._context.backlog, [batches])
             self._wake.notify()
 
     def expect(self, generation: int) -> None:
@@ -115,9 +144,10 @@ class MiningLoop:
         if generation == self._wanted_generation:
             return
         with self._wake:
-            self._wanted_generation, self._held_until = generation, 0
+            self._wanted_generation = generation
+            self._held_until = 0
             self._budget.cancel()
-            self._publisher.hold("rebuilding", "Rebuilding from stored data.")
+            self._publisher.hold(Stale.REBUILDING, "Rebuilding from stored data.")
             self._wake.notify()
 
     def hurry(self) -> None:
@@ -128,20 +158,20 @@ class MiningLoop:
     def hold_off(self, seconds: float, reason: str) -> None:
         with self._wake:
             self._held_until = time.monotonic() + seconds
-            self._publisher.hold("failed", reason)
+            self._publisher.hold(Stale.FAILED, reason)
 
     def pause(self) -> None:
         with self._wake:
-            self._context.health.paused = True
+            self.is_paused = True
             self._budget.cancel()
-            self._publisher.hold("paused", "Mining is paused. `basketd resume` takes it up again.")
+            self._publisher.hold(Stale.PAUSED, "Mining is paused. `basketd resume` takes it up again.")
 
     def resume(self) -> None:
         with self._wake:
-            self._context.health.paused = False
-            if self._context.health.backlog_batches and "paused" in self._publisher.view.reasons:
-                self._publisher.hold("behind", "Catching up with the batches that came during the pause.")
-            self._publisher.release("paused")
+            self.is_paused = False
+            if self._context.backlog.batches and Stale.PAUSED in self._publisher.view.reasons:
+                self._publisher.hold(Stale.BEHIND, "Catching up with the batches that came during the pause.")
+            self._publisher.release(Stale.PAUSED)
             self.try_again()
 
     def try_again(self) -> None:
@@ -149,7 +179,8 @@ class MiningLoop:
         with self._wake:
             self._held_until = 0
             if self._retry_at != NEVER:
-                self._retry_at, self._retry_is_news = 0, True
+                self._retry_at = 0
+                self._retry_is_news = True
             self._wake.notify()
 
     def checkpoint(self) -> Future[Report]:
@@ -169,8 +200,10 @@ class MiningLoop:
                 while (delay := self._next_turn() - time.monotonic()) > 0:
                     self._wake.wait(min(delay, threading.TIMEOUT_MAX))
                 self._is_turning = True
-                stopping, requests, self._requests = self._stopping, self._requests, []
-                budget = self._budget = self._context.options.budget()
+                stopping = self._stopping
+                requests = self._requests
+                self._requests = []
+                budget = self._budget = self._context.settings.options.budget()
                 may_work = time.monotonic() >= self._held_until
             try:
                 self._turn(budget, requests, may_work=may_work, stopping=stopping)
@@ -184,6 +217,7 @@ class MiningLoop:
             self.first_search.set_result(None)
 
     def _next_turn(self) -> float:
+        """When there is next something to do, on the monotonic clock."""
         if self._stopping or self._requests:
             return 0
         if self._stream is None or self._generation != self._wanted_generation:
@@ -191,7 +225,7 @@ class MiningLoop:
         turns = [self._checkpointer.due]
         if self._pending:  # while nobody waits, mining takes at most half the time and leaves the rest to the intake
             turns.append(0 if self._publisher.is_awaited or self.is_full else self._rest_until)
-        if not self._context.health.paused:
+        if not self.is_paused:
             wish = 0 if self._unmined else self._retry_at if self._retry_is_news else NEVER
             turns.append(max(wish, self._held_until))
         return min(turns)
@@ -204,7 +238,7 @@ class MiningLoop:
                 if may_work and not stopping:
                     self._rebuild(budget)
             self._add_pending()
-            if self._stream is not None and may_work and not self._context.health.paused:
+            if self._stream is not None and may_work and not self.is_paused:
                 is_over_budget = self._retry_at != NEVER
                 if self._unmined:  # a miner that can answer does not wait for one that probably cannot
                     self._search(self._stream, budget, retry=not is_over_budget)
@@ -225,15 +259,19 @@ class MiningLoop:
             budget.check()
             if time.monotonic() > shown + 0.2:
                 shown = time.monotonic()
-                self._publisher.hold("rebuilding", f"Rebuilding from stored data: {done:,} of {total:,} baskets read.")
+                self._publisher.hold(
+                    Stale.REBUILDING, f"Rebuilding from stored data: {done:,} of {total:,} baskets read."
+                )
 
         with self._context.watchdog.within(LOADING_SECONDS, "rebuilding"):
             self.load(progress)
-        self._publisher.hold("rebuilding", "Rebuilding from stored data: all baskets are read, and being mined.")
+        self._publisher.hold(Stale.REBUILDING, "Rebuilding from stored data: all baskets are read, and being mined.")
 
     def _take_pending(self) -> list[Batches]:
         with self._wake:
-            pending, self._pending, self._pending_lines = self._pending, [], 0
+            pending = self._pending
+            self._pending = []
+            self._pending_lines = 0
         return pending
 
     def _add_pending(self) -> None:
@@ -246,15 +284,23 @@ class MiningLoop:
         for batches in pending:
             with self._context.watchdog.within(LOADING_SECONDS, "adding a batch"):
                 self._stream.add(batches)
-            self._seq, self._unmined, self._retry_is_news = int(batches.table["seq"][-1]), True, True
+            self._seq = int(batches.table["seq"][-1])
+            self._unmined = True
+            self._retry_is_news = True
             self._checkpointer.note(len(batches.table), len(batches.baskets))
 
     def _search(self, stream: Stream, budget: Budget, *, retry: bool) -> None:
-        began, searches, health = time.monotonic(), stream.searches, self._context.health
-        with self._context.watchdog.within(3 * self._context.options.search_seconds + 120, "the search"):
+        began = time.monotonic()
+        searches = stream.searches
+        guarded = nullcontext() if self.first_search.done() else self._context.crash_guard.watching(Step.SEARCH)
+        with (
+            guarded,
+            self._context.watchdog.within(3 * self._context.settings.options.search_seconds + 120, "the search"),
+        ):
             snapshot = stream.mine(budget, retry=retry)
         ended = time.monotonic()
-        self._failures, self._rest_until = 0, ended + min(ended - began, LONGEST_REST)
+        self._failures = 0
+        self._rest_until = ended + min(ended - began, LONGEST_REST)
         if retry:
             self._retry_at = ended + RETRY_FACTOR * (ended - began) if snapshot.stale else NEVER
             self._retry_is_news = False
@@ -262,16 +308,17 @@ class MiningLoop:
                 logger.warning("%s", reason)
         if stream.searches != searches:
             self._checkpointer.note()
-            health.searches += stream.searches - searches
-            health.last_search_seconds = ended - began
-            health.search_seconds += ended - began
+            self.figures.searches += stream.searches - searches
+            self.figures.last_search_seconds = ended - began
+            self.figures.search_seconds += ended - began
         with self._wake:
             waiting = [batches for batches in self._pending if batches.table["seq"][0] > self._seq]
-            health.backlog_batches = sum(len(batches.table) for batches in waiting)
-            health.backlog_baskets = sum(len(batches.baskets) for batches in waiting)
+            self._context.backlog = _grown(Backlog(), waiting)
             self._unmined = self._generation != self._wanted_generation  # a load can see a generation early
             if not self._unmined:
-                self._publisher.publish(snapshot, self._generation, ("behind", "failed", "rebuilding"))
+                self._publisher.publish(
+                    snapshot, self._generation, release=(Stale.BEHIND, Stale.FAILED, Stale.REBUILDING)
+                )
         self._end_first_search()
 
     def _save_if_due(self, requests: list[Future[Report]], stopping: bool) -> None:
@@ -299,11 +346,19 @@ class MiningLoop:
 
     def _fail(self, error: Exception, requests: list[Future[Report]]) -> None:
         """The stream may be half changed, so it is dropped. The store has all that it had."""
-        self._stream, self._failures = None, self._failures + 1
+        self._stream = None
+        self._failures += 1
         delay = min(2**self._failures / 2, LONGEST_BACKOFF)
         logger.error("Mining failed, and is tried again in %g s.", delay, exc_info=error)
         self.hold_off(delay, f"Mining failed ({type(error).__name__}: {error}), and is tried again in {delay:g} s.")
-        self._publisher.release("rebuilding")
+        self._publisher.release(Stale.REBUILDING)
         self._end_first_search()
         for request in requests:
             request.set_exception(error)
+
+
+def _grown(backlog: Backlog, added: list[Batches]) -> Backlog:
+    return Backlog(
+        batches=backlog.batches + sum(len(each.table) for each in added),
+        baskets=backlog.baskets + sum(len(each.baskets) for each in added),
+    )

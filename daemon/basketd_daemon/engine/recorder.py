@@ -9,7 +9,7 @@ import time
 from basketd.queries.changes import Members, between, members_of
 from basketd.queries.standings import UNSEEN, advanced
 from basketd_daemon.engine.shared.context import Context
-from basketd_daemon.engine.shared.view import Subscribers, View
+from basketd_daemon.engine.shared.publisher import PublishedView, Subscribers
 from basketd_store import changes, facts
 from basketd_store.changes import Change
 from basketd_store.errors import StorageFailed
@@ -25,6 +25,8 @@ BUSY_SECONDS = 0.2  # what one round may spend while searches follow each other 
 
 
 class Recorder:
+    """The thread behind `basketd changes`. It compares each published view with the one before, and stores the news."""
+
     def __init__(self, context: Context) -> None:
         self.subscribers: Subscribers[[]] = Subscribers()
         self.last_id = 0
@@ -32,7 +34,7 @@ class Recorder:
         self._context = context
         self._wake = threading.Event()
         self._lock = threading.Lock()
-        self._views: list[View] = []
+        self._views: list[PublishedView] = []
         self._stopping = threading.Event()
         self._base: Members | None = None  # what the next record compares with, if it is known
         self._until = (1, 0)  # the generation and seq of the last record
@@ -41,7 +43,8 @@ class Recorder:
     def start(self) -> None:
         """Call it with the view that was loaded, before any search."""
         with self._context.database.reading() as connection:
-            self.last_id, until = changes.last_id(connection), facts.read(connection).changes_until
+            self.last_id = changes.last_id(connection)
+            until = facts.read(connection).changes_until
             self.standings = facts.standings(connection) or UNSEEN
         self._until = (until[0], until[1]) if until else self._until
         self._latest = view = self._context.publisher.view
@@ -56,7 +59,8 @@ class Recorder:
         if self._thread is not None:
             self._thread.join()
 
-    def _note(self, view: View) -> None:
+    def _note(self, view: PublishedView) -> None:
+        """Runs under the publisher's lock."""
         if view.snapshot is not self._latest.snapshot:
             with self._lock:
                 self._latest = view
@@ -66,7 +70,8 @@ class Recorder:
             self._wake.set()
 
     def _run(self) -> None:
-        self._base, self._loaded = members_of(self._loaded.snapshot) if self._loaded else None, None
+        self._base = members_of(self._loaded.snapshot) if self._loaded else None
+        self._loaded = None
         while not self._stopping.is_set():
             self._wake.wait()
             self._await_quiet()
@@ -82,11 +87,12 @@ class Recorder:
 
     @property
     def _is_searching(self) -> bool:
-        return self._context.health.backlog_batches > 0
+        return self._context.backlog.batches > 0
 
     def _record_held(self) -> None:
         with self._lock:
-            views, self._views = self._views, []
+            views = self._views
+            self._views = []
             self._wake.clear()
         deadline = time.monotonic() + BUSY_SECONDS
         while views:
@@ -96,13 +102,14 @@ class Recorder:
             try:
                 self._record(views.pop(0))
             except StorageFailed as error:  # the next record will cover this one's batches too
-                self._context.storage_failed(error)
+                self._context.disk.failed(error)
             except Exception:
                 logger.exception("What changed could not be recorded.")
                 self._base = None
 
-    def _record(self, view: View) -> None:
-        reached, members = (view.generation, view.seq), members_of(view.snapshot)
+    def _record(self, view: PublishedView) -> None:
+        reached = (view.generation, view.seq)
+        members = members_of(view.snapshot)
         is_gap = self._base is None and self._until[1] > 0
         if is_gap and reached == self._until:
             self._base = members
@@ -117,8 +124,9 @@ class Recorder:
                     change = Change(
                         self.last_id + 1, self._until[1], view.seq, view.generation, int(time.time()), document
                     )
-                    changes.add(connection, change, self._context.options.keep_changes)
-        self._base, self._until = members, reached
+                    changes.add(connection, change, self._context.settings.options.keep_changes)
+        self._base = members
+        self._until = reached
         if is_news:
             self.last_id += 1
             self.subscribers.tell()

@@ -19,7 +19,6 @@ from basketd.sales.baskets import Delivery
 from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
 from basketd_daemon.engine.options import EngineOptions
-from basketd_daemon.memory import room_under
 
 logger = logging.getLogger("basketd.engine")
 
@@ -59,11 +58,13 @@ class Submission:
     replace: str | None = None
     modified: float | None = None
     backfill: bool = False
+    subfolder: str = ""  # of the watched directory, such as "north/till3"; `name` then begins with it
     refusal: str | None = None  # the sender could not even hand it over, and asks that this is recorded
 
     arrival: float = field(default_factory=lambda: time.time())
     future: Future[Receipt] = field(default_factory=Future)
     size: int = 0
+    room: int = 0  # the memory that reading it may take
     failures_before: int = 0  # how often storage had failed when it was handed in
     _recognised: tuple[object, Recognised] | None = None
     _read: tuple[object, Delivery | BadInput] | None = None
@@ -95,7 +96,7 @@ class Submission:
 
         def read() -> None:
             with on_threads(threads):
-                self._read = terms, self._read_now(*terms, room_under(options.memory))
+                self._read = terms, self._read_now(*terms, self.room)
 
         def take_digest() -> None:
             if self.identity and not self._recognised:

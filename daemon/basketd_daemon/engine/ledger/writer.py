@@ -10,10 +10,10 @@ import sqlalchemy as sa
 
 from basketd import reading as readers
 from basketd.dataset.admission import Admission
-from basketd.errors import BadInput, TooLarge
+from basketd.errors import BadInput, BasketdError, TooLarge
 from basketd.ledger.file_identity import copy_note
 from basketd.ledger.receipts import Counted, count_once
-from basketd.limits import TOTAL_UTILITY
+from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
 from basketd.sales.baskets import Batches, Delivery
 from basketd.sales.batching import pack
 from basketd_daemon.engine.ledger import bad_rows, identity
@@ -89,8 +89,8 @@ class LedgerWriter:
 
     def _count(self, submission: Submission, known: identity.Known, old: Entry | None = None) -> Entry:
         """Nothing is written until nothing can be refused."""
-        mining, reading = self._context.mining, self._context.reading
-        delivery = submission.read(reading, self.facts.layout, known.skip, self._context.options)
+        mining, reading = self._context.settings.mining, self._context.settings.reading
+        delivery = submission.read(reading, self.facts.layout, known.skip, self._context.settings.options)
         if old:
             identity.refuse_overlap(self._connection, submission, old, known, delivery.baskets)
         counted = count_once(
@@ -118,8 +118,8 @@ class LedgerWriter:
 
     def _admit(self, name: str, batches: Batches) -> None:
         """Every window that the settings could ask for lies within the log, so none of its sums can overflow."""
-        admission, publisher = Admission(self._context.mining, self.facts.basis), self._context.publisher
-        admission.baskets = publisher.view.snapshot.history.baskets + self._context.health.backlog_baskets
+        admission, publisher = Admission(self._context.settings.mining, self.facts.basis), self._context.publisher
+        admission.baskets = publisher.view.snapshot.history.baskets + self._context.backlog.baskets
         try:
             admission.check(batches)
         except BadInput as error:
@@ -182,12 +182,26 @@ class LedgerWriter:
         return entry
 
 
+def read_ahead(context: Context, submission: Submission) -> None:
+    """Hash and read a large delivery before its transaction, which then finds that done."""
+    with suppress(BasketdError, OSError):  # the transaction meets the same error, and answers it
+        with context.database.reading() as connection:
+            stored = facts.read(connection)
+            known = identity.Known()
+            if submission.replace is None:
+                known = identity.look_up(connection, submission, stored.forgotten_until)
+        if known.twin is None:
+            submission.read(context.settings.reading, stored.layout, known.skip, context.settings.options)
+
+
 def rehearse(context: Context) -> None:
     """Take a delivery and roll it back, so that the first real one does not wait for its SQL to be compiled."""
     with suppress(_Rehearsed, StorageFailed, Damaged), context.database.writing() as connection:
         facts.write(connection, basis=None, layout={})
         books = LedgerWriter(context, connection)
-        books.enter(Submission(b"a b:3:1 2\n" * 200, "rehearsal.txt", "rehearsal", key=secrets.token_hex()))
+        books.enter(
+            Submission(b"a b:3:1 2\n" * 200, "rehearsal.txt", "rehearsal", key=secrets.token_hex(), room=LEAST_ROOM)
+        )
         books.close()
         raise _Rehearsed
 

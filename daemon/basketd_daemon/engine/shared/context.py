@@ -1,39 +1,63 @@
-"""What the engine's threads share."""
+"""What every part of the engine is given. docs/architecture.md lists the owner of each piece, and the locks' order."""
 
 import logging
-import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd_daemon.engine.options import EngineOptions
-from basketd_daemon.engine.shared.health import Health, Watchdog
-from basketd_daemon.engine.shared.view import Publisher
+from basketd_daemon.engine.shared.crash_guard import CrashGuard
+from basketd_daemon.engine.shared.publisher import Publisher
+from basketd_daemon.engine.shared.watchdog import Watchdog
 from basketd_store.database import Database
 
 logger = logging.getLogger("basketd.engine")
 
 
-@dataclass
-class Context:
-    state: Path
+@dataclass(frozen=True)
+class Settings:
+    """The settings in force. They change all at once, and never during a transaction of the ledger."""
+
     mining: Mining
     reading: Reading
     options: EngineOptions
-    health: Health = field(default_factory=Health)
-    watchdog: Watchdog = field(default_factory=Watchdog)
-    publisher: Publisher = field(default_factory=Publisher)
-    # Held by whoever removes entries from the log, or changes what it must keep. Taken before the database's lock.
-    reshaping: threading.RLock = field(default_factory=threading.RLock)
-    database: Database = field(init=False)
 
-    def storage_failed(self, error: Exception) -> None:
-        if self.health.storage_error is None:
+
+@dataclass(frozen=True)
+class Backlog:
+    """What is on disk, and not yet in the answers."""
+
+    batches: int = 0
+    baskets: int = 0
+
+
+class Disk:
+    """Whether the state can be written. Any thread reports what its last write met."""
+
+    error: str | None = None
+
+    def failed(self, error: Exception) -> None:
+        if self.error is None:
             logger.error("New deliveries are refused until the state can be written again. %s", error)
-        self.health.storage_error = str(error)
+        self.error = str(error)
 
-    def storage_works(self) -> None:
-        if self.health.storage_error is not None:
+    def works(self) -> None:
+        if self.error is not None:
             logger.info("The state can be written again.")
-            self.health.storage_error = None
+            self.error = None
+
+
+class Context:
+    """The state directory, the settings, and the objects through which the engine's threads hear of each other."""
+
+    database: Database  # opened by `Engine.start`
+
+    def __init__(self, state: Path, settings: Settings) -> None:
+        self.state = state
+        self.settings = settings  # replaced only by `Engine.retune`
+        self.backlog = Backlog()  # replaced only by `MiningLoop`
+        self.disk = Disk()
+        self.watchdog = Watchdog()
+        self.crash_guard = CrashGuard(state)
+        self.publisher = Publisher()

@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,8 +17,9 @@ from basketd.settings.mining import Mining
 from basketd.stream.stream import SavedStream
 from basketd_daemon.engine.errors import Busy
 from basketd_daemon.engine.ledger import bad_rows
-from basketd_daemon.engine.shared.attempts import DEATHS_ALLOWED, HELD_SECONDS, KILLED_SAVING, Attempt
+from basketd_daemon.engine.ledger.transactions import Transactions
 from basketd_daemon.engine.shared.context import Context
+from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
 from basketd_daemon.engine.storage import retention
 from basketd_daemon.engine.storage.loading import chains_of
 from basketd_store import checkpoints, ledger, log
@@ -33,31 +34,45 @@ RETRY_SECONDS = 30
 Report = dict[str, Any]
 
 
+@dataclass
+class CheckpointFigures:
+    checkpoint_seq: int | None = None
+    checkpoint_time: float | None = None
+    checkpoint_error: str | None = None  # why the last one failed, if not for the disk
+    checkpoints: int = 0  # since the start
+    checkpoint_bytes: int = 0
+
+
 class Checkpointer:
-    """It knows when a checkpoint is due. Only the mining thread may ask for one."""
+    """Knows when a checkpoint is due, and writes it. Only the mining thread may `note`, `save` and `build_on`."""
 
-    interlude: Callable[[], AbstractContextManager[sa.Connection]]  # the intake's
-
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, transactions: Transactions) -> None:
+        self.figures = CheckpointFigures()
         self._context = context
+        self._transactions = transactions
         self._thread = ThreadPoolExecutor(1, "checkpoint")
         self._last: Future[Report] | None = None
         self._previous: Manifest | None = None
-        self.afresh = False  # the next one shares nothing with the earlier ones
-        self._batches = self._baskets = 0  # since the last checkpoint
+        self._must_be_whole = False
+        self._batches = 0  # since the last checkpoint
+        self._baskets = 0
         self._due = math.inf
-        self._attempt = Attempt(context.state, "checkpoint")
         self._held_until = 0.0
 
     def hold_off_if_deadly(self) -> None:
         """At a start. The log has every batch, so going without checkpoints costs only disk, and time at the next."""
-        if self._attempt.deaths >= DEATHS_ALLOWED:
-            logger.error("%s", KILLED_SAVING)
-            self._held_until, self._context.health.checkpoint_error = time.monotonic() + HELD_SECONDS, KILLED_SAVING
+        if self._context.crash_guard.is_deadly(Step.CHECKPOINT):
+            self.figures.checkpoint_error = held_off(Step.CHECKPOINT)
+            logger.error("%s", self.figures.checkpoint_error)
+            self._held_until = time.monotonic() + HELD_SECONDS
             self.note(urgent=True)  # only one that succeeds ends the problem
 
     def try_again(self) -> None:
         self._held_until = 0
+
+    def distrust_stored(self) -> None:
+        """The next checkpoint is to share nothing with the earlier ones."""
+        self._must_be_whole = True
 
     @property
     def is_writing(self) -> bool:
@@ -74,8 +89,9 @@ class Checkpointer:
 
     def note(self, batches: int = 0, baskets: int = 0, *, urgent: bool = False) -> None:
         """The stream has moved on."""
-        options = self._context.options
-        self._batches, self._baskets = self._batches + batches, self._baskets + baskets
+        options = self._context.settings.options
+        self._batches += batches
+        self._baskets += baskets
         urgent |= self._batches >= options.checkpoint_batches or self._baskets >= options.checkpoint_baskets
         self._due = min(self._due, time.monotonic() + (0 if urgent else options.checkpoint_seconds))
 
@@ -88,46 +104,49 @@ class Checkpointer:
 
     def build_on(self, manifest: Manifest | None) -> None:
         """The next checkpoint shares with this one, and all others go: they are older, or damaged."""
-        self._previous, health = manifest, self._context.health
-        health.checkpoint_seq, health.checkpoint_time = (manifest.seq, manifest.time) if manifest else (None, None)
+        self._previous = manifest
+        self.figures.checkpoint_seq = manifest.seq if manifest else None
+        self.figures.checkpoint_time = manifest.time if manifest else None
 
     def save(self, export: Callable[[], SavedStream], seq: int, generation: int, mining: Mining) -> Future[Report]:
         """`export` runs on the caller's thread."""
         if time.monotonic() < self._held_until:
             refused: Future[Report] = Future()
-            refused.set_exception(Busy(KILLED_SAVING))
+            refused.set_exception(Busy(held_off(Step.CHECKPOINT)))
             return refused
-        if not self.is_writing:  # two at a time must not make one death count twice
-            self._attempt.begin()
+        self._context.crash_guard.begin(Step.CHECKPOINT)
         try:
             saved = export()
         except Exception:
-            self._attempt.end()
+            self._context.crash_guard.end(Step.CHECKPOINT)
             raise
-        self._batches, self._baskets, self._due = 0, 0, math.inf
+        self._batches = 0
+        self._baskets = 0
+        self._due = math.inf
         self._retry_at = time.monotonic() + RETRY_SECONDS
         self._last = self._thread.submit(self._save, saved, seq, generation, mining)
         return self._last
 
     def _save(self, saved: SavedStream, seq: int, generation: int, mining: Mining) -> Report:
-        context, began = self._context, time.monotonic()
+        context = self._context
+        began = time.monotonic()
         try:
             with context.watchdog.within(HUNG_SECONDS, "writing a checkpoint"):
                 draft = self._write(saved, seq, generation, mining)
                 self.build_on(draft.manifest)
-                context.health.checkpoints += 1
-                context.health.checkpoint_bytes += draft.written
+                self.figures.checkpoints += 1
+                self.figures.checkpoint_bytes += draft.written
                 self._tidy(seq)
         except StorageFailed as error:
-            context.storage_failed(error)
+            context.disk.failed(error)
             raise
         except Exception as error:
             logger.exception("The checkpoint at batch %d failed.", seq)
-            context.health.checkpoint_error = f"The last checkpoint failed ({error!r}). Run `basketd verify`."
+            self.figures.checkpoint_error = f"The last checkpoint failed ({error!r}). Run `basketd verify`."
             raise
         finally:
-            self._attempt.end()
-        context.health.checkpoint_error = None
+            context.crash_guard.end(Step.CHECKPOINT)
+        self.figures.checkpoint_error = None
         seconds = round(time.monotonic() - began, 3)
         logger.info("Checkpoint at batch %d: %d bytes in %.2f s.", seq, draft.written, seconds)
         return {"seq": seq, "generation": generation, "bytes": draft.written, "seconds": seconds}
@@ -137,8 +156,15 @@ class Checkpointer:
         with database.reading() as connection:
             number = max(checkpoints.numbers(connection), default=0) + 1
         needs_from = int(saved.window_seqs.min(initial=seq + 1))
-        manifest = Manifest(number, seq, generation, mining.written(), int(time.time()), needs_from)
-        draft = Draft(database, manifest, None if self.afresh else self._previous)
+        manifest = Manifest(
+            number=number,
+            seq=seq,
+            generation=generation,
+            mining=mining.written(),
+            time=int(time.time()),
+            needs_from=needs_from,
+        )
+        draft = Draft(database, manifest, None if self._must_be_whole else self._previous)
         try:
             for key, segment in saved.segments.items():
                 draft.add_segment(key, segment)
@@ -148,18 +174,19 @@ class Checkpointer:
             draft.abandon()
             raise
         draft.commit()
-        self.afresh &= draft.previous is not None
+        self._must_be_whole &= draft.previous is not None
         return draft
 
     def _tidy(self, seq: int) -> None:
-        context, database = self._context, self._context.database
+        context = self._context
+        database = context.database
         checkpoints.sweep(database)
-        with self.interlude() as connection:
-            retention.trim_log(connection, context.options)
-            retention.trim_ledger(connection, context.options.remember)
+        with self._transactions.exclusive() as connection:
+            retention.trim_log(connection, context.settings.options)
+            retention.trim_ledger(connection, context.settings.options.remember)
             bad_rows.drop(context.state, lambda number: _has_none(connection, number))
         try:
-            with context.reshaping:
+            with self._transactions.log_lock:
                 log.pack_small(database, seq)
         except Damaged as error:
             logger.error("The state is damaged (%s). Run `basketd verify`.", error)

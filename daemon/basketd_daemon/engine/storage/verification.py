@@ -11,7 +11,7 @@ from basketd.analysis.itemsets import Itemsets
 from basketd.ledger import fingerprints
 from basketd.numeric.budget import Budget
 from basketd.stream.snapshot import Snapshot
-from basketd_daemon.engine.shared.view import View
+from basketd_daemon.engine.shared.publisher import PublishedView
 from basketd_daemon.engine.storage.loading import Loader
 from basketd_store.database import Reader
 from basketd_store.errors import Damaged
@@ -19,7 +19,9 @@ from basketd_store.errors import Damaged
 LISTED_IFS = 2_000_000  # a larger IFS is compared by its size
 
 
-def verify(reader: Reader, damage: list[str], budget: Budget, live: Callable[[], View] | None = None) -> dict[str, Any]:
+def verify(
+    reader: Reader, damage: list[str], budget: Budget, live: Callable[[], PublishedView] | None = None
+) -> dict[str, Any]:
     """Report the `damage`, and check the `live` results or else those that a daemon would start with."""
     report: dict[str, Any] = {"seq": None, "problems": list(damage), "compared": {}, "notes": []}
     try:
@@ -45,7 +47,9 @@ class _Stale(Exception):
     pass
 
 
-def _both_snapshots(reader: Reader, budget: Budget, live: Callable[[], View] | None) -> tuple[Snapshot, Snapshot]:
+def _both_snapshots(
+    reader: Reader, budget: Budget, live: Callable[[], PublishedView] | None
+) -> tuple[Snapshot, Snapshot]:
     view = live() if live else None
     with reader.reading() as connection:
         loader = Loader(

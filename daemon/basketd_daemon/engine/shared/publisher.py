@@ -7,19 +7,29 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Generic, ParamSpec
+from enum import StrEnum
+from typing import Generic, ParamSpec
 
+from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine.errors import Stopped
-
-if TYPE_CHECKING:
-    from basketd.stream.snapshot import Snapshot
 
 logger = logging.getLogger("basketd.engine")
 News = ParamSpec("News")
 
 
+class Stale(StrEnum):
+    """The engine's own reasons for stale answers. A snapshot adds one for each analysis that is not up to date."""
+
+    BEHIND = "behind"
+    REBUILDING = "rebuilding"
+    PAUSED = "paused"
+    FAILED = "failed"
+
+
 @dataclass(frozen=True)
-class View:
+class PublishedView:
+    """What a query answers from: one snapshot, and whether it is the latest word."""
+
     snapshot: Snapshot
     generation: int  # rises with each change of settings, retraction and replacement that the snapshot reflects
     reasons: dict[str, str] = field(default_factory=dict)  # why answers are stale: a sentence for each cause
@@ -34,6 +44,8 @@ class View:
 
 
 class Subscribers(Generic[News]):
+    """Callbacks that are told of news, on the thread that has it."""
+
     def __init__(self) -> None:
         self._callbacks: dict[object, Callable[News, None]] = {}
 
@@ -52,46 +64,45 @@ class Subscribers(Generic[News]):
 
 
 class Publisher:
-    """Holds the current view. Reading it takes no lock."""
+    """Holds the current view. Reading it takes no lock.
 
-    view: View
+    Subscribers, and callbacks on the futures of `reflected`, run under this lock and those above it, so that they see
+    views in order. They may only take note and wake another thread: they must not block or call the engine.
+    """
+
+    view: PublishedView
 
     def __init__(self) -> None:
-        self.subscribers: Subscribers[[View]] = Subscribers()
+        self.subscribers: Subscribers[[PublishedView]] = Subscribers()
         self._lock = threading.RLock()
-        self._holds: dict[str, str] = {}  # the engine's own reasons for being stale; a snapshot brings the miners'
-        self._waiting: list[tuple[int, Future[View]]] = []
+        self._holds: dict[str, str] = {}  # a sentence for each `Stale` that applies
+        self._waiting: list[tuple[int, Future[PublishedView]]] = []
         self._closed = False
 
     @property
     def is_awaited(self) -> bool:
         return bool(self._waiting)
 
-    def reflected(self, seq: int) -> Future[View]:
-        future: Future[View] = Future()
+    def reflected(self, seq: int) -> Future[PublishedView]:
+        future: Future[PublishedView] = Future()
         future.set_running_or_notify_cancel()
         with self._lock:
-            if self.view.stale or self.view.seq >= seq:
-                future.set_result(self.view)
-            elif self._closed:
-                future.set_exception(Stopped("The daemon is stopping. The delivery is on disk."))
-            else:
-                self._waiting.append((seq, future))
+            self._answer_or_keep(seq, future)
         return future
 
-    def publish(self, snapshot: Snapshot, generation: int, release: Iterable[str] = ()) -> None:
+    def publish(self, snapshot: Snapshot, generation: int, release: Iterable[Stale] = ()) -> None:
         with self._lock:
             for cause in release:
                 self._holds.pop(cause, None)
-            self._show(View(snapshot, generation))
+            self._show(PublishedView(snapshot, generation))
 
-    def hold(self, cause: str, reason: str) -> None:
+    def hold(self, cause: Stale, reason: str) -> None:
         """Mark the answers stale until this cause is released."""
         with self._lock:
             self._holds[cause] = reason
             self._show(self.view)
 
-    def release(self, cause: str) -> None:
+    def release(self, cause: Stale) -> None:
         with self._lock:
             if self._holds.pop(cause, None):
                 self._show(self.view)
@@ -99,16 +110,23 @@ class Publisher:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            waiting, self._waiting = self._waiting, []
-        for _, future in waiting:
-            future.set_exception(Stopped("The daemon is stopping. The delivery is on disk."))
+            self._answer_waiting()
 
-    def _show(self, view: View) -> None:
-        self.view = view = replace(view, reasons=self._holds | view.snapshot.stale)
-        waiting, self._waiting = self._waiting, []
+    def _show(self, view: PublishedView) -> None:
+        self.view = replace(view, reasons=self._holds | view.snapshot.stale)
+        self._answer_waiting()
+        self.subscribers.tell(self.view)
+
+    def _answer_waiting(self) -> None:
+        waiting = self._waiting
+        self._waiting = []
         for seq, future in waiting:
-            if view.stale or view.seq >= seq:
-                future.set_result(view)
-            else:
-                self._waiting.append((seq, future))
-        self.subscribers.tell(view)
+            self._answer_or_keep(seq, future)
+
+    def _answer_or_keep(self, seq: int, future: Future[PublishedView]) -> None:
+        if self.view.stale or self.view.seq >= seq:
+            future.set_result(self.view)
+        elif self._closed:
+            future.set_exception(Stopped("The daemon is stopping. The delivery is on disk."))
+        else:
+            self._waiting.append((seq, future))
