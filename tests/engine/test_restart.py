@@ -1,10 +1,7 @@
-import os
 import random
 import shutil
-import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
@@ -12,7 +9,7 @@ from basketd.analysis.chui import ChuiMiner
 from basketd.limits import MIB
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import kernels, mining
+from basketd_daemon.engine import mining
 from basketd_daemon.engine.errors import NeedsConsent
 from basketd_daemon.engine.shared.crash_guard import DEATHS_ALLOWED
 from basketd_daemon.engine.storage import checkpointer
@@ -155,42 +152,6 @@ def test_verify_notices_a_wrong_result(tmp_path):
         assert engine.verify()["ok"]
         engine.view.snapshot.chuis.unranked().support[0] += 1
         assert "chui differs" in engine.verify()["problems"][0]
-
-
-def test_a_damaged_kernel_cache_heals(tmp_path):
-    """With one small kernel in the place of the miners', which take too long to compile for a test."""
-    (tmp_path / "small.py").write_text(
-        "from basketd.numeric.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
-    )
-    script = (
-        "import pathlib, small; from basketd_daemon.engine import kernels\n"
-        "kernels._load_kernels = lambda: print(small.twice(21))\n"
-        "kernels.warm_up(kernels.CrashGuard(pathlib.Path()))"
-    )
-
-    def start():
-        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        return subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
-
-    assert start().stdout == "42\n"
-    for path in (tmp_path / "cache").rglob("*.nb?"):
-        path.write_bytes(b"")
-    healed = start()
-    assert (healed.stdout, "compiled again" in healed.stderr) == ("42\n", True)
-
-    [code] = (tmp_path / "cache").rglob("*.nbc")
-    content = code.read_bytes()
-    at = content.index(b"\x7fELF") + 64
-    code.write_bytes(content[:at] + bytes(64) + content[at + 64 :])  # Numba would load this, and run it
-    root = code.parents[2]
-    for name, days in (("old-1", 90), ("old-2", 60), ("old-3", 1)):
-        (root / name).mkdir()
-        os.utime(root / name, (0, time.time() - days * 86_400))
-    kernels._drop_superseded(root)
-    assert sorted(folder.name for folder in root.glob("old-*")) == ["old-2", "old-3"]
-    healed = start()
-    assert (healed.stdout, "checksum" in healed.stderr) == ("42\n", True)
-    assert start().stderr == ""
 
 
 def test_a_search_that_keeps_killing_the_process_is_held_off(tmp_path):

@@ -13,7 +13,7 @@ import time
 import pytest
 
 from basketd.api.client import Client, Refused
-from basketd.numeric.jit import cache_root
+from basketd.numeric.kernel_cache import cache_root
 from tests.daemons import BASKETD, PATIENCE, Daemon, basketd, eventually, running
 
 
@@ -225,7 +225,7 @@ main()
 def test_a_start_with_sound_kernels_compiles_nothing(tmp_path):
     with running(tmp_path) as daemon:
         daemon.kill()
-        compiled = {path: path.stat().st_mtime_ns for path in cache_root().rglob("*.nbc")}
+        compiled = {path: path.stat().st_ino for path in cache_root().glob("*.kernel")}
         daemon.start()
     assert compiled
-    assert {path: path.stat().st_mtime_ns for path in cache_root().rglob("*.nbc")} == compiled
+    assert {path: path.stat().st_ino for path in cache_root().glob("*.kernel")} == compiled

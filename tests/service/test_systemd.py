@@ -14,7 +14,7 @@ import pytest
 from basketd import reading as readers
 from basketd.api import warmup
 from basketd.api.client import Client, Refused
-from basketd.numeric import jit
+from basketd.numeric import kernel_cache
 from tests.daemons import BASKETD, Daemon, eventually, running
 
 UNITS = Path(__file__).parents[2] / "systemd"
@@ -108,7 +108,7 @@ def test_an_unprivileged_daemon_with_a_read_only_install_and_another_users_file(
     env = {"HOME": "/nonexistent", "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     readers.warm_up()
     warmup.warm_up()
-    shutil.copytree(jit.cache_root(), tmp_path / "cache" / jit.cache_root().name)
+    shutil.copytree(kernel_cache.cache_root(), tmp_path / "cache" / kernel_cache.cache_root().name)
     daemon = Daemon(tmp_path, "--settle", "1s", env=env, command=[*become, *BASKETD])
     for path in [tmp_path, daemon.inbox, *(tmp_path / "cache").rglob("*")]:
         os.chown(path, NOBODY, NOBODY)

@@ -13,13 +13,15 @@ from typing import Any, BinaryIO
 
 import sqlalchemy as sa
 
+from basketd import reading as readers
+from basketd.api import warmup
 from basketd.errors import BadInput, BasketdError
 from basketd.numeric.budget import Budget
+from basketd.numeric.kernel_cache import delete_kernels
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import BEHIND
-from basketd_daemon.engine import kernels
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
@@ -124,7 +126,7 @@ class Engine:
                 self._context.database = open_current(self._context.state / FILE_NAME)
                 self._opened.callback(self._context.database.close)
             progress("Loading the kernels. After an install they are compiled first, which takes under a minute")
-            kernels.warm_up(self._context.crash_guard)
+            self._load_kernels()
             with self._lifecycle:
                 self._check_not_stopping()
                 self._load(progress)
@@ -135,6 +137,14 @@ class Engine:
             return False
         self._context.disk.works()
         return True
+
+    def _load_kernels(self) -> None:
+        if self._context.crash_guard.is_deadly(Step.KERNELS):
+            logger.warning("The last starts were killed while they loaded the kernels, so these are compiled again.")
+            delete_kernels()
+        with self._context.crash_guard.watching(Step.KERNELS):
+            readers.warm_up()
+            warmup.warm_up()
 
     def _load(self, progress: Callable[[str], None]) -> None:
         """The stream is loaded under its stored settings, so that there are answers while new ones are applied."""

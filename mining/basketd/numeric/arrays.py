@@ -53,16 +53,13 @@ def roomy_zeros(size: int, dtype: DTypeLike, *, filled: int | None = None) -> Ar
 
 def with_room(array: Array, size: int) -> Array:
     """The array itself if it has `size` cells, else a longer copy."""
-    if size <= len(array):
-        return array
-    longer = roomy_zeros(size + size // 2, array.dtype, filled=size)
-    longer[: len(array)] = array
-    return longer
+    return array if size <= len(array) else joined(array, [slice(0, len(array))], size)
 
 
-def joined(array: Array, runs: list[slice]) -> Array:
+def joined(array: Array, runs: list[slice], at_least: int = 0) -> Array:
     """These parts of the array end to end, with room after them."""
-    size = sum(run.stop - run.start for run in runs)
+    taken = sum(run.stop - run.start for run in runs)
+    size = max(taken, at_least)
     longer = roomy_zeros(size + size // 2, array.dtype, filled=size)
-    np.concatenate([array[:0], *(array[run] for run in runs)], out=longer[:size])
+    np.concatenate([array[:0], *(array[run] for run in runs)], out=longer[:taken])
     return longer
