@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, field
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
 
 from basketd.dataset.admission import Admission
-from basketd.dataset.extent import Extent
+from basketd.dataset.extent import Extents, Leaving
 from basketd.dataset.growing_catalog import GrowingCatalog
 from basketd.dataset.history import History, Segment
 from basketd.dataset.view import DatasetChanges, DatasetView, HistoryChange
 from basketd.dataset.window import Window
 from basketd.numeric.arrays import Array, Int32s, Int64s, Record
 from basketd.numeric.threads import run_both
-from basketd.sales.baskets import Batches
+from basketd.sales.baskets import BATCH, Batches
 from basketd.sales.batching import pack, select
 from basketd.settings.mining import Mining
 
@@ -33,6 +33,12 @@ class SavedDataset:
     catalog: Record
     segments: Mapping[str, Record]  # a key names content that never changes
     window_seqs: Int64s  # the batches that `restore` needs from the log
+    recoverable_from: int | None = field(default=None, kw_only=True)  # the lowest seq that a retraction may bring back
+
+    @property
+    def needs_from(self) -> int:
+        """The lowest seq that the log must keep."""
+        return int(self.window_seqs.min(initial=self.recoverable_from or self.seq + 1))
 
 
 class Dataset:
@@ -52,19 +58,17 @@ class Dataset:
         self.seq = 0  # the highest batch added
         self.threads: int | None = 1
         self.admission = Admission(mining)
+        self.extents = Extents(mining)
         self._catalog = GrowingCatalog.restore(catalog, mining.exclude) if catalog else GrowingCatalog(mining.exclude)
         self._history = History(segments, self._catalog.excluded, scratch)
         self._window = Window(indexed=mining.min_utility != "off")
-        self._horizon = Extent(mining.horizon)
+        self._expired: list[Segment] = []  # what has lately left the horizon, in case that step is retracted
         self._departed: int = catalog["departed"] if catalog else 0  # baskets that have left the horizon
         self._reclaim_at = 2 * self._catalog.in_use + SPARE_CODES
         self._history_changes: list[HistoryChange] | None = None  # nothing is noted until somebody takes changes
         self._waiting: list[Batches] = []
         self._waiting_lines = 0
-        self._leaving_window: list[int] = []  # seqs that go when the waiting batches come
-        if str(mining.horizon) != "all":
-            self._expire(self._history.view(self._catalog.excluded).table)
-        self.admission.baskets = self._history.baskets
+        self._leaving = Leaving(window=[], horizon=[])  # when the waiting batches come
 
     @property
     def baskets(self) -> int:
@@ -76,7 +80,10 @@ class Dataset:
         in_order = int(batches.table["seq"][0]) > self.seq
         if lines > PACKED_LINES or self._waiting_lines > PACKED_LINES or not in_order:
             self._store_waiting()
-        self._leaving_window += self.admission.record(batches)
+        leaving = self.extents.admit(batches.table)
+        self.admission.record(batches, leaving.window)
+        self._leaving.window.extend(leaving.window)
+        self._leaving.horizon.extend(leaving.horizon)
         self._waiting.append(batches)
         self._waiting_lines += lines if in_order else PACKED_LINES + 1
         self.seq = max(self.seq, int(batches.table["seq"].max()))
@@ -87,7 +94,7 @@ class Dataset:
             seq=self.seq,
             catalog=self._catalog.view(),
             history=self._history.view(self._catalog.excluded),
-            window=self._window.view(len(self._catalog), partial=not self.admission.extent.full),
+            window=self._window.view(len(self._catalog), partial=not self.extents.window.full),
         )
 
     def take_changes(self) -> DatasetChanges:
@@ -106,7 +113,7 @@ class Dataset:
             return
         needed = self._window.needed_codes(len(self._catalog))
         needed |= self._history.stored_support(self._catalog.excluded) > 0
-        for codes in also_needed:
+        for codes in [*also_needed, *(segment.lists.codes for segment in self._expired)]:
             needed[codes] = True
         if np.count_nonzero(needed) < self._catalog.in_use:
             self._catalog = self._catalog.keeping(needed)
@@ -116,32 +123,37 @@ class Dataset:
         if not self._waiting:
             return
         batches = pack(self._waiting)
-        leaving = self._leaving_window
+        leaving = self._leaving
         self._waiting = []
         self._waiting_lines = 0
-        self._leaving_window = []
+        self._leaving = Leaving(window=[], horizon=[])
         codes = self._catalog.encode(batches.baskets.ids)
         if (seq := int(batches.table["seq"].max())) > self._catalog.voted_up_to:
             self._catalog.vote(batches.names, codes)
             self._catalog.voted_up_to = seq
         run_both(
-            lambda: self._add_to_history(batches, codes),
-            lambda: self._add_to_window(batches, codes, leaving),
+            lambda: self._add_to_history(batches, codes, leaving.horizon),
+            lambda: self._add_to_window(batches, codes, leaving.window),
             8 * len(batches.baskets.items),
             self.threads,
         )
 
-    def _add_to_history(self, batches: Batches, codes: Int32s) -> None:
+    def _add_to_history(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
         excluded = self._catalog.excluded
         self._note(self._history.append(batches, codes, excluded), +1)
         for _, seq, position in batches.withdrawn.tolist():
             self._note(self._history.withdraw(seq, position, excluded), -1)
-        self._expire(batches.table)
+        self._expire(leaving)
 
-    def _expire(self, table: Array) -> None:
+    def _expire(self, seqs: list[int]) -> None:
+        if not seqs:
+            return
         before = self._history.baskets
-        self._note(self._history.remove(self._horizon.admit(table), self._catalog.excluded), -1)
+        removed = self._history.remove(seqs, self._catalog.excluded)
+        self._note(removed, -1)
         self._departed += before - self._history.baskets
+        first = self.extents.horizon.recoverable_from
+        self._expired = [each for each in [*self._expired, *removed] if first and each.seq_range[1] >= first]
 
     def _note(self, segments: list[Segment], sign: int) -> None:
         if self._history_changes is not None:
@@ -158,31 +170,39 @@ class Dataset:
 
     def export(self, data: DatasetView) -> SavedDataset:
         """`data` is the latest view."""
+        expired = " ".join(segment.key for segment in self._expired)
         return SavedDataset(
             seq=data.seq,
-            catalog=self._catalog.export() | {"departed": self._departed},
-            segments={segment.key: segment.export() for segment in data.history.segments},
+            catalog=self._catalog.export() | {"departed": self._departed, "expired": expired},
+            segments={segment.key: segment.export() for segment in [*self._expired, *data.history.segments]},
             window_seqs=data.window.table["seq"].copy(),
+            recoverable_from=self.extents.window.recoverable_from,
         )
 
     def export_admission(self) -> Record:
-        return {"basis": self.admission.basis, "full": int(self.admission.extent.full)}
+        return {"basis": self.admission.basis} | self.extents.export()
 
     @classmethod
     def restore(
         cls, mining: Mining, saved: SavedDataset, admission: Record, logged: Iterable[Batches], scratch: Path | None
     ) -> Dataset:
         """`logged` must hold the window's batches, in their order."""
-        dataset = cls(mining, saved.catalog, _segments_of(saved.segments), scratch)
+        expired, standing = _split_segments(saved.catalog, saved.segments)
+        dataset = cls(mining, saved.catalog, standing, scratch)
         dataset.seq = saved.seq
-        dataset.admission = Admission(mining, admission["basis"], full=bool(admission["full"]))
+        dataset.admission.basis = admission["basis"]
+        dataset._expired = expired
+        tables = [np.zeros(0, BATCH)]
         window_seqs = set(saved.window_seqs.tolist())
         for entry in logged:
             needed = np.array([seq in window_seqs for seq in entry.table["seq"].tolist()], np.bool_)
             if needed.any():
                 batches = select(entry, needed)
                 codes = dataset._catalog.encode(batches.baskets.ids)
-                dataset._add_to_window(batches, codes, dataset.admission.record(batches))
+                dataset._add_to_window(batches, codes, leaving=[])
+                dataset.admission.record(batches, leaving=[])
+                tables.append(batches.table)
+        dataset.extents.restore(admission, np.concatenate(tables), dataset._history_table())
         dataset.admission.baskets = dataset._history.baskets
         dataset._window.make_room()
         return dataset
@@ -198,10 +218,18 @@ class Dataset:
         retracted: Collection[int],
         scratch: Path | None,
     ) -> Dataset:
-        """Take the batches from `logged_from` on, and the `retracted` ones, out of the segments. Then add `logged`."""
+        """Take the batches from `logged_from` on, and the `retracted` ones, out of the segments. Then add `logged`.
+
+        What had lately left the horizon is put back first. It leaves again, unless the step that expired it is gone.
+        """
         taken_out: set[int] = set()
-        dataset = cls(mining, catalog, _older(_segments_of(segments), logged_from, retracted, taken_out), scratch)
-        dataset.seq = int(dataset.view().history.table["seq"].max(initial=0))
+        expired, standing = _split_segments(catalog or {}, segments)
+        put_back = (Segment(each.lists, each.table, each.skipped, place=-1) for each in expired)
+        dataset = cls(mining, catalog, _older(chain(put_back, standing), logged_from, retracted, taken_out), scratch)
+        dataset._departed -= sum(segment.counted(dataset._catalog.excluded) for segment in expired)
+        dataset._expire(dataset.extents.admit_old_history(dataset._history_table()))
+        dataset.admission.baskets = dataset._history.baskets
+        dataset.seq = int(dataset._history_table()["seq"].max(initial=0))
         saved_seq = dataset._catalog.voted_up_to
         for batches in logged:
             seqs = batches.table["seq"].tolist()
@@ -210,6 +238,9 @@ class Dataset:
             dataset._recall(batches, [seq for seq in seqs if seq <= saved_seq and seq not in taken_out])
             dataset.add(batches)
         return dataset
+
+    def _history_table(self) -> Array:
+        return self._history.view(self._catalog.excluded).table
 
     def _recall(self, batches: Batches, seqs: list[int]) -> None:
         """These batches had left the horizon, and are about to be added again. Their baskets must not count twice."""
@@ -221,8 +252,10 @@ class Dataset:
             self._departed -= int((counted & recalled).sum() - np.isin(batches.withdrawn[:, 0], seqs).sum())
 
 
-def _segments_of(saved: Mapping[str, Record]) -> Iterator[Segment]:
-    return (Segment.restore(key, record) for key, record in saved.items())
+def _split_segments(catalog: Record, saved: Mapping[str, Record]) -> tuple[list[Segment], Iterator[Segment]]:
+    """Those that have lately left the horizon, and those of the history, which are read one at a time."""
+    expired = {key: Segment.restore(key, saved[key]) for key in catalog.get("expired", "").split()}
+    return list(expired.values()), (Segment.restore(key, saved[key]) for key in saved if key not in expired)
 
 
 def _older(segments: Iterable[Segment], before: int, retracted: Collection[int], later: set[int]) -> Iterator[Segment]:

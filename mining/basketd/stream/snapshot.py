@@ -9,6 +9,7 @@ from basketd.analysis.ndi import Borders, NdiAnalysis
 from basketd.analysis.protocol import Analysis, Found, Result
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.history import HistoryView
+from basketd.dataset.timeline import Timeline
 from basketd.dataset.view import DatasetView
 from basketd.dataset.window import WindowView
 from basketd.sales.baskets import Basis
@@ -24,6 +25,7 @@ class Snapshot:
     baskets: int  # accepted up to it
     basis: Basis | None  # None until the first batch
     data: DatasetView
+    timeline: Timeline  # `timeline.present` is the latest time that is believed
     results: Mapping[str, Result]  # by the name of each analysis that is on
     stale: dict[str, str]  # by the name of an analysis: why its result is behind `data`
 

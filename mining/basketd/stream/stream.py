@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -111,6 +112,7 @@ class Stream:
             baskets=baskets,
             basis=self.dataset.admission.basis,
             data=data,
+            timeline=copy(self.dataset.extents.timeline),
             results={name: each.result for name, each in self._progress.items()},
             stale={name: each.stale for name, each in self._progress.items() if each.stale},
         )
