@@ -24,6 +24,7 @@ from basketd_daemon.notify import notify
 
 if TYPE_CHECKING:
     from basketd_daemon.daemon import Daemon
+    from basketd_daemon.server import Server
 
 SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 OPEN_FILES = 8192
@@ -56,11 +57,13 @@ def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:
     from basketd_daemon.configuration import Configuration
     from basketd_daemon.daemon import Daemon
     from basketd_daemon.http.listeners import AddressNotUp
+    from basketd_daemon.server import Server
 
     gc.freeze()
     gc.enable()
     try:
-        uvloop.new_event_loop().run_until_complete(_serve(Daemon(Configuration.load(file, flags), yes)))
+        daemon = Daemon(Configuration.load(file, flags), yes)
+        uvloop.new_event_loop().run_until_complete(_serve(daemon, Server(daemon)))
     except BasketdError as error:
         for line in str(error).split("\n"):
             log.error("%s", line)
@@ -74,8 +77,9 @@ def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:
     return 0
 
 
-async def _serve(daemon: Daemon) -> None:
-    loop, reloads = asyncio.get_running_loop(), set()
+async def _serve(daemon: Daemon, server: Server) -> None:
+    loop = asyncio.get_running_loop()
+    reloads = set()
 
     async def reload() -> None:
         with suppress(BasketdError):  # logged, and shown by `status`
@@ -89,4 +93,4 @@ async def _serve(daemon: Daemon) -> None:
     loop.add_signal_handler(signal.SIGINT, daemon.ask_to_stop)
     loop.add_signal_handler(signal.SIGHUP, on_hangup)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
-    await daemon.run()
+    await server.run()
