@@ -118,7 +118,7 @@ def test_a_duration_counts_back_from_the_latest_batch():
     assert window_after(b"02-01") == ["03-08", "03-09", "03-10"]
     assert rows(miner.support("02-01"), "support", "window_support") == [(("02-01",), 1, 0)]
     with pytest.raises(basketd.BadInput, match="line 2"):
-        miner.add(b"receipt,item,date\nr,x,2099-01-01\n", "f.csv")
+        miner.add(b"receipt,item,date\nr,x,2204-01-01\n", "f.csv")
     assert window_after(b"03-11") == ["03-09", "03-10", "03-11"]
 
 

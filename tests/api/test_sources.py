@@ -9,13 +9,12 @@ from basketd.errors import BadInput
 from basketd.settings.reading import Reading
 from tests.readers.reading import baskets_of, times_of
 
-NOW = 1_720_000_000
 LINES = pd.DataFrame({"receipt": [1, 1, 2], "item": ["tea", "jam", "tea"]})
 
 
 def read(source, sources=None):
     sources = sources or Sources(Reading())
-    sources.accept(found := sources.read(source, None, NOW))
+    sources.accept(found := sources.read(source, None))
     return found.delivery
 
 
@@ -39,9 +38,9 @@ def test_the_callers_table_is_left_as_it_was():
     assert frame["item"].tolist() == ["tea", 7, 7.0]
 
 
-def test_a_row_from_the_future_is_bad_in_a_table_too():
-    with pytest.raises(BadInput, match=r"table row 3: .*2099.* is in the future"):
-        read(LINES.assign(date=pd.to_datetime(["2024-01-01", "2024-01-01", "2099-01-01"])))
+def test_a_row_from_another_age_is_bad_in_a_table_too():
+    with pytest.raises(BadInput, match=r"table row 3: .*2204.* after 2199"):
+        read(LINES.assign(date=pd.to_datetime(["2024-01-01", "2024-01-01", "2204-01-01"])))
 
 
 def test_a_stream_of_tables_remembers_its_date_order():

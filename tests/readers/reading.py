@@ -17,10 +17,10 @@ from basketd.sales.money import to_decimal
 from basketd.settings.reading import Reading
 
 
-def delivered(content, name="day.csv", *, remembered=None, latest=None, skip=0, content_type=None, **settings):
+def delivered(content, name="day.csv", *, remembered=None, skip=0, content_type=None, **settings):
     content = content.encode() if isinstance(content, str) else content
     reading = Reading.parse(settings)
-    return read(content, name, reading, layout=remembered, latest=latest, skip=skip, content_type=content_type)
+    return read(content, name, reading, layout=remembered, skip=skip, content_type=content_type)
 
 
 def baskets_of(delivery):

@@ -73,7 +73,7 @@ def test_an_instant_belongs_to_the_shops_day():
     assert times_of(delivered(line, "a.jsonl", time_zone="America/New_York")) == ["2024-06-30 22:00:00"]
 
 
-def test_a_row_from_the_future_is_bad():
-    text, latest = "basket,item,date\n1,a,2024-01-01\n2,b,2099-01-01\n", 1_800_000_000
-    assert 'line 3: date "2099-01-01" is in the future' in refusal(text, latest=latest)
-    assert baskets(text, latest=latest, bad_rows="50%") == [{"a": 1}]
+def test_a_row_from_another_age_is_bad_whatever_the_clock_says():
+    text = "basket,item,date\n1,a,2099-01-01\n2,b,2204-01-01\n"
+    assert 'line 3: date "2204-01-01" is before 1970 or after 2199' in refusal(text)
+    assert baskets(text, bad_rows="50%") == [{"a": 1}]

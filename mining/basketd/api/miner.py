@@ -77,7 +77,7 @@ class Miner:
         """
         clock = readers.wall_clock(int(time.time() if arrival is None else arrival), self.reading)
         with on_threads(self.spending.threads):
-            read = self._sources.read(source, name, clock)
+            read = self._sources.read(source, name)
         added = self._run(lambda _: self._count(read, clock))
         for note in added.notes:
             if note not in self._said:  # what holds for one day's file mostly holds for all

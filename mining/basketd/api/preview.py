@@ -16,7 +16,7 @@ from basketd.output.text import date_of
 from basketd.sales.baskets import NO_TIME, Baskets, Delivery
 from basketd.sales.batching import cut
 from basketd.sales.money import to_decimal
-from basketd.settings.mining import DAY, Mining
+from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import Stream
@@ -33,7 +33,7 @@ TRIAL_BASKETS, TRIAL_SECONDS = 200_000, 3.0
 def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -> Document:
     """The document that `basketd preview --format json` prints. Raises BadInput as a delivery would."""
     now = readers.wall_clock(time.time(), reading)
-    delivery = readers.read(source, name, reading, latest=now + 2 * DAY)
+    delivery = readers.read(source, name, reading)
     baskets, names = delivery.baskets, _display_names(delivery)
     support = np.bincount(baskets.items, minlength=len(baskets.ids))
     times = np.zeros(0, np.int64) if baskets.times is None else baskets.times[baskets.times != NO_TIME]

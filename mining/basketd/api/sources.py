@@ -11,7 +11,6 @@ from basketd import reading as readers
 from basketd.errors import BadInput
 from basketd.ledger.file_identity import Taken, copy_note, recognise
 from basketd.sales.baskets import Delivery
-from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
 
 
@@ -41,20 +40,20 @@ class Sources:
         self._by_name: dict[str, list[Taken]] = {}
         self._by_content: dict[Taken, str] = {}
 
-    def read(self, source: Source, name: str | None, arrival: int) -> Read:
+    def read(self, source: Source, name: str | None) -> Read:
         if isinstance(source, str | os.PathLike):
             path = Path(source)
             try:
-                return self._read_file(path, name or path.name, arrival)
+                return self._read_file(path, name or path.name)
             except OSError as error:
                 advice = f"Give its files instead: {path / '*'}" if path.is_dir() else "Check the path."
                 raise BadInput(f"{path} cannot be read: {error.strerror or error}. {advice}") from None
         if isinstance(source, bytes):
-            return Read(name or "data", self._parse(source, name or "data", arrival))
+            return Read(name or "data", self._parse(source, name or "data"))
         if isinstance(source, Table) and getattr(source, "ndim", 2) == 2:  # a Series of lists is a list of baskets
             name = name or "table"
-            table, latest = _arrow(source, name), arrival + 2 * DAY
-            return Read(name, readers.read_table(table, name, self.reading, layout=self._layout, latest=latest))
+            table = _arrow(source, name)
+            return Read(name, readers.read_table(table, name, self.reading, layout=self._layout))
         if isinstance(source, Mapping) or not isinstance(source, Iterable):
             kinds = "a path, bytes, a pandas or Arrow table, or a list of baskets"
             raise BadInput(f"A {type(source).__name__} cannot be read as baskets. Give {kinds}.")
@@ -67,18 +66,18 @@ class Sources:
             self._by_name.setdefault(read.name, []).append(read.taken)
             self._by_content.setdefault(read.taken, read.name)
 
-    def _read_file(self, path: Path, name: str, arrival: int) -> Read:
+    def _read_file(self, path: Path, name: str) -> Read:
         content = path if path.is_file() else path.read_bytes()  # a pipe can be read only once
         taken, duplicate, skip = recognise(content, self._by_name.get(name, ()))
         if duplicate:
             return Read(name, None, note=f"{name} was given before with the same content. It counts once.")
-        delivery = self._parse(content, name, arrival, skip)
+        delivery = self._parse(content, name, skip)
         other = self._by_content.get(taken)
         note = f"{name} has grown since it was given. Only the rest counts." if skip else None
         return Read(name, delivery, taken, note or (other and copy_note(name, other, delivery)))
 
-    def _parse(self, content: bytes | Path, name: str, arrival: int, skip: int = 0) -> Delivery:
-        return readers.read(content, name, self.reading, layout=self._layout, latest=arrival + 2 * DAY, skip=skip)
+    def _parse(self, content: bytes | Path, name: str, skip: int = 0) -> Delivery:
+        return readers.read(content, name, self.reading, layout=self._layout, skip=skip)
 
 
 def _arrow(table: Table, name: str) -> Any:

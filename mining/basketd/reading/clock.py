@@ -10,6 +10,7 @@ from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
 
 EARLIEST, LATEST = -DAY, 253_402_000_000  # the years 1970 to 9999, in any zone
+YEAR_2200 = 7_258_118_400
 QUARTER_HOUR = 900  # every zone changes its offset on one
 
 
@@ -37,5 +38,6 @@ def wall_clocks(instants: Int64s, reading: Reading) -> Int64s:
     return instants + offset
 
 
-def implausible(times: Int64s, latest: int | None) -> Bools:
-    return (times < EARLIEST) | (times > (LATEST if latest is None else latest))
+def implausible(times: Int64s) -> Bools:
+    """This machine's clock has no say, since it may be the one that is wrong."""
+    return (times < EARLIEST) | (times >= YEAR_2200)

@@ -30,16 +30,15 @@ def read(
     *,
     content_type: str | None = None,
     layout: Mapping[str, str] | None = None,
-    latest: int | None = None,
     skip: int = 0,
     room: int | None = None,
 ) -> Delivery:
     """Read a delivery whole, or raise BadInput.
 
-    `layout` is the previous delivery's, and settles what this one leaves open. A row timed after `latest` is bad.
+    `layout` is the previous delivery's, and settles what this one leaves open.
     The first `skip` bytes were counted when the file was shorter. One that would take over `room` bytes is refused.
     """
-    report = Report(name, reading, layout or {}, latest, room)
+    report = Report(name, reading, layout or {}, room)
     content = Source(source, report)
     try:
         content.check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, limits.DELIVERY_BYTES)
@@ -122,13 +121,12 @@ def read_table(
     reading: Reading = DEFAULTS,
     *,
     layout: Mapping[str, str] | None = None,
-    latest: int | None = None,
 ) -> Delivery:
     """Read an Arrow table in any layout that a file may have. The keywords are those of `read`."""
     from basketd.reading.columns.layouts import read_grid
     from basketd.reading.formats.arrow import table_grid
 
-    report = Report(name, reading, layout or {}, latest, unit="row", layout={"format": "table"})
+    report = Report(name, reading, layout or {}, unit="row", layout={"format": "table"})
     return report.finish(read_grid(report, table_grid(report, table)))
 
 

@@ -33,7 +33,6 @@ class Report:
     name: str
     reading: Reading
     remembered: Mapping[str, str] = field(default_factory=dict)
-    latest: int | None = None  # a later time is a mistake
     room: int | None = None  # bytes of memory that the delivery may take
     taken_lines: int = 0  # these were counted when the file was shorter
     unit: str = "line"  # what a position in this file is called

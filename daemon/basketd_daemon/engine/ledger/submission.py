@@ -16,13 +16,10 @@ from basketd.ledger.file_identity import Recognised, Taken, recognise
 from basketd.numeric.threads import run_both
 from basketd.reading.parallel import on_threads
 from basketd.sales.baskets import Delivery
-from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
 from basketd_daemon.engine.options import EngineOptions
 
 logger = logging.getLogger("basketd.engine")
-
-CLOCK_SLACK = 2 * DAY  # how far past its arrival a basket's time may be
 
 
 @dataclass(frozen=True)
@@ -112,7 +109,6 @@ class Submission:
         return self._read[1]
 
     def _read_now(self, reading: Reading, layout: dict[str, str], skip: int, room: int) -> Delivery | BadInput:
-        latest = readers.wall_clock(self.arrival, reading) + CLOCK_SLACK
         try:
             return readers.read(
                 self.source,
@@ -120,7 +116,6 @@ class Submission:
                 reading,
                 content_type=self.content_type,
                 layout=layout,
-                latest=latest,
                 skip=skip,
                 room=room,
             )

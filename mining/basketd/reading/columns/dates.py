@@ -51,9 +51,7 @@ def read_times(rows: Rows, column: Column) -> Int64s:
     texts = column.values.filter(pa.array(filled))
     times[filled] = _iso(texts, rows.report) if _is_iso(texts) else _spelled(rows, column, filled, texts)
     rows.reject(column, times == UNREAD, "is not a date" + _hint(rows.report))
-    rows.reject(
-        column, filled & (times != UNREAD) & implausible(times, rows.report.latest), "is in the future, or before 1970"
-    )
+    rows.reject(column, filled & (times != UNREAD) & implausible(times), "is before 1970 or after 2199")
     return times
 
 

@@ -152,8 +152,8 @@ def _with_wall_clock(report: Report, baskets: Baskets, lines: Array, keep: Bools
     if not (timed := times != NO_TIME).any():
         return Baskets(baskets.ids, baskets.offsets, baskets.items, baskets.utilities)
     times[timed] = wall_clocks(times[timed], report.reading)
-    wrong = timed & implausible(times, report.latest)
-    report.reject(lines[wrong], lambda _: "its timestamp is in the future, or not in seconds since 1970")
+    wrong = timed & implausible(times)
+    report.reject(lines[wrong], lambda _: "its timestamp is not in seconds since 1970")
     keep &= ~wrong
     return baskets
 
