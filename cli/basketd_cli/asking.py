@@ -1,120 +1,69 @@
-"""The commands that put a question to the daemon."""
+"""The commands that put a question to the daemon. Most are made from the question's own declaration."""
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
-from typing import Annotated
+from http.client import HTTPResponse
+from typing import Annotated, Any
 
 import typer
 
-from basketd.api.client import Document
-from basketd.errors import BadSetting
-from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
-from basketd_cli.options import Format, Given, State, with_settings
-from basketd_cli.output import show
+from basketd.errors import BadSetting, OverBudget
+from basketd.queries.questions import Inspect, Question
+from basketd_cli.options import Command, Format, Given, State, with_settings
+from basketd_cli.output import print_blocks, print_json, show
+from basketd_cli.tables import blocks_of
 from basketd_cli.terminal import connect
 
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="The set's items, each by id or by name.")]
+READ_BYTES = 1 << 20
 
 
-def _ask(path: str, given: Given, state: str | None, format: str) -> None:
-    head: Document = {}
+class RemoteAnswer:
+    """The daemon's answer to a question, read as it streams in. It is asked for in the form that is wanted."""
 
-    def chunks(wire: str) -> Iterator[bytes]:
-        with connect(state).open("GET", path, given | ({} if wire == "json" else {"format": wire})) as response:
-            head.update(json.loads(response.getheader("Basketd-Head", "{}"), parse_float=Decimal))
-            yield from iter(lambda: response.read1(1 << 20), b"")
+    def __init__(self, query: str, given: Given, state: str | None) -> None:
+        self.head: Any = None  # known once the response has begun
+        self.key = ""
+        self._query = query
+        self._given = given
+        self._client = connect(state)
 
-    show(chunks, format, head)
+    def chunks(self, format: str) -> Iterator[bytes]:
+        with self._response(format) as response:
+            self.head = json.loads(response.getheader("Basketd-Head", "null"), parse_float=Decimal)
+            yield from iter(lambda: response.read1(READ_BYTES), b"")
 
+    def records(self) -> Iterator[dict[str, Any]]:
+        decode = json.JSONDecoder(parse_float=Decimal).decode
+        with self._response("jsonl") as response:
+            lines = (decode(line.decode()) for line in response)
+            self.head = next(lines)
+            self.key = self.head.pop("rows")
+            for line in lines:
+                if "error" in line:
+                    raise OverBudget(line["error"])
+                yield line
 
-@with_settings(Top)
-def top(given: Given, state: State = None, format: Format = "table") -> None:
-    """Show what earns most in the window: the closed high-utility itemsets (CHUIs).
-
-    Lift is how many times more often the items are bought together than chance would have it. A filter applies
-    before the cut, so it finds sets that are not in the overall top.
-
-    \b
-    Examples:
-      basketd top
-      basketd top --with milk --min-size 2
-      basketd top --all --format csv > top.csv
-    """
-    _ask("/v1/top", given, state, format)
-
-
-@with_settings(Listing)
-def itemsets(given: Given, state: State = None, format: Format = "table") -> None:
-    """Show what sells together in all of history.
-
-    ndis holds the frequent sets whose support does not follow from their subsets, dis the smallest whose support
-    does, and ifs the sets that just fail to be frequent. frequent is every frequent set, worked out from those.
-
-    \b
-    Examples:
-      basketd itemsets --min-size 2 --sort lift
-      basketd itemsets --set frequent --maximal
-      basketd itemsets --set frequent --all --format spmf
-    """
-    _ask("/v1/itemsets", given, state, format)
+    @contextmanager
+    def _response(self, format: str) -> Iterator[HTTPResponse]:
+        with self._client.open("GET", f"/v1/{self._query}", self._given | {"format": format}) as response:
+            yield response
 
 
-@with_settings(Support)
-def support(item: Items, given: Given, state: State = None, format: Format = "table") -> None:
-    """Show any itemset's support in history, and its support and utility in the window.
+def command_for(kind: type[Question]) -> Command:
+    """`basketd QUERY`, with a flag for each of the question's fields."""
 
-    \b
-    Examples:
-      basketd support bread butter
-      basketd support bread butter --explain
-      basketd support "double cream" --baskets
-    """
-    _ask("/v1/support", given | {"item": item}, state, format)
+    def with_flags(given: Given, state: State = None, format: Format = "table") -> None:
+        show(RemoteAnswer(kind.query, given, state), format)
 
+    def with_items(item: Items, given: Given, state: State = None, format: Format = "table") -> None:
+        with_flags(given | {"item": item}, state, format)
 
-@with_settings(Rules)
-def rules(given: Given, state: State = None, format: Format = "table") -> None:
-    """Show what goes with what: association rules over all of history.
-
-    A rule is left out when one with fewer conditions holds at least as often. Filters and sizes count the items on
-    both of its sides.
-
-    \b
-    Examples:
-      basketd rules
-      basketd rules --if pasta --sort confidence
-      basketd rules --then wine --min-confidence 30%
-    """
-    _ask("/v1/rules", given, state, format)
-
-
-@with_settings(Trends)
-def trends(given: Given, state: State = None, format: Format = "table") -> None:
-    """Show what is bought more or less in the window than in the history before it.
-
-    Expected is the number of the window's baskets that would hold the set at its earlier rate. q is the lowest
-    false discovery rate at which it is listed.
-
-    \b
-    Examples:
-      basketd trends
-      basketd trends --direction down --max-size 1
-      basketd trends --min-size 2 --sort ratio --fdr 1%
-    """
-    _ask("/v1/trends", given, state, format)
-
-
-@with_settings(History)
-def history(item: Items, given: Given, state: State = None, format: Format = "table") -> None:
-    """Show an itemset's support and utility over time.
-
-    \b
-    Examples:
-      basketd history strawberries "double cream"
-      basketd history prosecco --by week --all --format csv
-    """
-    _ask("/v1/history", given | {"item": item}, state, format)
+    command = with_settings(kind)(with_items if kind.argument == "item" else with_flags)
+    command.__doc__ = kind.__doc__
+    return command
 
 
 @with_settings(Inspect)
@@ -135,8 +84,10 @@ def inspect(
       basketd inspect
     """
     if item is not None:
-        _ask("/v1/inspect", given | {"item": item}, state, format)
-    elif format in ("table", "json"):
-        _ask("/v1/checkpoint", {}, state, format)
+        show(RemoteAnswer("inspect", given | {"item": item}, state), format)
+    elif format == "json":
+        print_json(connect(state).get("/v1/checkpoint"))
+    elif format == "table":
+        print_blocks(blocks_of(connect(state).get("/v1/checkpoint")))
     else:
         raise BadSetting(f"A checkpoint's contents have no {format} form. Choose table or json.")

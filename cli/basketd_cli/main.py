@@ -14,10 +14,13 @@ from typer.core import TyperCommand, TyperGroup
 from basketd.api.client import NoDaemon, Refused
 from basketd.errors import BadSetting, BasketdError
 from basketd.output.inert import inert
+from basketd.queries.questions import QUESTIONS
+from basketd_cli.options import Command
 
 FAILED, WRONG_USAGE, NO_DAEMON = 1, 2, 3
 
 # Heading in --help -> command -> its module here, which has a function of the command's name.
+# A question's command needs none: it is made from the question.
 COMMANDS: dict[str, dict[str, str]] = {
     "Start": {
         "preview": "preview",
@@ -33,12 +36,7 @@ COMMANDS: dict[str, dict[str, str]] = {
         "dismiss": "ledger",
     },
     "Ask": {
-        "top": "asking",
-        "itemsets": "asking",
-        "support": "asking",
-        "rules": "asking",
-        "trends": "asking",
-        "history": "asking",
+        **{name: "asking" for name, kind in QUESTIONS.items() if kind.is_command()},
         "changes": "changes",
         "inspect": "asking",
     },
@@ -123,9 +121,14 @@ def build_app(only: Collection[str] = ()) -> typer.Typer:
     for heading, commands in COMMANDS.items():
         for name, module in commands.items():
             if name in only or not only:
-                function = getattr(import_module(f"basketd_cli.{module}"), name)
-                app.command(name, cls=_Command, rich_help_panel=heading)(function)
+                app.command(name, cls=_Command, rich_help_panel=heading)(_load_command(name, module))
     return app
+
+
+def _load_command(name: str, module_name: str) -> Command:
+    module = import_module(f"basketd_cli.{module_name}")
+    command: Command = getattr(module, name, None) or module.command_for(QUESTIONS[name])
+    return command
 
 
 def exit_status(error: BasketdError) -> int:

@@ -69,7 +69,7 @@ def mine(
             miner = mined_into_report(partial(mined, files, settings), report, Look.parse(given))
         else:
             miner = mined(files, settings | {"min_support" if set == "chui" else "min_utility": "off"})
-        miner.ask(question, lambda answer: show(answer.chunks, format, answer.head))
+        miner.ask(question, lambda answer: show(answer, format))
 
 
 def mined(files: list[Path], settings: Given, after_each: Callable[[Miner, int, int], None] | None = None) -> Miner:

@@ -1,69 +1,85 @@
-"""Printing answers. Data formats pass through as they are written; a table is made from the JSON document."""
+"""Printing answers. Data formats pass through as they are written; a table is made from the rows."""
 
-import json
 import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
-from basketd.api.client import Document
 from basketd.errors import OverBudget
+from basketd.output.documents import AnswerMetadata
 from basketd.output.inert import inert
-from basketd.output.text import BROKE_OFF, dumps
+from basketd.output.text import dumps, reason_for_breaking_off
 from basketd_cli.tables import blocks_of, remarks_of
 from basketd_cli.terminal import say
 from basketd_cli.wording import Block
 
 NARROWEST_TEXT = 24
-TABLE_BYTES = 1 << 20
+TABLE_ROWS = 10_000  # a longer list is printed as it comes, in parts that each have their headings
+LAST_LINE_BYTES = 4096
 
 
-def show(chunks: Callable[[str], Iterable[bytes]], format: str, head: Document | None = None) -> None:
-    """What the answer's `head` says goes to stderr where the format has no place for it."""
-    if format == "table":
-        _print_as_table(chunks("json"))
-        return
+class Printable(Protocol):
+    """An `Answer` of this process, or the daemon's. `head` and `key` are known once either method has begun to give."""
+
+    @property
+    def head(self) -> AnswerMetadata: ...
+
+    @property
+    def key(self) -> str: ...
+
+    def chunks(self, format: str) -> Iterator[bytes]: ...
+
+    def records(self) -> Iterator[dict[str, Any]]: ...
+
+
+def show(answer: Printable, format: str) -> None:
+    """Print an answer. Where the format has no place for what its head says, that goes to stderr."""
+    broke_off = _print_as_table(answer) if format == "table" else _pass_through(answer, format)
+    if broke_off:
+        raise OverBudget(f"The list is not complete. {broke_off}")
+
+
+def _pass_through(answer: Printable, format: str) -> str | None:
+    """Gives the reason if the list broke off."""
     tail = b""
-    for chunk in chunks(format):
+    for chunk in answer.chunks(format):
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
-        tail = (tail + chunk[-4096:])[-4096:]
-    for remark in remarks_of(head) if head and format != "json" else ():
-        say(remark)
-    last_line = tail.decode(errors="replace").rstrip().rpartition("\n")[2]
-    if last_line.startswith(BROKE_OFF[format]):
-        reason = last_line.removeprefix(BROKE_OFF[format])
-        raise OverBudget(f"The list is not complete. {json.loads(reason[:-1]) if format == 'json' else reason}")
+        tail = (tail + chunk[-LAST_LINE_BYTES:])[-LAST_LINE_BYTES:]
+    if format != "json":
+        for remark in remarks_of(answer.head):
+            say(remark)
+    return reason_for_breaking_off(tail.decode(errors="replace").rstrip().rpartition("\n")[2], format)
 
 
-def _print_as_table(chunks: Iterable[bytes]) -> None:
-    """A long list is printed as it comes, in parts that each have their headings."""
-    shown = 0
-    for text, is_last in _in_parts(chunks):
-        document = json.loads(text, parse_float=Decimal)
-        if is_last and not shown:
-            print_blocks(blocks_of(document))
-        else:
-            blocks = list(blocks_of(document | {"offset": document.get("offset", 0) + shown}))
-            sizes = [0 if isinstance(block, str) else len(block.rows) for block in blocks]
-            table = sizes.index(max(sizes))
-            print_blocks(blocks[table if shown else 0 : None if is_last else table + 1])
-            shown += sizes[table]
-        if "error" in document:
-            raise OverBudget(f"The list is not complete. {document['error']}")
+def _print_as_table(answer: Printable) -> str | None:
+    """Gives the reason if the list broke off."""
+    rows: list[dict[str, Any]] = []
+    printed = 0
+    broke_off = None
+    try:
+        for row in answer.records():
+            if len(rows) == TABLE_ROWS:
+                _print_part(answer, rows, printed, is_last=False)
+                printed += len(rows)
+                rows = []
+            rows.append(row)
+    except OverBudget as error:
+        broke_off = str(error)
+    _print_part(answer, rows, printed, is_last=True)
+    return broke_off
 
 
-def _in_parts(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Whole documents with some of the rows each. An answer has its head on the first line, and a row on each other."""
-    head = text = b""
-    for chunk in chunks:
-        text += chunk
-        while len(text) > 2 * TABLE_BYTES and (cut := text.find(b",\n{", TABLE_BYTES)) > 0:
-            yield head + text[:cut] + b"]}", False
-            head, text = head or text.partition(b"\n")[0], text[cut + 1 :]
-    yield head + text, True
+def _print_part(answer: Printable, rows: list[dict[str, Any]], printed: int, *, is_last: bool) -> None:
+    """The text above the table goes with the first part, and the text below it with the last."""
+    document: dict[str, Any] = {**answer.head, answer.key: rows}
+    document["offset"] = document.get("offset", 0) + printed
+    blocks = list(blocks_of(document, answer.key))
+    sizes = [0 if isinstance(block, str) else len(block.rows) for block in blocks]
+    table = sizes.index(max(sizes))
+    print_blocks(blocks[table if printed else 0 : None if is_last else table + 1])
 
 
 def print_json(document: object) -> None:

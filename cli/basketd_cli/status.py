@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
-from basketd.api.client import Client, Document
+from basketd.api.client import Client
+from basketd.output.documents import Span
 from basketd.output.inert import inert
+from basketd.output.status import Status, stored_ahead
 from basketd.output.text import counted, dumps
 from basketd.settings.amounts import roughly
 from basketd_cli.options import State, TableOrJson
@@ -39,7 +41,7 @@ def status(
       basketd status --check --expect-every 2h
     """
     client = Client(state, patience=0, timeout=CHECK_SECONDS) if check else connect(state)
-    document = client.get("/v1/status", expect_every=expect_every)
+    document = cast(Status, client.get("/v1/status", expect_every=expect_every))
     if format == "json":
         print(dumps(document))
     elif check:
@@ -52,11 +54,12 @@ def status(
         raise typer.Exit(1)
 
 
-def _lines(document: Document) -> Iterator[tuple[str, str]]:
+def _lines(document: Status) -> Iterator[tuple[str, str]]:
     yield from (("PROBLEM", problem) for problem in document["problems"].values())
     yield "Answers", _progress(document)
     yield from _results(document)
-    last, checkpoint = document["last_delivery"], document["checkpoint"]
+    last = document["last_delivery"]
+    checkpoint = document["checkpoint"]
     yield "Delivery", f"the last was {_age(last)} ago" if last else "none yet. Try `basketd push FILE`"
     yield "This run", _tallies(document["since_start"])
     saved = checkpoint["time"] and f"at batch {checkpoint['seq']:,}, {_age(checkpoint['time'])} ago"
@@ -68,14 +71,17 @@ def _lines(document: Document) -> Iterator[tuple[str, str]]:
     yield from (("Note", note) for note in document["notes"])
 
 
-def _progress(document: Document) -> str:
-    seq, stored = document["seq"], document["accepted_seq"]
-    behind = f"; batches up to {stored:,} are safely stored" if stored > seq else ""
+def _progress(document: Status) -> str:
+    seq = document["seq"]
+    behind = stored_ahead(seq, document["accepted_seq"])
     return f"{'stale: ' * document['stale']}{counted(document['baskets'], 'basket')}, up to batch {seq:,}{behind}"
 
 
-def _results(document: Document) -> Iterator[tuple[str, str]]:
-    window, history, counts, thresholds = (document[key] for key in ("window", "history", "counts", "thresholds"))
+def _results(document: Status) -> Iterator[tuple[str, str]]:
+    window = document["window"]
+    history = document["history"]
+    counts = document["counts"]
+    thresholds = document["thresholds"]
     sizes = f"{counted(window['baskets'], 'basket')} in {counted(window['batches'], 'batch', 'batches')}"
     utility = f", utility {window['utility']:,} ({document['basis']})" if window["baskets"] else ""
     yield "Window", sizes + utility + _dates(window)
@@ -85,11 +91,11 @@ def _results(document: Document) -> Iterator[tuple[str, str]]:
         yield "  CHUIs", f"{counts['chui']:,} ({best}{floors})"
     yield "History", counted(history["baskets"], "basket") + _dates(history)
     if "min_support" in thresholds:
-        borders = ", ".join(f"{counts[name]:,} {name.upper()}" for name in ("ndis", "dis", "ifs"))
+        borders = f"{counts['ndis']:,} NDIS, {counts['dis']:,} DIS, {counts['ifs']:,} IFS"
         yield "  Borders", f"{borders} (min support {thresholds['min_support']:,}, theta {thresholds['theta']})"
 
 
-def _tallies(since_start: Document) -> str:
+def _tallies(since_start: dict[str, float]) -> str:
     nouns = {
         "duplicates": ("duplicate",),
         "rejected": ("rejection",),
@@ -97,12 +103,12 @@ def _tallies(since_start: Document) -> str:
         "returns": ("return",),
         "emptied": ("basket of returns alone", "baskets of returns alone"),
     }
-    others = [counted(since_start[name], *noun) for name, noun in nouns.items() if since_start[name]]
-    return ", ".join([counted(since_start["deliveries"], "delivery", "deliveries"), *others])
+    others = [counted(int(since_start[name]), *noun) for name, noun in nouns.items() if since_start[name]]
+    return ", ".join([counted(int(since_start["deliveries"]), "delivery", "deliveries"), *others])
 
 
-def _dates(extent: Document) -> str:
-    return f", {extent['from'][:10]} to {extent['to'][:10]}" if extent["from"] else ""
+def _dates(extent: Span) -> str:
+    return f", {extent['from'][:10]} to {extent['to'][:10]}" if extent["from"] and extent["to"] else ""
 
 
 def _age(instant: str) -> str:

@@ -1,12 +1,15 @@
-"""Each query's JSON document as text and tables."""
+"""Each question's answer as text and tables. One that has no layout here gets a column for each field."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
-from basketd.api.client import Document
 from basketd.output.text import counted
 from basketd_cli.wording import (
     Block,
+    Document,
     Table,
     amount,
     amounts,
@@ -20,6 +23,16 @@ from basketd_cli.wording import (
     ratio,
 )
 
+if TYPE_CHECKING:  # these modules import NumPy
+    from basketd.queries.inspect import InspectAnswer
+    from basketd.queries.itemsets import ItemsetsAnswer
+    from basketd.queries.parts.explanation import Explanation, Term
+    from basketd.queries.rules import RulesAnswer
+    from basketd.queries.timeline import HistoryAnswer
+    from basketd.queries.top import EarningSet, TopAnswer
+    from basketd.queries.trends import Trend, TrendsAnswer
+    from basketd_daemon.http.queries import CheckpointAnswer
+
 SETS = {
     "ndis": "Frequent itemsets that cannot be derived from their subsets (NDIS)",
     "dis": "Frequent itemsets that can be derived from their subsets (DIS)",
@@ -28,9 +41,11 @@ SETS = {
 }
 
 
-def blocks_of(document: Document) -> Iterator[Block]:
+def blocks_of(document: Document, key: str = "") -> Iterator[Block]:
+    """`key` is the field that holds the rows."""
     yield from (f"STALE: {reason}" for reason in document.get("stale_reasons", ()))
-    yield from LAYOUTS[document["query"]](document)
+    layout = LAYOUTS.get(document["query"])
+    yield from layout(document) if layout else _any_rows(document, document[key])
     for note in document.get("notes", ()):
         yield from ("", note)
 
@@ -38,9 +53,12 @@ def blocks_of(document: Document) -> Iterator[Block]:
 def remarks_of(head: Document) -> Iterator[str]:
     """For a format that has only rows: the batch, dates and thresholds that they stand for, and any advice."""
     yield from (f"STALE: {reason}" for reason in head["stale_reasons"])
-    of_window, of_history = head["query"] not in ("itemsets", "rules"), head["query"] not in ("top", "inspect")
+    of_window = head["query"] not in ("itemsets", "rules")
     scope = [f"Up to batch {head['seq']:,}."]
-    scope += [extent("Window", head["window"])] * of_window + [extent("History", head["history"])] * of_history
+    if of_window:
+        scope.append(extent("Window", head["window"]))
+    if head["query"] not in ("top", "inspect"):
+        scope.append(extent("History", head["history"]))
     if head["query"] == "trends":
         scope.append(f"The false discovery rate is {percent(head['thresholds']['fdr'])}.")
     elif head["query"] in ("top", "itemsets", "rules"):
@@ -60,6 +78,15 @@ def _page(document: Document, headings: Sequence[str], *columns: Sequence[str]) 
         yield f"Rows {document['offset'] + 1:,} to {end:,}{total}. For more: --offset {end}, --limit N or --all."
 
 
+def _any_rows(document: Document, rows: Sequence[Document]) -> Iterator[Block]:
+    def cell(value: object) -> str:
+        return " + ".join(value) if isinstance(value, list) else str(value)
+
+    yield f"Up to batch {document['seq']:,}"
+    fields = list(rows[0]) if rows else [""]
+    yield from _page(document, fields, *([cell(row[field]) for row in rows] for field in fields))
+
+
 def _counts(rows: Sequence[Document], field: str) -> list[str]:
     return [f"{row[field]:,}" for row in rows]
 
@@ -68,13 +95,14 @@ def _lifts(rows: Sequence[Document]) -> list[str]:
     return [ratio(row["lift"]) if len(row["items"]) > 1 else "" for row in rows]
 
 
-def _earning(rows: Sequence[Document]) -> list[list[str]]:
+def _earning(rows: Sequence[EarningSet]) -> list[list[str]]:
     names = [f"{text} *" if row["one_basket"] else text for row, text in zip(rows, itemsets(rows), strict=True)]
     return [amounts(row["utility"] for row in rows), _counts(rows, "support"), _lifts(rows), names]
 
 
-def _top(document: Document) -> Iterator[Block]:
-    rows, combinations = document["itemsets"], document.get("combinations", [])
+def _top(document: TopAnswer) -> Iterator[Block]:
+    rows = document["itemsets"]
+    combinations = document.get("combinations", [])
     headings = ["Utility", "Baskets", "Lift", "Items"]
     yield f"What earns most{', closed or not' if document['expanded'] else ''}, up to batch {document['seq']:,}"
     yield extent("Window", document["window"])
@@ -88,8 +116,9 @@ def _top(document: Document) -> Iterator[Block]:
         yield from ("", "* One basket gave over half of this utility. `basketd support ITEM... --baskets` shows it.")
 
 
-def _itemsets(document: Document) -> Iterator[Block]:
-    rows, baskets = document["itemsets"], document["history"]["baskets"]
+def _itemsets(document: ItemsetsAnswer) -> Iterator[Block]:
+    rows = document["itemsets"]
+    baskets = document["history"]["baskets"]
     kind = " that are maximal" if document["maximal"] else " that are closed" if document["closed"] else ""
     yield f"{SETS[document['set']]}{kind}, up to batch {document['seq']:,}"
     yield extent("History", document["history"])
@@ -99,7 +128,7 @@ def _itemsets(document: Document) -> Iterator[Block]:
     yield from _page(document, ["Baskets", "Share", "Lift", "Items"], *columns)
 
 
-def _rules(document: Document) -> Iterator[Block]:
+def _rules(document: RulesAnswer) -> Iterator[Block]:
     rows = document["rules"]
     yield f"What goes with what, up to batch {document['seq']:,}"
     yield extent("History", document["history"])
@@ -116,7 +145,7 @@ def _rules(document: Document) -> Iterator[Block]:
     )
 
 
-def _trends(document: Document) -> Iterator[Block]:
+def _trends(document: TrendsAnswer) -> Iterator[Block]:
     rows = document["trends"]
     yield f"What is bought more or less than before, up to batch {document['seq']:,}"
     yield f"{extent('Window', document['window'])} {extent('Before', document['before'])}"
@@ -133,7 +162,7 @@ def _trends(document: Document) -> Iterator[Block]:
     )
 
 
-def _change(trend: Document) -> str:
+def _change(trend: Trend) -> str:
     if not (trend["before_support"] and trend["window_support"]):
         return "new" if trend["window_support"] else "gone"
     return f"up ×{ratio(trend['ratio'])}" if trend["extra"] > 0 else f"down ÷{ratio(1 / trend['ratio'])}"
@@ -159,11 +188,12 @@ def _support(document: Document) -> Iterator[Block]:
         yield from _page(document, ["Utility", "Items", "Batch", "Time", "Receipt"], *columns, receipts)
 
 
-def _explanation(explanation: Document) -> Iterator[Block]:
+def _explanation(explanation: Explanation) -> Iterator[Block]:
     if borders := explanation["borders"]:
         yield from ("", borders["reason"])
-        for bound, rule in (borders["bounds"] or {}).items():
-            yield f"{'At least' if bound == 'lower' else 'At most'} {rule['value']:,}: {_sum(rule['terms'])}"
+        if bounds := borders["bounds"]:
+            for words, bound in (("At least", bounds["lower"]), ("At most", bounds["upper"])):
+                yield f"{words} {bound['value']:,}: {_sum(bound['terms'])}"
     yield ""
     if explanation["chui"]:
         yield explanation["chui"]["reason"]
@@ -180,7 +210,7 @@ def _explanation(explanation: Document) -> Iterator[Block]:
     yield from ("", Table(["Utility", "Share", "Returns", "Returned", "Item"], list(zip(*columns, strict=True))))
 
 
-def _sum(terms: Sequence[Document]) -> str:
+def _sum(terms: Sequence[Term]) -> str:
     words = [
         f"{'+' if term['sign'] > 0 else '−'} {term['support']:,} ({', '.join(term['names']) or 'all baskets'})"
         for term in terms
@@ -188,7 +218,7 @@ def _sum(terms: Sequence[Document]) -> str:
     return " ".join(words).removeprefix("+ ") or "no support is negative"
 
 
-def _history(document: Document) -> Iterator[Block]:
+def _history(document: HistoryAnswer) -> Iterator[Block]:
     rows = document["periods"]
     yield f"{itemset(document)} by {document['by']}, up to batch {document['seq']:,}"
     yield f"{extent('History', document['history'])} Utility is kept for the window only."
@@ -206,17 +236,17 @@ def _history(document: Document) -> Iterator[Block]:
     )
 
 
-def _ch_list(document: Document) -> Iterator[Block]:
+def _ch_list(document: InspectAnswer) -> Iterator[Block]:
     rows = document["ch_list"]
     yield f"The CH-List of {itemset(document)}, up to batch {document['seq']:,}"
     yield extent("Window", document["window"])
     yield f"Support {document['support']:,}, utility {amount(document['utility'])}, TWU {amount(document['twu'])}."
-    utilities = [amounts(row[field] for row in rows) for field in ("eu", "ru")]
+    utilities = [amounts(row["eu"] for row in rows), amounts(row["ru"] for row in rows)]
     columns = _counts(rows, "seq"), _counts(rows, "tid"), *utilities, [""] * len(rows)
     yield from _page(document, ["Batch", "Tid", "EU", "RU", ""], *columns)
 
 
-def _checkpoint(document: Document) -> Iterator[Block]:
+def _checkpoint(document: CheckpointAnswer) -> Iterator[Block]:
     if not (saved := document["checkpoint"]):
         yield "There is no checkpoint yet. `basketd checkpoint` writes one."
         return
@@ -232,7 +262,7 @@ def _checkpoint(document: Document) -> Iterator[Block]:
     yield from ("", Table(["Bytes", "Part"], rows))
 
 
-LAYOUTS: dict[str, Callable[[Document], Iterator[Block]]] = {
+LAYOUTS: dict[str, Callable[[Any], Iterator[Block]]] = {
     "top": _top,
     "itemsets": _itemsets,
     "rules": _rules,

@@ -1,12 +1,14 @@
 """An answer's figures, names and dates, as people read them."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from basketd.api.client import Document
 from basketd.output.text import counted
+
+Document = Mapping[str, Any]
+"""Any of several documents that have the fields in question."""
 
 ITEMS_SHOWN = 12
 UTILITIES = {"money": "money", "quantity": "units sold", "count": "items counted"}
@@ -37,7 +39,7 @@ def ratio(value: Decimal | int | None) -> str:
         return "-"
     size = abs(float(value))
     if size and not 0.01 <= size < 100_000:
-        return f"{value:.0e}".replace("e+", "e")
+        return f"{Decimal(value):.0e}".replace("e+", "e")
     return f"{value:,.{2 if size < 10 else 1 if size < 100 else 0}f}"
 
 

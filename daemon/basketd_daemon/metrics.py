@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from basketd.output.status import Problem
 from basketd.queries.support import supports
 from basketd.sales.money import UNIT
 from basketd.settings.service import items_of
-from basketd_daemon.status import KINDS_OF_PROBLEM, SINCE_START, counts_of, problems_of
+from basketd_daemon.status import SINCE_START, counts_of, problems_of
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
@@ -20,25 +21,33 @@ if TYPE_CHECKING:
 
 
 class Metrics(Collector):
+    """One scrape. All figures of the results come from the same snapshot."""
+
     def __init__(self, daemon: Daemon) -> None:
-        self._daemon, self._view = daemon, daemon.engine.view
+        self._daemon = daemon
+        self._view = daemon.engine.view
 
     def collect(self) -> Iterator[Metric]:
-        snapshot, health, problems = self._view.snapshot, self._daemon.engine.health(), problems_of(self._daemon)
+        snapshot = self._view.snapshot
+        health = self._daemon.engine.health()
+        problems = problems_of(self._daemon)
         for name, meaning in SINCE_START.items():
             yield CounterMetricFamily(f"basketd_{name}", meaning, getattr(health, name))
         for name, meaning, value in self._gauges():
             if value is not None:
                 yield GaugeMetricFamily(f"basketd_{name}", meaning, value)
         yield _family("itemsets", "Size of each set of results.", "set", counts_of(snapshot))
-        present = {kind: int(kind in problems) for kind in KINDS_OF_PROBLEM}
+        present = {kind.value: int(kind in problems) for kind in Problem}
         yield _family("problem", "1 for each kind of problem that fails `status --check`.", "kind", present)
         yield from _itemset_gauges(snapshot, self._daemon.configuration.service.gauge)
         yield from ProcessCollector(registry=None).collect()
 
     def _gauges(self) -> list[tuple[str, str, float | None]]:
-        view, engine, watcher = self._view, self._daemon.engine, self._daemon.watcher
-        health, window = engine.health(), view.snapshot.window
+        view = self._view
+        window = view.snapshot.window
+        engine = self._daemon.engine
+        health = engine.health()
+        watcher = self._daemon.watcher
         return [
             ("seq", "The last batch that answers reflect.", view.seq),
             ("accepted_seq", "The last batch on disk.", health.accepted_seq),
@@ -63,7 +72,7 @@ class Metrics(Collector):
 def _itemset_gauges(snapshot: Snapshot, gauges: tuple[str, ...]) -> Iterator[Metric]:
     if not gauges:
         return
-    rows = supports(snapshot, [items_of(gauge) for gauge in gauges]).document()["itemsets"]
+    rows = list(supports(snapshot, [items_of(gauge) for gauge in gauges]).records())
     for name, field, meaning in (
         ("support", "support", "Baskets of the history that hold the itemset."),
         ("window_support", "window_support", "Baskets of the window that hold the itemset."),
@@ -74,7 +83,7 @@ def _itemset_gauges(snapshot: Snapshot, gauges: tuple[str, ...]) -> Iterator[Met
         yield _family(f"itemset_{name}", meaning, "itemset", dict(zip(gauges, values, strict=True)))
 
 
-def _family(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+def _family(name: str, meaning: str, label: str, values: Mapping[str, Any]) -> Metric:
     family = GaugeMetricFamily(f"basketd_{name}", meaning, labels=[label])
     for text, value in values.items():
         family.add_metric([text], value)

@@ -5,17 +5,19 @@ from __future__ import annotations
 import os
 import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from basketd.output.documents import AnswerMetadata
+from basketd.output.status import Problem, Problems, ResultCounts, Status, stored_ahead
 from basketd.output.text import counted
-from basketd.queries.parts.metadata import head_of
+from basketd.queries.parts.metadata import answer_metadata
 from basketd.settings.amounts import Duration, roughly
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
     from basketd_daemon.daemon import Daemon
+    from basketd_daemon.engine.shared.publisher import PublishedView
 
-KINDS_OF_PROBLEM = ("hung", "storage", "checkpoint", "stale", "rejections", "silence", "directory", "configuration")
 SINCE_START = {
     "deliveries": "Deliveries that were counted.",
     "duplicates": "Deliveries that had been counted before.",
@@ -30,40 +32,51 @@ SINCE_START = {
 }
 
 
-def counts_of(snapshot: Snapshot) -> dict[str, int]:
-    """A miner that is off has found nothing."""
-    borders = snapshot.borders.counts if snapshot.borders else {"ndis": 0, "dis": 0, "ifs": 0}
-    return {**borders, "chui": snapshot.chuis.count if snapshot.chuis else 0}
+def mark_with_view(metadata: AnswerMetadata, view: PublishedView) -> None:
+    """Add what a snapshot does not know: its generation, and that mining is paused or rebuilding."""
+    metadata["generation"] = view.generation
+    metadata["stale"] = view.stale
+    metadata["stale_reasons"] = list(view.reasons.values())
 
 
-def problems_of(daemon: Daemon, expect_every: Duration | None = None) -> dict[str, str]:
-    """A sentence for each kind of problem that there is, the gravest first."""
-    health, watcher = daemon.engine.health(), daemon.watcher
-    hung = daemon.engine.hung()
-    expect_every = expect_every or daemon.configuration.service.expect_every
-    silence = time.time() - (health.last_delivery or daemon.started_at)
-    sentences = (
-        hung and f"The engine is stuck: {hung}. Restart the daemon; nothing is lost.",
-        health.storage_error,
-        health.checkpoint_error,
-        " ".join(daemon.engine.view.reasons.values()),
-        health.rejections and _rejections(health.rejections),
-        expect_every and silence > expect_every and _silence(silence, expect_every),
-        watcher and watcher.problem,
-        daemon.refused_reload,
+def counts_of(snapshot: Snapshot) -> ResultCounts:
+    borders = snapshot.borders.counts if snapshot.borders else {}
+    return ResultCounts(
+        ndis=borders.get("ndis", 0),
+        dis=borders.get("dis", 0),
+        ifs=borders.get("ifs", 0),
+        chui=snapshot.chuis.count if snapshot.chuis else 0,
     )
-    return {kind: str(sentence) for kind, sentence in zip(KINDS_OF_PROBLEM, sentences, strict=True) if sentence}
 
 
-def status_of(daemon: Daemon, expect_every: Duration | None = None) -> dict[str, Any]:
-    view, health, configuration = daemon.engine.view, daemon.engine.health(), daemon.configuration
+def problems_of(daemon: Daemon, expect_every: Duration | None = None) -> Problems:
+    """`expect_every` takes the place of the daemon's own setting."""
+    health = daemon.engine.health()
+    hung = daemon.engine.hung()
+    silence = time.time() - (health.last_delivery or daemon.started_at)
+    sentences = {
+        Problem.HUNG: hung and f"The engine is stuck: {hung}. Restart the daemon; nothing is lost.",
+        Problem.STORAGE: health.storage_error,
+        Problem.CHECKPOINT: health.checkpoint_error,
+        Problem.STALE: " ".join(daemon.engine.view.reasons.values()),
+        Problem.REJECTIONS: _rejections(health.rejections),
+        Problem.SILENCE: _silence(silence, expect_every or daemon.configuration.service.expect_every),
+        Problem.DIRECTORY: daemon.watcher.problem if daemon.watcher else None,
+        Problem.CONFIGURATION: daemon.refused_reload,
+    }
+    return {kind: sentence for kind, sentence in sentences.items() if sentence}
+
+
+def status_of(daemon: Daemon, expect_every: Duration | None = None) -> Status:
+    view = daemon.engine.view
+    health = daemon.engine.health()
     watcher = daemon.watcher
-    return head_of("status", view.snapshot) | {
+    metadata = answer_metadata("status", view.snapshot)
+    mark_with_view(metadata, view)
+    return {
+        **metadata,
         "seq": view.seq,
-        "generation": view.generation,
-        "stale": view.stale,
-        "stale_reasons": list(view.reasons.values()),
-        "notes": health.notes,
+        "notes": list(health.notes),
         "baskets": view.snapshot.baskets,
         "counts": counts_of(view.snapshot),
         "problems": problems_of(daemon, expect_every),
@@ -75,28 +88,32 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> dict[str,
         "last_search_seconds": round(health.last_search_seconds, 6),
         "checkpoint": {"seq": health.checkpoint_seq, "time": _instant(health.checkpoint_time)},
         "since_start": {name: round(getattr(health, name), 6) for name in SINCE_START},
-        "started": _instant(daemon.started_at),
+        "started": datetime.fromtimestamp(int(daemon.started_at), UTC).isoformat(),
         "pid": os.getpid(),
-        "state": str(configuration.state),
-        "listen": daemon.address and str(daemon.address),
-        "watch": watcher and {"path": str(watcher.path), "waiting": watcher.waiting},
+        "state": str(daemon.configuration.state),
+        "listen": str(daemon.address) if daemon.address else None,
+        "watch": {"path": str(watcher.path), "waiting": watcher.waiting} if watcher else None,
     }
 
 
 def status_line(daemon: Daemon) -> str:
     """For `systemctl status`."""
-    view, stored = daemon.engine.view, daemon.engine.health().accepted_seq
-    behind = f"; batches up to {stored:,} are safely stored" if view.stale and stored > view.seq else ""
+    view = daemon.engine.view
+    behind = stored_ahead(view.seq, daemon.engine.health().accepted_seq) if view.stale else ""
     figures = f"Batch {view.seq:,}, {counted(view.snapshot.baskets, 'basket')}{behind}."
     return " ".join([figures, *problems_of(daemon).values()])
 
 
-def _rejections(count: int) -> str:
+def _rejections(count: int) -> str | None:
+    if not count:
+        return None
     rejected = counted(count, "delivery was", "deliveries were")
     return f"{rejected} rejected. `basketd batches` says why. Deliver a corrected one, or run `basketd dismiss`."
 
 
-def _silence(seconds: float, expect_every: Duration) -> str:
+def _silence(seconds: float, expect_every: Duration | None) -> str | None:
+    if not expect_every or seconds <= expect_every:
+        return None
     return f"Nothing was delivered for {roughly(seconds)}, and --expect-every is {expect_every}. Check the tills."
 
 

@@ -10,9 +10,11 @@ from typing import get_args
 
 import typer
 
+from basketd.output.documents import AnswerMetadata, PageMetadata
 from basketd.simulation import shop_files
 from basketd_cli.main import COMMANDS, build_app
 from basketd_daemon.http.openapi import description
+from basketd_daemon.http.routes import ENDPOINTS
 from tests.daemons import running
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -55,16 +57,47 @@ def cli_reference():
 
 
 def api_reference():
+    api = description(ENDPOINTS)
     yield "## Calls"
-    for path, methods in description()["paths"].items():
+    for path, methods in api["paths"].items():
         for method, operation in methods.items():
             yield from (f"### {method.upper()} {path}", f"{operation['summary']} {operation['description']}".strip())
             if "requestBody" in operation:
                 yield f"Body: {operation['requestBody']['description']}"
             if parameters := [_parameter(each) for each in operation["parameters"]]:
                 yield _table(["parameter", "meaning"], parameters)
-            responses = [(status, each["description"]) for status, each in operation["responses"].items()]
-            yield "\n".join(f"- **{status}** {meaning}" for status, meaning in responses if status != "default")
+            answer = operation["responses"].pop("200")["content"].get("application/json", {}).get("schema", {})
+            lines = [f"- **200** {_type(answer)}"] if "$ref" in answer else []
+            lines += [f"- **{status}** {each['description']}" for status, each in operation["responses"].items()]
+            yield "\n".join(lines[:-1])  # the last is the default
+    yield "## Documents"
+    yield "A field with `?` may be absent."
+    for name, schema in sorted(api["components"]["schemas"].items()):
+        yield from (f"### {name}", schema.get("description", ""), _fields(schema))
+
+
+def _type(schema):
+    if "$ref" in schema:
+        name = schema["$ref"].rpartition("/")[2]
+        return f"[{name}](#{name.lower()})"
+    if "anyOf" in schema:
+        return " or ".join(sorted(map(_type, schema["anyOf"]), key="null".__eq__))
+    if "items" in schema:
+        return f"list of {_type(schema['items'])}"
+    return f"map to {_type(schema['additionalProperties'])}" if "additionalProperties" in schema else schema["type"]
+
+
+def _fields(schema):
+    """Fields of one type share a row, and those of the common head are only linked to."""
+    if "enum" in schema:
+        return ", ".join(f"`{value}`" for value in schema["enum"])
+    fields, by_type = schema["properties"], {}
+    has_head = set(AnswerMetadata.__annotations__) <= set(fields)
+    for name, field in fields.items():
+        if not (has_head and name in PageMetadata.__annotations__):
+            by_type.setdefault(_type(field), []).append(f"`{name}`" + "?" * (name not in schema["required"]))
+    head = [("[the common head](#the-common-head)", "")] * has_head
+    return _table(["field", "type"], head + [(", ".join(names), kind) for kind, names in by_type.items()])
 
 
 def _parameter(parameter):
@@ -91,7 +124,7 @@ def current(page):
     if page == "tutorial.md":
         return tutorial(text)
     blocks = cli_reference() if page == "cli.md" else api_reference()
-    return text.partition(MARK)[0] + MARK + "\n" + "\n\n".join(blocks) + "\n"
+    return text.partition(MARK)[0] + MARK + "\n" + "\n\n".join(filter(None, blocks)) + "\n"
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ NAMED = b"@ITEM=1=Whole Milk\n@ITEM=2=Mug\n@ITEM=3=Mug\n@ITEM=4=1\n1 2:3:1 2\n1 
 
 @pytest.mark.parametrize("question", [Top(), Listing(), Listing(set="frequent", all=True), Rules(), Trends()])
 def test_an_empty_stream_says_so(question, capsys):
-    show(ask(mined([]), question).chunks, "table")
+    show(ask(mined([]), question), "table")
 
     assert "No basket has been counted yet" in capsys.readouterr().out
 
@@ -89,7 +89,7 @@ def test_postage_as_the_outcome_of_most_rules_is_suggested_for_exclusion():
 def test_combinations_are_shown_even_when_single_items_fill_the_top_k(capsys):
     snapshot = mined([[{f"dear {n}": 50} for n in range(6)] + [{"tea": 1, "milk": 1}]], top_k=4, min_baskets=1)
 
-    show(ask(snapshot, Top()).chunks, "table")
+    show(ask(snapshot, Top()), "table")
 
     singles, combinations = capsys.readouterr().out.split("The best combinations")
     assert "dear 3 *" in singles and "dear 4" not in singles
@@ -125,7 +125,7 @@ def test_an_item_that_cannot_be_used_is_refused_with_help(named, typed, message)
 
 
 def test_a_table_tells_apart_items_that_share_a_name(named, capsys):
-    show(ask(named, Top()).chunks, "table")
+    show(ask(named, Top()), "table")
 
     assert "Whole Milk + Mug (2)" in capsys.readouterr().out
 
@@ -188,7 +188,7 @@ def test_a_stream_that_runs_out_of_budget_never_looks_complete(dense, format, ca
     endless = ask(dense, Listing(set="frequent", all=True), Budget(memory=1 << 20))
 
     with pytest.raises(OverBudget, match="needs more than 1 MiB"):
-        show(endless.chunks, format)
+        show(endless, format)
     assert "i39" in capsys.readouterr().out
     with pytest.raises(OverBudget):
         endless.arrow()

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.errors import BadSetting
-from basketd.output import answer as answers
-from basketd.output.answer import Answer, records
+from basketd.output import rows as row_writer
+from basketd.output.answer import Answer
 from basketd.output.columns import Column, Money, Ratios, Words
+from basketd.output.rows import records
 from basketd.output.text_kernels import MISSING
 from basketd.queries.asking import ask
 from basketd.queries.parts import itemset_lists
@@ -37,14 +38,19 @@ def test_counts_and_money_are_exact(values):
     rows = {"count": Column(column), "money": Money(column)}
     expected = [{"count": value, "money": to_decimal(value)} for value in values] + [{"count": None, "money": None}]
 
-    assert records(rows) == Answer.of({}, "rows", rows).arrow().to_pylist() == expected
+    answer = Answer.of({"seq": 1}, "rows", rows)
+
+    assert list(records(rows)) == answer.arrow().to_pylist() == expected
+    assert json.loads(written(answer, "json"), parse_float=Decimal)["rows"] == expected
 
 
 @quick
 @given(st.lists(st.floats(1e-290, 1e290) | st.floats(-1e6, -1e-6) | st.sampled_from([0.0, 1.0, 0.9999999, 1e6])))
 def test_ratios_keep_six_digits(values):
-    listed = [row["ratio"] for row in records({"ratio": Ratios(np.array([*values, np.nan]))})]
+    answer = Answer.of({"seq": 1}, "rows", {"ratio": Ratios(np.array([*values, np.nan]))})
+    listed = [row["ratio"] for row in answer.records()]
 
+    assert json.loads(written(answer, "json"), parse_float=Decimal) == answer.document()
     assert [float(value) for value in listed[:-1]] == [pytest.approx(value, rel=6e-6, abs=0) for value in values]
     assert listed[-1] is None
 
@@ -53,7 +59,7 @@ def test_ratios_keep_six_digits(values):
 @given(st.lists(st.text(), max_size=7))
 def test_any_text_survives_json_in_any_number_of_slices(texts):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(answers, "SLICE_ROWS", 2)
+        patch.setattr(row_writer, "SLICE_ROWS", 2)
         text = written(Answer.of({"seq": 1}, "rows", {"text": Words.each(texts)}), "json")
 
     assert json.loads(text) == {"seq": 1, "rows": [{"text": each} for each in texts]}
@@ -78,7 +84,7 @@ def test_no_csv_cell_is_a_formula(hostile):
 
 @pytest.mark.parametrize("format", ["table", "json", "csv", "spmf"])
 def test_no_format_sends_a_control_character_to_the_terminal(hostile, format, capsys):
-    show(ask(hostile, Top()).chunks, format)
+    show(ask(hostile, Top()), format)
 
     printed = capsys.readouterr().out
     assert printed.replace("\n", "").isprintable()
@@ -97,11 +103,11 @@ def test_a_long_list_is_the_same_in_parts(monkeypatch):
 
 def test_a_long_table_is_printed_in_parts(monkeypatch, capsys):
     answer = ask(mined([[{f"item {n}": n} for n in range(1, 60)]], min_utility=1), Top(limit=50))
-    show(answer.chunks, "table")
+    show(answer, "table")
     whole = [line.split() for line in capsys.readouterr().out.splitlines()]
 
-    monkeypatch.setattr(output, "TABLE_BYTES", 1000)
-    show(answer.chunks, "table")
+    monkeypatch.setattr(output, "TABLE_ROWS", 12)
+    show(answer, "table")
 
     parts = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert len(parts) > len(whole) + 1
@@ -137,6 +143,8 @@ def test_json_csv_and_arrow_hold_the_same_rows(question):
     answer = ask(mined(batches, window=1, min_support=2), question)
 
     rows, table = answer.document()[answer.key], answer.arrow()
+    head, *each = (json.loads(line, parse_float=Decimal) for line in written(answer, "jsonl").splitlines())
+    assert (head["rows"], each) == (answer.key, rows)
 
     heading, *lines = csv.reader(io.StringIO(written(answer, "csv")))
     assert heading == table.column_names and len(lines) == len(rows) == len(table)

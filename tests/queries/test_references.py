@@ -5,8 +5,8 @@ import pytest
 import typer
 
 from basketd_cli.main import build_app
-from basketd_daemon.http.families import endpoints
 from basketd_daemon.http.openapi import description
+from basketd_daemon.http.routes import ENDPOINTS
 from tests.daemons import basketd
 from tests.queries.references import DOCS, PAGES, current
 
@@ -17,9 +17,9 @@ def test_the_docs_are_current(page):
 
 
 def test_every_call_is_described():
-    operations = [operation for methods in description()["paths"].values() for operation in methods.values()]
+    operations = [operation for methods in description(ENDPOINTS)["paths"].values() for operation in methods.values()]
 
-    assert len({operation["operationId"] for operation in operations}) == len(endpoints())
+    assert len({operation["operationId"] for operation in operations}) == len(ENDPOINTS)
     for operation in operations:
         assert operation["summary"] and operation["responses"]["200"]["description"], operation
         assert all(parameter["description"] for parameter in operation["parameters"])

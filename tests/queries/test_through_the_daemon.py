@@ -10,10 +10,13 @@ import pytest
 
 import basketd
 from basketd.api.client import Refused
+from basketd.output.text import dumps
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
 from basketd.simulation import shop_files
 from basketd_cli.changes import _events
+from basketd_daemon.http.openapi import description
+from basketd_daemon.http.routes import ENDPOINTS
 from tests.daemons import BASKETD, eventually, running
 
 FILES = list(shop_files(days=8, customers=300))
@@ -37,12 +40,19 @@ def snapshot():
 
 
 KINDS = {"object": dict, "array": list, "integer": int, "number": int | Decimal, "string": str, "boolean": bool}
+KINDS["null"] = type(None)
+API = description(ENDPOINTS)
 
 
 def assert_fits(value, schema):
     """Stricter than JSON Schema: a field that is not described is an error too."""
-    kinds = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
-    assert any(isinstance(value, KINDS.get(kind, type(None))) for kind in kinds), (value, schema)
+    if "$ref" in schema:
+        schema = API["components"]["schemas"][schema["$ref"].rpartition("/")[2]]
+    if "anyOf" in schema:
+        nulls = [each for each in schema["anyOf"] if each.get("type") == "null"]
+        others = [each for each in schema["anyOf"] if "$ref" in each or isinstance(value, KINDS[each["type"]])]
+        return assert_fits(value, (nulls if value is None else others)[0])
+    assert isinstance(value, KINDS[schema["type"]]), (value, schema)
     if isinstance(value, dict):
         fields = schema.get("properties") or dict.fromkeys(value, schema["additionalProperties"])
         assert set(schema.get("required", ())) <= set(value) <= set(fields)
@@ -50,6 +60,7 @@ def assert_fits(value, schema):
             assert_fits(field, fields[name])
     for each in value if isinstance(value, list) else ():
         assert_fits(each, schema["items"])
+    return None
 
 
 def described(daemon, method, path):
@@ -73,7 +84,7 @@ def described(daemon, method, path):
 def test_a_command_prints_what_python_answers(shop, snapshot, words, question, shown):
     printed = json.loads(shop.cli(*words.split(), "--format", "json").stdout, parse_float=Decimal)
 
-    assert printed == ask(snapshot, question).document() | {"generation": 1}
+    assert printed == json.loads(dumps(ask(snapshot, question).document()), parse_float=Decimal) | {"generation": 1}
     assert_fits(printed, described(shop, "get", f"/v1/{printed['query']}"))
     table = shop.cli(*words.split()).stdout
     assert shown in table and "2025-04-14" in table

@@ -36,7 +36,7 @@ def mined_into_report(mine: Callable[[Callable[[Miner, int, int], None]], Miner]
                 standings = advanced(standings, miner.update())
 
     def ask(query: str, /, **options: object) -> Document:
-        return standings if query == "standings" else miner.ask(QUESTIONS[query].parse(options), Answer.document)
+        return dict(standings) if query == "standings" else miner.ask(QUESTIONS[query].parse(options), Answer.document)
 
     check_output(path)
     miner = mine(note)

@@ -18,6 +18,7 @@ from basketd.api import warmup
 from basketd.errors import BadInput, BasketdError
 from basketd.numeric.budget import Budget
 from basketd.numeric.kernel_cache import delete_kernels
+from basketd.queries.standings import Standings
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.snapshot import Snapshot
@@ -334,7 +335,7 @@ class Engine:
         return self._recorder.last_id
 
     @property
-    def standings(self) -> dict[str, Any]:
+    def standings(self) -> Standings:
         return self._recorder.standings
 
     def changes(self, after: int | None, limit: int) -> changes.Changes:

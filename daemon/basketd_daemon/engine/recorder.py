@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import threading
 import time
+from typing import cast
 
 from basketd.queries.changes import Members, between, members_of
-from basketd.queries.standings import UNSEEN, advanced
+from basketd.queries.standings import UNSEEN, Standings, advanced
 from basketd_daemon.engine.shared.context import Context
 from basketd_daemon.engine.shared.publisher import PublishedView, Subscribers
 from basketd_store import changes, facts
@@ -45,7 +46,7 @@ class Recorder:
         with self._context.database.reading() as connection:
             self.last_id = changes.last_id(connection)
             until = facts.read(connection).changes_until
-            self.standings = facts.standings(connection) or UNSEEN
+            self.standings = cast(Standings | None, facts.standings(connection)) or UNSEEN
         self._until = (until[0], until[1]) if until else self._until
         self._latest = view = self._context.publisher.view
         is_recorded = (view.generation, view.seq) == self._until

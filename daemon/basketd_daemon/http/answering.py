@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import replace
 
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -11,16 +10,18 @@ from starlette.types import Receive, Scope, Send
 from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STREAMS
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
+from basketd.output.documents import PageMetadata
 from basketd.output.text import dumps
 from basketd.queries.questions import Wire
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy
 from basketd_daemon.http.endpoint import Call
-from basketd_daemon.http.schemas import HEAD, PAGE
+from basketd_daemon.status import mark_with_view
 
-MEDIA_TYPES = {"json": "application/json", "csv": "text/csv", "spmf": "text/plain"}
+MEDIA_TYPES = {"json": "application/json", "jsonl": "application/jsonl", "csv": "text/csv", "spmf": "text/plain"}
 SENT_WHOLE = 1 << 16  # bytes; a longer answer streams
+HEADER_SENTENCE = 1000  # characters; clients refuse a very long header
 REFUSALS = {400: "An option cannot be used, an item is unknown, or the miner is off.", 422: "It is over budget."}
 
 _searches = asyncio.Semaphore(QUERY_SEARCHES)  # so that the other workers are always free for quick questions
@@ -28,18 +29,21 @@ _streams: set[Response] = set()
 
 
 async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, searches: bool) -> Response:
+    """Answer from the latest snapshot, in the format that the call asks for. A question that `searches` queues."""
     format = call.options(Wire).format
     budget = _budget(call.engine.options)
     turn: AbstractAsyncContextManager[object] = _searches if searches else nullcontext()
 
     def begin() -> tuple[dict[str, str], bytes, Iterator[bytes] | None]:
+        """The headers, the first bytes, and the rest if the answer is long."""
         view = call.engine.view
         answer = ask(view.snapshot, budget)
-        state = {"generation": view.generation, "stale": view.stale, "stale_reasons": list(view.reasons.values())}
-        answer = replace(answer, head=answer.head | state)
-        chunks, first = answer.chunks(format), b""
+        mark_with_view(answer.head, view)
+        chunks = answer.chunks(format)
+        first = b""
         for chunk in chunks:
-            if len(first := first + chunk) > SENT_WHOLE:
+            first += chunk
+            if len(first) > SENT_WHOLE:
                 return _headers(answer, format), first, chunks
         return _headers(answer, format), first, None
 
@@ -67,10 +71,11 @@ def _budget(options: EngineOptions) -> Budget:
 
 def _headers(answer: Answer, format: str) -> dict[str, str]:
     """What a format without a head cannot say for itself."""
-    if format == "json":
+    if format in ("json", "jsonl"):
         return {}
-    head = {name: answer.head[name] for name in (*HEAD, *PAGE) if name in answer.head}
-    head |= {name: [sentence[:1000] for sentence in head[name]] for name in ("stale_reasons", "notes")}
+    head = {name: value for name, value in answer.head.items() if name in PageMetadata.__annotations__}
+    head["stale_reasons"] = [reason[:HEADER_SENTENCE] for reason in answer.head["stale_reasons"]]
+    head["notes"] = [note[:HEADER_SENTENCE] for note in answer.head["notes"]]
     return {"Basketd-Head": dumps(head)}
 
 

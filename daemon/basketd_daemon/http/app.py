@@ -14,8 +14,8 @@ from starlette.types import Message, Receive, Scope, Send
 from basketd.errors import BadInput, BadSetting, BasketdError, Conflict, OverBudget, TooLarge
 from basketd.limits import MIB, QUERY_BODY_BYTES
 from basketd_daemon.engine.errors import Busy, NoSuchDelivery, Stopped
-from basketd_daemon.http.endpoint import Answer, Call, Endpoint, json_response
-from basketd_daemon.http.families import endpoints
+from basketd_daemon.http.endpoint import Call, Endpoint, Error, Reply, json_response
+from basketd_daemon.http.routes import ENDPOINTS
 from basketd_store.errors import StorageFailed
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 
 def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
-    return json_response({"error": message}, status, (TRY_AGAIN if status in (429, 503) else {}) | (headers or {}))
+    return json_response(Error(error=message), status, (TRY_AGAIN if status in (429, 503) else {}) | (headers or {}))
 
 
 class App:
@@ -48,7 +48,7 @@ class App:
     def __init__(self, daemon: Daemon, over_tcp: bool) -> None:
         self._daemon, self._over_tcp = daemon, over_tcp
         self._paths: dict[str, dict[str, Endpoint]] = {}
-        for each in endpoints():
+        for each in ENDPOINTS:
             self._paths.setdefault(each.path, {})[each.method] = each
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,8 +79,8 @@ class App:
         request = Request(scope, receive if endpoint.takes_delivery else _capped(receive))
         call = Call(request, self._daemon, endpoint.given_in(scope["query_string"]))
         handler: Callable[[Call], Any] = endpoint.handler
-        answer: Answer = await (handler(call) if endpoint.is_async else self._daemon.in_worker(handler, call))
-        return answer if isinstance(answer, Response) else json_response(answer)
+        reply: Reply = await (handler(call) if endpoint.is_async else self._daemon.in_worker(handler, call))
+        return reply if isinstance(reply, Response) else json_response(reply)
 
     def _has_token(self, scope: Scope) -> bool:
         scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")

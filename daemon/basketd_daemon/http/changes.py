@@ -5,35 +5,57 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import TypedDict
 
-from starlette.responses import StreamingResponse
+from starlette.responses import Response, StreamingResponse
 
+from basketd.dataset.catalog import Catalog
 from basketd.limits import CHANGES_PAGE
 from basketd.output.text import dumps
-from basketd.queries.changes import narrowed
+from basketd.queries.changes import ChangeContents, narrowed
 from basketd.queries.parts.itemset_lists import Sieve
 from basketd.queries.questions import Changes
 from basketd_daemon.engine import Engine
-from basketd_daemon.http.endpoint import Answer, Call, endpoint, json_response
+from basketd_daemon.http.endpoint import Call, endpoint, json_response
+from basketd_store.changes import Change
 
 HEARTBEAT_SECONDS = 15  # a comment, so that proxies keep the connection and a dead one is noticed
 FOLLOWED_AT_ONCE = 10
 
 
+class NumberedChange(ChangeContents):
+    """What the batches after `since_seq` up to `seq` changed. If a crash `lost` its contents, it has none."""
+
+    id: int
+    since_seq: int
+    seq: int
+    generation: int
+    time: str
+    lost: bool
+
+
+class ChangesAnswer(TypedDict):
+    """Oldest first. `last` is the `after` of the next page. Changes were `missed` if they are no longer kept."""
+
+    query: str
+    seq: int
+    generation: int
+    stale: bool
+    stale_reasons: list[str]
+    missed: bool
+    last: int
+    more: bool
+    changes: list[NumberedChange]
+
+
 @endpoint(
-    "GET",
-    "/v1/changes",
-    Changes,
-    headers={"Last-Event-ID": "Takes the place of `after`."},
-    answer="`changes`, oldest first; `last`, the `after` of the next page; `more`; and `missed`, which is true if some "
-    "after the cursor are no longer kept. A change has `id`, `since_seq`, `seq`, `generation`, `time` and `lost`, "
-    "which is true where a crash took its contents. Otherwise it has `thresholds`, `window`, `history`, and `ndis` and "
-    "`chui`, each with its `size`, and `entered` and `left`: `count`, `complete`, `more` and `itemsets`. With "
-    "`follow`, a text/event-stream of `change` and `missed` events, and a `ready` event once it has caught up.",
+    "GET", "/v1/changes", Changes, headers={"Last-Event-ID": "Takes the place of `after`."}, document=ChangesAnswer
 )
-async def changes(call: Call) -> Answer:
-    """What entered or left NDIS and the CHUIs."""
+async def changes(call: Call) -> Response:
+    """What entered or left NDIS and the CHUIs.
+
+    With `follow`, a text/event-stream of `change` and `missed` events, and a `ready` event once it has caught up.
+    """
     resumed = call.request.headers.get("Last-Event-ID")
     question = Changes.parse(call.given | ({"after": resumed} if resumed else {}))
     page = await call.daemon.in_worker(_page, call.engine, question)
@@ -42,27 +64,47 @@ async def changes(call: Call) -> Answer:
     return StreamingResponse(_follow(call, question, page), 200, {"Cache-Control": "no-cache"}, "text/event-stream")
 
 
-def _page(engine: Engine, question: Changes) -> dict[str, Any]:
-    view, newest = engine.view, engine.last_change
+def _page(engine: Engine, question: Changes) -> ChangesAnswer:
+    view = engine.view
+    newest = engine.last_change
     Sieve.of(view.snapshot.catalog, question)  # a typo is refused even while nothing has changed
     # A cursor from the future was made before a restore. The record being stored just now is at most one ahead.
     is_foreign = question.after is not None and question.after > newest + 1
     after = None if is_foreign else question.after
     found = engine.changes(after, min(question.limit, CHANGES_PAGE))
-    listed = [
-        {"id": each.id, "since_seq": each.since_seq, "seq": each.seq, "generation": each.generation}
-        | {"time": datetime.fromtimestamp(each.time, UTC).isoformat(), "lost": each.document is None}
-        | (narrowed(each.document, view.snapshot.catalog, question) if each.document else {})
-        for each in found.records
-    ]
-    last = found.records[-1].id if listed else newest if after is None else after
-    state = {"query": "changes", "seq": view.seq, "generation": view.generation, "stale": view.stale}
-    cursor = {"missed": found.missed or is_foreign, "last": last, "more": last < engine.last_change}
-    return state | {"stale_reasons": list(view.reasons.values())} | cursor | {"changes": listed}
+    cursor = newest if after is None else after
+    last = found.records[-1].id if found.records else cursor
+    return ChangesAnswer(
+        query="changes",
+        seq=view.seq,
+        generation=view.generation,
+        stale=view.stale,
+        stale_reasons=list(view.reasons.values()),
+        missed=found.missed or is_foreign,
+        last=last,
+        more=last < engine.last_change,
+        changes=[_numbered(each, view.snapshot.catalog, question) for each in found.records],
+    )
 
 
-async def _follow(call: Call, question: Changes, page: dict[str, Any]) -> AsyncIterator[str]:
-    loop, news, is_ready = asyncio.get_running_loop(), asyncio.Event(), False
+def _numbered(change: Change, catalog: Catalog, question: Changes) -> NumberedChange:
+    contents = narrowed(change.document, catalog, question) if change.document else ChangeContents()
+    return {
+        "id": change.id,
+        "since_seq": change.since_seq,
+        "seq": change.seq,
+        "generation": change.generation,
+        "time": datetime.fromtimestamp(change.time, UTC).isoformat(),
+        "lost": change.document is None,
+        **contents,
+    }
+
+
+async def _follow(call: Call, question: Changes, page: ChangesAnswer) -> AsyncIterator[str]:
+    """Server-sent events, from this page on, until the client goes or the daemon stops."""
+    loop = asyncio.get_running_loop()
+    news = asyncio.Event()
+    is_ready = False
     unsubscribe = call.engine.subscribe_changes(lambda: _wake(loop, news))
     try:
         while True:
@@ -86,7 +128,7 @@ def _wake(loop: asyncio.AbstractEventLoop, news: asyncio.Event) -> None:
     loop.call_soon_threadsafe(news.set)
 
 
-def _events(page: dict[str, Any]) -> str:
+def _events(page: ChangesAnswer) -> str:
     missed = "event: missed\ndata: {}\n\n" if page["missed"] else ""
     changed = "".join(f"id: {each['id']}\nevent: change\ndata: {dumps(each)}\n\n" for each in page["changes"])
     return missed + changed or ": nothing new\n\n"

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict, cast
 
 from basketd.settings.fields import Group, switch
 from basketd_daemon.http.endpoint import Call, endpoint
@@ -14,21 +14,50 @@ class Consent(Group):
     yes: bool = switch("Go ahead even if stored data is discarded.")
 
 
-@endpoint("POST", "/v1/checkpoint", answer="The checkpoint's `seq` and `bytes`.", local_only=True)
-async def checkpoint(call: Call) -> dict[str, Any]:
+class Saved(TypedDict):
+    """The checkpoint, with the `bytes` and `seconds` that writing it took."""
+
+    seq: int
+    generation: int
+    bytes: int
+    seconds: float
+
+
+class Paused(TypedDict):
+    """Whether mining is now paused."""
+
+    paused: bool
+
+
+class Reloaded(TypedDict):
+    """A line for each setting that has changed, and notes on what follows from that."""
+
+    changes: list[str]
+    notes: list[str]
+
+
+class Stopped(TypedDict):
+    """The process is about to exit."""
+
+    stopped: bool
+    pid: int
+
+
+@endpoint("POST", "/v1/checkpoint", local_only=True)
+async def checkpoint(call: Call) -> Saved:
     """Save the results now."""
-    return await asyncio.to_thread(call.engine.checkpoint)
+    return cast(Saved, await asyncio.to_thread(call.engine.checkpoint))
 
 
-@endpoint("POST", "/v1/pause", answer="`paused`.", local_only=True)
-async def pause(call: Call) -> dict[str, Any]:
+@endpoint("POST", "/v1/pause", local_only=True)
+async def pause(call: Call) -> Paused:
     """Stop mining. Deliveries are still stored, and answers are marked stale."""
     call.engine.pause()
     return {"paused": True}
 
 
-@endpoint("POST", "/v1/resume", answer="`paused`.", local_only=True)
-async def resume(call: Call) -> dict[str, Any]:
+@endpoint("POST", "/v1/resume", local_only=True)
+async def resume(call: Call) -> Paused:
     """Mine again, and catch up."""
     call.engine.resume()
     return {"paused": False}
@@ -38,20 +67,19 @@ async def resume(call: Call) -> dict[str, Any]:
     "POST",
     "/v1/reload",
     Consent,
-    answer="`changes` to the settings, and `notes`.",
     errors={
         400: "The configuration is bad, and the old one stays.",
         409: "Stored data would go, and `yes` is not set.",
     },
     local_only=True,
 )
-async def reload(call: Call) -> dict[str, Any]:
+async def reload(call: Call) -> Reloaded:
     """Read the configuration again. Results are rebuilt in the background."""
-    return await call.daemon.reload(call.options(Consent).yes)
+    return cast(Reloaded, await call.daemon.reload(call.options(Consent).yes))
 
 
-@endpoint("POST", "/v1/stop", answer="The daemon's `pid`.", local_only=True, while_starting=True)
-async def stop(call: Call) -> dict[str, Any]:
+@endpoint("POST", "/v1/stop", local_only=True, while_starting=True)
+async def stop(call: Call) -> Stopped:
     """Checkpoint and exit. The answer comes once the state is closed, and another daemon may take it."""
     await call.daemon.stop()
     return {"stopped": True, "pid": os.getpid()}

@@ -4,7 +4,7 @@ import asyncio
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 from starlette.requests import Request
 
@@ -34,13 +34,25 @@ class Push(Group):
     backfill: bool = switch("Count its baskets even from days so old that the ledger could not tell a repeat.")
 
 
+class Acknowledgement(TypedDict):
+    """It is on disk, and `seq` is its last batch. A `duplicate` was counted before, as were `repeats` receipts."""
+
+    seq: int
+    duplicate: bool
+    delivery: int | None
+    batches: int
+    baskets: int
+    repeats: int
+    notes: list[str]
+    stale: bool
+
+
 @endpoint(
     "POST",
     "/v1/batches",
     Push,
     headers={"Idempotency-Key": "Any text. The same key and body count once, so a retry is safe."},
     body="The file, in any format that basketd reads. Without `name`, Content-Type gives the format.",
-    answer="`seq` of its last batch, `duplicate`, `delivery`, `batches`, `baskets`, `repeats`, `notes` and `stale`.",
     errors={
         404: "There is no such delivery to replace.",
         409: "The key was used for another body, or a known receipt has other lines.",
@@ -51,10 +63,13 @@ class Push(Group):
     },
     takes_delivery=True,
 )
-async def push(call: Call) -> dict[str, Any]:
+async def push(call: Call) -> Acknowledgement:
     """Deliver baskets. The answer comes once they are on disk."""
-    options, headers, engine = call.options(Push), call.request.headers, call.engine
-    name, key = options.name or UNNAMED, headers.get("idempotency-key") or None
+    options = call.options(Push)
+    headers = call.request.headers
+    engine = call.engine
+    name = options.name or UNNAMED
+    key = headers.get("idempotency-key") or None
     _check(options, key, headers.get("content-type", ""))
     check_size(name, int(headers.get("content-length", 0)))
     with closing(Spool(call.daemon.spools, name)) as spool:
@@ -78,7 +93,7 @@ async def push(call: Call) -> dict[str, Any]:
         "batches": receipt.batches,
         "baskets": receipt.baskets,
         "repeats": receipt.repeats,
-        "notes": receipt.notes,
+        "notes": list(receipt.notes),
         "stale": engine.view.stale or (options.wait and engine.view.seq < receipt.seq),
     }
 

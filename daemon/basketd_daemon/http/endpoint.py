@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, get_type_hints
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -21,7 +21,13 @@ if TYPE_CHECKING:
     from basketd_daemon.engine import Engine
 
 Options = TypeVar("Options", bound=Group)
-Answer = Response | Mapping[str, Any]
+Reply = Response | Mapping[str, object]
+
+
+class Error(TypedDict):
+    """The place, the cause and the next step, for a person."""
+
+    error: str
 
 
 @dataclass(frozen=True)
@@ -40,23 +46,25 @@ class Call:
         return group.parse(self.given)
 
 
-Handler = Callable[[Call], Answer | Awaitable[Answer]]
+Handler = Callable[[Call], Reply | Awaitable[Reply]]
 
 
 @dataclass(frozen=True)
 class Endpoint:
-    """An `async` handler runs on the event loop and must not block. Any other runs in a worker thread.
+    """One call of the API.
 
-    A handler returns a Response, or a mapping to be sent as JSON. Its docstring describes the call.
+    Its handler returns a Response, or a document to be sent as JSON. An `async` handler runs on the event loop and
+    must not block. Any other runs in a worker thread.
     """
 
     method: str
     path: str
     handler: Handler
+    help: str  # a summary, and perhaps a blank line and details
+    document: Any  # the type of what a 200 holds: a TypedDict with a docstring
     options: tuple[type[Group], ...] = ()  # their fields are the query parameters, less any trailing underscore
     headers: Mapping[str, str] = field(default_factory=dict)  # name -> meaning
     body: str | None = None  # what the request's body holds
-    answer: str = ""  # what a 200 holds
     media_type: str = "application/json"
     errors: Mapping[int, str] = field(default_factory=dict)  # status -> when
     local_only: bool = False  # refused over TCP, as it controls the daemon or names a path on its machine
@@ -86,8 +94,16 @@ class Endpoint:
 
 
 def endpoint(method: str, path: str, *options: type[Group], **described: Any) -> Callable[[Handler], Endpoint]:
-    return lambda handler: Endpoint(method, path, handler, options, **described)
+    """Declare a handler. Its docstring is the call's help, and its return type the `document`, unless one is given."""
+
+    def declare(handler: Handler) -> Endpoint:
+        described.setdefault("document", get_type_hints(handler)["return"])
+        return Endpoint(method, path, handler, help=inspect.getdoc(handler) or "", options=options, **described)
+
+    return declare
 
 
-def json_response(document: Mapping[str, Any], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def json_response(
+    document: Mapping[str, object], status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
     return Response(dumps(document), status, headers, "application/json")

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
-
-from starlette.responses import Response
+from decimal import Decimal
+from typing import TypedDict, cast
 
 from basketd.errors import BadSetting
 from basketd.limits import LEDGER_PAGE
-from basketd.output.text import date_of, dumps
+from basketd.output.text import date_of
 from basketd.sales import money
 from basketd.settings.fields import Group, setting, switch, whole_number
-from basketd_daemon.http.endpoint import Answer, Call, endpoint
+from basketd_daemon.http.endpoint import Call, endpoint
 from basketd_store.ledger import Entry
 
 
@@ -27,7 +26,56 @@ class Chosen(Group):
     delivery: str | None = setting(None, str, "DELIVERY", "Its number in the ledger, or its name if no other has that.")
 
 
-def describe(entry: Entry) -> dict[str, Any]:
+class LedgerRow(TypedDict):
+    """A delivery's row of the ledger. A rejection has a `reason`."""
+
+    delivery: int
+    state: str
+    name: str
+    source: str
+    arrived: str
+    bytes: int
+    batches: int
+    first_seq: int | None
+    last_seq: int | None
+    first_time: str | None
+    last_time: str | None
+    baskets: int
+    utility: Decimal
+    returns: int
+    returned: Decimal
+    emptied: int
+    repeats: int
+    bad_rows: int
+    replaces: int | None
+    reason: str | None
+    notes: list[str]
+
+
+class LedgerPage(TypedDict):
+    """The deliveries, newest first. `next` is the `before` of the next page."""
+
+    deliveries: list[LedgerRow]
+    next: int | None
+
+
+class Dismissed(TypedDict):
+    """How many rejections were open."""
+
+    dismissed: int
+
+
+class Verdict(TypedDict):
+    """Whether all is sound, and the sizes of the results that were `compared` at batch `seq`."""
+
+    ok: bool
+    seq: int | None
+    problems: list[str]
+    compared: dict[str, int]
+    notes: list[str]
+
+
+def describe(entry: Entry) -> LedgerRow:
     is_rejection = entry.state in ("rejected", "dismissed")
     return {
         "delivery": entry.number,
@@ -54,12 +102,8 @@ def describe(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _exact(document: dict[str, Any]) -> Response:
-    return Response(dumps(document), media_type="application/json")
-
-
-@endpoint("GET", "/v1/batches", Page, answer="`deliveries`, newest first, and `next`: the `before` of the next page.")
-def batches(call: Call) -> Answer:
+@endpoint("GET", "/v1/batches", Page)
+def batches(call: Call) -> LedgerPage:
     """The ledger: each delivery with its source, time, baskets, total and returns, or why it was rejected."""
     page = call.options(Page)
     limit = min(page.limit, LEDGER_PAGE)
@@ -67,34 +111,33 @@ def batches(call: Call) -> Answer:
         limit + 1, before=page.before, states=("rejected", "dismissed") if page.rejected else ()
     )
     following = entries[limit - 1].number if len(entries) > limit else None
-    return _exact({"deliveries": [describe(entry) for entry in entries[:limit]], "next": following})
+    return {"deliveries": [describe(entry) for entry in entries[:limit]], "next": following}
 
 
 @endpoint(
     "POST",
     "/v1/retract",
     Chosen,
-    answer="The delivery's row of the ledger. Answers are stale until they are rebuilt.",
     errors={404: "No counted delivery has that number or name.", 507: "The disk is full or failing."},
     local_only=True,
 )
-def retract(call: Call) -> Answer:
-    """Take back a delivery with all its batches."""
+def retract(call: Call) -> LedgerRow:
+    """Take back a delivery with all its batches. Answers are stale until they are rebuilt."""
     if not (delivery := call.options(Chosen).delivery):
         raise BadSetting("Say which delivery: /v1/retract?delivery=12. GET /v1/batches lists them.")
-    return _exact(describe(call.engine.retract(delivery)))
+    return describe(call.engine.retract(delivery))
 
 
-@endpoint("POST", "/v1/dismiss", answer="`dismissed`: how many there were.", local_only=True)
-def dismiss(call: Call) -> Answer:
+@endpoint("POST", "/v1/dismiss", local_only=True)
+def dismiss(call: Call) -> Dismissed:
     """Mark all rejections as dealt with."""
     return {"dismissed": call.engine.dismiss()}
 
 
-@endpoint("POST", "/v1/verify", answer="`ok`, `problems`, and the sizes of the results `compared`.", local_only=True)
-def verify(call: Call) -> Answer:
+@endpoint("POST", "/v1/verify", local_only=True)
+def verify(call: Call) -> Verdict:
     """Check every checksum, and compare the live results with a fresh run over the stored baskets."""
-    return call.engine.verify()
+    return cast(Verdict, call.engine.verify())
 
 
 routes = [batches, retract, dismiss, verify]

@@ -1,73 +1,72 @@
-"""An answer: a head of plain values, and rows that are written a slice at a time."""
+"""An answer to a question, and the forms in which it can be had."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from decimal import Decimal
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
-
-import numpy as np
 
 from basketd.errors import BadSetting, OverBudget
 from basketd.limits import MIB
-from basketd.output.columns import Cells, Rows
+from basketd.output.columns import Rows
+from basketd.output.documents import AnswerMetadata
 from basketd.output.inert import inert
+from basketd.output.rows import lines_of, records
 from basketd.output.text import BROKE_OFF, dumps
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-SLICE_ROWS = 8192
-SPMF_LABELS = {
-    "items": "",
-    "if": "",
-    "then": " ==> ",
-    "support": " #SUP: ",
-    "utility": " #UTIL: ",
-    "confidence": " #CONF: ",
-}
+BYTES_A_RECORD = 500  # roughly, as Python objects
 
-Head = dict[str, Any]
 Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`pages()` gives at least one page, perhaps empty, of the rows that the document lists under `key`."""
+    """A document whose one long list stays in columns until it is written.
 
-    head: Head
+    `head` is the document with that list, the field `key`, left empty. `pages()` gives its rows, in at least one page.
+    """
+
+    head: AnswerMetadata
     key: str
     pages: Callable[[], Iterable[Rows]]
     memory: int | None = None  # for a list that may be endless: the most that `document` and `arrow` gather
 
     @classmethod
-    def of(cls, head: Head, key: str, rows: Rows) -> Answer:
-        return cls(head, key, lambda: [rows])
+    def of(cls, head: AnswerMetadata, key: str, rows: Rows) -> Answer:
+        return cls(head, key, pages=lambda: [rows])
 
     def chunks(self, format: str = "json") -> Iterator[bytes]:
-        """The answer as json, csv or spmf. If its budget runs out on the way, the last line says so."""
+        """The answer as json, jsonl, csv or spmf. If its budget runs out on the way, the last line says so."""
         if format == "spmf" and self.key not in ("itemsets", "rules"):
             raise BadSetting("--format spmf is for lists of itemsets or rules. Choose table, json or csv.")
         return self._ending_in_any_error(format)
 
+    def records(self) -> Iterator[dict[str, Any]]:
+        """The rows as plain values, one after another."""
+        return chain.from_iterable(map(records, self.pages()))
+
     def document(self) -> dict[str, Any]:
-        """What the HTTP API answers, with numbers that have a fraction as Decimal."""
-        chunks = self._gathered(self._written("json"), len)
-        document: dict[str, Any] = json.loads(b"".join(chunks), parse_float=Decimal)
-        return document
+        """What the HTTP API answers, as plain values."""
+        return {**self.head, self.key: self._gathered(self.records(), size_of=lambda _: BYTES_A_RECORD)}
 
     def arrow(self) -> pa.Table:
         """The rows. The head is JSON in the schema's metadata, under `basketd`."""
         import pyarrow as pa
 
         tables = (pa.table({name: column.arrow() for name, column in rows.items()}) for rows in self.pages())
-        whole = pa.concat_tables(self._gathered(tables, lambda table: table.nbytes))
-        return whole.replace_schema_metadata({"basketd": dumps(self.head)})
+        whole = pa.concat_tables(self._gathered(tables, size_of=lambda table: table.nbytes))
+        return whole.replace_schema_metadata({"basketd": self._head_as_json()})
+
+    def _head_as_json(self, **more: str) -> str:
+        return dumps({name: value for name, value in self.head.items() if name != self.key} | more)
 
     def _gathered(self, parts: Iterable[Part], size_of: Callable[[Part], int]) -> list[Part]:
-        gathered, size = [], 0
+        gathered = []
+        size = 0
         for part in parts:
             gathered.append(part)
             size += size_of(part)
@@ -77,65 +76,23 @@ class Answer:
 
     def _ending_in_any_error(self, format: str) -> Iterator[bytes]:
         try:
-            yield from self._written(format)
+            yield from self._json() if format == "json" else self._line_by_line(format)
         except OverBudget as error:
-            if format == "json":
-                yield f"\n],\n{BROKE_OFF[format]}{dumps(str(error))}}}\n".encode()
-            else:
-                yield f"{BROKE_OFF[format]}{inert(str(error))}\n".encode()
+            reason = f"{dumps(str(error))}}}" if format in ("json", "jsonl") else inert(str(error))
+            end_of_rows = "\n],\n" if format == "json" else ""
+            yield f"{end_of_rows}{BROKE_OFF[format]}{reason}\n".encode()
 
-    def _written(self, format: str) -> Iterator[bytes]:
-        skip = 1 if format == "json" else 0  # the first row's comma
-        if format == "json":
-            yield f'{dumps(self.head)[:-1]},"{self.key}":['.encode()
+    def _json(self) -> Iterator[bytes]:
+        yield f'{self._head_as_json().removesuffix("}")},"{self.key}":['.encode()
+        slices = chain.from_iterable(lines_of(rows, "json") for rows in self.pages())
+        yield next(slices, b"").removeprefix(b",")
+        yield from slices
+        yield b"\n]}\n"
+
+    def _line_by_line(self, format: str) -> Iterator[bytes]:
+        if format == "jsonl":
+            yield f"{self._head_as_json(rows=self.key)}\n".encode()
         for number, rows in enumerate(self.pages()):
             if format == "csv" and number == 0:
                 yield f"{','.join(rows)}\n".encode()
-            for lines in _lines(rows, format):
-                yield lines[skip:]
-                skip = 0
-        if format == "json":
-            yield b"\n]}\n"
-
-
-def records(rows: Rows) -> list[dict[str, Any]]:
-    """A few rows as plain values, for an answer's head."""
-    listed: list[dict[str, Any]] = json.loads(json_of(rows), parse_float=Decimal)
-    return listed
-
-
-def json_of(rows: Rows) -> bytes:
-    return b"[%b]" % b"".join(_lines(rows, "json"))[1:]
-
-
-def _lines(rows: Rows, format: str) -> Iterator[bytes]:
-    if format == "spmf":
-        labelled = SPMF_LABELS.keys() - {"utility"} if "window_support" in rows else SPMF_LABELS  # not history's
-        rows = {name: column for name, column in rows.items() if name in labelled}
-    between = Cells.of([text.encode() for text in _between(rows, format)])
-    for start in range(0, len(next(iter(rows.values()))), SLICE_ROWS):
-        yield _interleave(between, [column.cells(slice(start, start + SLICE_ROWS), format) for column in rows.values()])
-
-
-def _between(rows: Rows, format: str) -> list[str]:
-    """The text before, between and after a row's cells."""
-    texts = [""]
-    for place, (name, column) in enumerate(rows.items()):
-        opening, closing = column.brackets(format)
-        comma = "," if place else ""
-        labels = {"json": (comma or ",\n{") + f'"{name}":', "csv": comma, "spmf": SPMF_LABELS.get(name, "")}
-        texts[-1] += labels[format] + opening
-        texts.append(closing)
-    texts[-1] += "}" if format == "json" else "\n"
-    return texts
-
-
-def _interleave(between: Cells, columns: list[Cells]) -> bytes:
-    parts, count = [between, *columns], len(columns[0].offsets) - 1
-    starts = np.cumsum([0, *(len(part.text) for part in parts)])
-    offsets = np.concatenate([*(part.offsets[:-1] + at for part, at in zip(parts, starts, strict=False)), starts[-1:]])
-    pieces = np.empty((count, 2 * len(columns) + 1), np.int64)
-    pieces[:, ::2] = np.arange(len(columns) + 1)
-    pieces[:, 1::2] = len(columns) + 1 + np.arange(count)[:, None] + count * np.arange(len(columns))
-    every = Cells(offsets, np.concatenate([part.text for part in parts]))
-    return every.joined(np.array([0, pieces.size]), pieces.ravel()).text.tobytes()
+            yield from lines_of(rows, format)

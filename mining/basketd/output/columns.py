@@ -1,11 +1,13 @@
-"""An answer's columns. Each kind knows how it is written as text and as Arrow."""
+"""An answer's columns. Each kind knows how it is written as text, as plain values and as Arrow."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from decimal import Decimal
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +43,8 @@ class Cells(NamedTuple):
     def joined(self, rows: Int64s, words: Int64s, separator: bytes = b"") -> Cells:
         """For each row, the pieces `words[rows[r]:rows[r + 1]]` as one."""
         size = int(np.diff(self.offsets)[words].sum()) + len(separator) * len(words)
-        offsets, text = np.zeros(len(rows), np.int64), np.empty(size, np.uint8)
+        offsets = np.zeros(len(rows), np.int64)
+        text = np.empty(size, np.uint8)
         join_words(rows, words, self.offsets, self.text, _array(separator), offsets, text)
         return Cells(offsets, text[: offsets[-1]])
 
@@ -51,10 +54,17 @@ def _array(text: bytes) -> Array:
 
 
 def _numbers(values: Array, places: Array, format: str) -> Cells:
-    offsets, text = np.zeros(len(values) + 1, np.int64), np.empty(NUMBER_BYTES * len(values), np.uint8)
+    offsets = np.zeros(len(values) + 1, np.int64)
+    text = np.empty(NUMBER_BYTES * len(values), np.uint8)
     missing = _array(b"null" if format == "json" else b"")
     write_numbers(values.astype(np.int64), places, missing, offsets, text)
     return Cells(offsets, text[: offsets[-1]])
+
+
+def _decimal(digits: int, places: int) -> Decimal | None:
+    if digits == MISSING:
+        return None
+    return Decimal(digits) / 10**places if places > 0 else Decimal(digits).scaleb(-places)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,9 @@ class Column:
     def cells(self, rows: slice, format: str) -> Cells:
         return _numbers(self.values[rows], np.zeros(len(self.values[rows]), np.int64), format)
 
+    def plain(self, rows: slice) -> list[Any]:
+        return [None if value == MISSING else int(value) for value in self.values[rows].tolist()]
+
     def arrow(self) -> pa.Array:
         import pyarrow as pa
 
@@ -80,8 +93,13 @@ class Column:
 
 
 class Money(Column):
+    """Amounts in the units of `basketd.sales.money`."""
+
     def cells(self, rows: slice, format: str) -> Cells:
         return _numbers(self.values[rows], np.full(len(self.values[rows]), money.PLACES), format)
+
+    def plain(self, rows: slice) -> list[Any]:
+        return [_decimal(value, money.PLACES) for value in self.values[rows].tolist()]
 
     def arrow(self) -> pa.Array:
         import pyarrow as pa
@@ -93,11 +111,19 @@ class Ratios(Column):
     """Floats, written to SIGNIFICANT_DIGITS. NaN stands for none."""
 
     def cells(self, rows: slice, format: str) -> Cells:
+        return _numbers(*self._rounded(rows), format)
+
+    def plain(self, rows: slice) -> list[Any]:
+        digits, places = self._rounded(rows)
+        return list(map(_decimal, digits.tolist(), places.tolist()))
+
+    def _rounded(self, rows: slice) -> tuple[Array, Array]:
+        """Each value's significant digits, and how many of them stand after the point."""
         values = np.nan_to_num(self.values[rows]).clip(-1e300, 1e300)
         places = SIGNIFICANT_DIGITS - 1 - np.floor(np.log10(np.abs(values).clip(1e-300))).astype(np.int64)
         places[values == 0] = 0
         digits = np.rint(values * 10.0**places).astype(np.int64)
-        return _numbers(np.where(np.isnan(self.values[rows]), MISSING, digits), places, format)
+        return np.where(np.isnan(self.values[rows]), MISSING, digits), places
 
     def arrow(self) -> pa.Array:
         import pyarrow as pa
@@ -109,8 +135,12 @@ class Flags(Column):
     """NOT_KNOWN stands for none."""
 
     def cells(self, rows: slice, format: str) -> Cells:
-        flags, none = self.values[rows].astype(np.int64), b"null" if format == "json" else b""
+        flags = self.values[rows].astype(np.int64)
+        none = b"null" if format == "json" else b""
         return Cells.of([b"false", b"true", none]).joined(np.arange(len(flags) + 1), flags)
+
+    def plain(self, rows: slice) -> list[Any]:
+        return [None if flag == NOT_KNOWN else bool(flag) for flag in self.values[rows].tolist()]
 
     def arrow(self) -> pa.Array:
         import pyarrow as pa
@@ -141,10 +171,18 @@ class Words(Column):
     def cells(self, rows: slice, format: str) -> Cells:
         if format not in self._spellings:
             self._spellings[format] = Cells.of([ESCAPES[format](word).encode() for word in self.words])
+        return self._spellings[format].joined(*self._words_in(rows), SEPARATORS[format])
+
+    def plain(self, rows: slice) -> list[Any]:
+        offsets, positions = self._words_in(rows)
+        texts = [self.words[position] for position in positions.tolist()]
+        return texts if self.offsets is None else [texts[start:end] for start, end in pairwise(offsets.tolist())]
+
+    def _words_in(self, rows: slice) -> tuple[Int64s, Int64s]:
+        """The offsets that part these rows, and their words' positions end to end."""
         start, stop, _ = rows.indices(len(self))
         offsets = np.arange(start, stop + 1) if self.offsets is None else self.offsets[start : stop + 1]
-        words = self.values[offsets[0] : offsets[-1]].astype(np.int64)
-        return self._spellings[format].joined(offsets - offsets[0], words, SEPARATORS[format])
+        return offsets - offsets[0], self.values[offsets[0] : offsets[-1]].astype(np.int64)
 
     def arrow(self) -> pa.Array:
         import pyarrow as pa

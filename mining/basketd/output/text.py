@@ -9,20 +9,25 @@ from typing import Any
 
 from basketd.output.inert import inert
 
-BROKE_OFF = {"json": '"error":', "csv": "#error: ", "spmf": "#error: "}
+BROKE_OFF = {"json": '"error":', "jsonl": '{"error":', "csv": "#error: ", "spmf": "#error: "}
 """How the last line of an answer begins, in each format, when its budget ran out after streaming had begun."""
+
+
+class Written(str):
+    """Text that is JSON already."""
+
 
 _FORMULA_START = re.compile(r"(^|;)(?=\s*[=+\-@])")  # where lists are separated by semicolons, one starts a new cell
 _WRITERS: dict[type, Callable[[Any], str]] = {
     str: json.encoder.encode_basestring_ascii,
     int: str,
     Decimal: str,
-    bytes: bytes.decode,
+    Written: str,
 }
 
 
 def dumps(value: object) -> str:
-    """JSON in which a Decimal is a number, written exactly. Bytes are JSON already."""
+    """JSON in which a Decimal is a number, written exactly. It is ASCII, so it is safe on a terminal."""
     if write := _WRITERS.get(type(value)):
         return write(value)
     if isinstance(value, Mapping):
@@ -30,6 +35,14 @@ def dumps(value: object) -> str:
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(dumps, value)) + "]"
     return json.dumps(value)
+
+
+def reason_for_breaking_off(last_line: str, format: str) -> str | None:
+    """What an answer's last line says, if the answer is not complete."""
+    if not last_line.startswith(BROKE_OFF[format]):
+        return None
+    reason = last_line.removeprefix(BROKE_OFF[format])
+    return json.loads(reason.removesuffix("}")) if format in ("json", "jsonl") else reason
 
 
 def date_of(seconds: int) -> str:

@@ -2,47 +2,48 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
-from basketd.queries.inspect import ch_list
-from basketd.queries.itemsets import listing
-from basketd.queries.products import products
+from basketd.queries.inspect import InspectAnswer, ch_list
+from basketd.queries.itemsets import ItemsetsAnswer, listing
+from basketd.queries.products import ProductsAnswer, products
 from basketd.queries.questions import History, Inspect, Listing, Products, Question, Rules, Sales, Support, Top, Trends
-from basketd.queries.rules import rules
-from basketd.queries.support import support
-from basketd.queries.timeline import sales, timeline
-from basketd.queries.top import top
-from basketd.queries.trends import trends
+from basketd.queries.rules import RulesAnswer, rules
+from basketd.queries.support import SupportAnswer, support
+from basketd.queries.timeline import HistoryAnswer, SalesAnswer, sales, timeline
+from basketd.queries.top import TopAnswer, top
+from basketd.queries.trends import TrendsAnswer, trends
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 
+class Answering(NamedTuple):
+    """How a kind of question is answered, and the TypedDict that describes the answer."""
+
+    function: Callable[[Snapshot, Any, Budget], Answer]
+    document: type
+
+
+ANSWERING: dict[type[Question], Answering] = {
+    Top: Answering(top, TopAnswer),
+    Listing: Answering(listing, ItemsetsAnswer),
+    Support: Answering(support, SupportAnswer),
+    Rules: Answering(rules, RulesAnswer),
+    Trends: Answering(trends, TrendsAnswer),
+    History: Answering(timeline, HistoryAnswer),
+    Sales: Answering(sales, SalesAnswer),
+    Products: Answering(products, ProductsAnswer),
+    Inspect: Answering(ch_list, InspectAnswer),
+}
+
+
 def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) -> Answer:
     """Raises BadSetting for a question that cannot be asked, and OverBudget for one that is too large."""
-    budget = budget or Budget()
-    match question:
-        case Top():
-            return top(snapshot, question, budget)
-        case Listing():
-            return listing(snapshot, question, budget)
-        case Rules():
-            return rules(snapshot, question, budget)
-        case Trends():
-            return trends(snapshot, question, budget)
-        case Support():
-            return support(snapshot, question, budget)
-        case History():
-            return timeline(snapshot, question)
-        case Sales():
-            return sales(snapshot, question)
-        case Products():
-            return products(snapshot, question)
-        case Inspect():
-            return ch_list(snapshot, question)
-    raise TypeError(f"A snapshot cannot answer {type(question).__name__}.")
+    return ANSWERING[type(question)].function(snapshot, question, budget or Budget())
 
 
 def warm_up(snapshot: Snapshot) -> None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from decimal import Decimal
+from typing import TYPE_CHECKING, NotRequired
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from basketd.dataset.catalog import Catalog
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
+from basketd.output.documents import Named, PageMetadata
 from basketd.output.text import counted
 from basketd.queries.parts.infrequent_page import first_infrequent
 from basketd.queries.parts.itemset_lists import (
@@ -28,7 +30,14 @@ from basketd.queries.parts.itemset_lists import (
     page_of,
     sort_keys,
 )
-from basketd.queries.parts.metadata import NO_BASKETS, NOT_YET_MINED, borders_of, countable_borders, head_of, within
+from basketd.queries.parts.metadata import (
+    NO_BASKETS,
+    NOT_YET_MINED,
+    borders_of,
+    countable_borders,
+    page_metadata,
+    within,
+)
 from basketd.queries.questions import Listing
 
 if TYPE_CHECKING:
@@ -41,15 +50,37 @@ BORDER_REMEDY = "Ask for fewer rows, or raise --min-support. `basketd support IT
 REMEDY = "Ask for less with --max-size, --without or --limit, leave out --sort, or raise --min-support."
 
 
+class CountedSet(Named):
+    """An itemset with its support and lift in history."""
+
+    support: int
+    lift: Decimal
+
+
+class ItemsetsAnswer(PageMetadata):
+    """The itemsets of the chosen `set`. There is an `error` only if a streamed list ran out of budget."""
+
+    set: str
+    closed: bool
+    maximal: bool
+    itemsets: list[CountedSet]
+    error: NotRequired[str]
+
+
 def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
     catalog = snapshot.catalog
     borders = countable_borders(snapshot) if question.set in ("frequent", "ifs") else borders_of(snapshot)
     sieve = Sieve.of(catalog, question)
-    head = head_of("itemsets", snapshot, borders=borders)
-    head |= {"set": question.set, "closed": question.closed, "maximal": question.maximal}
+    head = ItemsetsAnswer(
+        **page_metadata("itemsets", snapshot, borders=borders),  # type: ignore[typeddict-item]
+        set=question.set,
+        closed=question.closed,
+        maximal=question.maximal,
+        itemsets=[],
+    )
     in_given_order = question.set == "frequent" and question.sort is None
     if in_given_order and question.end is None and borders.counts["ndis"] + borders.counts["dis"]:
-        head |= {"total": None, "offset": question.offset, "more": False}
+        head["offset"] = question.offset
         return Answer(head, "itemsets", lambda: _stream(catalog, borders, question, sieve, budget), budget.memory)
 
     if question.set == "frequent":

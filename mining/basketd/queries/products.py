@@ -8,20 +8,36 @@ import numpy as np
 
 from basketd.analysis.itemsets import Itemsets
 from basketd.numeric.arrays import with_room
+from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column
+from basketd.output.documents import Named, PageMetadata
 from basketd.queries.parts.item_lookup import normalised
 from basketd.queries.parts.itemset_lists import in_order, item_columns, page_of
-from basketd.queries.parts.metadata import head_of
+from basketd.queries.parts.metadata import page_metadata
 from basketd.queries.questions import Products
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 
-def products(snapshot: Snapshot, question: Products) -> Answer:
-    """The most bought in the window come first."""
-    catalog, head, size = snapshot.catalog, head_of("products", snapshot), len(snapshot.catalog)
+class Product(Named):
+    """One item, with the number of baskets that hold it in history and in the window."""
+
+    support: int
+    window_support: int
+
+
+class ProductsAnswer(PageMetadata):
+    """The items that match, the most bought in the window first."""
+
+    itemsets: list[Product]
+
+
+def products(snapshot: Snapshot, question: Products, budget: Budget) -> Answer:
+    catalog = snapshot.catalog
+    size = len(catalog)
+    head = ProductsAnswer(**page_metadata("products", snapshot), itemsets=[])
     ever, lately = (with_room(part.item_support, size)[:size] for part in (snapshot.history, snapshot.window))
     codes = np.flatnonzero((ever + lately > 0) & ~catalog.excluded[:size])
     if words := normalised(question.match).casefold().split():

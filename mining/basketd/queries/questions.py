@@ -1,4 +1,9 @@
-"""What can be asked. Each field is a flag, a query parameter and a Python keyword of the same name."""
+"""What can be asked. Query commands import this module, so it imports no NumPy.
+
+A question in QUESTIONS is served as `GET /v1/QUERY`, and is a method of `Miner` and `Client`. If its docstring has
+examples, it is also the command `basketd QUERY`, with that docstring as its help. Each field is a query parameter, a
+keyword and a flag of the same name. `asking.py` names the function that answers it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,7 +43,19 @@ def _items(help: str) -> Any:
 
 @dataclass(frozen=True)
 class Question(Group):
-    heading: ClassVar[str] = "Question"
+    """The options of one question."""
+
+    query: ClassVar[str]  # its name
+    argument: ClassVar[str | None] = None  # the field that is given by position, not by a flag or keyword
+    heading: ClassVar[str] = "Question"  # of its flags in --help
+
+    @classmethod
+    def summary(cls) -> str:
+        return (cls.__doc__ or "").partition("\n")[0]
+
+    @classmethod
+    def is_command(cls) -> bool:
+        return "Examples:" in (cls.__doc__ or "")
 
     @property
     def searches(self) -> bool:
@@ -86,6 +103,20 @@ class Filtered(Filters, Paged):
 
 @dataclass(frozen=True)
 class Top(Filtered):
+    """Show what earns most in the window: the closed high-utility itemsets (CHUIs).
+
+    Lift is how many times more often the items are bought together than chance would have it. A filter applies
+    before the cut, so it finds sets that are not in the overall top.
+
+    \b
+    Examples:
+      basketd top
+      basketd top --with milk --min-size 2
+      basketd top --all --format csv > top.csv
+    """
+
+    query = "top"
+
     sort: str = _choice("Highest first, but smallest size first.", "utility", "support", "lift", "size")
     expand: bool = switch("List every high-utility itemset, closed or not.")
 
@@ -96,6 +127,20 @@ class Top(Filtered):
 
 @dataclass(frozen=True)
 class Listing(Filtered):
+    """Show what sells together in all of history.
+
+    ndis holds the frequent sets whose support does not follow from their subsets, dis the smallest whose support
+    does, and ifs the sets that just fail to be frequent. frequent is every frequent set, worked out from those.
+
+    \b
+    Examples:
+      basketd itemsets --min-size 2 --sort lift
+      basketd itemsets --set frequent --maximal
+      basketd itemsets --set frequent --all --format spmf
+    """
+
+    query = "itemsets"
+
     set: str = _choice("Which itemsets.", "ndis", "dis", "ifs", "frequent")
     sort: str | None = setting(
         None,
@@ -118,6 +163,20 @@ class Listing(Filtered):
 
 @dataclass(frozen=True)
 class Rules(Filtered):
+    """Show what goes with what: association rules over all of history.
+
+    A rule is left out when one with fewer conditions holds at least as often. Filters and sizes count the items on
+    both of its sides.
+
+    \b
+    Examples:
+      basketd rules
+      basketd rules --if pasta --sort confidence
+      basketd rules --then wine --min-confidence 30%
+    """
+
+    query = "rules"
+
     if_: tuple[str, ...] = _items("Only rules that start from this item: what goes with it?")
     then: tuple[str, ...] = _items("Only rules that lead to this item, or to one of these.")
     min_confidence: float = setting(0.0, _number(1, "0.6 or 60%"), "P%", "Only rules that hold this often: 60% or 0.6.")
@@ -132,6 +191,20 @@ class Rules(Filtered):
 
 @dataclass(frozen=True)
 class Trends(Filtered):
+    """Show what is bought more or less in the window than in the history before it.
+
+    Expected is the number of the window's baskets that would hold the set at its earlier rate. q is the lowest
+    false discovery rate at which it is listed.
+
+    \b
+    Examples:
+      basketd trends
+      basketd trends --direction down --max-size 1
+      basketd trends --min-size 2 --sort ratio --fdr 1%
+    """
+
+    query = "trends"
+
     direction: str = _choice("Which changes.", "both", "up", "down")
     fdr: float = setting(
         0.05, _number(0.5, "5% or 0.01, at most 50%"), "P%", "The false discovery rate to stay under. Default: 5%."
@@ -145,35 +218,66 @@ class Trends(Filtered):
 
 @dataclass(frozen=True)
 class AboutItems(Paged):
-    """On the command line the items are arguments."""
+    """A question about one itemset."""
+
+    argument = "item"
 
     item: tuple[str, ...] = _items("An item of the set, by id or name.")
 
 
 @dataclass(frozen=True)
 class Support(AboutItems):
+    """Show any itemset's support in history, and its support and utility in the window.
+
+    \b
+    Examples:
+      basketd support bread butter
+      basketd support bread butter --explain
+      basketd support "double cream" --baskets
+    """
+
+    query = "support"
+
     explain: bool = switch("Show the border, the bounds and their rules, the closure, and each item's share.")
     baskets: bool = switch("List the window's baskets that hold the set, the most valuable first.")
 
 
 @dataclass(frozen=True)
 class Sales(Paged):
+    """Show all baskets and their utility over time."""
+
+    query = "sales"
+
     by: str = _choice("What a row covers. The latest comes first.", "batch", "day", "week", "month")
 
 
 @dataclass(frozen=True)
 class History(Sales, AboutItems):
-    """The sales of one itemset."""
+    """Show an itemset's support and utility over time.
+
+    \b
+    Examples:
+      basketd history strawberries "double cream"
+      basketd history prosecco --by week --all --format csv
+    """
+
+    query = "history"
 
 
 @dataclass(frozen=True)
 class Products(Paged):
+    """Find items by words of their name or id."""
+
+    query = "products"
+
     match: str = setting("", str, "WORDS", "Only items whose name or id holds all these words, in any letter case.")
 
 
 @dataclass(frozen=True)
 class Inspect(AboutItems):
-    """One item's CH-List."""
+    """Show an item's CH-List."""
+
+    query = "inspect"
 
 
 @dataclass(frozen=True)
@@ -193,4 +297,9 @@ class Changes(Filters):
 
 @dataclass(frozen=True)
 class Wire(Group):
-    format: str = _choice("How the answer is written.", "json", "csv", "spmf")
+    format: str = _choice("How the answer is written.", "json", "jsonl", "csv", "spmf")
+
+
+QUESTIONS: dict[str, type[Question]] = {
+    kind.query: kind for kind in (Top, Listing, Support, Rules, Trends, History, Sales, Products, Inspect)
+}

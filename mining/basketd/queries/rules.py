@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from decimal import Decimal
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -14,20 +15,43 @@ from basketd.dataset.catalog import Catalog
 from basketd.errors import OverBudget
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows
 from basketd.numeric.budget import Budget
-from basketd.output.answer import Answer, Head
+from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
+from basketd.output.documents import AdvisedPage
 from basketd.output.text import counted
 from basketd.queries.itemsets import why_empty
 from basketd.queries.parts.crowding import note_crowding
 from basketd.queries.parts.item_lookup import codes_of, label
 from basketd.queries.parts.itemset_lists import Sieve, in_order, item_columns, page_of, steady
-from basketd.queries.parts.metadata import borders_of, countable_borders, head_of, within
+from basketd.queries.parts.metadata import borders_of, countable_borders, page_metadata, within
 from basketd.queries.questions import Rules
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 REMEDY = "Ask for shorter rules with --max-size 3, or raise --min-support."
+
+
+Sides = TypedDict("Sides", {"if": list[str], "if_names": list[str], "then": list[str], "then_names": list[str]})
+
+
+class Rule(Sides):
+    """Of the baskets that hold all of `if`, the share `confidence` holds `then` too."""
+
+    support: int
+    confidence: Decimal
+    lift: Decimal
+    leverage: Decimal
+
+
+class RulesAnswer(AdvisedPage):
+    """The rules, best first.
+
+    Where longer rules are too many to search, a limited page ranks those of up to `thresholds.max_size` items.
+    `suggested_exclusion` names an item that is the outcome of most rows and is seldom bought alone.
+    """
+
+    rules: list[Rule]
 
 
 class Found(NamedTuple):
@@ -53,7 +77,10 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
     catalog, borders = snapshot.catalog, countable_borders(snapshot)
     sieve = Sieve.of(catalog, question)
     conditions, outcomes = codes_of(catalog, question.if_), codes_of(catalog, question.then)
-    head = head_of("rules", snapshot, borders=borders)
+    head = RulesAnswer(
+        **page_metadata("rules", snapshot, borders=borders),  # type: ignore[typeddict-item]
+        rules=[],
+    )
     head["thresholds"] |= {"min_confidence": question.min_confidence, "min_lift": question.min_lift}
     with within(budget, "Raise --min-support."):
         lattice = Lattice(catalog, borders, budget, sieve.banned, for_rules=not question.redundant)
@@ -67,7 +94,9 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
     return Answer.of(head, "rules", _rows(catalog, page))
 
 
-def _leading(lattice: Lattice, question: Rules, asked: Callable[[Level], Bools], head: Head) -> tuple[Found, int]:
+def _leading(
+    lattice: Lattice, question: Rules, asked: Callable[[Level], Bools], head: RulesAnswer
+) -> tuple[Found, int]:
     """Enough rules to fill the page, and the number of all. On dense data a page makes do with the shorter ones."""
     parts = [Found._make(np.zeros(0, np.int32) for _ in Found._fields)]
     counts = [(0, 0)]  # for each of the parts, its rules' size and how many it was chosen from

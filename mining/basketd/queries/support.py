@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from decimal import Decimal
+from typing import TYPE_CHECKING, NotRequired, TypedDict, cast
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from basketd.errors import BadSetting
 from basketd.limits import SUPPORT_ITEMSETS
 from basketd.numeric.arrays import Int32s, with_room
 from basketd.numeric.budget import Budget
-from basketd.output.answer import Answer, Head, records
+from basketd.output.answer import Answer
 from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
+from basketd.output.documents import AnswerMetadata, Named, PageMetadata
+from basketd.output.rows import records
 from basketd.output.text import date_of
-from basketd.queries.parts.explanation import explain
+from basketd.queries.parts.explanation import Explanation, explain
 from basketd.queries.parts.item_lookup import counted_codes, normalised
 from basketd.queries.parts.itemset_lists import count_in, item_columns, itemsets_of, lifts, page_of
-from basketd.queries.parts.metadata import head_of, within
+from basketd.queries.parts.metadata import answer_metadata, within
 from basketd.queries.parts.window_figures import lines_of, weigh
 from basketd.queries.questions import Support
 
@@ -27,16 +30,63 @@ if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 
+class Figures(Named):
+    """`support` and `lift` are those in history, and the rest are those in the window."""
+
+    support: int
+    lift: Decimal | None
+    window_support: int
+    window_lift: Decimal | None
+    utility: Decimal
+    one_basket: bool
+
+
+class HoldingBasket(TypedDict):
+    """A basket of `size` items that holds the set, and the set's `utility` in it."""
+
+    receipt: str
+    time: str
+    seq: int
+    size: int
+    utility: Decimal
+
+
+class SupportAnswer(Figures, AnswerMetadata):
+    """The set's figures. They are also the one row of `itemsets`, unless the rows are its `baskets`."""
+
+    explanation: NotRequired[Explanation]
+    itemsets: NotRequired[list[Figures]]
+    baskets: NotRequired[list[HoldingBasket]]
+    total: NotRequired[int | None]
+    offset: NotRequired[int]
+    more: NotRequired[bool]
+
+
+class AskedFigures(Figures):
+    """`unknown` is true where an item is unknown or excluded, and the figures are therefore 0."""
+
+    unknown: bool
+
+
+class SupportsAnswer(AnswerMetadata):
+    """The itemsets' figures, in the order asked."""
+
+    itemsets: list[AskedFigures]
+
+
 def support(snapshot: Snapshot, question: Support, budget: Budget) -> Answer:
-    """The set's figures stand in the head, and are also the one row, unless the rows are its baskets."""
     codes = counted_codes(snapshot.catalog, question.item, "support bread butter")
     asked = itemsets_of([codes])
     rows = item_columns(snapshot.catalog, asked) | _figures(snapshot, asked, budget)
-    head = head_of("support", snapshot) | records(rows)[0]
+    figures: Figures = next(records(rows))
+    head = SupportAnswer(
+        **answer_metadata("support", snapshot),
+        **figures,  # type: ignore[typeddict-item]
+    )
     if question.explain:
         head["explanation"] = explain(snapshot, codes)
     if question.baskets:
-        return Answer.of(head, "baskets", _baskets(snapshot, codes, question, head))
+        return Answer.of(head, "baskets", _baskets(snapshot, codes, question, cast(PageMetadata, head)))
     return Answer.of(head, "itemsets", rows)
 
 
@@ -61,7 +111,8 @@ def supports(snapshot: Snapshot, itemsets: Sequence[Sequence[str]], budget: Budg
         values = np.full(len(asked), np.nan if isinstance(column, Ratios) else 0, column.values.dtype)
         values[~unknown] = column.values
         columns[name] = replace(column, values=values)
-    return Answer.of(head_of("support", snapshot), "itemsets", columns | {"unknown": Flags(unknown)})
+    head = SupportsAnswer(**answer_metadata("support", snapshot), itemsets=[])
+    return Answer.of(head, "itemsets", columns | {"unknown": Flags(unknown)})
 
 
 def _figures(snapshot: Snapshot, asked: Itemsets, budget: Budget) -> Rows:
@@ -79,7 +130,7 @@ def _figures(snapshot: Snapshot, asked: Itemsets, budget: Budget) -> Rows:
     }
 
 
-def _baskets(snapshot: Snapshot, codes: Int32s, question: Support, head: Head) -> Rows:
+def _baskets(snapshot: Snapshot, codes: Int32s, question: Support, head: PageMetadata) -> Rows:
     window = snapshot.window
     tids, utilities = lines_of(window, codes)
     earned = utilities.sum(axis=1)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from basketd.numeric.arrays import Array, Int64s, offsets_of
-from basketd.output.answer import Answer, Head
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer
 from basketd.output.columns import Column, Money, Ratios, Rows, Words
+from basketd.output.documents import Named, PageMetadata, Span
 from basketd.output.text_kernels import MISSING
 from basketd.queries.parts.item_lookup import counted_codes
 from basketd.queries.parts.itemset_lists import named, page_of
-from basketd.queries.parts.metadata import NO_BASKETS, head_of
+from basketd.queries.parts.metadata import NO_BASKETS, page_metadata
 from basketd.queries.parts.window_figures import lines_of
 from basketd.queries.questions import History, Sales
 from basketd.settings.mining import DAY
@@ -23,27 +26,53 @@ if TYPE_CHECKING:
 EPOCH_WEEKDAY = 3  # 1970 began on a Thursday
 
 
-def timeline(snapshot: Snapshot, question: History) -> Answer:
+class Period(Span):
+    """A batch, day, week or month. `support` of its `baskets` hold the set. Outside the window `utility` is null."""
+
+    seq: int
+    support: int
+    share: Decimal
+    utility: Decimal | None
+
+
+class SalesAnswer(PageMetadata):
+    """The whole shop's periods, the latest first."""
+
+    by: str
+    periods: list[Period]
+
+
+class HistoryAnswer(Named, SalesAnswer):
+    """The itemset's periods, the latest first."""
+
+
+def timeline(snapshot: Snapshot, question: History, budget: Budget) -> Answer:
     codes = counted_codes(snapshot.catalog, question.item, "history bread butter --by week")
-    head = head_of("history", snapshot) | named(snapshot.catalog, codes)
+    head = HistoryAnswer(
+        **page_metadata("history", snapshot), **named(snapshot.catalog, codes), by=question.by, periods=[]
+    )
     tids, utilities = lines_of(snapshot.window, codes)
     return _over_time(snapshot, question, head, tids, utilities.sum(axis=1), snapshot.history.count_by_batch(codes))
 
 
-def sales(snapshot: Snapshot, question: Sales) -> Answer:
+def sales(snapshot: Snapshot, question: Sales, budget: Budget) -> Answer:
     window, tids = snapshot.window, snapshot.window.tids()
     starts, ends = window.offsets[tids], window.offsets[tids + 1]
     running = offsets_of(window.utilities[: ends.max(initial=0)])
-    head, earned = head_of("sales", snapshot), running[ends] - running[starts]
+    earned = running[ends] - running[starts]
+    head = SalesAnswer(**page_metadata("sales", snapshot), by=question.by, periods=[])
     return _over_time(snapshot, question, head, tids, earned, snapshot.history.table["baskets"])
 
 
-def _over_time(snapshot: Snapshot, question: Sales, head: Head, tids: Int64s, earned: Int64s, ever: Array) -> Answer:
+def _over_time(
+    snapshot: Snapshot, question: Sales, head: SalesAnswer, tids: Int64s, earned: Int64s, ever: Array
+) -> Answer:
     """From the window's chosen baskets with their utilities, and the number of such baskets in each batch of history.
 
     Utilities are kept for the window only, so a row that reaches outside it has none.
     """
-    history, window, head["by"] = snapshot.history, snapshot.window, question.by
+    history = snapshot.history
+    window = snapshot.window
     recent, older = window.table, ~np.isin(history.table["seq"], window.table["seq"])
     by_seq = np.argsort(recent["seq"])
     batch_of = by_seq[np.searchsorted(recent["seq"][by_seq], window.seq_of(tids))]

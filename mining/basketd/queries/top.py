@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from decimal import Decimal
+from typing import TYPE_CHECKING, NotRequired
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from basketd.analysis.itemsets import Itemsets
 from basketd.errors import BadSetting, OverBudget
 from basketd.numeric.arrays import Int64s
 from basketd.numeric.budget import Budget
-from basketd.output.answer import Answer, Head, records
+from basketd.output.answer import Answer
 from basketd.output.columns import NOT_KNOWN, Column, Flags, Money, Ratios, Rows
+from basketd.output.documents import AdvisedPage, Named
+from basketd.output.rows import records
 from basketd.queries.parts.crowding import note_crowding
 from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
@@ -28,7 +31,7 @@ from basketd.queries.parts.itemset_lists import (
     page_of,
     sort_keys,
 )
-from basketd.queries.parts.metadata import NO_BASKETS, NOT_YET_MINED, chuis_of, head_of, within
+from basketd.queries.parts.metadata import NO_BASKETS, NOT_YET_MINED, chuis_of, page_metadata, within
 from basketd.queries.parts.window_figures import owed_to_one_basket, weigh
 from basketd.queries.questions import Top
 from basketd.sales.money import to_decimal
@@ -43,10 +46,35 @@ GLANCES = (FIRST_PAGES, 4096)  # leading results, among which a filter often fin
 LONGEST_CHECKED = 8  # a longer set is seldom rarer than all of its subsets
 
 
+class EarningSet(Named):
+    """An itemset's figures in the window. `one_basket` is true where one basket gave over half of the utility."""
+
+    support: int
+    utility: Decimal
+    lift: Decimal | None
+    one_basket: bool | None
+
+
+class TopAnswer(AdvisedPage):
+    """The itemsets that earn most.
+
+    Where fewer than half of a limited page's rows have two or more items, `combinations` holds the best that do, at
+    most ten. `suggested_exclusion` names an item that is in most rows and is seldom bought alone.
+    """
+
+    expanded: bool
+    itemsets: list[EarningSet]
+    combinations: NotRequired[list[EarningSet]]
+
+
 def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     catalog, chuis = snapshot.catalog, chuis_of(snapshot)
     sieve = Sieve.of(catalog, question)
-    head: Head = head_of("top", snapshot, chuis=chuis) | {"expanded": question.expand}
+    head = TopAnswer(
+        **page_metadata("top", snapshot, chuis=chuis),  # type: ignore[typeddict-item]
+        expanded=question.expand,
+        itemsets=[],
+    )
     if not chuis.window_is_its_own:
         if question.expand or question.sort == "lift":
             raise BadSetting(f"{WINDOW_HAS_MOVED} Leave out --expand and --sort lift until mining has caught up.")
@@ -164,7 +192,7 @@ def _pages(chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
         }
 
 
-def _add_combinations(head: Head, chuis: Chuis, goal: Goal, sieve: Sieve, wanted: int, budget: Budget) -> Itemsets:
+def _add_combinations(head: TopAnswer, chuis: Chuis, goal: Goal, sieve: Sieve, wanted: int, budget: Budget) -> Itemsets:
     """Single items often earn most, and would hide what sells together."""
     try:
         best = _best(chuis, goal, sieve, wanted, budget)[0]
@@ -175,7 +203,7 @@ def _add_combinations(head: Head, chuis: Chuis, goal: Goal, sieve: Sieve, wanted
         if not len(best):
             lower = "--min-baskets" if chuis.min_baskets > 1 else "--min-utility"
             head["notes"].append(f"No combination of two or more items reaches the thresholds. Try a lower {lower}.")
-    head["combinations"] = records(next(_pages(chuis, best, budget)))
+    head["combinations"] = list(records(next(_pages(chuis, best, budget))))
     return best
 
 

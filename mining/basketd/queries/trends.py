@@ -13,6 +13,7 @@ there are three families of candidates, each with a third of the error that is a
 from __future__ import annotations
 
 from dataclasses import replace
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +25,7 @@ from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
+from basketd.output.documents import Named, PageMetadata, Span
 from basketd.output.text import counted
 from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
@@ -34,7 +36,7 @@ from basketd.queries.parts.itemset_lists import (
     item_columns,
     page_of,
 )
-from basketd.queries.parts.metadata import NO_BASKETS, dates, head_of, within
+from basketd.queries.parts.metadata import NO_BASKETS, dates, page_metadata, within
 from basketd.queries.questions import Trends
 
 if TYPE_CHECKING:
@@ -43,9 +45,29 @@ if TYPE_CHECKING:
 CHUIS_TESTED = 1000
 
 
+class Trend(Named):
+    """At its earlier rate the set would be in `expected` baskets of the window. It is in `extra` more than that."""
+
+    window_support: int
+    before_support: int
+    expected: Decimal
+    extra: Decimal
+    ratio: Decimal
+    p: Decimal
+    q: Decimal
+
+
+class TrendsAnswer(PageMetadata):
+    """Of the `tested` itemsets, those whose rate in the window differs from that in the history `before` it."""
+
+    before: Span
+    tested: int
+    trends: list[Trend]
+
+
 def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
     catalog, sieve = snapshot.catalog, Sieve.of(snapshot.catalog, question)
-    history, head = snapshot.history, head_of("trends", snapshot)
+    history = snapshot.history
     in_window = np.isin(history.table["seq"], snapshot.window.table["seq"])
     with within(budget, "Raise --min-support, so that there are fewer candidates."):
         recent = _part(history, history.table["seq"][in_window], snapshot)
@@ -55,7 +77,12 @@ def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
     before, earlier_baskets = candidates.support - now, history.baskets - recent.baskets
     times = history.table[~in_window]
     span = (int(times["first_time"].min()), int(times["last_time"].max())) if len(times) else (None, None)
-    head |= {"before": {"baskets": earlier_baskets} | dates(*span), "tested": len(candidates)}
+    head = TrendsAnswer(
+        **page_metadata("trends", snapshot),
+        before={"baskets": earlier_baskets, **dates(*span)},
+        tested=len(candidates),
+        trends=[],
+    )
     head["thresholds"]["fdr"] = question.fdr
 
     log_p = np.zeros(len(candidates))

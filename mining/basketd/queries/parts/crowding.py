@@ -9,7 +9,7 @@ import numpy as np
 
 from basketd.analysis.itemsets import Itemsets
 from basketd.numeric.arrays import Array
-from basketd.output.answer import Head
+from basketd.output.documents import AdvisedPage
 from basketd.queries.parts.item_lookup import label
 
 if TYPE_CHECKING:
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 ROWS_JUDGED = range(8, 100)  # enough rows, and the most that are looked at
 
 
-def note_crowding(head: Head, snapshot: Snapshot, shown: list[Itemsets], asked: Array, verb: str, noun: str) -> None:
+def note_crowding(
+    head: AdvisedPage, snapshot: Snapshot, shown: list[Itemsets], asked: Array, verb: str, noun: str
+) -> None:
     """The advice that loses nothing comes first. An exclusion is suggested only for what may be a charge."""
     catalog = snapshot.catalog
     for itemsets in shown:

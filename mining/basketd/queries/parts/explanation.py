@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from decimal import Decimal
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from basketd.dataset.catalog import Catalog
 from basketd.dataset.window import WindowView
 from basketd.limits import EXPLAINED_ITEMS
 from basketd.numeric.arrays import Int32s, Int64s, take_rows
-from basketd.output.answer import Head
+from basketd.output.documents import Named
 from basketd.output.text import counted
 from basketd.queries.parts.itemset_lists import itemsets_of, named, sum_by_row
 from basketd.queries.parts.metadata import has_lost_history
@@ -24,7 +25,65 @@ if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 
-def explain(snapshot: Snapshot, codes: Int32s) -> Head:
+class Term(Named):
+    """A subset's support, to be added or subtracted. A term without items stands for all baskets."""
+
+    sign: int
+    support: int
+
+
+class Bound(TypedDict):
+    """What a deduction rule says of the support: the sum of its terms."""
+
+    value: int
+    terms: list[Term]
+
+
+class Bounds(TypedDict):
+    lower: Bound
+    upper: Bound
+
+
+class RulingSubset(Named):
+    """The subset, itself outside NDIS, that keeps a set out of all three borders."""
+
+    border: str | None
+    support: int
+
+
+class BorderVerdict(TypedDict):
+    border: str | None
+    ruled_out_by: RulingSubset | None
+    bounds: Bounds | None
+    reason: str
+
+
+class ChuiVerdict(TypedDict):
+    listed: bool
+    reason: str
+
+
+class ItemShare(TypedDict):
+    """What one item gives of the set's utility, and its returns in the whole window."""
+
+    item: str
+    name: str
+    utility: Decimal
+    share: float | None
+    returns: int
+    returned_utility: Decimal
+
+
+class Explanation(TypedDict):
+    """Why a set is or is not listed. `borders` or `chui` is null where that analysis is off."""
+
+    borders: BorderVerdict | None
+    chui: ChuiVerdict | None
+    closure: Named | None
+    shares: list[ItemShare]
+
+
+def explain(snapshot: Snapshot, codes: Int32s) -> Explanation:
     catalog, borders, chuis = snapshot.catalog, snapshot.borders, snapshot.chuis
     closure = _closure(snapshot.window, codes)
     return {
@@ -35,25 +94,24 @@ def explain(snapshot: Snapshot, codes: Int32s) -> Head:
     }
 
 
-def _in_borders(catalog: Catalog, borders: Borders, asked: Int32s) -> Head:
+def _in_borders(catalog: Catalog, borders: Borders, asked: Int32s) -> BorderVerdict:
     """A long set has no bounds here, but the subset that rules it out is looked for among its first items."""
     codes = asked[:EXPLAINED_ITEMS]
     lacking = np.arange(1 << len(codes))
     subsets = [codes[mask >> np.arange(len(codes)) & 1 == 0] for mask in lacking.tolist()]
     listed = itemsets_of(subsets)
     table = borders.history.count_ragged(listed.offsets, listed.items)
-    found: Head = {"border": None, "ruled_out_by": None, "bounds": None}
-    if len(codes) == len(asked):
-        found["bounds"] = _bounds(catalog, subsets, table)
+    bounds = _bounds(catalog, subsets, table) if len(codes) == len(asked) else None
     for mask in np.lexsort((-lacking, listed.sizes))[1:].tolist():
         border, reason = _judge(borders, table[lacking & mask == mask])
         if len(subsets[mask]) == len(asked):
-            return found | {"border": border, "reason": f"It {reason}"}
+            return BorderVerdict(border=border, ruled_out_by=None, bounds=bounds, reason=f"It {reason}")
         if border != "ndis":
-            found["ruled_out_by"] = named(catalog, subsets[mask]) | {"border": border, "support": int(table[mask])}
-            subset = " + ".join(found["ruled_out_by"]["names"])
-            return found | {"reason": f"It is in no border, because its subset {subset} {reason}"}
-    return found | {"reason": f"Only sets of up to {EXPLAINED_ITEMS} items are explained in full."}
+            subset = RulingSubset(**named(catalog, subsets[mask]), border=border, support=int(table[mask]))
+            reason = f"It is in no border, because its subset {' + '.join(subset['names'])} {reason}"
+            return BorderVerdict(border=None, ruled_out_by=subset, bounds=bounds, reason=reason)
+    reason = f"Only sets of up to {EXPLAINED_ITEMS} items are explained in full."
+    return BorderVerdict(border=None, ruled_out_by=None, bounds=bounds, reason=reason)
 
 
 def _judge(borders: Borders, table: Int64s) -> tuple[str | None, str]:
@@ -71,21 +129,22 @@ def _judge(borders: Borders, table: Int64s) -> tuple[str | None, str]:
     return "ndis", f"is in NDIS: it is frequent, and {between}, which is wider than θ = {borders.theta}."
 
 
-def _bounds(catalog: Catalog, subsets: list[Int32s], table: Int64s) -> Head:
-    """The tightest rule of each kind, and of those the shortest. A term without items stands for all baskets."""
+def _bounds(catalog: Catalog, subsets: list[Int32s], table: Int64s) -> Bounds:
+    """The tightest rule of each kind, and of those the shortest."""
     rules, sign = rules_of(table[None])[0], signs(len(table))
     masks = np.argsort(np.bitwise_count(np.arange(len(table))), kind="stable")
-    bounds = {}
-    for name, kind in (("lower", -1), ("upper", 1)):
+
+    def tightest(kind: int) -> Bound:
         of_kind = masks[sign[masks] == kind]
         best = int(of_kind[np.argmin(kind * rules[of_kind])])
         terms = [
-            {"sign": int(sign[mask]), **named(catalog, subsets[mask]), "support": int(table[mask])}
+            Term(sign=int(sign[mask]), **named(catalog, subsets[mask]), support=int(table[mask]))
             for mask in masks[1:].tolist()
             if mask & best == mask
         ]
-        bounds[name] = {"value": int(rules[best]), "terms": terms}
-    return bounds
+        return Bound(value=int(rules[best]), terms=terms)
+
+    return Bounds(lower=tightest(-1), upper=tightest(1))
 
 
 def _closure(window: WindowView, codes: Int32s) -> list[int]:
@@ -96,7 +155,7 @@ def _closure(window: WindowView, codes: Int32s) -> list[int]:
     return closure
 
 
-def _among_chuis(chuis: Chuis, codes: Int32s) -> Head:
+def _among_chuis(chuis: Chuis, codes: Int32s) -> ChuiVerdict:
     tids, lines = lines_of(chuis.window, codes)
     support, utility, kept = len(tids), int(lines.sum()), chuis.unranked()
     utilities = np.asarray(kept.utility)
@@ -120,10 +179,10 @@ def _among_chuis(chuis: Chuis, codes: Int32s) -> Head:
     return {"listed": False, "reason": f"It is not a CHUI: {why}."}
 
 
-def _shares(catalog: Catalog, window: WindowView, codes: Int32s) -> list[Head]:
+def _shares(catalog: Catalog, window: WindowView, codes: Int32s) -> list[ItemShare]:
     """Returns have baskets of their own, so they are the item's in the whole window."""
     earned, returns = lines_of(window, codes)[1].sum(axis=0).tolist(), window.returns()
-    shares = []
+    shares: list[ItemShare] = []
     for code, utility in zip(codes.tolist(), earned, strict=True):
         returned = returns["utility"][returns["item"] == code]
         shares.append(

@@ -13,8 +13,8 @@ from basketd.dataset.catalog import Catalog
 from basketd.dataset.history import HistoryView
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of
 from basketd.numeric.budget import Budget
-from basketd.output.answer import Head
 from basketd.output.columns import Rows, Words
+from basketd.output.documents import Named, PageMetadata
 from basketd.output.text import counted
 from basketd.queries.parts.item_lookup import codes_of
 from basketd.queries.questions import Filters, Paged
@@ -107,11 +107,11 @@ def in_order(catalog: Catalog, itemsets: Itemsets, keys: Sequence[Array], limit:
     return rows[first_rows(itemsets, keys, by_id(catalog, itemsets.items)[1], limit)]
 
 
-def page_of(question: Paged, found: int, total: int | None, head: Head) -> Int64s:
+def page_of(question: Paged, found: int, total: int | None, head: PageMetadata) -> Int64s:
     """The rows to show, of the first `found`. The head learns where the page stands."""
     end = found if question.end is None else min(found, question.end)
     total = found if total is None and end == found else total
-    head |= {"total": total, "offset": question.offset, "more": end < found}
+    head.update({"total": total, "offset": question.offset, "more": end < found})
     if 0 < found <= question.offset:
         head["notes"].append(f"The list has only {counted(found, 'row')}. Try a lower --offset.")
     return np.arange(min(question.offset, end), end)
@@ -139,7 +139,7 @@ def item_columns(catalog: Catalog, itemsets: Itemsets, ids: str = "items", names
     }
 
 
-def named(catalog: Catalog, codes: Array) -> Head:
+def named(catalog: Catalog, codes: Array) -> Named:
     return {"items": [catalog.ids[code] for code in codes], "names": [catalog.name(code) for code in codes.tolist()]}
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from basketd.errors import BadSetting, OverBudget
 from basketd.numeric.budget import Budget
-from basketd.output.answer import Head
+from basketd.output.documents import AnswerMetadata, Dates, PageMetadata, Span, Thresholds, WindowSpan
 from basketd.output.text import date_of
 from basketd.sales.money import to_decimal
 
@@ -24,7 +24,9 @@ NOT_YET_MINED = "There are no results until mining has caught up. `basketd statu
 HISTORY_HAS_MOVED = "The borders are from before a restart, and some of their batches have left the horizon."
 
 
-def head_of(query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borders: Borders | None = None) -> Head:
+def answer_metadata(
+    query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borders: Borders | None = None
+) -> AnswerMetadata:
     """An answer that lists one miner's results describes what they were mined from, which is older if stale."""
     miner = chuis or borders
     return {
@@ -33,11 +35,18 @@ def head_of(query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borde
         "stale": bool(snapshot.stale),
         "stale_reasons": list(snapshot.stale.values()),
         "basis": snapshot.basis,
-        "thresholds": border_thresholds(snapshot) | (chui_thresholds(snapshot.chuis) if snapshot.chuis else {}),
-        "window": window_head(chuis.window if chuis else snapshot.window),
-        "history": history_head(borders.history if borders else snapshot.history),
+        "thresholds": _thresholds(snapshot),
+        "window": _window_span(chuis.window if chuis else snapshot.window),
+        "history": _history_span(borders.history if borders else snapshot.history),
         "notes": [],
     }
+
+
+def page_metadata(
+    query: str, snapshot: Snapshot, *, chuis: Chuis | None = None, borders: Borders | None = None
+) -> PageMetadata:
+    """The same for a list. `page_of` fills in where the page stands."""
+    return {**answer_metadata(query, snapshot, chuis=chuis, borders=borders), "total": None, "offset": 0, "more": False}
 
 
 def _last_counted(snapshot: Snapshot) -> int:
@@ -46,25 +55,32 @@ def _last_counted(snapshot: Snapshot) -> int:
     return max([snapshot.seq, *(int(table["seq"].max(initial=0)) for table in tables)])
 
 
-def chui_thresholds(chuis: Chuis) -> Head:
-    return {"min_utility": to_decimal(chuis.min_utility), "min_baskets": chuis.min_baskets, "top_k": chuis.top_k}
+def _thresholds(snapshot: Snapshot) -> Thresholds:
+    thresholds = Thresholds()
+    if borders := snapshot.borders:
+        thresholds |= Thresholds(min_support=borders.min_support, theta=borders.theta)
+    if chuis := snapshot.chuis:
+        thresholds |= Thresholds(
+            min_utility=to_decimal(chuis.min_utility), min_baskets=chuis.min_baskets, top_k=chuis.top_k
+        )
+    return thresholds
 
 
-def border_thresholds(snapshot: Snapshot) -> Head:
-    borders = snapshot.borders
-    return {"min_support": borders.min_support, "theta": borders.theta} if borders else {}
+def _window_span(window: WindowView) -> WindowSpan:
+    return {
+        "batches": window.batches,
+        "baskets": window.baskets,
+        "utility": to_decimal(window.utility),
+        "partial": window.partial,
+        **dates(window.first_time, window.last_time),
+    }
 
 
-def window_head(window: WindowView) -> Head:
-    sizes = {"batches": window.batches, "baskets": window.baskets, "utility": to_decimal(window.utility)}
-    return sizes | {"partial": window.partial} | dates(window.first_time, window.last_time)
+def _history_span(history: HistoryView) -> Span:
+    return {"baskets": history.baskets, **dates(history.first_time, history.last_time)}
 
 
-def history_head(history: HistoryView) -> Head:
-    return {"baskets": history.baskets} | dates(history.first_time, history.last_time)
-
-
-def dates(first: int | None, last: int | None) -> Head:
+def dates(first: int | None, last: int | None) -> Dates:
     return {"from": None if first is None else date_of(first), "to": None if last is None else date_of(last)}
 
 
