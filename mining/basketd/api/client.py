@@ -1,12 +1,4 @@
-"""A client for a running daemon. It needs only the standard library.
-
-    client = Client()                       # or Client("/var/lib/basketd"), or Client("https://shop:8443", token=...)
-    client.push("sales.csv")
-    for row in client.top(limit=5)["itemsets"]:
-        print(row["items"], row["utility"])
-
-Answers are the HTTP API's JSON documents, with money as `Decimal`.
-"""
+"""A client for a running daemon. It needs only the standard library."""
 
 from __future__ import annotations
 
@@ -24,11 +16,18 @@ from typing import IO, Any
 from urllib.parse import urlencode, urlsplit
 
 from basketd.api.addresses import SYSTEM_STATE, own_state, socket_address
+from basketd.api.asker import Asker
 from basketd.errors import BadSetting, BasketdError, TooLarge
 from basketd.limits import DELIVERY_BYTES, MIB
+from basketd.queries.questions import Question
 
 Document = dict[str, Any]
-BLOCK = 1 << 18
+"""A JSON document of the HTTP API, with money as Decimal."""
+
+BLOCK_BYTES = 1 << 18
+FIRST_PAUSE_SECONDS = 0.02
+LONGEST_PAUSE_SECONDS = 0.5
+COMEBACK_SECONDS = 15  # for a daemon that died during a delivery
 
 
 class NoDaemon(BasketdError):
@@ -40,16 +39,25 @@ class Refused(BasketdError):
 
     def __init__(self, status: int, document: Document) -> None:
         super().__init__(document.get("error", f"The daemon answered with status {status}."))
-        self.status, self.document = status, document
+        self.status = status
+        self.document = document
 
 
-class Client:
+class Client(Asker[Document]):
     """Speaks to the daemon at `address`: a state directory, or the URL of one that was started with --listen.
 
     Without an address it takes BASKETD_STATE, else the user's own daemon, else the system's. Without a `token` it
     reads the file that BASKETD_TOKEN_FILE names. While the daemon is starting or has a full backlog, a request is
     tried again for `patience` seconds, and `on_wait` hears why. Each request has its own connection, so threads
-    can share a client.
+    can share a client. Answers are the HTTP API's JSON documents, with money as `Decimal`.
+
+    >>> client = Client()
+    >>> client.push(b"receipt,item,amount\\n1,tea,2.5\\n1,bun,1.2\\n2,tea,2.5\\n", "monday.csv")["baskets"]
+    2
+    >>> client.support("tea", "bun")["utility"]
+    Decimal('3.7')
+    >>> client.status()["baskets"]
+    2
     """
 
     def __init__(
@@ -63,7 +71,9 @@ class Client:
     ) -> None:
         self.address = os.fspath(address or os.environ.get("BASKETD_STATE") or "")
         self.is_remote = self.address.startswith(("http://", "https://"))
-        self.patience, self.timeout, self.on_wait = patience, timeout, on_wait
+        self.patience = patience
+        self.timeout = timeout
+        self.on_wait = on_wait
         token = token or (_token_from_environment() if self.is_remote else None)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
@@ -99,14 +109,8 @@ class Client:
         return self._deliver(file, key, name=name, file=not key, wait=wait, replace=replace, backfill=backfill)
 
     def status(self) -> Document:
+        """What has been counted and found, and anything that needs attention."""
         return self.get("/v1/status")
-
-    def top(self, **options: object) -> Document:
-        """The combinations that earn most in the window. Options are those of `basketd top`: `limit="all"`."""
-        return self.get("/v1/top", **options)
-
-    def itemsets(self, set: str = "ndis", **options: object) -> Document:
-        return self.get("/v1/itemsets", set=set, **options)
 
     def get(self, path: str, /, **parameters: object) -> Document:
         """Any query of the HTTP API. A list repeats its parameter, and None leaves it out."""
@@ -114,6 +118,7 @@ class Client:
             return _document(response)
 
     def post(self, path: str, document: object = None, /, **parameters: object) -> Document:
+        """Any command of the HTTP API, with `document` as its JSON body."""
         body = io.BytesIO(b"" if document is None else json.dumps(document).encode())
         with self.open("POST", path, parameters, body, {"Content-Type": "application/json"}) as response:
             return _document(response)
@@ -129,7 +134,8 @@ class Client:
     ) -> Iterator[http.client.HTTPResponse]:
         """A successful response, to be read as it streams in. Raises Refused or NoDaemon."""
         target = f"{path}?{_query(parameters or {})}".rstrip("?")
-        deadline, pause = time.monotonic() + self.patience, 0.02
+        deadline = time.monotonic() + self.patience
+        pause = FIRST_PAUSE_SECONDS
         while True:
             with closing(self._connect()) as connection:
                 response = self._exchange(connection, method, target, body, {**self._headers, **(headers or {})})
@@ -145,7 +151,10 @@ class Client:
                 raise refusal
             self.on_wait(str(refusal))
             time.sleep(pause)
-            pause = min(2 * pause, 0.5)
+            pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    def _answer(self, kind: type[Question], options: Mapping[str, object]) -> Document:
+        return self.get(f"/v1/{kind.query}", **options)
 
     def _deliver(self, body: IO[bytes], key: str | None, **parameters: object) -> Document:
         """A delivery has an identity, so it is safe to send again if the daemon dies before it answers."""
@@ -158,11 +167,11 @@ class Client:
             except NoDaemon as error:
                 if deadline is None and error.__cause__ is None:  # there was no daemon to begin with
                     raise
-                deadline = deadline or time.monotonic() + min(self.patience, 15)
+                deadline = deadline or time.monotonic() + min(self.patience, COMEBACK_SECONDS)
                 if time.monotonic() > deadline:
                     raise
                 self.on_wait("The daemon went away. Waiting for it to come back.")
-                time.sleep(0.2)
+                time.sleep(LONGEST_PAUSE_SECONDS)
 
     def _exchange(
         self,
@@ -177,7 +186,7 @@ class Client:
             size = body.seek(0, os.SEEK_END)
             body.seek(0)
             headers["Content-Length"] = str(size)
-            blocks = (body.read(min(BLOCK, size - at)) for at in range(0, size, BLOCK))  # a file may grow meanwhile
+            blocks = (body.read(min(BLOCK_BYTES, size - at)) for at in range(0, size, BLOCK_BYTES))  # it may be growing
         try:
             with suppress(BrokenPipeError, ConnectionResetError):  # an early refusal may still be there to read
                 connection.request(method, target, blocks, headers)

@@ -12,6 +12,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, TypeVar
 
 from basketd import reading as readers
+from basketd.api.asker import Asker
 from basketd.api.sources import Read, Source, Sources
 from basketd.errors import BadSetting, OverBudget
 from basketd.ledger.receipts import MemoryLedger, count_once
@@ -19,7 +20,7 @@ from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.inert import inert
 from basketd.queries.asking import ask
-from basketd.queries.questions import History, Listing, Question, Rules, Support, Top, Trends
+from basketd.queries.questions import Listing, Question, Rules, Top, Trends
 from basketd.queries.support import supports
 from basketd.reading.parallel import on_threads
 from basketd.settings.mining import Mining
@@ -52,11 +53,19 @@ class Added:
     notes: tuple[str, ...] = ()
 
 
-class Miner:
+class Miner(Asker["pa.Table"]):
     """A stream of baskets. Its settings are those of `basketd mine`: `Miner(window="28d", min_support="1%")`.
 
     Adding is cheap. The next query brings the results up to date, at the cost of what has changed. Queries take
     the options of the command of the same name, and give Arrow tables.
+
+    >>> miner = Miner(min_support=2, min_utility=5)
+    >>> miner.add([{"tea": 2.5, "bun": 1.5}, {"tea": 2.5, "bun": 1.5}, {"tea": 2.5}]).baskets
+    3
+    >>> miner.top().select(["items", "support"]).to_pylist()
+    [{'items': ['bun', 'tea'], 'support': 2}, {'items': ['tea'], 'support': 3}]
+    >>> miner.support("tea", "bun")["utility"].to_pylist()
+    [Decimal('8.0000')]
     """
 
     def __init__(self, **settings: object) -> None:
@@ -91,34 +100,10 @@ class Miner:
         _refuse_stale(snapshot, snapshot.stale)
         return snapshot
 
-    def top(self, **options: object) -> pa.Table:
-        """The combinations that earn most in the window."""
-        return self._table(Top, options)
-
-    def itemsets(self, set: str = "ndis", **options: object) -> pa.Table:
-        """One of the borders `ndis`, `dis` and `ifs`, or all `frequent` itemsets."""
-        return self._table(Listing, {"set": set, **options})
-
-    def support(self, *items: object, **options: object) -> pa.Table:
-        """One itemset's support in history, and its support and utility in the window."""
-        return self._table(Support, {"item": items, **options})
-
     def supports(self, itemsets: Iterable[Iterable[object]]) -> pa.Table:
         """`support` for many itemsets at once, a row each."""
         asked = [each if isinstance(each, str) else [str(item) for item in each] for each in itemsets]
         return self._run(lambda budget: supports(self._mine(budget), asked, budget).arrow())
-
-    def rules(self, **options: object) -> pa.Table:
-        """Association rules. `if_` and `then` ask what goes with an item."""
-        return self._table(Rules, options)
-
-    def trends(self, **options: object) -> pa.Table:
-        """What is bought more or less in the window than before it."""
-        return self._table(Trends, options)
-
-    def history(self, *items: object, **options: object) -> pa.Table:
-        """One itemset's support and utility in each batch."""
-        return self._table(History, {"item": items, **options})
 
     def ask(self, question: Question, then: Callable[[Answer], Result]) -> Result:
         """Give an answer to `then`, which may write its rows out as they are found, within the budget."""
@@ -126,7 +111,7 @@ class Miner:
         _refuse_stale(snapshot, NEEDS.get(type(question), ()))
         return self._run(lambda budget: then(ask(snapshot, question, budget)))
 
-    def _table(self, kind: type[Question], options: Mapping[str, object]) -> pa.Table:
+    def _answer(self, kind: type[Question], options: Mapping[str, object]) -> pa.Table:
         _refuse_unknown(options, kind.names())
         return self.ask(kind.parse(options), _as_table)
 

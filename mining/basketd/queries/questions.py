@@ -1,8 +1,8 @@
 """What can be asked. Query commands import this module, so it imports no NumPy.
 
-A question in QUESTIONS is served as `GET /v1/QUERY`, and is a method of `Miner` and `Client`. If its docstring has
-examples, it is also the command `basketd QUERY`, with that docstring as its help. Each field is a query parameter, a
-keyword and a flag of the same name. `asking.py` names the function that answers it.
+A question in QUESTIONS is served as `GET /v1/QUERY`. If its docstring has examples, it is also the command
+`basketd QUERY`, with that docstring as its help. Each field is a query parameter, a flag and a Python keyword of the
+same name. A line in `asking.py` names the function that answers it, and one in `api/asker.py` makes it a method.
 """
 
 from collections.abc import Callable
@@ -46,7 +46,7 @@ class Question(Group):
     """The options of one question."""
 
     query: ClassVar[str]  # its name
-    argument: ClassVar[str | None] = None  # the field that is given by position, not by a flag or keyword
+    argument: ClassVar[str | None] = None  # the field that Python takes by position. So does a command, if it is `item`
     heading: ClassVar[str] = "Question"  # of its flags in --help
 
     @classmethod
@@ -140,6 +140,7 @@ class Listing(Filtered):
     """
 
     query = "itemsets"
+    argument = "set"
 
     set: str = _choice("Which itemsets.", "ndis", "dis", "ifs", "frequent")
     sort: str | None = setting(
