@@ -9,6 +9,7 @@ from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from basketd.output.inert import inert
 from basketd.output.status import Problem
 from basketd.queries.support import supports
 from basketd.sales.money import UNIT
@@ -86,5 +87,5 @@ def _itemset_gauges(snapshot: Snapshot, gauges: tuple[str, ...]) -> Iterator[Met
 def _family(name: str, meaning: str, label: str, values: Mapping[str, Any]) -> Metric:
     family = GaugeMetricFamily(f"basketd_{name}", meaning, labels=[label])
     for text, value in values.items():
-        family.add_metric([text], value)
+        family.add_metric([inert(text)], value)  # the library escapes only quotes, backslashes and line feeds
     return family
