@@ -20,6 +20,7 @@ from tests.daemons import basketd, eventually, running
 
 TOKEN = "0123456789abcdef-first"
 ODD_ITEM = 'a"b\\c'
+CONTROL_ITEM = "x\x1b[2J\x07\x9b\u202e\ry"
 
 
 def make_certificate(folder, name):
@@ -35,7 +36,7 @@ def daemon(tmp_path_factory):
     (folder / "token").write_text(TOKEN + "\n")
     make_certificate(folder, "first")
     tcp = ["--listen", "0", "--token-file", folder / "token", "--tls-cert", folder / "cert.pem"]
-    gauges = ["--gauge", "tea,milk", "--gauge", ODD_ITEM, "--gauge", "never-sold"]
+    gauges = ["--gauge", "tea,milk", "--gauge", ODD_ITEM, "--gauge", "never-sold", "--gauge", CONTROL_ITEM]
     with running(folder, *tcp, "--tls-key", folder / "key.pem", *gauges, "--min-support", 1) as daemon:
         daemon.folder, daemon.url = folder, "https://" + daemon.client.status()["listen"]
         yield daemon
@@ -89,6 +90,10 @@ def test_a_key_counts_once_and_no_key_counts_each_time(daemon):
         (b"POST /v1/batches HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n", 413, "larger than"),
         (b"GET /v2/status HTTP/1.1\r\n\r\n", 404, "/v1/status"),
         (b"DELETE /v1/status HTTP/1.1\r\n\r\n", 405, "takes GET"),
+        (post("/v1/batches?name=x.txt", b"a:1:1\n") + b"b:1:1\n", 400, "longer than its Content-Length"),
+        (post("/v1/batches?name=x.txt", b"a:1:1\n", "Connection: close") + b"b:1:1\n", 400, "longer than"),
+        (b"POST /v1/batches?name=x.txt HTTP/1.0\r\n\r\n", 400, "length is not given"),
+        (b"CONNECT /v1/status HTTP/1.1\r\n\r\n", 400, "not a proxy"),
         (b"hello\r\n\r\n", 400, "not a valid HTTP request"),
         (b"GET /v1/status HTTP/1.1\r\nCookie: " + b"x" * limits.HEADER_BYTES, 431, "headers"),
     ],
@@ -149,7 +154,9 @@ def test_many_clients_at_once(daemon):
 def test_metrics_hold_the_daemons_figures_and_each_gauge(daemon):
     daemon.client.push(f"tea milk:3.5:1 2.5\ntea:1:1\n{ODD_ITEM}:4:4\n".encode(), "gauges.txt")
     with daemon.client.open("GET", "/metrics") as response:
-        families = text_string_to_metric_families(response.read().decode())
+        text = response.read().decode()
+    assert text.replace("\n", "").isprintable()
+    families = text_string_to_metric_families(text)
     values = {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
     status = daemon.client.status()
     assert (values["basketd_seq",], values["basketd_baskets_total",]) == (status["seq"], status["baskets"])
@@ -158,6 +165,7 @@ def test_metrics_hold_the_daemons_figures_and_each_gauge(daemon):
     assert values["basketd_itemset_window_utility", "tea,milk"] == 3.5
     assert values["basketd_itemset_window_utility", ODD_ITEM] == 4
     assert values["basketd_itemset_unknown", "never-sold"] == 1
+    assert values["basketd_itemset_unknown", r"x\x1b[2J\x07\x9b\u202e\ry"] == 1
 
 
 def test_check_fails_on_a_pause_a_rejection_and_silence(daemon):
@@ -215,6 +223,20 @@ def test_status_reads_as_text_and_imports_nothing_heavy(daemon):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "numba", "pyarrow", "sqlalchemy", "starlette"}
+
+
+@pytest.mark.parametrize("override", [{"replace": "kept.txt"}, {"backfill": True}])
+def test_tcp_cannot_erase_or_override(daemon, monkeypatch, override):
+    monkeypatch.setenv("SSL_CERT_FILE", str(daemon.folder / "cert.pem"))
+    till = Client(daemon.url, token=(daemon.folder / "token").read_text().strip())
+    till.push(b"a:1:1\n" * 3, "kept.txt")
+    before = till.status()
+
+    with pytest.raises(Refused, match="not served over TCP") as refused:
+        till.push(b"b:1:1\n", "other.txt", **override)
+
+    assert refused.value.status == 403
+    assert [till.status()[name] for name in ("accepted_seq", "baskets")] == [before["seq"], before["baskets"]]
 
 
 def test_tcp_needs_the_token_and_follows_a_renewed_token_and_certificate(daemon, monkeypatch):

@@ -14,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 from basketd.errors import BadInput, BadSetting, BasketdError, Conflict, OverBudget, TooLarge
 from basketd.limits import MIB, QUERY_BODY_BYTES
 from basketd_daemon.engine.errors import Busy, NoSuchDelivery, Stopped
-from basketd_daemon.http.endpoint import Call, Endpoint, Error, Reply, json_response
+from basketd_daemon.http.endpoint import Call, Endpoint, Error, LocalOnly, Reply, json_response
 from basketd_daemon.http.routes import ENDPOINTS
 from basketd_store.errors import StorageFailed
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 STATUS_OF: dict[type, int] = {
     BadSetting: 400,
+    LocalOnly: 403,
     NoSuchDelivery: 404,
     Conflict: 409,
     TooLarge: 413,
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 
 
 def refusal(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    """An error as JSON. One that will pass by itself says when to try again."""
     return json_response(Error(error=message), status, (TRY_AGAIN if status in (429, 503) else {}) | (headers or {}))
 
 
@@ -46,7 +48,8 @@ class App:
     """The ASGI application of one listener. The socket is guarded by its permissions, and TCP by the token."""
 
     def __init__(self, daemon: Daemon, over_tcp: bool) -> None:
-        self._daemon, self._over_tcp = daemon, over_tcp
+        self._daemon = daemon
+        self._over_tcp = over_tcp
         self._paths: dict[str, dict[str, Endpoint]] = {}
         for each in ENDPOINTS:
             self._paths.setdefault(each.path, {})[each.method] = each
@@ -57,7 +60,8 @@ class App:
         except ClientDisconnect:
             return
         except BasketdError as error:
-            response = refusal(next(STATUS_OF[kind] for kind in type(error).__mro__ if kind in STATUS_OF), str(error))
+            status = next(STATUS_OF[kind] for kind in type(error).__mro__ if kind in STATUS_OF)
+            response = refusal(status, str(error))
         except Exception:
             log.exception("%s %s failed.", scope["method"], scope["path"])
             response = refusal(500, "The daemon met a fault of its own. Its log has the details; please report them.")
@@ -67,17 +71,18 @@ class App:
         if self._over_tcp and not self._has_token(scope):
             message = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, or set BASKETD_TOKEN_FILE."
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
-        method, path = scope["method"], scope["path"]
+        method = scope["method"]
+        path = scope["path"]
         if (methods := self._paths.get(path)) is None:
             return refusal(404, f"There is nothing at {path}. There is {', '.join(sorted(self._paths))}.")
         if (endpoint := methods.get("GET" if method == "HEAD" else method)) is None:
             return refusal(405, f"{path} takes {' or '.join(methods)}, not {method}.", {"Allow": ", ".join(methods)})
         if self._over_tcp and endpoint.local_only:
-            return refusal(403, f"{path} is not served over TCP. Call it on the daemon's own machine.")
+            raise LocalOnly(f"{path} is not served over TCP. Call it on the daemon's own machine.")
         if self._daemon.unavailable and not endpoint.while_starting:
             return refusal(503, self._daemon.unavailable)
         request = Request(scope, receive if endpoint.takes_delivery else _capped(receive))
-        call = Call(request, self._daemon, endpoint.given_in(scope["query_string"]))
+        call = Call(request, self._daemon, given=endpoint.given_in(scope["query_string"]), over_tcp=self._over_tcp)
         handler: Callable[[Call], Any] = endpoint.handler
         reply: Reply = await (handler(call) if endpoint.is_async else self._daemon.in_worker(handler, call))
         return reply if isinstance(reply, Response) else json_response(reply)
@@ -89,6 +94,7 @@ class App:
 
 
 def _capped(receive: Receive) -> Receive:
+    """The same, refusing a body that is too large for a question."""
     size = 0
 
     async def capped() -> Message:

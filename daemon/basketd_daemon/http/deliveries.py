@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import TypedDict
 
+from starlette.datastructures import Headers
 from starlette.requests import Request
 
 from basketd import limits
@@ -13,10 +14,11 @@ from basketd.errors import BadSetting
 from basketd.settings.fields import Group, setting, switch
 from basketd_daemon.directory.names import as_text
 from basketd_daemon.engine import Engine, Receipt
-from basketd_daemon.http.endpoint import Call, endpoint
+from basketd_daemon.http.endpoint import Call, LocalOnly, endpoint
 from basketd_daemon.spool import Spool, check_size
 
 UNNAMED = "request body"
+OPTIONS_OVER_TCP = ("name", "wait", "file")  # they only add. Any other overrides the ledger, and is the operator's
 
 
 def _short(text: str) -> str:
@@ -54,6 +56,7 @@ class Acknowledgement(TypedDict):
     headers={"Idempotency-Key": "Any text. The same key and body count once, so a retry is safe."},
     body="The file, in any format that basketd reads. Without `name`, Content-Type gives the format.",
     errors={
+        403: "Over TCP, only `name`, `wait` and `file` may be set.",
         404: "There is no such delivery to replace.",
         409: "The key was used for another body, or a known receipt has other lines.",
         413: "It is past a stated limit.",
@@ -70,7 +73,9 @@ async def push(call: Call) -> Acknowledgement:
     engine = call.engine
     name = options.name or UNNAMED
     key = headers.get("idempotency-key") or None
-    _check(options, key, headers.get("content-type", ""))
+    if call.over_tcp:
+        _refuse_overrides(options)
+    _check(options, key, headers)
     check_size(name, int(headers.get("content-length", 0)))
     with closing(Spool(call.daemon.spools, name)) as spool:
         await _receive(call.request, spool)
@@ -98,7 +103,20 @@ async def push(call: Call) -> Acknowledgement:
     }
 
 
-def _check(options: Push, key: str | None, content_type: str) -> None:
+def _refuse_overrides(options: Push) -> None:
+    defaults = Push()
+    for name in options.names():
+        if name not in OPTIONS_OVER_TCP and getattr(options, name) != getattr(defaults, name):
+            raise LocalOnly(
+                f"{name} is not served over TCP, and nothing was counted. Push on the daemon's own machine."
+            )
+
+
+def _check(options: Push, key: str | None, headers: Headers) -> None:
+    content_type = headers.get("content-type", "")
+    has_length = "content-length" in headers or "transfer-encoding" in headers
+    if not has_length and (options.name or content_type):  # HTTP takes it for empty, whatever follows
+        raise BadSetting("The body's length is not given. Send Content-Length, or Transfer-Encoding: chunked.")
     if key and len(key) > limits.NAME_CHARACTERS:
         raise BadSetting(f"The Idempotency-Key is longer than {limits.NAME_CHARACTERS} characters. Use a shorter one.")
     if options.file and not options.name:

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 from starlette.requests import Request
 from starlette.responses import Response
 
-from basketd.errors import BadSetting
+from basketd.errors import BadSetting, BasketdError
 from basketd.output.text import dumps
 from basketd.settings.fields import Group
 
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 Options = TypeVar("Options", bound=Group)
 Reply = Response | Mapping[str, object]
+
+
+class LocalOnly(BasketdError):
+    """It was asked over TCP, where every till has the token."""
 
 
 class Error(TypedDict):
@@ -37,6 +41,7 @@ class Call:
     request: Request
     daemon: Daemon
     given: dict[str, Any]
+    over_tcp: bool
 
     @property
     def engine(self) -> Engine:
