@@ -1,9 +1,7 @@
 """The daemon's figures, for Prometheus."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -14,11 +12,9 @@ from basketd.output.status import Problem
 from basketd.queries.support import supports
 from basketd.sales.money import UNIT
 from basketd.settings.service import items_of
+from basketd.stream.snapshot import Snapshot
+from basketd_daemon.daemon import Daemon
 from basketd_daemon.status import SINCE_START, counts_of, problems_of
-
-if TYPE_CHECKING:
-    from basketd.stream.snapshot import Snapshot
-    from basketd_daemon.daemon import Daemon
 
 
 class Metrics(Collector):

@@ -14,7 +14,7 @@ from basketd.output.text import dumps
 from basketd.queries.asking import ask
 from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
 from basketd.simulation import shop_files
-from basketd_cli.changes import _events
+from basketd_cli.commands.changes import _events
 from basketd_daemon.http.openapi import description
 from basketd_daemon.http.routes import ENDPOINTS
 from tests.daemons import BASKETD, eventually, running

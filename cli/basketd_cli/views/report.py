@@ -13,7 +13,7 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
 from basketd_cli.compiling import saying_if_kernels_compile
-from basketd_cli.mine import ending_at_interrupt, mined
+from basketd_cli.local_mining import ending_at_interrupt, mined
 from basketd_cli.options import Config, Given, State, with_settings
 from basketd_cli.terminal import connect
 from basketd_cli.views.look import Look

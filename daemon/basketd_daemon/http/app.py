@@ -1,11 +1,9 @@
 """From a request to its handler, and from any error to a JSON answer."""
 
-from __future__ import annotations
-
 import hmac
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -13,13 +11,11 @@ from starlette.types import Message, Receive, Scope, Send
 
 from basketd.errors import BadInput, BadSetting, BasketdError, Conflict, OverBudget, TooLarge
 from basketd.limits import MIB, QUERY_BODY_BYTES
+from basketd_daemon.daemon import Daemon
 from basketd_daemon.engine.errors import Busy, NoSuchDelivery, Stopped
 from basketd_daemon.http.endpoint import Call, Endpoint, Error, LocalOnly, Reply, json_response
 from basketd_daemon.http.routes import ENDPOINTS
 from basketd_store.errors import StorageFailed
-
-if TYPE_CHECKING:
-    from basketd_daemon.daemon import Daemon
 
 STATUS_OF: dict[type, int] = {
     BadSetting: 400,

@@ -1,12 +1,10 @@
 """How a call of the API is declared: its handler, with all that is needed to check and to describe it."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, get_type_hints
+from typing import Any, TypedDict, TypeVar, get_type_hints
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -15,10 +13,8 @@ from starlette.responses import Response
 from basketd.errors import BadSetting, BasketdError
 from basketd.output.text import dumps
 from basketd.settings.fields import Group
-
-if TYPE_CHECKING:
-    from basketd_daemon.daemon import Daemon
-    from basketd_daemon.engine import Engine
+from basketd_daemon.daemon import Daemon
+from basketd_daemon.engine import Engine
 
 Options = TypeVar("Options", bound=Group)
 Reply = Response | Mapping[str, object]

@@ -1,14 +1,8 @@
 """`basketd mine`: the Python API, from the command line."""
 
-from __future__ import annotations
-
-import signal
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,15 +14,11 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
 from basketd_cli.compiling import saying_if_kernels_compile
+from basketd_cli.local_mining import ending_at_interrupt, mined
 from basketd_cli.options import Config, Format, Given, with_settings
 from basketd_cli.output import show
-from basketd_cli.terminal import progress_bar, say
 from basketd_cli.views.look import Look
 
-if TYPE_CHECKING:
-    from basketd import Miner
-
-BAD_ROWS_SHOWN = 10
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Each is one delivery, in this order. - is standard input.")
 ]
@@ -70,42 +60,6 @@ def mine(
         else:
             miner = mined(files, settings | {"min_support" if set == "chui" else "min_utility": "off"})
         miner.ask(question, lambda answer: show(answer, format))
-
-
-def mined(files: list[Path], settings: Given, after_each: Callable[[Miner, int, int], None] | None = None) -> Miner:
-    """A miner that is up to date with the files. Settings that only a daemon has are ignored."""
-    with progress_bar() as bar:
-        task = bar.add_task("Starting", total=None)
-        from basketd import Miner
-
-        names = [*Mining.names(), *Reading.names(), *Spending.names()]
-        miner, repeats = Miner(**{name: settings.get(name) for name in names}), 0
-        for done, path in enumerate(files):
-            bar.update(task, description=f"Reading file {done + 1} of {len(files)}", completed=done, total=len(files))
-            added = miner.add(sys.stdin.buffer.read(), "stdin") if str(path) == "-" else miner.add(path)
-            repeats += added.repeats
-            for row in added.bad_rows[:BAD_ROWS_SHOWN]:
-                say(f"Left out: {row}")
-            if len(added.bad_rows) > BAD_ROWS_SHOWN:
-                say(f"And {len(added.bad_rows) - BAD_ROWS_SHOWN:,} more bad rows.")
-            if after_each:
-                after_each(miner, done + 1, len(files))
-        if repeats:
-            say(f"Receipts that came again, and were counted once: {repeats:,}.")
-        bar.remove_task(task)
-        bar.add_task("Mining", total=None)
-        miner.update()
-    return miner
-
-
-@contextmanager
-def ending_at_interrupt() -> Iterator[None]:
-    """There is nothing to save, so Ctrl-C need not wait for a reader or the compiler on another thread."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.raise_signal(signal.SIGINT)
 
 
 def _question(chosen: str, given: Given) -> Question:

@@ -1,0 +1,61 @@
+"""Mining files in this process, for `mine` and `report`."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from basketd.settings.mining import Mining
+from basketd.settings.reading import Reading
+from basketd.settings.spending import Spending
+from basketd_cli.options import Given
+from basketd_cli.terminal import progress_bar, say
+
+if TYPE_CHECKING:
+    from basketd import Miner
+
+BAD_ROWS_SHOWN = 10
+
+
+def mined(files: list[Path], settings: Given, after_each: Callable[[Miner, int, int], None] | None = None) -> Miner:
+    """A miner that is up to date with the files. Settings that only a daemon has are ignored.
+
+    `after_each` is told the miner, how many files it has read, and how many there are.
+    """
+    with progress_bar() as bar:
+        task = bar.add_task("Starting", total=None)
+        from basketd import Miner
+
+        names = [*Mining.names(), *Reading.names(), *Spending.names()]
+        miner = Miner(**{name: settings.get(name) for name in names})
+        repeats = 0
+        for done, path in enumerate(files):
+            bar.update(task, description=f"Reading file {done + 1} of {len(files)}", completed=done, total=len(files))
+            added = miner.add(sys.stdin.buffer.read(), "stdin") if str(path) == "-" else miner.add(path)
+            repeats += added.repeats
+            for row in added.bad_rows[:BAD_ROWS_SHOWN]:
+                say(f"Left out: {row}")
+            if len(added.bad_rows) > BAD_ROWS_SHOWN:
+                say(f"And {len(added.bad_rows) - BAD_ROWS_SHOWN:,} more bad rows.")
+            if after_each:
+                after_each(miner, done + 1, len(files))
+        if repeats:
+            say(f"Receipts that came again, and were counted once: {repeats:,}.")
+        bar.remove_task(task)
+        bar.add_task("Mining", total=None)
+        miner.update()
+    return miner
+
+
+@contextmanager
+def ending_at_interrupt() -> Iterator[None]:
+    """There is nothing to save, so Ctrl-C need not wait for a reader or the compiler on another thread."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
