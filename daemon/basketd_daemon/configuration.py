@@ -16,7 +16,8 @@ from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
 from basketd.settings.reading import Reading
 from basketd.settings.service import Bounds, Service
-from basketd_daemon.directory.folder import ages_in_done
+from basketd_daemon.directory.folder import ages_in_done, would_take
+from basketd_daemon.directory.names import KEEP_OUT
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.memory import default_search_memory, memory_limit
 
@@ -40,7 +41,7 @@ class Configuration:
         values = {"window": DAEMON_WINDOW, **settings_in(file), **flags}
         service, reading = Service.parse(values), Reading.parse(values)
         state = service.state or Path(os.environ.get("BASKETD_STATE") or own_state()).absolute()
-        _check_places(state, service.watch, reading.prices)
+        _check_places(file, state, service, reading.prices)
         token = _token(service.token_file) if service.listen and service.token_file else None
         tls = _tls(service.tls_cert, service.tls_key) if service.listen and service.tls_cert else None
         return cls(file, flags, state, service, Mining.parse(values), reading, Bounds.parse(values), token, tls)
@@ -88,15 +89,24 @@ def _shown(value: str | list[str] | None) -> str:
     return (" ".join(value) if isinstance(value, list) else value) or "unset"
 
 
-def _check_places(state: Path, watch: Path | None, prices: Path | None) -> None:
+def _check_places(file: Path | None, state: Path, service: Service, prices: Path | None) -> None:
     if prices and not os.access(prices, os.R_OK):
         raise BadSetting(f"--prices {prices} cannot be read. Check the path and its permissions.")
-    if watch is None:
+    if (watch := service.watch) is None:
         return
     if os.path.realpath(watch) == os.path.realpath(state):
         raise BadSetting(f"--watch and --state are both {state}. Give each a directory of its own.")
-    if prices and os.path.realpath(prices.parent) == os.path.realpath(watch):
-        raise BadSetting(f"--prices {prices} is in the watched directory, where it would count as sales. Move it.")
+    own_files = {
+        "--config": file,
+        "--prices": prices,
+        "--token-file": service.token_file,
+        "--tls-cert": service.tls_cert,
+        "--tls-key": service.tls_key,
+    }
+    for flag, path in own_files.items():
+        if path and would_take(watch, path):
+            advice = f"Move it, or keep it in a subfolder that holds a file called {KEEP_OUT}."
+            raise BadSetting(f"{flag} {path} is in the watched directory, where it would count as sales. {advice}")
 
 
 def _token(path: Path) -> bytes:

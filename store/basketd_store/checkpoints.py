@@ -30,6 +30,8 @@ Link = tuple[int, int, int]  # a blob's first row, its number of rows, and its b
 
 @dataclass(frozen=True)
 class Manifest:
+    """What one checkpoint is of, and which blobs hold its parts."""
+
     number: int
     seq: int
     generation: int
@@ -67,7 +69,8 @@ class Segments(Mapping[str, Record]):
     """A checkpoint's history, read as it is asked for, so that it is never all in memory."""
 
     def __init__(self, connection: sa.Connection, manifest: Manifest) -> None:
-        self._connection, self._manifest = connection, manifest
+        self._connection = connection
+        self._manifest = manifest
 
     def __len__(self) -> int:
         return len(self._manifest.segments)
@@ -127,7 +130,9 @@ class Draft:
     """
 
     def __init__(self, database: Database, manifest: Manifest, previous: Manifest | None) -> None:
-        self.database, self.manifest, self.previous = database, manifest, previous
+        self.database = database
+        self.manifest = manifest
+        self.previous = previous
         self.written = 0
 
     def add_segment(self, key: str, record: Record) -> None:

@@ -82,7 +82,8 @@ class Database(Reader):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._lock, self._next_in_line = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
+        self._next_in_line = threading.Lock()
         with explained(path):
             self._writer = _engine(path, "rwc", sa.NullPool).connect()
             self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
@@ -141,5 +142,9 @@ class Database(Reader):
                 self._driver.executescript(f"PRAGMA incremental_vacuum({_SHRINK_STEP})")
 
     def close(self) -> None:
+        """Empty WAL files are left behind. Without them, a user who may not write here could not read the database."""
         with self._turn():
             self._writer.close()
+        with suppress(OSError):
+            for suffix in ("-wal", "-shm"):
+                Path(f"{self.path}{suffix}").touch(self.path.stat().st_mode & 0o777)

@@ -14,6 +14,7 @@ _SMALL = facts.select().where(facts.c.name != "standings")
 
 @dataclass(frozen=True)
 class Facts:
+    stream: str | None = None  # tells this stream's backups from another's
     mining: dict[str, Any] | None = None  # the settings in force, as `Mining.written` gives them
     reading: dict[str, Any] = field(default_factory=dict)  # as last given, for a replay after a restore
     keep_baskets: int | None = None  # as last given, since a lower one discards data

@@ -6,12 +6,14 @@ from typing import BinaryIO
 
 from basketd_store.errors import Locked, StorageFailed
 
+LOCK_NAME = "basketd.lock"
+
 
 def lock_state(state: Path) -> BinaryIO:
     """Make the state directory if need be, and hold it until the result is closed or the process ends."""
     try:
         state.mkdir(mode=0o750, parents=True, exist_ok=True)
-        file = (state / "basketd.lock").open("ab")
+        file = (state / LOCK_NAME).open("ab")
     except OSError as error:
         raise StorageFailed(f"{state} cannot hold the state: {error.strerror}. Choose another --state.") from None
     try:

@@ -3,15 +3,22 @@
 import json
 import os
 import resource
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from basketd.api.client import Refused
 from basketd.errors import BasketdError
+from basketd.sales.money import UNIT
 from basketd_store import backups, durable
 from basketd_store.errors import Damaged
 from tests.daemons import basketd, eventually, running
-from tests.engines import engine_for, push, sql, started
+from tests.engines import answers, engine_for, push, sql, started
+from tests.store import format_1
 
 SETTINGS = "--min-support", 1, "--min-utility", 1
 
@@ -89,6 +96,72 @@ def test_a_backup_replaces_only_a_backup_and_only_with_a_sound_one(tmp_path):
     with pytest.raises(Damaged, match="nothing was restored"):
         backups.restore(state / "basketd.db", tmp_path / "other")
     assert (backup.read_bytes(), letter.read_text()) == (good, "Dear sir")
+
+
+def test_a_backup_of_another_or_an_empty_stream_does_not_replace_a_good_one(tmp_path):
+    backup, empty = tmp_path / "shop.db", tmp_path / "empty.db"
+    with started(tmp_path / "shop") as shop, started(tmp_path / "other") as other:
+        backups.back_up(tmp_path / "shop", empty)
+        push(shop, b"a\n")
+        backups.back_up(tmp_path / "shop", backup)
+        good = backup.read_bytes()
+        for _ in ("empty", "with the very same delivery"):
+            with pytest.raises(BasketdError, match="another stream"):
+                backups.back_up(tmp_path / "other", backup)
+            push(other, b"a\n")
+    backups.restore(empty, tmp_path / "shop")
+    with pytest.raises(BasketdError, match="this state has none"):
+        backups.back_up(tmp_path / "shop", backup)
+    assert backup.read_bytes() == good
+    assert backups.back_up(tmp_path / "other", empty).seq == 2
+
+
+def test_a_backup_in_format_1_is_verified_restored_and_replaced(tmp_path):
+    backup = shutil.copy(Path(__file__).parents[1] / "store" / "format-1.db", tmp_path / "old.db")
+    before = backup.read_bytes()
+    assert basketd("verify", backup).returncode == 0
+    ending, _ = backups.restore(backup, tmp_path / "state")
+    assert backups.back_up(tmp_path / "state", tmp_path / "unmigrated.db") == ending
+    with started(tmp_path / "state", **format_1.SETTINGS) as engine:
+        assert answers(engine) == format_1.right_answers()
+    assert backup.read_bytes() == before
+    assert backups.back_up(tmp_path / "state", backup) == ending
+
+
+def sale(receipt, item):
+    return f"Receipt,Item,Quantity\n{receipt},{item},1\n".encode()
+
+
+def test_a_replay_prices_each_file_as_it_was_priced_and_fails_if_one_is_rejected(tmp_path):
+    backup, prices = tmp_path / "shop.db", tmp_path / "prices.csv"
+    prices.write_text("Item,Price\ntea,1\n")
+    with running(tmp_path, *SETTINGS, "--prices", prices) as daemon:
+        done = daemon.inbox / "done"
+
+        def replayed():
+            result = daemon.cli("restore", backup, "--replay", done)
+            rows = sql(daemon.state, "SELECT name, utility FROM deliveries WHERE state = 'counted'")
+            return result.returncode, {name.decode(): utility // UNIT for name, utility in rows}
+
+        backups.back_up(daemon.state, backup)
+        (daemon.inbox / "till").mkdir()
+        for receipt, (name, next_price) in enumerate({"a.csv": 20, "till/a.csv": 300}.items()):
+            daemon.drop(name, sale(receipt, "tea"))
+            eventually((done / name).exists)
+            prices.write_text(f"Item,Price\ntea,{next_price}\n")
+            time.sleep(0.02)  # a tick of the clock that stamps files
+        daemon.kill()
+    assert replayed() == (0, {"a.csv": 1, "till/a.csv": 20})
+    assert str(prices) in sql(daemon.state, "SELECT value FROM facts WHERE name = 'reading'")[0][0]
+
+    for copy in done.glob("~price-list-*"):
+        copy.unlink()
+    (done / "b.csv").write_bytes(sale(9, "unpriced"))
+    assert replayed() == (1, {"a.csv": 1, "till/a.csv": 1})
+
+    with closing(sqlite3.connect(backup)) as connection:
+        connection.execute("DROP TABLE price_list")  # as an earlier release made it
+    assert replayed() == (1, {})
 
 
 def test_an_interrupted_restore_never_starts_as_an_empty_stream(tmp_path):

@@ -53,6 +53,7 @@ def test_budgets_reach_the_engine(tmp_path):
         ('listen = 8443\ntoken-file = "basketd.toml"', "must hold one word"),
         ('watch = "state"', "a directory of its own"),
         ('watch = "."\nprices = "basketd.toml"', "would count as sales"),
+        ('watch = "."', "basketd.toml is in the watched directory, where it would count as sales"),
         ('gauge = ["a,,b"]', "list the items"),
     ],
 )

@@ -15,7 +15,7 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.service import Service
 from basketd_daemon import spool
-from basketd_daemon.directory import watcher, writers
+from basketd_daemon.directory import fetching, watcher, writers
 from basketd_daemon.directory.folder import Folder
 from basketd_daemon.directory.names import is_ignored, original_name, stamped
 from basketd_daemon.engine import Engine
@@ -47,6 +47,7 @@ class Shop:
         self.engine.stop()
 
     def drop(self, name, content):
+        (self.inbox / name).parent.mkdir(parents=True, exist_ok=True)
         (self.inbox / ".staged").write_bytes(content)
         (self.inbox / ".staged").rename(self.inbox / name)
 
@@ -154,7 +155,7 @@ while thread.is_alive():
 
 
 def test_where_no_lease_tells_a_file_must_settle_and_later_lines_still_count(shop, monkeypatch):
-    monkeypatch.setattr(watcher, "is_shared", lambda directory: True)
+    monkeypatch.setattr(fetching, "is_shared", lambda file: True)
     with (shop.inbox / "day.txt").open("wb", buffering=0) as file:
         file.write(b"a b\n")
         os.utime(file.fileno(), (time.time() - 3600,) * 2)  # the sender's clock is no evidence
@@ -231,14 +232,67 @@ def test_links_pipes_and_unfinished_files_are_left_alone(shop, tmp_path, caplog)
     (shop.inbox / "link.txt").symlink_to(tmp_path / "elsewhere.txt")
     os.mkfifo(shop.inbox / "pipe.txt")
     (shop.inbox / "day.txt.part").write_text("a b\n")
-    (shop.inbox / "folder").mkdir()
-    (shop.inbox / "folder" / "day.txt").write_text("a b\n")
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside" / "day.txt").write_text("a b\n")
+    (shop.inbox / "folder").symlink_to(tmp_path / "outside")
     shop.watch()
     shop.pass_a_file()
     shop.pass_a_file()
     assert shop.baskets == 2
     assert sorted(os.listdir(shop.inbox)) == ["day.txt.part", "done", "folder", "link.txt", "pipe.txt"]  # noqa: PTH208
-    assert caplog.text.count("link.txt is a link") == 1
+    assert caplog.text.count("link.txt is a link") == caplog.text.count("folder is a link") == 1
+
+
+def files_below(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+
+
+def test_subfolders_are_read_and_kept_apart(shop, tmp_path, monkeypatch):
+    submit, subfolders = shop.engine.submit, []
+    monkeypatch.setattr(shop.engine, "submit", lambda *a, **k: subfolders.append(k["subfolder"]) or submit(*a, **k))
+    names = ["day.txt", "north/till1/day.txt", "north/till2/day.txt", "south/done/day.txt"]
+    for name in names:
+        shop.drop(name, b"a:1:1\n")
+    shop.drop("south/wrong.txt", b"a b:1:1\n")
+    shop.watch()
+    eventually(lambda: files_below(shop.rejected) == ["south/wrong.txt", "south/wrong.txt.reason.txt"])
+    assert (files_below(shop.done), shop.baskets) == (names, 4)
+    assert [entry.name.decode() for entry in reversed(shop.engine.ledger(9))] == [*names, "south/wrong.txt"]
+    assert subfolders == ["", "north/till1", "north/till2", "south/done", "south"]
+
+    append(shop.done / "north/till2/day.txt", b"b:1:1\n")
+    (tmp_path / "march" / "1").mkdir(parents=True)
+    (tmp_path / "march" / "1" / "day.txt").write_bytes(b"c:1:1\n")
+    (tmp_path / "march").rename(shop.inbox / "day.txt")  # a whole folder, with the name of a file in done/
+    shop.drop("north/till1/day.txt", b"a:1:1\n")
+    eventually(lambda: len(files_below(shop.done)) == 6 and shop.baskets == 6)
+    assert {original_name(path) for path in files_below(shop.done)} == {*names, "day.txt/1/day.txt"}
+    assert (shop.engine.health().duplicates, shop.watcher.problem) == (1, None)
+
+    shop.watch(keep_done=0.05)
+    eventually(lambda: not list(shop.done.iterdir()))
+
+
+def test_an_event_in_a_subfolder_wakes_the_scanner(shop, monkeypatch):
+    monkeypatch.setattr(watcher, "SCAN_SECONDS", 600)
+    monkeypatch.setattr(watcher, "EVENTS_HELD_SECONDS", 0)
+    shop.watch()
+    shop.pass_a_file()
+    for name in ("a.txt", "b.txt"):
+        (shop.inbox / "till").mkdir(exist_ok=True)
+        (shop.inbox / "till" / name).write_bytes(b"a b\n")
+        eventually((shop.done / "till" / name).exists)
+
+
+def test_folders_are_kept_out_by_a_name_or_a_marker_and_one_too_deep_is_a_problem(shop):
+    for name in (".old/a.txt", "copy.part/a.txt", "lost+found/a.txt", "notes/.basketd-ignore", "notes/deep/a.txt"):
+        shop.drop(name, b"a b\n")
+    for name in ("state/basketd.lock", "state/basketd.db", "d/" * 17 + "a.txt"):
+        shop.drop(name, b"a b\n")
+    shop.watch()
+    shop.pass_a_file()
+    assert shop.baskets == 1
+    assert "more than 16 folders deep" in eventually(lambda: shop.watcher.problem)
 
 
 def test_a_file_that_cannot_be_moved_counts_once_and_moves_later(shop, tmp_path):

@@ -39,7 +39,7 @@ def _ending(cut_off: CutOff) -> str:
 
 
 def backup(
-    file: Annotated[Path, typer.Argument(help="Where to write it. An earlier backup of that name is replaced.")],
+    file: Annotated[Path, typer.Argument(help="Where to write it. An earlier backup of the same stream is replaced.")],
     state: State = None,
 ) -> None:
     """Copy the whole state into one checked file. The daemon may be running, and is not held up.
@@ -79,23 +79,29 @@ def restore(
         print(inert(f"Restored {file}. {_ending(cut_off)} Nothing later is counted."))
         if kept:
             print(inert(f"The state that it replaces is kept in {kept}."))
-        if replay:
-            _replay(directory, replay)
-        else:
+        rejected = _replay(directory, replay) if replay else 0
+        if not replay:
             print("To count the later files of a watched directory again, repeat this with --replay INBOX/done.")
         print("Later pushes must be sent again. Those that the backup has will be known as duplicates.")
         print("Later retractions and replacements are undone, so make them again. `basketd batches` shows what counts.")
     finally:
         _hand_over(directory)
+    if rejected:
+        raise BasketdError(
+            f"The backup is restored, but the sales of {counted(rejected, 'rejected file')} are missing. Mend the "
+            f"causes above, then drop those files from {replay} into the watched directory again."
+        )
 
 
-def _replay(state: Path, done: Path) -> None:
+def _replay(state: Path, done: Path) -> int:
+    """Returns how many files were rejected."""
     from basketd_daemon.replay import replay
 
     say(f"Replaying {done}.")
-    new = known = 0
+    new = known = rejected = 0
     for name, outcome in replay(state, done):
         if isinstance(outcome, BasketdError):
+            rejected += 1
             say(str(outcome))
         elif outcome.duplicate:
             known += 1
@@ -103,13 +109,14 @@ def _replay(state: Path, done: Path) -> None:
             new += 1
             print(inert(f"{name}: {counted(outcome.baskets, 'basket')}"))
     print(f"Replayed {counted(new, 'file')}; the backup already had {known:,}.")
+    return rejected
 
 
 def _hand_over(state: Path) -> None:
     """What root has restored must belong to the daemon's user."""
     if os.geteuid() == 0:
         owner = state.stat()
-        for pattern in ("basketd.*", "replaced-*", "bad-rows", "bad-rows/*.txt"):
+        for pattern in ("basketd.*", "under-way.json", "replaced-*", "bad-rows", "bad-rows/*.txt"):
             for path in state.glob(pattern):
                 if not path.parent.is_symlink() or path.parent == state:
                     os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
@@ -150,11 +157,11 @@ def _verify_state(state: str | None) -> dict[str, Any]:
 def _verify_file(path: Path) -> dict[str, Any]:
     from basketd.numeric.budget import Budget
     from basketd_daemon.engine.storage.verification import verify
-    from basketd_store.backups import open_existing
+    from basketd_store.backups import in_current_format, open_existing
     from basketd_store.integrity import problems_in
 
-    reader = open_existing(path)
-    return verify(reader, problems_in(reader), Budget())
+    with in_current_format(open_existing(path)) as reader:
+        return verify(reader, problems_in(reader), Budget())
 
 
 def _verdict(report: dict[str, Any]) -> str:

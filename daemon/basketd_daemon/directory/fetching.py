@@ -13,7 +13,7 @@ from basketd.errors import BadInput
 from basketd.limits import MIB
 from basketd_daemon.directory.folder import Folder, Stamp
 from basketd_daemon.directory.names import as_text
-from basketd_daemon.directory.writers import has_writer
+from basketd_daemon.directory.writers import has_writer, is_shared
 from basketd_daemon.spool import Spool, Spools, check_size
 
 log = logging.getLogger(__name__)
@@ -31,9 +31,13 @@ class Copy:
 
 
 class Fetcher:
+    """Tells whether a file is finished, by a lease or else by waiting, and copies it."""
+
     def __init__(self, spools: Spools, settle: float, stopping: Event) -> None:
-        self.on_shared_filesystem = False
-        self._spools, self._settle, self._stopping = spools, settle, stopping
+        self._spools = spools
+        self._settle = settle
+        self._stopping = stopping
+        self._is_shared: dict[int, bool] = {}  # by device, since a subfolder may be a mount of its own
         self._unchanged_since: dict[Stamp, float] = {}
         self._has_warned = False
 
@@ -54,6 +58,7 @@ class Fetcher:
             return None
 
     def forget_all_but(self, stamps: Container[Stamp]) -> None:
+        self._is_shared.clear()  # a device's number may be used again
         self._unchanged_since = {stamp: since for stamp, since in self._unchanged_since.items() if stamp in stamps}
 
     def _is_finished(self, file: int, name: str, stamp: Stamp) -> bool:
@@ -72,7 +77,10 @@ class Fetcher:
         return not writer
 
     def _has_writer(self, file: int) -> bool | None:
-        return None if self.on_shared_filesystem else has_writer(file)
+        device = os.fstat(file).st_dev
+        if device not in self._is_shared:
+            self._is_shared[device] = is_shared(file)
+        return None if self._is_shared[device] else has_writer(file)
 
     def _has_settled(self, stamp: Stamp) -> bool:
         """By our own clock: the file's time is its sender's."""
@@ -80,7 +88,8 @@ class Fetcher:
         return now - self._unchanged_since.setdefault(stamp, now) >= self._settle
 
     def _copy(self, file: int, name: str, stamp: Stamp) -> Copy | None:
-        spool, checksum = Spool(self._spools, as_text(name)), 0
+        spool = Spool(self._spools, as_text(name))
+        checksum = 0
         with ExitStack() as unless_whole:
             unless_whole.callback(spool.close)
             while not self._stopping.is_set() and (chunk := os.read(file, min(4 * MIB, stamp.size - spool.size))):
@@ -97,5 +106,6 @@ def checksum_of_start(folder: Folder, name: str, size: int) -> int:
     checksum = 0
     with folder.reading(name) as file:
         while chunk := os.read(file, min(4 * MIB, size)):
-            checksum, size = zlib.crc32(chunk, checksum), size - len(chunk)
+            checksum = zlib.crc32(chunk, checksum)
+            size -= len(chunk)
     return checksum

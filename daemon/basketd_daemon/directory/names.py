@@ -5,6 +5,8 @@ import re
 from datetime import UTC, datetime
 
 REASON_SUFFIX = ".reason.txt"
+KEEP_OUT = ".basketd-ignore"  # a file of this name keeps its folder from being read
+PRICE_LIST = "~price-list-"  # begins the name of a copy of --prices in done/. No file of sales can have that name
 LONGEST_NAME = 255  # bytes
 
 _UNFINISHED = re.compile(
@@ -19,11 +21,22 @@ _UNFINISHED = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
+_NO_SALES = re.compile(
+    r"""
+      [.~].* | .*\.(tmp|temp|part|partial|download)  # hidden, or still being copied
+    | lost\+found | \$recycle\.bin | \#recycle | \#snapshot | @eadir | __macosx | system\ volume\ information
+    """,
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
 _STAMP = re.compile(r"~\d{8}T\d{6}-\d{6}Z(?=\.|\Z)")
 
 
 def is_ignored(name: str) -> bool:
     return _UNFINISHED.fullmatch(name) is not None
+
+
+def is_ignored_folder(name: str) -> bool:
+    return _NO_SALES.fullmatch(name) is not None
 
 
 def stamped(name: str, room: int = LONGEST_NAME) -> str:
@@ -34,9 +47,10 @@ def stamped(name: str, room: int = LONGEST_NAME) -> str:
     return os.fsdecode(stem[: room - len(stamp) - len(ending)] + stamp + ending)
 
 
-def original_name(name: str) -> str:
-    """The name under which a file in done/ was counted."""
-    return as_text(_STAMP.sub("", name, count=1))
+def original_name(path: str) -> str:
+    """The name under which a file in done/ was counted, from its path there."""
+    folder, slash, name = path.rpartition("/")
+    return as_text(folder + slash + _STAMP.sub("", name, count=1))
 
 
 def as_text(name: str) -> str:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from threading import Event
 from typing import NamedTuple
 
@@ -14,19 +14,21 @@ from basketd.settings.service import Service
 from basketd_daemon.directory.fetching import Copy, Fetcher, checksum_of_start
 from basketd_daemon.directory.folder import DONE, REJECTED, Folder, Stamp
 from basketd_daemon.directory.journal import Journal, Taken
-from basketd_daemon.directory.names import as_text
-from basketd_daemon.engine import Engine, Receipt
+from basketd_daemon.directory.names import KEEP_OUT, PRICE_LIST, as_text
+from basketd_daemon.engine import FROM_DIRECTORY, Engine, Receipt
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.spool import Spools
 
-ORIGIN = "directory"
-GROUP_FILES, GROUP_BYTES = 64, 16 * MIB  # handed in together, so that they share an fsync
+GROUP_FILES = 64  # handed in together, so that they share an fsync
+GROUP_BYTES = 16 * MIB
 FOLLOWED_AT_ONCE = 1000
 
 log = logging.getLogger(__name__)
 
 
 class Pending(NamedTuple):
+    """A file that the engine has been handed."""
+
     name: str
     stamp: Stamp
     checksum: int
@@ -34,20 +36,27 @@ class Pending(NamedTuple):
 
 
 class Scanner:
+    """Takes the files of the watched directory and its subfolders. A file's name is its path from that directory."""
+
     def __init__(self, engine: Engine, service: Service, spools: Spools, journal: Journal, stopping: Event) -> None:
-        self.fetcher = Fetcher(spools, service.settle, stopping)
+        self._fetcher = Fetcher(spools, service.settle, stopping)
         self.waiting = 0  # files that the last scan saw and has not yet taken
         self.trouble: str | None = None  # what kept the last scan from taking or moving a file
         self.last_move = 0.0
-        self._engine, self._service, self._journal, self._stopping = engine, service, journal, stopping
+        self._engine = engine
+        self._service = service
+        self._journal = journal
+        self._stopping = stopping
         self._unfinished: set[Stamp] = set()
+        self._copied_prices: tuple[int, int] | None = None  # the inode and change time of the list last put in done/
         self._growing: dict[str, Stamp] = {}  # in done/
         self._passed_over: set[str] = set()
         self._troubles: list[str] = []
 
     def scan(self, inbox: Folder) -> bool:
         """False if the engine turned a file away for now."""
-        self._unfinished, self._troubles = set(), []
+        self._unfinished = set()
+        self._troubles = []
         try:
             self._take_all(inbox, self._new_files(inbox))
         except (Busy, Stopped):
@@ -57,14 +66,14 @@ class Scanner:
             return False
         finally:
             self.trouble = self._troubles[0] if self._troubles else None
-        self.fetcher.forget_all_but(self._unfinished | set(self._growing.values()))
+        self._fetcher.forget_all_but(self._unfinished | set(self._growing.values()))
         return True
 
     def follow_up(self, inbox: Folder) -> None:
         """A writer may still reach a file after its move to done/. Count what it adds."""
         if not self._journal.done:
             return
-        with inbox.child(DONE) as done:
+        with inbox.archive(DONE) as done:
             for name, taken in self._journal.next_to_follow(FOLLOWED_AT_ONCE):
                 self._growing.pop(name, None)
                 stamp = done.stamp(name)
@@ -74,8 +83,8 @@ class Scanner:
                     self._count_the_rest(inbox, done, name, stamp, taken)
 
     def _new_files(self, inbox: Folder) -> list[tuple[str, Stamp]]:
-        stamps = {name: inbox.stamp(name) for name in inbox.arrivals()}
-        self._mention({name for name, stamp in stamps.items() if stamp is None and inbox.holds(name)})
+        stamps = inbox.arrivals(self._cannot_list)
+        self._mention({name for name, stamp in stamps.items() if stamp is None})
         journal = self._journal
         journal.left = {name: taken for name, taken in journal.left.items() if stamps.get(name) == taken.stamp}
         new = [(name, stamp) for name, stamp in stamps.items() if stamp and name not in journal.left]
@@ -84,9 +93,13 @@ class Scanner:
                 self._put_away(inbox, taken)
         return new
 
+    def _cannot_list(self, path: str, cause: str) -> None:
+        advice = f"Let the daemon read it, or keep it out with a name that begins with a dot, or a {KEEP_OUT} in it."
+        self._troubles.append(f"{as_text(path)} in {self._service.watch} cannot be read: {cause}. {advice}")
+
     def _mention(self, passed_over: set[str]) -> None:
         for name in sorted(passed_over - self._passed_over):
-            log.warning("%s is a link, a pipe or a device, and is left alone. Drop in the file itself.", name)
+            log.warning("%s is a link, a pipe or a device, and is left alone. Drop in the file or folder itself.", name)
         self._passed_over = passed_over
 
     def _take_all(self, inbox: Folder, files: list[tuple[str, Stamp]]) -> None:
@@ -103,19 +116,25 @@ class Scanner:
 
     def _fetch(self, inbox: Folder, name: str, stamp: Stamp, copies: ExitStack) -> Copy | None:
         try:
-            if copy := self.fetcher.fetch(inbox, name, stamp):
+            if copy := self._fetcher.fetch(inbox, name, stamp):
                 return copies.enter_context(closing(copy))
             self._unfinished.add(stamp)
         except BadInput as error:
-            self._engine.reject(as_text(name), str(error), ORIGIN)
+            self._engine.reject(as_text(name), str(error), FROM_DIRECTORY)
             self._dealt_with(inbox, Taken(name, stamp, 0, 0, time.time(), str(error)))
         except OSError as error:
             self._troubles.append(f"{as_text(name)} cannot be read: {error.strerror}. It will be tried again.")
         return None
 
     def _submit(self, name: str, stamp: Stamp, copy: Copy) -> Pending:
-        modified = stamp.modified_ns / 1e9
-        receipt = self._engine.submit(copy.spool.source, as_text(name), origin=ORIGIN, as_file=True, modified=modified)
+        receipt = self._engine.submit(
+            copy.spool.source,
+            as_text(name),
+            origin=FROM_DIRECTORY,
+            as_file=True,
+            modified=stamp.modified_ns / 1e9,
+            subfolder=as_text(name).rpartition("/")[0],
+        )
         return Pending(name, stamp, copy.checksum, receipt)
 
     def _dealt_with(self, inbox: Folder, taken: Taken) -> None:
@@ -128,11 +147,11 @@ class Scanner:
         place = DONE if taken.reason is None else REJECTED
         try:
             if inbox.stamp(taken.name) == taken.stamp:
-                with inbox.child(place) as folder:
+                with inbox.archive(place) as folder:
                     if taken.reason is None:
                         self._move_to_done(inbox, folder, taken)
                     else:
-                        folder.move_in_with_reason(inbox, taken.name, taken.name, taken.reason)
+                        folder.move_in(inbox, taken.name, taken.name, taken.reason)
                 self.last_move = time.monotonic()
         except OSError as error:
             advice = "It will not count twice. Let the daemon write there, or use --leave-files."
@@ -142,20 +161,30 @@ class Scanner:
         return True
 
     def _move_to_done(self, inbox: Folder, done: Folder, taken: Taken) -> None:
-        name = done.unused_name(taken.name)
-        done.move_in(inbox, taken.name, name)
+        self._copy_price_list(done)
+        name = done.move_in(inbox, taken.name, taken.name)
         moved = done.stamp(name)
         if moved and moved.inode != taken.stamp.inode:  # replaced at the last instant: all of it is yet to count
             taken = taken._replace(stamp=Stamp(moved.inode, 0, 0), checksum=0)
         self._journal.note_done(name, taken._replace(time=time.time()))
+
+    def _copy_price_list(self, done: Folder) -> None:
+        """Each new list goes into done/ ahead of the files that it priced, so that a replay prices them alike."""
+        if (prices := self._engine.settings.reading.prices) is None:
+            return
+        with suppress(FileNotFoundError):
+            status = prices.stat()
+            if self._copied_prices != (status.st_ino, status.st_ctime_ns):
+                done.add(PRICE_LIST + prices.name, prices.read_bytes())
+                self._copied_prices = (status.st_ino, status.st_ctime_ns)
 
     def _count_the_rest(self, inbox: Folder, done: Folder, name: str, stamp: Stamp, taken: Taken) -> None:
         has_grown = stamp.size > taken.stamp.size and checksum_of_start(done, name, taken.stamp.size) == taken.checksum
         if not (has_grown and self._journal.is_latest(taken)):  # the engine would take all of it for a new file
             advice = "The change was not counted. To count this version instead, use `basketd push --replace`."
             outcome = taken._replace(reason=f"{as_text(taken.name)} changed after it was counted. {advice}")
-            self._engine.reject(as_text(taken.name), str(outcome.reason), ORIGIN)
-        elif copy := self.fetcher.fetch(done, name, stamp):
+            self._engine.reject(as_text(taken.name), str(outcome.reason), FROM_DIRECTORY)
+        elif copy := self._fetcher.fetch(done, name, stamp):
             with closing(copy):
                 outcome = _outcome(self._submit(taken.name, stamp, copy))
         else:
@@ -165,9 +194,9 @@ class Scanner:
             self._journal.note_done(name, outcome)
             return
         del self._journal.done[name]
-        with inbox.child(REJECTED) as rejected:
+        with inbox.archive(REJECTED) as rejected:
             reason = f"{outcome.reason}\nIts first {taken.stamp.size} bytes were counted earlier, as they were then."
-            rejected.move_in_with_reason(done, name, taken.name, reason)
+            rejected.move_in(done, name, taken.name, reason)
 
 
 def _groups(files: list[tuple[str, Stamp]]) -> Iterator[list[tuple[str, Stamp]]]:
@@ -176,7 +205,8 @@ def _groups(files: list[tuple[str, Stamp]]) -> Iterator[list[tuple[str, Stamp]]]
     for name, stamp in files:
         if group and (len(group) == GROUP_FILES or size + stamp.size > GROUP_BYTES):
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
         group.append((name, stamp))
         size += stamp.size
     yield group

@@ -15,7 +15,6 @@ from basketd.settings.service import Service
 from basketd_daemon.directory.folder import DONE, Folder
 from basketd_daemon.directory.journal import Journal
 from basketd_daemon.directory.scanner import Scanner
-from basketd_daemon.directory.writers import is_shared
 from basketd_daemon.engine import Engine
 from basketd_daemon.spool import Spools
 
@@ -26,6 +25,8 @@ WAKING: list[type[events.FileSystemEvent]] = [
     events.FileCreatedEvent,
     events.FileMovedEvent,
     events.FileClosedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
     events.DirDeletedEvent,
 ]
 
@@ -33,15 +34,21 @@ log = logging.getLogger(__name__)
 
 
 class Watcher(events.FileSystemEventHandler):
+    """Runs a `Scanner` on each event and once a second, prunes done/, and says in `problem` what is in its way."""
+
     def __init__(self, path: Path, state: Path, service: Service, engine: Engine, spools: Spools) -> None:
-        self.path, self._service = path, service
+        self.path = path
+        self._service = service
         self.problem: str | None = None
-        self._wake, self._stopping = threading.Event(), threading.Event()
+        self._wake = threading.Event()
+        self._stopping = threading.Event()
         journal = Journal(state / JOURNAL_NAME, engine.health().accepted_seq)
         self._scanner = Scanner(engine, service, spools, journal, self._stopping)
         self._observer = Observer()
         self._watched: tuple[int, int] | None = None  # the directory's device and inode
-        self._next_follow_up = self._next_pruning = 0.0
+        self._root = ""  # its real path
+        self._next_follow_up = 0.0
+        self._next_pruning = 0.0
         self._thread = threading.Thread(target=self._run, name="directory", daemon=True)
 
     @property
@@ -60,14 +67,16 @@ class Watcher(events.FileSystemEventHandler):
         self._thread.join(seconds)
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
-        if event.is_directory:  # a new directory may get the deleted one's inode
+        if isinstance(event, events.DirDeletedEvent) and event.src_path == self._root:
+            # a new directory may get the deleted one's inode
             self._watched = None
         self._wake.set()
 
     def _run(self) -> None:
         while not self._stopping.is_set():
             self._wake.clear()
-            began, last_move = time.thread_time(), self._scanner.last_move
+            began = time.thread_time()
+            last_move = self._scanner.last_move
             if not self._look():
                 self._stopping.wait(SCAN_SECONDS)
                 continue
@@ -102,22 +111,23 @@ class Watcher(events.FileSystemEventHandler):
         if self._watched == (status.st_dev, status.st_ino):
             return
         self._watched = status.st_dev, status.st_ino
-        self._scanner.fetcher.on_shared_filesystem = is_shared(inbox.descriptor)
         self._observer.unschedule_all()
+        self._root = str(self.path.resolve())
         try:
-            self._observer.schedule(self, str(self.path.resolve()), event_filter=WAKING)
+            self._observer.schedule(self, self._root, recursive=True, event_filter=WAKING)
         except OSError as error:
             log.warning("%s raises no events (%s), so it is scanned once a second.", self.path, error)
 
     def _tidy(self, inbox: Folder) -> None:
-        now, keep = time.monotonic(), self._service.keep_done
+        now = time.monotonic()
+        keep = self._service.keep_done
         if now >= self._next_follow_up:
             self._next_follow_up = now + SCAN_SECONDS
             with suppress(BasketdError):  # the engine's own trouble, which it reports
                 self._scanner.follow_up(inbox)
         if keep and now >= self._next_pruning and inbox.holds(DONE):
             self._next_pruning = now + min(keep / 10, 3600)
-            with inbox.child(DONE) as done:
+            with inbox.archive(DONE) as done:
                 if deleted := done.delete_older_than(keep):
                     log.info("Deleted from %s/: %d older than %s.", DONE, deleted, keep)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 SHARED_FILESYSTEMS = ("nfs", "cifs", "smb", "9p", "fuse", "virtiofs", "vboxsf", "ceph", "gfs", "ocfs", "lustre", "afs")
 
 
-def is_shared(directory: int, mounts: Path = Path("/proc/self/mountinfo")) -> bool:
-    device = os.fstat(directory).st_dev
+def is_shared(file: int, mounts: Path = Path("/proc/self/mountinfo")) -> bool:
+    device = os.fstat(file).st_dev
     number = f"{os.major(device)}:{os.minor(device)}"
     lines = mounts.read_text(errors="replace").split("\n")
     kinds = (line.partition(" - ")[2] for line in lines if line.split(" ")[2:3] == [number])

@@ -239,6 +239,10 @@ class Engine:
         return self._context.publisher.subscribers.add(callback)
 
     @property
+    def settings(self) -> Settings:
+        return self._context.settings
+
+    @property
     def options(self) -> EngineOptions:
         return self._context.settings.options
 
