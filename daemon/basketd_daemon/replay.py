@@ -11,14 +11,14 @@ from basketd.settings.mining import DAY, Mining
 from basketd.settings.reading import Reading
 from basketd_daemon.directory.folder import Folder
 from basketd_daemon.directory.names import PRICE_LIST, is_ignored, original_name
-from basketd_daemon.engine import Engine, Receipt
+from basketd_daemon.engine import Accepted, Engine
 from basketd_daemon.engine.options import KEEP_ALL
 from basketd_store import backups, facts
 from basketd_store.database import FILE_NAME, explained
 from basketd_store.formats import open_current
 
 
-def replay(state: Path, done: Path) -> Iterator[tuple[str, Receipt | BadInput]]:
+def replay(state: Path, done: Path) -> Iterator[tuple[str, Accepted | BadInput]]:
     """In the order in which they were moved there, under the settings that the backup was made with.
 
     Each is priced by the last list that went into done/ before it, or else by the backup's. Files that the backup has
@@ -72,7 +72,7 @@ def _in_order(done: Path) -> list[tuple[float, str]]:
     return sorted(files, key=lambda file: (file[0], not file[1].startswith(PRICE_LIST), file[1]))
 
 
-def _deliver(engine: Engine, done: Path, path: str, moved: float, refusal: str | None) -> Receipt | BadInput:
+def _deliver(engine: Engine, done: Path, path: str, moved: float, refusal: str | None) -> Accepted | BadInput:
     name = original_name(path)
     outcome = engine.submit(
         done / path,

@@ -25,6 +25,7 @@ class Facts:
     logged_from: int = 1  # the log holds every counted batch from this seq on
     forgotten_until: int | None = None  # the arrival of the last file that the ledger no longer holds
     forgotten_days: list[int] | None = None  # the first and last day of which receipts were forgotten
+    times_dismissed: int = 0  # the last delivery whose odd times are no longer a problem
     changes_until: list[int] | None = None  # the generation and seq up to which changes are recorded
 
 

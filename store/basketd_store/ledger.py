@@ -4,48 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Literal
 
 import sqlalchemy as sa
 
+from basketd.ledger.entries import Entry as Entry
+from basketd.ledger.entries import State as State
 from basketd_store.prepared import Prepared
 from basketd_store.schema import deliveries
-
-State = Literal["counted", "rejected", "dismissed", "retracted", "replaced"]
-
-
-@dataclass(frozen=True)
-class Entry:
-    number: int
-    state: State  # "dismissed" is a rejection that has been dealt with
-    name: bytes
-    origin: str
-    identity: bytes | None  # a hash of its key or, for a file, of its name
-    digest: bytes  # of its content
-    is_file: bool
-    arrival: int  # seconds since 1970, UTC
-    size: int
-    first_seq: int  # without batches, the seq that the next batch took
-    batches: int
-    position: int
-    baskets: int = 0
-    utility: int = 0
-    returns: int = 0
-    returned: int = 0  # the returns' utility
-    emptied: int = 0
-    repeats: int = 0
-    bad_rows: int = 0
-    first_time: int | None = None
-    last_time: int | None = None
-    replaces: int | None = None
-    grew_from: int | None = None  # the delivery with which this file began; only the rest was counted
-    notes: str = ""  # one a line; for a rejection, the reason
-
-    @property
-    def last_seq(self) -> int:
-        return self.first_seq + self.batches - 1
-
 
 _C = deliveries.c
 _INSERT = Prepared(deliveries.insert())
@@ -78,9 +43,15 @@ def last_taken(connection: sa.Connection) -> Entry | None:
     return _first(connection, _NEWEST.where(_WAS_TAKEN))
 
 
-def last_under(connection: sa.Connection, identity: bytes) -> Entry | None:
+def last_with_news(connection: sa.Connection) -> Entry | None:
+    """The last delivery that was taken and did not merely repeat receipts: it had sales, or was a heartbeat."""
+    return _first(connection, _NEWEST.where(_WAS_TAKEN, sa.or_(_C.batches > 0, _C.repeats == 0)))
+
+
+def versions(connection: sa.Connection, identity: bytes, limit: int) -> list[Entry]:
+    """The latest deliveries that were taken under a key or a file's name, newest first."""
     with closing(_BY_IDENTITY.run(connection, {"identity": identity})) as rows:
-        return next((Entry(*row) for row in rows), None)
+        return [Entry(*row) for row in rows.fetchmany(limit)]
 
 
 def grown_from(connection: sa.Connection, entry: Entry) -> list[Entry]:
@@ -146,10 +117,9 @@ def open_rejections(connection: sa.Connection) -> int:
     return connection.execute(sa.select(sa.func.count()).select_from(deliveries).where(_REJECTED)).scalar_one()
 
 
-def dismiss(connection: sa.Connection, identity: bytes | None = None) -> int:
-    """Mark the rejections under one identity, or all of them, as dealt with."""
-    chosen = _REJECTED if identity is None else sa.and_(sa.text("+state = 'rejected'"), _C.identity == identity)
-    return connection.execute(deliveries.update().where(chosen).values(state="dismissed")).rowcount
+def dismiss(connection: sa.Connection) -> int:
+    """Mark all rejections as dealt with."""
+    return connection.execute(deliveries.update().where(_REJECTED).values(state="dismissed")).rowcount
 
 
 def _may_go(up_to: int, logged_from: int) -> sa.ColumnElement[bool]:
@@ -176,6 +146,12 @@ def forget(connection: sa.Connection, up_to: int, logged_from: int) -> int | Non
 def first_since(connection: sa.Connection, arrival: int) -> int | None:
     first = _first(connection, deliveries.select().where(_C.arrival >= arrival).order_by(_C.number))
     return first.number if first else None
+
+
+def arrivals(connection: sa.Connection, numbers: Sequence[int]) -> dict[int, int]:
+    """By number, newest first, for those of these deliveries that are remembered."""
+    query = sa.select(_C.number, _C.arrival).where(_C.number.in_(numbers)).order_by(_C.number.desc())
+    return {row.number: row.arrival for row in connection.execute(query)}
 
 
 def last_beyond(connection: sa.Connection, baskets: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.ledger.continuation import Tail
-from basketd.ledger.receipts import SEEN, Counted, MemoryLedger
+from basketd.ledger.receipts import SEEN, Counted, MemoryReceipts
 from basketd.numeric.arrays import Array, Int64s, Record
 from basketd.sales.baskets import NO_TIME
 from basketd_store import facts, records
@@ -23,12 +23,12 @@ _SET_TAIL = open_receipt.insert().prefix_with("OR REPLACE")
 _LATEST = 1
 
 
-class StoredLedger:
+class StoredReceipts:
     """It works inside the writer's transactions and caches what it reads. After a rollback, make a new one."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
-        self._days: OrderedDict[int, MemoryLedger] = OrderedDict()  # the least recently used first
+        self._days: OrderedDict[int, MemoryReceipts] = OrderedDict()  # the least recently used first
         self._sizes: dict[int, int] = {}
         self._tails = _stored_tails(connection, open_receipt.c.id >= _LATEST)
         self._forgotten = facts.read(connection).forgotten_days
@@ -38,7 +38,7 @@ class StoredLedger:
             while sum(self._sizes.values()) > CACHED_RECEIPTS:
                 del self._sizes[self._days.popitem(last=False)[0]]
             rows = b"".join(_decode(day, seen).tobytes() for seen in self._connection.scalars(_OF_DAY, {"day": day}))
-            self._days[day], self._sizes[day] = MemoryLedger(), _DAY_OVERHEAD
+            self._days[day], self._sizes[day] = MemoryReceipts(), _DAY_OVERHEAD
             self._cache(day, np.frombuffer(rows, SEEN))
         self._days.move_to_end(day)
         return self._days[day].find(day, keys)

@@ -38,6 +38,14 @@ deliveries = Table(
     sa.Index("deliveries_not_counted", "state", sqlite_where=sa.text("state != 'counted'")),
 )
 
+rejections = Table(
+    "rejections",
+    metadata,
+    Column("delivery", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("marks", LargeBinary, nullable=False),
+)
+
 receipts = Table(
     "receipts",
     metadata,

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from basketd.errors import Conflict
 from basketd.ledger import fingerprints
-from basketd.ledger.file_identity import copy_note, recognise
-from basketd.ledger.receipts import MemoryLedger, count_once
+from basketd.ledger.file_identity import recognise
+from basketd.ledger.receipts import MemoryReceipts, count_once
 from basketd.settings.mining import DAY, Mining
 from tests.api.deliveries import delivery_of, plain_batches
 from tests.seeded import seeded
 
 
-class Till(MemoryLedger):
+class Till(MemoryReceipts):
     """Sends (receipt, time, lines) triples, and keeps what was counted."""
 
     def __init__(self, forgotten=None, **values):
@@ -171,13 +171,8 @@ def test_a_file_is_the_same_or_grown_or_new(tmp_path):
     first = recognise(b"a b\n", []).taken
     second = recognise(b"a b\nc\n", [first])
     (grown := tmp_path / "f").write_bytes(b"a b\nc\nd\n")
-    assert (second.duplicate, second.skip) == (False, 4)
-    assert recognise(grown, [first, second.taken])[1:] == (False, 6)
+    assert (second.duplicate, second.beginning.size) == (False, 4)
+    assert recognise(grown, [first, second.taken])[1:] == (False, second.taken)
     assert recognise(b"a b\n", [first, second.taken]).duplicate
-    assert recognise(b"x y\nc\nd\n", [first, second.taken])[1:] == (False, 0)
-    assert recognise(b"a", [first])[1:] == (False, 0)
-
-
-def test_a_copy_is_flagged_only_without_dated_receipts():
-    assert "exactly the content of a.dat" in copy_note("b.dat", "a.dat", delivery_of([{"x": 1}]))
-    assert copy_note("b.csv", "a.csv", delivery_of([{"x": 1}], [0], ["1"])) is None
+    assert recognise(b"x y\nc\nd\n", [first, second.taken])[1:] == (False, None)
+    assert recognise(b"a", [first])[1:] == (False, None)

@@ -4,18 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from basketd.api.sources import Sources
+from basketd import Miner
+from basketd.api.sources import submission_of
 from basketd.errors import BadInput
+from basketd.settings.mining import DAY
 from basketd.settings.reading import Reading
-from tests.readers.reading import baskets_of, times_of
+from tests.readers.reading import baskets_of
 
 LINES = pd.DataFrame({"receipt": [1, 1, 2], "item": ["tea", "jam", "tea"]})
 
 
-def read(source, sources=None):
-    sources = sources or Sources(Reading())
-    sources.accept(found := sources.read(source, None))
-    return found.delivery
+def read(source, layout=None):
+    return submission_of(source, None).read(Reading(), layout or {}, 0, None)
 
 
 @pytest.mark.parametrize(
@@ -44,9 +44,10 @@ def test_a_row_from_another_age_is_bad_in_a_table_too():
 
 
 def test_a_stream_of_tables_remembers_its_date_order():
-    sources = Sources(Reading())
-    read(LINES.assign(date="13/04/2024"), sources)
-    assert times_of(read(LINES.assign(date="03/05/2024"), sources))[0] == "2024-05-03 00:00:00"
+    miner = Miner(min_support=1, min_utility=1, batch_by="day")
+    miner.add(LINES.assign(date="13/04/2024"))
+    miner.add(LINES.assign(date="03/05/2024"))
+    assert np.ptp(miner.update().history.table["first_time"]) == 20 * DAY
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,11 @@ import pytest
 from basketd import limits
 from basketd import reading as readers
 from basketd.errors import BadInput, Conflict, TooLarge
+from basketd.ledger import ledger, submission
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
 from basketd_daemon.engine import intake
 from basketd_daemon.engine.errors import Busy, Stopped
-from basketd_daemon.engine.ledger import submission, writer
 from basketd_daemon.engine.mining import MiningLoop
 from basketd_store import blobs
 from basketd_store.errors import StorageFailed
@@ -155,19 +155,6 @@ def test_bad_rows_are_kept_in_a_file(tmp_path):
     assert "line 5" in (tmp_path / "bad-rows" / "1.txt").read_text()
 
 
-def test_a_rejection_stays_open_until_it_is_dealt_with(tmp_path):
-    with started(tmp_path) as engine:
-        for name in ("x.txt", "x.txt", "y.txt"):
-            with pytest.raises(BadInput, match="line 2"):
-                push(engine, b"c:1:1\nd e:3:1\n", name, as_file=True)
-        engine.reject("z.txt", "z.txt cannot be opened.", "directory")
-    with started(tmp_path) as engine:
-        assert (engine.health().rejections, engine.view.seq) == (3, 0)
-        push(engine, b"c:1:1\n", "x.txt", as_file=True)
-        assert engine.health().rejections == 2
-        assert (engine.dismiss(), engine.health().rejections) == (2, 0)
-
-
 def test_an_empty_delivery_is_a_heartbeat(engine):
     receipt = push(engine, b"")
     assert (receipt.seq, receipt.batches, engine.health().last_delivery is None) == (0, 0, False)
@@ -253,12 +240,12 @@ def test_a_stopped_engine_refuses(engine):
 
 
 def test_a_delivery_that_meets_a_bug_is_rejected_and_those_beside_it_count(engine, monkeypatch):
-    count_once = writer.count_once
+    count_once = ledger.count_once
 
     def faulty(delivery, name, *rest, **terms):
         return 1 / 0 if name == "3.txt" else count_once(delivery, name, *rest, **terms)
 
-    monkeypatch.setattr(writer, "count_once", faulty)
+    monkeypatch.setattr(ledger, "count_once", faulty)
     with engine._transactions.exclusive():  # so that they share a transaction
         futures = [engine.submit(b"a b:3:1 2\n", f"{number}.txt", origin="test") for number in range(6)]
     with pytest.raises(BadInput, match="ZeroDivisionError"):
@@ -267,11 +254,15 @@ def test_a_delivery_that_meets_a_bug_is_rejected_and_those_beside_it_count(engin
     assert (fresh_view(engine).snapshot.baskets, engine.health().rejections) == (5, 1)
 
 
-def test_an_old_export_sent_again_is_no_sign_of_life_but_a_heartbeat_is(engine):
+def test_old_receipts_are_no_sign_of_life_under_any_name_but_a_heartbeat_is(tmp_path):
     def is_heard(content, name):
         before = engine.health().last_delivery
-        push(engine, content, name, as_file=True)
+        push(engine, content, name, as_file=True, arrival=(before or 1_800_000_000) + 60)
         return engine.health().last_delivery != before
 
-    assert [is_heard(HEADER + MONDAY, "sales.csv") for _ in range(2)] == [True, False]
-    assert [is_heard(b"", "alive.txt") for _ in range(2)] == [True, True]
+    with started(tmp_path) as engine:
+        assert [is_heard(b"", "alive.txt") for _ in range(2)] == [True, True]
+        assert [is_heard(HEADER + MONDAY, name) for name in ("1.csv", "1.csv", "2.csv")] == [True, False, False]
+        heard = engine.health().last_delivery
+    with started(tmp_path) as engine:
+        assert engine.health().last_delivery == heard

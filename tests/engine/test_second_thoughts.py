@@ -53,7 +53,7 @@ class Story:
         self.restart()
 
     def deliver(self, replace=None):
-        baskets = random_baskets(self.chance, self.chance.choice([0, 1, 3, 3, 6]))
+        baskets = random_baskets(self.chance, self.chance.choice([1 if replace else 0, 1, 3, 3, 6]))
         receipt = push(self.engine, baskets, replace=replace)
         return [receipt.delivery, [baskets[at : at + 3] for at in range(0, len(baskets), 3)]]
 
@@ -245,6 +245,15 @@ def test_a_replacement_is_whole_or_nothing_and_safe_to_send_again(tmp_path):
         tries = [push(engine, first.replace(b",50", b",15"), "day.csv", as_file=True, replace="1") for _ in range(2)]
         assert [receipt.duplicate for receipt in tries] == [False, True]
         assert answers(engine) == expected([[{"a": 15}]])
+
+
+@pytest.mark.parametrize("content", [b"", b"\n", b"basket,time,item,amount\n"])
+def test_an_empty_replacement_is_refused(tmp_path, content):
+    with started(tmp_path) as engine:
+        push(engine, BATCHES[0])
+        with pytest.raises(BadInput, match=r"holds no baskets.*basketd retract 1"):
+            push(engine, content, "day.csv", replace="1")
+        assert answers(engine) == expected(BATCHES[:1])
 
 
 def test_retracting_the_only_delivery_frees_the_basis(tmp_path):

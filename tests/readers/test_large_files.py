@@ -14,7 +14,7 @@ import basketd
 from basketd import limits
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger import fingerprints
-from basketd.ledger.receipts import MemoryLedger, count_once
+from basketd.ledger.receipts import MemoryReceipts, count_once
 from basketd.limits import MIB
 from basketd.numeric import stretches
 from basketd.reading import read
@@ -71,7 +71,7 @@ def test_an_export_is_read_and_counted_in_little_more_than_its_own_size(tmp_path
     with on_threads(1):
         delivery, reading = peak_of(lambda: read(path, path.name))
     where = {"first_seq": 1, "number": 1, "arrival": 0}
-    counted, counting = peak_of(lambda: count_once(delivery, path.name, MemoryLedger(), Mining(), **where))
+    counted, counting = peak_of(lambda: count_once(delivery, path.name, MemoryReceipts(), Mining(), **where))
     assert len(counted.batches.baskets.items) == len(lines)
     assert reading < 28 * len(lines)
     assert counting < 9 * len(lines)

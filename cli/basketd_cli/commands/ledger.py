@@ -125,7 +125,7 @@ def _await_rebuild(client: Client) -> None:
 def dismiss(state: State = None) -> None:
     """Mark all rejections as dealt with, so that `status --check` passes again.
 
-    A rejection is also dealt with once a delivery of the same name or key is counted.
+    A rejection also closes by itself once its own sales are counted, under any name.
 
     \b
     Examples:

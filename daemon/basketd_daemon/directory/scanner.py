@@ -15,7 +15,7 @@ from basketd_daemon.directory.fetching import Copy, Fetcher, checksum_of_start
 from basketd_daemon.directory.folder import DONE, REJECTED, Folder, Stamp
 from basketd_daemon.directory.journal import Journal, Taken
 from basketd_daemon.directory.names import KEEP_OUT, PRICE_LIST, as_text
-from basketd_daemon.engine import FROM_DIRECTORY, Engine, Receipt
+from basketd_daemon.engine import FROM_DIRECTORY, Accepted, Engine
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.spool import Spools
 
@@ -32,7 +32,7 @@ class Pending(NamedTuple):
     name: str
     stamp: Stamp
     checksum: int
-    receipt: Future[Receipt]
+    accepted: Future[Accepted]
 
 
 class Scanner:
@@ -110,7 +110,7 @@ class Scanner:
             with ExitStack() as copies:
                 fetched = [(name, stamp, self._fetch(inbox, name, stamp, copies)) for name, stamp in group]
                 pending = [self._submit(name, stamp, copy) for name, stamp, copy in fetched if copy]
-                wait([each.receipt for each in pending])
+                wait([each.accepted for each in pending])
             for each in pending:
                 self._dealt_with(inbox, _outcome(each))
 
@@ -127,7 +127,7 @@ class Scanner:
         return None
 
     def _submit(self, name: str, stamp: Stamp, copy: Copy) -> Pending:
-        receipt = self._engine.submit(
+        accepted = self._engine.submit(
             copy.spool.source,
             as_text(name),
             origin=FROM_DIRECTORY,
@@ -135,7 +135,7 @@ class Scanner:
             modified=stamp.modified_ns / 1e9,
             subfolder=as_text(name).rpartition("/")[0],
         )
-        return Pending(name, stamp, copy.checksum, receipt)
+        return Pending(name, stamp, copy.checksum, accepted)
 
     def _dealt_with(self, inbox: Folder, taken: Taken) -> None:
         self.waiting -= 1
@@ -215,7 +215,7 @@ def _groups(files: list[tuple[str, Stamp]]) -> Iterator[list[tuple[str, Stamp]]]
 def _outcome(pending: Pending) -> Taken:
     """Wait for the engine. Raises the errors that are no fault of the file."""
     try:
-        seq, reason = pending.receipt.result().seq, None
+        seq, reason = pending.accepted.result().seq, None
     except BadInput as error:
         seq, reason = 0, str(error)
     return Taken(pending.name, pending.stamp, pending.checksum, seq, time.time(), reason)

@@ -2,8 +2,8 @@
 
 from basketd_daemon.engine.engine import Engine
 from basketd_daemon.engine.intake import FROM_DIRECTORY
-from basketd_daemon.engine.ledger.submission import Receipt
+from basketd_daemon.engine.ledger.submission import Accepted
 from basketd_daemon.engine.options import EngineOptions
 from basketd_daemon.engine.shared.publisher import PublishedView
 
-__all__ = ["FROM_DIRECTORY", "Engine", "EngineOptions", "PublishedView", "Receipt"]
+__all__ = ["FROM_DIRECTORY", "Accepted", "Engine", "EngineOptions", "PublishedView"]

@@ -27,7 +27,7 @@ from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
 from basketd_daemon.engine.ledger import retraction
-from basketd_daemon.engine.ledger.submission import Receipt, Submission
+from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.ledger.transactions import Transactions
 from basketd_daemon.engine.mining import MiningLoop
 from basketd_daemon.engine.options import EngineOptions
@@ -213,9 +213,9 @@ class Engine:
                 )
         self._check_not_stopping()
 
-    def submit(self, source: bytes | Path, name: str, *, origin: str, **terms: Any) -> Future[Receipt]:
-        """The future is done once the delivery is on disk, or refused. `terms` are fields of `Submission`."""
-        submission = Submission(source, name, origin, **terms)
+    def submit(self, source: bytes | Path, name: str, *, origin: str, **terms: Any) -> Future[Accepted]:
+        """The future is done once the delivery is on disk, or refused. `terms` are fields of `QueuedSubmission`."""
+        submission = QueuedSubmission(source, name, origin, **terms)
         self._intake.submit(submission)
         return submission.future
 

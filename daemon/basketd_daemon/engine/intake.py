@@ -15,7 +15,7 @@ from basketd import limits
 from basketd.errors import BadInput, BasketdError
 from basketd.reading.formats.cells import release_memory
 from basketd_daemon.engine.errors import Busy, Stopped
-from basketd_daemon.engine.ledger.submission import Receipt, Submission
+from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.ledger.tallies import Tallies
 from basketd_daemon.engine.ledger.transactions import Transactions
 from basketd_daemon.engine.ledger.writer import LedgerWriter, read_ahead, rehearse
@@ -51,19 +51,19 @@ class Intake:
         self._context = context
         self._transactions = transactions
         self._mining = mining
-        self._to_read: SimpleQueue[tuple[Submission, bool] | None] = SimpleQueue()  # each with whether it is large
+        self._to_read: SimpleQueue[tuple[QueuedSubmission, bool] | None] = SimpleQueue()  # with whether it is large
         self._failures = 0  # of the disk
         self._wake = threading.Condition()
 
         # Guarded by `_wake`
-        self._to_write: deque[Submission] = deque()
+        self._to_write: deque[QueuedSubmission] = deque()
         self._waiting = 0
         self._waiting_bytes = 0
         self._open = False
 
     def start(self) -> None:
         with self._context.database.reading() as connection:
-            taken = ledger.last_taken(connection)
+            taken = ledger.last_with_news(connection)
         self.tallies.last_delivery = taken.arrival if taken else None
         self._context.database.reserve_wal()
         rehearse(self._context)
@@ -81,7 +81,7 @@ class Intake:
         self._to_read.put(None)
         self._thread.join()
 
-    def submit(self, submission: Submission) -> None:
+    def submit(self, submission: QueuedSubmission) -> None:
         submission.future.set_running_or_notify_cancel()
         source = submission.source
         try:
@@ -101,7 +101,7 @@ class Intake:
         except BasketdError as error:
             submission.future.set_exception(error)
 
-    def _check_backlog(self, submission: Submission) -> None:
+    def _check_backlog(self, submission: QueuedSubmission) -> None:
         if not self._open:
             raise Stopped("The daemon is not taking deliveries: it is starting or stopping. Send it again.")
         if submission.origin == FROM_DIRECTORY:  # it bounds itself, and waits its turn so that files stay in order
@@ -110,7 +110,7 @@ class Intake:
         if is_full or self._mining.is_full:
             raise Busy(f"{submission.name} was not counted, because the backlog is full. Send it again in a moment.")
 
-    def _enqueue(self, submission: Submission) -> None:
+    def _enqueue(self, submission: QueuedSubmission) -> None:
         with self._wake:
             if self._open:
                 self._to_write.append(submission)
@@ -118,17 +118,17 @@ class Intake:
                 return
         self._answer(submission, Stopped("The daemon is stopping. Nothing was counted; send it again."))
 
-    def _answer(self, submission: Submission, outcome: Receipt | Exception) -> None:
+    def _answer(self, submission: QueuedSubmission, outcome: Accepted | Exception) -> None:
         with self._wake:
             self._waiting -= 1
             self._waiting_bytes -= submission.size
-        if isinstance(outcome, Receipt):
+        if isinstance(outcome, Accepted):
             submission.future.set_result(outcome)
         else:
             submission.future.set_exception(outcome)
 
     @contextmanager
-    def _guarded(self, submission: Submission) -> Iterator[None]:
+    def _guarded(self, submission: QueuedSubmission) -> Iterator[None]:
         """Around the work on one delivery. One that keeps getting the process killed is marked to be rejected."""
         guard = self._context.crash_guard
         label = f"{submission.name} {submission.key}".encode(errors="replace")
@@ -154,7 +154,7 @@ class Intake:
                 self._enqueue(submission)
             del submission, waiting  # or its memory would be held until the next one comes
 
-    def _take_large(self, submission: Submission) -> None:
+    def _take_large(self, submission: QueuedSubmission) -> None:
         """Returns once it is answered, so that only one large delivery is in memory at a time."""
         self._make_room(submission)
         with self._guarded(submission):
@@ -164,7 +164,7 @@ class Intake:
             self._enqueue(submission)
             submission.future.exception()
 
-    def _make_room(self, submission: Submission) -> None:
+    def _make_room(self, submission: QueuedSubmission) -> None:
         """It is not to be refused for memory that a search, a rebuild or a checkpoint is about to give back."""
         limit = self._context.settings.options.memory
         if submission.size * MOST_GROWTH > room_under(limit):
@@ -189,12 +189,12 @@ class Intake:
         while self._to_write:
             self._enqueue(self._to_write.popleft())  # which refuses it now
 
-    def _next_group(self) -> list[Submission]:
+    def _next_group(self) -> list[QueuedSubmission]:
         """The deliveries for one transaction. A replacement or a large delivery goes alone."""
         with self._wake:
             if self._open and not self._to_write:
                 self._wake.wait(PROBE_SECONDS)
-            group: list[Submission] = []
+            group: list[QueuedSubmission] = []
             size = 0
             while self._open and self._to_write and len(group) < GROUP_DELIVERIES:
                 following = self._to_write[0]
@@ -204,7 +204,7 @@ class Intake:
                 group.append(self._to_write.popleft())
             return group
 
-    def _store(self, group: list[Submission]) -> None:
+    def _store(self, group: list[QueuedSubmission]) -> None:
         """Commit the deliveries, and answer each."""
         in_turn = []
         for submission in group:
@@ -220,11 +220,11 @@ class Intake:
             self._recover(in_turn, outcomes)
             return
         for submission, outcome in zip(in_turn, outcomes, strict=True):
-            if isinstance(outcome, Receipt):
+            if isinstance(outcome, Accepted):
                 self.tallies.note_outcome(submission, outcome)
             self._answer(submission, outcome)
 
-    def _commit(self, group: list[Submission]) -> list[Receipt | BadInput] | Exception:
+    def _commit(self, group: list[QueuedSubmission]) -> list[Accepted | BadInput] | Exception:
         """Each delivery's outcome, or the error that rolled all of them back."""
         with self._transactions.ledger_lock:  # until the batches are passed on, so that no retraction overtakes them
             try:
@@ -240,7 +240,7 @@ class Intake:
             writer.entries = []
         return outcomes
 
-    def _enter(self, writer: LedgerWriter, submission: Submission) -> Receipt | BadInput:
+    def _enter(self, writer: LedgerWriter, submission: QueuedSubmission) -> Accepted | BadInput:
         with self._guarded(submission):
             return writer.enter(submission)
 
@@ -253,7 +253,7 @@ class Intake:
             if entry.number % TIDY_DELIVERIES == 0:
                 self._mining.checkpoint()
 
-    def _recover(self, group: list[Submission], error: Exception) -> None:
+    def _recover(self, group: list[QueuedSubmission], error: Exception) -> None:
         """The transaction was rolled back.
 
         A bug would strike again at every try, and hold up the files behind. So each delivery is then tried alone, and
@@ -277,7 +277,7 @@ class Intake:
             self._store([submission])
 
 
-def _is_large(submission: Submission) -> bool:
+def _is_large(submission: QueuedSubmission) -> bool:
     if submission.size <= SMALL_FILE_BYTES:
         return False
     return submission.as_file or submission.size > SMALL_BYTES or submission.size * MOST_GROWTH > submission.room

@@ -13,7 +13,7 @@ from basketd import limits
 from basketd.errors import BadSetting
 from basketd.settings.fields import Group, setting, switch
 from basketd_daemon.directory.names import as_text
-from basketd_daemon.engine import Engine, Receipt
+from basketd_daemon.engine import Accepted, Engine
 from basketd_daemon.http.endpoint import Call, LocalOnly, endpoint
 from basketd_daemon.spool import Spool, check_size
 
@@ -90,16 +90,16 @@ async def push(call: Call) -> Acknowledgement:
             backfill=options.backfill,
         )
         await _answerable(engine, stored, options.wait)
-    receipt = stored.result()
+    accepted = stored.result()
     return {
-        "seq": receipt.seq,
-        "duplicate": receipt.duplicate,
-        "delivery": receipt.delivery,
-        "batches": receipt.batches,
-        "baskets": receipt.baskets,
-        "repeats": receipt.repeats,
-        "notes": list(receipt.notes),
-        "stale": engine.view.stale or (options.wait and engine.view.seq < receipt.seq),
+        "seq": accepted.seq,
+        "duplicate": accepted.duplicate,
+        "delivery": accepted.delivery,
+        "batches": accepted.batches,
+        "baskets": accepted.baskets,
+        "repeats": accepted.repeats,
+        "notes": list(accepted.notes),
+        "stale": engine.view.stale or (options.wait and engine.view.seq < accepted.seq),
     }
 
 
@@ -137,7 +137,7 @@ def _origin(request: Request) -> str:
     return request.client.host if request.client else "socket"
 
 
-def _answerable(engine: Engine, stored: Future[Receipt], wait: bool) -> asyncio.Future[None]:
+def _answerable(engine: Engine, stored: Future[Accepted], wait: bool) -> asyncio.Future[None]:
     """The loop is woken once, at the very end: in between it would only take the interpreter from the miners."""
     loop = asyncio.get_running_loop()
     answerable: asyncio.Future[None] = loop.create_future()

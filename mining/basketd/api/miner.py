@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, TypeVar
 
-from basketd import reading as readers
 from basketd.api.asker import Asker
-from basketd.api.sources import Read, Source, Sources
+from basketd.api.sources import Source, submission_of
 from basketd.errors import BadSetting, OverBudget
-from basketd.ledger.receipts import MemoryLedger, count_once
+from basketd.ledger.ledger import Ledger, Terms, read_ahead
+from basketd.ledger.memory import MemoryStorage
+from basketd.ledger.submission import Submission
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.inert import inert
 from basketd.queries.asking import ask
 from basketd.queries.questions import Listing, Question, Rules, Top, Trends
 from basketd.queries.support import supports
-from basketd.reading.parallel import on_threads
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
@@ -72,11 +71,13 @@ class Miner(Asker["pa.Table"]):
         _refuse_unknown(settings, [*Mining.names(), *Reading.names(), *Spending.names()])
         self.mining, self.reading = Mining.parse(settings), Reading.parse(settings)
         self.spending = Spending.parse(settings)
-        self._stream, self._sources, self._ledger = Stream(self.mining), Sources(self.reading), MemoryLedger()
-        self._deliveries = self._seq = 0
+        self._stream = Stream(self.mining)
+        self._storage = MemoryStorage()
+        self._ledger = Ledger(self._storage)
         self._mined: Snapshot | None = None
         self._said: set[str] = set()
         self._turn = threading.Lock()
+        self._adding = threading.Lock()  # so that each file is looked up after the one before it is counted
 
     def add(self, source: Source, name: str | None = None, *, arrival: float | None = None) -> Added:
         """Count one delivery, whole or not at all. Raises BadInput. A new note is also logged as a warning.
@@ -84,14 +85,16 @@ class Miner(Asker["pa.Table"]):
         `name` gives the format of bytes by its extension. `arrival`, in seconds since 1970, is the time of baskets
         that have none; the default is now.
         """
-        clock = readers.wall_clock(int(time.time() if arrival is None else arrival), self.reading)
-        with on_threads(self.spending.threads):
-            read = self._sources.read(source, name)
-        added = self._run(lambda _: self._count(read, clock))
+        submission = submission_of(source, name)
+        if arrival is not None:
+            submission.arrival = arrival
+        with self._adding:
+            read_ahead(self._storage, submission, self.reading, self.spending.threads)  # here, Ctrl-C can end it
+            added = self._run(lambda _: self._count(submission))
         for note in added.notes:
             if note not in self._said:  # what holds for one day's file mostly holds for all
                 self._said.add(note)
-                log.warning("%s", inert(note if note.startswith(read.name) else f"{read.name}: {note}"))
+                log.warning("%s", inert(note if note.startswith(submission.name) else f"{submission.name}: {note}"))
         return added
 
     def update(self) -> Snapshot:
@@ -115,37 +118,31 @@ class Miner(Asker["pa.Table"]):
         _refuse_unknown(options, kind.names())
         return self.ask(kind.parse(options), _as_table)
 
-    def _count(self, read: Read, arrival: int) -> Added:
-        delivery, notes = read.delivery, [read.note] if read.note else []
-        if delivery is None:
-            return Added(self._seq, duplicate=True, notes=tuple(notes))
-        counted = count_once(
-            delivery,
-            read.name,
-            self._ledger,
-            self.mining,
-            first_seq=self._seq + 1,
-            number=self._deliveries + 1,
-            arrival=arrival,
-            repriced=self.reading.prices is not None,
+    def _count(self, submission: Submission) -> Added:
+        terms = Terms(
+            mining=self.mining,
+            reading=self.reading,
+            threads=self.spending.threads,
+            timeline=self._stream.dataset.extents.timeline,
+            admit=self._stream.check,
         )
-        batches = counted.batches
-        if len(batches.table):
-            self._stream.check(batches)
-            self._stream.add(batches)
-            self._seq += len(batches.table)
+        entered = self._ledger.enter(submission, terms)
+        entry = entered.entry
+        seq = self._storage.next_seq - 1
+        if entered.delivery is None:
+            note = f"{submission.name} was given before with the same content. It counts once."
+            return Added(seq, duplicate=True, notes=(note,))
+        if entered.batches and entry.batches:
+            self._stream.add(entered.batches)
             self._mined = None
-        self._deliveries += 1
-        self._ledger.add(counted)
-        self._sources.accept(read)
         return Added(
-            self._seq,
-            baskets=len(batches.baskets) - len(batches.withdrawn),
-            repeats=counted.repeats,
-            returns=len(batches.returns if len(delivery.baskets) else delivery.returns),
-            emptied=delivery.emptied,
-            bad_rows=tuple(delivery.bad_rows),
-            notes=(*notes, *delivery.notes, *counted.notes),
+            seq,
+            baskets=entry.baskets,
+            repeats=entry.repeats,
+            returns=entry.returns,
+            emptied=entry.emptied,
+            bad_rows=tuple(entered.delivery.bad_rows),
+            notes=tuple(entry.notes.splitlines()),
         )
 
     def _mine(self, budget: Budget) -> Snapshot:

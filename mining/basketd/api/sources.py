@@ -1,17 +1,16 @@
-"""Whatever Python hands in, as a delivery: a path, a file's bytes, a table or lists. Files count once."""
+"""Whatever Python hands in, as a submission to the ledger: a path, a file's bytes, a table or lists."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
-from basketd import reading as readers
 from basketd.errors import BadInput
-from basketd.ledger.file_identity import Taken, copy_note, recognise
-from basketd.sales.baskets import Delivery
-from basketd.settings.reading import Reading
+from basketd.ledger.submission import Submission
+
+ORIGIN = "python"
 
 
 @runtime_checkable
@@ -24,60 +23,29 @@ class Table(Protocol):
 Source = str | os.PathLike[str] | bytes | Table | Iterable[Iterable[Any] | Mapping[Any, Any]]
 
 
-class Read(NamedTuple):
-    name: str
-    delivery: Delivery | None  # None for a file that was taken before
-    taken: Taken | None = None
-    note: str | None = None
+def submission_of(source: Source, name: str | None) -> Submission:
+    """Only a path is a file, which counts once by its name and content."""
+    if isinstance(source, str | os.PathLike):
+        return _file(Path(source), name)
+    if isinstance(source, bytes):
+        return Submission(source, name or "data", ORIGIN, size=len(source))
+    if isinstance(source, Table) and getattr(source, "ndim", 2) == 2:  # a Series of lists is a list of baskets
+        return Submission(_arrow(source, name or "table"), name or "table", ORIGIN)
+    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+        kinds = "a path, bytes, a pandas or Arrow table, or a list of baskets"
+        raise BadInput(f"A {type(source).__name__} cannot be read as baskets. Give {kinds}.")
+    return Submission(list(source), name or "list", ORIGIN)
 
 
-class Sources:
-    """Reads one stream's sources, and remembers the layout and the files of those that were accepted."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
-        self._layout: dict[str, str] = {}
-        self._by_name: dict[str, list[Taken]] = {}
-        self._by_content: dict[Taken, str] = {}
-
-    def read(self, source: Source, name: str | None) -> Read:
-        if isinstance(source, str | os.PathLike):
-            path = Path(source)
-            try:
-                return self._read_file(path, name or path.name)
-            except OSError as error:
-                advice = f"Give its files instead: {path / '*'}" if path.is_dir() else "Check the path."
-                raise BadInput(f"{path} cannot be read: {error.strerror or error}. {advice}") from None
-        if isinstance(source, bytes):
-            return Read(name or "data", self._parse(source, name or "data"))
-        if isinstance(source, Table) and getattr(source, "ndim", 2) == 2:  # a Series of lists is a list of baskets
-            name = name or "table"
-            table = _arrow(source, name)
-            return Read(name, readers.read_table(table, name, self.reading, layout=self._layout))
-        if isinstance(source, Mapping) or not isinstance(source, Iterable):
-            kinds = "a path, bytes, a pandas or Arrow table, or a list of baskets"
-            raise BadInput(f"A {type(source).__name__} cannot be read as baskets. Give {kinds}.")
-        return Read(name or "list", readers.read_lists(source, name or "list", self.reading))
-
-    def accept(self, read: Read) -> None:
-        if read.delivery:
-            self._layout |= read.delivery.layout
-        if read.taken:
-            self._by_name.setdefault(read.name, []).append(read.taken)
-            self._by_content.setdefault(read.taken, read.name)
-
-    def _read_file(self, path: Path, name: str) -> Read:
-        content = path if path.is_file() else path.read_bytes()  # a pipe can be read only once
-        taken, duplicate, skip = recognise(content, self._by_name.get(name, ()))
-        if duplicate:
-            return Read(name, None, note=f"{name} was given before with the same content. It counts once.")
-        delivery = self._parse(content, name, skip)
-        other = self._by_content.get(taken)
-        note = f"{name} has grown since it was given. Only the rest counts." if skip else None
-        return Read(name, delivery, taken, note or (other and copy_note(name, other, delivery)))
-
-    def _parse(self, content: bytes | Path, name: str, skip: int = 0) -> Delivery:
-        return readers.read(content, name, self.reading, layout=self._layout, skip=skip)
+def _file(path: Path, name: str | None) -> Submission:
+    try:
+        with path.open("rb") as file:
+            content = path if path.is_file() else file.read()  # a pipe can be read only once
+        size = len(content) if isinstance(content, bytes) else path.stat().st_size
+    except OSError as error:
+        advice = f"Give its files instead: {path / '*'}" if path.is_dir() else "Check the path."
+        raise BadInput(f"{path} cannot be read: {error.strerror or error}. {advice}") from None
+    return Submission(content, name or path.name, ORIGIN, as_file=True, size=size)
 
 
 def _arrow(table: Table, name: str) -> Any:

@@ -26,7 +26,7 @@ Returns, and the parts of a receipt that came in several files, have rows too, u
 """
 
 
-class Ledger(Protocol):
+class Receipts(Protocol):
     def find(self, day: int, keys: Int64s) -> Array:
         """At least that day's SEEN rows with these keys, those of older deliveries first."""
 
@@ -49,7 +49,7 @@ class Counted:
     completed: Tail | None = None
 
 
-class MemoryLedger:
+class MemoryReceipts:
     """A ledger that forgets nothing. Each day is a few sorted runs, so adding a row costs O(log rows)."""
 
     def __init__(self) -> None:
@@ -84,7 +84,7 @@ class MemoryLedger:
 def count_once(
     delivery: Delivery,
     name: str,
-    ledger: Ledger,
+    ledger: Receipts,
     mining: Mining,
     *,
     first_seq: int,
@@ -119,7 +119,7 @@ def count_once(
 class _Sifting:
     """The steps by which one delivery's baskets are told apart. `new` marks those that will be counted."""
 
-    def __init__(self, delivery: Delivery, name: str, ledger: Ledger, compared: int) -> None:
+    def __init__(self, delivery: Delivery, name: str, ledger: Receipts, compared: int) -> None:
         self.delivery, self.name, self.ledger, self.compared = delivery, name, ledger, compared
         self.id_hashes = fingerprints.of_ids(delivery.baskets.ids)
         self.rows, self.dated = _identify(delivery.baskets, self.id_hashes)
@@ -261,7 +261,7 @@ def _by_day(days: Int64s) -> list[tuple[int, Int64s]]:
     return [(int(ordered[start]), order[start:stop]) for start, stop in pairwise(edges) if stop]
 
 
-def _look_up(ledger: Ledger, rows: Array) -> tuple[Bools, Int64s]:
+def _look_up(ledger: Receipts, rows: Array) -> tuple[Bools, Int64s]:
     """Which rows' keys the ledger has, and the latest fingerprint for each of those."""
     known, lines = np.zeros(len(rows), np.bool_), np.zeros(len(rows), np.int64)
     for day, places in _by_day(rows["day"]):

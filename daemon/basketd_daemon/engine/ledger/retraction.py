@@ -2,10 +2,9 @@
 
 import sqlalchemy as sa
 
+from basketd.ledger.entries import Entry, State, name_bytes
 from basketd_daemon.engine.errors import NoSuchDelivery
-from basketd_daemon.engine.ledger.submission import name_bytes
 from basketd_store import facts, ledger, log, receipts
-from basketd_store.ledger import Entry
 
 
 def find_counted(connection: sa.Connection, wanted: str) -> Entry:
@@ -27,7 +26,7 @@ def find_counted(connection: sa.Connection, wanted: str) -> Entry:
     return named[0]
 
 
-def take_back(connection: sa.Connection, entry: Entry, state: ledger.State) -> None:
+def take_back(connection: sa.Connection, entry: Entry, state: State) -> None:
     """History in checkpoints still holds its batches, so the ledger's row stays for good: rebuilds go by it."""
     known = facts.read(connection)
     ledger.mark(connection, entry.number, state)

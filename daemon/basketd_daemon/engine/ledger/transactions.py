@@ -48,6 +48,6 @@ class Transactions:
                 writer = writer or LedgerWriter(self._context, connection)
                 yield connection, writer
             self._writer = writer
-            self.accepted_seq = writer.next_seq - 1
-            self.rejections = writer.rejections
-            self.generation = writer.facts.generation
+            self.accepted_seq = writer.storage.next_seq - 1
+            self.rejections = writer.rejections.count
+            self.generation = writer.storage.facts.generation

@@ -1,240 +1,152 @@
-"""Decide what each delivery counts for, and write that into one transaction."""
+"""The daemon's use of the ledger: in SQLite transactions, and with rejections and replacements."""
 
 from __future__ import annotations
 
 import secrets
 from contextlib import suppress
-from dataclasses import replace
 
 import sqlalchemy as sa
 
-from basketd import reading as readers
 from basketd.dataset.admission import Admission
-from basketd.errors import BadInput, BasketdError, TooLarge
-from basketd.ledger.file_identity import copy_note
-from basketd.ledger.receipts import Counted, count_once
+from basketd.errors import BadInput, TooLarge
+from basketd.ledger import ledger as counting
+from basketd.ledger.entries import Entry
+from basketd.ledger.ledger import Entered, Ledger, Terms
 from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
 from basketd.sales.baskets import Batches, Delivery
-from basketd.sales.batching import pack
-from basketd_daemon.engine.ledger import bad_rows, identity
+from basketd_daemon.engine.ledger import bad_rows, replacement
+from basketd_daemon.engine.ledger.rejections import OpenRejections, marks_of
 from basketd_daemon.engine.ledger.retraction import find_counted, take_back
-from basketd_daemon.engine.ledger.submission import Receipt, Submission, name_bytes
+from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.shared.context import Context
 from basketd_store import facts, ledger, log
 from basketd_store.errors import Damaged, StorageFailed
-from basketd_store.ledger import Entry
-from basketd_store.receipts import StoredLedger
+from basketd_store.ledger_storage import LedgerStorage, StoredEntries
 
 
 class LedgerWriter:
-    """It mirrors the store as of the open transaction, so it must be dropped when one is rolled back."""
+    """Writes deliveries into the open transaction. It mirrors the store, so it must be dropped after a rollback."""
 
     def __init__(self, context: Context, connection: sa.Connection) -> None:
-        self._context, self._connection = context, connection
-        last = ledger.last(connection)
-        self.next_number, self.next_seq = (last.number + 1, last.last_seq + 1) if last else (1, 1)
         self.entries: list[Entry] = []  # written in this transaction
-        self._unlogged: list[Batches] = []
-        self.facts, self._receipts = facts.read(connection), StoredLedger(connection)
-        self.refresh()
+        self.storage = LedgerStorage(connection)
+        self.rejections = OpenRejections(connection)
+        self._context = context
+        self._connection = connection
+        self._ledger = Ledger(self.storage)
 
     def refresh(self) -> None:
         """Catch up with what others have written."""
-        old, self.facts = self.facts, facts.read(self._connection)
-        self.rejections = ledger.open_rejections(self._connection)
-        self._weight = log.weight(self._connection)
-        if (old.generation, old.forgotten_days) != (self.facts.generation, self.facts.forgotten_days):
-            self._receipts = StoredLedger(self._connection)
+        self.storage.refresh()
+        self.rejections = OpenRejections(self._connection)
 
-    def enter(self, submission: Submission) -> Receipt | BadInput:
+    def enter(self, submission: QueuedSubmission) -> Accepted | BadInput:
         """Count a delivery, or know it for a duplicate, or record why it is rejected."""
         try:
             if submission.refusal is not None:
                 raise BadInput(submission.refusal)
-            if submission.replace is not None:
-                return self._replace(submission, submission.replace)
-            known = identity.look_up(self._connection, submission, self.facts.forgotten_until)
-            if known.twin:
-                return _receipt(known.twin, duplicate=True)
-            return _receipt(self._count(submission, known))
-        except BadInput as error:
-            self._reject(submission, str(error))
-            return error
-
-    def close(self, place: log.Place | None = None) -> Batches | None:
-        """Log the transaction's batches, as one entry, and return them for the miners."""
-        unlogged, self._unlogged = self._unlogged, []
-        if not unlogged:
-            return None
-        batches = pack(unlogged)
-        log.append(self._connection, log.Encoded.of(batches, place))
-        return batches
-
-    def _replace(self, submission: Submission, wanted: str) -> Receipt:
-        if (earlier := identity.replaced_before(self._connection, submission, wanted)) is not None:
-            return _receipt(earlier, duplicate=True)
-        old = find_counted(self._connection, wanted)
-        try:
-            with self._connection.begin_nested():
-                take_back(self._connection, old, "replaced")
-                self.refresh()
-                entry = self._count(submission, identity.look_up_replacement(self._connection, submission, old), old)
-        except BadInput:
-            self.refresh()
-            raise
-        self.close(
-            log.Place(old.position, ledger.original_of(self._connection, old))
-        )  # the miners get it by rebuilding
-        return _receipt(entry)
-
-    def _count(self, submission: Submission, known: identity.Known, old: Entry | None = None) -> Entry:
-        """Nothing is written until nothing can be refused."""
-        mining, reading = self._context.settings.mining, self._context.settings.reading
-        delivery = submission.read(reading, self.facts.layout, known.skip, self._context.settings.options)
-        if old:
-            identity.refuse_overlap(self._connection, submission, old, known, delivery.baskets)
-        counted = count_once(
-            delivery,
-            submission.name,
-            self._receipts,
-            mining,
-            first_seq=self.next_seq,
-            number=self.next_number,
-            arrival=readers.wall_clock(old.arrival if old else submission.arrival, reading),
-            repriced=reading.prices is not None,
-            backfill=submission.backfill,
-        )
-        if len(counted.batches.table):
-            self._admit(submission.name, counted.batches)
-        notes = [*delivery.notes, *counted.notes, *self._remarks(submission, delivery, known.start)]
-        self._remember(layout=self.facts.layout | delivery.layout)
-        self._receipts.add(self.next_number, counted)
-        if self.rejections and submission.identity:
-            self.rejections -= ledger.dismiss(self._connection, submission.identity)
-        entry = _with_figures(self._entry(submission, "counted", "\n".join(notes)), delivery, counted)
-        if known.start:
-            entry = replace(entry, grew_from=known.start.number)
-        return self._write(replace(entry, position=old.position, replaces=old.number) if old else entry)
-
-    def _admit(self, name: str, batches: Batches) -> None:
-        """Every window that the settings could ask for lies within the log, so none of its sums can overflow."""
-        admission, publisher = Admission(self._context.settings.mining, self.facts.basis), self._context.publisher
-        admission.baskets = publisher.view.snapshot.history.baskets + self._context.backlog.baskets
-        try:
-            admission.check(batches)
-        except BadInput as error:
-            raise type(error)(f"{name} was not counted: {error}") from None
-        weight = self._weight + batches.baskets.weight
-        if weight > TOTAL_UTILITY:
-            raise TooLarge(
-                f"{name}: its amounts would overflow the stream's totals. Nothing from it was counted. Look for an "
-                "absurd amount in it, or in an earlier delivery (`basketd batches`), and retract that one."
-            )
-        self._weight = weight
-        self._remember(basis=batches.basis)
-        self._unlogged.append(batches)
-
-    def _remarks(self, submission: Submission, delivery: Delivery, start: Entry | None) -> list[str]:
-        remarks = []
-        if start:
-            remarks.append(identity.growth_note(submission.name, start, self.next_number))
-        elif submission.is_file and (twin := ledger.counted_copy(self._connection, submission.digest)):
-            note = copy_note(submission.name, twin.name.decode(errors="replace"), delivery)
-            remarks += [f"{note[:-1]}: basketd retract {self.next_number}"] if note else []
-        if delivery.bad_rows:
-            path = bad_rows.keep(self._context.state, self.next_number, delivery.bad_rows)
-            remarks.append(f"Bad rows left out: {len(delivery.bad_rows):,}. They are in {path}")
-        return remarks
-
-    def _remember(self, **values: object) -> None:
-        if changed := {name: value for name, value in values.items() if getattr(self.facts, name) != value}:
-            facts.write(self._connection, **changed)
-            self.facts = replace(self.facts, **changed)  # type: ignore[arg-type]
-
-    def _reject(self, submission: Submission, reason: str) -> None:
-        """A sender that tries again leaves one open rejection, not one a try."""
-        if self.rejections and submission.identity:
-            self.rejections -= ledger.dismiss(self._connection, submission.identity)
-        self._write(self._entry(submission, "rejected", reason))
-        self.rejections += 1
-
-    def _entry(self, submission: Submission, state: ledger.State, notes: str) -> Entry:
-        return Entry(
-            number=self.next_number,
-            state=state,
-            name=name_bytes(submission.name),
-            origin=submission.origin,
-            identity=submission.identity,
-            digest=submission.digest,
-            is_file=submission.is_file,
-            arrival=int(submission.arrival),
-            size=submission.size,
-            first_seq=self.next_seq,
-            batches=0,
-            position=self.next_seq,
-            notes=name_bytes(notes).decode(errors="replace"),
-        )
-
-    def _write(self, entry: Entry) -> Entry:
-        ledger.add(self._connection, entry)
-        self.entries.append(entry)
-        self.next_number, self.next_seq = entry.number + 1, entry.last_seq + 1
-        return entry
-
-
-def read_ahead(context: Context, submission: Submission) -> None:
-    """Hash and read a large delivery before its transaction, which then finds that done."""
-    with suppress(BasketdError, OSError):  # the transaction meets the same error, and answers it
-        with context.database.reading() as connection:
-            stored = facts.read(connection)
-            known = identity.Known()
             if submission.replace is None:
-                known = identity.look_up(connection, submission, stored.forgotten_until)
-        if known.twin is None:
-            submission.read(context.settings.reading, stored.layout, known.skip, context.settings.options)
+                entered = self._ledger.enter(submission, self._terms())
+            else:
+                entered = self._replace(submission, submission.replace)
+        except BadInput as error:
+            self._reject(submission, error)
+            return error
+        if entered.delivery is not None:
+            self.entries.append(entered.entry)
+            if submission.backfill:
+                self.storage.remember(times_dismissed=entered.entry.number)
+            self.rejections.close_mended(entered.entry, submission, entered.delivery)
+        return Accepted.of(entered)
+
+    def close(self) -> Batches | None:
+        """Log the transaction's batches, and return them for the miners."""
+        return self.storage.write_log()
+
+    def _terms(self) -> Terms:
+        settings = self._context.settings
+        return Terms(
+            mining=settings.mining,
+            reading=settings.reading,
+            threads=settings.options.threads,
+            timeline=self._context.publisher.view.snapshot.timeline,
+            admit=self._admit,
+            remarks=self._keep_bad_rows,
+        )
+
+    def _replace(self, submission: QueuedSubmission, wanted: str) -> Entered:
+        """The miners get the new batches by rebuilding."""
+        connection = self._connection
+        if earlier := replacement.sent_before(connection, submission, wanted):
+            return Entered(earlier)
+        old = find_counted(connection, wanted)
+        known = replacement.look_up(connection, submission, old)
+        terms = self._terms()
+        try:
+            with connection.begin_nested():
+                take_back(connection, old, "replaced")
+                self.storage.refresh()
+                delivery = submission.read(terms.reading, self.storage.layout, known.skip, terms.threads)
+                replacement.check(connection, submission, old, known, delivery)
+                entered = self._ledger.count(submission, known, terms, replacing=old)
+        except BadInput:
+            self.storage.refresh()
+            raise
+        self.storage.write_log(log.Place(old.position, ledger.original_of(connection, old)))
+        return entered
+
+    def _admit(self, batches: Batches) -> None:
+        """Every window that the settings could ask for lies within the log, so none of its sums can overflow."""
+        context = self._context
+        admission = Admission(context.settings.mining, self.storage.facts.basis)
+        admission.baskets = context.publisher.view.snapshot.history.baskets + context.backlog.baskets
+        admission.check(batches)
+        if self.storage.weight + batches.baskets.weight > TOTAL_UTILITY:
+            raise TooLarge(
+                "its amounts would overflow the stream's totals. Look for an absurd amount in it, or in an earlier "
+                "delivery (`basketd batches`), and retract that one."
+            )
+
+    def _keep_bad_rows(self, number: int, delivery: Delivery) -> list[str]:
+        if not delivery.bad_rows:
+            return []
+        path = bad_rows.keep(self._context.state, number, delivery.bad_rows)
+        return [f"Bad rows left out: {len(delivery.bad_rows):,}. They are in {path}"]
+
+    def _reject(self, submission: QueuedSubmission, error: BadInput) -> None:
+        may_read_again = submission.refusal is None and not isinstance(error, TooLarge)
+        marks = marks_of(submission, self._context.settings.reading if may_read_again else None, self.storage.layout)
+        if not submission.digest:
+            submission.recognise([])
+        entry = self._ledger.entry_for(submission, "rejected", str(error))
+        self.storage.add_entry(entry)
+        self.rejections.add(entry, marks)
+        self.entries.append(entry)
+
+
+def read_ahead(context: Context, submission: QueuedSubmission) -> None:
+    """Hash and read a large delivery before its transaction, which then finds that done."""
+    reading = context.settings.reading
+    threads = context.settings.options.threads
+    # The transaction meets the same error, and answers it.
+    with suppress(Exception), context.database.reading() as connection:
+        entries = StoredEntries(connection)
+        if submission.replace is None:
+            counting.read_ahead(entries, submission, reading, threads)
+        else:
+            submission.read(reading, entries.layout, 0, threads)
 
 
 def rehearse(context: Context) -> None:
     """Take a delivery and roll it back, so that the first real one does not wait for its SQL to be compiled."""
+    content = b"a b:3:1 2\n" * 200
     with suppress(_Rehearsed, StorageFailed, Damaged), context.database.writing() as connection:
         facts.write(connection, basis=None, layout={})
-        books = LedgerWriter(context, connection)
-        books.enter(
-            Submission(b"a b:3:1 2\n" * 200, "rehearsal.txt", "rehearsal", key=secrets.token_hex(), room=LEAST_ROOM)
-        )
-        books.close()
+        writer = LedgerWriter(context, connection)
+        writer.enter(QueuedSubmission(content, "rehearsal.txt", "rehearsal", key=secrets.token_hex(), room=LEAST_ROOM))
+        writer.close()
         raise _Rehearsed
 
 
 class _Rehearsed(Exception):
     pass
-
-
-def _with_figures(entry: Entry, delivery: Delivery, counted: Counted) -> Entry:
-    batches = counted.batches
-    table = batches.table
-    returns = batches.returns if len(table) or counted.repeats else delivery.returns
-    return replace(
-        entry,
-        batches=len(table),
-        baskets=len(batches.baskets) - len(batches.withdrawn),
-        utility=int(batches.baskets.utilities.sum()),
-        returns=len(returns),
-        returned=int(returns["utility"].sum()),
-        emptied=delivery.emptied,
-        repeats=counted.repeats,
-        bad_rows=len(delivery.bad_rows),
-        first_time=int(table["first_time"].min()) if len(table) else None,
-        last_time=int(table["last_time"].max()) if len(table) else None,
-    )
-
-
-def _receipt(entry: Entry, *, duplicate: bool = False) -> Receipt:
-    notes = tuple(entry.notes.splitlines())
-    if entry.state != "counted":
-        notes = (
-            f"It was {entry.state} as delivery {entry.number}, and stays so. To count it, give it a new name or key.",
-        )
-    return Receipt(
-        entry.last_seq, duplicate, entry.number, entry.batches, entry.baskets, entry.size, entry.repeats, notes
-    )

@@ -1,0 +1,86 @@
+"""Whether a delivery has come before: by its key, or by a file's name and content."""
+
+from typing import NamedTuple
+
+from basketd.errors import Conflict
+from basketd.ledger.entries import Entry
+from basketd.ledger.file_identity import Taken
+from basketd.ledger.storage import Entries
+from basketd.ledger.submission import Submission
+from basketd.limits import FILE_VERSIONS
+from basketd.sales.baskets import Delivery
+
+
+class Known(NamedTuple):
+    """The earlier deliveries that a submission is, or begins with."""
+
+    twin: Entry | None = None  # of which it is a duplicate
+    start: Entry | None = None  # with all of which it begins
+
+    @property
+    def skip(self) -> int:
+        return self.start.size if self.start else 0
+
+
+def look_up(entries: Entries, submission: Submission) -> Known:
+    """Raises Conflict if its key was used for other content, or if it is too old to tell."""
+    if submission.identity is None:
+        return Known()
+    versions = entries.versions(submission.identity, FILE_VERSIONS if submission.is_file else 1)
+    if not versions:
+        _refuse_if_forgotten(submission, entries.forgotten_until)
+        return Known()
+    recognised = submission.recognise([taken_by(version) for version in versions])
+    if not submission.is_file:
+        if not recognised.duplicate:
+            raise key_is_taken(submission, versions[0])
+        return Known(twin=versions[0])
+    if twin := entries.same_file(submission.identity, submission.digest):
+        return Known(twin=twin)
+    return Known(start=next((each for each in versions if taken_by(each) == recognised.beginning), None))
+
+
+def _refuse_if_forgotten(submission: Submission, forgotten_until: int | None) -> None:
+    """A clock that is further back than what was forgotten is wrong, and so are the times that it gives files."""
+    if submission.modified is None or forgotten_until is None:
+        return
+    if int(submission.modified) <= forgotten_until < submission.arrival:
+        raise Conflict(
+            f"{submission.name} is older than the deliveries that are still remembered, and may have been counted "
+            "before. Nothing from it was counted. If it is new, send it with `basketd push`."
+        )
+
+
+def remarks(entries: Entries, submission: Submission, known: Known, delivery: Delivery, number: int) -> list[str]:
+    """What to say of a file that has grown, or that may be a copy. `number` is the one that it is about to get."""
+    name = submission.name
+    if known.start:
+        note = f"{name} has grown. Its first {known.start.size:,} bytes were taken before."
+        if known.start.state == "retracted":
+            note += (
+                f" What delivery {known.start.number} had of them is retracted, and stays so. To count that after "
+                f"all: basketd push FILE --replace {number}"
+            )
+        return [note]
+    may_be_copy = submission.is_file and len(delivery.baskets) and not has_dated_receipts(delivery)
+    if may_be_copy and (original := entries.counted_copy(submission.digest)):
+        return [
+            f"{name} has exactly the content of {original.shown_name}, and no receipt ids with dates to go by, so "
+            f"both were counted. If it is a copy, leave it out of `mine`, or take it back: basketd retract {number}"
+        ]
+    return []
+
+
+def has_dated_receipts(delivery: Delivery) -> bool:
+    return delivery.baskets.receipts is not None and delivery.baskets.times is not None
+
+
+def taken_by(entry: Entry) -> Taken:
+    return Taken(entry.size, entry.digest)
+
+
+def key_is_taken(submission: Submission, entry: Entry) -> Conflict:
+    return Conflict(
+        f"{submission.name}: the key {submission.key!r} was used for delivery {entry.number}, which had other content. "
+        f"Nothing was counted. Use a new key and, if this is a correction, --replace {entry.number}."
+    )

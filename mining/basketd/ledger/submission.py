@@ -1,0 +1,108 @@
+"""A delivery as it is handed in, by any route."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from basketd import reading as readers
+from basketd.errors import BadInput, TooLarge
+from basketd.ledger.entries import name_bytes
+from basketd.ledger.file_identity import Recognised, Taken, recognise
+from basketd.numeric.threads import run_both
+from basketd.reading.parallel import on_threads
+from basketd.sales.baskets import Delivery
+from basketd.settings.reading import Reading
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Lists = list[Iterable[Any] | Mapping[Any, Any]]
+
+
+@dataclass
+class Submission:
+    """A file, a request's body, a table or lists, with what its sender says about it.
+
+    It remembers its hash and what was read, so that both can be done before the ledger is locked.
+    """
+
+    source: bytes | Path | pa.Table | Lists
+    name: str
+    origin: str
+    key: str | None = None  # the sender's own id for it
+    as_file: bool = False  # without a key, it is known by its name and content
+    content_type: str | None = None
+    modified: float | None = None  # when the file was last written
+    backfill: bool = False  # the sender vouches that receipts of forgotten days are new
+    arrival: float = field(default_factory=lambda: time.time())
+    size: int = 0  # in bytes
+    room: int | None = None  # the memory that reading it may take
+    _recognised: tuple[list[Taken], Recognised] | None = None
+    _read: tuple[object, Delivery | BadInput] | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return self.as_file and self.key is None
+
+    @cached_property
+    def identity(self) -> bytes | None:
+        if self.key is None and not self.as_file:
+            return None
+        label = f"file:{self.name}" if self.key is None else f"key:{self.key}"
+        return hashlib.sha256(name_bytes(label)).digest()[:16]
+
+    @property
+    def digest(self) -> bytes:
+        """Of its content. One that has no identity, or was never looked at, needs none."""
+        return self._recognised[1].taken.digest if self._recognised else b""
+
+    def recognise(self, earlier: list[Taken]) -> Recognised:
+        assert isinstance(self.source, bytes | Path), "only a file or a body has an identity"
+        if self._recognised is None or self._recognised[0] != earlier:
+            self._recognised = earlier, recognise(self.source, earlier)
+        return self._recognised[1]
+
+    def read(self, reading: Reading, layout: dict[str, str], skip: int, threads: int | None) -> Delivery:
+        """All but the first `skip` bytes. If nothing has needed its hash yet, that is taken meanwhile."""
+        terms = (reading, layout, skip)
+
+        def read() -> None:
+            with on_threads(threads):
+                self._read = terms, self._read_or_refuse(reading, layout, skip)
+
+        def take_digest() -> None:
+            if self.identity and not self._recognised:
+                self.recognise([])
+
+        if self._read is None or self._read[0] != terms:
+            self._read = None  # or its memory would count against the new reading
+            run_both(read, take_digest, self.size, threads)
+        take_digest()  # it may have failed beside a reading that succeeded
+        assert self._read is not None
+        if isinstance(self._read[1], BadInput):
+            raise self._read[1]
+        return self._read[1]
+
+    def _read_or_refuse(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery | BadInput:
+        try:
+            return self.read_afresh(reading, layout, skip)
+        except BadInput as error:
+            return type(error)(*error.args)  # without its traceback, which holds all that was read
+        except MemoryError:
+            return TooLarge(f"{self.name} does not fit in memory. Nothing from it was counted. Send it in parts.")
+
+    def read_afresh(self, reading: Reading, layout: dict[str, str], skip: int = 0) -> Delivery:
+        source = self.source
+        if isinstance(source, bytes | Path):
+            return readers.read(
+                source, self.name, reading, content_type=self.content_type, layout=layout, skip=skip, room=self.room
+            )
+        if isinstance(source, list):
+            return readers.read_lists(source, self.name, reading)
+        return readers.read_table(source, self.name, reading, layout=layout)

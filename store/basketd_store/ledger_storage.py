@@ -1,0 +1,87 @@
+"""The ledger's storage in SQLite: the other side of `basketd.ledger.storage`."""
+
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from basketd.ledger.entries import Entry
+from basketd.ledger.receipts import Counted
+from basketd.sales.baskets import Batches
+from basketd.sales.batching import pack
+from basketd_store import facts, ledger, log
+from basketd_store.receipts import StoredReceipts
+
+
+class StoredEntries:
+    """`Entries` on any connection."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.facts = facts.read(connection)
+
+    @property
+    def layout(self) -> dict[str, str]:
+        return self.facts.layout
+
+    @property
+    def forgotten_until(self) -> int | None:
+        return self.facts.forgotten_until
+
+    def versions(self, identity: bytes, limit: int) -> list[Entry]:
+        return ledger.versions(self.connection, identity, limit)
+
+    def same_file(self, identity: bytes, digest: bytes) -> Entry | None:
+        return ledger.same_file(self.connection, identity, digest)
+
+    def counted_copy(self, digest: bytes) -> Entry | None:
+        return ledger.counted_copy(self.connection, digest)
+
+
+class LedgerStorage(StoredEntries):
+    """A `Storage` on the writing connection. It mirrors the open transaction, so drop it when one is rolled back."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        super().__init__(connection)
+        self.receipts = StoredReceipts(connection)
+        self._unlogged: list[Batches] = []
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Catch up with what others have written."""
+        old = self.facts
+        self.facts = facts.read(self.connection)
+        last = ledger.last(self.connection)
+        self.next_number = last.number + 1 if last else 1
+        self.next_seq = last.last_seq + 1 if last else 1
+        self.weight = log.weight(self.connection)  # the sum of absolute utilities in the log
+        if (old.generation, old.forgotten_days) != (self.facts.generation, self.facts.forgotten_days):
+            self.receipts = StoredReceipts(self.connection)
+
+    def add(self, entry: Entry, counted: Counted, layout: dict[str, str]) -> None:
+        self.remember(layout=layout)
+        if entry.batches:
+            self.remember(basis=counted.batches.basis)
+            self._unlogged.append(counted.batches)
+            self.weight += counted.batches.baskets.weight
+        self.receipts.add(entry.number, counted)
+        self.add_entry(entry)
+
+    def add_entry(self, entry: Entry) -> None:
+        ledger.add(self.connection, entry)
+        self.next_number = entry.number + 1
+        self.next_seq = entry.last_seq + 1
+
+    def write_log(self, place: log.Place | None = None) -> Batches | None:
+        """Log the batches that were added since the last call, as one entry, and return them."""
+        if not self._unlogged:
+            return None
+        batches = pack(self._unlogged)
+        self._unlogged = []
+        log.append(self.connection, log.Encoded.of(batches, place))
+        return batches
+
+    def remember(self, **values: object) -> None:
+        """Set facts."""
+        if changed := {name: value for name, value in values.items() if getattr(self.facts, name) != value}:
+            facts.write(self.connection, **changed)
+            self.facts = replace(self.facts, **changed)  # type: ignore[arg-type]

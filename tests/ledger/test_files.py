@@ -1,0 +1,39 @@
+"""A file counts once, and one that grew counts for the rest."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from basketd import Miner
+from tests.engines import fresh_view, push, started
+
+A = b"a b\n" * 10
+VERSIONS = [A, b"c\n", A + b"d\n", b"c\ne\n", A + b"d\nf\n", A]
+
+
+def test_a_file_that_grew_is_known_though_another_had_its_name_meanwhile(tmp_path):
+    miner = Miner(min_support=1, min_utility=1)
+    with started(tmp_path / "state") as engine:
+        for content in VERSIONS:
+            (tmp_path / "x.txt").write_bytes(content)
+            miner.add(tmp_path / "x.txt")
+            push(engine, content, "x.txt", as_file=True)
+        assert fresh_view(engine).snapshot.baskets == miner.update().baskets == 14
+
+
+def test_threads_that_add_one_file_count_it_once(tmp_path):
+    (path := tmp_path / "x.txt").write_bytes(A * 2000)
+    miner = Miner(min_support=1, min_utility=1)
+    with ThreadPoolExecutor(4) as threads:
+        duplicates = [added.duplicate for added in threads.map(miner.add, [path] * 4)]
+    assert (sorted(duplicates), miner.update().baskets) == ([False, True, True, True], 20_000)
+
+
+def test_a_copy_is_flagged_only_without_dated_receipts(tmp_path):
+    def notes_on_copy(content, suffix):
+        miner = Miner()
+        for name in ("first", "second"):
+            (path := tmp_path / f"{name}.{suffix}").write_bytes(content)
+            notes = miner.add(path).notes
+        return " ".join(notes)
+
+    assert "exactly the content of first.dat" in notes_on_copy(A, "dat")
+    assert "exactly" not in notes_on_copy(b"basket,time,item\n1,2024-03-14 09:00,a\n", "csv")
