@@ -1,4 +1,4 @@
-"""What only larger streams reach: masks of several words, full segments, shelved history and reclaimed codes."""
+"""What only larger streams reach: masks of several words, full segments, spilled history and reclaimed codes."""
 
 import multiprocessing
 import random
@@ -52,14 +52,14 @@ def test_giant_baskets_that_share_hundreds_of_items():
             assert chuis_of(feed.add([basket]).mine()) == naive.high_utility(baskets[max(0, end - 6) : end], 500)
 
 
-def test_a_batch_that_spans_segments_and_lies_on_the_shelf(tmp_path):
+def test_a_batch_that_spans_segments_and_is_spilled_to_disk(tmp_path):
     distinct = shop(1, 500, items=30)
     feed = Feed(min_support=4000, min_utility="off", horizon=3)
     with patch("basketd.dataset.history.history.RESIDENT_BYTES", 1000):
         feed.stream = Stream.rebuild(feed.mining, None, {}, [], logged_from=1, scratch=tmp_path)
         for copies in (7, 140, 1, 2):
             snapshot = feed.add(distinct * copies).mine()
-    assert any(segment.shelf for segment in snapshot.history.segments)
+    assert any(segment.mapping for segment in snapshot.history.segments)
     assert not list(tmp_path.iterdir())
     assert snapshot.history.table["baskets"].tolist() == [70_000, 500, 1000]
     wanted = naive.borders(distinct, -(-4000 // 143))
@@ -69,7 +69,7 @@ def test_a_batch_that_spans_segments_and_lies_on_the_shelf(tmp_path):
     assert snapshot.history.count_by_batch(pair).tolist() == [140 * once, once, 2 * once]
 
 
-def test_history_stays_in_memory_where_it_cannot_be_shelved(tmp_path):
+def test_history_stays_in_memory_where_it_cannot_be_spilled(tmp_path):
     feed, baskets = Feed(min_support=30, min_utility="off"), shop(2, 400, items=20)
     with patch("basketd.dataset.history.history.RESIDENT_BYTES", 10):
         feed.stream = Stream.rebuild(feed.mining, None, {}, [], logged_from=1, scratch=tmp_path / "missing")

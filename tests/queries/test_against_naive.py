@@ -13,7 +13,7 @@ from basketd.analysis.frequent import by_level, depth_first
 from basketd.output.text import dumps
 from basketd.queries import changes
 from basketd.queries.parts import infrequent_page
-from basketd.queries.questions import Changes, History, Listing, Rules, Support, Top
+from basketd.queries.questions import Changes, History, Listing, Rules, Sales, Support, Top
 from basketd.queries.support import supports
 from basketd.sales.money import UNIT
 from tests import naive
@@ -265,6 +265,14 @@ def test_history_by_batch(batches, window, horizon, page, data):
 
     listed = [(row["seq"], row["baskets"], row["support"], row["utility"]) for row in document["periods"]]
     assert_page(document, listed, expected, **page)
+
+
+@pytest.mark.parametrize("window", [1, 2])
+def test_sales_and_history_count_neither_baskets_that_are_gone_nor_those_of_excluded_items_alone(window):
+    feed = Feed(window=window, exclude="post").add([{"a": 1}, {"post": 1}, {"a": 1, "post": 1}])
+    snapshot = feed.add([{"a": 1, "b": 1}, {"post": 1}], withdrawn=[(1, 2)]).mine()
+    for document in (answer(snapshot, Sales), answer(snapshot, History, item=["a"])):
+        assert [(row["baskets"], row["support"]) for row in document["periods"]] == [(1, 1), (1, 1)]
 
 
 @quick

@@ -8,9 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Bools, Int64s
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 
 NEVER = np.iinfo(np.int64).max
+
+
+class Coding(NamedTuple):
+    """How the catalog knows the ids of some baskets."""
+
+    codes: Int32s  # for each id
+    excluded: Bools  # for each id
+    catalog_size: int
 
 
 class Revision(NamedTuple):
@@ -36,6 +44,7 @@ class Entries:
     added_in: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))  # by code; NEVER for a free one
     excluded: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))  # by code
     names: dict[int, Revision] = field(default_factory=dict)  # by code
+    groups: dict[str, dict[int, Revision]] = field(default_factory=dict)  # by an export's category column, and code
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from itertools import chain, takewhile
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from basketd.dataset.admission import Admission
+from basketd.dataset.catalog import NEVER, Coding
 from basketd.dataset.extent import Extents, Leaving
 from basketd.dataset.growing_catalog import GrowingCatalog
-from basketd.dataset.history import History, Segment
-from basketd.dataset.view import DatasetChanges, DatasetView, HistoryChange
+from basketd.dataset.history import History, HistoryChange, Segment
+from basketd.dataset.view import DatasetChanges, DatasetView
 from basketd.dataset.window import Window
-from basketd.numeric.arrays import Array, Int32s, Int64s, Record
+from basketd.numeric.arrays import Array, Bools, Int64s, Record, offsets_of
 from basketd.numeric.threads import run_both
-from basketd.sales.baskets import BATCH, Batches
+from basketd.sales.baskets import AMENDMENT, BATCH, Amendments, Baskets, Batches
 from basketd.sales.batching import pack, select
 from basketd.settings.mining import Mining
 
@@ -53,13 +54,15 @@ class Dataset:
         catalog: Record | None = None,
         segments: Iterable[Segment] = (),
         scratch: Path | None = None,
+        logged_from: int = NEVER,
     ) -> None:
         """With a `scratch` folder, old history is kept there and not in memory."""
         self.seq = 0  # the highest batch added
         self.threads: int | None = 1
         self.admission = Admission(mining)
         self.extents = Extents(mining)
-        self._catalog = GrowingCatalog.restore(catalog, mining.exclude) if catalog else GrowingCatalog(mining.exclude)
+        exclude = mining.exclude
+        self._catalog = GrowingCatalog.restore(catalog, exclude, logged_from) if catalog else GrowingCatalog(exclude)
         self._history = History(segments, self._catalog.excluded, scratch)
         self._window = Window(indexed=mining.min_utility != "off")
         self._expired: list[Segment] = []  # what has lately left the horizon, in case that step is retracted
@@ -127,22 +130,26 @@ class Dataset:
         self._waiting = []
         self._waiting_lines = 0
         self._leaving = Leaving(window=[], horizon=[])
-        codes = self._catalog.encode(batches.baskets.ids)
-        if (seq := int(batches.table["seq"].max())) > self._catalog.voted_up_to:
-            self._catalog.vote(batches.names, codes)
-            self._catalog.voted_up_to = seq
+        batches = _with_withdrawn_as_amendments(batches)
+        coding, amended = self._encode(batches)
+        self._catalog.describe(batches, coding.codes)
         run_both(
-            lambda: self._add_to_history(batches, codes, leaving.horizon),
-            lambda: self._add_to_window(batches, codes, leaving.window),
+            lambda: self._add_to_history(batches, coding, amended, leaving.horizon),
+            lambda: self._window.update(batches, coding, amended, leaving.window),
             8 * len(batches.baskets.items),
             self.threads,
         )
 
-    def _add_to_history(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
+    def _encode(self, batches: Batches) -> tuple[Coding, Coding]:
+        """The ids of the baskets, and those of the amendments."""
+        coding = self._catalog.encode(batches.baskets.ids)
+        return coding, self._catalog.encode(batches.amendments.lines.ids) if batches.amendments else coding
+
+    def _add_to_history(self, batches: Batches, coding: Coding, amended: Coding, leaving: list[int]) -> None:
         excluded = self._catalog.excluded
-        self._note(self._history.append(batches, codes, excluded), +1)
-        for _, seq, position in batches.withdrawn.tolist():
-            self._note(self._history.withdraw(seq, position, excluded), -1)
+        self._note(self._history.append(batches, coding.codes, excluded))
+        if batches.amendments:
+            self._note(self._history.amend(batches.amendments, amended.codes, excluded))
         self._expire(leaving)
 
     def _expire(self, seqs: list[int]) -> None:
@@ -150,23 +157,15 @@ class Dataset:
             return
         before = self._history.baskets
         removed = self._history.remove(seqs, self._catalog.excluded)
-        self._note(removed, -1)
+        self._note(removed)
         self._departed += before - self._history.baskets
+        expired = [*self._expired, *(change.segment for change in removed)]
         first = self.extents.horizon.recoverable_from
-        self._expired = [each for each in [*self._expired, *removed] if first and each.seq_range[1] >= first]
+        self._expired = [each for each in expired if first and each.seq_range[1] >= first]
 
-    def _note(self, segments: list[Segment], sign: int) -> None:
+    def _note(self, changes: list[HistoryChange]) -> None:
         if self._history_changes is not None:
-            self._history_changes += [HistoryChange(segment, sign) for segment in segments]
-
-    def _add_to_window(self, batches: Batches, codes: Int32s, leaving: list[int]) -> None:
-        """The start of a delivery that is longer than the window is never copied into it."""
-        passing = takewhile(set(leaving).__contains__, batches.table["seq"].tolist())
-        self._window.append(batches, codes, self._catalog.excluded, skipped=len(list(passing)))
-        for _, seq, position in batches.withdrawn.tolist():
-            self._window.withdraw(seq, position)
-        self._window.remove(leaving)
-        self._window.compact(dead_share=0.6)
+            self._history_changes += changes
 
     def export(self, data: DatasetView) -> SavedDataset:
         """`data` is the latest view."""
@@ -175,12 +174,12 @@ class Dataset:
             seq=data.seq,
             catalog=self._catalog.export() | {"departed": self._departed, "expired": expired},
             segments={segment.key: segment.export() for segment in [*self._expired, *data.history.segments]},
-            window_seqs=data.window.table["seq"].copy(),
+            window_seqs=np.concatenate([data.window.table["seq"], data.window.correcting_seqs()]),
             recoverable_from=self.extents.window.recoverable_from,
         )
 
-    def export_admission(self) -> Record:
-        return {"basis": self.admission.basis} | self.extents.export()
+    def export_admission(self, data: DatasetView) -> Record:
+        return {"basis": self.admission.basis, "correcting": data.window.correcting_seqs()} | self.extents.export()
 
     @classmethod
     def restore(
@@ -194,18 +193,25 @@ class Dataset:
         dataset._expired = expired
         tables = [np.zeros(0, BATCH)]
         window_seqs = set(saved.window_seqs.tolist())
+        correcting = set(admission["correcting"].tolist() if "correcting" in admission else ())
         for entry in logged:
             needed = np.array([seq in window_seqs for seq in entry.table["seq"].tolist()], np.bool_)
             if needed.any():
-                batches = select(entry, needed)
-                codes = dataset._catalog.encode(batches.baskets.ids)
-                dataset._add_to_window(batches, codes, leaving=[])
-                dataset.admission.record(batches, leaving=[])
-                tables.append(batches.table)
+                tables.append(dataset._restore_window(select(entry, needed), correcting))
         dataset.extents.restore(admission, np.concatenate(tables), dataset._history_table())
         dataset.admission.baskets = dataset._history.baskets
         dataset._window.make_room()
         return dataset
+
+    def _restore_window(self, batches: Batches, correcting: set[int]) -> Array:
+        """Of the `correcting` batches only the amendments and refunds count. Returns the rows of the others."""
+        batches = _with_withdrawn_as_amendments(batches)
+        table = batches.table
+        is_outside = np.array([seq in correcting for seq in table["seq"].tolist()], np.bool_)
+        passing = table["seq"][is_outside & (table["baskets"] > 0)].tolist()
+        self._window.update(batches, *self._encode(batches), leaving=passing)
+        self.admission.record(batches, leaving=passing)
+        return table[~is_outside]
 
     @classmethod
     def rebuild(
@@ -225,7 +231,8 @@ class Dataset:
         taken_out: set[int] = set()
         expired, standing = _split_segments(catalog or {}, segments)
         put_back = (Segment(each.lists, each.table, each.skipped, place=-1) for each in expired)
-        dataset = cls(mining, catalog, _older(chain(put_back, standing), logged_from, retracted, taken_out), scratch)
+        older = _older(chain(put_back, standing), logged_from, retracted, taken_out)
+        dataset = cls(mining, catalog, older, scratch, logged_from)
         dataset._departed -= sum(segment.counted(dataset._catalog.excluded) for segment in expired)
         dataset._expire(dataset.extents.admit_old_history(dataset._history_table()))
         dataset.admission.baskets = dataset._history.baskets
@@ -237,6 +244,10 @@ class Dataset:
                 dataset._store_waiting()  # names that are counted must not be packed with names that are not
             dataset._recall(batches, [seq for seq in seqs if seq <= saved_seq and seq not in taken_out])
             dataset.add(batches)
+        if catalog:  # the ids that only a retracted delivery had go with it
+            dataset._store_waiting()
+            dataset._reclaim_at = 0
+            dataset.reclaim_codes(())
         return dataset
 
     def _history_table(self) -> Array:
@@ -245,11 +256,24 @@ class Dataset:
     def _recall(self, batches: Batches, seqs: list[int]) -> None:
         """These batches had left the horizon, and are about to be added again. Their baskets must not count twice."""
         if seqs:
-            baskets = batches.baskets
-            codes = self._catalog.encode(baskets.ids)
-            counted = np.logical_or.reduceat(~self._catalog.excluded[codes][baskets.items], baskets.offsets[:-1])
-            recalled = np.repeat(np.isin(batches.table["seq"], seqs), batches.table["baskets"])
-            self._departed -= int((counted & recalled).sum() - np.isin(batches.withdrawn[:, 0], seqs).sum())
+            is_recalled = np.repeat(np.isin(batches.table["seq"], seqs), batches.table["baskets"])
+            self._departed -= int(np.count_nonzero(self._are_counted(batches.baskets) & is_recalled))
+        if amendments := _with_withdrawn_as_amendments(batches).amendments:
+            is_gone = ~self._are_counted(amendments.lines)
+            self._departed += int(np.count_nonzero(is_gone & np.isin(amendments.table["seq"], seqs)))
+
+    def _are_counted(self, baskets: Baskets) -> Bools:
+        """Whether each holds an item that is not excluded."""
+        counted_before = offsets_of(~self._catalog.encode(baskets.ids).excluded[baskets.items])
+        return np.diff(counted_before[baskets.offsets]) > 0
+
+
+def _with_withdrawn_as_amendments(batches: Batches) -> Batches:
+    if not len(batches.withdrawn):
+        return batches
+    table = np.array(list(map(tuple, batches.withdrawn.tolist())), AMENDMENT)
+    no_lines = Baskets([], np.zeros(len(table) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
+    return replace(batches, amendments=Amendments(table, no_lines))
 
 
 def _split_segments(catalog: Record, saved: Mapping[str, Record]) -> tuple[list[Segment], Iterator[Segment]]:

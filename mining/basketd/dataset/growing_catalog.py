@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import fnmatch
 import re
+import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import repeat
+from typing import Any
 
 import msgpack
 import numpy as np
 
-from basketd.dataset.catalog import NEVER, Catalog, Entries, Revision
-from basketd.numeric.arrays import Bools, Int32s, Record, with_room
-from basketd.sales.baskets import Names
+from basketd.dataset.catalog import NEVER, Catalog, Coding, Entries, Revision
+from basketd.numeric.arrays import Array, Bools, Int32s, Record, with_room
+from basketd.sales.baskets import NO_LABEL, Batches
 
 NAMES_PER_ITEM = 16  # beyond this, the rarest name makes way
 
@@ -25,6 +28,12 @@ def _exclusion_pattern(exclude: Sequence[str]) -> re.Pattern[str]:
     return re.compile("|".join(f"{re.escape(part)}\\Z|{fnmatch.translate(part)}" for part in parts if part) or "(?!)")
 
 
+@dataclass(slots=True)
+class Vote:
+    lines: int  # sold lines that use a name
+    since: int  # the batch that first did
+
+
 class GrowingCatalog:
     """One thread writes it, and others read its views. A code keeps its id for good: `keeping` makes a new catalog."""
 
@@ -33,7 +42,9 @@ class GrowingCatalog:
         self._exclude = exclude
         self._pattern = _exclusion_pattern(exclude)
         self._entries = Entries()
-        self._votes: dict[int, dict[str, int]] = {}  # by code: the sold lines that use each name
+        self._votes: dict[int, dict[str, Vote]] = {}  # by code and name
+        self._grouped_since: dict[tuple[str, int], int] = {}  # by level and code: the batch that gave the group
+        self._logged_from = NEVER
         self._version = 0  # what is added now belongs to this one, which no view has yet
         self._view: Catalog | None = None
         self._free: list[int] = []
@@ -59,11 +70,11 @@ class GrowingCatalog:
             self._version += 1
         return self._view
 
-    def encode(self, ids: list[str]) -> Int32s:
+    def encode(self, ids: list[str]) -> Coding:
         codes = np.fromiter(map(self._entries.codes.get, ids, repeat(-1)), np.int32, len(ids))
         if len(unknown := np.flatnonzero(codes < 0)):
             codes[unknown] = self._admit([ids[position] for position in unknown.tolist()])
-        return codes
+        return Coding(codes, self._entries.excluded[codes], len(self))
 
     def _admit(self, ids: list[str]) -> list[int]:
         """A code's version is written before its id, so that a view which finds the id can tell that it is too new."""
@@ -83,23 +94,46 @@ class GrowingCatalog:
         self._view = None
         return codes
 
-    def vote(self, names: Names, codes: Int32s) -> None:
-        """Count the names on a delivery's sold lines."""
+    def describe(self, batches: Batches, codes: Int32s) -> None:
+        """Count the names on these batches' sold lines, and note their items' categories.
+
+        A rebuild adds batches again. Of their names, only those that `restore` left out are counted again.
+        """
+        first_seq, last_seq = int(batches.table["seq"].min()), int(batches.table["seq"].max())
+        is_counted = last_seq <= self.voted_up_to
+        names = batches.names
         voters = codes[names.votes["item"]].tolist()
         for code, text, lines in zip(voters, names.texts, names.votes["lines"].tolist(), strict=True):
-            self._count_name(code, text, lines)
+            vote = self._votes.get(code, {}).get(text)
+            if not (is_counted and vote and vote.since < self._logged_from):
+                self._count_name(code, text, lines, first_seq)
+        for level, groups in batches.categories.items():
+            for code, group in zip(codes.tolist(), groups.codes.tolist(), strict=True):
+                if group != NO_LABEL:
+                    self._set_group(level, code, groups.texts[group], first_seq)
+        self.voted_up_to = max(self.voted_up_to, last_seq)
 
-    def _count_name(self, code: int, text: str, lines: int) -> None:
+    def _count_name(self, code: int, text: str, lines: int, seq: int) -> None:
         votes = self._votes.setdefault(code, {})
-        if text not in votes and len(votes) == NAMES_PER_ITEM:
-            del votes[min(votes, key=votes.__getitem__)]
-        votes[text] = votes.get(text, 0) + lines
+        if text not in votes:
+            if len(votes) == NAMES_PER_ITEM:
+                del votes[min(votes, key=lambda name: votes[name].lines)]
+            votes[text] = Vote(lines=0, since=seq)
+        votes[text].lines += lines
         shown = self._entries.names.get(code)
         if shown and shown.text == text:
             return
-        commonest = min(votes, key=lambda name: (-votes[name], name)) if shown else text
+        commonest = min(votes, key=lambda name: (-votes[name].lines, name)) if shown else text
         if not shown or shown.text != commonest:
             self._entries.names[code] = Revision(self._version, commonest, shown)
+            self._view = None
+
+    def _set_group(self, level: str, code: int, text: str, seq: int) -> None:
+        groups = self._entries.groups.setdefault(level, {})
+        shown = groups.get(code)
+        if not shown or shown.text != text:
+            groups[code] = Revision(self._version, sys.intern(text), shown)
+            self._grouped_since[level, code] = seq
             self._view = None
 
     def keeping(self, needed: Bools) -> GrowingCatalog:
@@ -107,25 +141,55 @@ class GrowingCatalog:
         ids = [item if kept else "" for item, kept in zip(self._entries.ids, needed.tolist(), strict=True)]
         catalog = GrowingCatalog(self._exclude, ids)
         catalog.voted_up_to = self.voted_up_to
-        for code, votes in self._votes.items():
-            for text, lines in votes.items() if needed[code] else ():
-                catalog._count_name(code, text, lines)
+        catalog._load(self._listed_votes(), self._listed_groups())
         return catalog
 
+    def _listed_votes(self) -> list[tuple[int, str, int, int]]:
+        return [(code, text, v.lines, v.since) for code, votes in self._votes.items() for text, v in votes.items()]
+
+    def _listed_groups(self) -> list[tuple[str, int, str, int]]:
+        groups = self._entries.groups
+        return [(level, code, groups[level][code].text, seq) for (level, code), seq in self._grouped_since.items()]
+
+    def _load(self, votes: Iterable[tuple[int, str, int, int]], groups: Iterable[tuple[str, int, str, int]]) -> None:
+        ids = self._entries.ids
+        for code, text, lines, since in votes:
+            if ids[code] and since < self._logged_from:
+                self._count_name(code, text, lines, since)
+        for level, code, text, since in groups:
+            if ids[code] and since < self._logged_from:
+                self._set_group(level, code, text, since)
+
     def export(self) -> Record:
-        texts = [[code, text] for code, votes in self._votes.items() for text in votes]
+        votes = self._listed_votes()
         return {
-            "ids": np.frombuffer(msgpack.packb(self._entries.ids), np.uint8),
-            "names": np.frombuffer(msgpack.packb(texts), np.uint8),
-            "name_lines": np.array([lines for votes in self._votes.values() for lines in votes.values()], np.int64),
+            "ids": _packed(self._entries.ids),
+            "names": _packed([(code, text) for code, text, _, _ in votes]),
+            "name_lines": np.array([lines for _, _, lines, _ in votes], np.int64),
+            "name_seqs": np.array([since for _, _, _, since in votes], np.int64),
+            "groups": _packed(self._listed_groups()),
             "voted_up_to": self.voted_up_to,
         }
 
     @classmethod
-    def restore(cls, saved: Record, exclude: Sequence[str]) -> GrowingCatalog:
-        catalog = cls(exclude, msgpack.unpackb(saved["ids"].tobytes()))
+    def restore(cls, saved: Record, exclude: Sequence[str], logged_from: int = NEVER) -> GrowingCatalog:
+        """Names and groups that first came in batch `logged_from` or later are left out.
+
+        The log's batches bring them again, unless their delivery was retracted.
+        """
+        catalog = cls(exclude, _unpacked(saved["ids"]))
         catalog.voted_up_to = saved["voted_up_to"]
-        texts = msgpack.unpackb(saved["names"].tobytes())
-        for (code, text), lines in zip(texts, saved["name_lines"].tolist(), strict=True):
-            catalog._count_name(code, text, lines)
+        catalog._logged_from = logged_from
+        seqs = saved.get("name_seqs", np.zeros_like(saved["name_lines"]))  # format 1 has neither these nor groups
+        names = zip(_unpacked(saved["names"]), saved["name_lines"].tolist(), seqs.tolist(), strict=True)
+        votes = ((code, text, lines, since) for (code, text), lines, since in names)
+        catalog._load(votes, _unpacked(saved["groups"]) if "groups" in saved else ())
         return catalog
+
+
+def _packed(values: Sequence[object]) -> Array:
+    return np.frombuffer(msgpack.packb(values), np.uint8)
+
+
+def _unpacked(array: Array) -> list[Any]:
+    return list(msgpack.unpackb(array.tobytes()))

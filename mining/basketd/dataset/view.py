@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from basketd.dataset.catalog import Catalog
-from basketd.dataset.history import HistoryView, Segment
+from basketd.dataset.history import HistoryChange, HistoryView
 from basketd.dataset.window import WindowChanges, WindowView
 
 
@@ -16,11 +16,6 @@ class DatasetView:
     catalog: Catalog
     history: HistoryView
     window: WindowView
-
-
-class HistoryChange(NamedTuple):
-    segment: Segment
-    sign: int  # +1 if its baskets came, -1 if they left
 
 
 class DatasetChanges(NamedTuple):

@@ -136,9 +136,9 @@ def _baskets(snapshot: Snapshot, codes: Int32s, question: Support, head: PageMet
     earned = utilities.sum(axis=1)
     if not len(tids):
         head["notes"].append("No basket of the window holds this set. `basketd history ITEM...` shows when one did.")
-    rows = np.argsort(-earned, kind="stable")[page_of(question, len(tids), len(tids), head)]
+    rows = np.lexsort((window.places_of(tids), -earned))[page_of(question, len(tids), len(tids), head)]
     tids = tids[rows]
-    times, which = np.unique(window.time_of(tids), return_inverse=True)
+    times, which = np.unique(window.times[tids], return_inverse=True)
     return {
         "receipt": Words.each([receipt or "" for receipt in window.receipts_of(tids)]),
         "time": Words(which, [date_of(time) for time in times.tolist()]),

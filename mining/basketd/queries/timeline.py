@@ -61,7 +61,7 @@ def sales(snapshot: Snapshot, question: Sales, budget: Budget) -> Answer:
     running = offsets_of(window.utilities[: ends.max(initial=0)])
     earned = running[ends] - running[starts]
     head = SalesAnswer(**page_metadata("sales", snapshot), by=question.by, periods=[])
-    return _over_time(snapshot, question, head, tids, earned, snapshot.history.table["baskets"])
+    return _over_time(snapshot, question, head, tids, earned, snapshot.history.baskets_by_batch())
 
 
 def _over_time(
@@ -75,8 +75,14 @@ def _over_time(
     window = snapshot.window
     recent, older = window.table, ~np.isin(history.table["seq"], window.table["seq"])
     by_seq = np.argsort(recent["seq"])
-    batch_of = by_seq[np.searchsorted(recent["seq"][by_seq], window.seq_of(tids))]
+
+    def batches_of(tids: Int64s) -> Int64s:
+        return by_seq[recent["seq"].searchsorted(window.seq_of(tids), sorter=by_seq)]
+
+    batch_of = batches_of(tids)
     table = np.concatenate([recent, history.table[older]])
+    counted = np.bincount(batches_of(window.tids()), minlength=len(recent))
+    table["baskets"] = np.concatenate([counted, history.baskets_by_batch()[older]])
     support = np.concatenate([np.bincount(batch_of, minlength=len(recent)), ever[older]])
     utility = np.zeros(len(table), np.int64)
     np.add.at(utility, batch_of, earned)

@@ -225,6 +225,11 @@ class Amendments:
     def __len__(self) -> int:
         return len(self.table)
 
+    def latest(self) -> dict[tuple[int, int], int]:
+        """For each target's (seq, position), the last row that amends it."""
+        targets = zip(self.table["target_seq"].tolist(), self.table["position"].tolist(), strict=True)
+        return {target: row for row, target in enumerate(targets)}
+
 
 @dataclass(frozen=True)
 class Batches:

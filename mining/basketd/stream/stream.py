@@ -119,7 +119,7 @@ class Stream:
 
     def export(self) -> SavedStream:
         data = self._absorb()
-        state = self.dataset.export_admission()
+        state = self.dataset.export_admission(data)
         parts = {"stream": state}
         for name, progress in self._progress.items():
             state[f"baskets.{name}"] = progress.baskets

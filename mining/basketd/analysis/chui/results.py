@@ -76,14 +76,17 @@ class Chuis:
 
     def ch_list(self, code: int) -> Array:
         """The item's CH-List as in the paper: RU is the utility of the items after it by ascending TWU, then id."""
-        window, tids = self.window, self.window.cover(np.array([code]))
+        window = self.window
+        tids = window.cover(np.array([code]))
+        tids = tids[np.argsort(window.places_of(tids))]
         tuples = np.zeros(len(tids), CH_TUPLE)
         if len(tids):
             offsets, lines = take_rows(window.offsets, tids)
             items, utilities = window.items[lines], window.utilities[lines]
             twu, names = window.totals.twu, self.catalog.name_order()
             later = (twu[items] > twu[code]) | (twu[items] == twu[code]) & (names[items] > names[code])
-            tuples["seq"], tuples["tid"] = window.seq_of(tids), window.tids().searchsorted(tids) + 1
+            tuples["seq"] = window.seq_of(tids)
+            tuples["tid"] = np.sort(window.places_of(window.tids())).searchsorted(window.places_of(tids)) + 1
             tuples["eu"] = utilities[items == code]
             tuples["ru"] = np.add.reduceat(np.maximum(utilities, 0) * later, offsets[:-1])
         return tuples

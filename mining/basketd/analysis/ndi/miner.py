@@ -16,8 +16,7 @@ from basketd.analysis.ndi.explore import BYTES_PER_CELL, explore
 from basketd.analysis.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
 from basketd.analysis.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
 from basketd.analysis.ndi.supersets import GrowingSupersets
-from basketd.dataset.history import HistoryView
-from basketd.dataset.view import HistoryChange
+from basketd.dataset.history import HistoryChange, HistoryView
 from basketd.numeric.arrays import Array, Int64s, Record, offsets_of
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, run_both, threads_for

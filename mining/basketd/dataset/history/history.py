@@ -7,18 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from basketd.dataset.history.segment import Segment, table_of
-from basketd.dataset.history.shelf import in_turn, put_back, shelve
+from basketd.dataset.history.spilling import in_turn, release_pages, spill
 from basketd.dataset.history.tidlists import MAX_BASKETS, transpose
 from basketd.limits import MIB
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, with_room
-from basketd.sales.baskets import BATCH, Batches
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows, with_room
+from basketd.sales.baskets import BATCH, Amendments, Batches
 
 SEALED = MAX_BASKETS * 7 // 8
-RESIDENT_BYTES = 16 * MIB  # more is shelved
+RESIDENT_BYTES = 16 * MIB  # more is spilled to disk
 FIRST_TO_LEAVE = 8192  # baskets that are split off a segment which has begun to leave, so that less is rewritten
 FEW_ITEMS = 64  # counting so few reads little of each segment
 
@@ -62,27 +63,44 @@ class HistoryView:
 
     def count_by_batch(self, codes: Array) -> Int64s:
         """One itemset's support in each row of `table`."""
-        counts = [np.zeros(0, np.int64)]
-        for segment in self.segments:
+
+        def count(segment: Segment) -> Int64s:
             covers = [segment.holding_any(position[None]) for position in segment.positions_of(codes)]
-            holds = np.unpackbits(np.bitwise_and.reduce(covers).view(np.uint8), bitorder="little")
-            starts = offsets_of(segment.table["baskets"])
-            counts.append(np.diff(np.flatnonzero(holds).searchsorted(starts)))
-        seqs = np.concatenate([counts[0], *(segment.table["seq"] for segment in self.segments)])
-        return np.add.reduceat(np.concatenate(counts), np.flatnonzero(np.diff(seqs, prepend=-1)))
+            return segment.by_batch(np.bitwise_and.reduce(covers))
+
+        return self._by_batch([count(segment) for segment in self.segments])
+
+    def baskets_by_batch(self) -> Int64s:
+        """For each row of `table`, its baskets that are not gone and hold an item which is not excluded."""
+        excluded = self.item_support == 0
+        return self._by_batch([segment.counted_by_batch(excluded) for segment in self.in_turn()])
+
+    def _by_batch(self, counts: list[Int64s]) -> Int64s:
+        """From a count for each row of each segment's table. A batch may span segments."""
+        none = np.zeros(0, np.int64)
+        seqs = np.concatenate([none, *(segment.table["seq"] for segment in self.segments)])
+        return np.add.reduceat(np.concatenate([none, *counts]), np.flatnonzero(np.diff(seqs, prepend=-1)))
+
+
+class HistoryChange(NamedTuple):
+    segment: Segment
+    sign: int  # +1 if its baskets came, -1 if they left
 
 
 class History:
-    """Changes return what they added or removed as segments, for the miner to count."""
+    """Each change returns the baskets that came or left, for the analyses to count."""
 
     def __init__(self, segments: Iterable[Segment], excluded: Bools, scratch: Path | None = None) -> None:
         """Without a `scratch` folder, all of it stays in memory."""
         self.segments: list[Segment] = []
         self.baskets = 0
-        self._support, self._scratch, self._shelve_at = np.zeros(0, np.int64), scratch, RESIDENT_BYTES
+        self._support = np.zeros(0, np.int64)
+        self._scratch = scratch
+        self._spill_at = RESIDENT_BYTES
         for segment in segments:
-            self.segments += self._tally([segment], 1, excluded)
-            self._shelve()
+            self.segments.append(segment)
+            self._tally([segment], +1, excluded)
+            self._spill()
         self.segments.sort(key=lambda segment: segment.place)
 
     def view(self, excluded: Bools) -> HistoryView:
@@ -93,30 +111,22 @@ class History:
         self._support = with_room(self._support, len(excluded))
         return self._support[: len(excluded)]
 
-    def append(self, batches: Batches, codes: Int32s, excluded: Bools) -> list[Segment]:
+    def append(self, batches: Batches, codes: Int32s, excluded: Bools) -> list[HistoryChange]:
         self._merge_tail()
-        self._shelve()
-        put_back(self.segments)
-        baskets, ends = batches.baskets, offsets_of(batches.table["baskets"])
-        added = []
-        for start in range(0, len(baskets), MAX_BASKETS):
-            end = min(start + MAX_BASKETS, len(baskets))
-            first, last = ends.searchsorted(start, "right") - 1, ends.searchsorted(end)
-            table = batches.table[first:last].copy()
-            table["baskets"] = np.minimum(ends[first + 1 : last + 1], end) - np.maximum(ends[first:last], start)
-            lists = transpose(baskets.offsets[start : end + 1], baskets.items, codes)
-            place = self.segments[-1].place + 1 if self.segments else 0
-            added.append(Segment(lists, table, int(start - ends[first]), place))
-            self.segments.append(added[-1])
-        return self._tally(added, 1, excluded)
+        self._spill()
+        release_pages(self.segments)
+        place = self.segments[-1].place + 1 if self.segments else 0
+        added = segments_of(batches.table, batches.baskets.offsets, batches.baskets.items, codes, place)
+        self.segments += added
+        return self._tally(added, +1, excluded)
 
-    def remove(self, seqs: Collection[int], excluded: Bools) -> list[Segment]:
+    def remove(self, seqs: Collection[int], excluded: Bools) -> list[HistoryChange]:
         if not seqs:
             return []
-        staying, removed, low, high = [], [], min(seqs), max(seqs)
+        staying, removed = [], []
+        low, high = min(seqs), max(seqs)
         for segment in self.segments:
-            overlaps = segment.seq_range[0] <= high and low <= segment.seq_range[1]
-            if not (overlaps and (leaving := np.isin(segment.table["seq"], list(seqs))).any()):
+            if not (segment.may_hold(low, high) and (leaving := np.isin(segment.table["seq"], list(seqs))).any()):
                 staying.append(segment)
                 continue
             rest, gone = segment.without_batches(leaving)
@@ -126,42 +136,71 @@ class History:
         self.segments = staying
         return self._tally(removed, -1, excluded)
 
-    def withdraw(self, seq: int, position: int, excluded: Bools) -> list[Segment]:
+    def amend(self, amendments: Amendments, codes: Int32s, excluded: Bools) -> list[HistoryChange]:
+        """Each segment that holds a target is rewritten once. Targets that are not here are passed over."""
+        rows = np.array(list(amendments.latest().values()))
+        seqs = amendments.table["target_seq"][rows]
+        positions = amendments.table["position"][rows]
+        low, high = int(seqs.min()), int(seqs.max())
+        changes = []
         for number, segment in enumerate(self.segments):
-            if (tid := segment.tid_of(seq, position)) is not None:
-                self.segments[number], gone = segment.without_basket(tid)
-                return self._tally([gone], -1, excluded)
-        return []
+            if not segment.may_hold(low, high):
+                continue
+            tids = segment.tids_of(seqs, positions)
+            if (is_here := tids >= 0).any():
+                offsets, lines = take_rows(amendments.lines.offsets, rows[is_here])
+                amended = segment.amended(tids[is_here], offsets, codes[amendments.lines.items[lines]])
+                self.segments[number] = amended.whole
+                changes += self._tally([amended.before], -1, excluded) + self._tally([amended.after], +1, excluded)
+        return changes
 
-    def _tally(self, segments: list[Segment], sign: int, excluded: Bools) -> list[Segment]:
+    def _tally(self, segments: list[Segment], sign: int, excluded: Bools) -> list[HistoryChange]:
         for segment in segments:
             self.stored_support(excluded)[segment.lists.codes] += sign * segment.supports
             self.baskets += sign * segment.counted(excluded)
-        return segments
+        return [HistoryChange(segment, sign) for segment in segments]
 
-    def _shelve(self) -> None:
+    def _spill(self) -> None:
         """While the disk is full, history stays in memory, and the next try comes when that has grown again."""
         resident = sum(segment.resident_bytes for segment in self.segments)
-        if self._scratch is None or resident < self._shelve_at:
+        if self._scratch is None or resident < self._spill_at:
             return
-        self._shelve_at = resident + RESIDENT_BYTES
+        self._spill_at = resident + RESIDENT_BYTES
         numbers = [number for number, segment in enumerate(self.segments) if segment.resident_bytes]
         with suppress(OSError):
-            for number, shelved in zip(
-                numbers, shelve([self.segments[n] for n in numbers], self._scratch), strict=True
-            ):
-                self.segments[number] = shelved
-            self._shelve_at = RESIDENT_BYTES
+            spilled = spill([self.segments[number] for number in numbers], self._scratch)
+            for number, segment in zip(numbers, spilled, strict=True):
+                self.segments[number] = segment
+            self._spill_at = RESIDENT_BYTES
 
     def _merge_tail(self) -> None:
         """Merge the last segments like the digits of a counter, so that each line is rewritten only a few times."""
-        run = total = fitting = 0
+        fitting = 0  # the last segments that one could hold
+        total = 0  # their baskets
+        alike = 0  # the last of them, none of which is much larger than those after it together
         for segment in reversed(self.segments):
             if total + segment.size > MAX_BASKETS:
                 break
-            if run == fitting and (run == 0 or 4 * segment.size <= 5 * total):
-                run += 1
-            fitting, total = fitting + 1, total + segment.size
-        run = fitting if total >= SEALED else run
-        if run > 1:
-            self.segments[-run:] = [Segment.merge(self.segments[-run:])]
+            if alike == fitting and (alike == 0 or 4 * segment.size <= 5 * total):
+                alike += 1
+            fitting += 1
+            total += segment.size
+        merged = fitting if total >= SEALED else alike
+        if merged > 1:
+            self.segments[-merged:] = [Segment.merge(self.segments[-merged:])]
+
+
+def segments_of(table: Array, offsets: Int64s, items: Int32s, codes: Int32s, first_place: int = 0) -> list[Segment]:
+    """The baskets of these BATCH rows, in as few segments as will hold them. `items` are positions in `codes`."""
+    if not table["baskets"].all():
+        table = table[table["baskets"] > 0]
+    starts = offsets_of(table["baskets"])
+    segments: list[Segment] = []
+    for start in range(0, int(starts[-1]), MAX_BASKETS):
+        end = min(start + MAX_BASKETS, int(starts[-1]))
+        first, last = starts.searchsorted(start, "right") - 1, starts.searchsorted(end)
+        rows = table[first:last].copy()
+        rows["baskets"] = np.minimum(starts[first + 1 : last + 1], end) - np.maximum(starts[first:last], start)
+        lists = transpose(offsets[start : end + 1], items, codes)
+        segments.append(Segment(lists, rows, skipped=int(start - starts[first]), place=first_place + len(segments)))
+    return segments

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,14 +24,15 @@ FEW_WORDS = 1 << 20  # of covers: not worth finding out how many are really need
 
 @dataclass(frozen=True)
 class Segment:
-    """A withdrawn basket stays as an empty one, so that the others keep their positions in their batch."""
+    """A basket that is gone stays as an empty one, so that the others keep their positions in their batch."""
 
     lists: TidLists
     table: Array  # BATCH rows, where `baskets` counts only those in this segment
     skipped: int  # baskets of the first batch that are in earlier segments
     place: int  # orders the segments; the parts of one that was split keep their order
     key: str = field(default_factory=lambda: secrets.token_hex(8))  # names this content in the store
-    shelf: mmap.mmap | None = None  # the file that holds the lists, if they are not in memory
+    mapping: mmap.mmap | None = None  # the file that holds the lists, if they are not in memory
+    _counted: list[Int64s] = field(default_factory=list, repr=False)  # what `counted_by_batch` found, once it has
 
     @cached_property
     def size(self) -> int:
@@ -40,13 +42,16 @@ class Segment:
     def seq_range(self) -> tuple[int, int]:
         return int(self.table["seq"].min()), int(self.table["seq"].max())
 
+    def may_hold(self, lowest_seq: int, highest_seq: int) -> bool:
+        return self.seq_range[0] <= highest_seq and lowest_seq <= self.seq_range[1]
+
     @cached_property
     def time_range(self) -> tuple[int, int]:
         return int(self.table["first_time"].min()), int(self.table["last_time"].max())
 
     @cached_property
     def resident_bytes(self) -> int:
-        return 0 if self.shelf else sum(array.nbytes for array in (*self.lists, self.table))
+        return 0 if self.mapping else sum(array.nbytes for array in (*self.lists, self.table))
 
     @property
     def words(self) -> int:
@@ -56,10 +61,6 @@ class Segment:
     def supports(self) -> Int32s:
         """Of the items `lists.codes`."""
         return self.lists.ends[1:] - self.lists.ends[:-1]
-
-    def seqs(self) -> Int64s:
-        """Each basket's batch."""
-        return np.repeat(self.table["seq"], self.table["baskets"])
 
     def positions_of(self, codes: Array) -> Int64s:
         positions = np.empty(len(codes), np.int64)
@@ -73,7 +74,21 @@ class Segment:
 
     def counted(self, excluded: Bools) -> int:
         """The baskets that hold an item which is not excluded."""
-        return int(np.bitwise_count(self.holding_any(np.flatnonzero(~excluded[self.lists.codes]))).sum())
+        return int(np.bitwise_count(self._holding_counted(excluded)).sum())
+
+    def counted_by_batch(self, excluded: Bools) -> Int64s:
+        """The same for each row of the table. What is excluded never changes while a segment lives."""
+        if not self._counted:
+            self._counted.append(self.by_batch(self._holding_counted(excluded)))
+        return self._counted[0]
+
+    def _holding_counted(self, excluded: Bools) -> Bits:
+        return self.holding_any(np.flatnonzero(~excluded[self.lists.codes]))
+
+    def by_batch(self, bitmap: Bits) -> Int64s:
+        """How many of the marked baskets are in each row of the table."""
+        tids = np.flatnonzero(np.unpackbits(bitmap.view(np.uint8), bitorder="little"))
+        return np.diff(tids.searchsorted(offsets_of(self.table["baskets"])))
 
     def baskets(self) -> tuple[Int64s, Int32s]:
         """Offsets and item codes, a row for each basket."""
@@ -155,20 +170,30 @@ class Segment:
             parts.append(self._with(offsets, baskets[1][lines], self.table[rows], self.skipped if rows[0] else 0))
         return parts[0], parts[1]
 
-    def tid_of(self, seq: int, position: int) -> int | None:
-        for row in np.flatnonzero(self.table["seq"] == seq) if self.seq_range[0] <= seq <= self.seq_range[1] else ():
-            here = position - (self.skipped if row == 0 else 0)
-            if 0 <= here < self.table["baskets"][row]:
-                return int(self.table["baskets"][:row].sum()) + here
-        return None
+    def tids_of(self, seqs: Int64s, positions: Int64s) -> Int64s:
+        """Where the baskets at these positions of these batches are. -1 for one that is not in this segment."""
+        by_seq = np.argsort(self.table["seq"])
+        rows = by_seq.take(self.table["seq"].searchsorted(seqs, sorter=by_seq), mode="clip")
+        within = positions - np.where(rows == 0, self.skipped, 0)
+        is_here = (self.table["seq"][rows] == seqs) & (within >= 0) & (within < self.table["baskets"][rows])
+        return np.where(is_here, offsets_of(self.table["baskets"])[rows] + within, -1)
 
-    def without_basket(self, tid: int) -> tuple[Segment, Segment]:
-        """The segment with this basket emptied, and the one with all others emptied."""
+    def amended(self, tids: Int64s, new_offsets: Int64s, new_items: Int32s) -> Amended:
+        """Give each of these baskets a row of the new lines."""
         offsets, items = self.baskets()
-        start, end = offsets[tid], offsets[tid + 1]
-        inside = np.clip(offsets, start, end) - start
-        others = self._with(offsets - inside, np.delete(items, np.s_[start:end]), self.table, self.skipped)
-        return others, self._with(inside, items[start:end], self.table, self.skipped)
+        offsets = np.concatenate([offsets, offsets[-1] + new_offsets[1:]])
+        items = np.concatenate([items, new_items])
+        new_rows = self.size + np.arange(len(tids))
+        all_rows = np.arange(self.size)
+        all_rows[tids] = new_rows
+
+        def segment_of(rows: Int64s, table: Array) -> Segment:
+            taken, lines = take_rows(offsets, rows)
+            return self._with(taken, items[lines], table, self.skipped)
+
+        few = self.table[:1].copy()
+        few["baskets"] = len(tids)
+        return Amended(segment_of(all_rows, self.table), before=segment_of(tids, few), after=segment_of(new_rows, few))
 
     def _with(self, offsets: Int64s, items: Int32s, table: Array, skipped: int) -> Segment:
         codes = np.arange(items.max(initial=0) + 1, dtype=np.int32)
@@ -188,6 +213,12 @@ class Segment:
     def restore(cls, key: str, saved: Record) -> Segment:
         lists = TidLists(*(np.require(saved[name], requirements=["C", "A", "W"]) for name in TidLists._fields))
         return cls(lists, batch_table(saved["table"]), saved["skipped"], saved["place"], key)
+
+
+class Amended(NamedTuple):
+    whole: Segment
+    before: Segment  # only the amended baskets, to be counted
+    after: Segment
 
 
 def table_of(segments: Sequence[Segment]) -> Array:

@@ -50,29 +50,46 @@ class Totals(NamedTuple):
     def zeros(cls, codes: int) -> "Totals":
         return cls(*(np.zeros(size, np.int64) for size in (codes, codes, LONGEST_TALLIED + 1, 1)))
 
+    def covering(self, codes: int) -> "Totals":
+        """The same totals, with a zero for each code that is new."""
+        if len(self.support) >= codes:
+            return self
+        more = np.zeros(codes - len(self.support), np.int64)
+        return self._replace(support=np.concatenate([self.support, more]), twu=np.concatenate([self.twu, more]))
+
 
 @kernel
 def copy_baskets(
     offsets: Int64s, items: Int32s, utilities: Int64s, codes: Int32s, excluded: Bools, lines: Lines, first: int
 ) -> None:
-    """Write baskets from tid `first` on. One that holds only excluded items keeps its tid but is never present."""
+    """Write baskets from tid `first` on. `items` are positions in `codes` and `excluded`.
+
+    A basket that holds only excluded items keeps its tid, but is never present.
+    """
     hashes = np.empty(len(codes), np.uint64)
     for item in range(len(codes)):
-        hashes[item] = np.uint64(0) if excluded[codes[item]] else scramble(codes[item])
+        hashes[item] = np.uint64(0) if excluded[item] else scramble(codes[item])
     end = lines.offsets[first]
     for basket in range(len(offsets) - 1):
-        start, gain, signature, mark = end, 0, np.uint64(0), np.uint64(0)
+        start = end
+        gain = 0
+        signature = mark = np.uint64(0)
         for line in range(offsets[basket], offsets[basket + 1]):
-            item, utility = at(items[at(line)]), utilities[at(line)]
+            item = at(items[at(line)])
+            utility = utilities[at(line)]
             if hashes[item]:
-                lines.items[at(end)], lines.utilities[at(end)] = codes[item], utility
+                lines.items[at(end)] = codes[item]
+                lines.utilities[at(end)] = utility
                 end += 1
                 gain += max(utility, 0)
                 signature |= bit_of(hashes[item])
                 mark += hashes[item]
         tid = at(first + basket)
-        lines.offsets[at(first + basket + 1)], lines.left_at[tid] = end, STAYING if end > start else 0
-        lines.gains[tid], lines.signatures[tid], lines.marks[tid] = gain, signature, scramble(mark)
+        lines.offsets[at(first + basket + 1)] = end
+        lines.left_at[tid] = STAYING if end > start else 0
+        lines.gains[tid] = gain
+        lines.signatures[tid] = signature
+        lines.marks[tid] = scramble(mark)
 
 
 @kernel
@@ -80,7 +97,8 @@ def tally(lines: Lines, tids: Int64s, sign: int, totals: Totals) -> None:
     """Add a batch's supports and TWUs to the window's, or take them off."""
     utility = 0
     for tid in tids:
-        start, end, gain = lines.offsets[at(tid)], lines.offsets[at(tid + 1)], sign * lines.gains[at(tid)]
+        start, end = lines.offsets[at(tid)], lines.offsets[at(tid + 1)]
+        gain = sign * lines.gains[at(tid)]
         totals.lengths[at(min(end - start, LONGEST_TALLIED))] += sign
         for line in range(start, end):
             code = at(lines.items[at(line)])
@@ -92,6 +110,7 @@ def tally(lines: Lines, tids: Int64s, sign: int, totals: Totals) -> None:
 
 @kernel
 def append_tids(lines: Lines, tids: Int64s, lists: ChLists) -> None:
+    """Add each of these baskets to the CH-Lists of its items, which must have room."""
     for tid in tids:
         for line in range(lines.offsets[at(tid)], lines.offsets[at(tid + 1)]):
             code = at(lines.items[at(line)])

@@ -4,39 +4,29 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from basketd.dataset.window.details import BatchDetails, Details
 from basketd.dataset.window.index import Index
 from basketd.dataset.window.lines import STAYING, ChLists, Lines, Totals, tally
-from basketd.numeric.arrays import Array, Int32s, Int64s
-from basketd.sales.baskets import BATCH, NO_TIME, RETURN
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-PLACED_BATCH = np.dtype([*BATCH.descr, ("first_tid", "<i8"), ("left_at", "<i8")])
+from basketd.dataset.window.runs import BATCH_FIELDS, WHOLE_BATCH
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
+from basketd.sales.baskets import BATCH, NO_TIME, RETURN, Labels, Quantities
 
 
-class Paperwork(NamedTuple):
-    """What mining does not need of a batch. Its baskets are rows `first` onward of the times and receipts."""
-
-    first: int
-    times: Int64s | None
-    receipts: pa.Array | None
-    returns: Array  # with codes as items
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class WindowView:
+    """Baskets in full. Arrays by tid also have cells for baskets that are not present, so begin with `tids()`."""
+
     lines: Lines
-    version: int
+    version: int  # a basket or run is present if its `left_at` is higher
     totals: Totals
-    partial: bool
+    partial: bool  # it does not yet hold as much as --window asks for
     batches: int
-    placed: Array  # PLACED_BATCH rows, some of which have left
-    paperwork: dict[int, Paperwork]  # by seq, for batches that have any
+    runs: Array  # RUN rows, some of which have left
+    details: Details
+    batch_details: dict[int, BatchDetails]  # by seq, for batches that have any
     kept_lists: ChLists | None  # None while nothing is mined from the window
 
     @cached_property
@@ -68,26 +58,52 @@ class WindowView:
         return self.lines.gains
 
     @cached_property
+    def times(self) -> Int64s:
+        """By tid: each basket's own time, else its batch's."""
+        own = self.details.times
+        if own is not None and own.min(initial=0) != NO_TIME:
+            return own
+        of_batches = np.repeat(self.runs["last_time"], self.runs["baskets"])
+        return of_batches if own is None else np.where(own == NO_TIME, of_batches, own)
+
+    @property
+    def stores(self) -> Labels | None:
+        return self.details.stores
+
+    @property
+    def tills(self) -> Labels | None:
+        return self.details.tills
+
+    @property
+    def customers(self) -> Int64s | None:
+        return self.details.customers
+
+    @property
+    def quantities(self) -> Quantities | None:
+        return self.details.quantities
+
+    @cached_property
     def lists(self) -> ChLists:
         return self.kept_lists or Index(self.lines, self.tids(), self.item_support).view(len(self.item_support))
 
     @cached_property
     def table(self) -> Array:
         """BATCH rows, in the order that they came."""
-        table: Array = self.placed[list(BATCH.names or ())][self._present].astype(BATCH)
+        table: Array = self.runs[BATCH_FIELDS][self._is_batch].astype(BATCH)
         return table
 
     @cached_property
     def first_time(self) -> int | None:
-        return int(self.placed["first_time"][self._present].min()) if self.batches else None
+        return int(self.runs["first_time"][self._is_batch].min()) if self.batches else None
 
     @cached_property
     def last_time(self) -> int | None:
-        return int(self.placed["last_time"][self._present].max()) if self.batches else None
+        return int(self.runs["last_time"][self._is_batch].max()) if self.batches else None
 
     @cached_property
-    def _present(self) -> Array:
-        return self.placed["left_at"] > self.version
+    def _is_batch(self) -> Bools:
+        is_batch: Bools = (self.runs["left_at"] > self.version) & (self.runs["kind"] == WHOLE_BATCH)
+        return is_batch
 
     def tids(self) -> Int64s:
         return np.flatnonzero(self.lines.left_at > self.version)
@@ -106,37 +122,45 @@ class WindowView:
 
     def only(self, tids: Int64s) -> WindowView:
         """The window as if it held just these baskets."""
-        left_at, totals = np.zeros_like(self.lines.left_at), Totals.zeros(len(self.item_support))
+        left_at = np.zeros_like(self.lines.left_at)
         left_at[tids] = STAYING
+        totals = Totals.zeros(len(self.item_support))
         tally(self.lines, tids, 1, totals)
         return replace(self, lines=self.lines._replace(left_at=left_at), totals=totals, kept_lists=self.lists)
 
-    def _rows_of(self, tids: Array) -> Array:
-        return self.placed[self.placed["first_tid"].searchsorted(tids, "right") - 1]
+    def _runs_of(self, tids: Array) -> Array:
+        return self.runs[self.runs["first_tid"].searchsorted(tids, "right") - 1]
 
     def seq_of(self, tids: Array) -> Int64s:
-        return self._rows_of(tids)["seq"]
+        return self.runs["seq"][self.runs["first_tid"].searchsorted(tids, "right") - 1]
 
-    def time_of(self, tids: Array) -> Int64s:
-        """Each basket's own time, else its batch's."""
-        times = self._rows_of(tids)["last_time"].copy()
-        for n, (papers, row) in enumerate(self._papers_of(tids)):
-            if papers and papers.times is not None and papers.times[row] != NO_TIME:
-                times[n] = papers.times[row]
-        return times
+    def places_of(self, tids: Array) -> Int64s:
+        """Numbers that put baskets in the order that they came. Tids do not, as an amended basket gets a new one."""
+        runs = self._runs_of(tids)
+        batches = self.runs[self._is_batch]
+        by_seq = np.argsort(batches["seq"])
+        first_tids = batches["first_tid"][by_seq[batches["seq"].searchsorted(runs["seq"], sorter=by_seq)]]
+        places: Int64s = first_tids + runs["position"] + tids - runs["first_tid"]
+        return places
 
     def receipts_of(self, tids: Array) -> list[str | None]:
-        return [
-            papers.receipts[row].as_py() if papers and papers.receipts is not None else None
-            for papers, row in self._papers_of(tids)
-        ]
-
-    def _papers_of(self, tids: Array) -> list[tuple[Paperwork | None, int]]:
-        rows = self._rows_of(tids)
-        found = zip(map(self.paperwork.get, rows["seq"].tolist()), (tids - rows["first_tid"]).tolist(), strict=True)
-        return [(papers, papers.first + position if papers else 0) for papers, position in found]
+        runs = self._runs_of(tids)
+        positions = runs["position"] + tids - runs["first_tid"]
+        receipts = []
+        for seq, position in zip(runs["seq"].tolist(), positions.tolist(), strict=True):
+            details = self.batch_details.get(seq)
+            if details and details.receipts is not None:
+                receipts.append(details.receipts[details.first_receipt + position].as_py())
+            else:
+                receipts.append(None)
+        return receipts
 
     def returns(self) -> Array:
         """RETURN rows of all batches, with codes as items."""
-        seqs = self.table["seq"][self.table["returns"] > 0].tolist()
-        return np.concatenate([np.zeros(0, RETURN), *(self.paperwork[seq].returns for seq in seqs)])
+        seqs = self.runs["seq"][(self.runs["left_at"] > self.version) & (self.runs["returns"] > 0)].tolist()
+        return np.concatenate([np.zeros(0, RETURN), *(self.batch_details[seq].returns for seq in seqs)])
+
+    def correcting_seqs(self) -> Int64s:
+        """Batches that are not in the window, but brought amendments or refunds that bear on it."""
+        seqs = self.runs["seq"][(self.runs["left_at"] > self.version) & (self.runs["kind"] != WHOLE_BATCH)]
+        return np.setdiff1d(seqs, self.table["seq"]) if len(seqs) else seqs

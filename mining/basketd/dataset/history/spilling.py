@@ -18,32 +18,33 @@ from basketd.dataset.history.tidlists import TidLists
 ALIGNMENT = 64
 
 
-def shelve(segments: Sequence[Segment], folder: Path) -> list[Segment]:
+def spill(segments: Sequence[Segment], folder: Path) -> list[Segment]:
     """The same segments, in one file that goes when the last of them does. Raises OSError if it cannot be written."""
-    arrays, starts = [array for segment in segments for array in (*segment.lists, segment.table)], []
+    arrays = [array for segment in segments for array in (*segment.lists, segment.table)]
+    starts = []
     with tempfile.TemporaryFile(dir=folder) as file:
         for array in arrays:
             starts.append(file.tell())
             file.write(array.ravel().view(np.uint8).data)
             file.write(bytes(ALIGNMENT - array.nbytes % ALIGNMENT))
         file.flush()
-        shelf = mmap.mmap(file.fileno(), 0)  # writable only because Numba would compile again for read-only arrays
-    mapped = (np.ndarray(array.shape, array.dtype, shelf, start) for array, start in zip(arrays, starts, strict=True))
+        mapping = mmap.mmap(file.fileno(), 0)  # writable only because Numba would compile again for read-only arrays
+    mapped = (np.ndarray(array.shape, array.dtype, mapping, start) for array, start in zip(arrays, starts, strict=True))
     return [
-        replace(each, lists=TidLists._make(next(mapped) for _ in each.lists), table=next(mapped), shelf=shelf)
+        replace(each, lists=TidLists._make(next(mapped) for _ in each.lists), table=next(mapped), mapping=mapping)
         for each in segments
     ]
 
 
-def put_back(segments: Iterable[Segment]) -> None:
+def release_pages(segments: Iterable[Segment]) -> None:
     """Let go of the pages that were read."""
-    for shelf in {segment.shelf for segment in segments}:
-        if shelf is not None:
-            shelf.madvise(mmap.MADV_DONTNEED)
+    for mapping in {segment.mapping for segment in segments}:
+        if mapping is not None:
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def in_turn(segments: Iterable[Segment]) -> Iterator[Segment]:
     """For a pass that reads much of each segment."""
     for segment in segments:
         yield segment
-        put_back([segment])
+        release_pages([segment])
