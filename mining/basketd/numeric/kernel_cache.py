@@ -9,7 +9,6 @@ import logging
 import os
 import pickle
 import sys
-import tempfile
 import time
 import zlib
 from contextlib import suppress
@@ -70,10 +69,9 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         pickled = serialize.dumps(result._reduce())
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor, draft = tempfile.mkstemp(prefix=path.name, dir=path.parent)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(_checksum(pickled) + pickled)
-            Path(draft).replace(path)
+            draft = path.with_name(f"{path.name}.{os.getpid()}")
+            draft.write_bytes(_checksum(pickled) + pickled)
+            draft.replace(path)
         _delete_unused_once()
 
     def _path(self, signature: Any, codegen: Any) -> Path:
