@@ -1,6 +1,7 @@
 """Flags that several commands share, each defined once."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import Field, fields
 from functools import wraps
@@ -9,6 +10,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from basketd.errors import BadSetting
+from basketd.output.files import FILE_FORMATS
 from basketd.settings.fields import Group, flag_of
 
 Command = Callable[..., None]
@@ -25,7 +28,19 @@ State = Annotated[
         help="The daemon's state directory, or its URL. Default: your own daemon, else the system's.",
     ),
 ]
-Format = Annotated[Literal["table", "json", "csv", "spmf"], typer.Option("--format", help="How to print the answer.")]
+
+
+def _not_on_a_terminal(format: str) -> str:
+    """Checked with the other options, so that no mining is spent on an answer that cannot be shown."""
+    if format in FILE_FORMATS and sys.stdout.isatty():
+        raise BadSetting(f"A terminal cannot show {format}. Send it to a file: --format {format} > answer.{format}")
+    return format
+
+
+FORMAT_OPTION = typer.Option(
+    "--format", help="How to print the answer. Redirect xlsx and parquet to a file.", callback=_not_on_a_terminal
+)
+Format = Annotated[Literal["table", "json", "csv", "spmf", "xlsx", "parquet"], FORMAT_OPTION]
 TableOrJson = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]
 Config = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Read settings from this TOML file. A flag beats it.")

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from basketd.errors import OverBudget
 from basketd.output.documents import AnswerMetadata
+from basketd.output.files import FILE_FORMATS
 from basketd.output.inert import inert
 from basketd.output.text import dumps, reason_for_breaking_off
 from basketd_cli.tables import blocks_of, remarks_of
@@ -51,6 +52,8 @@ def _pass_through(answer: Printable, format: str) -> str | None:
     if format != "json":
         for remark in remarks_of(answer.head):
             say(remark)
+    if format in FILE_FORMATS:  # such a file is whole, or was refused
+        return None
     return reason_for_breaking_off(tail.decode(errors="replace").rstrip().rpartition("\n")[2], format)
 
 

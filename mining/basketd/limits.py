@@ -27,6 +27,7 @@ QUERY_BYTES = 512 * MIB  # what a query to the daemon may hold while it searches
 QUERY_SECONDS = 10  # what it may take, or each page of one that streams
 QUERY_SEARCHES = 2  # such queries at work at one time; others wait
 QUERY_STREAMS = 8  # unlimited lists that are being sent at one time; others get 429
+SPREADSHEET_ROWS = 2**20 - 1  # Excel's limit, less the header
 CHANGES_PAGE = 100
 SUPPORT_ITEMSETS = 100_000  # in one call
 EXPLAINED_ITEMS = 12  # bounds take the supports of all 2^n subsets

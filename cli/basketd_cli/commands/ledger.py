@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 from basketd.api.client import Client
+from basketd.output.files import FILE_FORMATS, file_of
 from basketd.output.inert import inert
 from basketd.output.text import counted, safe_cell
-from basketd_cli.options import State, TableOrJson
+from basketd_cli.options import FORMAT_OPTION, State, TableOrJson
 from basketd_cli.output import print_json, print_table
 from basketd_cli.terminal import connect, progress_bar, say
 
@@ -24,7 +25,7 @@ def batches(
     every: Annotated[bool, typer.Option("--all", help="List all that are remembered.")] = False,
     before: Annotated[int | None, typer.Option(metavar="DELIVERY", min=1, help="List those before this one.")] = None,
     rejected: Annotated[bool, typer.Option("--rejected", help="List only rejections.")] = False,
-    format: Annotated[Literal["table", "json", "csv"], typer.Option("--format", help="How to print them.")] = "table",
+    format: Annotated[Literal["table", "json", "csv", "xlsx", "parquet"], FORMAT_OPTION] = "table",
 ) -> None:
     """List the deliveries, newest first: what each counted for, or why it was rejected.
 
@@ -39,6 +40,10 @@ def batches(
         print_json({"deliveries": rows, "next": following})
     elif format == "csv":
         _print_csv(rows)
+    elif format in FILE_FORMATS:
+        import pyarrow as pa
+
+        sys.stdout.buffer.write(file_of(pa.Table.from_pylist(rows), format))
     elif rows:
         _print_rows(rows)
         if following:

@@ -11,6 +11,7 @@ from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STR
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.documents import PageMetadata
+from basketd.output.files import FILE_FORMATS
 from basketd.output.text import dumps
 from basketd.queries.questions import Wire
 from basketd.stream.snapshot import Snapshot
@@ -19,7 +20,13 @@ from basketd_daemon.engine.errors import Busy
 from basketd_daemon.http.endpoint import Call
 from basketd_daemon.status import mark_with_view
 
-MEDIA_TYPES = {"json": "application/json", "jsonl": "application/jsonl", "csv": "text/csv", "spmf": "text/plain"}
+MEDIA_TYPES = {
+    "json": "application/json",
+    "jsonl": "application/jsonl",
+    "csv": "text/csv",
+    "spmf": "text/plain",
+    **FILE_FORMATS,
+}
 SENT_WHOLE = 1 << 16  # bytes; a longer answer streams
 HEADER_SENTENCE = 1000  # characters; clients refuse a very long header
 REFUSALS = {400: "An option cannot be used, an item is unknown, or the miner is off.", 422: "It is over budget."}
@@ -76,7 +83,10 @@ def _headers(answer: Answer, format: str) -> dict[str, str]:
     head = {name: value for name, value in answer.head.items() if name in PageMetadata.__annotations__}
     head["stale_reasons"] = [reason[:HEADER_SENTENCE] for reason in answer.head["stale_reasons"]]
     head["notes"] = [note[:HEADER_SENTENCE] for note in answer.head["notes"]]
-    return {"Basketd-Head": dumps(head)}
+    headers = {"Basketd-Head": dumps(head)}
+    if format in FILE_FORMATS:
+        headers["Content-Disposition"] = f'attachment; filename="{answer.head["query"]}.{format}"'
+    return headers
 
 
 class _Stream(StreamingResponse):

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Generic, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 
+from basketd.errors import BadSetting
 from basketd.queries import questions
 from basketd.queries.questions import Question
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 Result = TypeVar("Result")
 
@@ -16,13 +21,17 @@ class _Method(Protocol):
     def __get__(self, asker: Asker[Result], owner: type | None = None) -> Callable[..., Result]: ...
 
 
+def _as_options(kind: type[Question], arguments: tuple[object, ...], options: dict[str, object]) -> dict[str, object]:
+    if not arguments:
+        return options
+    if kind.argument is None or kind.argument in options:
+        raise TypeError(f"{kind.query}() cannot take {arguments[0]!r} by position. Give options as keywords.")
+    return options | {kind.argument: arguments[0] if len(arguments) == 1 else arguments}
+
+
 def _method(kind: type[Question]) -> _Method:
     def method(self: Asker[Result], /, *arguments: object, **options: object) -> Result:
-        if arguments:
-            if kind.argument is None or kind.argument in options:
-                raise TypeError(f"{kind.query}() cannot take {arguments[0]!r} by position. Give options as keywords.")
-            options[kind.argument] = arguments[0] if len(arguments) == 1 else arguments
-        return self._answer(kind, options)
+        return self._answer(kind, _as_options(kind, arguments, options))
 
     method.__name__ = method.__qualname__ = kind.query
     method.__doc__ = f"{kind.summary()}\n\nKeywords: {', '.join(kind.names())}."
@@ -34,6 +43,22 @@ class Asker(ABC, Generic[Result]):
 
     @abstractmethod
     def _answer(self, kind: type[Question], options: Mapping[str, object]) -> Result: ...
+
+    def _table(self, kind: type[Question], options: Mapping[str, object]) -> pa.Table:
+        """The answer's rows. An asker whose answers are not Arrow tables overrides this."""
+        return self._answer(kind, options)
+
+    def frame(self, question: str, /, *arguments: object, **options: object) -> pd.DataFrame:
+        """The rows that the method of this name gives, as a pandas frame: `frame("top", min_size=2, all=True)`.
+
+        Money is float, names are one text like "Tea + Bun", and the rest of the answer is in the frame's `attrs`.
+        """
+        from basketd.output.frames import frame_of
+
+        if question not in questions.QUESTIONS:
+            raise BadSetting(f"There is no question {question!r}. Choose from {', '.join(questions.QUESTIONS)}.")
+        kind = questions.QUESTIONS[question]
+        return frame_of(self._table(kind, _as_options(kind, arguments, options)))
 
     top = _method(questions.Top)
     itemsets = _method(questions.Listing)

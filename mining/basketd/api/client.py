@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
 from basketd.api.addresses import SYSTEM_STATE, own_state, socket_address
@@ -20,6 +20,9 @@ from basketd.api.asker import Asker
 from basketd.errors import BadSetting, BasketdError, TooLarge
 from basketd.limits import DELIVERY_BYTES, MIB
 from basketd.queries.questions import Question
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Document = dict[str, Any]
 """A JSON document of the HTTP API, with money as Decimal."""
@@ -155,6 +158,13 @@ class Client(Asker[Document]):
 
     def _answer(self, kind: type[Question], options: Mapping[str, object]) -> Document:
         return self.get(f"/v1/{kind.query}", **options)
+
+    def _table(self, kind: type[Question], options: Mapping[str, object]) -> pa.Table:
+        import pyarrow as pa
+        import pyarrow.parquet
+
+        with self.open("GET", f"/v1/{kind.query}", {**options, "format": "parquet"}) as response:
+            return pyarrow.parquet.ParquetFile(pa.BufferReader(response.read())).read()
 
     def _deliver(self, body: IO[bytes], key: str | None, **parameters: object) -> Document:
         """A delivery has an identity, so it is safe to send again if the daemon dies before it answers."""

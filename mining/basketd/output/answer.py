@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,6 +11,7 @@ from basketd.errors import BadSetting, OverBudget
 from basketd.limits import MIB
 from basketd.output.columns import Rows
 from basketd.output.documents import AnswerMetadata
+from basketd.output.files import FILE_FORMATS, file_of
 from basketd.output.inert import inert
 from basketd.output.rows import lines_of, records
 from basketd.output.text import BROKE_OFF, dumps
@@ -40,7 +41,9 @@ class Answer:
         return cls(head, key, pages=lambda: [rows])
 
     def chunks(self, format: str = "json") -> Iterator[bytes]:
-        """The answer as json, jsonl, csv or spmf. If its budget runs out on the way, the last line says so."""
+        """The answer as json, jsonl, csv, spmf or a binary file. If a text's budget runs out, its last line says so."""
+        if format in FILE_FORMATS:
+            return iter([file_of(self._for_a_spreadsheet().arrow() if format == "xlsx" else self.arrow(), format)])
         if format == "spmf" and self.key not in ("itemsets", "rules"):
             raise BadSetting("--format spmf is for lists of itemsets or rules. Choose table, json or csv.")
         return self._ending_in_any_error(format)
@@ -60,6 +63,19 @@ class Answer:
         tables = (pa.table({name: column.arrow() for name, column in rows.items()}) for rows in self.pages())
         whole = pa.concat_tables(self._gathered(tables, size_of=lambda table: table.nbytes))
         return whole.replace_schema_metadata({"basketd": self._head_as_json()})
+
+    def _for_a_spreadsheet(self) -> Answer:
+        """The same, but refused as soon as it has more rows than a sheet. The list may be endless."""
+        from basketd.output.spreadsheet import check_rows
+
+        def pages() -> Iterator[Rows]:
+            count = 0
+            for rows in self.pages():
+                count += len(next(iter(rows.values())))
+                check_rows(count)
+                yield rows
+
+        return replace(self, pages=pages)
 
     def _head_as_json(self, **more: str) -> str:
         return dumps({name: value for name, value in self.head.items() if name != self.key} | more)

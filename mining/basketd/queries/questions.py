@@ -298,7 +298,7 @@ class Changes(Filters):
 
 @dataclass(frozen=True)
 class Wire(Group):
-    format: str = _choice("How the answer is written.", "json", "jsonl", "csv", "spmf")
+    format: str = _choice("How the answer is written.", "json", "jsonl", "csv", "spmf", "xlsx", "parquet")
 
 
 QUESTIONS: dict[str, type[Question]] = {
