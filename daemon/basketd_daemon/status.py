@@ -60,6 +60,7 @@ def problems_of(daemon: Daemon, expect_every: Duration | None = None) -> Problem
         Problem.CHECKPOINT: health.checkpoint_error,
         Problem.STALE: " ".join(daemon.engine.view.reasons.values()),
         Problem.REJECTIONS: _rejections(health.rejections),
+        Problem.TIMES: _odd_times(daemon.engine.odd_times()),
         Problem.SILENCE: _silence(silence, expect_every or daemon.configuration.service.expect_every),
         Problem.DIRECTORY: daemon.watcher.problem if daemon.watcher else None,
         Problem.CONFIGURATION: daemon.refused_reload,
@@ -109,6 +110,10 @@ def _rejections(count: int) -> str | None:
         return None
     rejected = counted(count, "delivery was", "deliveries were")
     return f"{rejected} rejected. `basketd batches` says why. Deliver a corrected one, or run `basketd dismiss`."
+
+
+def _odd_times(remarks: list[str]) -> str | None:
+    return " ".join([*remarks, "If all is well, run `basketd dismiss`."]) if remarks else None
 
 
 def _silence(seconds: float, expect_every: Duration | None) -> str | None:

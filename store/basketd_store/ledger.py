@@ -143,11 +143,6 @@ def forget(connection: sa.Connection, up_to: int, logged_from: int) -> int | Non
     return arrival
 
 
-def first_since(connection: sa.Connection, arrival: int) -> int | None:
-    first = _first(connection, deliveries.select().where(_C.arrival >= arrival).order_by(_C.number))
-    return first.number if first else None
-
-
 def arrivals(connection: sa.Connection, numbers: Sequence[int]) -> dict[int, int]:
     """By number, newest first, for those of these deliveries that are remembered."""
     query = sa.select(_C.number, _C.arrival).where(_C.number.in_(numbers)).order_by(_C.number.desc())

@@ -108,10 +108,10 @@ def test_answers_are_as_if_it_had_always_been_so(tmp_path, seed, monkeypatch):
 
 @pytest.mark.parametrize("spans", [{"window": "2d"}, {"window": 3, "horizon": 2}, {"window": "2d", "horizon": "7d"}])
 def test_a_trimmed_stream_retunes_to_the_answers_of_a_new_one(tmp_path, spans):
-    days = [1, 2, 3, 4, 5, 9, 6, 10, 11, 7, 12, 13]  # some are late
+    days = [*range(1, 13), 13, 14, 16, 15, 17, 19, 20, 18, 21, 22, 23, 24]  # some are late
 
     def deliver_all(engine):
-        for day, baskets in zip(days, BATCHES, strict=True):
+        for day, baskets in zip(days, 2 * BATCHES, strict=True):
             rows = [
                 f"{n},2024-03-{day:02},{item},{amount}"
                 for n, each in enumerate(baskets)
@@ -126,7 +126,7 @@ def test_a_trimmed_stream_retunes_to_the_answers_of_a_new_one(tmp_path, spans):
         assert sql(tmp_path / "old", "SELECT min(first_seq) FROM log")[0][0] > 3
         retune(old, TRIMMED, min_support=1, **spans)
         assert answers(old) == answers(new)
-        assert old.view.snapshot.baskets == new.view.snapshot.baskets == 60
+        assert old.view.snapshot.baskets == new.view.snapshot.baskets == 120
 
 
 def test_old_answers_are_served_as_stale_during_a_rebuild(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from basketd.errors import BadSetting
 from basketd.settings.mining import DAY, Mining
-from tests.mining.streams import Feed, chuis_of
+from tests.mining.streams import Feed, Sale, chuis_of, delivery_of
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_settings_parse_back_from_their_written_form():
 def test_a_late_batch_does_not_push_newer_days_out():
     feed = Feed(window="3d")
     for day, partial in ((10, True), (12, False), (5, False), (11, False), (13, False)):
-        snapshot = feed.add([{f"day{day}": 1}], arrival=day * DAY + 7).mine()
+        snapshot = feed.deliver(delivery_of([Sale({"tea": (1, 1)}, day * DAY + 7)], len(feed.log) + 1)).mine()
         assert snapshot.window.partial == partial
     assert (snapshot.window.table["seq"].tolist(), snapshot.history.baskets) == ([2, 4, 5], 5)
 

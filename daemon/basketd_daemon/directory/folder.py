@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from basketd_daemon.ageing import UNSET_CLOCK, ages_of
 from basketd_daemon.directory.names import KEEP_OUT, LONGEST_NAME, REASON_SUFFIX, is_ignored, is_ignored_folder, stamped
 from basketd_store.lock import LOCK_NAME
 
@@ -159,9 +160,15 @@ class Folder:
                 if entry.is_file(follow_symlinks=False):
                     yield path, entry.stat(follow_symlinks=False).st_ctime
 
+    def ages(self) -> dict[str, float]:
+        """Seconds since each file was moved here. One that came while the clock was not set has no age."""
+        files = sorted(((moment, path) for path, moment in self.moved_at() if moment > UNSET_CLOCK), reverse=True)
+        ages = ages_of([moment for moment, _ in files], time.time())
+        return {path: age for (_, path), age in zip(files, ages, strict=True)}
+
     def delete_older_than(self, seconds: float) -> int:
         """Folders that this leaves empty go too."""
-        old = [path for path, moment in self.moved_at() if time.time() - moment > seconds]
+        old = [path for path, age in self.ages().items() if age > seconds]
         for path in old:
             with suppress(FileNotFoundError), self._folder_of(path) as (folder, name):
                 os.unlink(name, dir_fd=folder.descriptor)
@@ -213,7 +220,7 @@ class Folder:
 
 def ages_in_done(watched: Path) -> list[float]:
     with suppress(OSError), Folder.at(watched / DONE, os.O_NOFOLLOW) as done:
-        return [time.time() - moment for _, moment in done.moved_at()]
+        return list(done.ages().values())
     return []
 
 

@@ -26,7 +26,7 @@ from basketd.stream.stream import BEHIND
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
-from basketd_daemon.engine.ledger import retraction
+from basketd_daemon.engine.ledger import odd_times, retraction
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.ledger.transactions import Transactions
 from basketd_daemon.engine.mining import MiningLoop
@@ -35,9 +35,10 @@ from basketd_daemon.engine.recorder import Recorder
 from basketd_daemon.engine.shared.context import Context, Settings
 from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
-from basketd_daemon.engine.storage import retuning, verification
+from basketd_daemon.engine.storage import verification
 from basketd_daemon.engine.storage.checkpointer import Checkpointer
 from basketd_daemon.engine.storage.loading import Loader, Progress
+from basketd_daemon.engine.storage.retuning import Retuning
 from basketd_store import changes, checkpoints, facts, ledger
 from basketd_store.database import FILE_NAME
 from basketd_store.errors import Damaged, StorageFailed
@@ -261,6 +262,10 @@ class Engine:
             notes=self._mining.repairs + self._notes,
         )
 
+    def odd_times(self) -> list[str]:
+        """A sentence for each recent delivery whose times somebody should look at."""
+        return odd_times.open_remarks(self._context)
+
     def hung(self) -> str | None:
         return self._context.watchdog.hung()
 
@@ -289,11 +294,9 @@ class Engine:
 
     def retune(self, mining: Mining, reading: Reading, options: EngineOptions, *, yes: bool = False) -> list[str]:
         """Returns notes for the operator once the settings are stored. The rebuild goes on in the background."""
-        view = self.view
-        history = view.snapshot.history.table if view.generation else None
         with self._transactions.ledger_lock:  # no delivery comes between storing the settings and going by them
             with self._transactions.exclusive() as connection:
-                notes = retuning.retune(connection, mining, options, history, yes=yes)
+                notes = Retuning(connection, mining, options, self.view).apply(yes=yes)
                 if facts.read(connection).reading != reading.written():
                     facts.write(connection, reading=reading.written())
             if mining != self._context.settings.mining:
@@ -330,8 +333,9 @@ class Engine:
             return ledger.page(connection, limit, before=before, states=states)
 
     def dismiss(self) -> int:
-        """Mark all rejections as dealt with, and say how many there were."""
+        """Mark all rejections and odd times as dealt with, and say how many rejections there were."""
         with self._exclusive_transaction() as connection:
+            odd_times.dismiss(connection)
             return ledger.dismiss(connection)
 
     @property

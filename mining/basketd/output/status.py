@@ -14,6 +14,7 @@ class Problem(StrEnum):
     CHECKPOINT = "checkpoint"
     STALE = "stale"
     REJECTIONS = "rejections"
+    TIMES = "times"
     SILENCE = "silence"
     DIRECTORY = "directory"
     CONFIGURATION = "configuration"

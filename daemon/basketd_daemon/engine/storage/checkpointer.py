@@ -155,14 +155,13 @@ class Checkpointer:
         database = self._context.database
         with database.reading() as connection:
             number = max(checkpoints.numbers(connection), default=0) + 1
-        needs_from = int(saved.window_seqs.min(initial=seq + 1))
         manifest = Manifest(
             number=number,
             seq=seq,
             generation=generation,
             mining=mining.written(),
             time=int(time.time()),
-            needs_from=needs_from,
+            needs_from=saved.needs_from,
         )
         draft = Draft(database, manifest, None if self._must_be_whole else self._previous)
         try:
@@ -182,7 +181,7 @@ class Checkpointer:
         database = context.database
         checkpoints.sweep(database)
         with self._transactions.exclusive() as connection:
-            retention.trim_log(connection, context.settings.options)
+            retention.trim_log(connection, context.settings.options, context.publisher.view.snapshot.timeline)
             retention.trim_ledger(connection, context.settings.options.remember)
             bad_rows.drop(context.state, lambda number: _has_none(connection, number))
         try:

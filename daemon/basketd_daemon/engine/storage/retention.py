@@ -5,21 +5,32 @@ import time
 import numpy as np
 import sqlalchemy as sa
 
+from basketd.dataset.timeline import Timeline
 from basketd.numeric.arrays import Array, Bools
 from basketd.settings.mining import Mining, Span
+from basketd_daemon.ageing import ages_of
 from basketd_daemon.engine.options import EngineOptions
 from basketd_store import checkpoints, facts, ledger, log, receipts
 
 
-def within(entries: Array, span: Span) -> Bools:
-    """Which of the log's entries hold a batch that a window of this span may hold."""
+def log_start(entries: Array, mining: Mining, keep_baskets: int, timeline: Timeline) -> int:
+    """The first seq of twice the window, or of the latest `keep_baskets` baskets that are within the horizon."""
+    twice = Span(*(limit and 2 * limit for limit in vars(mining.window).values()))
+    latest = Span(baskets=max(keep_baskets, 1))
+    wanted = _within(entries, latest, timeline) & _within(entries, mining.horizon, timeline)
+    wanted |= _within(entries, twice, timeline)
+    return int(entries["first_seq"][wanted].min()) if wanted.any() else 1
+
+
+def _within(entries: Array, span: Span, timeline: Timeline) -> Bools:
+    """Which of the log's entries hold a batch that a window of this span may hold, or did before the last steps."""
     inside = np.ones(len(entries), np.bool_)
-    if span.seconds and span.grain and len(entries):
-        periods = entries["last_time"] // span.grain
-        inside = periods > periods.max() - span.seconds // span.grain
-    newest_first = np.flatnonzero(inside)[::-1]
-    if span.grain:
-        newest_first = newest_first[np.argsort(-(entries["last_time"][newest_first] // span.grain), kind="stable")]
+    newest_first = np.arange(len(entries))[::-1]
+    if span.seconds and span.grain:
+        present = timeline.present or int(entries["last_time"].max(initial=0))
+        periods = _believed_times(entries, present) // span.grain
+        inside = periods > (timeline.settled or present) // span.grain - span.seconds // span.grain
+        newest_first = np.argsort(periods, kind="stable")[::-1]
     for column, limit in (("batches", span.batches), ("baskets", span.baskets)):
         if limit:
             sizes = entries[column][newest_first]
@@ -27,27 +38,22 @@ def within(entries: Array, span: Span) -> Bools:
     return inside
 
 
-def wanted(entries: Array, mining: Mining, options: EngineOptions) -> Bools:
-    """Twice the window, and the latest `keep_baskets` baskets as far as they are within the horizon."""
-    window = mining.window
-    twice = Span(*(limit and 2 * limit for limit in (window.batches, window.baskets, window.seconds)))
-    recent = within(entries, Span(baskets=max(options.keep_baskets, 1))) & within(entries, mining.horizon)
-    return within(entries, twice) | recent
+def _believed_times(entries: Array, present: int) -> Array:
+    """An entry that ends after the present has the time of the next that does not, or it would be kept for ever."""
+    times = np.append(entries["last_time"], present)
+    believed = np.flatnonzero(times <= present)
+    return times[believed[believed.searchsorted(np.arange(len(entries)))]]
 
 
-def log_start(entries: Array, mining: Mining, options: EngineOptions) -> int:
-    """The first seq that the log must keep under these settings."""
-    return int(entries["first_seq"][wanted(entries, mining, options)].min()) if len(entries) else 1
-
-
-def trim_log(connection: sa.Connection, options: EngineOptions) -> None:
+def trim_log(connection: sa.Connection, options: EngineOptions, timeline: Timeline) -> None:
     """Only what both checkpoints hold as history, and neither needs for its window, can go."""
-    known, entries = facts.read(connection), log.index(connection)
+    known = facts.read(connection)
     kept = [checkpoints.read_manifest(connection, number) for number in checkpoints.numbers(connection)]
     if len(kept) < 2 or any(manifest.generation != known.generation for manifest in kept):
         return
-    needed = min(log_start(entries, Mining.parse(known.mining or {}), options), *(each.needs_from for each in kept))
-    if (old := entries["last_seq"] < needed).any():
+    entries = log.index(connection)
+    wanted = log_start(entries, Mining.parse(known.mining or {}), options.keep_baskets, timeline)
+    if (old := entries["last_seq"] < min(wanted, *(manifest.needs_from for manifest in kept))).any():
         start = int(entries["last_seq"][old].max()) + 1
         log.drop_before(connection, start)
         facts.write(connection, logged_from=start)
@@ -57,12 +63,18 @@ def last_to_forget(connection: sa.Connection, remember: Span) -> int:
     """The number of the last delivery beyond this span, or 0."""
     if (last := ledger.last(connection)) is None:
         return 0
-    up_to = max(last.number - remember.batches, 0) if remember.batches else 0
-    if remember.seconds:
-        up_to = max(up_to, (ledger.first_since(connection, int(time.time()) - remember.seconds) or last.number) - 1)
+    beyond = [0]
+    if remember.batches:
+        beyond.append(last.number - remember.batches)
     if remember.baskets:
-        up_to = max(up_to, ledger.last_beyond(connection, remember.baskets))
-    return up_to
+        beyond.append(ledger.last_beyond(connection, remember.baskets))
+    if remember.seconds:
+        # Going back in steps of about 1% costs the same for any length of ledger.
+        steps_back = np.unique(np.geomspace(1, last.number, 1000).round().astype(np.int64)) - 1
+        arrivals = ledger.arrivals(connection, (last.number - steps_back).tolist())
+        ages = zip(arrivals, ages_of(list(arrivals.values()), time.time()), strict=True)
+        beyond += [number for number, age in ages if age > remember.seconds and number < last.number]
+    return max(beyond)
 
 
 def trim_ledger(connection: sa.Connection, remember: Span) -> None:
