@@ -33,6 +33,7 @@ if TYPE_CHECKING:  # these modules import NumPy
     from basketd.queries.trends import Trend, TrendsAnswer
     from basketd_daemon.http.queries import CheckpointAnswer
 
+OTHER_LINES = 5
 SETS = {
     "ndis": "Frequent itemsets that cannot be derived from their subsets (NDIS)",
     "dis": "Frequent itemsets that can be derived from their subsets (DIS)",
@@ -184,8 +185,21 @@ def _support(document: Document) -> Iterator[Block]:
     if rows := document.get("baskets"):
         times = [row["time"].replace("T", " ") for row in rows]
         columns = amounts(row["utility"] for row in rows), _counts(rows, "size"), _counts(rows, "seq"), times
-        receipts = [row["receipt"] or "-" for row in rows]
-        yield from _page(document, ["Utility", "Items", "Batch", "Time", "Receipt"], *columns, receipts)
+        receipts = [f"{row['receipt'] or '-'}: {_lines_of(row, document['items'])}" for row in rows]
+        yield from _page(document, ["Utility", "Items", "Batch", "Time", "Receipt and lines"], *columns, receipts)
+
+
+def _lines_of(basket: Document, asked: Sequence[str]) -> str:
+    """The set's own lines, then the most valuable of the others. An invoice may have a thousand."""
+    lines = sorted(range(basket["size"]), key=lambda line: basket["items"][line] not in asked)
+    shown = lines[: len(asked) + OTHER_LINES]
+    worths = amounts(basket["utilities"][line] for line in shown)
+    texts = [
+        f"{basket['quantities'][line]:,} × {basket['names'][line]} ({worth})"
+        for line, worth in zip(shown, worths, strict=True)
+    ]
+    rest = len(lines) - len(shown)
+    return ", ".join(texts) + (f" and {rest:,} more (in --format json)" if rest else "")
 
 
 def _explanation(explanation: Explanation) -> Iterator[Block]:

@@ -238,6 +238,8 @@ def test_support_explains_itself(batches, min_support, theta, goal, data):
     assert (document["support"], document["window_support"]) == (naive.support(history, itemset), len(cover))
     earned = sorted((naive.utility([basket], itemset) for basket in cover), reverse=True)
     assert [row["utility"] for row in document["baskets"]] == earned
+    listed = [dict(zip(row["items"], row["utilities"], strict=True)) for row in document["baskets"]]
+    assert sorted(sorted(basket.items()) for basket in listed) == sorted(sorted(basket.items()) for basket in cover)
     borders, chui, closure, shares = document["explanation"].values()
     assert borders["border"] == border_of.get(itemset)
     if not borders["border"]:

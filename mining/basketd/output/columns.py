@@ -53,7 +53,7 @@ def _array(text: bytes) -> Array:
     return np.frombuffer(bytearray(text), np.uint8)
 
 
-def _numbers(values: Array, places: Array, format: str) -> Cells:
+def number_cells(values: Array, places: Array, format: str) -> Cells:
     offsets = np.zeros(len(values) + 1, np.int64)
     text = np.empty(NUMBER_BYTES * len(values), np.uint8)
     missing = _array(b"null" if format == "json" else b"")
@@ -81,7 +81,7 @@ class Column:
         return "", ""
 
     def cells(self, rows: slice, format: str) -> Cells:
-        return _numbers(self.values[rows], np.zeros(len(self.values[rows]), np.int64), format)
+        return number_cells(self.values[rows], np.zeros(len(self.values[rows]), np.int64), format)
 
     def plain(self, rows: slice) -> list[Any]:
         return [None if value == MISSING else int(value) for value in self.values[rows].tolist()]
@@ -96,7 +96,7 @@ class Money(Column):
     """Amounts in the units of `basketd.sales.money`."""
 
     def cells(self, rows: slice, format: str) -> Cells:
-        return _numbers(self.values[rows], np.full(len(self.values[rows]), money.PLACES), format)
+        return number_cells(self.values[rows], np.full(len(self.values[rows]), money.PLACES), format)
 
     def plain(self, rows: slice) -> list[Any]:
         return [_decimal(value, money.PLACES) for value in self.values[rows].tolist()]
@@ -111,7 +111,7 @@ class Ratios(Column):
     """Floats, written to SIGNIFICANT_DIGITS. NaN stands for none."""
 
     def cells(self, rows: slice, format: str) -> Cells:
-        return _numbers(*self._rounded(rows), format)
+        return number_cells(*self._rounded(rows), format)
 
     def plain(self, rows: slice) -> list[Any]:
         digits, places = self._rounded(rows)

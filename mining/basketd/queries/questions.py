@@ -240,7 +240,7 @@ class Support(AboutItems):
     query = "support"
 
     explain: bool = switch("Show the border, the bounds and their rules, the closure, and each item's share.")
-    baskets: bool = switch("List the window's baskets that hold the set, the most valuable first.")
+    baskets: bool = switch("List the window's baskets that hold the set, with their lines, the most valuable first.")
 
 
 @dataclass(frozen=True)

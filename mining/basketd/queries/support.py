@@ -12,19 +12,22 @@ import numpy as np
 from basketd.analysis.itemsets import Itemsets
 from basketd.errors import BadSetting
 from basketd.limits import SUPPORT_ITEMSETS
-from basketd.numeric.arrays import Int32s, with_room
+from basketd.numeric.arrays import Int32s, Int64s, take_rows, with_room
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
 from basketd.output.documents import AnswerMetadata, Named, PageMetadata
+from basketd.output.figure_lists import FigureLists
 from basketd.output.rows import records
 from basketd.output.text import date_of
 from basketd.queries.parts.explanation import Explanation, explain
 from basketd.queries.parts.item_lookup import counted_codes, normalised
-from basketd.queries.parts.itemset_lists import count_in, item_columns, itemsets_of, lifts, page_of
+from basketd.queries.parts.itemset_lists import count_in, item_columns, itemsets_of, lifts, named, page_of
 from basketd.queries.parts.metadata import answer_metadata, within
 from basketd.queries.parts.window_figures import lines_of, weigh
 from basketd.queries.questions import Support
+from basketd.sales import money
+from basketd.sales.baskets import ONE, QUANTITY_PLACES
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
@@ -42,13 +45,20 @@ class Figures(Named):
 
 
 class HoldingBasket(TypedDict):
-    """A basket of `size` items that holds the set, and the set's `utility` in it."""
+    """A basket of `size` items that holds the set, and the set's `utility` in it.
+
+    The four lists have an entry for each of the basket's lines, the most valuable first.
+    """
 
     receipt: str
     time: str
     seq: int
     size: int
     utility: Decimal
+    items: list[str]
+    names: list[str]
+    quantities: list[Decimal]
+    utilities: list[Decimal]
 
 
 class SupportAnswer(Figures, AnswerMetadata):
@@ -145,4 +155,24 @@ def _baskets(snapshot: Snapshot, codes: Int32s, question: Support, head: PageMet
         "seq": Column(window.seq_of(tids)),
         "size": Column(window.offsets[tids + 1] - window.offsets[tids]),
         "utility": Money(earned[rows]),
+        **_lines(snapshot, tids),
+    }
+
+
+def _lines(snapshot: Snapshot, tids: Int64s) -> Rows:
+    """All that these baskets hold, the most valuable line of each first."""
+    window = snapshot.window
+    offsets, lines = take_rows(window.offsets, tids)
+    owners = np.repeat(np.arange(len(tids)), np.diff(offsets))
+    codes, places = np.unique(window.items[lines], return_inverse=True)
+    items = named(snapshot.catalog, codes)
+    id_ranks = np.argsort(sorted(range(len(codes)), key=items["items"].__getitem__))
+    order = np.lexsort((id_ranks[places], -window.utilities[lines], owners))
+    lines = lines[order]
+    quantities = np.full(len(lines), ONE) if window.quantities is None else window.quantities[lines]
+    return {
+        "items": Words(places[order], items["items"], offsets),
+        "names": Words(places[order], items["names"], offsets),
+        "quantities": FigureLists(quantities, offsets, QUANTITY_PLACES),
+        "utilities": FigureLists(window.utilities[lines], offsets, money.PLACES),
     }
