@@ -24,16 +24,16 @@ def delivered(content, name="day.csv", *, remembered=None, skip=0, content_type=
 
 
 def baskets_of(delivery):
-    """A dict of utilities for each basket. It checks what the miners take for granted."""
+    """A dict of utilities for each basket that sold something. It checks what the miners take for granted."""
     baskets = delivery.baskets
+    sold = [True] * len(baskets.items) if baskets.quantities is None else baskets.quantities[:] > 0
     assert len(set(baskets.ids)) == len(baskets.ids)
     found = [
-        {baskets.ids[baskets.items[n]]: to_decimal(int(baskets.utilities[n])) for n in range(start, end)}
+        {baskets.ids[baskets.items[n]]: to_decimal(int(baskets.utilities[n])) for n in range(start, end) if sold[n]}
         for start, end in pairwise(baskets.offsets)
     ]
-    assert all(found)
-    assert sum(map(len, found)) == len(baskets.items)
-    return found
+    assert sum(map(len, found)) == sum(sold)
+    return [basket for basket in found if basket]
 
 
 def baskets(*content, **settings):

@@ -63,7 +63,7 @@ def test_a_bad_json_line(line):
 def test_a_bad_row_of_a_table_is_kept_with_its_cells():
     table = TABLE.set_column(2, "qty", pa.array([1, None, 3]))
     assert delivered(as_parquet(table), "a.pq", bad_rows="50%").bad_rows == [
-        "row 2: qty is blank: item=b, basket=1, qty="
+        "row 2: qty is blank: basket=1, item=b, qty="
     ]
 
 

@@ -8,23 +8,19 @@ from basketd.errors import BadSetting
 from basketd.settings.reading import Reading
 from tests.readers.reading import as_workbook, baskets, delivered, refusal, times_of
 
-DAYS = "transaction_number,date,items\n1,21-07-2015,tea\n2,21-07-2015,jam\n1,22-07-2015,rye\n"
 TOTALS = "order,item,total\n1,a,5\n1,b,5\n2,a,7\n2,c,7\n3,b,9\n3,c,9\n"
 CASES = [  # the file, the remedy that is named, a setting, and what the first basket then is
     ('basket,item,price\n1,a,"1,234"\n', "--decimal-mark", {"decimal_mark": "point"}, {"a": 1234}),
     ("basket;item;price\n1;a;1.234\n", "--decimal-mark", {"decimal_mark": "comma"}, {"a": 1234}),
     ("basket,item,date\n1,a,03/04/2024\n", "--date-order", {"date_order": "mdy"}, {"a": 1}),
     (
-        "order_id,invoice_no,item\n1,1,a\n1,2,b\n",
+        "order_id,invoice_no,item\n1,1,a\n1,2,b\n2,2,c\n",
         "--columns basket=order_id",
         {"columns": "basket=invoice_no"},
         {"a": 1},
     ),
-    ("basket,item,amount,profit\n1,a,5,2\n", "--columns amount=", {"columns": "amount=profit"}, {"a": 2}),
+    ("basket,item,amount,revenue\n1,a,5,2\n", "--columns amount=", {"columns": "amount=revenue"}, {"a": 2}),
     ("basket,item,price,price\n1,a,5,2\n", "--columns price=", {"columns": "price=price (2)"}, {"a": 2}),
-    (DAYS, "basket=transaction_number+date", {"columns": "basket=transaction_number+date"}, {"tea": 1}),
-    (DAYS, "time=none", {"columns": "time=none"}, {"tea": 1, "rye": 1}),
-    ("till,receipt,item\n1,1,a\n2,1,b\n", "basket=till+receipt", {"columns": "basket=till+receipt"}, {"a": 1}),
     (TOTALS, "amount=none", {"columns": "amount=none"}, {"a": 1, "b": 1}),
     ("Kvitto,Vara\n1,a\n1,b\n", "--columns basket=", {"columns": "basket=kvitto,item=VARA"}, {"a": 1, "b": 1}),
     ("1,a\n1,b\n2,a\n", "--columns basket=", {"columns": "basket=1,item=2"}, {"a": 1, "b": 1}),

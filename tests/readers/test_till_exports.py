@@ -14,8 +14,7 @@ TEA_AND_JAM = [{"tea": 5, "jam": 2}]
 @pytest.mark.parametrize("second", ["7.00", ""])
 def test_the_total_of_a_single_receipt_is_not_taken_for_each_line(second):
     text = f"Order,Product,Qty,Price,Total\n1,tea,2,2.50,7.00\n1,jam,1,2.00,{second}\n"
-    assert "--columns amount=none" in refusal(text)
-    assert baskets(text, columns="amount=none") == TEA_AND_JAM
+    assert baskets(text) == baskets(text, columns="amount=none") == TEA_AND_JAM
 
 
 def test_lines_of_equal_worth_are_no_receipt_total():
@@ -32,8 +31,7 @@ def test_an_amount_may_be_the_quantity():
 def test_a_margin_may_be_per_unit_unless_the_stream_has_shown_otherwise():
     header = "Receipt,Item,Qty,Net Profit\n"
     text = header + "1,tea,2,0.5\n1,jam,1,0.3\n2,tea,1,0.5\n2,jam,4,0.3\n"
-    assert "--columns 'price=Net Profit'" in refusal(text)
-    assert baskets(text, columns="price=Net Profit")[1] == {"tea": Decimal("0.5"), "jam": Decimal("1.2")}
+    assert baskets(text)[1] == {"tea": Decimal("0.5"), "jam": Decimal("1.2")}
     earlier = delivered(header + "1,tea,2,1.0\n2,tea,1,0.5\n").layout
     assert baskets(text, remembered=earlier)[1] == {"tea": Decimal("0.5"), "jam": Decimal("0.3")}
 
@@ -54,7 +52,7 @@ def test_a_column_that_looks_like_the_missing_price_is_named():
     [
         ("code", ["A1", "A2", "A3"]),
         ("receipt,cashier", ["1,Al", "2,Bo", "3,Al"]),
-        ("receipt,Customer ID", ["1,17", "2,13", "3,17"]),
+        ("receipt,Employee ID", ["1,17", "2,13", "3,17"]),
         ("loyalty", ["17850", "13047", "17850"]),
     ],
 )
@@ -127,6 +125,5 @@ def test_a_workbook_with_macros(tmp_path):
 
 
 def test_remedies_can_be_pasted_into_a_shell():
-    text = "Order No,Sale Date,Item\n1,2024-03-13,tea\n1,2024-03-15,jam\n"
-    assert "--columns 'basket=Order No+Sale Date'" in refusal(text)
-    assert "--columns amount=none" in refusal("Order,Item,Price,Subtotal,Total\n1,tea,1,2,3\n")
+    text = "Order No,Item,Line Total,Sales Value\n1,tea,2,3\n"
+    assert "--columns 'amount=Line Total'" in refusal(text)

@@ -47,8 +47,8 @@ def test_not_dates(written):
 
 def test_two_columns():
     delivery = delivered("Date,Time,Transaction,Item\n13/03/2024,9:05 PM,1,a\n13/03/2024,,2,a\n,,3,a\n")
-    assert times_of(delivery) == ["2024-03-13 21:05:00", "2024-03-13 00:00:00", None]
-    assert "go by their arrival" in delivery.notes[0]
+    assert times_of(delivery) == ["2024-03-13 21:05:00", "2024-03-13 00:00:00", "2024-03-13 00:00:00"]
+    assert delivery.guessed_times.tolist() == [False, False, True]
 
 
 def test_an_order_that_is_set_is_kept_to():

@@ -10,6 +10,7 @@ import numpy as np
 
 from basketd import reading as readers
 from basketd.api.warmup import warm_up
+from basketd.ledger.returns import set_returns_aside
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
 from basketd.output.text import date_of
@@ -33,7 +34,7 @@ TRIAL_BASKETS, TRIAL_SECONDS = 200_000, 3.0
 def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -> Document:
     """The document that `basketd preview --format json` prints. Raises BadInput as a delivery would."""
     now = readers.wall_clock(time.time(), reading)
-    delivery = readers.read(source, name, reading)
+    delivery = set_returns_aside(readers.read(source, name, reading))
     baskets, names = delivery.baskets, _display_names(delivery)
     support = np.bincount(baskets.items, minlength=len(baskets.ids))
     times = np.zeros(0, np.int64) if baskets.times is None else baskets.times[baskets.times != NO_TIME]

@@ -14,6 +14,7 @@ from basketd import reading as readers
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger.entries import name_bytes
 from basketd.ledger.file_identity import Recognised, Taken, recognise
+from basketd.ledger.returns import set_returns_aside
 from basketd.numeric.threads import run_both
 from basketd.reading.parallel import on_threads
 from basketd.sales.baskets import Delivery
@@ -91,7 +92,7 @@ class Submission:
 
     def _read_or_refuse(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery | BadInput:
         try:
-            return self.read_afresh(reading, layout, skip)
+            return set_returns_aside(self.read_afresh(reading, layout, skip))
         except BadInput as error:
             return type(error)(*error.args)  # without its traceback, which holds all that was read
         except MemoryError:

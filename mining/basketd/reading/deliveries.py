@@ -13,6 +13,7 @@ from basketd.reading.columns.roles import is_known
 from basketd.reading.formats import spmf
 from basketd.reading.formats.choosing import format_of, grid_of
 from basketd.reading.formats.text import Source
+from basketd.reading.questions import asking_at_once
 from basketd.reading.report import Report
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import Reading
@@ -38,7 +39,15 @@ def read(
     `layout` is the previous delivery's, and settles what this one leaves open.
     The first `skip` bytes were counted when the file was shorter. One that would take over `room` bytes is refused.
     """
-    report = Report(name, reading, layout or {}, room)
+    path = str(source) if isinstance(source, Path) and source.name == name and room is None else name
+
+    def read_with(settings: Reading) -> Delivery:
+        return _read_file(source, Report(name, settings, layout or {}, room), content_type, skip)
+
+    return asking_at_once(read_with, reading, name, path)
+
+
+def _read_file(source: bytes | Path, report: Report, content_type: str | None, skip: int) -> Delivery:
     content = Source(source, report)
     try:
         content.check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, limits.DELIVERY_BYTES)
@@ -47,7 +56,7 @@ def read(
             report.taken_lines = _taken_lines(content, kind, skip)
         return report.finish(_read(content, kind) or spmf.read_spmf(content, []))
     except OSError as error:
-        raise BadInput(f"{name} cannot be read: {error.strerror or error}.") from error
+        raise BadInput(f"{report.name} cannot be read: {error.strerror or error}.") from error
 
 
 def _read(source: Source, kind: str) -> Delivery | None:
@@ -126,8 +135,11 @@ def read_table(
     from basketd.reading.columns.layouts import read_grid
     from basketd.reading.formats.arrow import table_grid
 
-    report = Report(name, reading, layout or {}, unit="row", layout={"format": "table"})
-    return report.finish(read_grid(report, table_grid(report, table)))
+    def read_with(settings: Reading) -> Delivery:
+        report = Report(name, settings, layout or {}, unit="row", layout={"format": "table"})
+        return report.finish(read_grid(report, table_grid(report, table)))
+
+    return asking_at_once(read_with, reading, name, path=None)
 
 
 def read_lists(

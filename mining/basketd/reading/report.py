@@ -39,6 +39,7 @@ class Report:
     layout: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)
+    left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
     _reserved: int = 0
     _rejected: list[tuple[Array, Callable[[int], str]]] = field(default_factory=list)
 
@@ -106,7 +107,7 @@ class Report:
         raise IndexError(position)
 
     def finish(self, delivery: Delivery) -> Delivery:
-        layout = {**self.remembered, **self.layout}
+        layout = {key: value for key, value in self.remembered.items() if key != "system"} | self.layout
         if "format" in self.layout and len(delivery.baskets):
             layout |= {f"{layout['format']} {key}": self.layout.get(key, "") for key in ("layout", "columns")}
-        return replace(delivery, layout=layout, bad_rows=self.bad_rows, notes=self.notes)
+        return replace(delivery, layout=layout, bad_rows=self.bad_rows, notes=self.notes, left_out=self.left_out)

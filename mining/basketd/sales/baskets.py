@@ -173,6 +173,7 @@ class Delivery:
     notes: list[str] = field(default_factory=list)  # anything else that the operator should hear
     customers: Labels | None = None  # for each basket, as the file has them: never stored or shown
     refunded_receipts: pa.Array | None = None  # for each basket, the receipt that its refund lines name, or null
+    joined_ids: pa.Array | None = None  # for each basket, all the cells of --columns basket=A+B, as format 1 knew it
     guessed_times: Bools | None = None  # for each basket: its date was blank, and its time is a neighbour's
     categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason

@@ -14,7 +14,11 @@ from basketd.settings.fields import Group, one_of, setting
 from basketd.settings.mining import Threshold
 from basketd.settings.service import parse_path
 
-ROLES = ("basket", "item", "items", "quantity", "price", "amount", "name", "time")
+ROLES = (
+    *("basket", "item", "items", "quantity", "price", "amount", "name", "time"),
+    *("discount", "discount_rate", "returned", "store", "till", "customer", "category", "original", "status"),
+)
+OTHER_ROLES = [role for role in ROLES if role not in ("basket", "item", "quantity", "price")]
 LAYOUTS = ("lines", "baskets", "cell", "table", "spmf")
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
 SEPARATORS = {"comma": ",", "semicolon": ";", "pipe": "|", "newline": "\n", "space": " "}
@@ -43,6 +47,37 @@ def parse_columns(text: str) -> Columns:
             raise ValueError(f"{role} is given twice; join two columns like {role}=A+B")
         roles[role] = header
     return Columns(tuple(roles.items()))
+
+
+@dataclass(frozen=True)
+class RowRule:
+    """Picks rows by one column: `Status=Draft|Test*` those with either value, `Type!=Sale` those with any other.
+
+    Case does not matter, and `*` stands for any text. With nothing after the sign, the value is a blank.
+    """
+
+    header: str
+    values: tuple[str, ...]
+    negated: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.header}{'!=' if self.negated else '='}{'|'.join(self.values)}"
+
+    @property
+    def pattern(self) -> str:
+        """A regular expression for the values."""
+        return "(?s)^(?:" + "|".join(re.escape(value).replace(r"\*", ".*") for value in self.values) + ")$"
+
+
+def parse_row_rule(text: str) -> RowRule:
+    header, sign, values = text.partition("=")
+    if not sign or not header.removesuffix("!").strip():
+        raise ValueError("write it like Status=Draft|Test, or Type!=Sale")
+    return RowRule(
+        header=header.removesuffix("!").strip(),
+        values=tuple(value.strip() for value in values.split("|")),
+        negated=header.endswith("!"),
+    )
 
 
 def parse_share(text: str) -> Threshold:
@@ -76,8 +111,18 @@ class Reading(Group):
         None,
         parse_columns,
         "ROLE=HEADER,…",
-        "Which column is which: basket=A,item=B,quantity=C,price=D; also amount, name, time and items. "
-        "A+B joins two, and none ignores a role. Default: by header.",
+        "Which column is which: basket=A,item=B,quantity=C,price=D; also " + ", ".join(OTHER_ROLES) + ". "
+        "A+B joins two, and none ignores a role. Default: by header and figures.",
+    )
+    system: Path | None = setting(
+        None, parse_path, "FILE", "A description of your shop system's export. Default: the known system that fits."
+    )
+    leave_out: tuple[RowRule, ...] | None = setting(
+        None,
+        parse_row_rule,
+        "HEADER=VALUE",
+        "Rows that are no sales, like Status=Draft|Test or Type!=Sale. Repeat it for more.",
+        many=True,
     )
     layout: Literal["lines", "baskets", "cell", "table", "spmf"] | None = setting(
         None,

@@ -16,6 +16,7 @@ from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.reading.clock import implausible, wall_clocks
 from basketd.reading.formats.cells import Column, distinct, flags, joined, rewritten
 from basketd.reading.formats.grids import Rows
+from basketd.reading.questions import Question
 from basketd.reading.report import Report
 from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
@@ -180,7 +181,16 @@ def _midnights(rows: Rows, column: Column, days: list[str], day_codes: Array, pl
         values[places] = two_ways[day_codes]
         value, line = rows.first_with(column, values)
         clash = f", as other dates here are {best[0]} but {report.source_of('date_order')}" if remembered else ""
-        raise report.error(f"{value} can be read two ways{clash}", "Set --date-order dmy or --date-order mdy.", line)
+        likeliest = _likeliest_order(column, {order: readings[order] for order in best})
+        remedy = "Set --date-order dmy or --date-order mdy."
+        raise Question(report, f"{value} can be read two ways{clash}", remedy, line, settings={"date_order": likeliest})
     if len(best) == 1 and not remembered:
         report.layout["date_order"] = best[0]
     return chosen
+
+
+def _likeliest_order(column: Column, readings: dict[str, Int64s]) -> str:
+    """The order in which the days lie closest together. For a single day, AM and PM suggest the American one."""
+    usual = "mdy" if column.matching(r"/.*\d ?[ap]\.?m").any() else "dmy"
+    spans = {order: np.ptp(days[days != UNREAD]) for order, days in readings.items()}
+    return min(spans, key=lambda order: (spans[order], order != usual))

@@ -1,4 +1,4 @@
-"""From lines in the file's order to lines by basket, with each basket's id and time."""
+"""From lines in the file's order to lines by basket, with each basket's number, time, store, till and customer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,113 +10,201 @@ import pyarrow as pa
 
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.numeric.stretches import stretches
-from basketd.reading.columns import grouping
-from basketd.reading.columns.numbers import Decimals
+from basketd.reading.columns import grouping, receipts
 from basketd.reading.columns.roles import columns_flag
-from basketd.reading.formats.cells import Column, release_memory
+from basketd.reading.columns.sale_lines import Lines
+from basketd.reading.formats.cells import Column, joined, normalised, release_memory
 from basketd.reading.parallel import in_parallel
-from basketd.reading.report import Report, quoted
-from basketd.sales.baskets import NO_TIME, Basis
+from basketd.reading.questions import Question
+from basketd.reading.report import Report
+from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
 from basketd.settings.mining import HOUR
 
-LONGEST_VISIT = 12 * HOUR  # a receipt may run past midnight, but not for longer than this
+LONGEST_SHOP = HOUR  # a customer's lines that lie further apart may be two visits
+RECURRING_SHARE = 0.2  # of the baskets; below this, numbers that recur are not taken for customers'
 
 
 @dataclass(frozen=True)
-class Lines:
-    """Every layout comes down to this. All arrays and codes have a row for each line of an item."""
-
-    numbers: Array  # where in the file
-    basket: Column | Int32s  # a receipt's id, or any small number that tells the baskets apart
-    item: Column
-    quantity: Decimals | None = None
-    price: Decimals | None = None
-    amount: Decimals | None = None
-    name: Column | None = None
-    time: Column | None = None
-    seconds: Int64s | None = None  # what each value of `time` stands for
-    till: Column | None = None
-
-    @property
-    def basis(self) -> Basis:
-        return "money" if self.amount or self.price else "quantity" if self.quantity else "count"
-
-
-class Gathered(NamedTuple):
-    """Basket `b` is the rows `order[offsets[b]:offsets[b + 1]]` of the lines."""
+class Gathered:
+    """Basket `b` is the rows `order[offsets[b]:offsets[b + 1]]` of the lines. The other arrays have a row a basket."""
 
     lines: Lines  # without the columns that describe whole baskets, so that those can be freed before the tally
     offsets: Int64s
     order: Int32s
-    times: Int64s
-    time_header: str | None
-    receipts: pa.Array | None = None
-    last_receipt: str | None = None
+    times: Int64s | None
+    guessed_times: Bools | None
+    stores: Labels | None
+    tills: Labels | None
+    customers: Labels | None
+    refunded_receipts: Labels | None
+    receipts: pa.Array | None
+    joined_ids: pa.Array | None
+    last_receipt: str | None
+    recurring: Bools | None  # its number was used on an earlier day at the same till
+
+
+class Stretch(NamedTuple):
+    """Some baskets: which they are, their rows, and where each starts among those."""
+
+    baskets: slice
+    offsets: Int64s
+    rows: Array
+
+
+class _Times(NamedTuple):
+    first: Int64s  # of each basket's dated lines; NO_TIME if it has none
+    longest: int  # the most seconds from a basket's first line to its last
+    may_be_several: bool  # some number may stand for several receipts
 
 
 def gather(report: Report, lines: Lines, keep: Bools) -> Gathered:
     release_memory(len(keep))
-    offsets, order = _grouped(lines, keep)
-    times = np.concatenate(list(in_parallel(partial(_check, report, lines), stretches_of(offsets, order))))
-    rest = replace(lines, basket=np.zeros(0, np.int32), time=None, seconds=None, till=None)
-    gathered = Gathered(rest, offsets, order, times, lines.time.header if lines.time else None)
-    if not isinstance(lines.basket, Column) or not len(order):
-        return gathered
-    receipts = lines.basket.values.take(lines.basket.codes[order[offsets[:-1]]])
-    return gathered._replace(receipts=receipts, last_receipt=lines.basket.text(order.max()))
+    numbered = lines.basket if isinstance(lines.basket, Column) else None
+    offsets, order = _grouped(lines.basket.codes if isinstance(lines.basket, Column) else lines.basket, keep)
+    times = _times(lines, offsets, order)
+    recurring = None
+    if numbered and times.may_be_several:
+        keys, is_later = _receipt_keys(lines, offsets, order)
+        del offsets, order
+        offsets, order = _grouped(keys, keep)
+        recurring = is_later[keys[order[offsets[:-1]]]]
+        del keys
+        times = _times(lines, offsets, order)
+    first_rows = order[offsets[:-1]]
+    guessed = _guess_blank_times(report, lines, times.first, first_rows)
+    customer = lines.customer
+    if numbered and recurring is not None and _numbers_are_customers(report, lines, times, first_rows, recurring):
+        customer = customer or numbered
+    return Gathered(
+        lines=replace(
+            lines,
+            basket=np.zeros(0, np.int32),
+            named_parts=(),
+            time=None,
+            seconds=None,
+            store=None,
+            till=None,
+            customer=None,
+            refunded_receipt=None,
+        ),
+        offsets=offsets,
+        order=order,
+        times=times.first if lines.time else None,
+        guessed_times=guessed,
+        stores=_labels(lines.store, offsets, order),
+        tills=_labels(lines.till, offsets, order),
+        customers=_labels(customer, offsets, order),
+        refunded_receipts=_labels(lines.refunded_receipt, offsets, order),
+        receipts=numbered.values.take(numbered.codes[first_rows]) if numbered and len(order) else None,
+        joined_ids=_joined_ids(lines, first_rows),
+        last_receipt=numbered.text(order.max()) if numbered and len(order) else None,
+        recurring=recurring,
+    )
 
 
-def _grouped(lines: Lines, keep: Bools) -> tuple[Int64s, Int32s]:
-    keys = np.require(lines.basket.codes if isinstance(lines.basket, Column) else lines.basket, np.int32, ["C", "W"])
+def _grouped(keys: Array, keep: Bools) -> tuple[Int64s, Int32s]:
+    keys = np.require(keys, np.int32, ["C", "W"])
     most = int(keys.max(initial=0)) + 1
-    offsets, order = np.zeros(most + 2, np.int64), np.empty(np.count_nonzero(keep), np.int32)
+    offsets = np.zeros(most + 2, np.int64)
+    order = np.empty(np.count_nonzero(keep), np.int32)
     count = grouping.order_lines(keys, keep, np.zeros(most, np.int32), offsets, order)
     return offsets[: count + 1], order
 
 
-def stretches_of(offsets: Int64s, order: Int32s) -> Iterator[tuple[slice, Int64s, Array]]:
-    """Some baskets at a time, with their offsets and a copy of their rows."""
-    for baskets, lines, own in stretches(offsets):
-        yield baskets, own, order[lines].astype(np.intp)
+def stretches_of(offsets: Int64s, order: Int32s) -> Iterator[Stretch]:
+    """Some baskets at a time, with a copy of their rows."""
+    for baskets, lines, own_offsets in stretches(offsets):
+        yield Stretch(baskets, own_offsets, order[lines].astype(np.intp))
 
 
-def _check(report: Report, lines: Lines, stretch: tuple[slice, Int64s, Array]) -> Int64s:
+def _times(lines: Lines, offsets: Int64s, order: Int32s) -> _Times:
+    parts = list(in_parallel(partial(_times_of_stretch, lines), stretches_of(offsets, order)))
+    return _Times(
+        first=np.concatenate([part.first for part in parts]),
+        longest=max(part.longest for part in parts),
+        may_be_several=any(part.may_be_several for part in parts),
+    )
+
+
+def _times_of_stretch(lines: Lines, stretch: Stretch) -> _Times:
     _, offsets, rows = stretch
-    times = _times(report, lines, offsets, rows)
-    _check_tills(report, lines, offsets, rows)
-    return times
+    first = last = np.full(len(offsets) - 1, NO_TIME)
+    if lines.time is not None and lines.seconds is not None and len(rows):
+        seconds = lines.seconds[lines.time.codes[rows]]
+        last = np.maximum.reduceat(seconds, offsets[:-1])
+        seconds[seconds == NO_TIME] = last.max()
+        first = np.minimum(last, np.minimum.reduceat(seconds, offsets[:-1]))
+    return _Times(first, int((last - first).max(initial=0)), receipts.may_be_several(lines, offsets, rows, first, last))
 
 
-def _times(report: Report, lines: Lines, offsets: Int64s, rows: Array) -> Int64s:
-    """Each basket's earliest time. An id that recurs on another day is a customer's, or a till's that starts over."""
-    if lines.time is None or lines.seconds is None or not len(rows):
-        return np.full(len(offsets) - 1, NO_TIME)
-    seconds = lines.seconds[lines.time.codes[rows]]
-    last = np.maximum.reduceat(seconds, offsets[:-1])
-    first = np.minimum(last, np.minimum.reduceat(np.where(seconds == NO_TIME, last.max(), seconds), offsets[:-1]))
-    days = 24 * HOUR
-    for basket in np.flatnonzero((last - first > LONGEST_VISIT) & (last // days != first // days))[:1]:
-        own = slice(offsets[basket], offsets[basket + 1])
-        early, late = (rows[own][np.argmax(seconds[own] == moment[basket])] for moment in (first, last))
-        assert isinstance(lines.basket, Column)
-        header, date = lines.basket.header, lines.time.header.split("+")[0]
-        cause = (
-            f"{header} {quoted(lines.basket.text(late))} is dated {quoted(lines.time.text(late))} here and "
-            f"{quoted(lines.time.text(early))} on {report.unit} {lines.numbers[early]}, so it is not one basket"
-        )
-        daily = columns_flag("basket", f"{header}+{date}")
-        remedy = f"For a basket each day, set {daily}; to join the days, --columns time=none."
-        raise report.error(cause, remedy, lines.numbers[late])
-    return np.asarray(first)
+def _receipt_keys(lines: Lines, offsets: Int64s, order: Int32s) -> tuple[Int32s, Bools]:
+    """For each row a key that only its receipt has, and for each key whether its number was used on an earlier day."""
+    times = receipts.neighbours_times(lines)
+    keys = np.zeros(len(lines.numbers), np.int32)
+    is_later, count = [], 0
+    for rows, opens, later in in_parallel(
+        lambda stretch: receipts.split(lines, times, stretch.offsets, stretch.rows), stretches_of(offsets, order)
+    ):
+        keys[rows] = np.cumsum(opens) + (count - 1)
+        is_later.append(later[opens])
+        count += len(is_later[-1])
+    return keys, np.concatenate(is_later)
 
 
-def _check_tills(report: Report, lines: Lines, offsets: Int64s, rows: Array) -> None:
-    if lines.till is None or not isinstance(lines.basket, Column):
-        return
-    tills = lines.till.codes[rows]
-    for row in rows[tills != np.repeat(tills[offsets[:-1]], np.diff(offsets))][:1]:
-        header = lines.basket.header
-        cause = f"{header} {quoted(lines.basket.text(row))} also occurs with another {lines.till.header}"
-        apart, together = (columns_flag("basket", each) for each in (f"{lines.till.header}+{header}", header))
-        remedy = f"To keep them apart, set {apart}; to join them, {together}."
-        raise report.error(cause, remedy, lines.numbers[row])
+def _guess_blank_times(report: Report, lines: Lines, times: Int64s, first_rows: Array) -> Bools | None:
+    """Give each undated basket its neighbour's time, in place. Returns which those are."""
+    undated: Bools = times == NO_TIME
+    if lines.seconds is None or not undated.any() or (neighbours := receipts.neighbours_times(lines)) is None:
+        return None
+    times[undated] = lines.seconds[neighbours.codes[first_rows[undated]]]
+    blank = f"Baskets with a blank {neighbours.header}: {np.count_nonzero(undated):,}."
+    if times[undated][0] == NO_TIME:
+        report.note(f"{blank} The file has no dates, so they go by their arrival.")
+        return None
+    report.note(f"{blank} Each takes the time of the lines next to it.")
+    return undated
+
+
+def _numbers_are_customers(report: Report, lines: Lines, times: _Times, first_rows: Array, recurring: Bools) -> bool:
+    """Numbers that recur from day to day are a till's that starts again, or else customers' under another name."""
+    if not isinstance(lines.basket, Column) or lines.time is None or lines.each_time_is_a_basket or not recurring.any():
+        return False
+    header = lines.basket.header
+    places = [place.codes[first_rows] for place in (lines.store, lines.till) if place is not None]
+    if recurring.mean() < RECURRING_SHARE or receipts.are_counted_up(
+        lines.basket.take(first_rows), times.first, places
+    ):
+        count = np.count_nonzero(recurring)
+        report.note(f"Baskets with the {header} of an earlier day's: {count:,}. Each is a basket of its own.")
+        return False
+    cause = f"{header} recurs from day to day in no order, as a customer's number would"
+    if times.longest > LONGEST_SHOP and "basket" not in report.reading.named:
+        each_visit = f"{header}+{lines.time.header}"
+        daily = columns_flag("basket", header)
+        remedy = f"For a basket each day, set {daily}; for one each time, {columns_flag('basket', each_visit)}."
+        cause += ", and also at different times of one day"
+        raise Question(report, cause, remedy, columns={"basket": each_visit, "customer": header})
+    report.note(f"{cause}. It was taken for the customer, with a basket for each day.")
+    return True
+
+
+def _joined_ids(lines: Lines, first_rows: Array) -> pa.Array | None:
+    if not lines.named_parts or not len(first_rows):
+        return None
+    ids = joined([normalised(part.take(first_rows)) for part in lines.named_parts], "+")
+    return ids.values.take(ids.codes)
+
+
+def _labels(column: Column | None, offsets: Int64s, order: Int32s) -> Labels | None:
+    """Each basket's value, from any of its lines that has one."""
+    if column is None or not len(order):
+        return None
+    filled = column.sizes() > 0
+    if not filled.any():
+        return None
+    positions = np.where(filled, np.cumsum(filled) - 1, NO_LABEL).astype(np.int32)
+    codes = positions[column.codes[order[offsets[:-1]]]]
+    if (codes == NO_LABEL).any():
+        for baskets, own_offsets, rows in stretches_of(offsets, order):
+            codes[baskets] = np.maximum.reduceat(positions[column.codes[rows]], own_offsets[:-1])
+    return Labels(column.values.filter(pa.array(filled)).to_pylist(), codes)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from basketd.reading.columns.options import system_of
 from basketd.reading.columns.roles import (
     ITEM_LISTS,
     PEOPLE,
@@ -45,6 +46,8 @@ def layout_of(report: Report, header: list[str], below: list[list[str]]) -> str 
     if any(locate(name, header) is None for name in given.values()):
         return None
     layout = report.reading.layout
+    if layout in (None, "lines") and system_of(report, header):
+        return "lines"
     lists = [name for name in header if key_of(name) in ITEM_LISTS]
     item = "item" in given or candidates("item", header) or candidates("name", header)
     basket = "basket" in given or candidates("basket", header)

@@ -9,32 +9,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd import limits
-from basketd.numeric.arrays import Array, offsets_of, take_rows
-from basketd.reading.columns.amounts import check_amounts
-from basketd.reading.columns.gathering import Gathered, Lines
+from basketd.numeric.arrays import Array, Bools, offsets_of, take_rows
+from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
+from basketd.reading.columns.gathering import Gathered
+from basketd.reading.columns.guessing import check_recognised
 from basketd.reading.columns.headers import layout_of, numbered_items
+from basketd.reading.columns.identifying import identify
+from basketd.reading.columns.ids import id_column
+from basketd.reading.columns.item_lines import item_lines
 from basketd.reading.columns.lines import (
-    about_baskets,
     check_unrolled,
     count_rows,
-    id_column,
-    pass_over,
     reject_faults,
-    roles_in,
     settle,
     spread,
 )
 from basketd.reading.columns.numbers import Decimals, read_numbers
-from basketd.reading.columns.roles import ITEM_LISTS, VALUES, Roles, as_columns, columns_flag, folded, key_of
+from basketd.reading.columns.options import BASKET_ROLES, LINE_ROLES, Options, options_for
+from basketd.reading.columns.roles import ITEM_LISTS, Roles, as_columns, key_of
+from basketd.reading.columns.row_kinds import Evidence, RowKinds
+from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.tally import tally
+from basketd.reading.columns.totals import pass_over
 from basketd.reading.columns.wide import read_item_table, stacked
-from basketd.reading.formats.cells import INVISIBLE, Column, distinct, flags, joined, normalised, rewritten
+from basketd.reading.formats.cells import INVISIBLE, Column, distinct, flags, joined, rewritten
 from basketd.reading.formats.grids import Grid, Rows
-from basketd.reading.report import Report, listed, quoted
+from basketd.reading.questions import Question
+from basketd.reading.report import Report
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import SEPARATORS
-
-HINTS = {"price": "price|preis|prix|precio", "quantity": "qty|quantity|menge|weight", "time": "date|datum|fecha"}
 
 
 def read_grid(report: Report, grid: Grid) -> Delivery:
@@ -46,66 +49,49 @@ def _gathered(report: Report, grid: Grid) -> Gathered:
     layout = "lines" if grid.nested else layout_of(report, grid.header, grid.sample) or "lines"
     if layout == "table":
         return read_item_table(report, grid)
-    wanted = ["item", "basket", "time", *(("amount", "quantity", "price", "name") if layout == "lines" else ())]
-    roles = roles_in(report, grid, wanted, rows_are_baskets=layout != "lines" or grid.nested is not None)
+    rows_are_baskets = layout != "lines" or grid.nested is not None
+    wanted = (*BASKET_ROLES, *(LINE_ROLES if layout == "lines" else ("item",)))
+    options = options_for(report, grid, wanted, rows_are_baskets=rows_are_baskets)
     if layout == "baskets":
-        roles["item"] = numbered_items(grid.header)
-    for role in ("item", "basket")[: 1 + (layout == "lines" and not grid.nested)]:
-        if not roles.get(role):
-            cause = f"no column is recognised as the {role}; its columns are {listed(grid.header, 20)}"
-            raise report.error(cause, "Name them, like --columns basket=Receipt,item=Product, or set --layout.")
-    rows = grid.read(report, (header for headers in roles.values() for header in headers))
-    items = [rows.columns[header] for header in roles["item"]]
-    if "basket" in roles:
-        pass_over(rows, [rows.columns[roles["basket"][0]], items[0]])
-    else:
-        reject_faults(rows)
-    if layout == "lines" and not grid.nested and _holds_lists(rows, roles):
+        options.choices["item"] = [numbered_items(grid.header)] if numbered_items(grid.header) else []
+    check_recognised(report, grid, options, needed=("item",) if rows_are_baskets else ("basket", "item"))
+    row_kinds = RowKinds(report, grid.header, options)
+    rows = grid.read(report, [*options.headers(), *row_kinds.headers])
+    items = (options.filled("item", rows) or options.filled("name", rows) or options["item"])[0]
+    for basket in (options.filled("basket", rows) or options["basket"] * (not rows_are_baskets))[:1]:
+        pass_over(rows, [rows.columns[basket[0]], rows.columns[items[0]]])
+    roles = identify(rows, options, rows_are_baskets=rows_are_baskets)
+    if not rows_are_baskets and _holds_lists(rows, options, roles | {"item": items}):
         layout = "cell"
-        roles = {role: headers for role, headers in roles.items() if role not in (*VALUES, "name")}
-    report.layout |= {"layout": layout, "columns": str(as_columns(roles))}
+    report.layout["layout"] = layout
     if layout == "lines":
-        check_amounts(rows, roles, grid)
-        _note_unused(report, grid, roles)
-        lines, keep = _item_lines(rows, roles), rows.keep
+        lines, keep = item_lines(grid, rows, options, roles, row_kinds), rows.keep
     else:
-        owners, item = _split(rows, items[0]) if layout == "cell" else stacked(report, items)[::2]
-        flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
-        item, quantity = _without_counts(flat, item)
-        item = id_column(flat, [item])
-        lines, keep = spread(about_baskets(rows, roles, item), owners, item, quantity), rows.keep[owners]
+        lines, keep = _basket_rows(rows, roles | {"item": items}, row_kinds, in_one_cell=layout == "cell")
     return settle(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
 
 
-def _item_lines(rows: Rows, roles: Roles) -> Lines:
-    lines = about_baskets(rows, roles, id_column(rows, [rows.columns[header] for header in roles["item"]]))
-    figures = {role: rows.columns[roles[role][0]] for role in VALUES if role in roles}
-    if rows.report.reading.prices:
-        figures = {role: column for role, column in figures.items() if role == "quantity"}
-    commas = rows.report.layout.get("delimiter") == "comma"
-    numbers = dict(zip(figures, read_numbers(rows, list(figures.values()), commas_part_cells=commas), strict=True))
-    name = normalised(joined([rows.columns[header] for header in roles["name"]], " ")) if "name" in roles else None
-    return replace(
-        lines, quantity=numbers.get("quantity"), price=numbers.get("price"), amount=numbers.get("amount"), name=name
-    )
+def _basket_rows(rows: Rows, roles: Roles, row_kinds: RowKinds, *, in_one_cell: bool) -> tuple[Lines, Bools]:
+    """Rows that are whole baskets, as a line for each item; and which of those lines are kept."""
+    rows.report.layout["columns"] = str(as_columns(roles))
+    kinds = row_kinds.sort(rows, Evidence(receipt_codes(rows, roles), item=None))
+    reject_faults(rows)
+    columns = [rows.columns[header] for header in roles["item"]]
+    owners, item = _split(rows, columns[0]) if in_one_cell else stacked(rows.report, columns)[::2]
+    flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
+    item, quantity = _without_counts(flat, item)
+    item = id_column(flat, [item])
+    return spread(about_baskets(rows, roles, item, kinds), owners, item, quantity), flat.keep
 
 
-def _note_unused(report: Report, grid: Grid, roles: Roles) -> None:
-    """Without a price, a quantity or a time the file still reads, so a header that was nearly understood is named."""
-    used = {header for headers in roles.values() for header in headers}
-    settled = {*roles, *report.reading.named, *(("price",) if report.reading.prices else ())}
-    for role, hint in HINTS.items():
-        if role not in settled and (role == "time" or "amount" not in roles):
-            for header in [each for each in grid.header if each not in used and re.search(hint, folded(each))][:1]:
-                report.note(f"{quoted(header)} was not used. If it is the {role}, set {columns_flag(role, header)}.")
-
-
-def _holds_lists(rows: Rows, roles: Roles) -> bool:
+def _holds_lists(rows: Rows, options: Options, roles: Roles) -> bool:
     """Whether a column that could hold one item holds them all: its header is plural, and no basket has two rows."""
     report, item = rows.report, rows.columns[roles["item"][0]]
     if report.reading.layout or "item" in report.reading.named:
         return False
-    same_header = f",item={item.header}," in f"{report.earlier('columns')},"
+    if options.system:
+        return False
+    same_header = options.earlier.get("item") == item.header
     if same_header and report.earlier("layout") in ("lines", "cell"):
         return report.earlier("layout") == "cell"
     baskets = joined([rows.columns[header] for header in roles["basket"]], "+")
@@ -114,9 +100,11 @@ def _holds_lists(rows: Rows, roles: Roles) -> bool:
     several = item.matching(r"[,;|\n]|^\[.*\]$|^\d+( \d+)+$")[item.codes[rows.keep]]
     if key_of(item.header) in ITEM_LISTS:
         return bool(several.any())
-    if 2 * np.count_nonzero(several) > len(several) > 1 and not roles.keys() & {"quantity", "price", "name"}:
+    of_one_item = options["quantity"] or options["price"] or set(options["name"]) - {roles["item"]}
+    if 2 * np.count_nonzero(several) > len(several) > 1 and not of_one_item:
         cause = f"no basket has a second row, and most cells of {item.header} look like lists"
-        raise report.error(cause, "Set --layout cell if they are, or --layout lines if each is one item.")
+        remedy = "Set --layout cell if they are, or --layout lines if each is one item."
+        raise Question(report, cause, remedy, settings={"layout": "cell"})
     return False
 
 
@@ -151,7 +139,7 @@ def _without_counts(rows: Rows, item: Column) -> tuple[Column, Decimals | None]:
 
 def _literal(text: str) -> list[str] | None:
     try:
-        items = ast.literal_eval(text)
+        items = ast.literal_eval(re.sub(r"(?:,\s*(?:nan|None))+\s*\]$", "]", text))  # without its padding
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
     sound = isinstance(items, list) and all(isinstance(item, str | int) for item in items)
@@ -170,7 +158,8 @@ def _separator(rows: Rows, column: Column, used: Array) -> str:
         return remembered
     if len(found) > 1 or (found and remembered):
         marks = " or ".join(dict.fromkeys([*found, remembered or found[0]]))
-        raise report.error(f"the items in {column.header} could be parted by {marks}", "Set --item-separator.")
+        cause = f"the items in {column.header} could be parted by {marks}"
+        raise Question(report, cause, "Set --item-separator.", settings={"item_separator": found[-1]})
     if found:
         report.layout["item_separator"] = found[0]
     elif column.matching(" ")[used].any():

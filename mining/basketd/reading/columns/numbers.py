@@ -13,6 +13,7 @@ from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column, buffers_of, flags
 from basketd.reading.formats.grids import Rows
+from basketd.reading.questions import Question
 from basketd.reading.report import listed
 
 CODES = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|TRY|SGD|HKD|AED|IDR"
@@ -145,7 +146,8 @@ def _decimal_mark(rows: Rows, spellings: list[Spelling], commas_part_cells: bool
             value, line = rows.first_with(each.column, each.among_values(both_ways))
             clash = f", as the file has a decimal {shown} but {report.source_of('decimal_mark')}" if shown else ""
             remedy = "Set --decimal-mark point or --decimal-mark comma."
-            raise report.error(f"{value} can be read two ways{clash}", remedy, line)
+            likeliest = {"decimal_mark": shown or ("point" if commas_part_cells else "comma")}
+            raise Question(report, f"{value} can be read two ways{clash}", remedy, line, settings=likeliest)
     return shown
 
 

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from basketd.errors import BadInput
 from basketd.numeric.arrays import Bools
-from basketd.reading.columns.gathering import Lines
 from basketd.reading.columns.numbers import Decimals, read_numbers
 from basketd.reading.columns.roles import candidates
+from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.formats.cells import Column, joined, normalised
 from basketd.reading.formats.choosing import format_of, grid_of
 from basketd.reading.formats.text import Source

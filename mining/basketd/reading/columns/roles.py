@@ -15,81 +15,143 @@ Roles = dict[str, tuple[str, ...]]
 
 
 def _names(stems: str, endings: str = "") -> set[str]:
-    return {stem + ending.strip("-") for stem, ending in product(stems.split(), endings.split() or [""])}
+    """Each stem with each ending. A dash stands for nothing."""
+    return {stem.strip("-") + ending.strip("-") for stem, ending in product(stems.split(), endings.split() or [""])}
 
 
-NUMBERED = "id no nr num number nummer code key ref reference"
-RECEIPTS = "basket receipt invoice transaction trans txn trx tx order ticket bill cart sale check bon beleg rechnung"
-GOODS = "item product article artikel produkt produit producto articulo stock"
+NUMBERED = "id no nr num number nummer code key ref reference uuid"
+RECEIPTS = (
+    "basket receipt invoice transaction trans txn trx tx order ticket bill cart sale check docket "
+    "bon beleg rechnung bestell bestellung transaktion kassenbon"
+)
+GOODS = "item product article artikel produkt produit producto articulo stock menuitem"
 LINES = "items products articles lines lineitems orderlines orderitems itemlist productlist itemset skus basket cart"
-MOMENTS = f"{RECEIPTS} sales purchase business"
+MOMENTS = f"{RECEIPTS} sales purchase"
+LINE_PARTS = "line item lineitem row product"
+CUSTOMERS = "customer client member household buyer shopper loyalty loyaltycard kunde kunden cliente"
+STORES = "store shop branch outlet location site establishment filiale magasin tienda"
+TILLS = "till register terminal pos lane device workstation kasse kassen caisse caja"
+TOTAL = "amount total value sales revenue"
 
-# For each role, ranks of names. A better rank wins; two columns of the same rank are a question for the operator.
+# For each role, ranks of names, the best first. The figures decide between columns of one rank.
 RANKS: dict[str, list[set[str]]] = {
-    "basket": [_names(RECEIPTS, NUMBERED) | _names("tid"), _names(RECEIPTS + " facture factura commande pedido")],
+    "basket": [
+        _names(RECEIPTS, NUMBERED) | _names("tid incrementid orderincrementid salesorder salesordernumber"),
+        _names(RECEIPTS + " facture factura commande pedido"),
+    ],
     "item": [
-        _names(GOODS, NUMBERED) | _names("sku plu lineitemsku skuid skucode itemsku productsku"),
+        _names("sku lineitemsku skuid skucode itemsku productsku variantsku sellersku"),
+        _names(GOODS + " art", NUMBERED) | _names("plu"),
         _names("barcode ean upc gtin"),
-        _names(GOODS) - {"stock"},
+        _names(GOODS) - {"stock"} | _names("productservice"),
         _names("items products"),
     ],
     "name": [
-        _names(GOODS + " lineitem", "name title") | _names("bezeichnung artikelbezeichnung designation libelle"),
-        _names(GOODS + " -", "description desc") | _names("description desc descripcion"),
+        _names(GOODS + " lineitem fullproduct", "name title")
+        | _names("bezeichnung artikelbezeichnung artikeltext designation libelle"),
         _names(GOODS) - {"stock"},
+        _names(GOODS + " -", "description desc") | _names("descripcion beschreibung productdetail"),
         _names("name title"),
     ],
     "quantity": [
-        _names("quantity qty quantities units menge anzahl quantite qte cantidad aantal", "- sold ordered")
-        | _names("item lineitem order sales product", "quantity qty"),
-        _names("count pieces pcs nosold numbersold stk stuck"),
+        _names("quantity qty quantities units menge anzahl quantite qte cantidad aantal", "- sold ordered purchased")
+        | _names("item lineitem line order sales sold product transaction", "quantity qty"),
+        _names("count pieces pcs nosold numbersold itemssold stk stuck"),
     ],
     "price": [
-        _names("price prices preis prix precio prijs einzelpreis prixunitaire preciounitario")
-        | _names("unit item lineitem product sale sales selling retail net gross", "price")
-        | _names("price", "each perunit peritem inclvat incvat exclvat exvat incltax excltax")
-        | _names("unitprofit unitmargin")
+        _names("net", "price unitprice") | _names("price unitprice", "net exclvat exvat excltax"),
+        _names("price prices preis prix precio prijs einzelpreis prixunitaire preciounitario priceunit soldfor")
+        | _names("unit item lineitem product sale sales selling sold", "price")
+        | _names("price", "each perunit peritem")
+        | _names("unitprofit unitmargin"),
+        _names("retail gross", "price") | _names("price unitprice", "gross inclvat incvat incltax"),
     ],
     "amount": [
-        _names("amount amt revenue sales profit margin utility utilities betrag umsatz montant importe gesamtpreis")
-        | _names("line item net gross sales sale extended total", "amount total value sales revenue profit")
-        | _names("totalprice lineprice extendedprice"),
-        _names("total subtotal value"),
+        _names("net", TOTAL) | _names("total amount sales", "net exclvat exvat excltax"),
+        _names("amount amt revenue sales utility utilities betrag umsatz montant importe gesamtpreis")
+        | _names(LINE_PARTS + " sales sale extended ext total", TOTAL)
+        | _names("total line extended ext", "price"),
+        _names("gross", TOTAL) | _names("total amount sales", "gross inclvat incvat incltax"),
+        _names("- line item net gross sales total", "profit") | _names("margin"),
+        _names("total subtotal value gesamt summe") | _names(LINE_PARTS, "subtotal"),
+    ],
+    "discount": [
+        _names(f"- {LINE_PARTS}", "discount discounts discountamount discountvalue") | _names("discnt rabatt")
+    ],
+    "discount_rate": [_names("discount linediscount disc rabatt", "percent percentage pct rate")],
+    "returned": [
+        _names("qty quantity", "refunded returned canceled cancelled")
+        | _names("refund refunded return returned", "qty quantity")
     ],
     "time": [
         _names("datetime timestamp dateandtime ts zeitstempel") | _names(MOMENTS, "datetime timestamp"),
-        _names("date datum fecha") | _names(MOMENTS, "date"),
-        _names("createdat soldat orderedat purchasedat created datecreated soldon day"),
-        _names("paidat"),
+        _names("date datum fecha dateofsale") | _names(MOMENTS, "date datum"),
+        _names("createdat soldat orderedat purchasedat created datecreated createddate soldon businessdate day"),
+        _names("paidat processedat completedat closedat"),
     ],
     "clock": [_names("time zeit uhrzeit heure hora timeofday") | _names(MOMENTS, "time")],
-    "till": [_names("store shop till register terminal branch outlet pos lane filiale kasse", "- name " + NUMBERED)],
+    "store": [_names(STORES, NUMBERED), _names(STORES, "- name") | _names("storelocation")],
+    "till": [_names(TILLS, NUMBERED), _names(TILLS, "- name")],
+    "customer": [
+        _names(CUSTOMERS, NUMBERED) | _names("loyaltycard userid"),
+        _names("customer buyer billing -", "email") | _names("buyerusername"),
+        _names("customer client buyer kunde cliente", "- name"),
+    ],
+    "category": [
+        _names("- product item sales menu sub main", "category group department")
+        | _names("category department", "name")
+        | _names("dept aisle brand producttype warengruppe warengr kategorie categorie categoria")
+    ],
+    "original": [
+        _names("original orig refunded", " ".join(_names(RECEIPTS, "- " + NUMBERED))) | _names("refundof refundfor")
+    ],
+    # These have no role in --columns. They are evidence for the others.
+    "tax": [_names("tax taxes vat salestax taxamount vatamount mwst tva iva")],
+    "currency": [_names("currency currencycode wahrung devise moneda")],
 }
 ITEM_LISTS = _names(LINES)
 PEOPLE = _names("customer client member user card cashier employee household kunde", "- " + NUMBERED) - {"card"}
 VALUES = ("quantity", "price", "amount")
-KNOWN = {name for ranks in RANKS.values() for rank in ranks for name in rank}
+NAMES = {name for ranks in RANKS.values() for rank in ranks for name in rank}
+# A header with one of these shows that its row is a header. The others are also words that a shop may sell.
+TELLING_ROLES = ("basket", "item", "name", *VALUES, "time", "clock", "store", "till")
+KNOWN = {name for role in TELLING_ROLES for rank in RANKS[role] for name in rank}
+MINOR_UNITS = r"(?:in[ _]?)?(?:cents?|pence)"
 
 
-@lru_cache(4096)
+@lru_cache(1 << 15)
 def folded(header: str) -> str:
     """A header without case, accents, spacing or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", header).casefold())
 
 
-@lru_cache(4096)
+@lru_cache(1 << 15)
 def key_of(header: str) -> str:
     """What a header is looked up as: also without a unit, as in `Price (EUR)`, or the list that it came from."""
     if "%" in header:  # a margin in per cent is no amount
-        return folded(header) + "percent"
-    bare = re.sub(r"\(.*\)|\[.*\]|(?<=[\W_])(?:in )?(?:eur|usd|gbp|chf|kg)$", "", header, flags=re.IGNORECASE)
-    steps = bare.split(".")
+        return folded(re.split("[./](?=.)", header)[-1]) + "percent"
+    if re.search(r"(?i)\((net|gross|(in|ex)cl?\.? (vat|tax))\)", header) and folded(header) in NAMES:
+        return folded(header)
+    bare = re.sub(rf"(?i)\(.*\)|\[.*\]|(?<=[\W_])(?:(?:in )?(?:eur|usd|gbp|chf|kg)|{MINOR_UNITS})$", "", header)
+    steps = re.split("[./]", bare)
     keys = [folded("".join(steps[first:])) for first in (0, -2, -1)]
-    return next((key for key in keys if key in KNOWN), keys[0])
+    return next((key for key in keys if key in NAMES), keys[0])
 
 
 def is_known(header: str) -> bool:
     return len(header) < 100 and key_of(header) in KNOWN
+
+
+def rank_of(role: str, header: str) -> int | None:
+    """How well a header's name suits a role: 0 is best, and None not at all."""
+    key = key_of(header)
+    return next((place for place, rank in enumerate(RANKS[role]) if key in rank), None)
+
+
+def ranked(role: str, headers: Iterable[str]) -> list[str]:
+    """All the headers that suit a role, the best first."""
+    keys = {header: key_of(header) for header in headers}
+    return [header for rank in RANKS[role] for header, key in keys.items() if key in rank]
 
 
 def candidates(role: str, headers: Iterable[str]) -> list[str]:
@@ -137,44 +199,6 @@ def given_roles(report: Report, headers: Collection[str]) -> Roles:
             raise report.error(f"the {role} cannot be joined from two columns", "Correct --columns.")
         roles[role] = found
     return roles
-
-
-def find_roles(report: Report, headers: Sequence[str], wanted: Sequence[str], nested: str | None = None) -> Roles:
-    """Give each wanted role its column: by --columns, else by name. Nested items have columns of their own."""
-    roles = given_roles(report, headers)
-    if "items" in roles:
-        roles["item"] = roles.pop("items")
-    if roles.get("price") or report.reading.prices:
-        roles.setdefault("amount", ())
-    for role in wanted:
-        if role in roles or (role == "price" and (roles.get("amount") or report.reading.prices)):
-            continue
-        taken = {header for other, found in roles.items() for header in found if (role, other) != ("time", "basket")}
-        free = [header for header in headers if header not in taken]
-        if nested and role not in ("basket", "time", "till"):
-            free = [header for header in free if header.startswith(nested + ".")]
-        roles[role] = _by_name(report, role, free, nested)
-    return {role: found for role, found in roles.items() if found and role in wanted}
-
-
-def _by_name(report: Report, role: str, free: list[str], nested: str | None) -> tuple[str, ...]:
-    found = candidates(role, free)
-    if role == "item":
-        found = found or [header for header in free if nested and folded(header) == folded(nested) + "id"]
-        found = found or candidates("name", free) or [header for header in free if key_of(header) in ITEM_LISTS]
-    if role == "till":
-        return tuple(found)
-    if role == "time":
-        clock = candidates("clock", free)
-        if len(found) == 1 and len(clock) == 1 and key_of(found[0]) not in RANKS["time"][0]:
-            return found[0], clock[0]
-        found = found or clock
-    if len(found) > 1 and role != "name":
-        remedy = f"Say which, like {columns_flag(role, found[0])}."
-        if role == "amount" and candidates("price", free):
-            remedy += " For quantity × price, set --columns amount=none."
-        raise report.error(f"{listed(found)} could each be the {role}", remedy)
-    return tuple(found[:1])
 
 
 def columns_flag(role: str, header: str) -> str:

@@ -8,14 +8,16 @@ from typing import Protocol
 
 import numpy as np
 
-from basketd.reading.columns.gathering import Lines
 from basketd.reading.columns.headers import NUMBER, IsHeader, find_header, layout_of, looks_like_baskets
+from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.layouts import read_grid
-from basketd.reading.columns.lines import count_rows, id_column, settle
+from basketd.reading.columns.lines import count_rows, settle
 from basketd.reading.columns.roles import is_known, unique_headers
+from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.tally import tally
 from basketd.reading.formats.cells import Column
 from basketd.reading.formats.grids import Grid, Rows
+from basketd.reading.questions import Question
 from basketd.reading.report import Report, quoted
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import UNUSED
@@ -51,7 +53,8 @@ def read_saved(report: Report, saved: Saved) -> Delivery | None:
     if layout == "baskets" or (layout is None and not named and _are_baskets(report, rows)):
         if layout is None and report.earlier("layout") is None and _are_numbered(rows):
             remedy = "If that is the basket's id, set --layout baskets --columns basket=1; if not, --layout baskets."
-            raise report.error("its rows are numbered in their first cells", remedy)
+            cause = "its rows are numbered in their first cells"
+            raise Question(report, cause, remedy, settings={"layout": "baskets"}, columns={"basket": "1"})
         return _read_baskets(report, saved.unrolled())
     widest = max(sum(map(bool, row)) for row in rows)
     at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)

@@ -1,102 +1,142 @@
-"""From gathered lines to baskets: lines of one item add up, and returns are set aside."""
+"""From gathered lines to a Delivery: each line gets its worth, and a basket's lines of one item add up."""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from basketd import limits
 from basketd.errors import TooLarge
 from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
+from basketd.numeric.stretches import slices
 from basketd.reading.columns import grouping
-from basketd.reading.columns.gathering import Gathered, Lines, stretches_of
+from basketd.reading.columns.gathering import Gathered, Stretch, stretches_of
 from basketd.reading.columns.numbers import product
+from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.formats import scanning
-from basketd.reading.formats.cells import release_memory
+from basketd.reading.formats.cells import Column, release_memory
 from basketd.reading.parallel import in_parallel
 from basketd.reading.report import Report
 from basketd.sales import money
-from basketd.sales.baskets import NAME_VOTE, NO_TIME, RETURN, Baskets, Delivery, Names
+from basketd.sales.baskets import (
+    NAME_VOTE,
+    NO_LABEL,
+    ONE,
+    QUANTITY_PLACES,
+    Baskets,
+    Delivery,
+    Labels,
+    Names,
+    Quantities,
+)
 
-QUANTITY_PLACES = 6
+STRETCHES_BETWEEN_SUMS = 8  # so that the votes for names stay few
 
 
-class Stretch(NamedTuple):
-    """The baskets of a run of lines."""
+class _Tallied(NamedTuple):
+    """The baskets of one stretch."""
 
     items: Int32s
     utilities: Int64s
-    sizes: Array  # 0 for a basket of nothing but returns
-    returns: Array
+    quantities: Quantities
+    sizes: Int32s
     votes: Array  # rows of (item × names + name, lines)
 
 
 def tally(report: Report, gathered: Gathered) -> Delivery:
-    """It uses `gathered` up."""
-    lines, offsets, order, times, time_header, receipts, last_receipt = gathered
-    release_memory(len(order))
-    items, utilities, filled = order, np.empty(len(order), np.int64), 0  # a stretch is copied before it is overwritten
-    sold = None if lines.quantity is None else lines.quantity.in_units(QUANTITY_PLACES)
-    rest, votes = [], np.zeros((0, 2), np.int64)
-    for stretch in in_parallel(partial(_add_up, report, gathered, sold), stretches_of(offsets, order)):
-        end = filled + len(stretch.items)
-        items[filled:end], utilities[filled:end], filled = stretch.items, stretch.utilities, end
-        rest.append((stretch.sizes.astype(np.int32), stretch.returns))
-        votes = np.concatenate([_summed(votes) if len(rest) % 8 == 0 else votes, stretch.votes])
-    sizes, returns = (np.concatenate(each) for each in zip(*rest, strict=True))
-    del rest
+    """It uses `gathered` up: the items are written over its order, each stretch of which is copied first."""
+    lines = gathered.lines
+    release_memory(len(gathered.order))
+    items = gathered.order
+    utilities = np.empty(len(items), np.int64)
+    distinct_quantities = Quantities.of(lines.quantity.in_units(QUANTITY_PLACES)) if lines.quantity else None
+    quantities, sizes = [], []
+    votes = np.zeros((0, 2), np.int64)
+    filled = 0
+    add_up = partial(_add_up, report, lines, distinct_quantities)
+    for part in in_parallel(add_up, stretches_of(gathered.offsets, gathered.order)):
+        span = slice(filled, filled + len(part.items))
+        items[span] = part.items
+        utilities[span] = part.utilities
+        filled = span.stop
+        quantities.append(part.quantities)
+        sizes.append(part.sizes)
+        votes = np.concatenate([_summed(votes) if len(sizes) % STRETCHES_BETWEEN_SUMS == 0 else votes, part.votes])
     report.check_total(utilities[:filled])
-    first_receipt, emptied = None if receipts is None else str(receipts[0]), int(np.count_nonzero(sizes == 0))
-    if emptied:
-        held = sizes > 0
-        sizes, times, receipts = sizes[held], times[held], None if receipts is None else receipts.filter(pa.array(held))
-    if time_header is not None and (undated := np.count_nonzero(times == NO_TIME)):
-        report.note(f"Baskets with a blank {time_header}: {undated:,}. They go by their arrival.")
-    ids, own_times = lines.item.values.to_pylist(), None if time_header is None else times
-    baskets = Baskets(ids, offsets_of(sizes), items[:filled], utilities[:filled], own_times, receipts)
-    return Delivery(baskets, lines.basis, _names(lines, votes), returns, emptied, first_receipt, last_receipt)
-
-
-def _add_up(
-    report: Report, gathered: Gathered, quantities: Int64s | None, stretch: tuple[slice, Int64s, Array]
-) -> Stretch:
-    baskets, offsets, rows = stretch
-    lines, times = gathered.lines, gathered.times[baskets]
-    items, utilities = lines.item.codes[rows].astype(np.int32), _utilities(lines, rows)
-    sold = (
-        np.ones(len(rows), np.int64)
-        if quantities is None or not lines.quantity
-        else quantities[lines.quantity.codes[rows]]
+    has_quantities = lines.quantity is not None or any((part.steps != 1).any() for part in quantities)
+    baskets = Baskets(
+        ids=lines.item.values.to_pylist(),
+        offsets=offsets_of(np.concatenate(sizes)),
+        items=items[:filled],
+        utilities=utilities[:filled],
+        quantities=Quantities.joined(quantities) if has_quantities else None,
+        times=gathered.times,
+        receipts=gathered.receipts,
+        stores=gathered.stores,
+        tills=gathered.tills,
     )
+    return Delivery(
+        baskets,
+        lines.basis,
+        names=_names(lines, votes),
+        first_receipt=None if gathered.receipts is None else str(gathered.receipts[0]),
+        last_receipt=gathered.last_receipt,
+        customers=gathered.customers,
+        refunded_receipts=_refunded_receipts(gathered, baskets),
+        joined_ids=gathered.joined_ids,
+        guessed_times=gathered.guessed_times,
+        categories={column.header: _groups_of_items(lines.item, column) for column in lines.categories},
+    )
+
+
+def _add_up(report: Report, lines: Lines, distinct_quantities: Quantities | None, stretch: Stretch) -> _Tallied:
+    _, offsets, rows = stretch
+    if lines.kinds is not None:
+        counts = lines.kinds[rows] != LineKind.VOID
+        offsets = offsets_of(counts)[offsets]
+        rows = rows[counts]
+    items = lines.item.codes[rows].astype(np.int32)
+    utilities = _utilities(lines, rows)
+    sold, step = np.full(len(rows), ONE), ONE
+    if lines.quantity and distinct_quantities is not None:
+        sold, step = distinct_quantities[lines.quantity.codes[rows]], distinct_quantities.step
     for values in (utilities, sold):
         if len(huge := rows[np.abs(values) >= scanning.LARGEST_MANTISSA]):
             remedy = "Check for a barcode typed in as a price or a quantity."
             raise report.error("its value is too large to add up exactly", remedy, lines.numbers[huge[0]])
         report.check_total(values)
+    if lines.kinds is not None:
+        kinds = lines.kinds[rows]
+        sold = np.where(kinds == LineKind.SALE, sold, -np.abs(sold) * (kinds == LineKind.REFUND))
+        utilities = np.where(kinds == LineKind.SALE, utilities, -np.abs(utilities))
     votes = np.zeros((0, 2), np.int64)
     if lines.name:
         pairs = items.astype(np.int64) * len(lines.name.values) + lines.name.codes[rows]
         votes = np.stack([each.to_numpy() for each in pa.array(pairs[sold > 0]).value_counts().flatten()], axis=1)
     ends = np.zeros(len(offsets), np.int64)
     count = grouping.merge_lines(offsets, items, utilities, sold, np.zeros(len(lines.item.values), np.int64), ends)
-    items, utilities, bought = items[:count], utilities[:count], sold[:count] > 0
-    returned = np.flatnonzero(~bought)
-    owners = np.searchsorted(ends, returned, "right") - 1
-    returns = np.zeros(len(returned), RETURN)
-    returns["item"], returns["utility"], returns["time"] = items[returned], utilities[returned], times[owners]
-    sizes = np.diff(ends) - np.bincount(owners, minlength=len(times))
+    sizes = np.diff(ends).astype(np.int32)
     for giant in np.flatnonzero(sizes > limits.BASKET_ITEMS)[:1]:
         cause = f"the basket that starts here holds more than {limits.BASKET_ITEMS:,} items"
         raise report.error(cause, "Check --columns basket=….", lines.numbers[rows[offsets[giant]]], TooLarge)
-    return Stretch(items[bought], utilities[bought], sizes, returns, votes)
+    steps = sold[:count] // step
+    narrowest = np.min_scalar_type(-int(np.abs(steps).max(initial=0)) - 1)
+    return _Tallied(items[:count], utilities[:count], Quantities(steps.astype(narrowest), step), sizes, votes)
 
 
 def _utilities(lines: Lines, rows: Array) -> Int64s:
+    """The amount, else quantity × price, else the quantity, else 1; less any discount."""
     factors = [lines.amount] if lines.amount else [each for each in (lines.quantity, lines.price) if each]
     one = np.ones(len(rows), np.int64), np.zeros(len(rows), np.int64)
     left, right, *_ = *(each.at(rows) for each in factors), one, one
-    return product(left, right, money.PLACES)
+    utilities = product(left, right, money.PLACES)
+    if lines.share_paid:
+        utilities = product((utilities, np.full(len(rows), -money.PLACES)), lines.share_paid.at(rows), money.PLACES)
+    if lines.discount:
+        utilities -= np.sign(utilities) * np.abs(product(lines.discount.at(rows), one, money.PLACES))
+    return utilities
 
 
 def _summed(votes: Array) -> Array:
@@ -114,3 +154,27 @@ def _names(lines: Lines, votes: Array) -> Names:
     named = lines.name.sizes()[names] > 0
     texts = lines.name.values.take(names[named]).to_pylist()
     return Names([text[: limits.NAME_CHARACTERS] for text in texts], counted[named])
+
+
+def _refunded_receipts(gathered: Gathered, baskets: Baskets) -> pa.Array | None:
+    """The receipts that a column names. Without one: if a number recurs only for refunds, it names their sale."""
+    if named := gathered.refunded_receipts:
+        return pa.array(named.texts, pa.string()).take(pa.array(named.codes, mask=named.codes == NO_LABEL))
+    if gathered.recurring is None or not gathered.recurring.any() or baskets.quantities is None:
+        return None
+    if (baskets.quantities.steps[np.repeat(gathered.recurring, np.diff(baskets.offsets))] > 0).any():
+        return None
+    return pc.if_else(pa.array(gathered.recurring), baskets.receipts, None)
+
+
+def _groups_of_items(item: Column, category: Column) -> Labels:
+    """Each item's group, by the last of its lines that names one."""
+    filled = category.sizes() > 0
+    positions = (np.cumsum(filled) - 1).astype(np.int32)
+    groups = np.full(len(item.values), NO_LABEL, np.int32)
+    for some in slices(len(item.codes)):
+        codes = category.codes[some]
+        named = filled[codes]
+        groups[item.codes[some][named]] = positions[codes[named]]
+    texts = category.values.filter(pa.array(filled)).to_pylist()
+    return Labels([text[: limits.NAME_CHARACTERS] for text in texts], groups)

@@ -10,24 +10,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, offsets_of
+from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
 from basketd.reading.columns.gathering import Gathered
 from basketd.reading.columns.headers import FALSE, FLAG, TRUE, describing_columns, item_columns
+from basketd.reading.columns.identifying import identify
+from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.lines import (
-    TOTALS,
-    about_baskets,
     check_unrolled,
     count_rows,
-    id_column,
-    pass_over,
     reject_faults,
-    roles_in,
     settle,
     spread,
 )
 from basketd.reading.columns.numbers import read_numbers
+from basketd.reading.columns.options import options_for
 from basketd.reading.columns.roles import as_columns
+from basketd.reading.columns.row_kinds import Evidence, RowKinds
+from basketd.reading.columns.totals import TOTALS, pass_over
 from basketd.reading.formats.cells import Column, flags, rewritten
 from basketd.reading.formats.grids import Grid
+from basketd.reading.questions import Question
 from basketd.reading.report import Report, listed
 from basketd.sales import money
 
@@ -47,8 +49,9 @@ def stacked(report: Report, columns: Sequence[Column]) -> tuple[Array, Array, Co
 
 
 def read_item_table(report: Report, grid: Grid) -> Gathered:
-    roles = roles_in(report, grid, ["basket", "time"], rows_are_baskets=True)
-    taken = [header for headers in roles.values() for header in headers]
+    options = options_for(report, grid, ("basket", "time", "clock", "store", "till", "customer"), rows_are_baskets=True)
+    row_kinds = RowKinds(report, grid.header, options)
+    taken = [*options.headers(), *row_kinds.headers]
     names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
     if describing := [name for name in describing_columns(grid.header, grid.sample) if name in names]:
         report.note(f"Left out, as they describe the basket and are not items: {listed(describing)}.")
@@ -56,14 +59,17 @@ def read_item_table(report: Report, grid: Grid) -> Gathered:
     if not names:
         raise report.error("no column is left for items", "Check --layout and --columns.")
     rows = grid.read(report, [*grid.header[:1], *taken, *names])
-    first = rows.columns[roles.get("basket", grid.header)[0]]
-    if "basket" in roles and "basket" not in report.reading.named:
+    numbers = options.filled("basket", rows)
+    first = rows.columns[(numbers[0] if numbers else grid.header)[0]]
+    if numbers and "basket" not in report.reading.named:
         _check_is_id(report, first)
     if first.header in names:  # a blank there is an item that was not bought
         rows.keep[first.rows_with(first.matching(TOTALS) | flags(pc.equal(first.values, first.header)))] = False
-        reject_faults(rows)
     else:
         pass_over(rows, [first])
+    roles = identify(rows, options, rows_are_baskets=True)
+    kinds = row_kinds.sort(rows, Evidence(receipt_codes(rows, roles), item=None))
+    reject_faults(rows)
     owners, places, cells = stacked(report, [_as_quantities(rows.columns[name]) for name in names])
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
     (quantity,) = read_numbers(flat, [cells], commas_part_cells=report.layout.get("delimiter") == "comma")
@@ -71,7 +77,7 @@ def read_item_table(report: Report, grid: Grid) -> Gathered:
     kind = "flags" if only_flags and report.remembered.get("cells") != "quantities" else "quantities"
     report.layout |= {"layout": "table", "columns": str(as_columns(roles)), "cells": kind}
     item = id_column(flat, [Column("item", pa.array(names), places)])
-    lines = spread(about_baskets(rows, roles, item), owners, item, None if kind == "flags" else quantity)
+    lines = spread(about_baskets(rows, roles, item, kinds), owners, item, None if kind == "flags" else quantity)
     return settle(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
 
 
@@ -79,7 +85,8 @@ def _check_is_id(report: Report, column: Column) -> None:
     """A shop may sell something called `ticket`."""
     if len(column.values) <= 2 < len(column.codes) and all(map(FLAG.fullmatch, column.values.to_pylist())):
         remedy = f"If it is an item, set --columns basket=none; if not, --columns basket={column.header}."
-        raise report.error(f"{column.header} could be the basket's id or an item", remedy)
+        cause = f"{column.header} could be the basket's id or an item"
+        raise Question(report, cause, remedy, columns={"basket": "none"})
 
 
 def _as_quantities(column: Column) -> Column:

@@ -1,0 +1,104 @@
+"""Reading what describes a whole basket: its number, time, store, till and customer."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from basketd.numeric.arrays import Array, Int64s
+from basketd.reading.clock import implausible
+from basketd.reading.columns.blanks import shared_in_receipts
+from basketd.reading.columns.dates import read_times, time_column
+from basketd.reading.columns.ids import id_column, label_column
+from basketd.reading.columns.roles import Roles
+from basketd.reading.columns.sale_lines import LineKind, Lines
+from basketd.reading.formats.cells import Column, joined, rewritten
+from basketd.reading.formats.grids import Rows
+from basketd.reading.systems.descriptions import System
+from basketd.sales.baskets import NO_TIME
+from basketd.settings.mining import DAY
+
+NOBODY = r"0+|-\d?|guest|anonymous|unknown|walk[ -]?in(?: customer)?|cash(?: customer| sale)?|laufkunde|[-, ]+"
+
+
+def receipt_codes(rows: Rows, roles: Roles) -> Array:
+    """For each row a number that its receipt's other rows share. It may recur at other tills and on other days."""
+    if "basket" not in roles:
+        return rows.lines
+    return joined([rows.columns[header] for header in roles["basket"]], "+").codes
+
+
+def about_baskets(
+    rows: Rows, roles: Roles, item: Column, kinds: Array | None = None, system: System | None = None
+) -> Lines:
+    """The rows with all that describes their baskets. Without a number, each line of the file is a basket."""
+    parts = roles.get("basket", ())
+    own_roles = {header for role in ("time", "store", "till") for header in roles.get(role, ())}
+    number_parts = [header for header in parts if header not in own_roles]
+    time_parts = [header for header in parts if header in roles.get("time", ())]
+    number_parts = number_parts or ([] if time_parts else list(parts))
+    if kinds is not None:
+        _pass_over_nameless_voids(rows, kinds, number_parts or time_parts)
+    number = id_column(rows, [rows.columns[header] for header in number_parts], receipts=True) if number_parts else None
+    receipts = number.codes if number else rows.lines
+
+    def label(role: str) -> Column | None:
+        if role not in roles:
+            return None
+        column = label_column([rows.columns[header] for header in roles[role]], NOBODY if role == "customer" else None)
+        is_read_from_any_line = role in ("customer", "original") and not rows.report.left_out
+        return column if is_read_from_any_line else shared_in_receipts(column, receipts)
+
+    lines = Lines(
+        numbers=rows.lines,
+        basket=number or rows.lines,
+        item=item,
+        kinds=kinds,
+        named_parts=tuple(rows.columns[header] for header in parts if len(number_parts) < len(parts)),
+        store=label("store"),
+        till=label("till"),
+        customer=label("customer"),
+        refunded_receipt=label("original"),
+    )
+    if "time" not in roles:
+        return lines
+    time = shared_in_receipts(_moments([rows.columns[header] for header in roles["time"]]), receipts)
+    if system and system.date_order and time.matching("/").any():
+        rows.report.remembered = {"date_order": system.date_order, **rows.report.remembered}
+    seconds = read_times(rows, time)
+    seconds[implausible(seconds)] = NO_TIME  # those rows are rejected, and must not lend their time to others
+    is_exact = any(rows.columns[header].matching(r"\d:\d\d|^\d{9}").any() for header in time_parts)
+    lines = replace(lines, time=time, seconds=seconds, each_time_is_a_basket=is_exact)
+    if time_parts and number is None:
+        rows.reject(time, time.sizes() == 0, "is blank")
+        return replace(lines, basket=_spelled_alike(time, seconds if is_exact else seconds.clip(min=0) // DAY * DAY))
+    return lines
+
+
+def _pass_over_nameless_voids(rows: Rows, kinds: Array, headers: list[str]) -> None:
+    """A row that is left out says that its receipt may be void. With no number it says nothing, and is no fault."""
+    for header in headers:
+        column = rows.columns[header]
+        blank = column.rows_with(column.sizes() == 0)
+        rows.keep[blank[kinds[blank] == LineKind.VOID]] = False
+
+
+def _moments(columns: list[Column]) -> Column:
+    """One column from a date and a time of day, which may be written like 905. It is blank where the date is."""
+    if len(columns) != 2:
+        return time_column(columns)
+    date, clock = columns
+    if clock.matching(r"^\d{0,4}$").all() and clock.sizes().max(initial=0) > 2:
+        digits = pc.if_else(pc.equal(clock.values, ""), "", pc.utf8_lpad(clock.values, 4, "0"))
+        clock = replace(clock, values=pc.replace_substring_regex(digits, r"^(\d\d)(\d\d)$", r"\1:\2"))
+    if len(undated := date.rows_with(date.sizes() == 0)):
+        codes = clock.codes.astype(np.int32)
+        codes[undated] = len(clock.values)
+        clock = replace(clock, values=pa.concat_arrays([clock.values, pa.array([""])]), codes=codes)
+    return time_column([date, clock])
+
+
+def _spelled_alike(time: Column, seconds: Int64s) -> Column:
+    """Times as receipts' numbers, in one spelling, so that a copy which a spreadsheet saved is still a repeat."""
+    return rewritten(time, pa.array(seconds.clip(min=0)).cast(pa.timestamp("s")).cast(pa.string()))

@@ -1,0 +1,46 @@
+"""What every layout of a table comes down to, before its lines are gathered into baskets."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from basketd.numeric.arrays import Array, Int32s, Int64s
+from basketd.reading.columns.numbers import Decimals
+from basketd.reading.formats.cells import Column
+from basketd.sales.baskets import Basis
+
+
+class LineKind(IntEnum):
+    SALE = 0  # it counts with the signs that its figures have
+    REFUND = 1  # it counts as negative, whatever their signs
+    VOID = 2  # it does not count, but shows that its receipt exists
+    DISCOUNT = 3  # its money comes off the same item's line, and its quantity does not count
+
+
+@dataclass(frozen=True)
+class Lines:
+    """A row for each line of an item, in the file's order. Every array and column has that many rows."""
+
+    numbers: Array  # where in the file
+    basket: Column | Int32s  # a receipt's number, or any small integer that tells the baskets apart
+    item: Column
+    quantity: Decimals | None = None
+    price: Decimals | None = None
+    amount: Decimals | None = None
+    discount: Decimals | None = None  # money off the line, with either sign
+    share_paid: Decimals | None = None  # 0.9 for a discount of 10%
+    kinds: Array | None = None  # LineKind; without them, all are sales
+    name: Column | None = None
+    categories: tuple[Column, ...] = ()
+    # These describe the whole basket.
+    named_parts: tuple[Column, ...] = ()  # of --columns basket=A+B, if the store, till or date is among them
+    time: Column | None = None
+    seconds: Int64s | None = None  # what each value of `time` stands for
+    each_time_is_a_basket: bool = False  # else a receipt's lines may be rung up over hours
+    store: Column | None = None
+    till: Column | None = None
+    customer: Column | None = None
+    refunded_receipt: Column | None = None
+
+    @property
+    def basis(self) -> Basis:
+        return "money" if self.amount or self.price else "quantity" if self.quantity else "count"

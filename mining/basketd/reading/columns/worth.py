@@ -1,0 +1,187 @@
+"""Choosing the columns that say what a line is worth: its money after discounts and, given the choice, before tax."""
+
+import re
+
+import numpy as np
+
+from basketd.numeric.arrays import Array
+from basketd.reading.columns.figures import LEAST_EXAMPLES, Figures, Finding, Scope, agree
+from basketd.reading.columns.options import Options
+from basketd.reading.columns.roles import Roles, columns_flag, key_of, rank_of
+from basketd.reading.formats.grids import Rows
+from basketd.reading.questions import Question
+from basketd.reading.report import Report, listed
+
+PER_UNIT = re.compile("unit|each|peritem|einzel")  # a header that leaves no doubt
+BEFORE_DISCOUNTS = re.compile("gross")
+OFTEN_FOR_THE_LINE = re.compile("net|gross")
+PROFIT = re.compile("profit|margin")
+CONVINCING = 2  # examples that decide, where nothing else does; fewer are a question
+OVERRULING = 4  # examples that outweigh the stream's earlier files
+
+
+def choose_quantity(rows: Rows, options: Options) -> Roles:
+    roles = {role: found[0] for role in ("quantity", "returned") if (found := options.filled(role, rows))}
+    if "returned" not in options.settled and "returned" in roles:  # some systems count refunded and cancelled apart
+        roles["returned"] = tuple(header for (header,) in options.filled("returned", rows))
+    if "quantity" not in roles and (earlier := options.as_earlier("quantity", options["quantity"])):
+        roles["quantity"] = earlier
+    return roles if "quantity" in roles else {}
+
+
+def choose_money(rows: Rows, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
+    """The amount or the price, and a discount if it has yet to come off."""
+    filled = {role: options.filled(role, rows) for role in ("amount", "price", "discount", "discount_rate", "tax")}
+    discounts = {
+        role: filled[role][0] for role in ("discount", "discount_rate") if role in options.settled and filled[role]
+    }
+    for role in ("amount", "price"):
+        if role in options.settled and options[role]:
+            return {role: (filled[role] or options[role])[0], **discounts}
+    amounts, prices, taxes = ([header for (header,) in filled[role]] for role in ("amount", "price", "tax"))
+    if not amounts and not prices:  # blanks are bad rows if the stream has had money there, or in a lone row
+        if len(rows.keep) == 1:
+            return {role: options[role][0] for role in ("price", "amount") if options[role]}
+        earlier = {role: options.as_earlier(role, options[role]) for role in ("amount", "price")}
+        return {role: choice for role, choice in earlier.items() if choice}
+    offs = [header for role in ("discount", "discount_rate") for (header, *_) in filled[role]]
+    amounts = _without_receipts_totals(rows.report, figures, amounts, prices)
+    if not has_quantity:
+        _check_is_no_quantity(rows.report, options, figures, amounts, prices)
+    per_line, per_unit = _by_scope(rows.report, options, figures, amounts, prices)
+    header = _best(rows.report, options, figures, per_line or per_unit, parts=offs + taxes)
+    for lower in per_line:
+        if any(figures[off].any() and _differ_by(figures, header, lower, off) for off in offs):
+            return {"amount": (lower,), **discounts}
+    roles = {"amount" if per_line else "price": (header,)}
+    key = key_of(header)
+    if header in prices and per_line:
+        rows.report.note(f"{header} grows with the quantity, so it was taken for the whole line.")
+    elif header in amounts and not per_line:
+        rows.report.note(f"{header} is the same for an item whatever the quantity, so it was taken for one unit.")
+    is_net = (
+        rank_of("price", header) == 0 or PROFIT.search(key) or (header in amounts and not BEFORE_DISCOUNTS.search(key))
+    )
+    if discounts or is_net:
+        return roles | discounts
+    return roles | _discount(rows, options, figures, header, is_per_unit=not per_line)
+
+
+def _without_receipts_totals(report: Report, figures: Figures, amounts: list[str], prices: list[str]) -> list[str]:
+    totals = []
+    for header in amounts:
+        others = [other for other in amounts + prices if other != header and not figures.is_on_first_lines(other)]
+        if figures.is_for_the_receipt(header, prices or others):
+            totals.append(header)
+    rest = [header for header in amounts if header not in totals]
+    if totals and not rest and not prices:
+        cause = f"{totals[0]} does not vary within a basket, so it may be the receipt's total"
+        remedy = f"If so, set {columns_flag('amount', 'none')}; if not, {columns_flag('amount', totals[0])}."
+        raise Question(report, cause, remedy, columns={"amount": "none"})
+    return rest
+
+
+def _check_is_no_quantity(
+    report: Report, options: Options, figures: Figures, amounts: list[str], prices: list[str]
+) -> None:
+    """In several languages, the word for a quantity is translated as `Amount`."""
+    for header in amounts if prices else ():
+        values, price = figures[header], figures[prices[0]]
+        priced = (values > 0) & (price > 0)
+        values, price = values[priced], price[priced]
+        is_count = (values % 1 == 0).all() and 2 * np.count_nonzero((values < 100) & (values % price > 0)) > len(values)
+        if key_of(header) in ("amount", "amt") and is_count and options.earlier.get("amount") != header:
+            cause = f"{header} holds whole numbers beside a price, so it may be the quantity"
+            remedy = f"If so, set {columns_flag('quantity', header)}; if not, {columns_flag('amount', header)}."
+            raise Question(report, cause, remedy, columns={"quantity": header})
+
+
+def _by_scope(
+    report: Report, options: Options, figures: Figures, amounts: list[str], prices: list[str]
+) -> tuple[list[str], list[str]]:
+    """The columns that are for the whole line, and those for a unit. The figures overrule the names."""
+    per_line, per_unit = [], []
+    for header in amounts + prices:
+        named = Scope.LINE if header in amounts else Scope.UNIT
+        earlier = {options.earlier.get("amount"): Scope.LINE, options.earlier.get("price"): Scope.UNIT}.get(header)
+        found = Finding(Scope.UNIT, OVERRULING)
+        if not PER_UNIT.search(key_of(header)):
+            found = figures.scope(header, [other for other in amounts + prices if other != header])
+        scope = found.scope if found.examples >= (OVERRULING if earlier else CONVINCING) else earlier
+        if scope is None and not amounts and len(prices) == 1:
+            _check_is_per_unit(report, figures, header, found)
+        (per_line if (scope or named) is Scope.LINE else per_unit).append(header)
+    return per_line, per_unit
+
+
+def _check_is_per_unit(report: Report, figures: Figures, header: str, found: Finding) -> None:
+    """The only price, where the figures are too few to decide."""
+    is_open = found.scope is Scope.UNKNOWN and OFTEN_FOR_THE_LINE.search(key_of(header))
+    if found.scope is Scope.LINE or (is_open and (figures.quantities != 1).any()):
+        remedy = f"For the line, set {columns_flag('amount', header)}; for a unit, {columns_flag('price', header)}."
+        cause = f"{header} could be for one unit or for the whole line"
+        raise Question(report, cause, remedy, columns={"amount": header})
+
+
+def _best(report: Report, options: Options, figures: Figures, headers: list[str], parts: list[str]) -> str:
+    """By name. Of equals, the lower if a tax or a discount is the difference, as with Subtotal and Total."""
+
+    def rank(header: str) -> tuple[int | None, int | None]:
+        return rank_of("amount", header), rank_of("price", header)
+
+    for role in ("amount", "price"):
+        if options.earlier.get(role) in headers:
+            return options.earlier[role]
+    best = next((header for header in headers if 0 in rank(header)), headers[0])
+    rivals = [header for header in headers if rank(header) == rank(best)]
+    lowest = min(rivals, key=lambda header: np.nansum(figures[header]))
+    for other in rivals:
+        if other != lowest and not any(_differ_by(figures, other, lowest, part) for part in (None, *parts)):
+            role = "price" if rank_of("amount", best) is None else "amount"
+            remedy = f"Say which, like {columns_flag(role, best)}."
+            raise Question(report, f"{listed(rivals)} could each be the {role}", remedy, columns={role: best})
+    return lowest
+
+
+def _differ_by(figures: Figures, higher: str, lower: str, part: str | None) -> bool:
+    difference = np.nan_to_num(figures[higher] - figures[lower])
+    return higher != lower and bool(agree(difference, np.nan_to_num(figures[part]) if part else difference * 0).all())
+
+
+def _discount(rows: Rows, options: Options, figures: Figures, price: str, *, is_per_unit: bool) -> Roles:
+    """The column that lowers a line's price. One that is for the whole order cannot be given to an item."""
+    for role in ("discount", "discount_rate"):
+        for (header,) in options.filled(role, rows) if role not in options.settled else ():
+            column = rows.columns[header]
+            if not column.matching(r"^(?:|\W*[A-Z]{0,3}\W*\d[\d.,'’ ]*\D{0,4})$")[column.used(rows.keep)].all():
+                continue  # it holds codes or flags
+            off = figures[header]
+            discounted = off > 0
+            if role == "discount_rate" or column.matching("%").any() or options.earlier.get("discount_rate") == header:
+                return {"discount_rate": (header,)}
+            if figures.is_on_first_lines(header) and len(off[discounted]) >= LEAST_EXAMPLES:
+                continue
+            if figures.is_for_the_receipt(header, []) or (is_per_unit and figures.lowers(price, discounted)):
+                continue
+            if not discounted.any():
+                if column.matching("[1-9]").any():  # the sample has no discount, but later rows do
+                    return {role: (header,)}
+                continue
+            worth = figures[price] * (figures.quantities if is_per_unit else 1)
+            if options.earlier.get("discount") != header and not column.matching(r"[^\d.,]").any():
+                _check_is_money(rows.report, header, off[discounted], worth[discounted])
+            return {role: (header,)}
+    return {}
+
+
+def _check_is_money(report: Report, header: str, discounts: Array, worths: Array) -> None:
+    """A bare `Discount` of 0.1 or of 10 may be a rate."""
+    is_round = agree(discounts * 100, np.round(discounts * 20) * 5).all() and discounts.max() < 1
+    is_percent = (discounts % 5 == 0).all() and discounts.max() <= 100
+    if re.search("amount|value", key_of(header)) or not (is_round or is_percent or (discounts > worths + 0.01).any()):
+        return
+    as_rate, as_money = (columns_flag(role, header) for role in ("discount_rate", "discount"))
+    is_rate = (discounts > worths / 2).any() or (is_round and (discounts < worths / 20).all())
+    cause = f"{header} could be money or a rate"
+    likeliest = {"discount_rate" if is_rate else "discount": header}
+    raise Question(report, cause, f"For money, set {as_money}; for a rate, {as_rate}.", columns=likeliest)
