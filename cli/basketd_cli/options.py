@@ -41,7 +41,8 @@ FORMAT_OPTION = typer.Option(
     "--format", help="How to print the answer. Redirect xlsx and parquet to a file.", callback=_not_on_a_terminal
 )
 Format = Annotated[Literal["table", "json", "csv", "spmf", "xlsx", "parquet"], FORMAT_OPTION]
-TableOrJson = Annotated[Literal["table", "json"], typer.Option("--format", help="How to print the answer.")]
+TEXT_FORMAT_OPTION = typer.Option("--format", help="How to print the answer.")
+TableOrJson = Annotated[Literal["table", "json"], TEXT_FORMAT_OPTION]
 Config = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Read settings from this TOML file. A flag beats it.")
 ]

@@ -85,6 +85,11 @@ def _print_part(answer: Printable, rows: list[dict[str, Any]], printed: int, *, 
     print_blocks(blocks[table if printed else 0 : None if is_last else table + 1])
 
 
+def print_result(document: object, format: str, *lines: str) -> None:
+    """What a command has done: its document as JSON, or else these lines."""
+    print(dumps(document) if format == "json" else "\n".join(map(inert, lines)), flush=True)
+
+
 def print_json(document: object) -> None:
     print(dumps(document), flush=True)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING
 
 from basketd.api.client import Client
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
 
 def say(message: str) -> None:
     print(inert(message), file=sys.stderr)
+
+
+def prose_aside(format: str) -> AbstractContextManager[object]:
+    """For a command that tells what it does as it goes. Under JSON, that moves to stderr."""
+    return redirect_stdout(sys.stderr if format == "json" else sys.stdout)
 
 
 def connect(state: str | None) -> Client:

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from basketd.api.addresses import own_state
+from basketd.api.addresses import daemon_state
 from basketd.errors import BadSetting
 from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
@@ -40,7 +40,7 @@ class Configuration:
     def load(cls, file: Path | None, flags: Mapping[str, Any]) -> Configuration:
         values = {"window": DAEMON_WINDOW, **settings_in(file), **flags}
         service, reading = Service.parse(values), Reading.parse(values)
-        state = service.state or Path(os.environ.get("BASKETD_STATE") or own_state()).absolute()
+        state = daemon_state(service.state)
         _check_places(file, state, service, reading.prices)
         token = _token(service.token_file) if service.listen and service.token_file else None
         tls = _tls(service.tls_cert, service.tls_key) if service.listen and service.tls_cert else None

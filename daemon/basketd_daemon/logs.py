@@ -3,8 +3,10 @@
 import logging
 import os
 import sys
+from datetime import UTC, datetime
 
 from basketd.output.inert import inert
+from basketd.output.text import dumps
 
 SYSLOG_PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3, logging.CRITICAL: 2}
 
@@ -24,10 +26,17 @@ class _Lines(logging.Formatter):
         return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {level}{message}"
 
 
-def log_to_stderr() -> None:
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat()
+        return dumps({"time": time, "level": record.levelname.lower(), "message": super().format(record)})
+
+
+def log_to_stderr(as_json: bool = False) -> None:
     stream = os.fstat(sys.stderr.fileno())
     handler = logging.StreamHandler()
-    handler.setFormatter(_Lines(os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"))
+    to_journal = os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
+    handler.setFormatter(_JsonLines() if as_json else _Lines(to_journal))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     for ours in ("basketd", "basketd_daemon", "basketd_store"):
         logging.getLogger(ours).setLevel(logging.INFO)

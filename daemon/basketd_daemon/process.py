@@ -12,12 +12,15 @@ import resource
 import signal
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from basketd.api.addresses import announcing, daemon_state
 from basketd.errors import BadSetting, BasketdError
 from basketd.numeric.heap import reuse_freed_memory
+from basketd.settings.file import settings_in
+from basketd.settings.service import Service
 from basketd_daemon.logs import log_to_stderr
 from basketd_daemon.memory import do_without_pandas
 from basketd_daemon.notify import notify
@@ -34,10 +37,10 @@ SWITCH_SECONDS = 0.0005
 log = logging.getLogger(__name__)
 
 
-def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool) -> NoReturn:
+def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool, *, logs_json: bool = False) -> NoReturn:
     """Exits with 1 or 2 where starting again would not help, and with a status from sysexits.h where it might."""
     signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)  # they wait for their handlers, through a second of imports
-    log_to_stderr()
+    log_to_stderr(as_json=logs_json)
     faulthandler.enable()  # the watchdog's SIGABRT then logs where each thread stood
     os.umask(0o007)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -45,9 +48,19 @@ def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool) -> NoRetu
     sys.setswitchinterval(SWITCH_SECONDS)
     reuse_freed_memory()
     do_without_pandas()
-    status = _run(file, flags, yes)
+    with ExitStack() as stack:
+        _announce(file, flags, stack)
+        status = _run(file, flags, yes)
     atexit._run_exitfuncs()
     os._exit(status)  # the state is closed; a thread that is still compiling or answering a query is not waited for
+
+
+def _announce(file: Path | None, flags: Mapping[str, Any], stack: ExitStack) -> None:
+    """Have clients wait through the imports. What is wrong with the settings is reported when they are loaded."""
+    if file is None or file.is_file():  # a pipe can be read only once
+        with suppress(BasketdError, OSError):
+            state = daemon_state(Service.parse({**settings_in(file), **flags}).state)
+            stack.enter_context(announcing(state))
 
 
 def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:

@@ -15,8 +15,8 @@ from basketd.errors import BadSetting, BasketdError
 from basketd.output.inert import inert
 from basketd.output.text import counted
 from basketd_cli.options import State, TableOrJson
-from basketd_cli.output import print_json
-from basketd_cli.terminal import connect, progress_bar, say
+from basketd_cli.output import print_json, print_result
+from basketd_cli.terminal import connect, progress_bar, prose_aside, say
 
 if TYPE_CHECKING:
     from basketd_store.backups import CutOff
@@ -41,6 +41,7 @@ def _ending(cut_off: CutOff) -> str:
 def backup(
     file: Annotated[Path, typer.Argument(help="Where to write it. An earlier backup of the same stream is replaced.")],
     state: State = None,
+    format: TableOrJson = "table",
 ) -> None:
     """Copy the whole state into one checked file. The daemon may be running, and is not held up.
 
@@ -53,7 +54,9 @@ def backup(
     with progress_bar() as bar:
         bar.add_task("Copying and checking", total=None)
         cut_off = back_up(_directory(state), file)
-    print(inert(f"Wrote {file}: {file.stat().st_size:,} bytes. {_ending(cut_off)}"))
+    size = file.stat().st_size
+    document = {"file": str(file), "bytes": size, "seq": cut_off.seq}
+    print_result(document, format, f"Wrote {file}: {size:,} bytes. {_ending(cut_off)}")
 
 
 def restore(
@@ -63,6 +66,7 @@ def restore(
         Path | None,
         typer.Option(metavar="DIR", exists=True, file_okay=False, help="Then deliver the later files in this done/."),
     ] = None,
+    format: TableOrJson = "table",
 ) -> None:
     """Put a backup in the place of the state, which is kept beside it. Stop the daemon first.
 
@@ -76,16 +80,21 @@ def restore(
     directory = _directory(state)
     cut_off, kept = backups.restore(file, directory)
     try:
-        print(inert(f"Restored {file}. {_ending(cut_off)} Nothing later is counted."))
-        if kept:
-            print(inert(f"The state that it replaces is kept in {kept}."))
-        rejected = _replay(directory, replay) if replay else 0
-        if not replay:
-            print("To count the later files of a watched directory again, repeat this with --replay INBOX/done.")
-        print("Later pushes must be sent again. Those that the backup has will be known as duplicates.")
-        print("Later retractions and replacements are undone, so make them again. `basketd batches` shows what counts.")
+        with prose_aside(format):
+            print(inert(f"Restored {file}. {_ending(cut_off)} Nothing later is counted."))
+            if kept:
+                print(inert(f"The state that it replaces is kept in {kept}."))
+            rejected = _replay(directory, replay) if replay else 0
+            if not replay:
+                print("To count the later files of a watched directory again, repeat this with --replay INBOX/done.")
+            print("Later pushes must be sent again. Those that the backup has will be known as duplicates.")
+            print(
+                "Later retractions and replacements are undone: make them again. `basketd batches` shows what counts."
+            )
     finally:
         _hand_over(directory)
+    if format == "json":
+        print_json({"file": str(file), "seq": cut_off.seq, "kept": kept and str(kept), "rejected": rejected})
     if rejected:
         raise BasketdError(
             f"The backup is restored, but the sales of {counted(rejected, 'rejected file')} are missing. Mend the "

@@ -8,13 +8,11 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Annotated, Literal
 
-import typer
-
 from basketd.api.client import Client, Document, NoDaemon
 from basketd.limits import CHANGED_ITEMSETS
 from basketd.output.text import safe_cell
 from basketd.queries.questions import Changes
-from basketd_cli.options import Given, State, with_settings
+from basketd_cli.options import TEXT_FORMAT_OPTION, Given, State, with_settings
 from basketd_cli.output import print_blocks, print_json
 from basketd_cli.terminal import connect, say
 from basketd_cli.wording import Block, Table, amounts, itemsets, period
@@ -30,12 +28,13 @@ CSV_HEADINGS = ("id", "seq", "set", "move", "items", "names", "support", "utilit
 def changes(
     given: Given,
     state: State = None,
-    format: Annotated[Literal["table", "json", "csv"], typer.Option(help="How to print the answer.")] = "table",
+    format: Annotated[Literal["table", "json", "csv"], TEXT_FORMAT_OPTION] = "table",
 ) -> None:
     """Show what entered or left the CHUIs and NDIS as batches arrived.
 
     A change has four lists. --limit and --after page through the changes, and --rows and --offset through each list.
-    --follow carries on through a restart of the daemon, and prints JSON as a line for each change.
+    --follow shows only new changes, unless --after, --limit or --all asks for earlier ones. It carries on through a
+    restart of the daemon, and prints JSON as a line for each change.
 
     \b
     Examples:
@@ -44,16 +43,23 @@ def changes(
       basketd changes --after 40 --limit 1 --rows all --format csv
     """
     client = connect(state)
-    given = {"rows": str(ROWS_SHOWN)} | given if format == "table" else given
-    if Changes.parse(given).follow:
-        _print(_followed(client, given), format)
+    question = Changes.parse(given)
+    if format == "table":
+        given = {"rows": ROWS_SHOWN} | given
+    if question.follow:
+        _print(_followed(client, {"limit": 0} | given), format)
         return
     page = client.get("/v1/changes", **given)
+    while question.count is None and page["more"]:
+        following = client.get("/v1/changes", **given | {"after": page["last"]})
+        page = following | {"changes": page["changes"] + following["changes"], "missed": page["missed"]}
     if format == "json":
         print_json(page)
         return
-    for note in [f"STALE: {reason}" for reason in page["stale_reasons"]] + [MISSED] * page["missed"]:
-        say(note)
+    for reason in page["stale_reasons"]:
+        say(f"STALE: {reason}")
+    if page["missed"]:
+        say(MISSED)
     _print(page["changes"], format)
     if page["more"]:
         say(f"For more: --after {page['last']}")
@@ -86,6 +92,7 @@ def _followed(client: Client, given: Given) -> Iterator[Document]:
 
 
 def _events(lines: Iterable[bytes]) -> Iterator[dict[str, str]]:
+    """Server-sent events, each with its fields by name."""
     event: dict[str, str] = {}
     for line in lines:
         if line != b"\n":
@@ -127,7 +134,8 @@ def _csv_rows(change: Document) -> Iterator[list[object]]:
 
 
 def _blocks(change: Document) -> Iterator[Block]:
-    first, last = change["since_seq"] + 1, change["seq"]
+    first = change["since_seq"] + 1
+    last = change["seq"]
     batches = f"batches {first:,} to {last:,}" if first < last else f"batch {last:,}"
     title = f"Change {change['id']}: {batches if first <= last else f'rebuilt up to batch {last:,}'}"
     if change["lost"]:

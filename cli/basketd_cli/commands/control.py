@@ -1,9 +1,8 @@
 """Commands that tell a running daemon what to do."""
 
 from basketd.api.client import Client
-from basketd.output.inert import inert
-from basketd.output.text import dumps
 from basketd_cli.options import State, TableOrJson, Yes
+from basketd_cli.output import print_result
 from basketd_cli.terminal import connect
 
 
@@ -17,12 +16,10 @@ def checkpoint(state: State = None, format: TableOrJson = "table") -> None:
       basketd checkpoint
     """
     answer = connect(state).post("/v1/checkpoint")
-    print(
-        dumps(answer) if format == "json" else f"Saved at batch {answer['seq']:,}: {answer['bytes']:,} bytes written."
-    )
+    print_result(answer, format, f"Saved at batch {answer['seq']:,}: {answer['bytes']:,} bytes written.")
 
 
-def pause(state: State = None) -> None:
+def pause(state: State = None, format: TableOrJson = "table") -> None:
     """Stop mining until `resume` or a restart. Deliveries are still stored, and answers are marked stale.
 
     \b
@@ -30,19 +27,18 @@ def pause(state: State = None) -> None:
       basketd pause
       basketd pause && basketd push archive/*.csv && basketd resume
     """
-    connect(state).post("/v1/pause")
-    print("Mining is paused. Deliveries are still stored; `basketd resume` catches up.")
+    answer = connect(state).post("/v1/pause")
+    print_result(answer, format, "Mining is paused. Deliveries are still stored; `basketd resume` catches up.")
 
 
-def resume(state: State = None) -> None:
+def resume(state: State = None, format: TableOrJson = "table") -> None:
     """Mine again after `pause`, and catch up.
 
     \b
     Examples:
       basketd resume
     """
-    connect(state).post("/v1/resume")
-    print("Mining has resumed.")
+    print_result(connect(state).post("/v1/resume"), format, "Mining has resumed.")
 
 
 def reload(yes: Yes = False, state: State = None, format: TableOrJson = "table") -> None:
@@ -57,16 +53,15 @@ def reload(yes: Yes = False, state: State = None, format: TableOrJson = "table")
       basketd reload --yes
     """
     answer = connect(state).post("/v1/reload", yes=yes)
-    lines = ["Reloaded." if answer["changes"] else "Reloaded. No setting has changed.", *answer["changes"]]
-    print(dumps(answer) if format == "json" else "\n  ".join(map(inert, lines + answer["notes"])))
+    outcome = "Reloaded." if answer["changes"] else "Reloaded. No setting has changed."
+    print_result(answer, format, outcome, *(f"  {line}" for line in answer["changes"] + answer["notes"]))
 
 
-def stop(state: State = None) -> None:
+def stop(state: State = None, format: TableOrJson = "table") -> None:
     """Stop the daemon: interrupt any search, write a checkpoint, and return once the state is closed.
 
     \b
     Examples:
       basketd stop
     """
-    Client(state).post("/v1/stop")
-    print("Stopped.")
+    print_result(Client(state).post("/v1/stop"), format, "Stopped.")

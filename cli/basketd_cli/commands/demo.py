@@ -16,7 +16,9 @@ import typer
 from basketd.api.client import Client, Document, NoDaemon, Refused
 from basketd.errors import BadSetting, BasketdError
 from basketd.simulation import PROMOTED, promotion_start, shop_files
-from basketd_cli.terminal import progress_bar
+from basketd_cli.options import TableOrJson
+from basketd_cli.output import print_json
+from basketd_cli.terminal import progress_bar, prose_aside
 
 BASKETD = [sys.executable, "-m", "basketd_cli"]
 DAYS = 56  # twice the default window, so that the promotion fills it
@@ -29,6 +31,7 @@ def demo(
         typer.Option("--keep", metavar="DIR", help="Work in this new directory, and leave the state in it."),
     ] = None,
     seed: Annotated[int, typer.Option("--seed", metavar="N", help="Another seed brings other customers.")] = 1,
+    format: TableOrJson = "table",
 ) -> None:
     """Stream a simulated shop into a real daemon, kill it, and get the same answers after a restart.
 
@@ -41,7 +44,7 @@ def demo(
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
     files = list(shop_files(DAYS, seed=seed))
     report = (keep or Path()) / "basketd-demo.html"
-    with _folder(keep) as folder:
+    with prose_aside(format), _folder(keep) as folder:
         _step("Starting a daemon. The first start on a machine compiles its kernels, which takes up to a minute.")
         with _Shop(folder).running() as shop:
             _step(f"Dropping {DAYS} days of a grocer's till exports into its directory.")
@@ -66,6 +69,9 @@ def demo(
             _step(f"Nothing was lost or counted twice: all {counts} are as they were.")
             _step("Writing it all up as a page to look at, mail or print.")
             shop.show("report", "-o", str(report), "--title", "Corner Grocer", "--currency", "£")
+    if format == "json":
+        print_json({"baskets": before["baskets"], "report": str(report), "kept": keep and str(keep)})
+        return
     if keep:
         print(f"Carry on with: basketd run --state {keep / 'state'} --watch {keep / 'inbox'}")
     print("Try your own sales: basketd mine FILE")
@@ -119,7 +125,7 @@ class _Shop:
 
     def show(self, *words: str) -> None:
         typer.secho(f"$ basketd {shlex.join(words)}", dim=True)
-        if subprocess.run([*BASKETD, *words, "--state", str(self.state)]).returncode:
+        if subprocess.run([*BASKETD, *words, "--state", str(self.state)], stdout=sys.stdout).returncode:
             raise BasketdError(f"The demo stopped, because basketd {words[0]} failed.")
 
     def answers(self) -> Document:

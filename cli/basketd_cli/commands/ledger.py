@@ -8,25 +8,21 @@ from typing import Annotated, Any, Literal
 import typer
 
 from basketd.api.client import Client
+from basketd.limits import LEDGER_PAGE
 from basketd.output.files import FILE_FORMATS, file_of
-from basketd.output.inert import inert
 from basketd.output.text import counted, safe_cell
-from basketd_cli.options import FORMAT_OPTION, State, TableOrJson
-from basketd_cli.output import print_json, print_table
+from basketd.queries.questions import Deliveries
+from basketd_cli.options import FORMAT_OPTION, Given, State, TableOrJson, with_settings
+from basketd_cli.output import print_json, print_result, print_table
 from basketd_cli.terminal import connect, progress_bar, say
 
 Row = dict[str, Any]
+RowsFormat = Annotated[Literal["table", "json", "csv", "xlsx", "parquet"], FORMAT_OPTION]
 HEADINGS = ["delivery", "arrived (UTC)", "source", "batches", "baskets", "total", "returns", "repeats", "name"]
 
 
-def batches(
-    state: State = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many deliveries to list.")] = 20,
-    every: Annotated[bool, typer.Option("--all", help="List all that are remembered.")] = False,
-    before: Annotated[int | None, typer.Option(metavar="DELIVERY", min=1, help="List those before this one.")] = None,
-    rejected: Annotated[bool, typer.Option("--rejected", help="List only rejections.")] = False,
-    format: Annotated[Literal["table", "json", "csv", "xlsx", "parquet"], FORMAT_OPTION] = "table",
-) -> None:
+@with_settings(Deliveries)
+def batches(given: Given, state: State = None, format: RowsFormat = "table") -> None:
     """List the deliveries, newest first: what each counted for, or why it was rejected.
 
     \b
@@ -35,7 +31,8 @@ def batches(
       basketd batches --rejected
       basketd batches --all --format csv > ledger.csv
     """
-    rows, following = _fetch(connect(state), sys.maxsize if every else limit, before, rejected)
+    question = Deliveries.parse(given)
+    rows, following = _fetch(connect(state), question)
     if format == "json":
         print_json({"deliveries": rows, "next": following})
     elif format == "csv":
@@ -48,16 +45,26 @@ def batches(
         _print_rows(rows)
         if following:
             say(f"There are earlier ones: --before {following}, or --all.")
+    elif question.offset or question.before or question.end == 0:
+        say("There are no deliveries on this page. `basketd batches` lists the latest.")
+    elif question.rejected:
+        say("No delivery was rejected.")
     else:
-        say("No delivery was rejected." if rejected else "There are no deliveries. Send one: basketd push FILE")
+        say("There are no deliveries. Send one: basketd push FILE")
 
 
-def _fetch(client: Client, limit: int, before: int | None, rejected: bool) -> tuple[list[Row], int | None]:
+def _fetch(client: Client, question: Deliveries) -> tuple[list[Row], int | None]:
+    """The rows, in as many pages as it takes, and the `before` of any that follow."""
     rows: list[Row] = []
+    wanted = sys.maxsize if question.end is None else question.end - question.offset
+    before = question.before
     while True:
-        page = client.get("/v1/batches", limit=min(limit - len(rows), 2**31), before=before, rejected=rejected)
-        rows, before = rows + page["deliveries"], page["next"]
-        if before is None or len(rows) >= limit:
+        limit = min(wanted - len(rows), LEDGER_PAGE)
+        offset = 0 if rows else question.offset
+        page = client.get("/v1/batches", limit=limit, offset=offset, before=before, rejected=question.rejected)
+        rows += page["deliveries"]
+        before = page["next"]
+        if before is None or len(rows) >= wanted:
             return rows, before
 
 
@@ -108,11 +115,8 @@ def retract(
     row = client.post("/v1/retract", delivery=delivery)
     if wait:
         _await_rebuild(client)
-    if format == "json":
-        print_json(row)
-    else:
-        held = f"{counted(row['baskets'], 'basket')} in {counted(row['batches'], 'batch', 'batches')}"
-        print(inert(f"Delivery {row['delivery']}, {row['name']}, is taken back: {held}."))
+    held = f"{counted(row['baskets'], 'basket')} in {counted(row['batches'], 'batch', 'batches')}"
+    print_result(row, format, f"Delivery {row['delivery']}, {row['name']}, is taken back: {held}.")
 
 
 def _await_rebuild(client: Client) -> None:
@@ -127,7 +131,7 @@ def _await_rebuild(client: Client) -> None:
         say(f"The answers are stale. {reason}")
 
 
-def dismiss(state: State = None) -> None:
+def dismiss(state: State = None, format: TableOrJson = "table") -> None:
     """Mark all rejections as dealt with, so that `status --check` passes again.
 
     A rejection also closes by itself once its own sales are counted, under any name.
@@ -137,4 +141,5 @@ def dismiss(state: State = None) -> None:
       basketd batches --rejected
       basketd dismiss
     """
-    print(f"Dismissed {counted(connect(state).post('/v1/dismiss')['dismissed'], 'rejection')}.")
+    answer = connect(state).post("/v1/dismiss")
+    print_result(answer, format, f"Dismissed {counted(answer['dismissed'], 'rejection')}.")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -70,6 +71,7 @@ def init(
     output: Annotated[
         Path | None, typer.Option("--output", metavar="FILE", help="A new file to write. Default: standard output.")
     ] = None,
+    format: TableOrJson = "table",
 ) -> None:
     """Write a commented configuration for files like this one.
 
@@ -79,9 +81,15 @@ def init(
       basketd run --config basketd.toml --watch inbox
     """
     text = "\n".join(_configuration(_previewed(sample, given), Reading.parse(given))) + "\n"
-    if output is None:
+    if output is not None:
+        _write_new(output, text)
+    if format == "json":
+        print_json({"file": output and str(output), "settings": tomllib.loads(text)})
+    elif output is None:
         sys.stdout.buffer.write(text.encode())
-        return
+
+
+def _write_new(output: Path, text: str) -> None:
     try:
         with output.open("x", encoding="utf-8") as file:
             file.write(text)

@@ -15,8 +15,9 @@ from rich.progress import Progress
 from basketd.api.client import Client, Document, Refused
 from basketd.errors import BadInput, BadSetting
 from basketd.output.inert import inert
-from basketd.output.text import counted, dumps
+from basketd.output.text import counted
 from basketd_cli.options import State, TableOrJson
+from basketd_cli.output import print_result
 from basketd_cli.terminal import connect, progress_bar, say
 
 STANDARD_INPUT = Path("-")
@@ -56,22 +57,23 @@ def push(
     for flag, value in (("--id", id), ("--name", name), ("--replace", replace)):
         if value is not None and (len(files) > 1 or not value.strip() or not value.isprintable()):
             raise BadSetting(f"{flag} takes one line of text, and goes with one file. Push the files one at a time.")
-    client, failed = connect(state), False
+    client = connect(state)
+    failed = False
     client.status()  # wait for a starting daemon before sending anything large
     terms = {"key": id, "wait": not no_wait, "replace": replace, "backfill": backfill}
     with progress_bar() as bar:
         all_files = bar.add_task("Files", total=len(files), visible=len(files) > 1)
         for path in files:
             try:
-                with _opened(path) as file, _followed(file, path, bar) as followed:
-                    answer = _deliver(client, followed, path, name, terms)
+                with _opened(path) as file, _with_progress(file, path, bar) as shown:
+                    answer = _deliver(client, shown, path, name, terms)
             except (BadInput, Refused) as error:
                 if isinstance(error, Refused) and error.status not in FAULTS_OF_THE_FILE:
                     raise
                 say(str(error))
                 failed = True
             else:
-                print(dumps({"file": str(path), **answer}) if format == "json" else _summary(path, answer), flush=True)
+                print_result({"file": str(path), **answer}, format, *_summary(path, answer))
             bar.advance(all_files)
     if failed:
         raise typer.Exit(1)
@@ -93,7 +95,7 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _followed(file: BinaryIO, path: Path, bar: Progress) -> Iterator[BinaryIO]:
+def _with_progress(file: BinaryIO, path: Path, bar: Progress) -> Iterator[BinaryIO]:
     task = bar.add_task(inert(path.name))
     try:  # one byte short of the end, the bar's clock runs on while the daemon counts
         yield bar.wrap_file(file, file.seek(0, os.SEEK_END) + 1, task_id=task)
@@ -111,8 +113,9 @@ def _deliver(client: Client, file: BinaryIO, path: Path, name: str | None, terms
     return client.push(file, name or ("standard input" if path == STANDARD_INPUT else path.name), **terms)
 
 
-def _summary(path: Path, answer: Document) -> str:
-    last, batches = answer["seq"], answer["batches"]
+def _summary(path: Path, answer: Document) -> Iterator[str]:
+    last = answer["seq"]
+    batches = answer["batches"]
     if answer["duplicate"]:
         outcome = "already counted"
     elif not batches:
@@ -120,5 +123,7 @@ def _summary(path: Path, answer: Document) -> str:
     else:
         where = f"batch {last}" if batches == 1 else f"batches {last - batches + 1} to {last}"
         outcome = f"{counted(answer['baskets'], 'basket')} in {where}"
-    notes = [*answer["notes"], *(["It is stored, but answers are stale. `basketd status` says why."] * answer["stale"])]
-    return "\n  ".join(map(inert, [f"{path}: {outcome} (delivery {answer['delivery']})", *notes]))
+    yield f"{path}: {outcome} (delivery {answer['delivery']})"
+    yield from (f"  {note}" for note in answer["notes"])
+    if answer["stale"]:
+        yield "  It is stored, but answers are stale. `basketd status` says why."

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from basketd.errors import BasketdError
-from basketd_cli.options import Given, State, with_settings
+from basketd_cli.options import Given, State, TableOrJson, with_settings
+from basketd_cli.output import print_result
 from basketd_cli.terminal import connect, say
 from basketd_cli.views.look import Look
 
@@ -23,6 +24,7 @@ def dashboard(
     port: Annotated[
         int, typer.Option("--port", metavar="N", min=0, max=65535, help="The port on 127.0.0.1. 0 takes a free one.")
     ] = 8750,
+    format: TableOrJson = "table",
 ) -> None:
     """Serve a live, read-only page about a running daemon, and print its link.
 
@@ -49,6 +51,7 @@ def dashboard(
     config = uvicorn.Config(app, ws="none", lifespan="off", log_level="warning", timeout_graceful_shutdown=1)
     config.load()
     say("The dashboard is at this link, until you press Ctrl-C:")
-    print(f"http://{LOOPBACK}:{listening.getsockname()[1]}/{token}/", flush=True)
+    link = f"http://{LOOPBACK}:{listening.getsockname()[1]}/{token}/"
+    print_result({"url": link}, format, link)
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listening])

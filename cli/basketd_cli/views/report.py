@@ -14,7 +14,8 @@ from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
 from basketd_cli.compiling import saying_if_kernels_compile
 from basketd_cli.local_mining import ending_at_interrupt, mined
-from basketd_cli.options import Config, Given, State, with_settings
+from basketd_cli.options import Config, Given, State, TableOrJson, with_settings
+from basketd_cli.output import print_json
 from basketd_cli.terminal import connect
 from basketd_cli.views.look import Look
 from basketd_cli.views.panels import asking
@@ -29,6 +30,7 @@ def report(
     ] = None,
     state: State = None,
     config: Config = None,
+    format: TableOrJson = "table",
 ) -> None:
     """Write the dashboard's views as one self-contained HTML file, to mail or print.
 
@@ -51,3 +53,5 @@ def report(
         check_output(output)
         client = connect(state)
         write_report(output, asking(client), client.status(), look)
+    if format == "json":
+        print_json({"file": str(output)})

@@ -11,7 +11,8 @@ import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from basketd_cli.options import Given, State, with_settings
+from basketd_cli.options import Given, State, TableOrJson, with_settings
+from basketd_cli.output import print_json
 from basketd_cli.terminal import connect
 from basketd_cli.views import panels
 from basketd_cli.views.following import Follower
@@ -25,11 +26,11 @@ PIPED_WAIT = 60  # seconds
 
 
 @with_settings(Look)
-def watch(given: Given, state: State = None) -> None:
+def watch(given: Given, state: State = None, format: TableOrJson = "table") -> None:
     """Show a live view of a daemon in the terminal. Press q to leave.
 
     It fits 80 × 24, follows the window's size, and carries on through a restart of the daemon. Into a pipe it prints
-    one screen and ends.
+    one screen and ends. With --format json it prints what that screen is made from.
 
     \b
     Examples:
@@ -45,9 +46,12 @@ def watch(given: Given, state: State = None) -> None:
     console, follower, throughput = Console(), Follower(state, [PANELS]), Throughput()
     screen = Screen(follower, throughput, Look.parse(given), is_live=console.is_interactive)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    if not screen.is_live:
+    if format == "json" or not screen.is_live:
         follower.poll(PIPED_WAIT)
-        console.print(screen.frame(*console.size))
+        if format == "json":
+            print_json({"status": follower.pulse.status, **follower.panels})
+        else:
+            console.print(screen.frame(*console.size))
         return
     threading.Thread(target=_keep_polling, args=(follower, throughput), daemon=True).start()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the terminal is put back

@@ -54,7 +54,8 @@ class ChangesAnswer(TypedDict):
 async def changes(call: Call) -> Response:
     """What entered or left NDIS and the CHUIs.
 
-    With `follow`, a text/event-stream of `change` and `missed` events, and a `ready` event once it has caught up.
+    A page holds at most 100, even with `all`. With `follow`, a text/event-stream of
+    `change` and `missed` events, and a `ready` event once it has caught up.
     """
     resumed = call.request.headers.get("Last-Event-ID")
     question = Changes.parse(call.given | ({"after": resumed} if resumed else {}))
@@ -71,7 +72,10 @@ def _page(engine: Engine, question: Changes) -> ChangesAnswer:
     # A cursor from the future was made before a restore. The record being stored just now is at most one ahead.
     is_foreign = question.after is not None and question.after > newest + 1
     after = None if is_foreign else question.after
-    found = engine.changes(after, min(question.limit, CHANGES_PAGE))
+    if question.count is None:
+        found = engine.changes(after or 0, CHANGES_PAGE)
+    else:
+        found = engine.changes(after, min(question.count, CHANGES_PAGE))
     cursor = newest if after is None else after
     last = found.records[-1].id if found.records else cursor
     return ChangesAnswer(
@@ -80,7 +84,7 @@ def _page(engine: Engine, question: Changes) -> ChangesAnswer:
         generation=view.generation,
         stale=view.stale,
         stale_reasons=list(view.reasons.values()),
-        missed=found.missed or is_foreign,
+        missed=is_foreign or (found.missed and after is not None),
         last=last,
         more=last < engine.last_change,
         changes=[_numbered(each, view.snapshot.catalog, question) for each in found.records],
@@ -118,7 +122,7 @@ async def _follow(call: Call, question: Changes, page: ChangesAnswer) -> AsyncIt
                     await asyncio.wait_for(news.wait(), HEARTBEAT_SECONDS)
             if call.daemon.unavailable:
                 return
-            following = replace(question, after=page["last"], limit=FOLLOWED_AT_ONCE)
+            following = replace(question, after=page["last"], limit=FOLLOWED_AT_ONCE, all=False)
             page = await call.daemon.in_worker(_page, call.engine, following)
     finally:
         unsubscribe()

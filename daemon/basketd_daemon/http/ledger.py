@@ -8,17 +8,11 @@ from typing import TypedDict, cast
 from basketd.errors import BadSetting
 from basketd.limits import LEDGER_PAGE
 from basketd.output.text import date_of
+from basketd.queries.questions import Deliveries
 from basketd.sales import money
-from basketd.settings.fields import Group, setting, switch, whole_number
+from basketd.settings.fields import Group, setting
 from basketd_daemon.http.endpoint import Call, endpoint
 from basketd_store.ledger import Entry
-
-
-@dataclass(frozen=True)
-class Page(Group):
-    limit: int = setting(20, whole_number(1), "N", f"Deliveries to list, at most {LEDGER_PAGE:,}. Default: 20.")
-    before: int | None = setting(None, whole_number(1), "DELIVERY", "List those before this one: the next page.")
-    rejected: bool = switch("List only rejections.")
 
 
 @dataclass(frozen=True)
@@ -102,16 +96,19 @@ def describe(entry: Entry) -> LedgerRow:
     }
 
 
-@endpoint("GET", "/v1/batches", Page)
+@endpoint("GET", "/v1/batches", Deliveries)
 def batches(call: Call) -> LedgerPage:
-    """The ledger: each delivery with its source, time, baskets, total and returns, or why it was rejected."""
-    page = call.options(Page)
-    limit = min(page.limit, LEDGER_PAGE)
-    entries = call.engine.ledger(
-        limit + 1, before=page.before, states=("rejected", "dismissed") if page.rejected else ()
-    )
-    following = entries[limit - 1].number if len(entries) > limit else None
-    return {"deliveries": [describe(entry) for entry in entries[:limit]], "next": following}
+    """The ledger: each delivery with its source, time, baskets, total and returns, or why it was rejected.
+
+    A page holds at most 10,000, even with `all`.
+    """
+    page = call.options(Deliveries)
+    furthest = page.offset + LEDGER_PAGE
+    end = furthest if page.end is None else min(page.end, furthest)
+    entries = call.engine.ledger(end + 1, before=page.before, states=("rejected", "dismissed") if page.rejected else ())
+    shown = entries[page.offset : end]
+    following = shown[-1].number if shown and len(entries) > end else None
+    return {"deliveries": [describe(entry) for entry in shown], "next": following}
 
 
 @endpoint(

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
-from basketd.api.addresses import SYSTEM_STATE, own_state, socket_address
+from basketd.api.addresses import SYSTEM_STATE, is_announced, own_state, socket_address
 from basketd.api.asker import Asker
 from basketd.errors import BadSetting, BasketdError, TooLarge
 from basketd.limits import DELIVERY_BYTES, MIB
@@ -30,6 +30,8 @@ Document = dict[str, Any]
 BLOCK_BYTES = 1 << 18
 FIRST_PAUSE_SECONDS = 0.02
 LONGEST_PAUSE_SECONDS = 0.5
+LAUNCH_SECONDS = 1  # for a daemon that was started just now to announce itself
+IMPORT_SECONDS = 60  # for one that has done so to open its socket
 COMEBACK_SECONDS = 15  # for a daemon that died during a delivery
 
 
@@ -208,22 +210,35 @@ class Client(Asker[Document]):
         if self.is_remote:
             return self._connect_remote()
         places = [Path(self.address)] if self.address else [own_state(), SYSTEM_STATE]
-        for state in places:
-            connection = http.client.HTTPConnection("localhost")
-            connection.sock = socket.socket(socket.AF_UNIX)
-            try:
-                with socket_address(state) as address:
-                    connection.sock.connect(address)
-            except OSError as error:
-                connection.close()
-                if isinstance(error, PermissionError):
-                    advice = "Ask to join its operators' group (basketd, for the system service), and log in again."
-                    raise BasketdError(f"You may not use the daemon in {state}. {advice}") from None
-            else:
-                connection.sock.settimeout(self.timeout)
-                return connection
-        where = " or ".join(map(str, places))
-        raise NoDaemon(f"No daemon is running in {where}. Start one with `basketd run`, or name it with --state.")
+        began = time.monotonic()
+        while True:
+            for state in places:
+                if connection := self._connect_local(state):
+                    return connection
+            is_coming = any(map(is_announced, places))
+            if time.monotonic() - began >= min(self.patience, IMPORT_SECONDS if is_coming else LAUNCH_SECONDS):
+                where = " or ".join(map(str, places))
+                raise NoDaemon(
+                    f"No daemon is running in {where}. Start one with `basketd run`, or name it with --state."
+                )
+            if is_coming:
+                self.on_wait("basketd is starting.")
+            time.sleep(FIRST_PAUSE_SECONDS)
+
+    def _connect_local(self, state: Path) -> http.client.HTTPConnection | None:
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        try:
+            with socket_address(state) as address:
+                connection.sock.connect(address)
+        except OSError as error:
+            connection.close()
+            if isinstance(error, PermissionError):
+                advice = "Ask to join its operators' group (basketd, for the system service), and log in again."
+                raise BasketdError(f"You may not use the daemon in {state}. {advice}") from None
+            return None
+        connection.sock.settimeout(self.timeout)
+        return connection
 
     def _connect_remote(self) -> http.client.HTTPConnection:
         try:

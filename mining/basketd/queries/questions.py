@@ -282,11 +282,24 @@ class Inspect(AboutItems):
 
 
 @dataclass(frozen=True)
+class Deliveries(Paged):
+    """A page of the daemon's ledger."""
+
+    before: int | None = setting(None, whole_number(1), "DELIVERY", "List those before this one: the next page.")
+    rejected: bool = switch("List only rejections.")
+
+
+@dataclass(frozen=True)
 class Changes(Filters):
+    """A page of the daemon's record of what entered and left the results."""
+
     after: int | None = setting(
         None, whole_number(0), "ID", "Start after the change with this id. Default: the latest."
     )
-    limit: int = setting(5, whole_number(0), "N", "Show at most N changes, before any that are followed. Default: 5.")
+    limit: int | Literal["all"] = setting(
+        5, _limit, "N", "Show at most N changes, before any that are followed. Default: 5."
+    )
+    all: bool = switch("Show every change that is kept.")
     follow: bool = switch("Keep listening, and show each change as it happens.")
     set: str = _choice("Whose changes.", "both", "chui", "ndis")
     rows: int | Literal["all"] = setting(
@@ -295,9 +308,16 @@ class Changes(Filters):
     offset: int = setting(0, whole_number(0), "N", "Skip the first N sets of each list.")
     sort: str = _choice("Highest first, but smallest size first. NDIS has no utility.", "utility", "support", "size")
 
+    @property
+    def count(self) -> int | None:
+        """How many changes are wanted, unless it is all of them."""
+        return None if self.all or self.limit == "all" else self.limit
+
 
 @dataclass(frozen=True)
 class Wire(Group):
+    """The form of an answer over HTTP."""
+
     format: str = _choice("How the answer is written.", "json", "jsonl", "csv", "spmf", "xlsx", "parquet")
 
 
