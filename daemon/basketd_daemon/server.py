@@ -72,12 +72,11 @@ class Server:
         heap.warm_up()
         self._daemon.unavailable = None
         self._daemon.ready.set()
-        places = [
-            str(self._daemon.configuration.state / SOCKET_NAME),
-            *([str(self._daemon.address)] if self._daemon.address else []),
-        ]
-        watching = f" Watching {self._daemon.watcher.path}." if self._daemon.watcher else ""
-        log.info("Ready at batch %d. Listening on %s.%s", self._daemon.engine.view.seq, " and ".join(places), watching)
+        daemon = self._daemon
+        over_tcp = f" and {daemon.address}" if daemon.address else ""
+        watching = f" Watching {daemon.watcher.path}." if daemon.watcher else ""
+        socket_path = daemon.configuration.state / SOCKET_NAME
+        log.info("Ready at batch %d. Listening on %s%s.%s", daemon.engine.view.seq, socket_path, over_tcp, watching)
         notify(READY=1, STATUS=status_line(self._daemon))
 
     def _on_progress(self, step: str) -> None:

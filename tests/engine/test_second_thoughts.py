@@ -133,7 +133,7 @@ def test_old_answers_are_served_as_stale_during_a_rebuild(tmp_path):
     with started(tmp_path) as engine:
         push_all(engine)
         old, views = engine.view, []
-        engine.subscribe(views.append)
+        engine._context.publisher.subscribers.add(views.append)
         assert retune(engine, min_support=5) == []
         assert answers(engine) == expected(BATCHES, min_support=5)
     assert [(view.snapshot, view.generation, view.stale) for view in views[:1]] == [(old.snapshot, 1, True)]

@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
@@ -223,9 +224,11 @@ main()
 
 
 def test_a_start_with_sound_kernels_compiles_nothing(tmp_path):
-    with running(tmp_path) as daemon:
-        daemon.kill()
-        compiled = {path: path.stat().st_ino for path in cache_root().glob("*.kernel")}
-        daemon.start()
-    assert compiled
-    assert {path: path.stat().st_ino for path in cache_root().glob("*.kernel")} == compiled
+    def kernels():
+        return {path: path.stat().st_ino for path in (tmp_path / "cache").rglob("*.kernel")}
+
+    with running(tmp_path):
+        shutil.copytree(cache_root(), tmp_path / "cache" / cache_root().name)  # other programs may add to the real one
+    compiled = kernels()
+    with running(tmp_path, env={"NUMBA_CACHE_DIR": str(tmp_path / "cache")}):
+        assert compiled and kernels() == compiled

@@ -13,16 +13,13 @@ from typing import Any, BinaryIO
 
 import sqlalchemy as sa
 
-from basketd import reading as readers
-from basketd.api import warmup
 from basketd.errors import BadInput, BasketdError
 from basketd.numeric.budget import Budget
-from basketd.numeric.kernel_cache import delete_kernels
 from basketd.queries.standings import Standings
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
-from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import BEHIND
+from basketd_daemon.engine import startup
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
@@ -33,11 +30,9 @@ from basketd_daemon.engine.mining import MiningLoop
 from basketd_daemon.engine.options import EngineOptions
 from basketd_daemon.engine.recorder import Recorder
 from basketd_daemon.engine.shared.context import Context, Settings
-from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 from basketd_daemon.engine.storage import verification
 from basketd_daemon.engine.storage.checkpointer import Checkpointer
-from basketd_daemon.engine.storage.loading import Loader, Progress
 from basketd_daemon.engine.storage.retuning import Retuning
 from basketd_store import changes, checkpoints, facts, ledger
 from basketd_store.database import FILE_NAME
@@ -88,9 +83,8 @@ class Engine:
         self.lock()
         try:
             while not self._try_to_open(progress):
-                if self._stopping.wait(DISK_RETRY_SECONDS):
-                    self._check_not_stopping()
-            self._first_search(progress)
+                self._stopping.wait(DISK_RETRY_SECONDS)
+            self._start_threads(progress)
         except Damaged as error:
             self.stop()
             raise Damaged(_beyond_repair(self._context.state, error)) from None
@@ -128,7 +122,7 @@ class Engine:
                 self._context.database = open_current(self._context.state / FILE_NAME)
                 self._opened.callback(self._context.database.close)
             progress("Loading the kernels. After an install they are compiled first, which takes under a minute")
-            self._load_kernels()
+            startup.load_kernels(self._context.crash_guard)
             with self._lifecycle:
                 self._check_not_stopping()
                 self._load(progress)
@@ -140,78 +134,29 @@ class Engine:
         self._context.disk.works()
         return True
 
-    def _load_kernels(self) -> None:
-        if self._context.crash_guard.is_deadly(Step.KERNELS):
-            logger.warning("The last starts were killed while they loaded the kernels, so these are compiled again.")
-            delete_kernels()
-        with self._context.crash_guard.watching(Step.KERNELS):
-            readers.warm_up()
-            warmup.warm_up()
-
     def _load(self, progress: Callable[[str], None]) -> None:
-        """The stream is loaded under its stored settings, so that there are answers while new ones are applied."""
-        context = self._context
-
         def show(done: int, total: int) -> None:
             self._check_not_stopping()
             if done == 0:
                 progress(f"Loading {total:,} baskets from the log")
 
-        with context.database.reading() as connection:
-            is_new = facts.read(connection).mining is None
-        if is_new:
-            with context.database.writing() as connection:
-                facts.write(connection, mining=context.settings.mining.written())
         progress("Loading the checkpoint")
-        guard = context.crash_guard
-        old = None
-        try:
-            # Old answers take memory beside the new ones, and that may be what ended the last start.
-            if not (guard.deaths(Step.LOAD) or guard.deaths(Step.SEARCH)):
-                old = self._superseded(show)
-            if old is None and not guard.is_deadly(Step.LOAD):
-                self._mining.load(show)
-        except BasketdError:
-            raise
-        except Exception:  # the mining thread tries again, and meanwhile the cause can be retracted or retuned
-            logger.exception("The stream could not be loaded.")
-        self._mining.show_loaded()
-        if old is not None:  # the mining thread has no stream, and so begins with the rebuild
-            context.publisher.publish(*old)
-        settings = context.settings
-        self.retune(settings.mining, settings.reading, settings.options, yes=self._yes)
-        if Stale.REBUILDING in self.view.reasons:  # new settings deserve a new try
-            guard.end(Step.LOAD)
-            guard.end(Step.SEARCH)
-        if old is not None:
-            context.publisher.hold(Stale.REBUILDING, "Rebuilding from stored data.")
-            context.publisher.release(Stale.BEHIND)
+        startup.load_stream(self._context, self._mining, show)
+        self.retune(self.settings.mining, self.settings.reading, self.settings.options, yes=self._yes)
 
-    def _superseded(self, progress: Progress) -> tuple[Snapshot, int] | None:
-        """The last checkpoint's answers, if a rebuild is due. None if anything is damaged: a load must judge that."""
-        with self._context.crash_guard.watching(Step.LOAD), self._context.database.reading() as connection:
-            old = Loader(connection, progress, self._context.state).superseded()
-        return None if old is None or problems_in(self._context.database) else old
-
-    def _first_search(self, progress: Callable[[str], None]) -> None:
+    def _start_threads(self, progress: Callable[[str], None]) -> None:
         with self._lifecycle:
             self._check_not_stopping()
             is_rebuilding = Stale.REBUILDING in self.view.reasons
             is_over_budget = any(reason != BEHIND for reason in self.view.snapshot.stale.values())
-            deadly = next(filter(self._context.crash_guard.is_deadly, (Step.LOAD, Step.SEARCH)), None)
-            if deadly:
-                logger.error("%s", held_off(deadly))
-                self._mining.hold_off(HELD_SECONDS, held_off(deadly))
+            self._mining.hold_off_if_deadly()
             self._checkpointer.hold_off_if_deadly()
             self._recorder.start()
             self._intake.start()
             self._mining.start()
-        if not deadly:
-            progress("Catching up")
-            with suppress(TimeoutError):
-                self._mining.first_search.result(
-                    SHORT_WAIT_SECONDS if is_rebuilding or is_over_budget else CATCH_UP_SECONDS
-                )
+        progress("Catching up")
+        is_slow = is_rebuilding or is_over_budget or Stale.FAILED in self.view.reasons
+        self._mining.has_searched.wait(SHORT_WAIT_SECONDS if is_slow else CATCH_UP_SECONDS)
         self._check_not_stopping()
 
     def submit(self, source: bytes | Path, name: str, *, origin: str, **terms: Any) -> Future[Accepted]:
@@ -234,10 +179,6 @@ class Engine:
         future = self._context.publisher.reflected(seq)
         self._mining.hurry()
         return future
-
-    def subscribe(self, callback: Callable[[PublishedView], None]) -> Callable[[], object]:
-        """The callback gets each new view under the engine's locks: see `Publisher`. Returns what unsubscribes it."""
-        return self._context.publisher.subscribers.add(callback)
 
     @property
     def settings(self) -> Settings:

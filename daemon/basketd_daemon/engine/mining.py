@@ -17,11 +17,10 @@ from basketd.sales.baskets import Batches
 from basketd.stream.stream import Stream
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.shared.context import Backlog, Context
-from basketd_daemon.engine.shared.crash_guard import Step
-from basketd_daemon.engine.shared.publisher import Stale
+from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
+from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 from basketd_daemon.engine.storage.checkpointer import Checkpointer, Report
 from basketd_daemon.engine.storage.loading import Loader, Progress
-from basketd_store import facts
 
 logger = logging.getLogger("basketd.engine")
 
@@ -31,6 +30,7 @@ RETRY_FACTOR = 4  # a miner that is over budget gets at most a fifth of the time
 LONGEST_BACKOFF = 600
 LOADING_SECONDS = 1800
 NEVER = math.inf
+REBUILDING = "Rebuilding from stored data."
 
 
 @dataclass
@@ -48,7 +48,7 @@ class MiningLoop:
     """
 
     def __init__(self, context: Context, checkpointer: Checkpointer) -> None:
-        self.first_search: Future[None] = Future()  # done once it has ended, one way or another
+        self.has_searched = threading.Event()  # set once the first search has ended, one way or another
         self._context = context
         self._checkpointer = checkpointer
         self._publisher = context.publisher
@@ -99,12 +99,22 @@ class MiningLoop:
         if tail or loaded.is_rebuilt or loaded.damage:
             self._checkpointer.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
 
-    def show_loaded(self) -> None:
-        """Where nothing could be loaded, the answers are empty and of generation 0."""
-        with self._context.database.reading() as connection:
-            self._wanted_generation = facts.read(connection).generation
-        self._publisher.publish((self._stream or Stream(self._context.settings.mining)).snapshot, self._generation)
-        self._publisher.hold(Stale.BEHIND, "Catching up with the stored batches.")
+    def publish_first(self, stored_generation: int, superseded: PublishedView | None) -> None:
+        """Where nothing was loaded and there are no `superseded` answers, they are empty and of generation 0."""
+        self._wanted_generation = stored_generation
+        if superseded:
+            self._publisher.publish(superseded.snapshot, superseded.generation)
+            self._publisher.hold(Stale.REBUILDING, REBUILDING)
+        else:
+            self._publisher.publish((self._stream or Stream(self._context.settings.mining)).snapshot, self._generation)
+            self._publisher.hold(Stale.BEHIND, "Catching up with the stored batches.")
+
+    def hold_off_if_deadly(self) -> None:
+        """At a start. A rebuild is tried regardless: with no old answers to show, it comes of new settings."""
+        deadly = next(filter(self._context.crash_guard.is_deadly, (Step.LOAD, Step.SEARCH)), None)
+        if deadly and Stale.REBUILDING not in self._publisher.view.reasons:
+            logger.error("%s", held_off(deadly))
+            self._hold_off(HELD_SECONDS, held_off(deadly))
 
     def start(self) -> None:
         self._thread = self._context.watchdog.spawn("mining", self._run)
@@ -147,7 +157,7 @@ class MiningLoop:
             self._wanted_generation = generation
             self._held_until = 0
             self._budget.cancel()
-            self._publisher.hold(Stale.REBUILDING, "Rebuilding from stored data.")
+            self._publisher.hold(Stale.REBUILDING, REBUILDING)
             self._wake.notify()
 
     def hurry(self) -> None:
@@ -155,7 +165,7 @@ class MiningLoop:
         with self._wake:
             self._wake.notify()
 
-    def hold_off(self, seconds: float, reason: str) -> None:
+    def _hold_off(self, seconds: float, reason: str) -> None:
         with self._wake:
             self._held_until = time.monotonic() + seconds
             self._publisher.hold(Stale.FAILED, reason)
@@ -210,17 +220,17 @@ class MiningLoop:
             except Exception as error:
                 self._fail(error, requests)
         self._checkpointer.finish()
-        self._end_first_search()
+        self.has_searched.set()
 
-    def _end_first_search(self) -> None:
-        if not self.first_search.done():
-            self.first_search.set_result(None)
+    @property
+    def _must_load(self) -> bool:
+        return self._stream is None or self._generation != self._wanted_generation
 
     def _next_turn(self) -> float:
         """When there is next something to do, on the monotonic clock."""
         if self._stopping or self._requests:
             return 0
-        if self._stream is None or self._generation != self._wanted_generation:
+        if self._must_load:
             return 0 if self._pending else self._held_until
         turns = [self._checkpointer.due]
         if self._pending:  # while nobody waits, mining takes at most half the time and leaves the rest to the intake
@@ -232,7 +242,7 @@ class MiningLoop:
 
     def _turn(self, budget: Budget, requests: list[Future[Report]], *, may_work: bool, stopping: bool) -> None:
         try:
-            if self._stream is None or self._generation != self._wanted_generation:
+            if self._must_load:
                 self._stream = None
                 self._take_pending()  # loading finds them in the store
                 if may_work and not stopping:
@@ -292,7 +302,7 @@ class MiningLoop:
     def _search(self, stream: Stream, budget: Budget, *, retry: bool) -> None:
         began = time.monotonic()
         searches = stream.searches
-        guarded = nullcontext() if self.first_search.done() else self._context.crash_guard.watching(Step.SEARCH)
+        guarded = nullcontext() if self.has_searched.is_set() else self._context.crash_guard.watching(Step.SEARCH)
         with (
             guarded,
             self._context.watchdog.within(3 * self._context.settings.options.search_seconds + 120, "the search"),
@@ -314,12 +324,12 @@ class MiningLoop:
         with self._wake:
             waiting = [batches for batches in self._pending if batches.table["seq"][0] > self._seq]
             self._context.backlog = _grown(Backlog(), waiting)
-            self._unmined = self._generation != self._wanted_generation  # a load can see a generation early
+            self._unmined = self._must_load  # a load can see a generation early
             if not self._unmined:
                 self._publisher.publish(
                     snapshot, self._generation, release=(Stale.BEHIND, Stale.FAILED, Stale.REBUILDING)
                 )
-        self._end_first_search()
+        self.has_searched.set()
 
     def _save_if_due(self, requests: list[Future[Report]], stopping: bool) -> None:
         if self._stream is None:
@@ -350,9 +360,9 @@ class MiningLoop:
         self._failures += 1
         delay = min(2**self._failures / 2, LONGEST_BACKOFF)
         logger.error("Mining failed, and is tried again in %g s.", delay, exc_info=error)
-        self.hold_off(delay, f"Mining failed ({type(error).__name__}: {error}), and is tried again in {delay:g} s.")
+        self._hold_off(delay, f"Mining failed ({type(error).__name__}: {error}), and is tried again in {delay:g} s.")
         self._publisher.release(Stale.REBUILDING)
-        self._end_first_search()
+        self.has_searched.set()
         for request in requests:
             request.set_exception(error)
 

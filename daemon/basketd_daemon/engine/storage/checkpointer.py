@@ -81,11 +81,9 @@ class Checkpointer:
     @property
     def due(self) -> float:
         """On the monotonic clock. Infinite while there is nothing to save, or one is being written."""
-        if self._last is None:
-            return max(self._due, self._held_until)
         if self.is_writing:
             return math.inf
-        return self._retry_at if self._last.exception() else self._due
+        return self._retry_at if self._last and self._last.exception() else max(self._due, self._held_until)
 
     def note(self, batches: int = 0, baskets: int = 0, *, urgent: bool = False) -> None:
         """The stream has moved on."""
