@@ -28,8 +28,8 @@ def test_an_empty_stream_says_so(question, capsys):
 @pytest.mark.parametrize(
     ("kind", "settings", "because"),
     [
-        (Listing, {}, "No itemset reaches 50 baskets; the most frequent item is in 25."),
-        (Rules, {}, "No itemset reaches 50 baskets"),
+        (Listing, {"min_support": 50}, "No itemset reaches 50 baskets; the most frequent item is in 25."),
+        (Rules, {"min_support": 50}, "No itemset reaches 50 baskets"),
         (Top, {"min_utility": 900}, "No itemset earns 900; the best single item earns 60."),
         (Top, {"min_baskets": 26}, "No itemset is in 26 baskets of the window; the most frequent item is in 25."),
     ],

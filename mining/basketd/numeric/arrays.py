@@ -63,3 +63,8 @@ def joined(array: Array, runs: list[slice], at_least: int = 0) -> Array:
     longer = roomy_zeros(size + size // 2, array.dtype, filled=size)
     np.concatenate([array[:0], *(array[run] for run in runs)], out=longer[:taken])
     return longer
+
+
+def lowest_leaving(count: int, supports: Array) -> int:
+    """The lowest threshold, from 1 up, that no more than `count` of these supports reach."""
+    return int(np.partition(supports, -count - 1)[-count - 1]) + 1 if len(supports) > count else 1

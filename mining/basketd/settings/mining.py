@@ -106,7 +106,8 @@ class Mining(Group):
         "auto",
         parse_min_support,
         "N|P%",
-        "Baskets that an itemset needs to be frequent: 200, 0.5% or off. Default: auto, 1% and at least 50.",
+        "Baskets that an itemset needs to be frequent: 200, 0.5% or off. Default: auto, which gives up to 1,000 "
+        "combinations.",
     )
     theta: int = setting(
         0, whole_number(0), "N", "Call an itemset derivable when its bounds are at most this far apart. Default: 0."
@@ -149,7 +150,10 @@ class Mining(Group):
         return self.top_k or (DEFAULT_TOP_K if self.min_utility is None else None)
 
     def support_needed(self, baskets: int) -> int:
-        """--min-support as a number, for a history of this many baskets."""
+        """--min-support as a number, for a history of this many baskets. For `auto`, the least that it can be.
+
+        A larger history holds more coincidences, so there a set must be seen more often to mean anything.
+        """
         if isinstance(self.min_support, Threshold):
             return self.min_support.resolve(baskets)
-        return max(50, -(-baskets // 100))
+        return max(5, math.isqrt(baskets) // 6)

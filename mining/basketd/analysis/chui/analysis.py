@@ -60,6 +60,8 @@ class ChuiAnalysis(Analysis[Chuis]):
     def export(self, result: Chuis, *, stale: bool) -> dict[str, Record]:
         return {"chui": self._miner.export(), "chuis": result.export()}
 
-    def restore(self, parts: Mapping[str, Record], data: DatasetView, *, stale: bool) -> Chuis:
+    def restore(self, parts: Mapping[str, Record], data: DatasetView, *, stale: bool) -> Chuis | None:
         self._miner = ChuiMiner.restore(parts["chui"])
-        return Chuis.restore(parts["chuis"], data.window, data.catalog, stale=stale)
+        chuis = Chuis.restore(parts["chuis"], data.window, data.catalog, stale=stale)
+        has_todays_floor = chuis.min_baskets == goal_of(self.mining, data.window).min_baskets  # format 1 had another
+        return chuis if stale or has_todays_floor else None

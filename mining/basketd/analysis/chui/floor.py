@@ -1,23 +1,34 @@
-"""--min-baskets auto: high enough that a few giant baskets cannot fill the top list, low enough to show pairs."""
-
-import numpy as np
+"""--min-baskets auto: low enough to show combinations, and high enough that giant baskets cannot fill the top list."""
 
 from basketd.dataset.window import WindowView
+from basketd.dataset.window.lines import GIANT_BASKET, LONG_BASKET
+from basketd.numeric.arrays import lowest_leaving
 
 COMMON_ITEMS = 20
-LONG, GIANT = 30, 150  # items in a basket
+ALIKE_SHARE = 1 / 3
 
 
 def automatic_floor(window: WindowView) -> int:
-    """The largest of three figures, at least 2 unless no item is in two baskets, and at most 5% of the window.
+    """The largest of three figures, at least 2, and at most the support of the commonest item."""
+    floor = max(2, _usual_support(window), _above_giant_sets(window), _above_repeated_orders(window))
+    return min(floor, int(window.item_support.max(initial=1)))
 
-    Long baskets share many items by chance, and each set that they share earns much. So the floor passes the
-    number of giant baskets and, as far as 2% of the window or 20 baskets, the number of long ones. As far as that,
-    it also reaches an eighth of the baskets of the 20th commonest item.
+
+def _usual_support(window: WindowView) -> int:
+    """A combination should not be rare beside the shop's usual products."""
+    common = lowest_leaving(COMMON_ITEMS - 1, window.item_support) - 1
+    return min(common // 8, max(-(-window.baskets // 50), 20))
+
+
+def _above_giant_sets(window: WindowView) -> int:
+    """Giant baskets share many items by chance, and each of the countless sets that they share earns much.
+
+    A set of 40 items lies only in baskets that long. If fewer than 40 items reach the floor in those, no such set does.
     """
-    baskets, support, lengths = window.baskets, window.item_support, window.totals.lengths
-    if support.max(initial=0) < 2:
-        return 1
-    common = int(np.partition(support, -COMMON_ITEMS)[-COMMON_ITEMS]) if len(support) >= COMMON_ITEMS else 0
-    usual = min(max(common // 8, int(lengths[LONG:].sum()) + 1), max(-(-baskets // 50), 20))
-    return max(2, min(max(usual, int(lengths[GIANT:].sum()) + 1), -(-baskets // 20)))
+    return lowest_leaving(GIANT_BASKET - 1, window.totals.giant_support)
+
+
+def _above_repeated_orders(window: WindowView) -> int:
+    """The same for sets of 20, if the long baskets are much alike. In a supermarket it would leave hardly a pair."""
+    floor = lowest_leaving(LONG_BASKET - 1, window.totals.long_support)
+    return floor if floor - 1 > ALIKE_SHARE * window.totals.long_baskets[0] else 1

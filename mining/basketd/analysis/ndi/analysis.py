@@ -57,8 +57,10 @@ class NdiAnalysis(Analysis[Borders]):
             parts["borders"] = result.export()
         return parts
 
-    def restore(self, parts: Mapping[str, Record], data: DatasetView, *, stale: bool) -> Borders:
+    def restore(self, parts: Mapping[str, Record], data: DatasetView, *, stale: bool) -> Borders | None:
         self._miner = NdiMiner.restore(self.mining, parts["ndi"])
         if stale:
             return Borders.restore(parts["borders"], data.history)
+        if self.mining.min_support == "auto" and "min_support" not in parts["ndi"]:
+            return None  # format 1 had another rule, so the threshold has yet to be found
         return self._miner.borders(data.history, data.seq)

@@ -16,6 +16,7 @@ from basketd.analysis.ndi.explore import BYTES_PER_CELL, explore
 from basketd.analysis.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
 from basketd.analysis.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
 from basketd.analysis.ndi.supersets import GrowingSupersets
+from basketd.analysis.ndi.threshold import MOST_ITEMS, LowerBound
 from basketd.dataset.history import HistoryChange, HistoryView
 from basketd.numeric.arrays import Array, Int64s, Record, offsets_of
 from basketd.numeric.budget import Budget
@@ -42,6 +43,7 @@ class NdiMiner:
         self._came = self._left = 0
         self._settled = 0  # rows that the last complete classification covered
         self._largest = 2
+        self._min_support = 0  # of the last answer
         self._stock = np.zeros((3, 4), np.int64)  # rows by size and border, as of the last answer
         self._index_small_sets()
 
@@ -74,8 +76,19 @@ class NdiMiner:
 
     def mine(self, history: HistoryView, seq: int, budget: Budget) -> Borders:
         self._absorb(budget)
-        rules = Rules(self.mining.support_needed(history.baskets), self.mining.theta, self._came, self._left)
-        self._admit_items(history, rules.min_support, budget)
+        bound = LowerBound(self.mining, history)
+        self._mine_from(bound.first_try(self._min_support), bound, history, budget)
+        while self._min_support > bound.value:
+            self._mine_from(max(bound.value, self._min_support // 2), bound, history, budget)
+        borders = self.borders(history, seq)
+        self._prune_if_idle()
+        return borders
+
+    def _mine_from(self, tried: int, bound: LowerBound, history: HistoryView, budget: Budget) -> None:
+        """Find the borders at this threshold, or at the higher one that `bound` rises to on the way."""
+        self._admit_items(history, tried, budget)
+        bound.see_pairs(self._triangle, tried)
+        rules = Rules(max(tried, bound.value), self.mining.theta, self._came, self._left)
         self._admit_pairs(rules.min_support, budget)
         view = self._lattice.view
         view.support[0] = history.baskets
@@ -83,13 +96,18 @@ class NdiMiner:
         view.support[self._pair_rows] = self._triangle.cells[self._pair_cells] & SUPPORT
         self._retest_dis(rules, budget)
         self._classify(1, rules, budget, threads=1)
-        while len(fresh := np.flatnonzero((self._lattice.view.border == NDIS) > self._lattice.view.explored)):
+        while True:
+            bound.see_candidates(self._lattice.view)
+            if bound.value > rules.min_support:
+                rules = rules._replace(min_support=bound.value)
+                self._classify(1, rules, budget, threads=1)
+            fresh = np.flatnonzero((self._lattice.view.border == NDIS) > self._lattice.view.explored)
+            if not len(fresh):
+                break
             first = len(self._lattice)
             self._explore(fresh, history, budget)
             self._classify(first, rules, budget, budget.threads)
-        borders = self.borders(history, seq)
-        self._prune_if_idle()
-        return borders
+        self._min_support = rules.min_support
 
     def _admit_items(self, history: HistoryView, min_support: int, budget: Budget) -> None:
         frequent = history.item_support >= min_support
@@ -160,7 +178,9 @@ class NdiMiner:
 
     def borders(self, history: HistoryView, seq: int) -> Borders:
         """The answer, given that `mine` has seen this history."""
-        view, cells, min_support = self._lattice.view, self._triangle.cells, self.mining.support_needed(history.baskets)
+        view = self._lattice.view
+        cells = self._triangle.cells
+        min_support = self._min_support or self.mining.support_needed(history.baskets)
         self._stock = items, pairs, larger = np.zeros((3, 4), np.int64)
         take_stock(view, self._stock)
         rare_items = np.count_nonzero(history.item_support) - items[NDIS] - items[DIS]
@@ -175,7 +195,8 @@ class NdiMiner:
         """Stop counting sets that are no candidates, once they outweigh those that are."""
         items, pairs, _ = self._stock
         idle_rows = self._stock[:, DORMANT].sum() + pairs[IFS]
-        if 2 * idle_rows < len(self._lattice) + IDLE_ALLOWANCE and 2 * items[IFS] < len(self.codes) + 128:
+        spare_items = MOST_ITEMS if self.mining.min_support == "auto" else 128  # its next try would count them again
+        if 2 * idle_rows < len(self._lattice) + IDLE_ALLOWANCE and 2 * items[IFS] < len(self.codes) + spare_items:
             return
         view = self._lattice.view
         kept = np.where(np.diff(view.offsets) > 2, view.border != DORMANT, view.border < IFS)
@@ -198,7 +219,8 @@ class NdiMiner:
     def export(self) -> Record:
         self._absorb(Budget(threads=1))
         arrays = {**self._lattice.view._asdict(), "codes": self.codes, "pairs": self._triangle.cells}
-        return {name: array.copy() for name, array in arrays.items()} | {"came": self._came, "left": self._left}
+        figures: Record = {"came": self._came, "left": self._left, "min_support": self._min_support}
+        return {name: array.copy() for name, array in arrays.items()} | figures
 
     @classmethod
     def restore(cls, mining: Mining, saved: Record) -> NdiMiner:
@@ -206,5 +228,6 @@ class NdiMiner:
         miner._lattice = GrowingLattice(Lattice(*(saved[name].copy() for name in Lattice._fields)))
         miner._triangle = Triangle(saved["codes"].copy(), saved["pairs"].copy())
         miner._came, miner._left = saved["came"], saved["left"]
+        miner._min_support = saved.get("min_support", 0)
         miner._index_small_sets()
         return miner

@@ -57,14 +57,22 @@ class Triangle:
 
     def list_frequent(self, min_support: int, budget: Budget) -> Int32s:
         """The unlisted pairs that have become frequent, as rows of (larger slot, smaller slot). Marks them listed."""
-        rows = np.flatnonzero(self._peaks >= min_support)
-        counts = np.zeros(len(rows), np.int64)
-        _count_frequent(self._cells, rows, min_support, counts, self._peaks)
+        rows, counts = self._unlisted_by_row(min_support)
         total = int(counts.sum())
         budget.afford(64 * total)
         pairs = np.empty((total, 2), np.int32)
         _list_frequent(self._cells, rows[counts > 0], min_support, pairs, self._peaks)
         return pairs
+
+    def count_unlisted(self, min_support: int) -> int:
+        """How many pairs `list_frequent` would give."""
+        return int(self._unlisted_by_row(min_support)[1].sum())
+
+    def _unlisted_by_row(self, min_support: int) -> tuple[Int64s, Int64s]:
+        rows = np.flatnonzero(self._peaks >= min_support)
+        counts = np.zeros(len(rows), np.int64)
+        _count_frequent(self._cells, rows, min_support, counts, self._peaks)
+        return rows, counts
 
     def keeping(self, kept: Bools) -> Triangle:
         """Only these slots, with no pair listed."""

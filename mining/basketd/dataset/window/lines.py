@@ -9,7 +9,8 @@ from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s
 from basketd.numeric.jit import at, bit_of, kernel, scramble
 
 STAYING = np.iinfo(np.int64).max
-LONGEST_TALLIED = 512
+LONG_BASKET = 20  # items
+GIANT_BASKET = 40
 
 
 class Lines(NamedTuple):
@@ -43,19 +44,27 @@ class ChLists(NamedTuple):
 class Totals(NamedTuple):
     support: Int64s  # by code
     twu: Int64s  # by code
-    lengths: Int64s  # baskets by their number of items, up to LONGEST_TALLIED
-    utility: Int64s  # one cell
+    long_support: Int64s  # by code: the support among baskets of LONG_BASKET items or more
+    giant_support: Int64s  # likewise for GIANT_BASKET
+    baskets: Int64s  # one cell, like the rest
+    long_baskets: Int64s
+    utility: Int64s
 
     @classmethod
     def zeros(cls, codes: int) -> "Totals":
-        return cls(*(np.zeros(size, np.int64) for size in (codes, codes, LONGEST_TALLIED + 1, 1)))
+        return cls(*(np.zeros(size, np.int64) for size in (codes, codes, codes, codes, 1, 1, 1)))
 
     def covering(self, codes: int) -> "Totals":
         """The same totals, with a zero for each code that is new."""
         if len(self.support) >= codes:
             return self
         more = np.zeros(codes - len(self.support), np.int64)
-        return self._replace(support=np.concatenate([self.support, more]), twu=np.concatenate([self.twu, more]))
+        return self._replace(
+            support=np.concatenate([self.support, more]),
+            twu=np.concatenate([self.twu, more]),
+            long_support=np.concatenate([self.long_support, more]),
+            giant_support=np.concatenate([self.giant_support, more]),
+        )
 
 
 @kernel
@@ -99,12 +108,18 @@ def tally(lines: Lines, tids: Int64s, sign: int, totals: Totals) -> None:
     for tid in tids:
         start, end = lines.offsets[at(tid)], lines.offsets[at(tid + 1)]
         gain = sign * lines.gains[at(tid)]
-        totals.lengths[at(min(end - start, LONGEST_TALLIED))] += sign
         for line in range(start, end):
             code = at(lines.items[at(line)])
             totals.support[code] += sign
             totals.twu[code] += gain
             utility += lines.utilities[at(line)]
+        if end - start >= LONG_BASKET:
+            totals.long_baskets[0] += sign
+            for line in range(start, end):
+                code = at(lines.items[at(line)])
+                totals.long_support[code] += sign
+                totals.giant_support[code] += sign * (end - start >= GIANT_BASKET)
+    totals.baskets[0] += sign * len(tids)
     totals.utility[0] += sign * utility
 
 

@@ -31,7 +31,7 @@ class WindowView:
 
     @cached_property
     def baskets(self) -> int:
-        return int(self.totals.lengths.sum())
+        return int(self.totals.baskets[0])
 
     @property
     def utility(self) -> int:
