@@ -1,22 +1,17 @@
 """How the daemon is doing: the document behind `status`, and the problems that a monitor should hear of."""
 
-from __future__ import annotations
-
 import os
 import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from basketd.output.documents import AnswerMetadata
 from basketd.output.status import Problem, Problems, ResultCounts, Status, stored_ahead
 from basketd.output.text import counted
 from basketd.queries.parts.metadata import answer_metadata
 from basketd.settings.amounts import Duration, roughly
-
-if TYPE_CHECKING:
-    from basketd.stream.snapshot import Snapshot
-    from basketd_daemon.daemon import Daemon
-    from basketd_daemon.engine.shared.publisher import PublishedView
+from basketd.stream.snapshot import Snapshot
+from basketd_daemon.daemon import Daemon
+from basketd_daemon.engine.shared.publisher import PublishedView
 
 SINCE_START = {
     "deliveries": "Deliveries that were counted.",
