@@ -24,7 +24,7 @@ def trends(bench: Bench) -> Iterator[Table]:
         rows.append([f"×{factor:.2g}", float(mean(len(each.discovered) for each in outcomes)), false, missed])
     yield Table(
         f"Means of {len(seeds)} seeded streams of 20,000 + 4,000 baskets. Five of thirty three-item errands, each in "
-        "2% of baskets, change their rate in the window. A change is missed unless its whole errand is listed.",
+        "2% of baskets, change their rate in the window. A change is missed unless two of its items are listed.",
         ["change", "sets listed", "false discoveries, %", "changes missed, %"],
         rows,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from basketd.output.text import counted
@@ -30,7 +31,7 @@ if TYPE_CHECKING:  # these modules import NumPy
     from basketd.queries.rules import RulesAnswer
     from basketd.queries.timeline import HistoryAnswer
     from basketd.queries.top import EarningSet, TopAnswer
-    from basketd.queries.trends import Trend, TrendsAnswer
+    from basketd.queries.trends import TrendsAnswer
     from basketd_daemon.http.queries import CheckpointAnswer
 
 OTHER_LINES = 5
@@ -154,8 +155,9 @@ def _trends(document: TrendsAnswer) -> Iterator[Block]:
     yield f"{counted(document['tested'], 'itemset')} tested, at a false discovery rate of {rate}."
     yield from _page(
         document,
-        ["Change", "Baskets", "Expected", "q", "Items"],
-        [_change(row) for row in rows],
+        ["Change", "By its parts", "Baskets", "Expected", "q", "Items"],
+        [_change(row["ratio"]) for row in rows],
+        ["" if row["explained"] is None else _change(row["explained"]) for row in rows],
         _counts(rows, "window_support"),
         [f"{row['expected']:,.0f}" for row in rows],
         [ratio(row["q"]) for row in rows],
@@ -163,10 +165,10 @@ def _trends(document: TrendsAnswer) -> Iterator[Block]:
     )
 
 
-def _change(trend: Trend) -> str:
-    if not (trend["before_support"] and trend["window_support"]):
-        return "new" if trend["window_support"] else "gone"
-    return f"up ×{ratio(trend['ratio'])}" if trend["extra"] > 0 else f"down ÷{ratio(1 / trend['ratio'])}"
+def _change(times: Decimal | None) -> str:
+    if not times:
+        return "new" if times is None else "gone"
+    return f"up ×{ratio(times)}" if times >= 1 else f"down ÷{ratio(1 / times)}"
 
 
 def _support(document: Document) -> Iterator[Block]:

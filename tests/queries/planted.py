@@ -31,7 +31,8 @@ class Outcome:
 
     @property
     def missed_share(self):
-        return len(self.planted - self.discovered) / len(self.planted)
+        """An errand's items rise with it, and that explains the set. So it is found when most of them are."""
+        return sum(len(errand & set().union(*self.discovered)) < 2 for errand in self.planted) / len(self.planted)
 
 
 def trial(seed, factor=1.0, changes=5, before=20_000, window=4000, errand_rate=0.02):

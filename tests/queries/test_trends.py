@@ -1,5 +1,6 @@
 import math
 from fractions import Fraction
+from itertools import compress, product
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import basketd
-from basketd.analysis.significance import fisher_tests, log_q_values
+from basketd.analysis.significance import fisher_tests, log_q_values, zelen_tests
 from basketd.queries.questions import Trends
 from basketd.simulation import PROMOTED, shop_files
 from tests import naive
@@ -26,6 +27,60 @@ def test_fishers_test_is_twice_the_hypergeometric_tail(here, there, data):
     fisher_tests(np.array([recent]), np.array([earlier]), here, there, log_p)
 
     assert math.exp(log_p[0]) == pytest.approx(min(1, 2 * Fraction(ways, math.comb(here + there, total))), 1e-8, 0)
+
+
+@quick
+@given(st.lists(st.integers(0, 12), min_size=8, max_size=8))
+def test_zelens_test_counts_the_tables_with_the_same_margins(cells):
+    sides = [(both, both + a, both + b, both + a + b + neither) for both, a, b, neither in (cells[:4], cells[4:])]
+
+    def ways(together, first, second, baskets):
+        return math.comb(first, together) * math.comb(baskets - first, second - together) if together <= second else 0
+
+    total, log_p = sides[0][0] + sides[1][0], np.zeros(1)
+    weights = [ways(here, *sides[0][1:]) * ways(total - here, *sides[1][1:]) for here in range(total + 1)]
+
+    zelen_tests(np.array(sides[:1]), np.array(sides[1:]), log_p)
+
+    assert math.exp(log_p[0]) == pytest.approx(min(1, 2 * Fraction(sum(weights[sides[0][0] :]), sum(weights))))
+
+
+def independent(shares, together=0):
+    """10,000 baskets. Tea, milk and jam each have their share, and `together` more of the teas come with milk."""
+    baskets = []
+    for held in product([True, False], repeat=3):
+        count = 10_000 * math.prod(share if has else 1 - share for share, has in zip(shares, held, strict=True))
+        count += together * (1 if held[0] == held[1] else -1) * (shares[2] if held[2] else 1 - shares[2])
+        baskets += [dict.fromkeys(["bag", *compress(["tea", "milk", "jam"], held)], 1)] * round(count)
+    return baskets
+
+
+@pytest.mark.parametrize(
+    ("shares", "together", "listed"),
+    [
+        ((0.3, 0.2, 0.5), 0, {("tea",): 3}),
+        ((0.3, 0.6, 0.5), 0, {("tea",): 3, ("milk",): 3}),
+        ((0.02, 0.2, 0.5), 0, {("tea",): 0.2}),
+        ((0.1, 0.2, 0.5), 400, {("milk", "tea"): 3}),
+        ((0.1, 0.2, 0.5), -150, {("milk", "tea"): 0.25}),
+        ((0.2, 0.2, 0.5), 800, {("tea",): 2, ("milk", "tea"): 6}),
+    ],
+)
+def test_a_set_is_listed_only_for_what_its_parts_do_not_explain(shares, together, listed):
+    snapshot = mined([independent((0.1, 0.2, 0.5)), independent(shares, together)], window=1)
+
+    rows = answer(snapshot, Trends, all=True)["trends"]
+
+    assert {tuple(row["items"]): float(row["ratio"]) for row in rows} == listed
+    assert all(row["explained"] == (listed.get(("tea",), 1) if len(row["items"]) > 1 else None) for row in rows)
+
+
+def test_the_ratio_of_what_is_new_is_null_and_of_what_is_gone_zero():
+    snapshot = mined([[{"old": 1}, {"tea": 1}] * 50, [{"new": 1}] * 40 + [{"tea": 1}] * 200], window=1)
+
+    rows = answer(snapshot, Trends, sort="ratio")["trends"]
+
+    assert [(row["items"], row["ratio"]) for row in rows[:2]] == [(["old"], 0), (["new"], None)]
 
 
 def test_with_equal_weights_q_values_are_benjamini_and_yekutielis():
@@ -81,4 +136,4 @@ def test_the_simulated_shops_promotion_leads():
     leading = miner.trends(min_size=2, limit=4).to_pylist()
 
     assert all(set(row["names"]) <= set(PROMOTED) and row["ratio"] > 5 for row in leading)
-    assert set(PROMOTED) in [set(row["names"]) for row in leading]
+    assert {name for row in leading for name in row["names"]} == set(PROMOTED)

@@ -1,6 +1,6 @@
 """What each view asks of the queries. The terminal, the dashboard and the report all draw from these."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import date
 from typing import Protocol
 
@@ -63,7 +63,7 @@ def top(ask: Ask, status: Document) -> Document:
 
 def trends(ask: Ask, _: Document) -> Document:
     up, down = (ask("trends", direction=each, max_size=3, limit=CANDIDATES) for each in ("up", "down"))
-    rising, falling = (_varied(list(_in_their_own_right(each["trends"])), 1, TRENDS) for each in (up, down))
+    rising, falling = (_varied(each["trends"], 1, TRENDS) for each in (up, down))
     return up | {"rising": rising, "falling": falling}
 
 
@@ -118,15 +118,6 @@ def _as_itemsets(rules: list[Document]) -> list[Document]:
     return [
         each | {"items": each["if"] + each["then"], "names": each["if_names"] + each["then_names"]} for each in rules
     ]
-
-
-def _in_their_own_right(trends: list[Document]) -> Iterator[Document]:
-    """When strawberries rise, so do strawberries with milk. A set is left out if a part of it has stronger evidence."""
-    stronger: list[set[str]] = []
-    for row in trends:
-        if not any(map((items := set(row["items"])).issuperset, stronger)):
-            stronger.append(items)
-            yield row
 
 
 def _varied(rows: list[Document], least_new: int, most: int) -> list[Document]:

@@ -29,6 +29,39 @@ def fisher_tests(recent: Int64s, earlier: Int64s, recent_baskets: int, earlier_b
         log_p[row] = min(0.0, first + math.log(2 * tail))
 
 
+@step
+def _log_step(together: float, first: float, second: float, baskets: float) -> float:
+    """How much likelier it is that two things meet in one basket more, if each lies in so many at random."""
+    ways_in = (first - together) * (second - together)
+    return math.log(ways_in / ((together + 1) * (baskets - first - second + together + 1)))
+
+
+@kernel
+def zelen_tests(here: Int64s, there: Int64s, log_p: Array) -> None:
+    """Zelen's exact test of whether two things go together more strongly here than there.
+
+    A row of each side has the baskets with both, with the first, with the second, and in all. With the last three
+    fixed on both sides, and the sum of the first, it gives twice the chance of at least so many with both here.
+    """
+    for row in range(len(here)):
+        seen, first, second, baskets = here[row, 0], here[row, 1], here[row, 2], here[row, 3]
+        other_first, other_second, other_baskets = there[row, 1], there[row, 2], there[row, 3]
+        total = seen + there[row, 0]
+        lowest = max(0, first + second - baskets, total - min(other_first, other_second))
+        highest = min(first, second, total - max(0, other_first + other_second - other_baskets))
+        log_weight = log_all = 0.0
+        log_tail = 0.0 if seen == lowest else -math.inf
+        for together in range(lowest, highest):
+            log_weight += _log_step(together, first, second, baskets)
+            log_weight -= _log_step(total - together - 1, other_first, other_second, other_baskets)
+            log_all = np.logaddexp(log_all, log_weight)
+            if together + 1 >= seen:
+                if log_weight < log_tail - 40:  # the rest is too small to matter
+                    break
+                log_tail = np.logaddexp(log_tail, log_weight)
+        log_p[row] = min(0.0, math.log(2) + log_tail - log_all)
+
+
 def log_q_values(log_p: Array, log_weights: Array, most: int) -> Array:
     """The lowest false discovery rate at which each test is a discovery.
 

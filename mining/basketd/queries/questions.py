@@ -105,8 +105,9 @@ class Filtered(Filters, Paged):
 class Top(Filtered):
     """Show what earns most in the window: the closed high-utility itemsets (CHUIs).
 
-    Lift is how many times more often the items are bought together than chance would have it. A filter applies
-    before the cut, so it finds sets that are not in the overall top.
+    Lift compares the set's share of baskets with the product of its items' shares. Large baskets alone raise it
+    well above 1, so it is no proof of a link. A filter applies before the cut, so it finds sets that are not in
+    the overall top.
 
     \b
     Examples:
@@ -194,8 +195,9 @@ class Rules(Filtered):
 class Trends(Filtered):
     """Show what is bought more or less in the window than in the history before it.
 
-    Expected is the number of the window's baskets that would hold the set at its earlier rate. q is the lowest
-    false discovery rate at which it is listed.
+    Expected is the number of the window's baskets that would hold the set at its earlier rate. A combination
+    is listed only for what the changes of its parts do not explain. q is the lowest false discovery rate at which
+    a row is listed.
 
     \b
     Examples:

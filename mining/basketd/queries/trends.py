@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from basketd.analysis.itemsets import Itemsets, joined
-from basketd.analysis.significance import fisher_tests, log_q_values
+from basketd.analysis.significance import log_q_values
 from basketd.dataset.history import HistoryView
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
@@ -27,6 +27,7 @@ from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
 from basketd.output.documents import Named, PageMetadata, Span
 from basketd.output.text import counted
+from basketd.queries.parts.comparison import Comparison, Differences
 from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
     Sieve,
@@ -35,6 +36,7 @@ from basketd.queries.parts.itemset_lists import (
     in_order,
     item_columns,
     page_of,
+    steady,
 )
 from basketd.queries.parts.metadata import NO_BASKETS, dates, page_metadata, within
 from basketd.queries.questions import Trends
@@ -46,13 +48,18 @@ CHUIS_TESTED = 1000
 
 
 class Trend(Named):
-    """At its earlier rate the set would be in `expected` baskets of the window. It is in `extra` more than that."""
+    """At its earlier rate the set would be in `expected` baskets of the window. It is in `extra` more than that.
+
+    `ratio` is `window_support` over `expected`, and null for a set that is new. For a set of two items or more,
+    `explained` is the ratio that the changes of its parts would give by themselves.
+    """
 
     window_support: int
     before_support: int
     expected: Decimal
     extra: Decimal
-    ratio: Decimal
+    ratio: Decimal | None
+    explained: Decimal | None
     p: Decimal
     q: Decimal
 
@@ -66,49 +73,55 @@ class TrendsAnswer(PageMetadata):
 
 
 def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
-    catalog, sieve = snapshot.catalog, Sieve.of(snapshot.catalog, question)
+    catalog = snapshot.catalog
+    sieve = Sieve.of(catalog, question)
     history = snapshot.history
     in_window = np.isin(history.table["seq"], snapshot.window.table["seq"])
     with within(budget, "Raise --min-support, so that there are fewer candidates."):
-        recent = _part(history, history.table["seq"][in_window], snapshot)
+        comparison = Comparison(history, _part(history, history.table["seq"][in_window], snapshot), budget)
         candidates, log_weights, most = _candidates(snapshot, history, budget)
-        now, larger = recent.item_support[candidates.items[candidates.offsets[:-1]]], candidates.sizes > 1
-        now[larger] = count_in(recent, candidates.take(np.flatnonzero(larger)), budget)
-    before, earlier_baskets = candidates.support - now, history.baskets - recent.baskets
+        found = comparison.differences(candidates)
+        log_p, explained = comparison.beyond_parts(candidates, found)
     times = history.table[~in_window]
     span = (int(times["first_time"].min()), int(times["last_time"].max())) if len(times) else (None, None)
     head = TrendsAnswer(
         **page_metadata("trends", snapshot),
-        before={"baskets": earlier_baskets, **dates(*span)},
+        before={"baskets": comparison.baskets_there, **dates(*span)},
         tested=len(candidates),
         trends=[],
     )
     head["thresholds"]["fdr"] = question.fdr
 
-    log_p = np.zeros(len(candidates))
-    fisher_tests(now, before, recent.baskets, earlier_baskets, log_p)
     log_q = log_q_values(log_p, log_weights, most)
-    extra = now - before * recent.baskets / max(earlier_baskets, 1)
-    ratio = (now + 0.5) / (now - extra + 0.5)
     is_trend = (np.exp(log_q) <= question.fdr) & (question.fdr > 0)
-    wanted = {"both": extra != 0, "up": extra > 0, "down": extra < 0}[question.direction]
+    wanted = {"both": found.extra != 0, "up": found.extra > 0, "down": found.extra < 0}[question.direction]
     rows = np.flatnonzero(is_trend & wanted & sieve.passes(candidates))
-    strength = {"evidence": -log_p, "ratio": np.abs(np.log(ratio)), "extra": np.abs(extra)}[question.sort]
-    order = rows[in_order(catalog, candidates.take(rows), [strength[rows]], question.rows_needed)]
+    keys = _sort_keys(question.sort, found.take(rows), log_p[rows])
+    order = rows[in_order(catalog, candidates.take(rows), keys, question.rows_needed)]
     if not len(rows):
-        head["notes"].append(_why_none(history, recent, is_trend, wanted, question))
+        head["notes"].append(_why_none(history, comparison.here, is_trend, wanted, question))
     page = order[page_of(question, len(order), len(rows), head)]
+    shown = found.take(page)
     columns: Rows = {
         **item_columns(catalog, candidates.take(page)),
-        "window_support": Column(now[page]),
-        "before_support": Column(before[page]),
-        "expected": Ratios((now - extra)[page]),
-        "extra": Ratios(extra[page]),
-        "ratio": Ratios(ratio[page]),
+        "window_support": Column(shown.here),
+        "before_support": Column(shown.there),
+        "expected": Ratios(shown.expected),
+        "extra": Ratios(shown.extra),
+        "ratio": Ratios(np.where(shown.there > 0, shown.ratio, np.nan)),
+        "explained": Ratios(explained[page]),
         "p": Ratios(np.exp(log_p[page]).clip(1e-300)),
         "q": Ratios(np.exp(log_q[page]).clip(1e-300)),
     }
     return Answer.of(head, "trends", columns)
+
+
+def _sort_keys(sort: str, found: Differences, log_p: Array) -> list[Array]:
+    """By ratio, what is new or gone comes first."""
+    extra = np.abs(found.extra)
+    if sort == "ratio":
+        return [steady(np.abs(np.log(found.ratio.clip(1e-100, 1e100)))), extra]
+    return [extra] if sort == "extra" else [-log_p]
 
 
 def _part(history: HistoryView, seqs: Array, snapshot: Snapshot) -> HistoryView:
