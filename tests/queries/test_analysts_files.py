@@ -114,6 +114,17 @@ def test_a_terminal_gets_no_binary_file(shop, format):
     assert f"> answer.{format}" in done.stderr
 
 
+def test_the_lines_of_a_basket(shop, miner):
+    lines = {"items": ["8", "007"], "names": ["Bun", "=Tea"], "quantities": [1, 2]}
+    lines["utilities"] = [Decimal("1.2"), Decimal("0.07")]
+    for rows in (shop.client.support("007", baskets=True)["baskets"], miner.support("007", baskets=True).to_pylist()):
+        assert [{field: row[field] for field in lines} for row in rows] == [lines] * 6
+    assert miner.frame("support", "007", baskets=True)["utilities"][0] == (1.2, 0.07)
+    command = ["support", "007", "--baskets", "--state", shop.state]
+    assert "1: 2 × =Tea (0.07), 1 × Bun (1.20)" in printed(*command).decode()
+    assert sheets_of(printed(*command, "--format", "xlsx"))[0][0]["quantities"] == "1 + 2"
+
+
 def test_frames(shop, miner):
     frame = miner.frame("top")
     assert frame[["names", "items", "utility"]].to_numpy().tolist() == [["=Tea + Bun", ("007", "8"), 7.62]]

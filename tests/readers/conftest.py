@@ -11,8 +11,8 @@ def any_blocks(request):
         if request.param != "whole":
             patch.setattr(text, "BLOCK_BYTES", 50)
             patch.setattr(spmf, "BLOCK_BYTES", 30)
-            patch.setattr(grids, "PARTS_AT_ONCE", 2)
+            patch.setattr(grids, "BLOCKS_AT_ONCE", 2)
             patch.setattr(stretches, "STRETCH_LINES", 3)
             patch.setattr(arrow, "BLOCK_ROWS", 4)
-            patch.setattr(workbook, "BLOCK_ROWS", 4)
+            patch.setattr(workbook, "BLOCK_CELLS", 20)
         yield

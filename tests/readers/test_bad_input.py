@@ -53,7 +53,7 @@ def test_a_stray_quote_swallows_nothing(rest):
 
 
 @pytest.mark.usefixtures("any_blocks")
-@pytest.mark.parametrize("line", ['{"items": ["b"', "7", '{"id": 3}', '{"items": ["b", null]}', "[" * 50_000])
+@pytest.mark.parametrize("line", ['{"items": ["b"', "7", '{"id": 3}', '{"items": ["b", ""]}', "[" * 50_000])
 def test_a_bad_json_line(line):
     text = '{"items": ["a"]}\n' * 5 + line + '\n{"items": ["a"]}\n'
     assert refusal(text, "a.jsonl").startswith("a.jsonl line 6: ")
@@ -67,7 +67,7 @@ def test_a_bad_row_of_a_table_is_kept_with_its_cells():
     ]
 
 
-@pytest.mark.parametrize("given", [["ab"], [["a"], {"a": 1}], [[None]], [{"a": "x"}], [[["a"]]], [{"a": float("nan")}]])
+@pytest.mark.parametrize("given", [["ab"], [["a"], {"a": 1}], [[""]], [{"a": "x"}], [[["a"]]], [{"a": float("nan")}]])
 def test_bad_lists(given):
     with pytest.raises(BadInput, match=r"basket \d"):
         read_lists(given)

@@ -19,6 +19,7 @@ from basketd.limits import MIB
 from basketd.numeric import stretches
 from basketd.reading import read
 from basketd.reading.formats import cells, delimited, text
+from basketd.reading.formats.files import Source
 from basketd.reading.parallel import on_threads
 from basketd.reading.report import Report
 from basketd.settings.mining import Mining
@@ -35,9 +36,11 @@ def peak_of(work):
 
 
 def test_with_one_thread_the_caller_reads_alone(monkeypatch):
-    parse, threads = delimited._parse, []
+    parse, threads = delimited.parse_columns, []
     monkeypatch.setattr(text, "BLOCK_BYTES", 50)
-    monkeypatch.setattr(delimited, "_parse", lambda *given: threads.append(threading.get_ident()) or parse(*given))
+    monkeypatch.setattr(
+        delimited, "parse_columns", lambda *given: threads.append(threading.get_ident()) or parse(*given)
+    )
     content = "basket,item\n" + "".join(f"{n},tea\n" for n in range(40))
     assert basketd.Miner(threads=1).add(content.encode(), "day.csv").baskets == 40
     assert len(threads) > 2
@@ -46,8 +49,8 @@ def test_with_one_thread_the_caller_reads_alone(monkeypatch):
 
 def test_the_earlier_part_of_a_grown_file_is_not_held_in_memory(tmp_path):
     (path := tmp_path / "all.csv").write_bytes(b"1,green\n" * (4 * MIB))
-    source = text.Source(path, Report("all.csv", Reading()), MIB // 4, size=24 * MIB)
-    lines, peak = peak_of(lambda: sum(block.lines for block in source.blocks()))
+    source = Source(path, Report("all.csv", Reading()), size=24 * MIB)
+    lines, peak = peak_of(lambda: sum(block.lines for block in text.text_blocks(source, MIB // 4)))
     assert lines == 3 * MIB
     assert peak < 4 * MIB
 

@@ -1,6 +1,5 @@
 """The ways in: a file or a request's body, an Arrow table, and Python lists."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import chain, islice
@@ -9,10 +8,13 @@ from typing import TYPE_CHECKING
 
 from basketd import limits
 from basketd.errors import BadInput, Conflict
-from basketd.reading.columns.roles import is_known
+from basketd.reading.columns import spmf_baskets
+from basketd.reading.columns.field_names import FIELD_NAMES
 from basketd.reading.formats import spmf
-from basketd.reading.formats.choosing import format_of, grid_of
-from basketd.reading.formats.text import Source
+from basketd.reading.formats.choosing import Format, format_of, grid_of, saved_table
+from basketd.reading.formats.content_types import charset_of, guarding_line_ends
+from basketd.reading.formats.files import Source
+from basketd.reading.formats.text import lines_at, text_blocks
 from basketd.reading.questions import asking_at_once
 from basketd.reading.report import Report
 from basketd.sales.baskets import Delivery
@@ -42,83 +44,63 @@ def read(
     path = str(source) if isinstance(source, Path) and source.name == name and room is None else name
 
     def read_with(settings: Reading) -> Delivery:
-        return _read_file(source, Report(name, settings, layout or {}, room), content_type, skip)
+        return _read_file(source, Report(name, settings, remembered=layout or {}, room=room), content_type, skip)
 
     return asking_at_once(read_with, reading, name, path)
 
 
 def _read_file(source: bytes | Path, report: Report, content_type: str | None, skip: int) -> Delivery:
-    content = Source(source, report)
+    file = Source(source, report, charset=charset_of(report, content_type))
     try:
-        content.check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, limits.DELIVERY_BYTES)
-        kind = format_of(content, content_type) if content.start(1) else "spmf"
-        if skip:
-            report.taken_lines = _taken_lines(content, kind, skip)
-        return report.finish(_read(content, kind) or spmf.read_spmf(content, []))
+        file.check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, limits.DELIVERY_BYTES)
+        with guarding_line_ends(file, content_type) as may_lack_line_ends:
+            format = format_of(file, content_type)
+            # The other formats either mean the same without their line ends, or cannot be read.
+            if may_lack_line_ends and format in (Format.SPMF, Format.CSV) and not file.is_packed:
+                cause = "it came as a form, with no line end, so that its lines may have run together"
+                raise report.error(cause, "If it is one line, end it with a line feed.")
+            if skip:
+                report.taken_lines = _taken_lines(file, format, skip)
+            return report.finish(_read(file, format) or spmf_baskets.read_spmf(file, []))
     except OSError as error:
         raise BadInput(f"{report.name} cannot be read: {error.strerror or error}.") from error
 
 
-def _read(source: Source, kind: str) -> Delivery | None:
-    report = source.report
-    if kind in ("spmf", "csv") and report.reading.layout:
-        kind = "spmf" if report.reading.layout == "spmf" else "csv"
-    report.layout["format"] = kind
-    if kind == "spmf":
-        blocks = replace(source, block_bytes=spmf.BLOCK_BYTES).blocks()
-        first = list(islice(blocks, 1))
-        if report.reading.layout or not (first and _has_header(first[0].data, report.reading)):
-            if first and not report.reading.layout:
-                _check_tabs(report, first[0].data)
-            return spmf.read_spmf(source, chain(first, blocks))
-        kind = report.layout["format"] = "csv"
+def _read(file: Source, format: Format) -> Delivery | None:
+    """None if it is blank."""
+    report = file.report
+    layout = report.reading.layout
+    if layout and format in (Format.SPMF, Format.CSV):
+        format = Format.SPMF if layout == "spmf" else Format.CSV
+    report.layout["format"] = format.value
+    if format == Format.SPMF:
+        blocks = text_blocks(file, spmf.BLOCK_BYTES)
+        first_blocks = list(islice(blocks, 1))
+        if layout or not any(spmf_baskets.is_really_a_table(report, block) for block in first_blocks):
+            return spmf_baskets.read_spmf(file, chain(first_blocks, blocks))
+        format = Format.CSV
+        report.layout["format"] = format.value
     from basketd.reading.columns.layouts import read_grid
     from basketd.reading.columns.tables import read_saved
 
-    if kind == "csv":
-        from basketd.reading.formats.delimited import Delimited
-
-        return read_saved(report, Delimited(source))
-    if kind == "workbook":
-        from basketd.reading.formats.workbook import Workbook
-
-        return read_saved(report, Workbook(source))
-    grid = grid_of(source, kind, lambda *_: True)
+    if format in (Format.CSV, Format.WORKBOOK):
+        return read_saved(report, saved_table(file, format))
+    grid = grid_of(file, format, lambda *_: True, FIELD_NAMES)
     return read_grid(report, grid) if grid else None
 
 
-def _has_header(data: bytes, reading: Reading) -> bool:
-    """Whether a .txt is really a table: spreadsheets save tab-separated text under that name."""
-    given = set(reading.named.values())
-    rows = [line for line in data[:2000].split(b"\n", 10)[:10] if re.search(rb"[\t,;|]", line)]
-    cells = ([cell.strip('" ') for cell in re.split("[\t,;|]", row.decode(errors="ignore"))] for row in rows)
-    return any(sum(is_known(cell) or cell in given for cell in row) > 1 for row in cells)
-
-
-def _check_tabs(report: Report, data: bytes) -> None:
-    """Where a spreadsheet's tabs part the items, `whole milk` is one. A stray tab on one line is only a space."""
-    rows = b"\n".join(re.findall(rb"(?m)^[^#%@\n].*", data[:2000])) if b"\t" in data[:2000] else b""
-    tabbed = re.findall(rb"(?m)^.*[A-Za-z]\t+[A-Za-z]", rows)
-    if len(tabbed) > 1 and re.search(rb"[A-Za-z] [A-Za-z]", rows):
-        remedy = "Set --layout baskets if only tabs part the items, or --layout spmf if spaces do too."
-        raise report.error("it has both tabs and spaces between words", remedy)
-
-
-def _taken_lines(source: Source, kind: str, skip: int) -> int:
+def _taken_lines(file: Source, format: Format, skip: int) -> int:
     """How many lines the first bytes held. The last of them must not have grown since."""
-    report = source.report
-    if kind in ("workbook", "parquet"):
+    report = file.report
+    if not format.is_text or file.zipped_file:
         raise report.error("bytes were added to it, which its format does not allow", "Save it again.", kind=Conflict)
-    last = None
-    for last in replace(source, report=Report(report.name, report.reading, report.remembered), size=skip).blocks():  # noqa: B007
-        pass
-    if last is None:
-        return 0
-    count = last.first_line + last.lines - 1
-    if (
-        not last.data.endswith(b"\n")
-        and source.lines_at([count])[0].rstrip() != last.data.rpartition(b"\n")[2].decode().rstrip()
-    ):
+    earlier_file = replace(file, report=Report(report.name, report.reading, report.remembered), size=skip)
+    count = 0
+    unended_line = b""
+    for block in text_blocks(earlier_file):
+        count += block.lines
+        unended_line = block.data.rpartition(b"\n")[2]
+    if unended_line and lines_at(file, [count])[0].rstrip() != unended_line.decode().rstrip():
         remedy = "Retract the earlier delivery and deliver the file again, or start each addition on a new line."
         raise report.error("it was counted before it was written to its end", remedy, count, Conflict)
     return count
@@ -133,11 +115,11 @@ def read_table(
 ) -> Delivery:
     """Read an Arrow table in any layout that a file may have. The keywords are those of `read`."""
     from basketd.reading.columns.layouts import read_grid
-    from basketd.reading.formats.arrow import table_grid
+    from basketd.reading.formats.arrow import arrow_table
 
     def read_with(settings: Reading) -> Delivery:
-        report = Report(name, settings, layout or {}, unit="row", layout={"format": "table"})
-        return report.finish(read_grid(report, table_grid(report, table)))
+        report = Report(name, settings, remembered=layout or {}, unit="row", layout={"format": "table"})
+        return report.finish(read_grid(report, arrow_table(report, table, FIELD_NAMES)))
 
     return asking_at_once(read_with, reading, name, path=None)
 
@@ -147,14 +129,14 @@ def read_lists(
 ) -> Delivery:
     """Read baskets that are each a collection of items, or a mapping from items to their utilities."""
     from basketd.reading.columns.layouts import read_grid
-    from basketd.reading.formats.documents import lists_grid
+    from basketd.reading.formats.records import lists_table
 
     report = Report(name, replace(reading, columns=None, layout=None), unit="basket")
-    return report.finish(read_grid(report, lists_grid(report, baskets)))
+    return report.finish(read_grid(report, lists_table(report, baskets, FIELD_NAMES)))
 
 
 def warm_up() -> None:
     """Compile the kernels and import the libraries, so that the first delivery is as quick as any."""
     read(b"a b:3:1 2\n", "warm.txt")
-    read(b'basket;item;name;quantity;price;time\n1;a;"A";1;2,5;13/1/2024 9:00\n', "warm.csv")
+    read('basket;item;name;quantity;price;time\n1;a;"Ä";1;2,5;13/1/2024 9:00\n'.encode(), "warm.csv")
     read(b'{"basket": 1, "item": "a", "time": "2024-01-13"}\n', "warm.jsonl")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 import numpy as np
 
@@ -30,13 +31,20 @@ def listed(texts: Collection[str], most: int = 8) -> str:
 
 @dataclass
 class Report:
+    """Goes along with one delivery through every step of reading.
+
+    It holds what the steps need to know (the settings, what earlier files showed, the memory that is free), and
+    gathers what they find (the layout, notes and bad rows). `finish` hands the findings to the delivery.
+    """
+
     name: str
     reading: Reading
-    remembered: Mapping[str, str] = field(default_factory=dict)
+    remembered: Mapping[str, str] = field(default_factory=dict)  # the `layout` of the stream's earlier files
     room: int | None = None  # bytes of memory that the delivery may take
     taken_lines: int = 0  # these were counted when the file was shorter
     unit: str = "line"  # what a position in this file is called
-    layout: dict[str, str] = field(default_factory=dict)
+    day_zero: date = date(1899, 12, 30)  # from which a spreadsheet's day numbers count
+    layout: dict[str, str] = field(default_factory=dict)  # how this file is written: its delimiter, columns and so on
     notes: list[str] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
@@ -51,12 +59,32 @@ class Report:
         if text not in self.notes:
             self.notes.append(text)
 
-    def check_lines(self, count: int, *, reserve: int = 0) -> None:
-        """Refuse a delivery of too many lines. `reserve` is memory that it needs from here on, beside theirs."""
-        self._reserved += reserve
-        if self.room is not None and count * limits.LINE_MEMORY + self._reserved > self.room:
+    def check_room(self, size: int) -> None:
+        """Refuse the delivery unless so many bytes are free, beside those that it has reserved."""
+        if self.room is not None and size + self._reserved > self.room:
             cause = f"it needs more than the {self.room // limits.MIB:,} MiB of memory that the daemon has free"
             raise self.error(cause, "Split it into smaller files, or give the daemon more memory.", kind=TooLarge)
+
+    def reserve(self, size: int) -> None:
+        """Set memory aside until the delivery has been read, or refuse it."""
+        self.check_room(size)
+        self._reserved += size
+
+    def check_cells(self, *, rows: int, columns: int, cell_memory: int = 1) -> None:
+        """Refuse a table that is too wide, or whose cells would not fit at `cell_memory` bytes each."""
+        for count, limit, unit in (
+            (columns, limits.TABLE_COLUMNS, "columns"),
+            (rows * columns, limits.TABLE_CELLS, "cells"),
+        ):
+            if count > limit:
+                remedy = "Check that it has line ends, or export it with a line for each item that was sold."
+                raise self.error(f"it has more than {limit:,} {unit}", remedy, kind=TooLarge)
+        self.check_room(rows * columns * cell_memory)
+
+    def check_lines(self, count: int, *, reserve: int = 0) -> None:
+        """Refuse a delivery of too many lines. `reserve` is memory that it needs from here on, beside theirs."""
+        self.reserve(reserve)
+        self.check_room(count * limits.LINE_MEMORY)
         if count > limits.DELIVERY_LINES:
             cause = f"it holds more than {limits.DELIVERY_LINES:,} lines of items"
             raise self.error(cause, "Split it into smaller files.", kind=TooLarge)
@@ -87,7 +115,9 @@ class Report:
         if not self._rejected:
             return np.zeros(0, np.int64)
         lines, firsts = np.unique(np.concatenate([lines for lines, _ in self._rejected]), return_index=True)
-        lines, firsts = lines[lines > self.taken_lines], firsts[lines > self.taken_lines]
+        is_new = lines > self.taken_lines
+        lines = lines[is_new]
+        firsts = firsts[is_new]
         share = self.reading.bad_rows
         if share is not None and len(lines) <= share.value * rows:
             found = zip(lines.tolist(), firsts.tolist(), text_of(lines.tolist()), strict=True)

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 
 import numpy as np
@@ -22,14 +22,15 @@ from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
 
 # A file has few distinct days and many distinct moments, so the two are parsed apart.
-# A zone that is given as an abbreviation, like CET, is taken for the shop's own.
+# A zone that is given as an abbreviation, like CET, is taken for the shop's own, unless it follows an offset.
 STAMP = (
     r"(?i)^(?P<day>.*?)(?:(?:^|[T\s,_-]+|\s+at\s+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
-    r"\s*(?:(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)|[a-z]{2,3}[TZ]|Uhr)?(?P<year> \d{4})?)?$"
+    r"\s*(?:\(?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?)\)?(?: ?\([^()]*\)| ?\[[^\[\]]*\]| [a-z]{3,5})?"
+    r"|\(?[a-z]{2,3}[TZ]\)?|Uhr)?(?P<year> \d{4})?)?$"
 )
 CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
-EPOCH, SPREADSHEET_EPOCH = datetime(1970, 1, 1), -25_569 * DAY
+EPOCH = datetime(1970, 1, 1)
 UNREAD = NO_TIME + 1
 SPELLING_MEMORY = 10  # bytes for each of the distinct times, while they are taken apart
 MOST_DAYS = 40_000  # a century of them
@@ -107,7 +108,8 @@ def _counted(texts: pa.Array, report: Report) -> Int64s:
     """A spreadsheet's day numbers, or seconds or milliseconds since 1970. For any real date, the size tells which."""
     numbers = pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy()
     instants = wall_clocks(np.where(numbers < 1e11, numbers, numbers / 1000).astype(np.int64), report.reading)
-    return np.where(numbers < 1e5, np.rint(numbers.clip(max=1e5) * DAY).astype(np.int64) + SPREADSHEET_EPOCH, instants)
+    day_zero = (report.day_zero - EPOCH.date()).days * DAY
+    return np.where(numbers < 1e5, np.rint(numbers.clip(max=1e5) * DAY).astype(np.int64) + day_zero, instants)
 
 
 def _seconds(clocks: pa.Array) -> Int64s:
@@ -121,19 +123,19 @@ def _offset(zone: str) -> int:
     if not zone:
         return NO_TIME
     with suppress(ValueError):  # the prefix goes, because dateutil reads GMT+1 as POSIX does, with the sign reversed
-        offset = parser.parse("00:00 " + (zone.upper().lstrip("UTCGM") or "Z")).utcoffset()
+        offset = parser.parse("00:00 " + (zone.upper().lstrip("UTCGM ") or "Z")).utcoffset()
         return UNREAD if offset is None else int(offset.total_seconds())
     return UNREAD
 
 
 @lru_cache(4096)
-def _readings(day: str) -> tuple[int, ...]:
+def _readings(day: str, day_zero: date) -> tuple[int, ...]:
     """The day's midnight in each order of ORDERS. They differ only for a date that is all numbers."""
     if numeric := re.fullmatch(r"(?:[A-Za-z]{2,9}\.?,? )?(\d{1,4})(?:[-/.] ?| )(\d\d?)(?:[-/.] ?| )(\d{1,4})\.?", day):
         spellings = ["%Y %m %d"] * 3 if len(numeric[1]) == 4 else ORDERS.values()
         return tuple(_in_order(" ".join(numeric.groups()), spelling) for spelling in spellings)
     if re.fullmatch(r"\d{5}", day):
-        return (SPREADSHEET_EPOCH + int(day) * DAY,) * 3
+        return (((day_zero - EPOCH.date()).days + int(day)) * DAY,) * 3
     month_is_named = any(map(parser.parserinfo().month, re.findall("[A-Za-z]+", day[:40])))
     if len(day) > 40 or not (month_is_named or re.match(r"(19|20)\d\d(\d{4}$|年)", day)):
         return (UNREAD,) * 3
@@ -152,10 +154,10 @@ def _named(day: str, year_first: bool) -> int:
     """dateutil fills in what a date lacks, so it must give the same for two different defaults."""
     with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
         first, second = (
-            parser.parse(day, default=default, yearfirst=year_first, ignoretz=True)
+            parser.parse(day, default=default, yearfirst=year_first, tzinfos=lambda _, offset: offset)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
-        if first == second:
+        if first.tzinfo is None and first == second:  # an offset that STAMP did not find must not be dropped
             return int((first - EPOCH).total_seconds())
     return UNREAD
 
@@ -165,7 +167,9 @@ def _midnights(rows: Rows, column: Column, days: list[str], day_codes: Array, pl
     report = rows.report
     if len(days) > MOST_DAYS:
         raise report.error(f"{column.header} does not hold dates", "Name the right column, or set --columns time=none.")
-    readings = dict(zip(ORDERS, np.array([_readings(day) for day in days], np.int64).reshape(-1, 3).T, strict=True))
+    readings = dict(
+        zip(ORDERS, np.array([_readings(day, report.day_zero) for day in days], np.int64).reshape(-1, 3).T, strict=True)
+    )
     if report.reading.date_order:
         return readings[report.reading.date_order]
     fits = {order: np.count_nonzero(each != UNREAD) for order, each in readings.items()}

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from basketd.reading.columns.options import system_of
 from basketd.reading.columns.roles import (
@@ -13,12 +13,13 @@ from basketd.reading.columns.roles import (
     is_unnamed,
     key_of,
     locate,
-    unique_headers,
 )
+from basketd.reading.formats.header_row import TITLE_ROWS, unique_headers
+from basketd.reading.formats.missing import MISSING_WORDS
 from basketd.reading.report import Report
 from basketd.settings.reading import UNUSED
 
-SAMPLE_ROWS, TITLE_ROWS = 200, 40
+POSITION_NAMES = [("", 0), ("V", 1), ("X", 1), ("column_", 0), ("column_", 1), ("Column", 1), ("_c", 0)]
 MOSTLY = 0.75
 TRUE, FALSE = r"true|t|yes|y|x|wahr|vrai", r"false|f|no|n|falsch|faux|nan|\?|-|0+(?:[.,]0*)?"
 FLAG = re.compile(rf"(?i)(?:{TRUE}|{FALSE}|1(?:[.,]0*)?)?")
@@ -27,17 +28,6 @@ NUMBER = re.compile(r"[-−(]?\d[\d.,\s]*(?:[eE][-+]?\d+)?[-)]?")
 FIGURE = re.compile(rf"(?i)(?:{TRUE}|{FALSE}|{NUMBER.pattern}(?:kg|lbs?|l|m|pcs?)?)?")
 LONG_ID = re.compile(r"\d{5,}(?:\.0)?")
 DATE_OR_PRICE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b.*|\d\d?:\d\d.*|\W{0,2}\d+[.,]\d\d?\W{0,2}")
-
-IsHeader = Callable[[list[str], list[list[str]]], object]
-"""Judges a row, given the rows below it."""
-
-
-def find_header(rows: Sequence[list[str]], is_header: IsHeader) -> int | None:
-    """The position of the header, below any titles."""
-    for position, row in enumerate(rows[:TITLE_ROWS]):
-        if any(map(str.strip, row)) and is_header(unique_headers(row), list(rows[position + 1 :])):
-            return position
-    return None
 
 
 def layout_of(report: Report, header: list[str], below: list[list[str]]) -> str | None:
@@ -51,7 +41,7 @@ def layout_of(report: Report, header: list[str], below: list[list[str]]) -> str 
     lists = [name for name in header if key_of(name) in ITEM_LISTS]
     item = "item" in given or candidates("item", header) or candidates("name", header)
     basket = "basket" in given or candidates("basket", header)
-    if layout in (None, "baskets") and len(numbered_items(header)) > 1:
+    if layout in (None, "baskets") and _has_a_column_for_each_place(report, header, below):
         return "baskets"
     if layout == "cell" or (layout is None and "items" in given):
         return "cell" if item or lists or "items" in given else None
@@ -73,7 +63,47 @@ def _holds_texts(header: list[str], below: list[list[str]], name: str) -> bool:
 
 
 def numbered_items(header: list[str]) -> tuple[str, ...]:
+    """The columns for a basket's first item, its second and so on."""
+    return _called_item_n(header) or _positions(header)
+
+
+def _called_item_n(header: list[str]) -> tuple[str, ...]:
     return tuple(name for name in header if re.fullmatch(r"(item|product|article)\d+", key_of(name)))
+
+
+def _positions(header: list[str]) -> tuple[str, ...]:
+    """The names that a frame gives columns that have none: 0, 1, 2 in pandas, V1 in R, column_0 in Polars."""
+    names = [name for name in header if not is_unnamed(name)]
+    for stem, first in POSITION_NAMES:
+        if all(name == f"{stem}{number}" for number, name in enumerate(names, first)):
+            return tuple(names)
+    return ()
+
+
+def _has_a_column_for_each_place(report: Report, header: list[str], below: list[list[str]]) -> bool:
+    """Under `0,1,2` there may also be a column for each item, or other baskets of numbers."""
+    if len(_called_item_n(header)) > 1:
+        return True
+    names = set(_positions(header))
+    rows = _data_rows(header, below) if len(names) > 1 else []
+    if not rows or any(len(row) != len(header) for row in rows):
+        return False
+    baskets = [[cell.strip() for name, cell in zip(header, row, strict=True) if name in names] for row in rows]
+    cells = {cell for basket in baskets for cell in basket}
+    if all(map(FLAG.fullmatch, cells)) or (header[0] == "0" and all(map(str.isdecimal, cells))):
+        return False
+    if "baskets" in (report.reading.layout, report.earlier("layout")):
+        return True
+    baskets = _unpadded(baskets)
+    padded_at_the_end = all(basket[0] and basket == sorted(basket, key=lambda cell: not cell) for basket in baskets)
+    only_numbers = all(cell.isdecimal() for basket in baskets for cell in basket if cell)
+    is_padded = not all(map(all, baskets))
+    return padded_at_the_end and (looks_like_baskets(baskets) or (only_numbers and is_padded))
+
+
+def _unpadded(rows: Sequence[list[str]]) -> list[list[str]]:
+    """With blanks for `nan`, and without the .0 that padding gives to whole numbers."""
+    return [["" if cell.strip() in MISSING_WORDS else cell.strip().removesuffix(".0") for cell in row] for row in rows]
 
 
 def item_columns(header: list[str]) -> list[str]:
@@ -94,7 +124,11 @@ def describing_columns(header: list[str], below: list[list[str]]) -> list[str]:
 
 
 def _data_rows(header: list[str], below: list[list[str]]) -> list[list[str]]:
-    return [row for row in below if any(row) and unique_headers(row) != header]
+    return [row for row in below if any(row) and not _repeats(header, row)]
+
+
+def _repeats(header: list[str], row: list[str]) -> bool:
+    return row[0].strip() == header[0] and unique_headers(row) == header
 
 
 def _is_item_table(report: Report, header: list[str], below: list[list[str]], given: set[str]) -> bool:
@@ -106,12 +140,16 @@ def _is_item_table(report: Report, header: list[str], below: list[list[str]], gi
         return False
     if report.reading.layout == "table":
         return bool(names)
+    if candidates("quantity", header) and (candidates("price", header) or candidates("amount", header)):
+        return False  # lines of sales, whose item or basket is not recognised
+    if names and [name for name in header if name in names][-1].partition(" (")[0] in MISSING_WORDS:
+        return False  # a padded basket
     if describing := names.intersection(describing_columns(header, rows)):
         names -= describing
         if len(names) <= len(describing) or not _rows_are_baskets(header, rows, names):
             return False
     columns = [[row[at].strip() for row in rows if at < len(row)] for at, name in enumerate(header) if name in names]
-    cells = Counter(cell for column in columns for cell in column)
+    cells = Counter("" if cell in MISSING_WORDS else cell for column in columns for cell in column)
     if len(names) < 2 or 2 * sum(map(is_known, names)) >= len(names) or all(map(FLAG.fullmatch, names)):
         return False
 
@@ -142,7 +180,10 @@ def looks_like_baskets(rows: Sequence[list[str]]) -> bool:
 
     A table keeps each kind of value to its column, fills its rows evenly, and mostly has dates or prices.
     """
-    rows = [cells for row in rows if any(cells := [cell.strip() for cell in row])]
+    has_fractions = any(cell.strip().endswith(".0") for row in rows for cell in row)
+    rows = [row for row in _unpadded(rows) if any(row)]
+    if has_fractions and all(map(all, rows)):  # prices, then, since nothing is padded
+        return False
     if any(DATE_OR_PRICE.fullmatch(cell) for row in rows for cell in row):
         return False
     if any(sum(map(is_known, row)) >= min(2, len(row)) for row in rows[:TITLE_ROWS] if len(row) > 1):

@@ -26,6 +26,7 @@ from basketd.reading.columns.lines import (
 )
 from basketd.reading.columns.numbers import Decimals, read_numbers
 from basketd.reading.columns.options import BASKET_ROLES, LINE_ROLES, Options, options_for
+from basketd.reading.columns.padding import without_padding
 from basketd.reading.columns.roles import ITEM_LISTS, Roles, as_columns, key_of
 from basketd.reading.columns.row_kinds import Evidence, RowKinds
 from basketd.reading.columns.sale_lines import Lines
@@ -64,6 +65,8 @@ def _gathered(report: Report, grid: Grid) -> Gathered:
     if not rows_are_baskets and _holds_lists(rows, options, roles | {"item": items}):
         layout = "cell"
     report.layout["layout"] = layout
+    if grid.nested and [name for name in grid.header if name.startswith(f"{grid.nested}.")] == [items[0]]:
+        rows.columns[items[0]] = without_padding(rows, rows.columns[items[0]])  # a list of nothing but items
     if layout == "lines":
         lines, keep = item_lines(grid, rows, options, roles, row_kinds), rows.keep
     else:
@@ -79,7 +82,7 @@ def _basket_rows(rows: Rows, roles: Roles, row_kinds: RowKinds, *, in_one_cell: 
     columns = [rows.columns[header] for header in roles["item"]]
     owners, item = _split(rows, columns[0]) if in_one_cell else stacked(rows.report, columns)[::2]
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
-    item, quantity = _without_counts(flat, item)
+    item, quantity = _without_counts(flat, without_padding(flat, item))
     item = id_column(flat, [item])
     return spread(about_baskets(rows, roles, item, kinds), owners, item, quantity), flat.keep
 

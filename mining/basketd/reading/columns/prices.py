@@ -11,12 +11,13 @@ import pyarrow.compute as pc
 
 from basketd.errors import BadInput
 from basketd.numeric.arrays import Bools
+from basketd.reading.columns.field_names import FIELD_NAMES
 from basketd.reading.columns.numbers import Decimals, read_numbers
 from basketd.reading.columns.roles import candidates
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.formats.cells import Column, joined, normalised
 from basketd.reading.formats.choosing import format_of, grid_of
-from basketd.reading.formats.text import Source
+from basketd.reading.formats.files import Source
 from basketd.reading.report import Report, listed, quoted
 from basketd.settings.reading import Reading
 
@@ -60,8 +61,7 @@ def with_prices(report: Report, lines: Lines, keep: Bools, path: Path) -> Lines:
 def _price_list(path: Path, _version: object, decimal_mark: str | None, encoding: str | None) -> PriceList:
     report = Report(path.name, Reading.parse({"decimal_mark": decimal_mark, "encoding": encoding}))
     source = Source(path.read_bytes(), report)
-    kind = format_of(source, None)
-    grid = grid_of(source, "csv" if kind == "spmf" else kind, lambda header, _: all(_price_roles(header)[:2]))
+    grid = grid_of(source, format_of(source, None), lambda header, _: all(_price_roles(header)[:2]), FIELD_NAMES)
     items, prices, names = _price_roles(grid.header if grid else [])
     if grid is None or len(items) != 1 or len(prices) != 1:
         cause = f"{listed(prices)} could each be the price" if len(prices) > 1 else "its columns are not recognised"

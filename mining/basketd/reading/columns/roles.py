@@ -3,7 +3,7 @@
 import re
 import shlex
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import product
 
@@ -158,16 +158,6 @@ def candidates(role: str, headers: Iterable[str]) -> list[str]:
     """The headers of the best rank for a role."""
     keys = {header: key_of(header) for header in headers}
     return next((found for rank in RANKS[role] if (found := [h for h, key in keys.items() if key in rank])), [])
-
-
-def unique_headers(cells: Sequence[str]) -> list[str]:
-    """A header row with every column told apart."""
-    seen: dict[str, int] = {}
-    headers = []
-    for cell in map(str.strip, cells):
-        seen[cell] = seen.get(cell, 0) + 1
-        headers.append(cell if seen[cell] == 1 else f"{cell} ({seen[cell]})".strip())
-    return headers
 
 
 def is_unnamed(header: str) -> bool:

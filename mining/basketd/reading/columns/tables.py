@@ -4,19 +4,20 @@ import re
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Protocol
 
 import numpy as np
 
-from basketd.reading.columns.headers import NUMBER, IsHeader, find_header, layout_of, looks_like_baskets
+from basketd.reading.columns.headers import NUMBER, layout_of, looks_like_baskets
 from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.layouts import read_grid
 from basketd.reading.columns.lines import count_rows, settle
-from basketd.reading.columns.roles import is_known, unique_headers
+from basketd.reading.columns.padding import without_padding
+from basketd.reading.columns.roles import is_known
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.tally import tally
 from basketd.reading.formats.cells import Column
 from basketd.reading.formats.grids import Grid, Rows
+from basketd.reading.formats.header_row import SavedTable, find_header, unique_headers
 from basketd.reading.questions import Question
 from basketd.reading.report import Report, quoted
 from basketd.sales.baskets import Delivery
@@ -25,41 +26,28 @@ from basketd.settings.reading import UNUSED
 TITLE_LINES = 5
 
 
-class Saved(Protocol):
-    def grid(self, is_header: IsHeader) -> Grid | None:
-        """The table below the first row that `is_header` accepts."""
-
-    def first_rows(self) -> list[list[str]]: ...
-
-    def below(self, header: list[str], position: int) -> Grid:
-        """The table from this position in `first_rows()` on."""
-
-    def unrolled(self) -> Grid:
-        """Every cell as a row of the column `item`."""
-
-
-def read_saved(report: Report, saved: Saved) -> Delivery | None:
+def read_saved(report: Report, saved: SavedTable) -> Delivery | None:
     """None if the table is blank."""
-    if grid := saved.grid(partial(layout_of, report)):
+    if grid := saved.find_table(partial(layout_of, report)):
         return read_grid(report, grid)
     rows, layout = saved.first_rows(), report.reading.layout
     if not any(cell.strip() for row in rows for cell in row):
         return None
     named = [name for name in report.reading.named.values() if name != UNUSED]
     if layout == "baskets" and named == ["1"] and "basket" in report.reading.named:
-        return _read_baskets(report, saved.unrolled(), with_ids=True)
+        return _read_baskets(report, saved.cell_by_cell(), with_ids=True)
     if named and all(part.isdecimal() for name in named for part in name.split("+")):
-        return read_grid(report, saved.below([str(n + 1) for n in range(len(rows[0]))], 0))
+        return read_grid(report, saved.table_from(0, [str(n + 1) for n in range(len(rows[0]))]))
     if layout == "baskets" or (layout is None and not named and _are_baskets(report, rows)):
         if layout is None and report.earlier("layout") is None and _are_numbered(rows):
             remedy = "If that is the basket's id, set --layout baskets --columns basket=1; if not, --layout baskets."
             cause = "its rows are numbered in their first cells"
             raise Question(report, cause, remedy, settings={"layout": "baskets"}, columns={"basket": "1"})
-        return _read_baskets(report, saved.unrolled())
+        return _read_baskets(report, saved.cell_by_cell())
     widest = max(sum(map(bool, row)) for row in rows)
     at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)
     at = at or find_header(rows, lambda header, _: 2 * sum(map(bool, header)) > widest) or 0
-    return read_grid(report, saved.below(unique_headers(rows[at]), at + 1))  # it says which column is missing
+    return read_grid(report, saved.table_from(at + 1, unique_headers(rows[at])))  # it says which column is missing
 
 
 def _are_baskets(report: Report, rows: list[list[str]]) -> bool:
@@ -87,7 +75,8 @@ def _read_baskets(report: Report, grid: Grid, with_ids: bool = False) -> Deliver
     rows.keep &= (item.sizes() > 0)[item.codes]
     _pass_over_titles(rows, item)
     report.layout |= {"layout": "baskets", "columns": ""}
-    lines = Lines(rows.lines, _take_ids(rows, item) if with_ids else rows.lines, id_column(rows, [item]))
+    basket = _take_ids(rows, item) if with_ids else rows.lines
+    lines = Lines(rows.lines, basket, id_column(rows, [without_padding(rows, item)]))
     return tally(report, settle(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at))
 
 

@@ -29,6 +29,7 @@ from basketd.reading.columns.row_kinds import Evidence, RowKinds
 from basketd.reading.columns.totals import TOTALS, pass_over
 from basketd.reading.formats.cells import Column, flags, rewritten
 from basketd.reading.formats.grids import Grid
+from basketd.reading.formats.missing import MISSING_WORDS
 from basketd.reading.questions import Question
 from basketd.reading.report import Report, listed
 from basketd.sales import money
@@ -91,5 +92,6 @@ def _check_is_id(report: Report, column: Column) -> None:
 
 def _as_quantities(column: Column) -> Column:
     """With yes as 1, and with no and zero as blanks."""
-    values = pc.replace_substring_regex(column.values, f"(?i)^(?:{FALSE})$", "")
+    missing = "|".join(map(re.escape, MISSING_WORDS))
+    values = pc.replace_substring_regex(column.values, f"^(?:(?i:{FALSE})|{missing})$", "")
     return replace(column, values=pc.replace_substring_regex(values, f"(?i)^(?:{TRUE})$", "1"))

@@ -5,9 +5,11 @@ interpreted once, and with the whole file as evidence.
 """
 
 import math
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +21,8 @@ from basketd.numeric.stretches import slices
 
 INVISIBLE = " \t\n\r\v\f\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 EXACT_FLOAT = 2**53
+NEEDLESS_ZEROS = r"^(-?\d+)\.0+$|(\.\d*[1-9])0+$|^(0)E-\d+$"  # as in 7.000, 2.50 and 0E-10; a group has what stays
+UUID_BYTES = 16
 RELEASED_ROWS = 1_000_000
 HASHED_VALUES = 1 << 20  # past this, Arrow's hash table takes 160 MiB
 
@@ -74,40 +78,79 @@ def buffers_of(strings: pa.Array) -> tuple[Array, Int32s]:
 
 def encode(header: str, cells: pa.Array | pa.ChunkedArray, typed: bool = False) -> Column:
     """A column of any plain Arrow type, spelled as a CSV file would have it."""
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    cells = without_views(cells)
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
     if not pa.types.is_dictionary(cells.type):
-        cells = (cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells).dictionary_encode()
+        cells = _hashable(cells).dictionary_encode()
     elif len(cells.dictionary) > len(cells) // 4:  # each block of a Parquet file brings the values of those before too
         used = cells.indices.dictionary_encode()
         cells = pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary))
-    values, codes = _texts(cells.dictionary), cells.indices
+    values = _texts(cells.dictionary)
+    codes = cells.indices
     if codes.null_count:
-        values, codes = pa.concat_arrays([values, pa.array([""])]), codes.cast(pa.int32()).fill_null(len(values))
+        codes = codes.cast(pa.int32()).fill_null(len(values))
+        values = pa.concat_arrays([values, pa.array([""])])
     typed = typed or pa.types.is_floating(cells.dictionary.type) or pa.types.is_decimal(cells.dictionary.type)
     return Column(header, values, codes.to_numpy().astype(_code_type(len(values))), typed)
 
 
+def without_views(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Polars holds texts as views, also in its categories. Arrow can neither `take` nor `filter` those."""
+    is_coded = pa.types.is_dictionary(cells.type)
+    if (cells.type.value_type if is_coded else cells.type) not in (pa.string_view(), pa.binary_view()):
+        return cells
+    return cells.cast(pa.dictionary(cells.type.index_type, pa.string()) if is_coded else pa.large_string())
+
+
+def _hashable(cells: pa.Array) -> pa.Array:
+    if cells.type == pa.uuid():
+        return cells.storage
+    return cells.cast(pa.string()) if pa.types.is_null(cells.type) else cells
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, and pandas' NaT and NA. The last is not even unequal to itself."""
+    return value is None or type(value).__name__ == "NAType" or (not isinstance(value, np.ndarray) and value != value)
+
+
 def spelled(value: object) -> str:
-    """The same for one of Python's values. A whole float has no fraction: in a workbook, every number is a float."""
+    """One of Python's values as a CSV file would have it. A whole number has no fraction, whatever its type."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, float) and math.isfinite(value):
         return str(int(value)) if value.is_integer() and abs(value) < EXACT_FLOAT else repr(float(value))
-    if value is None or isinstance(value, list | tuple | set | dict) or value != value:
+    if isinstance(value, list | tuple | set | dict) or is_missing(value):
         return ""
+    if isinstance(value, Decimal):
+        return re.sub(NEEDLESS_ZEROS, r"\1\2\3", str(value))
     return str(value).lower() if isinstance(value, bool) else str(getattr(value, "value", value))
 
 
 def _texts(values: pa.Array) -> pa.Array:
-    if pa.types.is_floating(values.type):
+    """The same for Arrow's values."""
+    kind = values.type
+    if pa.types.is_floating(kind):
         numbers = values.to_numpy(zero_copy_only=False)
         whole = (np.abs(numbers) < EXACT_FLOAT) & (numbers == np.floor(numbers))
         integers = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=np.isnan(numbers))
         values = pc.if_else(whole | np.isnan(numbers), integers.cast(pa.string()), values.cast(pa.string()))
-    elif pa.types.is_timestamp(values.type):
-        values = values.cast(pa.timestamp("s", values.type.tz and "UTC"), safe=False)
-    values = values if values.type == pa.string() else values.cast(pa.string())
+    elif pa.types.is_decimal(kind):
+        values = pc.replace_substring_regex(values.cast(pa.string()), NEEDLESS_ZEROS, r"\1\2\3")
+    elif pa.types.is_timestamp(kind):
+        values = values.cast(pa.timestamp("s", kind.tz and "UTC"), safe=False)
+    elif kind in (pa.binary(UUID_BYTES), pa.uuid()):
+        values = _uuid_texts(_hashable(values))
+    if values.type != pa.string():
+        values = values.cast(pa.string())
     return values.fill_null("") if values.null_count else values
+
+
+def _uuid_texts(uuids: pa.Array) -> pa.Array:
+    start = uuids.offset * UUID_BYTES
+    digits = bytes(uuids.buffers()[1] or b"")[start : start + len(uuids) * UUID_BYTES].hex().encode()
+    dashed = np.insert(np.frombuffer(digits, np.uint8).reshape(-1, 2 * UUID_BYTES), [8, 12, 16, 20], ord("-"), axis=1)
+    return pa.array(np.ascontiguousarray(dashed).view("S36").ravel(), pa.binary(), mask=flags(uuids.is_null()))
 
 
 def _code_type(count: int) -> type:
@@ -143,6 +186,18 @@ def unified(columns: Sequence[Column], trim: bool = False) -> Column:
     for column in columns:
         codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
         row, first = row + len(column.codes), first + len(column.values)
+    return Column(columns[0].header, values, codes, any(column.typed for column in columns))
+
+
+def scattered(rows: int, *pieces: tuple[Array | list[int], Column]) -> Column:
+    """One column from pieces that each fill the given rows. The other rows are blank."""
+    columns = [column for _, column in pieces]
+    values = pa.concat_arrays([pa.array([""]), *(column.values for column in columns)])
+    codes: Array = np.zeros(rows, _code_type(len(values)))
+    first_code = 1
+    for places, column in pieces:
+        codes[places] = column.codes.astype(np.int32) + first_code
+        first_code += len(column.values)
     return Column(columns[0].header, values, codes, any(column.typed for column in columns))
 
 

@@ -1,6 +1,6 @@
-"""A table as its format hands it over, block by block, and as the layouts take it, in whole columns."""
+"""A table as its format hands it over, block by block, and as the next step takes it, in whole columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
@@ -14,22 +14,34 @@ from basketd.reading.formats.cells import Column, release_memory, unified
 from basketd.reading.report import Report, quoted
 from basketd.settings.reading import ROLES
 
-PARTS_AT_ONCE = 16  # merged as they come, so that a text which is in every block is not held for each
+BLOCKS_AT_ONCE = 16  # merged as they come, so that a text which is in every block is not held for each
+COLUMNS_AT_ONCE = 20_000  # of all those blocks together: each has buffers of its own
+COLUMN_MEMORY = 1000  # bytes for a piece of a wide table's column, beside its cells
 
 
 class Part(NamedTuple):
-    """One block's rows."""
+    """Some rows of a table, as one block of its file holds them."""
 
     columns: dict[str, Column]
-    lines: Array
+    lines: Array  # for each row, where in the file it is
     faults: Sequence[tuple[int, str]] = ()  # lines that are malformed, each with the reason
+
+    def column(self, header: str) -> Column:
+        """A column that the block lacks is blank."""
+        return self.columns.get(header) or _blank_column(header, len(self.lines))
+
+    def first_rows(self, header: list[str], count: int) -> list[list[str]]:
+        cells = [column.values.take(column.codes[:count]).to_pylist() for column in map(self.column, header)]
+        return [list(row) for row in zip(*cells, strict=True)]
 
 
 @dataclass
 class Rows:
+    """The wanted columns of a table, whole and in memory. Later steps strike rows from `keep`, or reject them."""
+
     report: Report
     columns: dict[str, Column]
-    lines: Int32s
+    lines: Int32s  # for each row, where in the file it is
     faults: list[tuple[int, str]]
     keep: Bools  # False for blank rows, totals and repeated headers
 
@@ -39,11 +51,11 @@ class Rows:
         rows = rows[self.keep[rows]]
 
         def explain(n: int) -> str:
-            if not (text := column.text(rows[n])):
+            text = column.text(rows[n])
+            if not text:
                 return f"{column.header} is blank"
-            return (
-                f"{column.header} {quoted(text)} {reason if isinstance(reason, str) else reason(column.codes[rows[n]])}"
-            )
+            why = reason if isinstance(reason, str) else reason(column.codes[rows[n]])
+            return f"{column.header} {quoted(text)} {why}"
 
         self.report.reject(self.lines[rows], explain)
 
@@ -53,64 +65,84 @@ class Rows:
         return f"{column.header} {quoted(column.text(row))}", int(self.lines[row])
 
     def texts_at(self, lines: list[int]) -> list[str]:
-        rows = np.searchsorted(self.lines, lines).tolist()
-        found = [row < len(self.lines) and self.lines[row] == line for row, line in zip(rows, lines, strict=True)]
-        return [
-            ", ".join(f"{header}={column.text(row)}" for header, column in self.columns.items() if present)
-            for row, present in zip(rows, found, strict=True)
-        ]
+        """The cells of these lines, for a format that has no text to show."""
+        texts = []
+        for line, row in zip(lines, np.searchsorted(self.lines, lines).tolist(), strict=True):
+            is_there = row < len(self.lines) and self.lines[row] == line
+            cells = (f"{header}={column.text(row)}" for header, column in self.columns.items())
+            texts.append(", ".join(cells) if is_there else "")
+        return texts
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A table whose header is known, and whose columns can be read on demand."""
+    """A table of which only the header and the first rows are known. Those decide which columns are worth reading."""
 
     header: list[str]
-    parts: Callable[[list[str]], Iterable[Part]]
+    blocks: Callable[[list[str]], Iterable[Part]]  # given the wanted headers
     sample: list[list[str]] = field(default_factory=list)  # the first rows
     nested: str | None = None  # the list that was unrolled: rows of the same line are one basket's items
     text_of: Callable[[list[int]], list[str]] | None = None  # the lines as they were written
 
     def read(self, report: Report, headers: Iterable[str]) -> Rows:
-        piles = {header: _Pile(header) for header in headers}
-        parts, numbers = iter(self.parts(list(piles))), bytearray()
+        """Read these columns, and stop as soon as they are past a limit."""
+        builders = {header: _ColumnBuilder(header) for header in headers}
+        item_columns = max(0, len(builders) - len(ROLES))  # the others are in the memory reckoned for a line
+        line_numbers = bytearray()
         faults: list[tuple[int, str]] = []
-        while some := list(islice(parts, PARTS_AT_ONCE)):
-            for part in some:
-                numbers += part.lines.astype(np.int32).data
-                faults += part.faults
-            texts = sum(pile.add(some) for pile in piles.values())
-            cells = sum(len(part.lines) for part in some) * max(0, len(piles) - len(ROLES))  # those of a wide table
-            report.check_lines(len(numbers) // 4 + len(faults), reserve=limits.TEXT_MEMORY * texts + cells)
-        lines = np.frombuffer(numbers, np.int32)
-        columns = {header: piles.pop(header).whole() for header in list(piles)}
-        return Rows(report, columns, lines, faults, np.ones(len(lines), bool))
+        rows = 0
+        for blocks in _grouped(self.blocks(list(builders)), columns=len(builders)):
+            for block in blocks:
+                line_numbers += block.lines.astype(np.int32).data
+                faults += block.faults
+            added_rows = sum(len(block.lines) for block in blocks)
+            rows += added_rows
+            report.check_cells(rows=rows, columns=len(builders), cell_memory=0)
+            report.reserve(item_columns * (added_rows + COLUMN_MEMORY))
+            text_bytes = sum(builder.add(blocks) for builder in builders.values())
+            report.check_lines(rows + len(faults), reserve=limits.TEXT_MEMORY * text_bytes)
+        columns = {header: builders.pop(header).whole() for header in list(builders)}
+        return Rows(report, columns, np.frombuffer(line_numbers, np.int32), faults, keep=np.ones(rows, bool))
 
 
-class _Pile:
+def _grouped(blocks: Iterable[Part], columns: int) -> Iterator[list[Part]]:
+    blocks = iter(blocks)
+    size = max(1, min(BLOCKS_AT_ONCE, COLUMNS_AT_ONCE // max(1, columns)))
+    while group := list(islice(blocks, size)):
+        yield group
+
+
+class _Piece(NamedTuple):
+    column: Column  # without its codes
+    rows: int
+    first_byte: int  # of its codes
+
+
+class _ColumnBuilder:
     """A column so far. Its codes lie in one growing buffer, which goes back to the system whole when it is freed."""
 
     def __init__(self, header: str) -> None:
-        self.header, self.codes = header, bytearray()
-        self.pieces: list[tuple[Column, int, int]] = []  # each without its codes, with their count and first byte
+        self._header = header
+        self._codes = bytearray()
+        self._pieces: list[_Piece] = []
 
-    def add(self, parts: list[Part]) -> int:
-        """Returns the bytes of text that are now held as well. A part that lacks the column is blank."""
-        columns = [part.columns.get(self.header) or self._blank(len(part.lines)) for part in parts]
-        column = unified(columns, trim=True)
-        self.pieces.append((column.take(np.arange(0)), len(column.codes), len(self.codes)))
-        self.codes += column.codes.data
+    def add(self, blocks: list[Part]) -> int:
+        """Returns the bytes of text that are now held as well."""
+        column = unified([block.column(self._header) for block in blocks], trim=True)
+        self._pieces.append(_Piece(column.take(np.arange(0)), rows=len(column.codes), first_byte=len(self._codes)))
+        self._codes += column.codes.data
         return int(column.values.nbytes)
 
     def whole(self) -> Column:
         columns = [
-            replace(column, codes=np.frombuffer(self.codes, column.codes.dtype, count, start))
-            for column, count, start in self.pieces
+            replace(column, codes=np.frombuffer(self._codes, column.codes.dtype, rows, first_byte))
+            for column, rows, first_byte in self._pieces
         ]
         if len(columns) < 2:
-            return columns[0] if columns else self._blank(0)
-        release_memory(sum(len(column.codes) for column in columns))
+            return columns[0] if columns else _blank_column(self._header, 0)
+        release_memory(sum(piece.rows for piece in self._pieces))
         return unified(columns)
 
-    def _blank(self, rows: int) -> Column:
-        return Column(self.header, pa.array([""]), np.zeros(rows, np.uint8))
+
+def _blank_column(header: str, rows: int) -> Column:
+    return Column(header, pa.array([""]), np.zeros(rows, np.uint8))

@@ -1,21 +1,30 @@
-"""FIMI (`1 5 9`) and SPMF (`1 5 9:total:3 4 10[:time]`): one basket a line."""
+"""FIMI (`1 5 9`) and SPMF (`1 5 9:total:3 4 10[:time]` or `1 5 9|time`): one basket a line."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from basketd import limits
 from basketd.numeric.arrays import Array, Bools, offsets_of
-from basketd.reading.clock import implausible, wall_clocks
 from basketd.reading.formats import scanning
-from basketd.reading.formats.text import Block, Source
+from basketd.reading.formats.missing import MISSING_WORDS
+from basketd.reading.formats.text import Block
 from basketd.reading.parallel import in_parallel
-from basketd.reading.report import Report, quoted
-from basketd.sales.baskets import NAME_VOTE, NO_TIME, Baskets, Delivery, Names
+from basketd.reading.report import Report
+from basketd.sales.baskets import NO_TIME, Baskets
 
 BLOCK_BYTES = 16 * limits.MIB  # below this, merging the ids of two halves costs what the second thread saves
+TELLING_BYTES = 1 << 16
+BASKET_LINE = re.compile(rb"(?m)^[ \t]*([^#%@\s].*)")
+TIME_AFTER_PIPE = re.compile(rb"([^|:]+)\|[ \t]*(\d{1,18})[ \t]*")
+SEQUENCE_END = re.compile(rb"(?m)^[^#%@\n].* -1 +-2\b")
+ITEMSET_END = re.compile(rb" -1[ \t]*$")
 REASONS = {
     scanning.CONTROL: "it holds a control character",
     scanning.BAD_TOTAL: "a line with a colon must be items:total:utilities, and the total a number",
@@ -28,141 +37,173 @@ REASONS = {
 }
 
 
-class Scan(NamedTuple):
+class ScannedFile(NamedTuple):
+    """What the lines of a file, or of one block, say. Its times are still instants."""
+
     baskets: Baskets
-    lines: Array  # by basket, like `priced`
-    priced: Bools
-    bad: Array  # rows of (line, verdict)
-    names: dict[str, str]
+    lines: Array  # for each basket, its line
+    has_utilities: Bools  # for each basket
+    bad_lines: Array
+    verdicts: Array  # for each bad line, a key of REASONS
+    names: dict[str, str]  # from `@ITEM=id=name`
 
 
-def read_spmf(source: Source, blocks: Iterable[Block]) -> Delivery:
-    report, scans, total = source.report, [], 0
-    for scan in in_parallel(_scan, blocks):
-        scans.append(scan)
-        report.check_lines(total := total + len(scan.baskets.items) + len(scan.bad))
-    baskets, lines, priced, bad, names = _joined(scans or [_scan(Block(b"", 1, 0))])
-    report.layout["layout"] = "spmf"
-    report.reject(bad[:, 0], lambda n: REASONS[bad[n, 1]])
-    has_utilities = 2 * np.count_nonzero(priced) > len(priced) - bool(priced[:1].any())
-    odd = "it has no utilities, unlike most lines" if has_utilities else "it has utilities, unlike most lines"
-    keep = priced == has_utilities
-    report.reject(lines[~keep], lambda _: odd)
-    keep &= _check_ids(report, baskets, lines)
-    baskets = _with_wall_clock(report, baskets, lines, keep)
-    fresh = lines > report.taken_lines
-    if not (keep := keep & fresh).all():
-        baskets = baskets.take(np.flatnonzero(keep))
-    delivery = Delivery(baskets, "money" if has_utilities else "count", _votes(baskets, names))
-    rows = int(np.count_nonzero(fresh) + np.count_nonzero(bad[:, 0] > report.taken_lines))
-    if report.reading.prices:
-        from basketd.reading.columns.lines import reprice
-
-        return reprice(report, delivery, lines[keep], rows, source.lines_at)
-    report.settle(rows, source.lines_at)
-    report.check_total(baskets.utilities if has_utilities else baskets.utilities[:0])
-    return delivery
+def scan_file(report: Report, blocks: Iterable[Block]) -> ScannedFile:
+    blocks = iter(blocks)
+    first_blocks = list(islice(blocks, 1)) or [Block(b"", first_line=1, lines=0)]
+    start = first_blocks[0].data[:TELLING_BYTES]
+    _refuse_sequences(report, start)
+    scan = partial(_scan_timed if _has_times_after_pipes(report, start) else _scan_unpadded, report)
+    scans = []
+    lines = 0
+    for scanned in in_parallel(scan, chain(first_blocks, blocks)):
+        scans.append(scanned)
+        lines += len(scanned.baskets.items) + len(scanned.bad_lines)
+        report.check_lines(lines)
+    return _joined(scans)
 
 
-def _scan(block: Block) -> Scan:
+def _first_baskets(start: bytes) -> list[bytes]:
+    whole_lines = start if len(start) < TELLING_BYTES else start.rpartition(b"\n")[0]
+    return BASKET_LINE.findall(whole_lines)
+
+
+def _refuse_sequences(report: Report, start: bytes) -> None:
+    """A line of a sequence file is one customer's visits. Neither it nor each visit is plainly the basket."""
+    if b" -1" in start:
+        lines = _first_baskets(start)
+        if SEQUENCE_END.search(start) or (len(lines) > 1 and all(map(ITEMSET_END.search, lines))):
+            cause = "it holds SPMF's sequences, in which -1 ends a basket and -2 a sequence"
+            raise report.error(cause, "Write each basket on a line of its own, without those marks.")
+
+
+def _has_times_after_pipes(report: Report, start: bytes) -> bool:
+    """Where no line has two items, `1|5` may as well be a table's row."""
+    if b"|" not in start:
+        return False
+    matches = [TIME_AFTER_PIPE.fullmatch(line) for line in _first_baskets(start)]
+    baskets = [match[1].split() for match in matches if match]
+    is_spmf = report.reading.layout == "spmf" or any(len(basket) > 1 for basket in baskets)
+    return is_spmf and 2 * len(baskets) > len(matches)
+
+
+def _scan_timed(report: Report, block: Block) -> ScannedFile:
+    lines = block.data.split(b"\n")
+    times = np.full(len(lines), NO_TIME)
+    for position, line in enumerate(lines):
+        if not line.startswith(b"@") and (match := TIME_AFTER_PIPE.fullmatch(line)):
+            lines[position] = match[1]
+            times[position] = int(match[2])
+    scanned = _scan_unpadded(report, block._replace(data=b"\n".join(lines)))
+    return scanned._replace(baskets=replace(scanned.baskets, times=times[scanned.lines - block.first_line]))
+
+
+def _scan_unpadded(report: Report, block: Block) -> ScannedFile:
+    """A frame that was saved with spaces or tabs has `nan` or `NA` at the ends of its shorter baskets."""
+    scanned = _scan(block)
+    if set(MISSING_WORDS).isdisjoint(scanned.baskets.ids):
+        return scanned
+    lines = block.data.split(b"\n")
+    unpadded = [line if line.startswith(b"@") else _without_padding(line) for line in lines]
+    if unpadded != lines:
+        report.note("Words like nan and NA at the ends of lines were left out as padding.")
+    return _scan(block._replace(data=b"\n".join(unpadded)))
+
+
+def _without_padding(line: bytes) -> bytes:
+    words = line.split()
+    count = len(words)
+    while words and words[-1].decode() in MISSING_WORDS:
+        words.pop()
+    return line if len(words) == count else b" ".join(words)
+
+
+def _scan(block: Block) -> ScannedFile:
     data = block.data
     if not data.isascii():
         data = unicodedata.normalize("NFC", data.decode()).replace("\xa0", " ").replace("\u3000", " ").encode()
     data += b"\n" * 8
     text = scanning.Text(np.frombuffer(data, np.uint8), np.ndarray(len(data) - 7, "<u8", data, strides=(1,)))
-    most, rows = len(data) // 2, block.lines + 2  # pages that are never written cost nothing
-    out = scanning.Scanned(_longs(rows), _ints(most), _longs(most), _longs(rows), _ints(most), _ints(rows, 3))
-    lines, priced, count, room = _ints(rows), np.empty(rows, bool), -1, 1 << min(most.bit_length(), 15)
-    while count < 0:
-        tokens = scanning.Tokens(np.zeros(2 * room, np.int32), np.empty(room, np.uint64), *_ints(3, room))
-        count, known, skipped = scanning.scan_baskets(text, tokens, out, lines, priced)
-        room *= 8
-    filled, bad = out.offsets[count], out.skipped[:skipped]
+    most_items = len(data) // 2  # pages that are never written cost nothing
+    most_lines = block.lines + 2
+    out = scanning.Scanned(
+        offsets=np.empty(most_lines, np.int64),
+        items=np.empty(most_items, np.int32),
+        utilities=np.empty(most_items, np.int64),
+        times=np.empty(most_lines, np.int64),
+        places=np.empty(most_items, np.int32),
+        skipped=np.empty((most_lines, 3), np.int32),
+    )
+    lines = np.empty(most_lines, np.int32)
+    has_utilities = np.empty(most_lines, bool)
+    most_ids = 1 << min(most_items.bit_length(), 15)
+    while True:
+        tokens = _empty_tokens(most_ids)
+        count, id_count, skipped_count = scanning.scan_baskets(text, tokens, out, lines, has_utilities)
+        if count >= 0:
+            break
+        most_ids *= 8
+    filled = out.offsets[count]
+    skipped_lines, first_bytes, verdicts = out.skipped[:skipped_count].T
+    is_comment = verdicts == scanning.COMMENT
+    ids = _ids(text.bytes, tokens.starts[:id_count], tokens.ends[:id_count])
+    return ScannedFile(
+        Baskets(ids, out.offsets[: count + 1], out.items[:filled], out.utilities[:filled], out.times[:count]),
+        lines=lines[:count] + np.int64(block.first_line),
+        has_utilities=has_utilities[:count],
+        bad_lines=skipped_lines[~is_comment] + block.first_line,
+        verdicts=verdicts[~is_comment],
+        names=_names(data, first_bytes[is_comment].tolist()),
+    )
+
+
+def _empty_tokens(size: int) -> scanning.Tokens:
+    return scanning.Tokens(
+        slots=np.zeros(2 * size, np.int32),
+        keys=np.empty(size, np.uint64),
+        starts=np.empty(size, np.int32),
+        ends=np.empty(size, np.int32),
+        places=np.empty(size, np.int32),
+    )
+
+
+def _names(data: bytes, comment_starts: list[int]) -> dict[str, str]:
     names = {}
-    for start in bad[bad[:, 2] == scanning.COMMENT, 1].tolist():
+    for start in comment_starts:
         if data.startswith(b"@ITEM=", start):
-            item, _, name = data[start + 6 : data.index(b"\n", start)].decode().partition("=")
+            item, _, name = data[start : data.index(b"\n", start)].decode().removeprefix("@ITEM=").partition("=")
             names[item.strip()] = name.strip()[: limits.NAME_CHARACTERS]
-    bad = bad[bad[:, 2] != scanning.COMMENT, ::2] + np.array([block.first_line, 0], np.int32)
-    ids = _ids(text.bytes, tokens.starts[:known], tokens.ends[:known])
-    baskets = Baskets(ids, out.offsets[: count + 1], out.items[:filled], out.utilities[:filled], out.times[:count])
-    return Scan(baskets, lines[:count] + np.int64(block.first_line), priced[:count], bad, names)
-
-
-def _ints(*shape: int) -> Array:
-    return np.empty(shape, np.int32)
-
-
-def _longs(size: int) -> Array:
-    return np.empty(size, np.int64)
+    return names
 
 
 def _ids(data: Array, starts: Array, ends: Array) -> list[str]:
-    offsets = offsets_of(sizes := ends - starts + 1)
+    """Gathered into one text, a line each, since decoding them one by one is slow."""
+    sizes = ends - starts + 1
+    offsets = offsets_of(sizes)
     letters = data[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])]
     letters[offsets[1:] - 1] = scanning.NEWLINE
     return letters.tobytes().decode().split("\n")[:-1]
 
 
-def _joined(scans: list[Scan]) -> Scan:
+def _joined(scans: list[ScannedFile]) -> ScannedFile:
     if len(scans) == 1:
         return scans[0]
     parts = [scan.baskets for scan in scans]
     codes: dict[str, int] = {}
     bounds = offsets_of(np.array([len(part.items) for part in parts]))
     items = np.empty(bounds[-1], np.int32)
-    for part, start, end in zip(parts, bounds, bounds[1:], strict=False):
+    offsets = []
+    for part, (start, end) in zip(parts, pairwise(bounds), strict=True):
         recoded = np.array([codes.setdefault(item, len(codes)) for item in part.ids], np.int32)
         recoded.take(part.items, out=items[start:end], mode="wrap")  # any mode but "raise" writes straight to `out`
-    offsets = np.concatenate(
-        [*(part.offsets[:-1] + start for part, start in zip(parts, bounds, strict=False)), bounds[-1:]]
-    )
+        offsets.append(part.offsets[:-1] + start)
     utilities = np.concatenate([part.utilities for part in parts])
     times = np.concatenate([part.times for part in parts if part.times is not None])
-    lines, priced, bad = (np.concatenate(each) for each in zip(*(scan[1:4] for scan in scans), strict=True))
-    names = {item: name for scan in scans for item, name in scan.names.items()}
-    return Scan(Baskets(list(codes), offsets, items, utilities, times), lines, priced, bad, names)
-
-
-def _check_ids(report: Report, baskets: Baskets, lines: Array) -> Bools | bool:
-    """Which baskets have only sound ids. A comma in one suggests that spaces are not what parts the items."""
-
-    def holding(test: Iterable[bool]) -> Bools:
-        return np.logical_or.reduceat(np.fromiter(test, bool)[baskets.items], baskets.offsets[:-1])
-
-    letters = "".join(baskets.ids)
-    if report.reading.layout != "spmf" and len(baskets) and ("," in letters or ";" in letters):
-        for line in lines[holding("," in item or ";" in item for item in baskets.ids)][:1]:
-            remedy = "Set --layout baskets if that mark parts the items, or --layout spmf if only spaces do."
-            raise report.error("an item holds a comma or a semicolon", remedy, line)
-    longest = max(baskets.ids, key=len, default="")
-    if len(longest) <= limits.NAME_CHARACTERS or not len(baskets):
-        return True
-    unsound = holding(len(item) > limits.NAME_CHARACTERS for item in baskets.ids)
-    report.reject(
-        lines[unsound], lambda _: f"an item is over {limits.NAME_CHARACTERS} characters long, as {quoted(longest)} is"
+    return ScannedFile(
+        Baskets(list(codes), np.concatenate([*offsets, bounds[-1:]]), items, utilities, times),
+        lines=np.concatenate([scan.lines for scan in scans]),
+        has_utilities=np.concatenate([scan.has_utilities for scan in scans]),
+        bad_lines=np.concatenate([scan.bad_lines for scan in scans]),
+        verdicts=np.concatenate([scan.verdicts for scan in scans]),
+        names={item: name for scan in scans for item, name in scan.names.items()},
     )
-    return ~unsound
-
-
-def _with_wall_clock(report: Report, baskets: Baskets, lines: Array, keep: Bools) -> Baskets:
-    """Timestamps are instants. Baskets whose time cannot be right are struck from `keep`."""
-    times = baskets.times
-    assert times is not None
-    if not (timed := times != NO_TIME).any():
-        return Baskets(baskets.ids, baskets.offsets, baskets.items, baskets.utilities)
-    times[timed] = wall_clocks(times[timed], report.reading)
-    wrong = timed & implausible(times)
-    report.reject(lines[wrong], lambda _: "its timestamp is not in seconds since 1970")
-    keep &= ~wrong
-    return baskets
-
-
-def _votes(baskets: Baskets, names: dict[str, str]) -> Names:
-    if not names:
-        return Names()
-    named = [code for code, item in enumerate(baskets.ids) if names.get(item)]
-    votes = np.zeros(len(named), NAME_VOTE)
-    votes["item"], votes["lines"] = named, np.bincount(baskets.items, minlength=len(baskets.ids))[named]
-    votes = votes[votes["lines"] > 0]
-    return Names([names[baskets.ids[code]] for code in votes["item"]], votes)
