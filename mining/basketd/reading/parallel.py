@@ -29,7 +29,8 @@ def on_threads(at_most: int | None) -> Iterator[None]:
 
 def in_parallel(job: Callable[[Block], Result], blocks: Iterable[Block]) -> Iterator[Result]:
     """`map(job, blocks)`, with only a few blocks in memory at a time. A lone block needs no thread."""
-    blocks, workers = iter(blocks), _workers.get()
+    blocks = iter(blocks)
+    workers = _workers.get()
     first = list(islice(blocks, 2))
     if len(first) < 2 or workers == 1:
         yield from map(job, chain(first, blocks))

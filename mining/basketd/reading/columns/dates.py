@@ -21,17 +21,23 @@ from basketd.reading.report import Report
 from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
 
-# A file has few distinct days and many distinct moments, so the two are parsed apart.
-# A zone that is given as an abbreviation, like CET, is taken for the shop's own, unless it follows an offset.
+# A file has few distinct days and many distinct moments, so a stamp is taken apart and each part is parsed once.
+CLOCK = r"(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
+OFFSET = r"\(?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?)\)?"
+NAME_AFTER_OFFSET = r"(?: ?\([^()]*\)| ?\[[^\[\]]*\]| [a-z]{3,5})?"  # (UTC), [Europe/London] or CET: it adds nothing
+OWN_ZONE = r"\(?[a-z]{2,3}[TZ]\)?|Uhr"  # an abbreviation alone, like CET, is taken for the shop's own zone
+BEFORE_CLOCK = r"(?:^|[T\s,_-]+|\s+at\s+)"
 STAMP = (
-    r"(?i)^(?P<day>.*?)(?:(?:^|[T\s,_-]+|\s+at\s+)(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?\s*(?P<half>[ap]\.?m\.?)?"
-    r"\s*(?:\(?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)? ?[-+]\d\d?(?::?\d\d)?)\)?(?: ?\([^()]*\)| ?\[[^\[\]]*\]| [a-z]{3,5})?"
-    r"|\(?[a-z]{2,3}[TZ]\)?|Uhr)?(?P<year> \d{4})?)?$"
+    rf"(?i)^(?P<day>.*?)(?:{BEFORE_CLOCK}{CLOCK}\s*(?:{OFFSET}{NAME_AFTER_OFFSET}|{OWN_ZONE})?(?P<year> \d{{4}})?)?$"
 )
+COUNT_OF_DAYS_OR_SECONDS = r"^(\d{5}|\d{9,10}|1\d{12})([.,]\d+)?$"
+COMPACT_STAMP = r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)(Z?)$"
+NUMERIC_DAY = r"(?:[A-Za-z]{2,9}\.?,? )?(\d{1,4})(?:[-/.] ?| )(\d\d?)(?:[-/.] ?| )(\d{1,4})\.?"  # maybe with a weekday
+LONGEST_DAY = 40  # characters
 CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p")
 ORDERS = {"dmy": "%d %m %Y", "mdy": "%m %d %Y", "ymd": "%Y %m %d"}
 EPOCH = datetime(1970, 1, 1)
-UNREAD = NO_TIME + 1
+UNREAD = NO_TIME + 1  # in place of a time: the text is no date
 SPELLING_MEMORY = 10  # bytes for each of the distinct times, while they are taken apart
 MOST_DAYS = 40_000  # a century of them
 
@@ -52,12 +58,12 @@ def read_times(rows: Rows, column: Column) -> Int64s:
     filled = column.used(rows.keep) & (column.sizes() > 0)
     texts = column.values.filter(pa.array(filled))
     times[filled] = _iso(texts, rows.report) if _is_iso(texts) else _spelled(rows, column, filled, texts)
-    rows.reject(column, times == UNREAD, "is not a date" + _hint(rows.report))
+    rows.reject(column, times == UNREAD, "is not a date" + _order_in_words(rows.report))
     rows.reject(column, filled & (times != UNREAD) & implausible(times), "is before 1970 or after 2199")
     return times
 
 
-def _hint(report: Report) -> str:
+def _order_in_words(report: Report) -> str:
     order = report.layout.get("date_order") or report.decided("date_order")
     return f" in the order {order}" if order else ""
 
@@ -82,29 +88,33 @@ def _iso(texts: pa.Array, report: Report) -> Int64s:
 
 
 def _spelled(rows: Rows, column: Column, filled: Bools, texts: pa.Array) -> Int64s:
+    """Times that are not all ISO 8601. `texts` are the column's values that `filled` marks."""
     rows.report.check_lines(len(rows.lines), reserve=SPELLING_MEMORY * texts.nbytes)
-    times = np.full(len(texts), UNREAD)
     texts = pc.replace_substring_regex(texts, r"[\s\x{a0}\x{202f}]+", " ")
-    counted = flags(pc.match_substring_regex(texts, r"^(\d{5}|\d{9,10}|1\d{12})([.,]\d+)?$"))
-    times[counted] = _counted(texts.filter(pa.array(counted)), rows.report)
-    texts = pc.replace_substring_regex(
-        texts.filter(pa.array(~counted)), r"^(\d{8})[T ]?(\d\d)(\d\d)(\d\d)(Z?)$", r"\1 \2:\3:\4\5"
-    )
-    day, clock, half, zone, year = pc.extract_regex(texts, STAMP).flatten()
-    days, day_codes = distinct(pc.binary_join_element_wise(day, year, ""))
-    places = np.flatnonzero(filled)[~counted]
-    midnights = _midnights(rows, column, days.to_pylist(), day_codes, places)[day_codes]
-    seconds = _seconds(pc.binary_join_element_wise(clock, pc.replace_substring(half, ".", ""), ""))
-    zones, zone_codes = distinct(zone)
-    offsets = np.array([_offset(text) for text in zones.to_pylist()], np.int64)[zone_codes]
-    sound = (midnights != UNREAD) & (seconds != UNREAD) & (offsets != UNREAD)
-    moments, zoned = np.where(sound, midnights + seconds, UNREAD), sound & (offsets != NO_TIME)
-    moments[zoned] = wall_clocks(moments[zoned] - offsets[zoned], rows.report.reading)
-    times[~counted] = moments
+    is_count = flags(pc.match_substring_regex(texts, COUNT_OF_DAYS_OR_SECONDS))
+    times = np.empty(len(texts), np.int64)
+    times[is_count] = _from_counts(texts.filter(pa.array(is_count)), rows.report)
+    times[~is_count] = _stamps(rows, column, texts.filter(pa.array(~is_count)), np.flatnonzero(filled)[~is_count])
     return times
 
 
-def _counted(texts: pa.Array, report: Report) -> Int64s:
+def _stamps(rows: Rows, column: Column, texts: pa.Array, places: Array) -> Int64s:
+    """A day, perhaps with a time and a zone. `places` are the texts' positions among the column's values."""
+    texts = pc.replace_substring_regex(texts, COMPACT_STAMP, r"\1 \2:\3:\4\5")
+    day, clock, half, zone, year = pc.extract_regex(texts, STAMP).flatten()
+    days, day_codes = distinct(pc.binary_join_element_wise(day, year, ""))
+    midnights = _midnights(rows, column, days.to_pylist(), day_codes, places)[day_codes]
+    seconds = _seconds_of_day(pc.binary_join_element_wise(clock, pc.replace_substring(half, ".", ""), ""))
+    zones, zone_codes = distinct(zone)
+    offsets = np.array([_offset(text) for text in zones.to_pylist()], np.int64)[zone_codes]
+    sound = (midnights != UNREAD) & (seconds != UNREAD) & (offsets != UNREAD)
+    times = np.where(sound, midnights + seconds, UNREAD)
+    has_offset = sound & (offsets != NO_TIME)
+    times[has_offset] = wall_clocks(times[has_offset] - offsets[has_offset], rows.report.reading)
+    return times
+
+
+def _from_counts(texts: pa.Array, report: Report) -> Int64s:
     """A spreadsheet's day numbers, or seconds or milliseconds since 1970. For any real date, the size tells which."""
     numbers = pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy()
     instants = wall_clocks(np.where(numbers < 1e11, numbers, numbers / 1000).astype(np.int64), report.reading)
@@ -112,7 +122,7 @@ def _counted(texts: pa.Array, report: Report) -> Int64s:
     return np.where(numbers < 1e5, np.rint(numbers.clip(max=1e5) * DAY).astype(np.int64) + day_zero, instants)
 
 
-def _seconds(clocks: pa.Array) -> Int64s:
+def _seconds_of_day(clocks: pa.Array) -> Int64s:
     clocks, codes = distinct(pc.if_else(pc.equal(clocks, ""), "0:00", clocks))
     parsed = pc.coalesce(*(pc.strptime(clocks, spelling, "s", error_is_null=True) for spelling in CLOCKS))
     seconds = parsed.cast(pa.int64()).fill_null(UNREAD).to_numpy()
@@ -129,18 +139,19 @@ def _offset(zone: str) -> int:
 
 
 @lru_cache(4096)
-def _readings(day: str, day_zero: date) -> tuple[int, ...]:
+def _midnight_in_each_order(day: str, day_zero: date) -> tuple[int, ...]:
     """The day's midnight in each order of ORDERS. They differ only for a date that is all numbers."""
-    if numeric := re.fullmatch(r"(?:[A-Za-z]{2,9}\.?,? )?(\d{1,4})(?:[-/.] ?| )(\d\d?)(?:[-/.] ?| )(\d{1,4})\.?", day):
+    if numeric := re.fullmatch(NUMERIC_DAY, day):
         spellings = ["%Y %m %d"] * 3 if len(numeric[1]) == 4 else ORDERS.values()
         return tuple(_in_order(" ".join(numeric.groups()), spelling) for spelling in spellings)
     if re.fullmatch(r"\d{5}", day):
         return (((day_zero - EPOCH.date()).days + int(day)) * DAY,) * 3
-    month_is_named = any(map(parser.parserinfo().month, re.findall("[A-Za-z]+", day[:40])))
-    if len(day) > 40 or not (month_is_named or re.match(r"(19|20)\d\d(\d{4}$|年)", day)):
+    month_is_named = any(map(parser.parserinfo().month, re.findall("[A-Za-z]+", day[:LONGEST_DAY])))
+    if len(day) > LONGEST_DAY or not (month_is_named or re.match(r"(19|20)\d\d(\d{4}$|年)", day)):
         return (UNREAD,) * 3
     day = re.sub("[年月]", "-", day).removesuffix("日")
-    return (named := _named(day, year_first=False)), named, _named(day, year_first=True)
+    year_last = _with_named_month(day, year_first=False)
+    return year_last, year_last, _with_named_month(day, year_first=True)
 
 
 def _in_order(numbers: str, spelling: str) -> int:
@@ -150,7 +161,7 @@ def _in_order(numbers: str, spelling: str) -> int:
     return UNREAD
 
 
-def _named(day: str, year_first: bool) -> int:
+def _with_named_month(day: str, year_first: bool) -> int:
     """dateutil fills in what a date lacks, so it must give the same for two different defaults."""
     with suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
         first, second = (
@@ -167,9 +178,10 @@ def _midnights(rows: Rows, column: Column, days: list[str], day_codes: Array, pl
     report = rows.report
     if len(days) > MOST_DAYS:
         raise report.error(f"{column.header} does not hold dates", "Name the right column, or set --columns time=none.")
-    readings = dict(
-        zip(ORDERS, np.array([_readings(day, report.day_zero) for day in days], np.int64).reshape(-1, 3).T, strict=True)
+    by_day = np.array([_midnight_in_each_order(day, report.day_zero) for day in days], np.int64).reshape(
+        -1, len(ORDERS)
     )
+    readings = dict(zip(ORDERS, by_day.T, strict=True))
     if report.reading.date_order:
         return readings[report.reading.date_order]
     fits = {order: np.count_nonzero(each != UNREAD) for order, each in readings.items()}
@@ -178,7 +190,8 @@ def _midnights(rows: Rows, column: Column, days: list[str], day_codes: Array, pl
     if remembered in best:
         return readings[remembered]
     best = [order for order in best if order != "ymd"] or best  # 24/03/05 is year first only if nothing else fits
-    chosen, rival = readings[best[0]], readings[remembered or best[-1]]
+    chosen = readings[best[0]]
+    rival = readings[remembered or best[-1]]
     two_ways = (chosen != rival) & ((rival != UNREAD) | (len(best) > 1))
     if two_ways.any():
         values = np.zeros(len(column.values), bool)

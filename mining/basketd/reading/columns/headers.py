@@ -21,7 +21,8 @@ from basketd.settings.reading import UNUSED
 
 POSITION_NAMES = [("", 0), ("V", 1), ("X", 1), ("column_", 0), ("column_", 1), ("Column", 1), ("_c", 0)]
 MOSTLY = 0.75
-TRUE, FALSE = r"true|t|yes|y|x|wahr|vrai", r"false|f|no|n|falsch|faux|nan|\?|-|0+(?:[.,]0*)?"
+TRUE = r"true|t|yes|y|x|wahr|vrai"
+FALSE = r"false|f|no|n|falsch|faux|nan|\?|-|0+(?:[.,]0*)?"
 FLAG = re.compile(rf"(?i)(?:{TRUE}|{FALSE}|1(?:[.,]0*)?)?")
 ABSENT = re.compile(rf"(?i)(?:{FALSE})?")
 NUMBER = re.compile(r"[-−(]?\d[\d.,\s]*(?:[eE][-+]?\d+)?[-)]?")
@@ -49,11 +50,9 @@ def layout_of(report: Report, header: list[str], below: list[list[str]]) -> str 
         return "lines"
     if layout in (None, "table") and _is_item_table(report, header, below, set(given.values())):
         return "table"
-    return (
-        "cell"
-        if layout is None and lists and (len(lists) > 1 or lists != basket or _holds_texts(header, below, lists[0]))
-        else None
-    )
+    if layout is None and lists and (len(lists) > 1 or lists != basket or _holds_texts(header, below, lists[0])):
+        return "cell"
+    return None
 
 
 def _holds_texts(header: list[str], below: list[list[str]], name: str) -> bool:
@@ -148,24 +147,37 @@ def _is_item_table(report: Report, header: list[str], below: list[list[str]], gi
         names -= describing
         if len(names) <= len(describing) or not _rows_are_baskets(header, rows, names):
             return False
-    columns = [[row[at].strip() for row in rows if at < len(row)] for at, name in enumerate(header) if name in names]
-    cells = Counter("" if cell in MISSING_WORDS else cell for column in columns for cell in column)
     if len(names) < 2 or 2 * sum(map(is_known, names)) >= len(names) or all(map(FLAG.fullmatch, names)):
         return False
+    return _cells_are_quantities(report, header, rows, names)
+
+
+def _cells_are_quantities(report: Report, header: list[str], rows: list[list[str]], names: set[str]) -> bool:
+    columns = [[row[at].strip() for row in rows if at < len(row)] for at, name in enumerate(header) if name in names]
+    cells = Counter("" if cell in MISSING_WORDS else cell for column in columns for cell in column)
 
     def share(pattern: str) -> float:
-        return sum(count for cell, count in cells.items() if re.fullmatch(pattern, cell)) / max(1, cells.total())
+        matches = re.compile(pattern).fullmatch
+        return sum(count for cell, count in cells.items() if matches(cell)) / cells.total()
 
-    if not cells or share(f"{FLAG.pattern}|{NUMBER.pattern}") < MOSTLY:  # the rest are bad rows
-        return not cells and report.earlier("layout") == "table"
-    if share(FLAG.pattern) == 1 or report.earlier("layout") == "table":
-        return share("") < 1
-    first_is_id = not any(map(ABSENT.fullmatch, columns[0])) and len(set(columns[0])) > min(3, len(rows) - 1)
-    first_is_id &= header[0] in names
-    named = not all(map(NUMBER.fullmatch, names)) or len(names) < len(header)
-    recurring = any(name in cells for name in names if not NUMBER.fullmatch(name))  # padded baskets, not a header
+    was_a_table = report.earlier("layout") == "table"
+    if not cells:
+        return was_a_table
     words = 1 - share(f"{FLAG.pattern}|{NUMBER.pattern}")
-    return named and share(ABSENT.pattern) >= 1 / 6 and words < (1 - share("")) / 3 and not (first_is_id or recurring)
+    filled = 1 - share("")
+    if words > 1 - MOSTLY:  # a few would be bad rows
+        return False
+    if was_a_table or share(FLAG.pattern) == 1:
+        return filled > 0
+    first = columns[0]
+    first_is_id = (
+        header[0] in names and not any(map(ABSENT.fullmatch, first)) and len(set(first)) > min(3, len(rows) - 1)
+    )
+    has_names = not all(map(NUMBER.fullmatch, names)) or len(names) < len(header)
+    header_is_a_basket = any(name in cells for name in names if not NUMBER.fullmatch(name))
+    if first_is_id or header_is_a_basket or not has_names:
+        return False
+    return share(ABSENT.pattern) >= 1 / 6 and words < filled / 3
 
 
 def _rows_are_baskets(header: list[str], rows: list[list[str]], names: set[str]) -> bool:
@@ -192,6 +204,7 @@ def looks_like_baskets(rows: Sequence[list[str]]) -> bool:
     if 2 * sum(cell.lower() in ("0", "1", "true", "false", "yes", "no") for cell in filled) > len(filled):
         return False
     places = {(cell, at) for row in rows for at, cell in enumerate(row) if cell and not NUMBER.fullmatch(cell)}
-    widths = Counter(len(row) for row in rows)
+    widths = {len(row) for row in rows}
     sizes = {sum(map(bool, row)) for row in rows}
-    return len({cell for cell, _ in places}) < len(places) or len(sizes) > 2 or (len(widths) > 1 and len(rows) < 4)
+    an_item_changes_column = len({cell for cell, _ in places}) < len(places)
+    return an_item_changes_column or len(sizes) > 2 or (len(widths) > 1 and len(rows) < 4)

@@ -20,10 +20,11 @@ CODES = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL
 CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CODES}|[kK]r\.?|zł|Kč|Ft|S?Fr\.?|Rs\.?|Rp|RM|lei|円|元"
 MEASURE = r"(?i:kg|lbs?|l|m|pcs?|ea|stk)\.?"
 SIGNS = "[-−–+() ]*"
-DRESSED = (
-    rf"^'?(?P<a>{SIGNS})(?P<before>{CURRENCY})?(?P<b>{SIGNS})"
+# A figure with what people put around it. Its sign, or the brackets that mean one, may stand in any of four places.
+WRITTEN_FIGURE = (
+    rf"^'?(?P<first>{SIGNS})(?P<before>{CURRENCY})?(?P<leading>{SIGNS})"
     rf"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?[.,]?(?:[eE][-+]?\d+)?)"
-    rf"(?P<c>{SIGNS})(?:(?P<after>{CURRENCY})|{MEASURE})?(?P<d>{SIGNS})$"
+    rf"(?P<trailing>{SIGNS})(?:(?P<after>{CURRENCY})|{MEASURE})?(?P<last>{SIGNS})$"
 )
 MARKS = {"point": ".", "comma": ","}
 
@@ -48,20 +49,26 @@ class Decimals(NamedTuple):
 
 def product(left: tuple[Int64s, Int64s], right: tuple[Int64s, Int64s], places: int) -> Int64s:
     """Products in units of 10^-places, rounded once, half to even."""
-    units, exponents = left[0] * right[0], left[1] + right[1] + places
-    for n in np.flatnonzero(np.abs(left[0].astype(float) * right[0]) >= scanning.LARGEST_MANTISSA).tolist():
-        exact = round(int(left[0][n]) * int(right[0][n]) * Fraction(10) ** int(exponents[n]))
-        units[n], exponents[n] = max(-scanning.LARGEST_MANTISSA, min(exact, scanning.LARGEST_MANTISSA)), 0
+    left_mantissas, left_exponents = left
+    right_mantissas, right_exponents = right
+    units = left_mantissas * right_mantissas
+    exponents = left_exponents + right_exponents + places
+    may_have_wrapped = np.abs(left_mantissas.astype(float) * right_mantissas) >= scanning.LARGEST_MANTISSA
+    for n in np.flatnonzero(may_have_wrapped).tolist():
+        exact = round(int(left_mantissas[n]) * int(right_mantissas[n]) * Fraction(10) ** int(exponents[n]))
+        units[n] = max(-scanning.LARGEST_MANTISSA, min(exact, scanning.LARGEST_MANTISSA))
+        exponents[n] = 0
     scanning.shift_all(units, exponents)
     return units
 
 
 def plain_decimals(texts: pa.Array) -> tuple[Int64s, Int64s]:
+    """The mantissas and exponents of texts like `-2.5`. The exponent of any other text is NOT_A_NUMBER."""
     data, offsets = buffers_of(texts)
-    mantissas, exponents = np.empty((2, len(texts)), np.int64)
-    scanning.read_decimals(
-        data.copy(), offsets.copy(), mantissas, exponents
-    )  # copies are always writable: one signature
+    mantissas = np.empty(len(texts), np.int64)
+    exponents = np.empty(len(texts), np.int64)
+    # A copy is always writable, so that the kernel is compiled for one signature.
+    scanning.read_decimals(data.copy(), offsets.copy(), mantissas, exponents)
     return mantissas, exponents
 
 
@@ -95,9 +102,8 @@ def read_numbers(rows: Rows, columns: Sequence[Column], *, commas_part_cells: bo
         spellings = [_spelling(column, np.flatnonzero(each)) for column, each in zip(columns, doubtful, strict=True)]
         mark = _decimal_mark(rows, spellings, commas_part_cells)
         for spelling, each in zip(spellings, numbers, strict=True):
-            _undress(spelling, mark or "point", each)
-        if len(signs := {sign[-1] for each in spellings for sign in each.currencies if category(sign[-1]) == "Sc"}) > 1:
-            raise report.error(f"it mixes currencies, {listed(sorted(signs))}", "Export it in one currency.")
+            _read_spelled(spelling, mark or "point", each)
+        _refuse_two_currencies(rows, spellings)
     for column, each in zip(columns, numbers, strict=True):
         unsound = each.exponents == scanning.NOT_A_NUMBER
         rows.reject(column, unsound, "is not a number" + (f" with a decimal {mark}" if mark else ""))
@@ -105,21 +111,33 @@ def read_numbers(rows: Rows, columns: Sequence[Column], *, commas_part_cells: bo
     return numbers
 
 
-def _grouped(mark: str) -> str:
+def _refuse_two_currencies(rows: Rows, spellings: list[Spelling]) -> None:
+    signs = {currency[-1] for each in spellings for currency in each.currencies if category(currency[-1]) == "Sc"}
+    if len(signs) > 1:
+        raise rows.report.error(f"it mixes currencies, {listed(sorted(signs))}", "Export it in one currency.")
+
+
+def _digits_pattern(mark: str) -> str:
+    """The pattern of digits with this decimal mark, and maybe with groups of three, or of two as in India."""
     group = "[,'’ ]" if mark == "." else "[.'’ ]"
     return rf"^(?:[1-9]\d{{0,2}}(?:(?:{group}\d\d)*|(?:{group}\d{{3}})*){group}\d{{3}}|\d*)(?:[{mark}]\d*)?(?:[eE].*)?$"
 
 
 def _spelling(column: Column, codes: Array) -> Spelling:
     texts = pc.utf8_normalize(column.values.take(codes), "NFKC")  # fixed spaces and wide digits become plain ones
-    parts = pc.extract_regex(texts, DRESSED).flatten()
-    a, before, b, digits, c, after, d = (part.fill_null("") for part in parts)
-    signs = pc.replace_substring(pc.binary_join_element_wise(a, b, "0", c, d, ""), " ", "")
+    matched = pc.extract_regex(texts, WRITTEN_FIGURE)
+    parts = {field.name: part.fill_null("") for field, part in zip(matched.type, matched.flatten(), strict=True)}
+    digits = parts["digits"]
+    signs = pc.binary_join_element_wise(parts["first"], parts["leading"], "0", parts["trailing"], parts["last"], "")
+    signs = pc.replace_substring(signs, " ", "")  # like `-0`, `0-` or `(0)`
     negative = flags(pc.match_substring_regex(signs, r"^(?:[-−–]0|0[-−]|\(0\))$"))
     sound = (negative | flags(pc.is_in(signs, pa.array(["0", "+0"])))) & flags(pc.not_equal(digits, ""))
-    fits = {name: sound & flags(pc.match_substring_regex(digits, _grouped(mark))) for name, mark in MARKS.items()}
-    currencies = {*before.unique().to_pylist(), *after.unique().to_pylist()} - {""}
-    return Spelling(column, codes, digits, negative, fits, flags(pc.match_substring_regex(digits, "[.,]")), currencies)
+    fits = {
+        name: sound & flags(pc.match_substring_regex(digits, _digits_pattern(mark))) for name, mark in MARKS.items()
+    }
+    currencies = {*parts["before"].unique().to_pylist(), *parts["after"].unique().to_pylist()} - {""}
+    marked = flags(pc.match_substring_regex(digits, "[.,]"))
+    return Spelling(column, codes, digits, negative=negative, fits=fits, marked=marked, currencies=currencies)
 
 
 def _decimal_mark(rows: Rows, spellings: list[Spelling], commas_part_cells: bool) -> str | None:
@@ -151,7 +169,8 @@ def _decimal_mark(rows: Rows, spellings: list[Spelling], commas_part_cells: bool
     return shown
 
 
-def _undress(spelling: Spelling, mark: str, numbers: Decimals) -> None:
+def _read_spelled(spelling: Spelling, mark: str, numbers: Decimals) -> None:
+    """Read the spelled values with this decimal mark, into `numbers`."""
     digits = pc.replace_substring_regex(spelling.digits, rf"[^-+\deE{MARKS[mark]}]", "")
     mantissas, exponents = plain_decimals(pc.replace_substring(digits, ",", "."))
     numbers.mantissas[spelling.codes] = np.where(spelling.negative, -mantissas, mantissas)

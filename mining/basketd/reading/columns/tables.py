@@ -30,7 +30,8 @@ def read_saved(report: Report, saved: SavedTable) -> Delivery | None:
     """None if the table is blank."""
     if grid := saved.find_table(partial(layout_of, report)):
         return read_grid(report, grid)
-    rows, layout = saved.first_rows(), report.reading.layout
+    rows = saved.first_rows()
+    layout = report.reading.layout
     if not any(cell.strip() for row in rows for cell in row):
         return None
     named = [name for name in report.reading.named.values() if name != UNUSED]
@@ -85,7 +86,8 @@ def _take_ids(rows: Rows, cells: Column) -> Column:
     _, firsts, owners = np.unique(rows.lines, return_index=True, return_inverse=True)
     ids = replace(cells, header="the first cell").take(firsts[owners])
     rows.keep[firsts] = False
-    if rows.keep.any() and is_known(ids.text(top := int(np.argmax(rows.keep)))):
+    top = int(np.argmax(rows.keep)) if rows.keep.any() else None
+    if top is not None and is_known(ids.text(top)):
         rows.keep &= rows.lines > rows.lines[top]
     return id_column(rows, [ids], receipts=True)
 
@@ -97,8 +99,11 @@ def _pass_over_titles(rows: Rows, item: Column) -> None:
     count = int(np.cumprod(item.matching("^# |^sep=")[leading]).sum())
     gaps = np.flatnonzero(np.diff(lines) > 1) + 1
     if len(gaps) == 1 and gaps[0] <= min(TITLE_LINES, len(lines) // 3):
-        unique = np.bincount(item.codes)[leading[: gaps[0]]] == 1
-        count = int(gaps[0]) if np.all((unique & (sizes[: gaps[0]] == 1))[count:]) and gaps[0] > count else count
+        above_gap = int(gaps[0])
+        is_unique = np.bincount(item.codes)[leading[:above_gap]] == 1
+        is_alone = sizes[:above_gap] == 1
+        if above_gap > count and (is_unique & is_alone)[count:].all():
+            count = above_gap
     if count:
         rows.keep &= rows.lines > lines[count - 1]
         rows.report.note(f"{quoted(item.values[int(leading[0])])} was taken for a title, and left out.")

@@ -40,11 +40,14 @@ def stacked(report: Report, columns: Sequence[Column]) -> tuple[Array, Array, Co
     counts = [int(np.count_nonzero((column.sizes() > 0)[column.codes])) for column in columns]
     check_unrolled(report, sum(counts))
     starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
-    owners, codes = np.empty(sum(counts), np.int32), np.empty(sum(counts), np.int32)
+    owners = np.empty(sum(counts), np.int32)
+    codes = np.empty(sum(counts), np.int32)
     for column, start, (first, last) in zip(columns, starts, pairwise(offsets_of(np.array(counts))), strict=True):
-        owners[first:last] = rows = column.rows_with(column.sizes() > 0)
+        rows = column.rows_with(column.sizes() > 0)
+        owners[first:last] = rows
         codes[first:last] = column.codes[rows] + start
-    order, values = np.argsort(owners, kind="stable"), pa.concat_arrays([column.values for column in columns])
+    order = np.argsort(owners, kind="stable")
+    values = pa.concat_arrays([column.values for column in columns])
     cells = rewritten(Column("a cell", values, codes[order], any(column.typed for column in columns)), values)
     return owners[order], np.repeat(np.arange(len(columns), dtype=np.int32), counts)[order], cells
 

@@ -29,6 +29,8 @@ HASHED_VALUES = 1 << 20  # past this, Arrow's hash table takes 160 MiB
 
 @dataclass(frozen=True)
 class Column:
+    """A column of texts. Row `r` holds `values[codes[r]]`, so a test or a conversion is done once for each value."""
+
     header: str
     values: pa.Array  # strings, never null
     codes: Array  # for each row, a position in `values`
@@ -67,6 +69,7 @@ def release_memory(rows: float = math.inf) -> None:
 
 
 def flags(booleans: pa.Array) -> Bools:
+    """Arrow's booleans as NumPy's."""
     return np.asarray(booleans.to_numpy(zero_copy_only=False))
 
 
@@ -171,10 +174,11 @@ def _distinct_by_rank(values: pa.ChunkedArray) -> tuple[pa.Array, Array]:
     whole = values.combine_chunks()
     ranks = pc.rank(whole, tiebreaker="dense").to_numpy().view(np.int64)
     firsts = np.full(int(ranks.max()) + 1, len(whole), np.int32)
-    np.minimum.at(firsts, ranks, places := np.arange(len(whole), dtype=np.int32))
-    firsts = firsts[ranks]
-    opens = firsts == places
-    return whole.filter(pa.array(opens)), (np.cumsum(opens, dtype=np.int32) - 1)[firsts]
+    places = np.arange(len(whole), dtype=np.int32)
+    np.minimum.at(firsts, ranks, places)
+    firsts = firsts[ranks]  # for each value, where it first appears
+    is_first = firsts == places
+    return whole.filter(pa.array(is_first)), (np.cumsum(is_first, dtype=np.int32) - 1)[firsts]
 
 
 def unified(columns: Sequence[Column], trim: bool = False) -> Column:
@@ -182,10 +186,13 @@ def unified(columns: Sequence[Column], trim: bool = False) -> Column:
     texts = pa.chunked_array([column.values for column in columns], pa.string())
     are_ids = len(texts) > HASHED_VALUES and not pc.any(pc.is_in(columns[-1].values, columns[0].values)).as_py()
     values, recoded = (_distinct_by_rank if are_ids else distinct)(pc.utf8_trim(texts, INVISIBLE) if trim else texts)
-    codes, row, first = np.empty(sum(len(column.codes) for column in columns), recoded.dtype), 0, 0
+    codes = np.empty(sum(len(column.codes) for column in columns), recoded.dtype)
+    row = 0
+    first_value = 0
     for column in columns:
-        codes[row : row + len(column.codes)] = recoded[first:].take(column.codes)
-        row, first = row + len(column.codes), first + len(column.values)
+        codes[row : row + len(column.codes)] = recoded[first_value:].take(column.codes)
+        row += len(column.codes)
+        first_value += len(column.values)
     return Column(columns[0].header, values, codes, any(column.typed for column in columns))
 
 
@@ -209,7 +216,8 @@ def rewritten(column: Column, values: pa.Array) -> Column:
 
 def normalised(column: Column) -> Column:
     """Ids and names in NFC, without the ="007" in which spreadsheets are told to keep zeros."""
-    data, values = buffers_of(column.values)[0], column.values
+    values = column.values
+    data, _ = buffers_of(values)
     if (data == ord("=")).any():
         values = pc.replace_substring_regex(values, '^="(.*)"$', r"\1")
     if data.max(initial=0) > 0x7F:

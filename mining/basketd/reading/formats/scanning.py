@@ -20,16 +20,19 @@ u64 = np.uint64
 i64 = cast(Callable[[Any], int], np.int64)  # a constant or a narrower integer would compile a step a second time
 NEWLINE, SPACE, TAB, QUOTE, COLON, POINT, PLUS, MINUS, ZERO, LETTER_E = b'\n \t":.+-0e'
 HASH, PERCENT, AT = b"#%@"
-ONES, HIGH_BITS, GOLDEN = u64(0x0101010101010101), u64(0x8080808080808080), u64(0x9E3779B97F4A7C15)
+ONES = u64(0x0101010101010101)
+HIGH_BITS = u64(0x8080808080808080)
+GOLDEN = u64(0x9E3779B97F4A7C15)
 LARGEST_MANTISSA = 10**18
 
 NOT_A_NUMBER = -(2**15)  # in place of an exponent
-FINE, COMMENT, CONTROL, BAD_TOTAL, BAD_UTILITY, MISCOUNT, BAD_TIME, HUGE_UTILITY, HUGE_BASKET, NO_ITEMS, FULL = range(
-    11
-)
+# The verdicts on a line. spmf.py has each in words.
+FINE, COMMENT, CONTROL, BAD_TOTAL, BAD_UTILITY, MISCOUNT, BAD_TIME, HUGE_UTILITY, HUGE_BASKET, NO_ITEMS = range(10)
 
 
 class Text(NamedTuple):
+    """The same memory, as bytes and as words of eight."""
+
     bytes: Array  # ends with a newline and seven more bytes, so that a word can be read anywhere on a line
     words: Bits  # words[n] is bytes[n : n + 8]
 
@@ -45,6 +48,8 @@ class Tokens(NamedTuple):
 
 
 class Scanned(NamedTuple):
+    """Where the scanner writes: the arrays of `Baskets`, and two of its own."""
+
     offsets: Int64s
     items: Int32s
     utilities: Int64s
@@ -62,15 +67,20 @@ def read_decimal(data: Array, start: int, end: int) -> tuple[int, int]:
         if data[at] == POINT:
             points += 1
         elif mantissa < LARGEST_MANTISSA // 10:
-            mantissa, exponent, digits = mantissa * 10 + (data[at] - ZERO), exponent - points, digits + 1
+            mantissa = mantissa * 10 + (data[at] - ZERO)
+            exponent = exponent - points
+            digits += 1
         else:
-            mantissa, exponent = mantissa + (data[at] != ZERO and mantissa % 5 == 0), exponent + 1 - points
+            mantissa = mantissa + (data[at] != ZERO and mantissa % 5 == 0)
+            exponent = exponent + 1 - points
         at += 1
     if at + 1 < end and data[at] | 32 == LETTER_E:
-        sign, power = -1 if data[at + 1] == MINUS else 1, 0
+        sign = -1 if data[at + 1] == MINUS else 1
+        power = 0
         at += 1 + (at + 2 < end and (data[at + 1] == MINUS or data[at + 1] == PLUS))
         while at < end and ZERO <= data[at] <= ZERO + 9 and power < 100:
-            power, at = power * 10 + (data[at] - ZERO), at + 1
+            power = power * 10 + (data[at] - ZERO)
+            at += 1
         exponent += sign * power
     if at < end or digits == 0 or points > 1 or abs(exponent) > 400:
         return 0, NOT_A_NUMBER
@@ -80,11 +90,15 @@ def read_decimal(data: Array, start: int, end: int) -> tuple[int, int]:
 @step
 def shift(mantissa: int, exponent: int) -> int:
     """mantissa × 10^exponent, rounded half to even, and clipped to LARGEST_MANTISSA."""
-    size, rest, sticky = abs(mantissa), 0, False
+    size = abs(mantissa)
+    rest = 0
+    sticky = False
     for _ in range(exponent):
         size = min(size, LARGEST_MANTISSA // 10) * 10
     for _ in range(-exponent):
-        size, rest, sticky = size // 10, size % 10, sticky or rest != 0
+        sticky = sticky or rest != 0  # whether a digit that was dropped before `rest` was not 0
+        rest = size % 10
+        size //= 10
     size += rest > 5 or (rest == 5 and (sticky or size % 2 == 1))
     return -size if mantissa < 0 else size
 
@@ -106,9 +120,11 @@ def token_bytes(word: np.uint64) -> int:
 @step
 def read_token(words: Bits, at: int) -> tuple[np.uint64, int]:
     """The token's key and its end. Only a token of eight bytes or more has the top bit set, and may share its key."""
-    key, size = u64(0), token_bytes(words[u64(at)])
+    key = u64(0)
+    size = token_bytes(words[u64(at)])
     while size == 8:
-        key, at = ((key ^ (key >> u64(29)) ^ words[u64(at)]) * GOLDEN) | u64(1 << 63), at + 8
+        key = ((key ^ (key >> u64(29)) ^ words[u64(at)]) * GOLDEN) | u64(1 << 63)
+        at = at + 8
         size = token_bytes(words[u64(at)])
     return key ^ (words[u64(at)] & ((u64(1) << u64(8 * size)) - u64(1))), at + size
 
@@ -131,7 +147,10 @@ def skip_blanks(data: Array, at: int) -> int:
 @step
 def scan_items(text: Text, at: int, tokens: Tokens, known: int, out: Scanned, first: int) -> tuple[int, int, int, int]:
     """Read a line's items, merging repeats. Returns (position, items known, tokens read, end in out.items)."""
-    data, mask, count, filled = text.bytes, u64(len(tokens.slots) - 1), 0, first
+    data = text.bytes
+    mask = u64(len(tokens.slots) - 1)
+    count = 0
+    filled = first
     while data[u64(at)] > SPACE and data[u64(at)] != COLON and known < len(tokens.keys):
         key, end = read_token(text.words, at)
         slot = ((key ^ (key >> u64(32))) * GOLDEN >> u64(36)) & mask
@@ -143,16 +162,24 @@ def scan_items(text: Text, at: int, tokens: Tokens, known: int, out: Scanned, fi
             slot = (slot + u64(1)) & mask
             code = tokens.slots[slot] - 1
         if code < 0:
-            code, known = known, known + 1
-            tokens.slots[slot], tokens.keys[code], tokens.places[code] = known, key, 0
-            tokens.starts[code], tokens.ends[code] = at, end
+            code = known
+            known += 1
+            tokens.slots[slot] = known
+            tokens.keys[code] = key
+            tokens.places[code] = 0
+            tokens.starts[code] = at
+            tokens.ends[code] = end
         place = tokens.places[u64(code)] - 1
         if place < first:
-            place, filled = filled, filled + 1
-            tokens.places[u64(code)], out.items[u64(place)], out.utilities[u64(place)] = filled, code, UNIT
+            place = filled
+            filled += 1
+            tokens.places[u64(code)] = filled
+            out.items[u64(place)] = code
+            out.utilities[u64(place)] = UNIT
         else:
             out.utilities[place] += UNIT
-        out.places[u64(count)], count = place, count + 1
+        out.places[u64(count)] = place
+        count += 1
         at = skip_blanks(data, end + (data[u64(end)] == SPACE))
     return at, known, count, filled
 
@@ -167,7 +194,9 @@ def scan_number(text: Text, at: int, places: int) -> tuple[int, bool, int]:
         digits = (digits * u64(10) + (digits >> u64(8))) & u64(0x00FF00FF00FF00FF)
         digits = (digits * u64(100) + (digits >> u64(16))) & u64(0x0000FFFF0000FFFF)
         whole = i64((digits * u64(10_000) + (digits >> u64(32))) & u64(0xFFFFFFFF))
-        value, valid, end = whole * (UNIT if places else 1), True, at + size
+        value = whole * (UNIT if places else 1)
+        valid = True
+        end = at + size
     else:
         end = read_token(text.words, at)[1]
         mantissa, exponent = read_decimal(text.bytes, at, end)
@@ -179,11 +208,13 @@ def scan_number(text: Text, at: int, places: int) -> tuple[int, bool, int]:
 @step
 def scan_utilities(text: Text, at: int, out: Scanned, count: int, basket: int) -> tuple[int, int]:
     """Read `:total:utilities[:time]` for a line of `count` tokens. Returns (position, verdict)."""
-    data, places = text.bytes, i64(PLACES)
+    data = text.bytes
+    places = i64(PLACES)
     _, valid, at = scan_number(text, skip_blanks(data, at + 1), places)
     if not valid or data[at] != COLON:
         return at, BAD_TOTAL
-    at, unseen = skip_blanks(data, at + 1), out.offsets[basket]
+    at = skip_blanks(data, at + 1)
+    unseen = out.offsets[basket]
     for token in range(count):
         if data[u64(at)] == NEWLINE or data[u64(at)] == COLON:
             return at, MISCOUNT
@@ -193,7 +224,8 @@ def scan_utilities(text: Text, at: int, out: Scanned, count: int, basket: int) -
             utility += out.utilities[place]
         if not valid or abs(utility) >= LARGEST_MANTISSA:
             return at, HUGE_UTILITY if valid else BAD_UTILITY
-        out.utilities[u64(place)], unseen = utility, max(unseen, place + 1)
+        out.utilities[u64(place)] = utility
+        unseen = max(unseen, place + 1)
     if data[at] != COLON:
         return at, FINE if data[at] <= SPACE else MISCOUNT
     out.times[basket], valid, at = scan_number(text, skip_blanks(data, at + 1), places - PLACES)
@@ -209,15 +241,20 @@ def scan_baskets(text: Text, tokens: Tokens, out: Scanned, lines: Int32s, priced
     data = text.bytes
     at = line = baskets = known = skipped = out.offsets[0] = i64(0)
     while at < len(data) - 7:
-        start, first, verdict = at, out.offsets[baskets], FINE
-        at, filled = skip_blanks(data, at), first
+        start = at
+        first = out.offsets[baskets]
+        verdict = FINE
+        at = skip_blanks(data, at)
+        filled = first
         if data[at] == HASH or data[at] == PERCENT or data[at] == AT:
             verdict = COMMENT
         elif data[at] != NEWLINE:
             at, known, count, filled = scan_items(text, at, tokens, known, out, first)
             if known == len(tokens.keys):
                 return -1, 0, 0
-            out.times[baskets], lines[baskets], priced[baskets] = NO_TIME, line, data[at] == COLON
+            out.times[baskets] = NO_TIME
+            lines[baskets] = line
+            priced[baskets] = data[at] == COLON
             if priced[baskets]:
                 at, verdict = scan_utilities(text, at, out, count, baskets) if count else (at, NO_ITEMS)
             if verdict == FINE and data[at] != NEWLINE:
@@ -225,7 +262,9 @@ def scan_baskets(text: Text, tokens: Tokens, out: Scanned, lines: Int32s, priced
             if filled - first > BASKET_ITEMS:
                 verdict = HUGE_BASKET
         if verdict != FINE:
-            out.skipped[skipped, 0], out.skipped[skipped, 1], out.skipped[skipped, 2] = line, start, verdict
+            out.skipped[skipped, 0] = line
+            out.skipped[skipped, 1] = start
+            out.skipped[skipped, 2] = verdict
             skipped += 1
             for place in range(first, filled):
                 tokens.places[out.items[place]] = 0
@@ -234,7 +273,8 @@ def scan_baskets(text: Text, tokens: Tokens, out: Scanned, lines: Int32s, priced
             out.offsets[baskets] = filled
         while data[at] != NEWLINE:
             at += 1
-        at, line = at + 1, line + 1
+        at += 1
+        line += 1
     return baskets, known, skipped
 
 
@@ -245,7 +285,8 @@ def find_quoted(data: Array, quotes: Int64s, delimiter: int, edges: Int64s) -> i
     for at in quotes:
         opens = at == 0 or data[at - 1] == delimiter or data[at - 1] == NEWLINE
         if count % 2 == 1 or opens or (count > 0 and edges[count - 1] == at - 1):
-            edges[count], count = at, count + 1
+            edges[count] = at
+            count += 1
     return count
 
 
