@@ -1,7 +1,7 @@
 import pytest
 
 from basketd.numeric import stretches
-from basketd.reading.formats import arrow, grids, spmf, text, workbook
+from basketd.reading.formats import arrow, spmf, tables, text, workbook
 
 
 @pytest.fixture(params=["whole", "in tiny blocks"])
@@ -11,7 +11,7 @@ def any_blocks(request):
         if request.param != "whole":
             patch.setattr(text, "BLOCK_BYTES", 50)
             patch.setattr(spmf, "BLOCK_BYTES", 30)
-            patch.setattr(grids, "BLOCKS_AT_ONCE", 2)
+            patch.setattr(tables, "BLOCKS_AT_ONCE", 2)
             patch.setattr(stretches, "STRETCH_LINES", 3)
             patch.setattr(arrow, "BLOCK_ROWS", 4)
             patch.setattr(workbook, "BLOCK_CELLS", 20)

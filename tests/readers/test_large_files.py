@@ -18,10 +18,10 @@ from basketd.ledger.receipts import MemoryReceipts, count_once
 from basketd.limits import MIB
 from basketd.numeric import stretches
 from basketd.reading import read
+from basketd.reading.context import ReadContext
 from basketd.reading.formats import cells, delimited, text
-from basketd.reading.formats.files import Source
+from basketd.reading.formats.files import InputFile
 from basketd.reading.parallel import on_threads
-from basketd.reading.report import Report
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from tests.readers.reading import as_csv, as_parquet, as_workbook, baskets, baskets_of, delivered, refusal
@@ -49,7 +49,7 @@ def test_with_one_thread_the_caller_reads_alone(monkeypatch):
 
 def test_the_earlier_part_of_a_grown_file_is_not_held_in_memory(tmp_path):
     (path := tmp_path / "all.csv").write_bytes(b"1,green\n" * (4 * MIB))
-    source = Source(path, Report("all.csv", Reading()), size=24 * MIB)
+    source = InputFile(path, ReadContext("all.csv", Reading()), size=24 * MIB)
     lines, peak = peak_of(lambda: sum(block.lines for block in text.text_blocks(source, MIB // 4)))
     assert lines == 3 * MIB
     assert peak < 4 * MIB

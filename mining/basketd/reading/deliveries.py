@@ -10,13 +10,13 @@ from basketd import limits
 from basketd.errors import BadInput, Conflict
 from basketd.reading.columns import spmf_baskets
 from basketd.reading.columns.field_names import FIELD_NAMES
+from basketd.reading.context import ReadContext
 from basketd.reading.formats import spmf
-from basketd.reading.formats.choosing import Format, format_of, grid_of, saved_table
+from basketd.reading.formats.choosing import Format, format_of, saved_table, table_in
 from basketd.reading.formats.content_types import charset_of, guarding_line_ends
-from basketd.reading.formats.files import Source
+from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.text import lines_at, text_blocks
 from basketd.reading.questions import asking_at_once
-from basketd.reading.report import Report
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import Reading
 
@@ -44,13 +44,13 @@ def read(
     path = str(source) if isinstance(source, Path) and source.name == name and room is None else name
 
     def read_with(settings: Reading) -> Delivery:
-        return _read_file(source, Report(name, settings, remembered=layout or {}, room=room), content_type, skip)
+        return _read_file(source, ReadContext(name, settings, remembered=layout or {}, room=room), content_type, skip)
 
     return asking_at_once(read_with, reading, name, path)
 
 
-def _read_file(source: bytes | Path, report: Report, content_type: str | None, skip: int) -> Delivery:
-    file = Source(source, report, charset=charset_of(report, content_type))
+def _read_file(source: bytes | Path, context: ReadContext, content_type: str | None, skip: int) -> Delivery:
+    file = InputFile(source, context, charset=charset_of(context, content_type))
     try:
         file.check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, limits.DELIVERY_BYTES)
         with guarding_line_ends(file, content_type) as may_lack_line_ends:
@@ -58,43 +58,43 @@ def _read_file(source: bytes | Path, report: Report, content_type: str | None, s
             # The other formats either mean the same without their line ends, or cannot be read.
             if may_lack_line_ends and format in (Format.SPMF, Format.CSV) and not file.is_packed:
                 cause = "it came as a form, with no line end, so that its lines may have run together"
-                raise report.error(cause, "If it is one line, end it with a line feed.")
+                raise context.error(cause, "If it is one line, end it with a line feed.")
             if skip:
-                report.taken_lines = _taken_lines(file, format, skip)
-            return report.finish(_read(file, format) or spmf_baskets.read_spmf(file, []))
+                context.taken_lines = _taken_lines(file, format, skip)
+            return context.finish(_read(file, format) or spmf_baskets.read_spmf(file, []))
     except OSError as error:
-        raise BadInput(f"{report.name} cannot be read: {error.strerror or error}.") from error
+        raise BadInput(f"{context.name} cannot be read: {error.strerror or error}.") from error
 
 
-def _read(file: Source, format: Format) -> Delivery | None:
+def _read(file: InputFile, format: Format) -> Delivery | None:
     """None if it is blank."""
-    report = file.report
-    layout = report.reading.layout
+    context = file.context
+    layout = context.reading.layout
     if layout and format in (Format.SPMF, Format.CSV):
         format = Format.SPMF if layout == "spmf" else Format.CSV
-    report.layout["format"] = format.value
+    context.layout["format"] = format.value
     if format == Format.SPMF:
         blocks = text_blocks(file, spmf.BLOCK_BYTES)
         first_blocks = list(islice(blocks, 1))
-        if layout or not any(spmf_baskets.is_really_a_table(report, block) for block in first_blocks):
+        if layout or not any(spmf_baskets.is_really_a_table(context, block) for block in first_blocks):
             return spmf_baskets.read_spmf(file, chain(first_blocks, blocks))
         format = Format.CSV
-        report.layout["format"] = format.value
-    from basketd.reading.columns.layouts import read_grid
-    from basketd.reading.columns.tables import read_saved
+        context.layout["format"] = format.value
+    from basketd.reading.columns.layouts import read_sales
+    from basketd.reading.columns.saved_tables import read_saved
 
     if format in (Format.CSV, Format.WORKBOOK):
-        return read_saved(report, saved_table(file, format))
-    grid = grid_of(file, format, lambda *_: True, FIELD_NAMES)
-    return read_grid(report, grid) if grid else None
+        return read_saved(context, saved_table(file, format))
+    table = table_in(file, format, lambda *_: True, FIELD_NAMES)
+    return read_sales(context, table) if table else None
 
 
-def _taken_lines(file: Source, format: Format, skip: int) -> int:
+def _taken_lines(file: InputFile, format: Format, skip: int) -> int:
     """How many lines the first bytes held. The last of them must not have grown since."""
-    report = file.report
+    context = file.context
     if not format.is_text or file.zipped_file:
-        raise report.error("bytes were added to it, which its format does not allow", "Save it again.", kind=Conflict)
-    earlier_file = replace(file, report=Report(report.name, report.reading, report.remembered), size=skip)
+        raise context.error("bytes were added to it, which its format does not allow", "Save it again.", kind=Conflict)
+    earlier_file = replace(file, context=ReadContext(context.name, context.reading, context.remembered), size=skip)
     count = 0
     unended_line = b""
     for block in text_blocks(earlier_file):
@@ -102,7 +102,7 @@ def _taken_lines(file: Source, format: Format, skip: int) -> int:
         unended_line = block.data.rpartition(b"\n")[2]
     if unended_line and lines_at(file, [count])[0].rstrip() != unended_line.decode().rstrip():
         remedy = "Retract the earlier delivery and deliver the file again, or start each addition on a new line."
-        raise report.error("it was counted before it was written to its end", remedy, count, Conflict)
+        raise context.error("it was counted before it was written to its end", remedy, count, Conflict)
     return count
 
 
@@ -114,12 +114,12 @@ def read_table(
     layout: Mapping[str, str] | None = None,
 ) -> Delivery:
     """Read an Arrow table in any layout that a file may have. The keywords are those of `read`."""
-    from basketd.reading.columns.layouts import read_grid
+    from basketd.reading.columns.layouts import read_sales
     from basketd.reading.formats.arrow import arrow_table
 
     def read_with(settings: Reading) -> Delivery:
-        report = Report(name, settings, remembered=layout or {}, unit="row", layout={"format": "table"})
-        return report.finish(read_grid(report, arrow_table(report, table, FIELD_NAMES)))
+        context = ReadContext(name, settings, remembered=layout or {}, unit="row", layout={"format": "table"})
+        return context.finish(read_sales(context, arrow_table(context, table, FIELD_NAMES)))
 
     return asking_at_once(read_with, reading, name, path=None)
 
@@ -128,11 +128,11 @@ def read_lists(
     baskets: Iterable[Iterable[object] | Mapping[object, object]], name: str = "baskets", reading: Reading = DEFAULTS
 ) -> Delivery:
     """Read baskets that are each a collection of items, or a mapping from items to their utilities."""
-    from basketd.reading.columns.layouts import read_grid
+    from basketd.reading.columns.layouts import read_sales
     from basketd.reading.formats.records import lists_table
 
-    report = Report(name, replace(reading, columns=None, layout=None), unit="basket")
-    return report.finish(read_grid(report, lists_table(report, baskets, FIELD_NAMES)))
+    context = ReadContext(name, replace(reading, columns=None, layout=None), unit="basket")
+    return context.finish(read_sales(context, lists_table(context, baskets, FIELD_NAMES)))
 
 
 def warm_up() -> None:

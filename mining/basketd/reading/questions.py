@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from basketd.errors import BadInput
-from basketd.reading.report import NOTHING_COUNTED, Report
+from basketd.reading.context import NOTHING_COUNTED, ReadContext
 from basketd.settings.fields import flag_of
 from basketd.settings.reading import Columns, Reading
 
@@ -19,7 +19,7 @@ class Question(BadInput):
 
     def __init__(
         self,
-        report: Report,
+        context: ReadContext,
         cause: str,
         remedy: str,
         line: int | None = None,
@@ -27,8 +27,8 @@ class Question(BadInput):
         settings: Mapping[str, str] | None = None,
         columns: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(str(report.error(cause, remedy, line)))
-        place = "" if line is None else f"{report.unit} {line}: "
+        super().__init__(str(context.error(cause, remedy, line)))
+        place = "" if line is None else f"{context.unit} {line}: "
         self.text = f"{place}{cause}. {remedy}"
         self.settings = dict(settings or {})
         self.columns = dict(columns or {})

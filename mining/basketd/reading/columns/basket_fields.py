@@ -14,7 +14,7 @@ from basketd.reading.columns.ids import id_column, label_column
 from basketd.reading.columns.roles import Roles
 from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.formats.cells import Column, joined, rewritten
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.systems.descriptions import System
 from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
@@ -22,7 +22,7 @@ from basketd.settings.mining import DAY
 NOBODY = r"0+|-\d?|guest|anonymous|unknown|walk[ -]?in(?: customer)?|cash(?: customer| sale)?|laufkunde|[-, ]+"
 
 
-def receipt_codes(rows: Rows, roles: Roles) -> Array:
+def receipt_codes(rows: LoadedTable, roles: Roles) -> Array:
     """For each row a number that its receipt's other rows share. It may recur at other tills and on other days."""
     if "basket" not in roles:
         return rows.lines
@@ -30,7 +30,7 @@ def receipt_codes(rows: Rows, roles: Roles) -> Array:
 
 
 def about_baskets(
-    rows: Rows, roles: Roles, item: Column, kinds: Array | None = None, system: System | None = None
+    rows: LoadedTable, roles: Roles, item: Column, kinds: Array | None = None, system: System | None = None
 ) -> Lines:
     """The rows with all that describes their baskets. Without a number, each line of the file is a basket."""
     parts = roles.get("basket", ())
@@ -47,7 +47,7 @@ def about_baskets(
         if role not in roles:
             return None
         column = label_column([rows.columns[header] for header in roles[role]], NOBODY if role == "customer" else None)
-        is_read_from_any_line = role in ("customer", "original") and not rows.report.left_out
+        is_read_from_any_line = role in ("customer", "original") and not rows.context.left_out
         return column if is_read_from_any_line else shared_in_receipts(column, receipts)
 
     lines = Lines(
@@ -65,7 +65,7 @@ def about_baskets(
         return lines
     time = shared_in_receipts(_moments([rows.columns[header] for header in roles["time"]]), receipts)
     if system and system.date_order and time.matching("/").any():
-        rows.report.remembered = {"date_order": system.date_order, **rows.report.remembered}
+        rows.context.remembered = {"date_order": system.date_order, **rows.context.remembered}
     seconds = read_times(rows, time)
     seconds[implausible(seconds)] = NO_TIME  # those rows are rejected, and must not lend their time to others
     is_exact = any(rows.columns[header].matching(r"\d:\d\d|^\d{9}").any() for header in time_parts)
@@ -76,7 +76,7 @@ def about_baskets(
     return lines
 
 
-def _pass_over_nameless_voids(rows: Rows, kinds: Array, headers: list[str]) -> None:
+def _pass_over_nameless_voids(rows: LoadedTable, kinds: Array, headers: list[str]) -> None:
     """A row that is left out says that its receipt may be void. With no number it says nothing, and is no fault."""
     for header in headers:
         column = rows.columns[header]

@@ -14,10 +14,10 @@ from dateutil import parser
 
 from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.reading.clock import implausible, wall_clocks
+from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column, distinct, flags, joined, rewritten
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.questions import Question
-from basketd.reading.report import Report
 from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
 
@@ -52,19 +52,19 @@ def time_column(columns: Sequence[Column]) -> Column:
     return day if day.matching(r"\d:\d\d").any() else joined([day, clock], " ")
 
 
-def read_times(rows: Rows, column: Column) -> Int64s:
+def read_times(rows: LoadedTable, column: Column) -> Int64s:
     """Each value on the shop's wall clock; NO_TIME for a blank. Rows with anything else are rejected."""
     times = np.full(len(column.values), NO_TIME)
     filled = column.used(rows.keep) & (column.sizes() > 0)
     texts = column.values.filter(pa.array(filled))
-    times[filled] = _iso(texts, rows.report) if _is_iso(texts) else _spelled(rows, column, filled, texts)
-    rows.reject(column, times == UNREAD, "is not a date" + _order_in_words(rows.report))
+    times[filled] = _iso(texts, rows.context) if _is_iso(texts) else _spelled(rows, column, filled, texts)
+    rows.reject(column, times == UNREAD, "is not a date" + _order_in_words(rows.context))
     rows.reject(column, filled & (times != UNREAD) & implausible(times), "is before 1970 or after 2199")
     return times
 
 
-def _order_in_words(report: Report) -> str:
-    order = report.layout.get("date_order") or report.decided("date_order")
+def _order_in_words(context: ReadContext) -> str:
+    order = context.layout.get("date_order") or context.decided("date_order")
     return f" in the order {order}" if order else ""
 
 
@@ -81,24 +81,24 @@ def _iso_type(texts: pa.Array) -> pa.DataType:
     return pa.timestamp("us", "UTC" if zoned else None)
 
 
-def _iso(texts: pa.Array, report: Report) -> Int64s:
+def _iso(texts: pa.Array, context: ReadContext) -> Int64s:
     stamps = texts.cast(_iso_type(texts))
     seconds: Int64s = stamps.cast(pa.int64()).to_numpy() // 10**6
-    return wall_clocks(seconds, report.reading) if stamps.type.tz else seconds
+    return wall_clocks(seconds, context.reading) if stamps.type.tz else seconds
 
 
-def _spelled(rows: Rows, column: Column, filled: Bools, texts: pa.Array) -> Int64s:
+def _spelled(rows: LoadedTable, column: Column, filled: Bools, texts: pa.Array) -> Int64s:
     """Times that are not all ISO 8601. `texts` are the column's values that `filled` marks."""
-    rows.report.check_lines(len(rows.lines), reserve=SPELLING_MEMORY * texts.nbytes)
+    rows.context.check_lines(len(rows.lines), reserve=SPELLING_MEMORY * texts.nbytes)
     texts = pc.replace_substring_regex(texts, r"[\s\x{a0}\x{202f}]+", " ")
     is_count = flags(pc.match_substring_regex(texts, COUNT_OF_DAYS_OR_SECONDS))
     times = np.empty(len(texts), np.int64)
-    times[is_count] = _from_counts(texts.filter(pa.array(is_count)), rows.report)
+    times[is_count] = _from_counts(texts.filter(pa.array(is_count)), rows.context)
     times[~is_count] = _stamps(rows, column, texts.filter(pa.array(~is_count)), np.flatnonzero(filled)[~is_count])
     return times
 
 
-def _stamps(rows: Rows, column: Column, texts: pa.Array, places: Array) -> Int64s:
+def _stamps(rows: LoadedTable, column: Column, texts: pa.Array, places: Array) -> Int64s:
     """A day, perhaps with a time and a zone. `places` are the texts' positions among the column's values."""
     texts = pc.replace_substring_regex(texts, COMPACT_STAMP, r"\1 \2:\3:\4\5")
     day, clock, half, zone, year = pc.extract_regex(texts, STAMP).flatten()
@@ -110,15 +110,15 @@ def _stamps(rows: Rows, column: Column, texts: pa.Array, places: Array) -> Int64
     sound = (midnights != UNREAD) & (seconds != UNREAD) & (offsets != UNREAD)
     times = np.where(sound, midnights + seconds, UNREAD)
     has_offset = sound & (offsets != NO_TIME)
-    times[has_offset] = wall_clocks(times[has_offset] - offsets[has_offset], rows.report.reading)
+    times[has_offset] = wall_clocks(times[has_offset] - offsets[has_offset], rows.context.reading)
     return times
 
 
-def _from_counts(texts: pa.Array, report: Report) -> Int64s:
+def _from_counts(texts: pa.Array, context: ReadContext) -> Int64s:
     """A spreadsheet's day numbers, or seconds or milliseconds since 1970. For any real date, the size tells which."""
     numbers = pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy()
-    instants = wall_clocks(np.where(numbers < 1e11, numbers, numbers / 1000).astype(np.int64), report.reading)
-    day_zero = (report.day_zero - EPOCH.date()).days * DAY
+    instants = wall_clocks(np.where(numbers < 1e11, numbers, numbers / 1000).astype(np.int64), context.reading)
+    day_zero = (context.day_zero - EPOCH.date()).days * DAY
     return np.where(numbers < 1e5, np.rint(numbers.clip(max=1e5) * DAY).astype(np.int64) + day_zero, instants)
 
 
@@ -173,20 +173,22 @@ def _with_named_month(day: str, year_first: bool) -> int:
     return UNREAD
 
 
-def _midnights(rows: Rows, column: Column, days: list[str], day_codes: Array, places: Array) -> Int64s:
+def _midnights(rows: LoadedTable, column: Column, days: list[str], day_codes: Array, places: Array) -> Int64s:
     """Read the days in the one order that fits them all. `places` leads from `day_codes` to the column's values."""
-    report = rows.report
+    context = rows.context
     if len(days) > MOST_DAYS:
-        raise report.error(f"{column.header} does not hold dates", "Name the right column, or set --columns time=none.")
-    by_day = np.array([_midnight_in_each_order(day, report.day_zero) for day in days], np.int64).reshape(
+        raise context.error(
+            f"{column.header} does not hold dates", "Name the right column, or set --columns time=none."
+        )
+    by_day = np.array([_midnight_in_each_order(day, context.day_zero) for day in days], np.int64).reshape(
         -1, len(ORDERS)
     )
     readings = dict(zip(ORDERS, by_day.T, strict=True))
-    if report.reading.date_order:
-        return readings[report.reading.date_order]
+    if context.reading.date_order:
+        return readings[context.reading.date_order]
     fits = {order: np.count_nonzero(each != UNREAD) for order, each in readings.items()}
     best = [order for order in ORDERS if fits[order] == max(fits.values())]
-    remembered = report.remembered.get("date_order")
+    remembered = context.remembered.get("date_order")
     if remembered in best:
         return readings[remembered]
     best = [order for order in best if order != "ymd"] or best  # 24/03/05 is year first only if nothing else fits
@@ -197,12 +199,14 @@ def _midnights(rows: Rows, column: Column, days: list[str], day_codes: Array, pl
         values = np.zeros(len(column.values), bool)
         values[places] = two_ways[day_codes]
         value, line = rows.first_with(column, values)
-        clash = f", as other dates here are {best[0]} but {report.source_of('date_order')}" if remembered else ""
+        clash = f", as other dates here are {best[0]} but {context.source_of('date_order')}" if remembered else ""
         likeliest = _likeliest_order(column, {order: readings[order] for order in best})
         remedy = "Set --date-order dmy or --date-order mdy."
-        raise Question(report, f"{value} can be read two ways{clash}", remedy, line, settings={"date_order": likeliest})
+        raise Question(
+            context, f"{value} can be read two ways{clash}", remedy, line, settings={"date_order": likeliest}
+        )
     if len(best) == 1 and not remembered:
-        report.layout["date_order"] = best[0]
+        context.layout["date_order"] = best[0]
     return chosen
 
 

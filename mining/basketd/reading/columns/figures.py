@@ -12,7 +12,7 @@ from basketd.reading.columns.identifying import SAMPLE_ROWS, first_rows
 from basketd.reading.columns.numbers import plain_decimals
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 
 CENT = 0.0101  # two figures that were each rounded may differ by this
 LEAST_EXAMPLES = 3
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
 class Figures:
     """A sample of the rows that are sales. Its numbers are floats without their signs, and only fit to be compared."""
 
-    def __init__(self, rows: Rows, basket: Array, item: Column, quantity: str | None) -> None:
+    def __init__(self, rows: LoadedTable, basket: Array, item: Column, quantity: str | None) -> None:
         self._rows = rows
         self._basket = basket
         self._item = item

@@ -13,10 +13,10 @@ from basketd.numeric.stretches import stretches
 from basketd.reading.columns import grouping, receipts
 from basketd.reading.columns.roles import columns_flag
 from basketd.reading.columns.sale_lines import Lines
+from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column, joined, normalised, release_memory
 from basketd.reading.parallel import in_parallel
 from basketd.reading.questions import Question
-from basketd.reading.report import Report
 from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
 from basketd.settings.mining import HOUR
 
@@ -57,7 +57,7 @@ class _Times(NamedTuple):
     may_be_several: bool  # some number may stand for several receipts
 
 
-def gather(report: Report, lines: Lines, keep: Bools) -> Gathered:
+def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
     release_memory(len(keep))
     numbered = lines.basket if isinstance(lines.basket, Column) else None
     offsets, order = _grouped(lines.basket.codes if isinstance(lines.basket, Column) else lines.basket, keep)
@@ -71,9 +71,9 @@ def gather(report: Report, lines: Lines, keep: Bools) -> Gathered:
         del keys
         times = _times(lines, offsets, order)
     first_rows = order[offsets[:-1]]
-    guessed = _guess_blank_times(report, lines, times.first, first_rows)
+    guessed = _guess_blank_times(context, lines, times.first, first_rows)
     customer = lines.customer
-    if numbered and recurring is not None and _numbers_are_customers(report, lines, times, first_rows, recurring):
+    if numbered and recurring is not None and _numbers_are_customers(context, lines, times, first_rows, recurring):
         customer = customer or numbered
     return Gathered(
         lines=replace(
@@ -151,7 +151,7 @@ def _receipt_keys(lines: Lines, offsets: Int64s, order: Int32s) -> tuple[Int32s,
     return keys, np.concatenate(is_later)
 
 
-def _guess_blank_times(report: Report, lines: Lines, times: Int64s, first_rows: Array) -> Bools | None:
+def _guess_blank_times(context: ReadContext, lines: Lines, times: Int64s, first_rows: Array) -> Bools | None:
     """Give each undated basket its neighbour's time, in place. Returns which those are."""
     undated: Bools = times == NO_TIME
     if lines.seconds is None or not undated.any() or (neighbours := receipts.neighbours_times(lines)) is None:
@@ -159,13 +159,15 @@ def _guess_blank_times(report: Report, lines: Lines, times: Int64s, first_rows: 
     times[undated] = lines.seconds[neighbours.codes[first_rows[undated]]]
     blank = f"Baskets with a blank {neighbours.header}: {np.count_nonzero(undated):,}."
     if times[undated][0] == NO_TIME:
-        report.note(f"{blank} The file has no dates, so they go by their arrival.")
+        context.note(f"{blank} The file has no dates, so they go by their arrival.")
         return None
-    report.note(f"{blank} Each takes the time of the lines next to it.")
+    context.note(f"{blank} Each takes the time of the lines next to it.")
     return undated
 
 
-def _numbers_are_customers(report: Report, lines: Lines, times: _Times, first_rows: Array, recurring: Bools) -> bool:
+def _numbers_are_customers(
+    context: ReadContext, lines: Lines, times: _Times, first_rows: Array, recurring: Bools
+) -> bool:
     """Numbers that recur from day to day are a till's that starts again, or else customers' under another name."""
     if not isinstance(lines.basket, Column) or lines.time is None or lines.each_time_is_a_basket or not recurring.any():
         return False
@@ -175,16 +177,16 @@ def _numbers_are_customers(report: Report, lines: Lines, times: _Times, first_ro
         lines.basket.take(first_rows), times.first, places
     ):
         count = np.count_nonzero(recurring)
-        report.note(f"Baskets with the {header} of an earlier day's: {count:,}. Each is a basket of its own.")
+        context.note(f"Baskets with the {header} of an earlier day's: {count:,}. Each is a basket of its own.")
         return False
     cause = f"{header} recurs from day to day in no order, as a customer's number would"
-    if times.longest > LONGEST_SHOP and "basket" not in report.reading.named:
+    if times.longest > LONGEST_SHOP and "basket" not in context.reading.named:
         each_visit = f"{header}+{lines.time.header}"
         daily = columns_flag("basket", header)
         remedy = f"For a basket each day, set {daily}; for one each time, {columns_flag('basket', each_visit)}."
         cause += ", and also at different times of one day"
-        raise Question(report, cause, remedy, columns={"basket": each_visit, "customer": header})
-    report.note(f"{cause}. It was taken for the customer, with a basket for each day.")
+        raise Question(context, cause, remedy, columns={"basket": each_visit, "customer": header})
+    context.note(f"{cause}. It was taken for the customer, with a basket for each day.")
     return True
 
 

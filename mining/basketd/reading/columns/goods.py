@@ -11,14 +11,14 @@ from basketd.reading.columns.identifying import first_rows
 from basketd.reading.columns.options import Choice, Options
 from basketd.reading.columns.roles import Roles, rank_of
 from basketd.reading.formats.cells import Column, joined, normalised, rewritten
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 
 ID_RANKS = (0, 1, 2)  # those ranks of an item's header that promise a code, and not a name
 NAMES_PER_ITEM = 1.5  # with more than this, the names belong to something finer than the item
 LEAST_EXAMPLES = 3
 
 
-def choose_goods(rows: Rows, options: Options, basket: Choice | None) -> Roles:
+def choose_goods(rows: LoadedTable, options: Options, basket: Choice | None) -> Roles:
     names = options.filled("name", rows)
     item = _item(rows, options, names, basket)
     roles = {"item": item}
@@ -29,7 +29,7 @@ def choose_goods(rows: Rows, options: Options, basket: Choice | None) -> Roles:
     return roles | ({"category": tuple(categories)} if categories else {})
 
 
-def _item(rows: Rows, options: Options, names: list[Choice], basket: Choice | None) -> Choice:
+def _item(rows: LoadedTable, options: Options, names: list[Choice], basket: Choice | None) -> Choice:
     choices = options.filled("item", rows)
     if "item" in options.settled or len({*choices, *names}) < 2:
         return (choices or names or options["item"])[0]
@@ -58,9 +58,9 @@ def _numbers_lines(column: Column, name: Column | None, receipts: Array | None, 
     return bool(((codes == codes[0]) == opens).all()) and len(np.unique(name.codes[sample[opens]])) > 1
 
 
-def _names_the_item(rows: Rows, item: Choice, name: Choice) -> bool:
+def _names_the_item(rows: LoadedTable, item: Choice, name: Choice) -> bool:
     """With --columns item=Category, the products' names are not the items' names."""
-    if "item" not in rows.report.reading.named or all(rank_of("item", header) is not None for header in item):
+    if "item" not in rows.context.reading.named or all(rank_of("item", header) is not None for header in item):
         return True
     if any(rank_of("category", header) is not None for header in item):
         return False
@@ -69,7 +69,7 @@ def _names_the_item(rows: Rows, item: Choice, name: Choice) -> bool:
     return len(np.unique(names.codes)) <= NAMES_PER_ITEM * len(np.unique(items.codes))
 
 
-def name_column(rows: Rows, roles: Roles) -> Column | None:
+def name_column(rows: LoadedTable, roles: Roles) -> Column | None:
     return normalised(joined([rows.columns[header] for header in roles["name"]], " ")) if "name" in roles else None
 
 

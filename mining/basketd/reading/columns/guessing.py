@@ -4,9 +4,9 @@ import re
 from itertools import pairwise
 
 from basketd.reading.columns.options import Options
-from basketd.reading.formats.grids import Grid
+from basketd.reading.context import ReadContext, listed
+from basketd.reading.formats.tables import LazyTable
 from basketd.reading.questions import Question
-from basketd.reading.report import Report, listed
 from basketd.settings.reading import Columns
 
 DATE = r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b.*"
@@ -14,22 +14,22 @@ MONEY = r"\W{0,3}\d+[.,]\d\d?\W{0,3}"
 COUNT = r"-?\d\d?([.,]0+)?"
 
 
-def check_recognised(report: Report, grid: Grid, options: Options, needed: tuple[str, ...]) -> None:
+def check_recognised(context: ReadContext, table: LazyTable, options: Options, needed: tuple[str, ...]) -> None:
     missing = [role for role in needed if not options[role]]
     if not missing:
         return
-    cause = f"no column is recognised as the {' or the '.join(missing)}; its columns are {listed(grid.header, 20)}"
-    likeliest = _likeliest(grid, options)
+    cause = f"no column is recognised as the {' or the '.join(missing)}; its columns are {listed(table.header, 20)}"
+    likeliest = _likeliest(table, options)
     if not all(role in likeliest for role in missing):
-        raise report.error(cause, "Name them, like --columns basket=Receipt,item=Product, or set --layout.")
+        raise context.error(cause, "Name them, like --columns basket=Receipt,item=Product, or set --layout.")
     example = Columns(tuple((role, likeliest[role]) for role in missing))
-    raise Question(report, cause, f"Name them, like --columns {example}, or set --layout.", columns=likeliest)
+    raise Question(context, cause, f"Name them, like --columns {example}, or set --layout.", columns=likeliest)
 
 
-def _likeliest(grid: Grid, options: Options) -> dict[str, str]:
+def _likeliest(table: LazyTable, options: Options) -> dict[str, str]:
     """A header for each role that has none, as far as some column's cells look the part."""
-    sample = [row for row in grid.sample if len(row) >= len(grid.header)]
-    cells = {header: [row[at].strip() for row in sample] for at, header in enumerate(grid.header) if header}
+    sample = [row for row in table.sample if len(row) >= len(table.header)]
+    cells = {header: [row[at].strip() for row in sample] for at, header in enumerate(table.header) if header}
     known = {header for role, choices in options.choices.items() for choice in choices for header in choice}
     free = {header: texts for header, texts in cells.items() if header not in known and any(texts)}
     found: dict[str, str] = {}

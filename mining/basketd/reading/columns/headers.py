@@ -14,9 +14,9 @@ from basketd.reading.columns.roles import (
     key_of,
     locate,
 )
+from basketd.reading.context import ReadContext
 from basketd.reading.formats.header_row import TITLE_ROWS, unique_headers
 from basketd.reading.formats.missing import MISSING_WORDS
-from basketd.reading.report import Report
 from basketd.settings.reading import UNUSED
 
 POSITION_NAMES = [("", 0), ("V", 1), ("X", 1), ("column_", 0), ("column_", 1), ("Column", 1), ("_c", 0)]
@@ -31,24 +31,24 @@ LONG_ID = re.compile(r"\d{5,}(?:\.0)?")
 DATE_OR_PRICE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b.*|\d\d?:\d\d.*|\W{0,2}\d+[.,]\d\d?\W{0,2}")
 
 
-def layout_of(report: Report, header: list[str], below: list[list[str]]) -> str | None:
+def layout_of(context: ReadContext, header: list[str], below: list[list[str]]) -> str | None:
     """The layout of a table with this header. None if it is not a header, or not one that is understood."""
-    given = {role: name for role, name in report.reading.named.items() if name != UNUSED}
+    given = {role: name for role, name in context.reading.named.items() if name != UNUSED}
     if any(locate(name, header) is None for name in given.values()):
         return None
-    layout = report.reading.layout
-    if layout in (None, "lines") and system_of(report, header):
+    layout = context.reading.layout
+    if layout in (None, "lines") and system_of(context, header):
         return "lines"
     lists = [name for name in header if key_of(name) in ITEM_LISTS]
     item = "item" in given or candidates("item", header) or candidates("name", header)
     basket = "basket" in given or candidates("basket", header)
-    if layout in (None, "baskets") and _has_a_column_for_each_place(report, header, below):
+    if layout in (None, "baskets") and _has_a_column_for_each_place(context, header, below):
         return "baskets"
     if layout == "cell" or (layout is None and "items" in given):
         return "cell" if item or lists or "items" in given else None
     if layout in (None, "lines") and item and basket:
         return "lines"
-    if layout in (None, "table") and _is_item_table(report, header, below, set(given.values())):
+    if layout in (None, "table") and _is_item_table(context, header, below, set(given.values())):
         return "table"
     if layout is None and lists and (len(lists) > 1 or lists != basket or _holds_texts(header, below, lists[0])):
         return "cell"
@@ -79,7 +79,7 @@ def _positions(header: list[str]) -> tuple[str, ...]:
     return ()
 
 
-def _has_a_column_for_each_place(report: Report, header: list[str], below: list[list[str]]) -> bool:
+def _has_a_column_for_each_place(context: ReadContext, header: list[str], below: list[list[str]]) -> bool:
     """Under `0,1,2` there may also be a column for each item, or other baskets of numbers."""
     if len(_called_item_n(header)) > 1:
         return True
@@ -91,7 +91,7 @@ def _has_a_column_for_each_place(report: Report, header: list[str], below: list[
     cells = {cell for basket in baskets for cell in basket}
     if all(map(FLAG.fullmatch, cells)) or (header[0] == "0" and all(map(str.isdecimal, cells))):
         return False
-    if "baskets" in (report.reading.layout, report.earlier("layout")):
+    if "baskets" in (context.reading.layout, context.earlier("layout")):
         return True
     baskets = _unpadded(baskets)
     padded_at_the_end = all(basket[0] and basket == sorted(basket, key=lambda cell: not cell) for basket in baskets)
@@ -130,14 +130,14 @@ def _repeats(header: list[str], row: list[str]) -> bool:
     return row[0].strip() == header[0] and unique_headers(row) == header
 
 
-def _is_item_table(report: Report, header: list[str], below: list[list[str]], given: set[str]) -> bool:
+def _is_item_table(context: ReadContext, header: list[str], below: list[list[str]], given: set[str]) -> bool:
     """Below the items' names stand only flags, or quantities of which a fair share are nothing."""
     others = given.union(*(candidates(role, header) for role in ("basket", "time", "clock", "till")))
     names = set(item_columns(header)) - others
     rows = _data_rows(header, below)
     if any(any(row[len(header) :]) for row in rows) or len(names) < len(header) // 2:
         return False
-    if report.reading.layout == "table":
+    if context.reading.layout == "table":
         return bool(names)
     if candidates("quantity", header) and (candidates("price", header) or candidates("amount", header)):
         return False  # lines of sales, whose item or basket is not recognised
@@ -149,10 +149,10 @@ def _is_item_table(report: Report, header: list[str], below: list[list[str]], gi
             return False
     if len(names) < 2 or 2 * sum(map(is_known, names)) >= len(names) or all(map(FLAG.fullmatch, names)):
         return False
-    return _cells_are_quantities(report, header, rows, names)
+    return _cells_are_quantities(context, header, rows, names)
 
 
-def _cells_are_quantities(report: Report, header: list[str], rows: list[list[str]], names: set[str]) -> bool:
+def _cells_are_quantities(context: ReadContext, header: list[str], rows: list[list[str]], names: set[str]) -> bool:
     columns = [[row[at].strip() for row in rows if at < len(row)] for at, name in enumerate(header) if name in names]
     cells = Counter("" if cell in MISSING_WORDS else cell for column in columns for cell in column)
 
@@ -160,7 +160,7 @@ def _cells_are_quantities(report: Report, header: list[str], rows: list[list[str
         matches = re.compile(pattern).fullmatch
         return sum(count for cell, count in cells.items() if matches(cell)) / cells.total()
 
-    was_a_table = report.earlier("layout") == "table"
+    was_a_table = context.earlier("layout") == "table"
     if not cells:
         return was_a_table
     words = 1 - share(f"{FLAG.pattern}|{NUMBER.pattern}")

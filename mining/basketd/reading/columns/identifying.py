@@ -8,10 +8,10 @@ from basketd.numeric.arrays import Array, Bools
 from basketd.reading.columns.blanks import carried_down
 from basketd.reading.columns.options import Choice, Options, is_blank
 from basketd.reading.columns.roles import Roles, columns_flag, key_of, rank_of
+from basketd.reading.context import listed
 from basketd.reading.formats.cells import Column, joined
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.questions import Question
-from basketd.reading.report import listed
 
 SAMPLE_ROWS = 2000
 MAY_NUMBER_LINES = re.compile("(trans|txn|trx|tx|tid)")  # headers that some systems give to a line, or to a payment
@@ -20,12 +20,12 @@ CLOCK_ALONE = r"(?i)\d\d?:\d\d(:\d\d)?(\.\d+)? ?([ap]m)?|\d{1,4}"
 DAY_ALONE = r"(?i)\d{1,4}|[^\W\d]+\.?"  # a day's number, or a weekday
 
 
-def first_rows(rows: Rows) -> Array:
+def first_rows(rows: LoadedTable) -> Array:
     """The first rows that are kept, as evidence."""
     return np.flatnonzero(rows.keep[: 4 * SAMPLE_ROWS])[:SAMPLE_ROWS]
 
 
-def identify(rows: Rows, options: Options, *, rows_are_baskets: bool) -> Roles:
+def identify(rows: LoadedTable, options: Options, *, rows_are_baskets: bool) -> Roles:
     """The columns for all that describes a whole basket. Numbers that stand on first lines only are carried down."""
     roles = {
         role: found[0] for role in ("store", "till", "customer", "original") if (found := _usable(rows, options, role))
@@ -42,13 +42,13 @@ def identify(rows: Rows, options: Options, *, rows_are_baskets: bool) -> Roles:
     return roles
 
 
-def _usable(rows: Rows, options: Options, role: str) -> list[Choice]:
+def _usable(rows: LoadedTable, options: Options, role: str) -> list[Choice]:
     filled = options.filled(role, rows)
     earlier = options.as_earlier(role, filled)
     return [earlier] if earlier and role not in options.settled else filled
 
 
-def _time(rows: Rows, options: Options) -> Choice:
+def _time(rows: LoadedTable, options: Options) -> Choice:
     """The best column of dates, with the time of day if that has a column of its own."""
     if "time" in options.settled:
         return (options.filled("time", rows) or options["time"] or [()])[0]
@@ -61,7 +61,7 @@ def _time(rows: Rows, options: Options) -> Choice:
     if not dates:
         dated = [header for header in clocks if not _all(rows, header, CLOCK_ALONE)]
         if clocks and not dated:
-            rows.report.note(f"{clocks[0]} was not used, as no column holds dates.")
+            rows.context.note(f"{clocks[0]} was not used, as no column holds dates.")
         blank = [header for (header,) in options["time"] + options["clock"] if is_blank(rows, header)]
         return tuple(dated or blank)[:1]
     rivals = [header for header in dates if rank_of("time", header) == rank_of("time", dates[0])]
@@ -73,28 +73,28 @@ def _time(rows: Rows, options: Options) -> Choice:
         and not all(_start_alike(rows, date, each) for each in rivals)
     ):
         remedy = f"Say which, like {columns_flag('time', date)}."
-        raise Question(rows.report, f"{listed(rivals)} could each be the time", remedy, columns={"time": date})
+        raise Question(rows.context, f"{listed(rivals)} could each be the time", remedy, columns={"time": date})
     return (date, clocks[0]) if clocks and rank_of("time", date) != 0 else (date,)
 
 
-def _texts(rows: Rows, header: str) -> list[str]:
+def _texts(rows: LoadedTable, header: str) -> list[str]:
     """A few of a column's values that are not blank."""
     column = rows.columns[header]
     codes = column.codes[first_rows(rows)]
     return column.values.take(codes[column.sizes()[codes] > 0][:20]).to_pylist() or [""]
 
 
-def _all(rows: Rows, header: str, pattern: str) -> bool:
+def _all(rows: LoadedTable, header: str, pattern: str) -> bool:
     return all(re.fullmatch(pattern, text) for text in _texts(rows, header))
 
 
-def _start_alike(rows: Rows, header: str, other: str) -> bool:
+def _start_alike(rows: LoadedTable, header: str, other: str) -> bool:
     """Whether two columns of times hold the same days."""
     pairs = zip(_texts(rows, header), _texts(rows, other), strict=False)
     return header == other or all(re.split("[ T]", one)[0] == re.split("[ T]", two)[0] for one, two in pairs)
 
 
-def _carry_down_numbers(rows: Rows, options: Options, header: str, time: Choice) -> None:
+def _carry_down_numbers(rows: LoadedTable, options: Options, header: str, time: Choice) -> None:
     """Some exports write an order's number on its first line only. A number that was merely lost stays a bad row."""
     column = rows.columns[header]
     is_filled = column.sizes() > 0
@@ -116,7 +116,7 @@ def _carry_down_numbers(rows: Rows, options: Options, header: str, time: Choice)
         rows.columns[header] = carried_down(column, onto=blank)
 
 
-def _basket(rows: Rows, options: Options, choices: list[Choice], roles: Roles, rows_are_baskets: bool) -> Choice:
+def _basket(rows: LoadedTable, options: Options, choices: list[Choice], roles: Roles, rows_are_baskets: bool) -> Choice:
     """Of several ids, the one that groups lines. If none does, the exact time may."""
     sample = first_rows(rows)
     choices = sorted(choices, key=lambda choice: _preference(choice[0]))
@@ -141,7 +141,7 @@ def _basket(rows: Rows, options: Options, choices: list[Choice], roles: Roles, r
     if any((breaks[choice] != breaks[best]).any() for choice in rivals):
         cause = f"{listed([choice[0] for choice in rivals])} could each be the basket"
         remedy = f"Say which, like {columns_flag('basket', best[0])}."
-        raise Question(rows.report, cause, remedy, columns={"basket": best[0]})
+        raise Question(rows.context, cause, remedy, columns={"basket": best[0]})
     return best
 
 
@@ -155,7 +155,7 @@ def _changes(column: Column, rows: Array) -> Bools:
     return np.asarray(codes[1:] != codes[:-1])
 
 
-def _exact_time(rows: Rows, options: Options, number: Column, roles: Roles) -> Choice | None:
+def _exact_time(rows: LoadedTable, options: Options, number: Column, roles: Roles) -> Choice | None:
     """The time's columns, if a `Transaction ID` is new on every line while lines share their second and their till."""
     time = roles.get("time")
     if not time or not MAY_NUMBER_LINES.match(key_of(number.header)):
@@ -174,11 +174,11 @@ def _exact_time(rows: Rows, options: Options, number: Column, roles: Roles) -> C
     if not has_clock or distinct < 2 or shared < max(1, SHARED_MOMENTS_SHARE * len(sample)):
         return None
     if shared >= LEAST_SHARED_MOMENTS and all(re.search(r"\d:\d\d:\d\d", text) for text in clocks):
-        rows.report.note(f"{number.header} only numbers the lines. Those of one second and till are one basket.")
+        rows.context.note(f"{number.header} only numbers the lines. Those of one second and till are one basket.")
         return time
     if options.as_earlier("basket", [(number.header,)]) and shared < LEAST_SHARED_MOMENTS:
         return None
     by_time = "+".join(time)
     cause = f"{number.header} is new on every line, although lines share their time, so it may only number the lines"
     remedy = f"If so, set {columns_flag('basket', by_time)}; if not, {columns_flag('basket', number.header)}."
-    raise Question(rows.report, cause, remedy, columns={"basket": by_time})
+    raise Question(rows.context, cause, remedy, columns={"basket": by_time})

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from basketd import limits
 from basketd.reading.formats.cells import Column, buffers_of, joined, normalised, rewritten
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 
 THOUSANDS = ",.' \xa0\u202f’"
 DAMAGED = r"\d[.,]\d+E\+\d\d|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#{4,})"
@@ -17,7 +17,7 @@ MISSING = r"nan|n/?a|null|none|\\N"  # these may be items, but as an id they wou
 ZERO_FRACTION = r"\.(?:0|00|0000+)"  # not .000, which may be a thousand
 
 
-def id_column(rows: Rows, columns: Sequence[Column], *, receipts: bool = False) -> Column:
+def id_column(rows: LoadedTable, columns: Sequence[Column], *, receipts: bool = False) -> Column:
     """The ids that one or more columns make. A row is rejected if a part is missing or plainly damaged."""
     columns = [_without_fractions(rows, normalised(column)) for column in columns]
     columns = [_without_thousands(column) if receipts else column for column in columns]
@@ -49,13 +49,13 @@ def label_column(columns: Sequence[Column], placeholders: str | None = None) -> 
     return joined(parts, " ")
 
 
-def _without_fractions(rows: Rows, column: Column) -> Column:
+def _without_fractions(rows: LoadedTable, column: Column) -> Column:
     """Ids that have been through a column of floats or decimals all end in .0, or in more zeros."""
     if not len(column.codes) or not re.search(ZERO_FRACTION + "$", column.text(int(np.argmax(rows.keep)))):
         return column
     if not column.matching(rf"^(\d+{ZERO_FRACTION})?$")[column.used(rows.keep)].all():
         return column
-    rows.report.note(f"Every {column.header} ends in .0, which was left off.")
+    rows.context.note(f"Every {column.header} ends in .0, which was left off.")
     return rewritten(column, pc.replace_substring_regex(column.values, ZERO_FRACTION + "$", ""))
 
 

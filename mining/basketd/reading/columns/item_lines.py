@@ -23,16 +23,16 @@ from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles, as_columns
 from basketd.reading.columns.row_kinds import Evidence, RowKinds
 from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.columns.worth import choose_money, choose_quantity
+from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import Column, distinct, normalised
-from basketd.reading.formats.grids import Grid, Rows
-from basketd.reading.report import Report, quoted
+from basketd.reading.formats.tables import LazyTable, LoadedTable
 from basketd.sales.baskets import QUANTITY_PLACES
 
 HINTS = {"price": "price|preis|prix|precio", "quantity": "qty|quantity|menge|weight", "time": "date|datum|fecha"}
 SHARE_PLACES = 12
 
 
-def item_lines(grid: Grid, rows: Rows, options: Options, roles: Roles, row_kinds: RowKinds) -> Lines:
+def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Roles, row_kinds: RowKinds) -> Lines:
     """`roles` are those that describe the basket."""
     roles = roles | choose_goods(rows, options, roles.get("basket")) | choose_quantity(rows, options)
     name = name_column(rows, roles)
@@ -50,8 +50,8 @@ def item_lines(grid: Grid, rows: Rows, options: Options, roles: Roles, row_kinds
     (quantity,) = roles.get("quantity", [None])
     figures = Figures(sales, basket, item_parts[0], quantity)
     roles |= choose_money(sales if sales.keep.any() else rows, options, figures, has_quantity=quantity is not None)
-    rows.report.layout["columns"] = str(as_columns(roles))
-    _note_unused(rows.report, grid, options, roles)
+    rows.context.layout["columns"] = str(as_columns(roles))
+    _note_unused(rows.context, table, options, roles)
     _check_one_currency(sales, options)
 
     lines = about_baskets(rows, roles, id_column(sales, item_parts), kinds, options.system)
@@ -59,14 +59,14 @@ def item_lines(grid: Grid, rows: Rows, options: Options, roles: Roles, row_kinds
     return _with_figures(replace(lines, name=name, categories=categories), sales, options, roles)
 
 
-def _with_figures(lines: Lines, sales: Rows, options: Options, roles: Roles) -> Lines:
+def _with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Roles) -> Lines:
     columns = {header: sales.columns[header] for role in VALUES for header in roles.get(role, ())}
     for role in ("discount", "discount_rate", "returned"):
         columns |= {header: _zero_for_blank(sales.columns[header]) for header in roles.get(role, ())}
     if lines.kinds is not None and "quantity" in roles:  # a row of money off need not have a quantity
         (header,) = roles["quantity"]
         columns[header] = _with_value(columns[header], "1", rows=lines.kinds == LineKind.DISCOUNT)
-    commas = sales.report.layout.get("delimiter") == "comma"
+    commas = sales.context.layout.get("delimiter") == "comma"
     numbers = dict(zip(columns, read_numbers(sales, list(columns.values()), commas_part_cells=commas), strict=True))
 
     def money(role: str) -> Decimals | None:
@@ -103,7 +103,7 @@ def _with_value(column: Column, text: str, rows: Bools) -> Column:
     return replace(column, values=pa.concat_arrays([column.values, pa.array([text])]), codes=codes)
 
 
-def _share_paid(sales: Rows, column: Column, written: Column, rate: Decimals) -> Decimals:
+def _share_paid(sales: LoadedTable, column: Column, written: Column, rate: Decimals) -> Decimals:
     """A rate is in per cent, unless nothing says so and none is above 1."""
     whole = 10**SHARE_PLACES
     units = np.abs(rate.in_units(SHARE_PLACES))
@@ -161,20 +161,20 @@ def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:
     return replace(lines, kinds=kinds)
 
 
-def _check_one_currency(sales: Rows, options: Options) -> None:
-    for (header,) in options["currency"][:1] if not sales.report.reading.prices else ():
+def _check_one_currency(sales: LoadedTable, options: Options) -> None:
+    for (header,) in options["currency"][:1] if not sales.context.reading.prices else ():
         column = sales.columns[header]
         used = column.values.filter(pa.array(column.used(sales.keep) & (column.sizes() > 0)))
         if len(currencies := pc.utf8_upper(used).unique().to_pylist()) > 1:
             cause = f"it mixes currencies: {header} is {quoted(currencies[0])} and {quoted(currencies[1])}"
             rule = shlex.quote(f"{header}!={currencies[0]}")
-            raise sales.report.error(cause, f"Export it in one currency, or keep to one with --leave-out {rule}.")
+            raise sales.context.error(cause, f"Export it in one currency, or keep to one with --leave-out {rule}.")
 
 
-def _note_unused(report: Report, grid: Grid, options: Options, roles: Roles) -> None:
+def _note_unused(context: ReadContext, table: LazyTable, options: Options, roles: Roles) -> None:
     """Without a price, a quantity or a time the file still reads, so a header that was nearly understood is named."""
     used = set(options.headers())
     for role, hint in HINTS.items():
         if role not in roles and role not in options.settled and (role == "time" or "amount" not in roles):
-            for header in [each for each in grid.header if each not in used and re.search(hint, folded(each))][:1]:
-                report.note(f"{quoted(header)} was not used. If it is the {role}, set {columns_flag(role, header)}.")
+            for header in [each for each in table.header if each not in used and re.search(hint, folded(each))][:1]:
+                context.note(f"{quoted(header)} was not used. If it is the {role}, set {columns_flag(role, header)}.")

@@ -33,70 +33,70 @@ from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.tally import tally
 from basketd.reading.columns.totals import pass_over
 from basketd.reading.columns.wide import read_item_table, stacked
+from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import INVISIBLE, Column, distinct, flags, joined, rewritten
-from basketd.reading.formats.grids import Grid, Rows
+from basketd.reading.formats.tables import LazyTable, LoadedTable
 from basketd.reading.questions import Question
-from basketd.reading.report import Report
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import SEPARATORS
 
 
-def read_grid(report: Report, grid: Grid) -> Delivery:
-    return tally(report, _gathered(report, grid))
+def read_sales(context: ReadContext, table: LazyTable) -> Delivery:
+    return tally(context, _gathered(context, table))
 
 
-def _gathered(report: Report, grid: Grid) -> Gathered:
+def _gathered(context: ReadContext, table: LazyTable) -> Gathered:
     """Columns that the result does not hold are freed when this returns."""
-    layout = "lines" if grid.nested else layout_of(report, grid.header, grid.sample) or "lines"
+    layout = "lines" if table.nested else layout_of(context, table.header, table.sample) or "lines"
     if layout == "table":
-        return read_item_table(report, grid)
-    rows_are_baskets = layout != "lines" or grid.nested is not None
+        return read_item_table(context, table)
+    rows_are_baskets = layout != "lines" or table.nested is not None
     wanted = (*BASKET_ROLES, *(LINE_ROLES if layout == "lines" else ("item",)))
-    options = options_for(report, grid, wanted, rows_are_baskets=rows_are_baskets)
+    options = options_for(context, table, wanted, rows_are_baskets=rows_are_baskets)
     if layout == "baskets":
-        options.choices["item"] = [numbered_items(grid.header)] if numbered_items(grid.header) else []
-    check_recognised(report, grid, options, needed=("item",) if rows_are_baskets else ("basket", "item"))
-    row_kinds = RowKinds(report, grid.header, options)
-    rows = grid.read(report, [*options.headers(), *row_kinds.headers])
+        options.choices["item"] = [numbered_items(table.header)] if numbered_items(table.header) else []
+    check_recognised(context, table, options, needed=("item",) if rows_are_baskets else ("basket", "item"))
+    row_kinds = RowKinds(context, table.header, options)
+    rows = table.read(context, [*options.headers(), *row_kinds.headers])
     items = (options.filled("item", rows) or options.filled("name", rows) or options["item"])[0]
     for basket in (options.filled("basket", rows) or options["basket"] * (not rows_are_baskets))[:1]:
         pass_over(rows, [rows.columns[basket[0]], rows.columns[items[0]]])
     roles = identify(rows, options, rows_are_baskets=rows_are_baskets)
     if not rows_are_baskets and _holds_lists(rows, options, roles | {"item": items}):
         layout = "cell"
-    report.layout["layout"] = layout
-    if grid.nested and [name for name in grid.header if name.startswith(f"{grid.nested}.")] == [items[0]]:
+    context.layout["layout"] = layout
+    if table.nested and [name for name in table.header if name.startswith(f"{table.nested}.")] == [items[0]]:
         rows.columns[items[0]] = without_padding(rows, rows.columns[items[0]])  # a list of nothing but items
     if layout == "lines":
-        lines, keep = item_lines(grid, rows, options, roles, row_kinds), rows.keep
+        lines, keep = item_lines(table, rows, options, roles, row_kinds), rows.keep
     else:
         lines, keep = _basket_rows(rows, roles | {"item": items}, row_kinds, in_one_cell=layout == "cell")
-    return settle(report, lines, keep, count_rows(rows), grid.text_of or rows.texts_at)
+    return settle(context, lines, keep, count_rows(rows), table.text_of or rows.texts_at)
 
 
-def _basket_rows(rows: Rows, roles: Roles, row_kinds: RowKinds, *, in_one_cell: bool) -> tuple[Lines, Bools]:
+def _basket_rows(rows: LoadedTable, roles: Roles, row_kinds: RowKinds, *, in_one_cell: bool) -> tuple[Lines, Bools]:
     """Rows that are whole baskets, as a line for each item; and which of those lines are kept."""
-    rows.report.layout["columns"] = str(as_columns(roles))
+    rows.context.layout["columns"] = str(as_columns(roles))
     kinds = row_kinds.sort(rows, Evidence(receipt_codes(rows, roles), item=None))
     reject_faults(rows)
     columns = [rows.columns[header] for header in roles["item"]]
-    owners, item = _split(rows, columns[0]) if in_one_cell else stacked(rows.report, columns)[::2]
+    owners, item = _split(rows, columns[0]) if in_one_cell else stacked(rows.context, columns)[::2]
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
     item, quantity = _without_counts(flat, without_padding(flat, item))
     item = id_column(flat, [item])
     return spread(about_baskets(rows, roles, item, kinds), owners, item, quantity), flat.keep
 
 
-def _holds_lists(rows: Rows, options: Options, roles: Roles) -> bool:
+def _holds_lists(rows: LoadedTable, options: Options, roles: Roles) -> bool:
     """Whether a column that could hold one item holds them all: its header is plural, and no basket has two rows."""
-    report, item = rows.report, rows.columns[roles["item"][0]]
-    if report.reading.layout or "item" in report.reading.named:
+    context, item = rows.context, rows.columns[roles["item"][0]]
+    if context.reading.layout or "item" in context.reading.named:
         return False
     if options.system:
         return False
     same_header = options.earlier.get("item") == item.header
-    if same_header and report.earlier("layout") in ("lines", "cell"):
-        return report.earlier("layout") == "cell"
+    if same_header and context.earlier("layout") in ("lines", "cell"):
+        return context.earlier("layout") == "cell"
     baskets = joined([rows.columns[header] for header in roles["basket"]], "+")
     if np.count_nonzero(baskets.used(rows.keep)) < np.count_nonzero(rows.keep):
         return False
@@ -107,13 +107,13 @@ def _holds_lists(rows: Rows, options: Options, roles: Roles) -> bool:
     if 2 * np.count_nonzero(several) > len(several) > 1 and not of_one_item:
         cause = f"no basket has a second row, and most cells of {item.header} look like lists"
         remedy = "Set --layout cell if they are, or --layout lines if each is one item."
-        raise Question(report, cause, remedy, settings={"layout": "cell"})
+        raise Question(context, cause, remedy, settings={"layout": "cell"})
     return False
 
 
-def _split(rows: Rows, column: Column) -> tuple[Array, Column]:
+def _split(rows: LoadedTable, column: Column) -> tuple[Array, Column]:
     """Each item in the cells, and the row that it is on."""
-    rows.report.check_lines(len(rows.lines), reserve=limits.TEXT_MEMORY * column.values.nbytes)  # they are copied
+    rows.context.check_lines(len(rows.lines), reserve=limits.TEXT_MEMORY * column.values.nbytes)  # they are copied
     used = column.used(rows.keep) & (column.sizes() > 0)
     if used.any() and column.matching(r"(?s)^\[\s*(['\"\d].*)?\]$")[used].all():
         literals = [_literal(text) for text in column.values.to_pylist()]
@@ -124,14 +124,14 @@ def _split(rows: Rows, column: Column) -> tuple[Array, Column]:
         lists = pc.split_pattern(bare, SEPARATORS[_separator(rows, replace(column, values=bare), used)])
     values, codes = distinct(pc.utf8_trim(lists.flatten(), INVISIBLE))
     sizes = pc.list_value_length(lists).to_numpy()
-    check_unrolled(rows.report, int(sizes[column.codes].sum()))
+    check_unrolled(rows.context, int(sizes[column.codes].sum()))
     offsets, cells = take_rows(offsets_of(sizes), column.codes.astype(np.intp))
     item = Column(column.header, values, codes[cells])
     filled = (item.sizes() > 0)[item.codes]
     return np.repeat(np.arange(len(column.codes), dtype=np.int32), np.diff(offsets))[filled], item.take(filled)
 
 
-def _without_counts(rows: Rows, item: Column) -> tuple[Column, Decimals | None]:
+def _without_counts(rows: LoadedTable, item: Column) -> tuple[Column, Decimals | None]:
     """Web shops write an order as `2 x tea, 1 x jam`."""
     counted, used = r"(?s)^(\d+) ?[x×] (\D.*)$", item.used(rows.keep)
     if not used.any() or not item.matching(counted)[used].all():
@@ -149,22 +149,22 @@ def _literal(text: str) -> list[str] | None:
     return [str(item).encode(errors="replace").decode() for item in items] if sound else None
 
 
-def _separator(rows: Rows, column: Column, used: Array) -> str:
-    report = rows.report
-    if report.reading.item_separator:
-        return report.reading.item_separator
+def _separator(rows: LoadedTable, column: Column, used: Array) -> str:
+    context = rows.context
+    if context.reading.item_separator:
+        return context.reading.item_separator
     found = [name for name, mark in SEPARATORS.items() if flags(pc.match_substring(column.values, mark))[used].any()]
     if found != ["space"] or not column.matching(r"^[\d ]*$")[used].all():
         found = [name for name in found if name != "space"]
-    remembered = report.remembered.get("item_separator")
+    remembered = context.remembered.get("item_separator")
     if remembered and (remembered in found or not found):
         return remembered
     if len(found) > 1 or (found and remembered):
         marks = " or ".join(dict.fromkeys([*found, remembered or found[0]]))
         cause = f"the items in {column.header} could be parted by {marks}"
-        raise Question(report, cause, "Set --item-separator.", settings={"item_separator": found[-1]})
+        raise Question(context, cause, "Set --item-separator.", settings={"item_separator": found[-1]})
     if found:
-        report.layout["item_separator"] = found[0]
+        context.layout["item_separator"] = found[0]
     elif column.matching(" ")[used].any():
-        report.note(f"Each cell of {column.header} was read as one item. If spaces part items, set --item-separator.")
+        context.note(f"Each cell of {column.header} was read as one item. If spaces part items, set --item-separator.")
     return found[0] if found else "comma"

@@ -13,26 +13,26 @@ from basketd.reading.columns.numbers import Decimals
 from basketd.reading.columns.prices import with_prices
 from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.columns.tally import tally
+from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column
-from basketd.reading.formats.grids import Rows
-from basketd.reading.report import Report
+from basketd.reading.formats.tables import LoadedTable
 from basketd.sales import money
 from basketd.sales.baskets import Delivery
 
 UNROLLED_MEMORY = 24  # bytes a line
 
 
-def reject_faults(rows: Rows) -> None:
+def reject_faults(rows: LoadedTable) -> None:
     """Reject the malformed lines, but for those that were passed over."""
     if rows.faults:
         passed = set(rows.lines[~rows.keep].tolist())
         faults = [fault for fault in rows.faults if fault[0] not in passed]
-        rows.report.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
+        rows.context.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
 
 
-def check_unrolled(report: Report, count: int) -> None:
+def check_unrolled(context: ReadContext, count: int) -> None:
     """Before rows that are whole baskets become so many lines, each of which is then held with its row."""
-    report.check_lines(count, reserve=UNROLLED_MEMORY * count)
+    context.check_lines(count, reserve=UNROLLED_MEMORY * count)
 
 
 def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = None) -> Lines:
@@ -57,26 +57,28 @@ def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = 
     )
 
 
-def sales_in(rows: Rows, kinds: Array | None) -> Rows:
+def sales_in(rows: LoadedTable, kinds: Array | None) -> LoadedTable:
     """The same table with only those rows kept whose items and figures must be readable."""
     return rows if kinds is None else replace(rows, keep=rows.keep & (kinds != LineKind.VOID))
 
 
-def settle(report: Report, lines: Lines, keep: Bools, rows: int, text_of: Callable[[list[int]], list[str]]) -> Gathered:
+def settle(
+    context: ReadContext, lines: Lines, keep: Bools, rows: int, text_of: Callable[[list[int]], list[str]]
+) -> Gathered:
     """Price the lines, leave out those that are bad or were taken before, and gather the rest by basket."""
-    if report.taken_lines:
-        keep = keep & (lines.numbers > report.taken_lines)
-    if report.reading.prices:
+    if context.taken_lines:
+        keep = keep & (lines.numbers > context.taken_lines)
+    if context.reading.prices:
         priced = keep if lines.kinds is None else keep & (lines.kinds != LineKind.VOID)
-        lines = with_prices(report, lines, priced, report.reading.prices)
-    if len(bad := report.settle(rows, text_of)):
+        lines = with_prices(context, lines, priced, context.reading.prices)
+    if len(bad := context.settle(rows, text_of)):
         keep = keep & ~np.isin(lines.numbers, bad)
-    return gather(report, lines, keep)
+    return gather(context, lines, keep)
 
 
-def count_rows(rows: Rows) -> int:
+def count_rows(rows: LoadedTable) -> int:
     """How many lines of the file hold new sales, or were meant to."""
-    taken, count, last = rows.report.taken_lines, 0, 0
+    taken, count, last = rows.context.taken_lines, 0, 0
     for some in slices(len(rows.lines)):
         lines = rows.lines[some][rows.keep[some] & (rows.lines[some] > taken)]
         count += int(np.count_nonzero(np.diff(lines, prepend=last)))
@@ -86,11 +88,11 @@ def count_rows(rows: Rows) -> int:
 
 
 def reprice(
-    report: Report, delivery: Delivery, numbers: Array, rows: int, text_of: Callable[[list[int]], list[str]]
+    context: ReadContext, delivery: Delivery, numbers: Array, rows: int, text_of: Callable[[list[int]], list[str]]
 ) -> Delivery:
     """Apply --prices to baskets that were read whole, taking their utilities for quantities."""
     baskets = delivery.baskets
-    check_unrolled(report, len(baskets.items))
+    check_unrolled(context, len(baskets.items))
     owners = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(baskets.offsets))
     item = Column("item", pa.array(baskets.ids, pa.string()), baskets.items)
     units, codes = np.unique(baskets.utilities, return_inverse=True)
@@ -100,4 +102,4 @@ def reprice(
     lines = Lines(numbers[owners], owners, item, Decimals(units, np.full(len(units), -money.PLACES), codes), name=name)
     if baskets.times is not None:
         lines = replace(lines, time=Column("timestamp", pa.array([""]), owners), seconds=baskets.times)
-    return tally(report, settle(report, lines, np.ones(len(owners), bool), rows, text_of))
+    return tally(context, settle(context, lines, np.ones(len(owners), bool), rows, text_of))

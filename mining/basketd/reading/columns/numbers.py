@@ -10,11 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools, Int64s
+from basketd.reading.context import listed
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column, buffers_of, flags
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.questions import Question
-from basketd.reading.report import listed
 
 CODES = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|TRY|SGD|HKD|AED|IDR"
 CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CODES}|[kK]r\.?|zł|Kč|Ft|S?Fr\.?|Rs\.?|Rp|RM|lei|円|元"
@@ -89,13 +89,13 @@ class Spelling(NamedTuple):
         return values
 
 
-def read_numbers(rows: Rows, columns: Sequence[Column], *, commas_part_cells: bool) -> list[Decimals]:
+def read_numbers(rows: LoadedTable, columns: Sequence[Column], *, commas_part_cells: bool) -> list[Decimals]:
     """Read columns that share a decimal mark. A row with anything else in one of them is rejected."""
-    report = rows.report
+    context = rows.context
     numbers = [Decimals(*plain_decimals(column.values), column.codes) for column in columns]
     used = [column.used(rows.keep) for column in columns]
     unread = [on & (each.exponents == scanning.NOT_A_NUMBER) for each, on in zip(numbers, used, strict=True)]
-    expected = report.decided("decimal_mark") or ("point" if commas_part_cells else None)
+    expected = context.decided("decimal_mark") or ("point" if commas_part_cells else None)
     mark = None
     if expected != "point" or any(each.any() for each in unread):
         doubtful = [bad if column.typed else on for column, on, bad in zip(columns, used, unread, strict=True)]
@@ -111,10 +111,10 @@ def read_numbers(rows: Rows, columns: Sequence[Column], *, commas_part_cells: bo
     return numbers
 
 
-def _refuse_two_currencies(rows: Rows, spellings: list[Spelling]) -> None:
+def _refuse_two_currencies(rows: LoadedTable, spellings: list[Spelling]) -> None:
     signs = {currency[-1] for each in spellings for currency in each.currencies if category(currency[-1]) == "Sc"}
     if len(signs) > 1:
-        raise rows.report.error(f"it mixes currencies, {listed(sorted(signs))}", "Export it in one currency.")
+        raise rows.context.error(f"it mixes currencies, {listed(sorted(signs))}", "Export it in one currency.")
 
 
 def _digits_pattern(mark: str) -> str:
@@ -140,19 +140,19 @@ def _spelling(column: Column, codes: Array) -> Spelling:
     return Spelling(column, codes, digits, negative=negative, fits=fits, marked=marked, currencies=currencies)
 
 
-def _decimal_mark(rows: Rows, spellings: list[Spelling], commas_part_cells: bool) -> str | None:
+def _decimal_mark(rows: LoadedTable, spellings: list[Spelling], commas_part_cells: bool) -> str | None:
     """The mark that the setting, the file or the stream decides. None if no value holds one."""
-    report = rows.report
-    if report.reading.decimal_mark:
-        return report.reading.decimal_mark
+    context = rows.context
+    if context.reading.decimal_mark:
+        return context.reading.decimal_mark
     proofs = {
         mark: sum(np.count_nonzero(each.fits[mark] & ~each.fits[other]) for each in spellings)
         for mark, other in (("point", "comma"), ("comma", "point"))
     }
     shown = max(proofs, key=proofs.__getitem__) if any(proofs.values()) else None
-    remembered = report.remembered.get("decimal_mark")
+    remembered = context.remembered.get("decimal_mark")
     if shown and not remembered:
-        report.layout["decimal_mark"] = shown
+        context.layout["decimal_mark"] = shown
         return shown
     if remembered and shown in (None, remembered):
         return remembered
@@ -162,10 +162,10 @@ def _decimal_mark(rows: Rows, spellings: list[Spelling], commas_part_cells: bool
             both_ways &= flags(pc.match_substring(each.digits, ","))
         if both_ways.any():
             value, line = rows.first_with(each.column, each.among_values(both_ways))
-            clash = f", as the file has a decimal {shown} but {report.source_of('decimal_mark')}" if shown else ""
+            clash = f", as the file has a decimal {shown} but {context.source_of('decimal_mark')}" if shown else ""
             remedy = "Set --decimal-mark point or --decimal-mark comma."
             likeliest = {"decimal_mark": shown or ("point" if commas_part_cells else "comma")}
-            raise Question(report, f"{value} can be read two ways{clash}", remedy, line, settings=likeliest)
+            raise Question(context, f"{value} can be read two ways{clash}", remedy, line, settings=likeliest)
     return shown
 
 

@@ -13,8 +13,8 @@ from basketd.reading.columns.roles import (
     locate,
     ranked,
 )
-from basketd.reading.formats.grids import Grid, Rows
-from basketd.reading.report import Report
+from basketd.reading.context import ReadContext
+from basketd.reading.formats.tables import LazyTable, LoadedTable
 from basketd.reading.systems.descriptions import System, known_systems
 from basketd.settings.reading import UNUSED, parse_columns
 
@@ -42,7 +42,7 @@ class Options:
     def headers(self) -> list[str]:
         return [header for choices in self.choices.values() for choice in choices for header in choice]
 
-    def filled(self, role: str, rows: Rows) -> list[Choice]:
+    def filled(self, role: str, rows: LoadedTable) -> list[Choice]:
         """The role's choices, without those that are blank in every row."""
         return [choice for choice in self[role] if not all(is_blank(rows, header) for header in choice)]
 
@@ -51,46 +51,46 @@ class Options:
         return next((choice for choice in choices if "+".join(choice) == self.earlier.get(role)), None)
 
 
-def is_blank(rows: Rows, header: str) -> bool:
+def is_blank(rows: LoadedTable, header: str) -> bool:
     column = rows.columns[header]
     filled = column.sizes() > 0
     return not filled.all() and not (filled[column.codes] & rows.keep).any()
 
 
-def system_of(report: Report, header: Sequence[str]) -> System | None:
+def system_of(context: ReadContext, header: Sequence[str]) -> System | None:
     try:
-        systems = known_systems(report.reading.system)
+        systems = known_systems(context.reading.system)
     except BadSetting as error:
-        raise report.error(str(error).rstrip("."), "Correct it, and deliver the file again.") from None
+        raise context.error(str(error).rstrip("."), "Correct it, and deliver the file again.") from None
     names = set(map(folded, header))
     return next((system for system in systems if names.issuperset(map(folded, system.headers))), None)
 
 
-def options_for(report: Report, grid: Grid, wanted: Sequence[str], *, rows_are_baskets: bool) -> Options:
-    system = system_of(report, grid.header)
-    given = given_roles(report, grid.header)
+def options_for(context: ReadContext, table: LazyTable, wanted: Sequence[str], *, rows_are_baskets: bool) -> Options:
+    system = system_of(context, table.header)
+    given = given_roles(context, table.header)
     if "items" in given:
         given["item"] = given.pop("items")
-    choices = _settled(report, grid.header, given, system)
+    choices = _settled(context, table.header, given, system)
     options = Options(
         system,
         {role: found for role, found in choices.items() if role in (*wanted, "status")},
         settled=set(choices),
-        earlier=dict(parse_columns(report.earlier("columns") or "").roles),
+        earlier=dict(parse_columns(context.earlier("columns") or "").roles),
     )
     for role in wanted:
         if role not in options.settled:
-            options.choices[role] = _by_name(role, grid, choices)[:MOST_CHOICES]
+            options.choices[role] = _by_name(role, table, choices)[:MOST_CHOICES]
     if rows_are_baskets and "basket" not in options.settled:  # a bare `id` names a row
-        options.choices["basket"] += [(header,) for header in grid.header if key_of(header) == "id"][:1]
+        options.choices["basket"] += [(header,) for header in table.header if key_of(header) == "id"][:1]
     if system:
-        report.layout["system"] = system.name
-    if report.reading.system and system is not known_systems(report.reading.system)[0]:
-        report.note(f"{report.reading.system.name} was not used, as this file lacks some of its headers.")
+        context.layout["system"] = system.name
+    if context.reading.system and system is not known_systems(context.reading.system)[0]:
+        context.note(f"{context.reading.system.name} was not used, as this file lacks some of its headers.")
     return options
 
 
-def _settled(report: Report, header: list[str], given: Roles, system: System | None) -> dict[str, list[Choice]]:
+def _settled(context: ReadContext, header: list[str], given: Roles, system: System | None) -> dict[str, list[Choice]]:
     """The roles that are named. Whoever names the price or the amount has said all that there is to say on money."""
     choices: dict[str, list[Choice]] = {}
     for role, names in system.columns.items() if system else ():
@@ -102,25 +102,25 @@ def _settled(report: Report, header: list[str], given: Roles, system: System | N
     if "item" in given and [given["item"]] != choices.get("item", [])[:1]:
         choices.pop("name", None)
     choices |= {role: [found] if found else [] for role, found in given.items()}
-    if report.reading.prices:
+    if context.reading.prices:
         return choices | {role: [] for role in MONEY_ROLES}
     if choices.get("price") or choices.get("amount"):
         return {role: [] for role in MONEY_ROLES} | choices
     return choices
 
 
-def _by_name(role: str, grid: Grid, settled: dict[str, list[Choice]]) -> list[Choice]:
+def _by_name(role: str, table: LazyTable, settled: dict[str, list[Choice]]) -> list[Choice]:
     basket_parts = [header for choice in settled.get("basket", ()) for header in choice]
     taken = {header for other, choices in settled.items() for choice in choices[:1] for header in choice}
     if role in ("time", "clock", "store", "till", "customer"):
         if role in ("store", "till") and (parts := ranked(role, basket_parts)):
             return [tuple(parts)]
         taken -= set(basket_parts)
-    free = [header for header in grid.header if header not in taken]
-    if grid.nested and role in LINE_ROLES:
-        free = [header for header in free if header.startswith(grid.nested + ".")]
+    free = [header for header in table.header if header not in taken]
+    if table.nested and role in LINE_ROLES:
+        free = [header for header in free if header.startswith(table.nested + ".")]
     found = ranked(role, free)
     if role == "item":
-        found += [header for header in free if grid.nested and folded(header) == folded(grid.nested) + "id"]
+        found += [header for header in free if table.nested and folded(header) == folded(table.nested) + "id"]
         found = found or ranked("name", free) or [header for header in free if key_of(header) in ITEM_LISTS]
     return [(header,) for header in found]

@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basketd.reading.context import listed
 from basketd.reading.formats.cells import Column, flags, rewritten
-from basketd.reading.formats.grids import Rows
 from basketd.reading.formats.missing import MISSING_WORDS
-from basketd.reading.report import listed
+from basketd.reading.formats.tables import LoadedTable
 
 
-def without_padding(rows: Rows, item: Column) -> Column:
+def without_padding(rows: LoadedTable, item: Column) -> Column:
     """Strike padding from `rows`, which has a row for each item of a basket a line. Returns the items.
 
     `nan` may also be a bread. It is taken for one if another item follows it somewhere, and no basket has it twice.
@@ -27,11 +27,11 @@ def without_padding(rows: Rows, item: Column) -> Column:
             is_missing[code] = here.any() and (is_repeated or not precedes_an_item[here[:-1]].any())
         rows.keep &= ~is_missing[item.codes]
         if is_missing.any():
-            rows.report.note(f"Left out as padding: {listed(item.values.filter(pa.array(is_missing)).to_pylist())}.")
+            rows.context.note(f"Left out as padding: {listed(item.values.filter(pa.array(is_missing)).to_pylist())}.")
     return _without_float_endings(rows, item)
 
 
-def _without_float_endings(rows: Rows, item: Column) -> Column:
+def _without_float_endings(rows: LoadedTable, item: Column) -> Column:
     """Padding turns a column of whole numbers into floats, so that the first column has `7` and the next `7.0`."""
     if not item.matching(r"^\d+\.0$").any() or not item.matching(r"^\d+(\.0)?$")[item.used(rows.keep)].all():
         return item

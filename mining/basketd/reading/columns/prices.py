@@ -15,10 +15,10 @@ from basketd.reading.columns.field_names import FIELD_NAMES
 from basketd.reading.columns.numbers import Decimals, read_numbers
 from basketd.reading.columns.roles import candidates
 from basketd.reading.columns.sale_lines import Lines
+from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats.cells import Column, joined, normalised
-from basketd.reading.formats.choosing import format_of, grid_of
-from basketd.reading.formats.files import Source
-from basketd.reading.report import Report, listed, quoted
+from basketd.reading.formats.choosing import format_of, table_in
+from basketd.reading.formats.files import InputFile
 from basketd.settings.reading import Reading
 
 
@@ -28,26 +28,26 @@ class PriceList(NamedTuple):
     names: pa.Array
 
 
-def with_prices(report: Report, lines: Lines, keep: Bools, path: Path) -> Lines:
+def with_prices(context: ReadContext, lines: Lines, keep: Bools, path: Path) -> Lines:
     """The lines at the list's prices. One whose item has none is a bad row."""
     try:
         state = path.stat()
         version = state.st_ino, state.st_ctime_ns, state.st_size
-        known = _price_list(path, version, report.reading.decimal_mark, report.reading.encoding)
+        known = _price_list(path, version, context.reading.decimal_mark, context.reading.encoding)
     except OSError as error:
-        raise report.error(f"the price list {path} cannot be opened: {error.strerror}", "Correct --prices.") from None
+        raise context.error(f"the price list {path} cannot be opened: {error.strerror}", "Correct --prices.") from None
     except BadInput as error:
-        raise BadInput(f"{report.name} cannot be priced. {error}") from None
+        raise BadInput(f"{context.name} cannot be priced. {error}") from None
     item = lines.item
     places = pc.index_in(item.values, known.ids).fill_null(-1).to_numpy()
     missing = (places < 0) & item.used(keep) & (item.sizes() > 0)
     if missing.any():
         rows, unpriced = np.flatnonzero(missing[item.codes] & keep), item.values.filter(pa.array(missing)).to_pylist()
         others = f" (of {len(unpriced):,} such items: {listed(unpriced, 5)})" if len(unpriced) > 1 else ""
-        report.reject(
+        context.reject(
             lines.numbers[rows], lambda n: f"{quoted(item.text(rows[n]))} has no price in {path.name}{others}"
         )
-        report.note(f"Items with no price in {path.name}: {listed(unpriced)}.")
+        context.note(f"Items with no price in {path.name}: {listed(unpriced)}.")
     name = Column("name", known.names.take(places.clip(0)), item.codes)
     if lines.name:  # the till's own names serve for items that the list leaves unnamed
         codes = np.where(
@@ -59,28 +59,28 @@ def with_prices(report: Report, lines: Lines, keep: Bools, path: Path) -> Lines:
 
 @lru_cache(2)
 def _price_list(path: Path, _version: object, decimal_mark: str | None, encoding: str | None) -> PriceList:
-    report = Report(path.name, Reading.parse({"decimal_mark": decimal_mark, "encoding": encoding}))
-    source = Source(path.read_bytes(), report)
-    grid = grid_of(source, format_of(source, None), lambda header, _: all(_price_roles(header)[:2]), FIELD_NAMES)
-    items, prices, names = _price_roles(grid.header if grid else [])
-    if grid is None or len(items) != 1 or len(prices) != 1:
+    context = ReadContext(path.name, Reading.parse({"decimal_mark": decimal_mark, "encoding": encoding}))
+    source = InputFile(path.read_bytes(), context)
+    table = table_in(source, format_of(source, None), lambda header, _: all(_price_roles(header)[:2]), FIELD_NAMES)
+    items, prices, names = _price_roles(table.header if table else [])
+    if table is None or len(items) != 1 or len(prices) != 1:
         cause = f"{listed(prices)} could each be the price" if len(prices) > 1 else "its columns are not recognised"
-        raise report.error(
+        raise context.error(
             cause, "Give it one column headed item, one headed price or margin, and maybe one headed name."
         )
-    rows = grid.read(report, items + prices + names)
+    rows = table.read(context, items + prices + names)
     item, price = normalised(rows.columns[items[0]]), rows.columns[prices[0]]
     rows.keep &= (item.sizes() > 0)[item.codes] & (price.sizes() > 0)[price.codes]
-    report.reject(np.array([line for line, _ in rows.faults]), lambda n: rows.faults[n][1])
-    (numbers,) = read_numbers(rows, [price], commas_part_cells=report.layout.get("delimiter") == "comma")
-    report.settle(len(rows.lines), rows.texts_at, "Correct the price list, and deliver the sales again.")
+    context.reject(np.array([line for line, _ in rows.faults]), lambda n: rows.faults[n][1])
+    (numbers,) = read_numbers(rows, [price], commas_part_cells=context.layout.get("delimiter") == "comma")
+    context.settle(len(rows.lines), rows.texts_at, "Correct the price list, and deliver the sales again.")
     kept = np.flatnonzero(rows.keep)
     if not len(kept):
-        raise report.error("it holds no prices", "Add a row for each item.")
+        raise context.error("it holds no prices", "Add a row for each item.")
     _, firsts, groups = np.unique(item.codes[kept], return_index=True, return_inverse=True)
     values = numbers.in_units(9)[numbers.codes[kept]]
     for row in kept[values != values[firsts][groups]][:1]:
-        raise report.error(f"{quoted(item.text(row))} has a second, different price", "Keep one.", rows.lines[row])
+        raise context.error(f"{quoted(item.text(row))} has a second, different price", "Keep one.", rows.lines[row])
     kept = kept[firsts]
     name = normalised(joined([rows.columns[header] for header in names], " ")) if names else None
     texts = name.values.take(name.codes[kept]) if name else pa.repeat("", len(kept))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import product
 
-from basketd.reading.report import Report, listed, quoted
+from basketd.reading.context import ReadContext, listed, quoted
 from basketd.settings.reading import ROLES, UNUSED, Columns
 
 Roles = dict[str, tuple[str, ...]]
@@ -178,15 +178,15 @@ def locate(wanted: str, headers: Collection[str]) -> tuple[str, ...] | None:
     return None
 
 
-def given_roles(report: Report, headers: Collection[str]) -> Roles:
+def given_roles(context: ReadContext, headers: Collection[str]) -> Roles:
     roles: Roles = {}
-    for role, wanted in report.reading.named.items():
+    for role, wanted in context.reading.named.items():
         found = () if wanted == UNUSED else locate(wanted, headers)
         if found is None:
             cause = f"there is no column {quoted(wanted)} for the {role}; its columns are {listed(headers, 20)}"
-            raise report.error(cause, "Correct --columns.")
+            raise context.error(cause, "Correct --columns.")
         if role in VALUES and len(found) > 1:
-            raise report.error(f"the {role} cannot be joined from two columns", "Correct --columns.")
+            raise context.error(f"the {role} cannot be joined from two columns", "Correct --columns.")
         roles[role] = found
     return roles
 

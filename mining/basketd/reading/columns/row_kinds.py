@@ -12,9 +12,9 @@ from basketd.reading.columns.blanks import shared_in_receipts
 from basketd.reading.columns.options import Options
 from basketd.reading.columns.roles import RECEIPTS, folded, locate
 from basketd.reading.columns.sale_lines import LineKind
+from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats.cells import Column
-from basketd.reading.formats.grids import Rows
-from basketd.reading.report import Report, listed, quoted
+from basketd.reading.formats.tables import LoadedTable
 from basketd.settings.reading import RowRule
 
 
@@ -89,9 +89,9 @@ class Evidence(NamedTuple):
 class RowKinds:
     """Sorts a table's rows. Read its `headers` with the other columns, then call `sort`."""
 
-    def __init__(self, report: Report, header: list[str], options: Options) -> None:
+    def __init__(self, context: ReadContext, header: list[str], options: Options) -> None:
         self._rules = [
-            (Meaning.VOID, rule, self._located(report, rule, header)) for rule in report.reading.leave_out or ()
+            (Meaning.VOID, rule, self._located(context, rule, header)) for rule in context.reading.leave_out or ()
         ]
         described = options.system.rows if options.system else {}
         system_rules = [
@@ -113,18 +113,18 @@ class RowKinds:
             ]
 
     @staticmethod
-    def _located(report: Report, rule: RowRule, header: list[str]) -> str:
+    def _located(context: ReadContext, rule: RowRule, header: list[str]) -> str:
         found = locate(rule.header, header)
         if not found:
             cause = f"there is no column {quoted(rule.header)} to filter by; its columns are {listed(header, 20)}"
-            raise report.error(cause, "Correct --leave-out.")
+            raise context.error(cause, "Correct --leave-out.")
         return found[0]
 
     @property
     def headers(self) -> list[str]:
         return [name for _, _, name in self._rules] + self._statuses
 
-    def sort(self, rows: Rows, evidence: Evidence) -> Array | None:
+    def sort(self, rows: LoadedTable, evidence: Evidence) -> Array | None:
         """Each row's LineKind, or None if all are sales. Rows that are no part of a receipt leave `rows.keep`."""
         columns = _with_order_fields(rows, self.headers, evidence.basket)
         marks = []
@@ -152,7 +152,7 @@ def _is(pattern: str, header: str) -> re.Match[str] | None:
     return re.fullmatch(pattern, folded(last))
 
 
-def _with_order_fields(rows: Rows, headers: list[str], basket: Array) -> dict[str, Column]:
+def _with_order_fields(rows: LoadedTable, headers: list[str], basket: Array) -> dict[str, Column]:
     """These columns, with a field that stands on each order's first line only given to all its lines.
 
     A flag like `Void` may be set on a first line by chance. So some column must be filled on just the first lines.
@@ -177,7 +177,7 @@ def _is_of_a_line(header: str) -> bool:
     return bool(re.search("line|item|row|product|sku", folded(header))) or folded(header) in ("void", "voided")
 
 
-def _marks_in(rows: Rows, column: Column, evidence: Evidence, *, is_named: bool) -> Iterator[Mark]:
+def _marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named: bool) -> Iterator[Mark]:
     """What the values of a type, status or flag column mean."""
     header = column.header
     if _is(EVENT_HEADER, header):
@@ -207,7 +207,7 @@ def _marks_in(rows: Rows, column: Column, evidence: Evidence, *, is_named: bool)
     yield Mark(Meaning.DISCOUNT, column, column.matching(DISCOUNT))
 
 
-def _says_how_goods_were_sold(rows: Rows, column: Column, code: int, marked: Bools, evidence: Evidence) -> bool:
+def _says_how_goods_were_sold(rows: LoadedTable, column: Column, code: int, marked: Bools, evidence: Evidence) -> bool:
     """`Payment` may be what a till calls a sale, and `Delivery` a kind of order. Then they fill whole receipts."""
     assert evidence.item is not None
     own = (column.codes == code) & rows.keep
@@ -219,7 +219,7 @@ def _says_how_goods_were_sold(rows: Rows, column: Column, code: int, marked: Boo
     return bool(2 * np.count_nonzero(is_plain_word) < len(is_plain_word))
 
 
-def _has_headings(rows: Rows, column: Column, evidence: Evidence) -> bool:
+def _has_headings(rows: LoadedTable, column: Column, evidence: Evidence) -> bool:
     """Whether rows typed like `Sale` head their receipts, whose items are typed like `Sale Line`."""
     headings = evidence.basket[column.matching(HEADING)[column.codes] & rows.keep]
     lines = evidence.basket[column.matching(ITEM_LINE)[column.codes] & rows.keep]
@@ -229,7 +229,7 @@ def _has_headings(rows: Rows, column: Column, evidence: Evidence) -> bool:
 class _Sorting:
     """Applies marks to the rows, and counts those that it leaves out."""
 
-    def __init__(self, rows: Rows, evidence: Evidence) -> None:
+    def __init__(self, rows: LoadedTable, evidence: Evidence) -> None:
         self.rows = rows
         self.evidence = evidence
         self.kinds: Array | None = None
@@ -301,13 +301,13 @@ class _Sorting:
             self._set(rows, LineKind.VOID)
         else:
             self.rows.keep[rows] = False
-        report, column = self.rows.report, mark.column
-        codes, counts = np.unique(column.codes[rows[self.rows.lines[rows] > report.taken_lines]], return_counts=True)
+        context, column = self.rows.context, mark.column
+        codes, counts = np.unique(column.codes[rows[self.rows.lines[rows] > context.taken_lines]], return_counts=True)
         each_value = len(codes) <= MOST_REASONS and not _is(EVENT_HEADER, column.header)
         for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
             text = str(column.values[code])
             reason = f"{column.header} is {quoted(text) if text else 'blank'}" if each_value else f"by {column.header}"
-            report.left_out[reason] = report.left_out.get(reason, 0) + count
+            context.left_out[reason] = context.left_out.get(reason, 0) + count
 
     def leave_out_itemless(self) -> None:
         """Rows without an item's code that are called Shipping or Cash, and those with neither an item nor figures."""

@@ -15,10 +15,10 @@ from basketd.reading.columns import grouping
 from basketd.reading.columns.gathering import Gathered, Stretch, stretches_of
 from basketd.reading.columns.numbers import product
 from basketd.reading.columns.sale_lines import LineKind, Lines
+from basketd.reading.context import ReadContext
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column, release_memory
 from basketd.reading.parallel import in_parallel
-from basketd.reading.report import Report
 from basketd.sales import money
 from basketd.sales.baskets import (
     NAME_VOTE,
@@ -45,7 +45,7 @@ class _Tallied(NamedTuple):
     votes: Array  # rows of (item × names + name, lines)
 
 
-def tally(report: Report, gathered: Gathered) -> Delivery:
+def tally(context: ReadContext, gathered: Gathered) -> Delivery:
     """It uses `gathered` up: the items are written over its order, each stretch of which is copied first."""
     lines = gathered.lines
     release_memory(len(gathered.order))
@@ -55,7 +55,7 @@ def tally(report: Report, gathered: Gathered) -> Delivery:
     quantities, sizes = [], []
     votes = np.zeros((0, 2), np.int64)
     filled = 0
-    add_up = partial(_add_up, report, lines, distinct_quantities)
+    add_up = partial(_add_up, context, lines, distinct_quantities)
     for part in in_parallel(add_up, stretches_of(gathered.offsets, gathered.order)):
         span = slice(filled, filled + len(part.items))
         items[span] = part.items
@@ -64,7 +64,7 @@ def tally(report: Report, gathered: Gathered) -> Delivery:
         quantities.append(part.quantities)
         sizes.append(part.sizes)
         votes = np.concatenate([_summed(votes) if len(sizes) % STRETCHES_BETWEEN_SUMS == 0 else votes, part.votes])
-    report.check_total(utilities[:filled])
+    context.check_total(utilities[:filled])
     has_quantities = lines.quantity is not None or any((part.steps != 1).any() for part in quantities)
     baskets = Baskets(
         ids=lines.item.values.to_pylist(),
@@ -91,7 +91,7 @@ def tally(report: Report, gathered: Gathered) -> Delivery:
     )
 
 
-def _add_up(report: Report, lines: Lines, distinct_quantities: Quantities | None, stretch: Stretch) -> _Tallied:
+def _add_up(context: ReadContext, lines: Lines, distinct_quantities: Quantities | None, stretch: Stretch) -> _Tallied:
     _, offsets, rows = stretch
     if lines.kinds is not None:
         counts = lines.kinds[rows] != LineKind.VOID
@@ -105,8 +105,8 @@ def _add_up(report: Report, lines: Lines, distinct_quantities: Quantities | None
     for values in (utilities, sold):
         if len(huge := rows[np.abs(values) >= scanning.LARGEST_MANTISSA]):
             remedy = "Check for a barcode typed in as a price or a quantity."
-            raise report.error("its value is too large to add up exactly", remedy, lines.numbers[huge[0]])
-        report.check_total(values)
+            raise context.error("its value is too large to add up exactly", remedy, lines.numbers[huge[0]])
+        context.check_total(values)
     if lines.kinds is not None:
         kinds = lines.kinds[rows]
         sold = np.where(kinds == LineKind.SALE, sold, -np.abs(sold) * (kinds == LineKind.REFUND))
@@ -120,7 +120,7 @@ def _add_up(report: Report, lines: Lines, distinct_quantities: Quantities | None
     sizes = np.diff(ends).astype(np.int32)
     for giant in np.flatnonzero(sizes > limits.BASKET_ITEMS)[:1]:
         cause = f"the basket that starts here holds more than {limits.BASKET_ITEMS:,} items"
-        raise report.error(cause, "Check --columns basket=….", lines.numbers[rows[offsets[giant]]], TooLarge)
+        raise context.error(cause, "Check --columns basket=….", lines.numbers[rows[offsets[giant]]], TooLarge)
     steps = sold[:count] // step
     narrowest = np.min_scalar_type(-int(np.abs(steps).max(initial=0)) - 1)
     return _Tallied(items[:count], utilities[:count], Quantities(steps.astype(narrowest), step), sizes, votes)

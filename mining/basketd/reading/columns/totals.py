@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools
 from basketd.reading.formats.cells import Column, flags
-from basketd.reading.formats.grids import Rows
+from basketd.reading.formats.tables import LoadedTable
 
 TOTALS = (
     r"^[\s*=-]*(?:(?:grand|sub|day|daily|overall|report)[ -]?)?"
@@ -16,7 +16,7 @@ TOTALS = (
 LEAST_SUBTOTALS = 3
 
 
-def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
+def pass_over(rows: LoadedTable, keys: Sequence[Column]) -> None:
     """Drop blank rows, repeated headers and totals. `keys` are the basket's and the item's columns, in that order."""
     columns = list(rows.columns.values())
     for column in keys[:1]:
@@ -39,7 +39,7 @@ def pass_over(rows: Rows, keys: Sequence[Column]) -> None:
         _leave_out_totals(rows, suspects[totals & rows.keep[suspects]])
 
 
-def _subtotals(rows: Rows, basket: Column, item: Column, is_total: Bools) -> Array:
+def _subtotals(rows: LoadedTable, basket: Column, item: Column, is_total: Bools) -> Array:
     """Rows with a label and no item, like `1001 Total`. An item called Total is one only if it ends each basket."""
     itemless = item.rows_with(item.sizes() == 0)
     labelled = np.zeros(len(itemless), bool)
@@ -55,7 +55,7 @@ def _subtotals(rows: Rows, basket: Column, item: Column, is_total: Bools) -> Arr
     return np.union1d(itemless[labelled], named)
 
 
-def _leave_out_totals(rows: Rows, totals: Array) -> None:
+def _leave_out_totals(rows: LoadedTable, totals: Array) -> None:
     rows.keep[totals] = False
-    if len(lines := rows.lines[totals][rows.lines[totals] > rows.report.taken_lines]):
-        rows.report.note(f"Rows of totals left out: {len(lines):,}. The first is {rows.report.unit} {lines[0]}.")
+    if len(lines := rows.lines[totals][rows.lines[totals] > rows.context.taken_lines]):
+        rows.context.note(f"Rows of totals left out: {len(lines):,}. The first is {rows.context.unit} {lines[0]}.")

@@ -27,18 +27,18 @@ from basketd.reading.columns.options import options_for
 from basketd.reading.columns.roles import as_columns
 from basketd.reading.columns.row_kinds import Evidence, RowKinds
 from basketd.reading.columns.totals import TOTALS, pass_over
+from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.cells import Column, flags, rewritten
-from basketd.reading.formats.grids import Grid
 from basketd.reading.formats.missing import MISSING_WORDS
+from basketd.reading.formats.tables import LazyTable
 from basketd.reading.questions import Question
-from basketd.reading.report import Report, listed
 from basketd.sales import money
 
 
-def stacked(report: Report, columns: Sequence[Column]) -> tuple[Array, Array, Column]:
+def stacked(context: ReadContext, columns: Sequence[Column]) -> tuple[Array, Array, Column]:
     """The cells that are not blank, row by row: the row of each, its column, and the cells themselves."""
     counts = [int(np.count_nonzero((column.sizes() > 0)[column.codes])) for column in columns]
-    check_unrolled(report, sum(counts))
+    check_unrolled(context, sum(counts))
     starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
     owners = np.empty(sum(counts), np.int32)
     codes = np.empty(sum(counts), np.int32)
@@ -52,21 +52,23 @@ def stacked(report: Report, columns: Sequence[Column]) -> tuple[Array, Array, Co
     return owners[order], np.repeat(np.arange(len(columns), dtype=np.int32), counts)[order], cells
 
 
-def read_item_table(report: Report, grid: Grid) -> Gathered:
-    options = options_for(report, grid, ("basket", "time", "clock", "store", "till", "customer"), rows_are_baskets=True)
-    row_kinds = RowKinds(report, grid.header, options)
+def read_item_table(context: ReadContext, table: LazyTable) -> Gathered:
+    options = options_for(
+        context, table, ("basket", "time", "clock", "store", "till", "customer"), rows_are_baskets=True
+    )
+    row_kinds = RowKinds(context, table.header, options)
     taken = [*options.headers(), *row_kinds.headers]
-    names = [name for name in item_columns(grid.header) if name not in taken and not re.match(TOTALS, name.lower())]
-    if describing := [name for name in describing_columns(grid.header, grid.sample) if name in names]:
-        report.note(f"Left out, as they describe the basket and are not items: {listed(describing)}.")
+    names = [name for name in item_columns(table.header) if name not in taken and not re.match(TOTALS, name.lower())]
+    if describing := [name for name in describing_columns(table.header, table.sample) if name in names]:
+        context.note(f"Left out, as they describe the basket and are not items: {listed(describing)}.")
         names = [name for name in names if name not in describing]
     if not names:
-        raise report.error("no column is left for items", "Check --layout and --columns.")
-    rows = grid.read(report, [*grid.header[:1], *taken, *names])
+        raise context.error("no column is left for items", "Check --layout and --columns.")
+    rows = table.read(context, [*table.header[:1], *taken, *names])
     numbers = options.filled("basket", rows)
-    first = rows.columns[(numbers[0] if numbers else grid.header)[0]]
-    if numbers and "basket" not in report.reading.named:
-        _check_is_id(report, first)
+    first = rows.columns[(numbers[0] if numbers else table.header)[0]]
+    if numbers and "basket" not in context.reading.named:
+        _check_is_id(context, first)
     if first.header in names:  # a blank there is an item that was not bought
         rows.keep[first.rows_with(first.matching(TOTALS) | flags(pc.equal(first.values, first.header)))] = False
     else:
@@ -74,23 +76,23 @@ def read_item_table(report: Report, grid: Grid) -> Gathered:
     roles = identify(rows, options, rows_are_baskets=True)
     kinds = row_kinds.sort(rows, Evidence(receipt_codes(rows, roles), item=None))
     reject_faults(rows)
-    owners, places, cells = stacked(report, [_as_quantities(rows.columns[name]) for name in names])
+    owners, places, cells = stacked(context, [_as_quantities(rows.columns[name]) for name in names])
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
-    (quantity,) = read_numbers(flat, [cells], commas_part_cells=report.layout.get("delimiter") == "comma")
+    (quantity,) = read_numbers(flat, [cells], commas_part_cells=context.layout.get("delimiter") == "comma")
     only_flags = np.all(quantity.in_units(money.PLACES)[cells.used(flat.keep)] == money.UNIT)
-    kind = "flags" if only_flags and report.remembered.get("cells") != "quantities" else "quantities"
-    report.layout |= {"layout": "table", "columns": str(as_columns(roles)), "cells": kind}
+    kind = "flags" if only_flags and context.remembered.get("cells") != "quantities" else "quantities"
+    context.layout |= {"layout": "table", "columns": str(as_columns(roles)), "cells": kind}
     item = id_column(flat, [Column("item", pa.array(names), places)])
     lines = spread(about_baskets(rows, roles, item, kinds), owners, item, None if kind == "flags" else quantity)
-    return settle(report, lines, flat.keep, count_rows(rows), grid.text_of or rows.texts_at)
+    return settle(context, lines, flat.keep, count_rows(rows), table.text_of or rows.texts_at)
 
 
-def _check_is_id(report: Report, column: Column) -> None:
+def _check_is_id(context: ReadContext, column: Column) -> None:
     """A shop may sell something called `ticket`."""
     if len(column.values) <= 2 < len(column.codes) and all(map(FLAG.fullmatch, column.values.to_pylist())):
         remedy = f"If it is an item, set --columns basket=none; if not, --columns basket={column.header}."
         cause = f"{column.header} could be the basket's id or an item"
-        raise Question(report, cause, remedy, columns={"basket": "none"})
+        raise Question(context, cause, remedy, columns={"basket": "none"})
 
 
 def _as_quantities(column: Column) -> Column:

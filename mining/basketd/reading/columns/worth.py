@@ -8,9 +8,9 @@ from basketd.numeric.arrays import Array
 from basketd.reading.columns.figures import LEAST_EXAMPLES, Figures, Finding, Scope, agree
 from basketd.reading.columns.options import Options
 from basketd.reading.columns.roles import Roles, columns_flag, key_of, rank_of
-from basketd.reading.formats.grids import Rows
+from basketd.reading.context import ReadContext, listed
+from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.questions import Question
-from basketd.reading.report import Report, listed
 
 PER_UNIT = re.compile("unit|each|peritem|einzel")  # a header that leaves no doubt
 BEFORE_DISCOUNTS = re.compile("gross")
@@ -20,7 +20,7 @@ CONVINCING = 2  # examples that decide, where nothing else does; fewer are a que
 OVERRULING = 4  # examples that outweigh the stream's earlier files
 
 
-def choose_quantity(rows: Rows, options: Options) -> Roles:
+def choose_quantity(rows: LoadedTable, options: Options) -> Roles:
     roles = {role: found[0] for role in ("quantity", "returned") if (found := options.filled(role, rows))}
     if "returned" not in options.settled and "returned" in roles:  # some systems count refunded and cancelled apart
         roles["returned"] = tuple(header for (header,) in options.filled("returned", rows))
@@ -29,7 +29,7 @@ def choose_quantity(rows: Rows, options: Options) -> Roles:
     return roles if "quantity" in roles else {}
 
 
-def choose_money(rows: Rows, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
+def choose_money(rows: LoadedTable, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
     """The amount or the price, and a discount if it has yet to come off."""
     filled = {role: options.filled(role, rows) for role in ("amount", "price", "discount", "discount_rate", "tax")}
     discounts = {
@@ -45,20 +45,20 @@ def choose_money(rows: Rows, options: Options, figures: Figures, *, has_quantity
         earlier = {role: options.as_earlier(role, options[role]) for role in ("amount", "price")}
         return {role: choice for role, choice in earlier.items() if choice}
     offs = [header for role in ("discount", "discount_rate") for (header, *_) in filled[role]]
-    amounts = _without_receipts_totals(rows.report, figures, amounts, prices)
+    amounts = _without_receipts_totals(rows.context, figures, amounts, prices)
     if not has_quantity:
-        _check_is_no_quantity(rows.report, options, figures, amounts, prices)
-    per_line, per_unit = _by_scope(rows.report, options, figures, amounts, prices)
-    header = _best(rows.report, options, figures, per_line or per_unit, parts=offs + taxes)
+        _check_is_no_quantity(rows.context, options, figures, amounts, prices)
+    per_line, per_unit = _by_scope(rows.context, options, figures, amounts, prices)
+    header = _best(rows.context, options, figures, per_line or per_unit, parts=offs + taxes)
     for lower in per_line:
         if any(figures[off].any() and _differ_by(figures, header, lower, off) for off in offs):
             return {"amount": (lower,), **discounts}
     roles = {"amount" if per_line else "price": (header,)}
     key = key_of(header)
     if header in prices and per_line:
-        rows.report.note(f"{header} grows with the quantity, so it was taken for the whole line.")
+        rows.context.note(f"{header} grows with the quantity, so it was taken for the whole line.")
     elif header in amounts and not per_line:
-        rows.report.note(f"{header} is the same for an item whatever the quantity, so it was taken for one unit.")
+        rows.context.note(f"{header} is the same for an item whatever the quantity, so it was taken for one unit.")
     is_net = (
         rank_of("price", header) == 0 or PROFIT.search(key) or (header in amounts and not BEFORE_DISCOUNTS.search(key))
     )
@@ -67,7 +67,9 @@ def choose_money(rows: Rows, options: Options, figures: Figures, *, has_quantity
     return roles | _discount(rows, options, figures, header, is_per_unit=not per_line)
 
 
-def _without_receipts_totals(report: Report, figures: Figures, amounts: list[str], prices: list[str]) -> list[str]:
+def _without_receipts_totals(
+    context: ReadContext, figures: Figures, amounts: list[str], prices: list[str]
+) -> list[str]:
     totals = []
     for header in amounts:
         others = [other for other in amounts + prices if other != header and not figures.is_on_first_lines(other)]
@@ -77,12 +79,12 @@ def _without_receipts_totals(report: Report, figures: Figures, amounts: list[str
     if totals and not rest and not prices:
         cause = f"{totals[0]} does not vary within a basket, so it may be the receipt's total"
         remedy = f"If so, set {columns_flag('amount', 'none')}; if not, {columns_flag('amount', totals[0])}."
-        raise Question(report, cause, remedy, columns={"amount": "none"})
+        raise Question(context, cause, remedy, columns={"amount": "none"})
     return rest
 
 
 def _check_is_no_quantity(
-    report: Report, options: Options, figures: Figures, amounts: list[str], prices: list[str]
+    context: ReadContext, options: Options, figures: Figures, amounts: list[str], prices: list[str]
 ) -> None:
     """In several languages, the word for a quantity is translated as `Amount`."""
     for header in amounts if prices else ():
@@ -93,11 +95,11 @@ def _check_is_no_quantity(
         if key_of(header) in ("amount", "amt") and is_count and options.earlier.get("amount") != header:
             cause = f"{header} holds whole numbers beside a price, so it may be the quantity"
             remedy = f"If so, set {columns_flag('quantity', header)}; if not, {columns_flag('amount', header)}."
-            raise Question(report, cause, remedy, columns={"quantity": header})
+            raise Question(context, cause, remedy, columns={"quantity": header})
 
 
 def _by_scope(
-    report: Report, options: Options, figures: Figures, amounts: list[str], prices: list[str]
+    context: ReadContext, options: Options, figures: Figures, amounts: list[str], prices: list[str]
 ) -> tuple[list[str], list[str]]:
     """The columns that are for the whole line, and those for a unit. The figures overrule the names."""
     per_line, per_unit = [], []
@@ -109,21 +111,21 @@ def _by_scope(
             found = figures.scope(header, [other for other in amounts + prices if other != header])
         scope = found.scope if found.examples >= (OVERRULING if earlier else CONVINCING) else earlier
         if scope is None and not amounts and len(prices) == 1:
-            _check_is_per_unit(report, figures, header, found)
+            _check_is_per_unit(context, figures, header, found)
         (per_line if (scope or named) is Scope.LINE else per_unit).append(header)
     return per_line, per_unit
 
 
-def _check_is_per_unit(report: Report, figures: Figures, header: str, found: Finding) -> None:
+def _check_is_per_unit(context: ReadContext, figures: Figures, header: str, found: Finding) -> None:
     """The only price, where the figures are too few to decide."""
     is_open = found.scope is Scope.UNKNOWN and OFTEN_FOR_THE_LINE.search(key_of(header))
     if found.scope is Scope.LINE or (is_open and (figures.quantities != 1).any()):
         remedy = f"For the line, set {columns_flag('amount', header)}; for a unit, {columns_flag('price', header)}."
         cause = f"{header} could be for one unit or for the whole line"
-        raise Question(report, cause, remedy, columns={"amount": header})
+        raise Question(context, cause, remedy, columns={"amount": header})
 
 
-def _best(report: Report, options: Options, figures: Figures, headers: list[str], parts: list[str]) -> str:
+def _best(context: ReadContext, options: Options, figures: Figures, headers: list[str], parts: list[str]) -> str:
     """By name. Of equals, the lower if a tax or a discount is the difference, as with Subtotal and Total."""
 
     def rank(header: str) -> tuple[int | None, int | None]:
@@ -139,7 +141,7 @@ def _best(report: Report, options: Options, figures: Figures, headers: list[str]
         if other != lowest and not any(_differ_by(figures, other, lowest, part) for part in (None, *parts)):
             role = "price" if rank_of("amount", best) is None else "amount"
             remedy = f"Say which, like {columns_flag(role, best)}."
-            raise Question(report, f"{listed(rivals)} could each be the {role}", remedy, columns={role: best})
+            raise Question(context, f"{listed(rivals)} could each be the {role}", remedy, columns={role: best})
     return lowest
 
 
@@ -148,7 +150,7 @@ def _differ_by(figures: Figures, higher: str, lower: str, part: str | None) -> b
     return higher != lower and bool(agree(difference, np.nan_to_num(figures[part]) if part else difference * 0).all())
 
 
-def _discount(rows: Rows, options: Options, figures: Figures, price: str, *, is_per_unit: bool) -> Roles:
+def _discount(rows: LoadedTable, options: Options, figures: Figures, price: str, *, is_per_unit: bool) -> Roles:
     """The column that lowers a line's price. One that is for the whole order cannot be given to an item."""
     for role in ("discount", "discount_rate"):
         for (header,) in options.filled(role, rows) if role not in options.settled else ():
@@ -169,12 +171,12 @@ def _discount(rows: Rows, options: Options, figures: Figures, price: str, *, is_
                 continue
             worth = figures[price] * (figures.quantities if is_per_unit else 1)
             if options.earlier.get("discount") != header and not column.matching(r"[^\d.,]").any():
-                _check_is_money(rows.report, header, off[discounted], worth[discounted])
+                _check_is_money(rows.context, header, off[discounted], worth[discounted])
             return {role: (header,)}
     return {}
 
 
-def _check_is_money(report: Report, header: str, discounts: Array, worths: Array) -> None:
+def _check_is_money(context: ReadContext, header: str, discounts: Array, worths: Array) -> None:
     """A bare `Discount` of 0.1 or of 10 may be a rate."""
     is_round = agree(discounts * 100, np.round(discounts * 20) * 5).all() and discounts.max() < 1
     is_percent = (discounts % 5 == 0).all() and discounts.max() <= 100
@@ -184,4 +186,4 @@ def _check_is_money(report: Report, header: str, discounts: Array, worths: Array
     is_rate = (discounts > worths / 2).any() or (is_round and (discounts < worths / 20).all())
     cause = f"{header} could be money or a rate"
     likeliest = {"discount_rate" if is_rate else "discount": header}
-    raise Question(report, cause, f"For money, set {as_money}; for a rate, {as_rate}.", columns=likeliest)
+    raise Question(context, cause, f"For money, set {as_money}; for a rate, {as_rate}.", columns=likeliest)

@@ -11,22 +11,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools
+from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import encode, flags, without_views
 from basketd.reading.formats.field_names import FieldNames
-from basketd.reading.formats.grids import Grid, Part
 from basketd.reading.formats.header_row import sample_size, unique_headers
+from basketd.reading.formats.tables import LazyTable, TableBlock
 from basketd.reading.parallel import in_parallel
-from basketd.reading.report import Report, quoted
 
 BLOCK_ROWS = 1 << 17
 
 
-def arrow_table(report: Report, table: pa.Table, names: FieldNames) -> Grid:
-    report.check_cells(rows=0, columns=table.num_columns)
+def arrow_table(context: ReadContext, table: pa.Table, names: FieldNames) -> LazyTable:
+    context.check_cells(rows=0, columns=table.num_columns)
     table = table.rename_columns(unique_headers(table.column_names))
-    unroller = Unroller.of(report, table.schema, names)
+    unroller = Unroller.of(context, table.schema, names)
     tables = [table.slice(start, BLOCK_ROWS) for start in range(0, len(table), BLOCK_ROWS)]
-    return Grid(unroller.header, partial(unroller.blocks, tables), unroller.sample(table), unroller.nested)
+    return LazyTable(unroller.header, partial(unroller.blocks, tables), unroller.sample(table), unroller.nested)
 
 
 class Unrolled(NamedTuple):
@@ -41,18 +41,18 @@ class Unrolled(NamedTuple):
 class Unroller:
     """Turns Arrow tables of one schema into blocks of text columns, with a row for each item of a nested list."""
 
-    report: Report
+    context: ReadContext
     names: FieldNames
     header: list[str]
     nested: str | None  # the list of items
 
     @classmethod
-    def of(cls, report: Report, schema: pa.Schema, names: FieldNames) -> "Unroller":
+    def of(cls, context: ReadContext, schema: pa.Schema, names: FieldNames) -> "Unroller":
         table = _flat(pa.Table.from_arrays([pa.nulls(0, field.type) for field in schema], names=schema.names))
-        nested = names.list_of_items(report, [field.name for field in table.schema if is_list(field.type)])
-        return cls(report, names, list(_unrolled(table, nested, names).columns), nested)
+        nested = names.list_of_items(context, [field.name for field in table.schema if is_list(field.type)])
+        return cls(context, names, list(_unrolled(table, nested, names).columns), nested)
 
-    def blocks(self, tables: Iterable[pa.Table], wanted: list[str]) -> Iterator[Part]:
+    def blocks(self, tables: Iterable[pa.Table], wanted: list[str]) -> Iterator[TableBlock]:
         def numbered() -> Iterator[tuple[pa.Table, Array]]:
             row = 1
             for table in tables:
@@ -61,7 +61,7 @@ class Unroller:
 
         return in_parallel(lambda each: self.block(*each, wanted), numbered())
 
-    def block(self, table: pa.Table, lines: Array, wanted: list[str]) -> Part:
+    def block(self, table: pa.Table, lines: Array, wanted: list[str]) -> TableBlock:
         cells, owners, uneven = _unrolled(_flat(table), self.nested, self.names)
         columns = {}
         for name in wanted:
@@ -69,10 +69,10 @@ class Unroller:
                 column = encode(name, cells[name])
             except pa.ArrowException:
                 cause = f"{quoted(name)} holds {cells[name].type} values, which are not text, numbers or times"
-                raise self.report.error(cause, "Convert it, or name another column with --columns.") from None
+                raise self.context.error(cause, "Convert it, or name another column with --columns.") from None
             columns[name] = column if owners is None or name.startswith(f"{self.nested}.") else column.take(owners)
         faults = [(line, "its lists differ in length") for line in lines[uneven].tolist()]
-        return Part(columns, lines if owners is None else lines[owners], faults)
+        return TableBlock(columns, lines if owners is None else lines[owners], faults)
 
     def sample(self, table: pa.Table) -> list[list[str]]:
         """The first rows. A column of an odd type is blank here: it matters only if it is wanted."""
@@ -83,7 +83,7 @@ class Unroller:
         for name in self.header:
             with suppress(pa.ArrowException):
                 columns[name] = encode(name, table[name])
-        return Part(columns, np.arange(len(table))).first_rows(self.header, len(table))
+        return TableBlock(columns, np.arange(len(table))).first_rows(self.header, len(table))
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -5,12 +5,12 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from basketd.reading.formats.files import ZIP_SIGNATURE, Source
+from basketd.reading.formats.files import ZIP_SIGNATURE, InputFile
 
 if TYPE_CHECKING:
     from basketd.reading.formats.field_names import FieldNames
-    from basketd.reading.formats.grids import Grid
     from basketd.reading.formats.header_row import IsHeader, SavedTable
+    from basketd.reading.formats.tables import LazyTable
 
 
 class Format(StrEnum):
@@ -45,9 +45,9 @@ MARKUP = re.compile(rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:\?xml|!doctype|html|head|meta
 TELLING_BYTES = 4096
 
 
-def format_of(source: Source, content_type: str | None) -> Format:
+def format_of(source: InputFile, content_type: str | None) -> Format:
     """By signature, extension or content type, in that order. A nameless text is judged by its first lines."""
-    report = source.report
+    context = source.context
     start = source.start(TELLING_BYTES)
     if not start:
         return Format.SPMF  # whatever its name, it holds no baskets
@@ -55,23 +55,23 @@ def format_of(source: Source, content_type: str | None) -> Format:
         if start.startswith(signature):
             return format
     if MARKUP.match(start):
-        raise report.error("it is HTML or XML", "Open it in a spreadsheet, and save it as CSV or xlsx.")
+        raise context.error("it is HTML or XML", "Open it in a spreadsheet, and save it as CSV or xlsx.")
     extension = PurePath(re.sub(r"\.(gz|gzip|xz|zst|zstd)$", "", source.name.lower())).suffix
     if extension in EXTENSIONS:
         return EXTENSIONS[extension]
     for word, format in WORDS_IN_CONTENT_TYPES.items():
         if word in (content_type or "").lower():
             return format
-    if extension[1:].isalpha() and not report.reading.layout:
+    if extension[1:].isalpha() and not context.reading.layout:
         remedy = f"Rename it to end in one of {', '.join(EXTENSIONS)}, or set --layout."
-        raise report.error(f"{extension} is not a format that is read", remedy)
+        raise context.error(f"{extension} is not a format that is read", remedy)
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     if text.startswith((b"[", b"{")):
         return Format.JSON
     return Format.CSV if re.search(rb"(?m)^(?![#%@]).*[,;|]", text) else Format.SPMF
 
 
-def saved_table(source: Source, format: Format) -> "SavedTable":
+def saved_table(source: InputFile, format: Format) -> "SavedTable":
     """A workbook, or any text as CSV."""
     if format == Format.WORKBOOK:
         from basketd.reading.formats.workbook import Workbook
@@ -82,7 +82,7 @@ def saved_table(source: Source, format: Format) -> "SavedTable":
     return DelimitedText(source)
 
 
-def grid_of(source: Source, format: Format, is_header: "IsHeader", names: "FieldNames") -> "Grid | None":
+def table_in(source: InputFile, format: Format, is_header: "IsHeader", names: "FieldNames") -> "LazyTable | None":
     """The table in a file, or None if it has no row that `is_header` accepts. Any text but JSON is taken for CSV."""
     if format == Format.JSON:
         from basketd.reading.formats.json_text import json_table

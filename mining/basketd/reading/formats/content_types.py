@@ -6,15 +6,15 @@ from contextlib import contextmanager
 
 from basketd import limits
 from basketd.errors import BadInput
-from basketd.reading.formats.files import Source
-from basketd.reading.report import Report, quoted
+from basketd.reading.context import ReadContext, quoted
+from basketd.reading.formats.files import InputFile
 from basketd.settings.reading import parse_encoding
 
 FORM = "application/x-www-form-urlencoded"  # what curl calls every body, unless it is told otherwise
 USE_DATA_BINARY = "`curl -d @FILE` strips a file's line ends: send it with `curl --data-binary @FILE`."
 
 
-def charset_of(report: Report, content_type: str | None) -> str | None:
+def charset_of(context: ReadContext, content_type: str | None) -> str | None:
     if not content_type or "charset" not in content_type.lower():
         return None
     from email.message import Message
@@ -27,12 +27,12 @@ def charset_of(report: Report, content_type: str | None) -> str | None:
     try:
         charset = codecs.lookup(parse_encoding(str(label))).name
     except ValueError:
-        raise report.error(f"its charset {quoted(label)} is not known", "Correct its Content-Type.") from None
+        raise context.error(f"its charset {quoted(label)} is not known", "Correct its Content-Type.") from None
     return "cp1252" if charset == "iso8859-1" else charset  # as on the web: senders that say Latin-1 also write €
 
 
 @contextmanager
-def guarding_line_ends(source: Source, content_type: str | None) -> Iterator[bool]:
+def guarding_line_ends(source: InputFile, content_type: str | None) -> Iterator[bool]:
     """Tells whether the body may have lost its line ends. If so, any refusal says how to send it whole."""
     is_suspect = (content_type or "").lower().startswith(FORM) and _is_one_unended_line(source)
     try:
@@ -43,7 +43,7 @@ def guarding_line_ends(source: Source, content_type: str | None) -> Iterator[boo
         raise
 
 
-def _is_one_unended_line(source: Source) -> bool:
+def _is_one_unended_line(source: InputFile) -> bool:
     with source.open_as_sent() as file:
         while chunk := file.read(limits.MIB // 16):
             if b"\n" in chunk or b"\r" in chunk:

@@ -11,11 +11,11 @@ import pyarrow.csv
 from basketd import limits
 from basketd.errors import BadInput
 from basketd.numeric.arrays import Array
+from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column, encode, scattered
-from basketd.reading.formats.grids import Part
 from basketd.reading.formats.scanning import NEWLINE, QUOTE, SPACE, find_quoted
-from basketd.reading.formats.text import Block
-from basketd.reading.report import Report
+from basketd.reading.formats.tables import TableBlock
+from basketd.reading.formats.text import TextBlock
 
 NO_DELIMITER = "\x1f"  # for a table of one column
 ROW_END = "\x1e"
@@ -29,9 +29,11 @@ class CsvBlock(NamedTuple):
     lines: Array
 
 
-def whole_rows(report: Report, blocks: Iterable[Block], delimiter: str, lines_above: int) -> Iterator[CsvBlock]:
+def whole_rows(
+    context: ReadContext, blocks: Iterable[TextBlock], delimiter: str, lines_above: int
+) -> Iterator[CsvBlock]:
     """Blocks that end between rows, although a quoted cell may hold line ends. The first lines are passed over."""
-    unfinished = Block(b"", first_line=lines_above + 1, lines=0)
+    unfinished = TextBlock(b"", first_line=lines_above + 1, lines=0)
     for block in blocks:
         passed = max(0, lines_above + 1 - block.first_line)
         if passed >= block.lines:
@@ -39,19 +41,19 @@ def whole_rows(report: Report, blocks: Iterable[Block], delimiter: str, lines_ab
         data = unfinished.data + block.data.split(b"\n", passed)[-1]
         if not data.endswith(b"\n"):
             data += b"\n"
-        block = Block(data, unfinished.first_line, unfinished.lines + block.lines - passed)
-        starts, end = _row_starts(report, block, ord(delimiter))
+        block = TextBlock(data, unfinished.first_line, unfinished.lines + block.lines - passed)
+        starts, end = _row_starts(context, block, ord(delimiter))
         finished_lines = int(starts[-1])
-        unfinished = Block(data[end:], block.first_line + finished_lines, block.lines - finished_lines)
+        unfinished = TextBlock(data[end:], block.first_line + finished_lines, block.lines - finished_lines)
         if end:
             yield CsvBlock(data[:end], (starts[:-1] + block.first_line).astype(np.int32))
         if len(unfinished.data) > limits.LINE_BYTES:
             break
     if unfinished.data:
-        raise _unclosed_quote(report, unfinished.first_line)
+        raise _unclosed_quote(context, unfinished.first_line)
 
 
-def _row_starts(report: Report, block: Block, delimiter: int) -> tuple[Array, int]:
+def _row_starts(context: ReadContext, block: TextBlock, delimiter: int) -> tuple[Array, int]:
     """The lines, from 0, on which a row starts, and then the one after the last whole row; and that one's byte."""
     if b'"' not in block.data:
         return np.arange(block.lines + 1), len(block.data)
@@ -67,19 +69,21 @@ def _row_starts(report: Report, block: Block, delimiter: int) -> tuple[Array, in
     # A stray quote would swallow the rows up to the next one, which is then followed by the rest of its cell.
     stray = closed_later[~np.isin(after_closing, [delimiter, NEWLINE, QUOTE, SPACE])]
     if len(stray):
-        raise _unclosed_quote(report, block.first_line + stray[0])
+        raise _unclosed_quote(context, block.first_line + stray[0])
     row_ends = np.flatnonzero(~in_a_cell)
     end = int(line_ends[row_ends[-1]]) + 1 if len(row_ends) else 0
     return np.append(0, row_ends + 1), end
 
 
-def _unclosed_quote(report: Report, line: int) -> BadInput:
-    return report.error("a quote is never closed", "Close it, or remove it.", line)
+def _unclosed_quote(context: ReadContext, line: int) -> BadInput:
+    return context.error("a quote is never closed", "Close it, or remove it.", line)
 
 
-def parse_columns(report: Report, header: list[str], wanted: list[str], delimiter: str, block: CsvBlock) -> Part:
+def parse_columns(
+    context: ReadContext, header: list[str], wanted: list[str], delimiter: str, block: CsvBlock
+) -> TableBlock:
     """Rows with too few or too many cells may be totals or padding, so they are made even here and judged later."""
-    report.check_cells(rows=len(block.lines), columns=len(wanted), cell_memory=4)  # a blank line has every cell too
+    context.check_cells(rows=len(block.lines), columns=len(wanted), cell_memory=4)  # a blank line has every cell too
     uneven: dict[int, list[str]] = {}
 
     def set_aside(row: Any) -> str:
@@ -97,7 +101,7 @@ def parse_columns(report: Report, header: list[str], wanted: list[str], delimite
         for position, row in uneven.items()
         if any(map(str.strip, row if len(row) < len(header) else row[len(header) :]))
     ]
-    return Part(columns, block.lines, faults)
+    return TableBlock(columns, block.lines, faults)
 
 
 def _with_uneven_rows(
@@ -113,7 +117,7 @@ def _with_uneven_rows(
     return completed
 
 
-def parse_cells(delimiter: str, block: CsvBlock) -> Part:
+def parse_cells(delimiter: str, block: CsvBlock) -> TableBlock:
     """Arrow reads only even rows, so each cell is given a line of its own, and each row's end a marker."""
     marker = f"\n{ROW_END}\n"
     data = block.data.translate(None, delete=(ROW_END + NO_DELIMITER).encode())
@@ -124,7 +128,7 @@ def parse_cells(delimiter: str, block: CsvBlock) -> Part:
     # Within quotes, the delimiters and line ends were part of the cell.
     restored = [text.replace(marker, ROW_END).replace("\n", delimiter).replace(ROW_END, "\n") for text in texts]
     item = Column("item", pa.array(restored, pa.string()), cells.codes[~ends_a_row])
-    return Part({"item": item}, block.lines[np.cumsum(ends_a_row)[~ends_a_row]])
+    return TableBlock({"item": item}, block.lines[np.cumsum(ends_a_row)[~ends_a_row]])
 
 
 def _arrow_table(data: bytes, header: list[str], wanted: list[str], **parsing: Any) -> pa.Table:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from basketd import limits
 from basketd.reading.formats.csv_blocks import NO_DELIMITER, CsvBlock, parse_cells, parse_columns, whole_rows
-from basketd.reading.formats.files import Source
-from basketd.reading.formats.grids import Grid, Part
+from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.header_row import IsHeader, find_header, take_sample, unique_headers
-from basketd.reading.formats.text import Block, lines_at, text_blocks
+from basketd.reading.formats.tables import LazyTable, TableBlock
+from basketd.reading.formats.text import TextBlock, lines_at, text_blocks
 from basketd.reading.parallel import in_parallel
 from basketd.reading.questions import Question
 from basketd.settings.reading import DELIMITERS
@@ -35,8 +35,8 @@ class Sample(NamedTuple):
 class DelimitedText:
     """A CSV file as a `SavedTable`. Its delimiter is the one that makes a header; without a header, CleverCSV's."""
 
-    def __init__(self, source: Source) -> None:
-        self._report = source.report
+    def __init__(self, source: InputFile) -> None:
+        self._context = source.context
         self._text_of = partial(lines_at, source)
         blocks = text_blocks(source)
         first_blocks = []
@@ -48,7 +48,7 @@ class DelimitedText:
         end = data.find(b"\n", max(SAMPLE_BYTES, SAMPLE_LINES * data.find(b"\n"))) + 1
         self._start = data[: end or None].decode()
 
-    def find_table(self, is_header: IsHeader) -> Grid | None:
+    def find_table(self, is_header: IsHeader) -> LazyTable | None:
         for sample in map(self._sample, self._possible_delimiters()):
             position = find_header(sample.rows, is_header)
             if position is not None:
@@ -58,25 +58,25 @@ class DelimitedText:
     def first_rows(self) -> list[list[str]]:
         return self._headerless_sample.rows
 
-    def table_from(self, position: int, header: list[str]) -> Grid:
+    def table_from(self, position: int, header: list[str]) -> LazyTable:
         return self._table(self._headerless_sample, position, header)
 
-    def cell_by_cell(self) -> Grid:
+    def cell_by_cell(self) -> LazyTable:
         delimiter = self._headerless_sample.delimiter
         self._remember(delimiter)
         blocks = in_parallel(partial(parse_cells, delimiter), self._row_blocks(delimiter, lines_above=0))
-        return Grid(["item"], lambda _: blocks, text_of=self._text_of)
+        return LazyTable(["item"], lambda _: blocks, text_of=self._text_of)
 
     def _possible_delimiters(self) -> list[str]:
         """In the order of their first use."""
-        if self._report.reading.delimiter:
-            return [DELIMITERS[self._report.reading.delimiter]]
+        if self._context.reading.delimiter:
+            return [DELIMITERS[self._context.reading.delimiter]]
         return sorted((mark for mark in DELIMITERS.values() if mark in self._start), key=self._start.index) or [","]
 
     @cached_property
     def _headerless_sample(self) -> Sample:
         possible = self._possible_delimiters()
-        decided = DELIMITERS.get(self._report.decided("delimiter") or "")
+        decided = DELIMITERS.get(self._context.decided("delimiter") or "")
         if decided and (decided in possible or possible == [","]):
             return self._sample(decided)
         if len(possible) == 1:
@@ -87,7 +87,9 @@ class DelimitedText:
         dialect = clevercsv.Detector().detect(start[: start.rfind("\n") + 1 or None], delimiters=possible)
         if dialect is None or dialect.delimiter not in possible:
             commonest = {"delimiter": max(possible, key=start.count)}
-            raise Question(self._report, "it is not clear what parts its cells", "Set --delimiter.", settings=commonest)
+            raise Question(
+                self._context, "it is not clear what parts its cells", "Set --delimiter.", settings=commonest
+            )
         return self._sample(dialect.delimiter)
 
     def _sample(self, delimiter: str) -> Sample:
@@ -99,33 +101,33 @@ class DelimitedText:
                 lines_above.append(reader.line_num)
                 yield row
 
-        return Sample(delimiter, take_sample(self._report, rows()), lines_above)
+        return Sample(delimiter, take_sample(self._context, rows()), lines_above)
 
-    def _table(self, sample: Sample, position: int, header: list[str]) -> Grid:
+    def _table(self, sample: Sample, position: int, header: list[str]) -> LazyTable:
         self._remember(sample.delimiter)
         rows = sample.rows[position:]
         delimiter = sample.delimiter if len(header) > 1 else NO_DELIMITER
         if rows and len(header) > 1:
             header = _as_wide_as(rows[0], header)
 
-        def blocks(wanted: list[str]) -> Iterable[Part]:
-            parse = partial(parse_columns, self._report, header, wanted, delimiter)
+        def blocks(wanted: list[str]) -> Iterable[TableBlock]:
+            parse = partial(parse_columns, self._context, header, wanted, delimiter)
             return in_parallel(parse, self._row_blocks(delimiter, sample.lines_above[position]))
 
-        return Grid(header, blocks, rows, text_of=self._text_of)
+        return LazyTable(header, blocks, rows, text_of=self._text_of)
 
     def _remember(self, delimiter: str) -> None:
-        self._report.layout["delimiter"] = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
+        self._context.layout["delimiter"] = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
 
     def _row_blocks(self, delimiter: str, lines_above: int) -> Iterator[CsvBlock]:
         """Arrow takes the quotes in `a, "b"` for letters, so a file that is written so loses those spaces."""
-        blocks: Iterable[Block] = self._blocks
+        blocks: Iterable[TextBlock] = self._blocks
         spaced = f'{delimiter} "'
         cells = chain.from_iterable(csv.reader(io.StringIO(self._start), delimiter=delimiter))
         if spaced in self._start and any(cell.startswith(' "') for cell in cells):
             tight = f'{delimiter}"'.encode()
             blocks = (block._replace(data=block.data.replace(spaced.encode(), tight)) for block in blocks)
-        return whole_rows(self._report, blocks, delimiter, lines_above)
+        return whole_rows(self._context, blocks, delimiter, lines_above)
 
 
 def _as_wide_as(row: list[str], header: list[str]) -> list[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from basketd.reading.context import ReadContext, listed
 from basketd.reading.questions import Question
-from basketd.reading.report import Report, listed
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,13 @@ class FieldNames:
     name_a_basket: Callable[[Iterable[str]], bool]  # whether one of these is a basket's id
     name_an_item: Callable[[Iterable[str]], bool]
 
-    def list_of_items(self, report: Report, lists: Iterable[str]) -> str | None:
+    def list_of_items(self, context: ReadContext, lists: Iterable[str]) -> str | None:
         """Of the fields that hold lists, the one that holds a basket's items."""
         lists = list(lists)
-        given = report.reading.named
+        given = context.reading.named
         chosen = [name for name in lists if name in (given.get("items"), given.get("item", "").partition(".")[0])]
         chosen = chosen or [name for name in lists if self.is_item_list(name.rpartition(".")[2])]
         if len(chosen) > 1:
             remedy = f"Say which, like --columns items={chosen[0]}."
-            raise Question(report, f"{listed(chosen)} could each be the items", remedy, columns={"items": chosen[0]})
+            raise Question(context, f"{listed(chosen)} could each be the items", remedy, columns={"items": chosen[0]})
         return chosen[0] if chosen else None

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from basketd import limits
 from basketd.errors import BadInput, TooLarge
-from basketd.reading.report import Report, listed, quoted
+from basketd.reading.context import ReadContext, listed, quoted
 
 ZIP_SIGNATURE = b"PK\x03\x04"
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -27,7 +27,7 @@ DAMAGE = (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError, zlib.erro
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """A file or a request's body, which can be read as often as needed.
 
     A zip archive that holds one export stands for that export. With `size`, only so many bytes are read: those that
@@ -35,14 +35,14 @@ class Source:
     """
 
     content: bytes | Path
-    report: Report
+    context: ReadContext
     size: int | None = None
     charset: str | None = None  # the encoding that its sender names
 
     @property
     def name(self) -> str:
         """The name whose extension tells the format."""
-        return self.zipped_file or self.report.name
+        return self.zipped_file or self.context.name
 
     @cached_property
     def zipped_file(self) -> str | None:
@@ -57,7 +57,7 @@ class Source:
         exports = [name for name in names if not NOT_AN_EXPORT.search(name)]
         if len(exports) != 1:
             cause = f"it is a zip archive of {listed(exports) or 'no export'}"
-            raise self.report.error(cause, "Deliver each export as a file, or in a zip archive, of its own.")
+            raise self.context.error(cause, "Deliver each export as a file, or in a zip archive, of its own.")
         return exports[0]
 
     @property
@@ -89,13 +89,13 @@ class Source:
             return self.content
         unpacked = io.BytesIO()
         for chunk in self.chunks(limits.MIB):
-            self.report.reserve(len(chunk))
+            self.context.reserve(len(chunk))
             unpacked.write(chunk)
         return unpacked.getvalue()
 
     def check_size(self, size: int, limit: int, remedy: str = "Split it into smaller files.") -> None:
         if size > limit:
-            raise self.report.error(f"it holds more than {limit // limits.MIB} MiB", remedy, kind=TooLarge)
+            raise self.context.error(f"it holds more than {limit // limits.MIB} MiB", remedy, kind=TooLarge)
 
     @contextmanager
     def _unpacked(self) -> Iterator[IO[bytes]]:
@@ -120,7 +120,7 @@ class Source:
             raise
         except DAMAGE as error:
             cause = f"its {packing} data is damaged, cut short or locked ({quoted(error)})"
-            raise self.report.error(cause, "Deliver a whole copy, without a password.") from None
+            raise self.context.error(cause, "Deliver a whole copy, without a password.") from None
 
 
 class _FirstBytes(io.RawIOBase):

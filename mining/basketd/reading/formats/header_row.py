@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from basketd.reading.formats.grids import Grid
-from basketd.reading.report import Report
+from basketd.reading.context import ReadContext
+from basketd.reading.formats.tables import LazyTable
 
 SAMPLE_ROWS = 200
 SAMPLE_CELLS = 100_000  # a wide table has fewer rows in its sample,
@@ -19,16 +19,16 @@ IsHeader = Callable[[list[str], list[list[str]]], object]
 class SavedTable(Protocol):
     """A CSV file or a workbook: a table that people save, which may have titles above its header, or no header."""
 
-    def find_table(self, is_header: IsHeader) -> Grid | None:
+    def find_table(self, is_header: IsHeader) -> LazyTable | None:
         """The table below the first row that `is_header` accepts."""
 
     def first_rows(self) -> list[list[str]]:
         """A sample from the top, titles included."""
 
-    def table_from(self, position: int, header: list[str]) -> Grid:
+    def table_from(self, position: int, header: list[str]) -> LazyTable:
         """The table from this position in `first_rows()` on, under the given header."""
 
-    def cell_by_cell(self) -> Grid:
+    def cell_by_cell(self) -> LazyTable:
         """Every cell as a row of one column, `item`."""
 
 
@@ -37,11 +37,11 @@ def sample_size(columns: int) -> int:
     return min(SAMPLE_ROWS, max(LEAST_SAMPLE_ROWS, SAMPLE_CELLS // max(1, columns)))
 
 
-def take_sample(report: Report, rows: Iterable[list[str]]) -> list[list[str]]:
+def take_sample(context: ReadContext, rows: Iterable[list[str]]) -> list[list[str]]:
     """The first rows. A table that is too wide is refused here, before any work is spent on its columns."""
     sample = []
     for row in rows:
-        report.check_cells(rows=0, columns=len(row))
+        context.check_cells(rows=0, columns=len(row))
         sample.append(row)
         if len(sample) >= sample_size(len(row)):
             break

@@ -17,15 +17,15 @@ import pyarrow as pa
 import pyarrow.json
 
 from basketd import limits
+from basketd.reading.context import ReadContext
 from basketd.reading.formats.arrow import Unroller
 from basketd.reading.formats.field_names import FieldNames
-from basketd.reading.formats.files import Source
-from basketd.reading.formats.grids import Grid
+from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.header_row import sample_size
 from basketd.reading.formats.records import ExactNumber, RecordBlock, RecordUnroller
-from basketd.reading.formats.text import Block, lines_at, text_blocks
+from basketd.reading.formats.tables import LazyTable
+from basketd.reading.formats.text import TextBlock, lines_at, text_blocks
 from basketd.reading.parallel import in_parallel
-from basketd.reading.report import Report
 
 SAMPLE_LINES = 100
 ARROW_FIELDS = 200  # Arrow gives every record room for every field, so records that may be sparse go through Python
@@ -35,37 +35,37 @@ PARSED_MEMORY = 16  # bytes for each byte of JSON, once it is Python's objects
 _parse = json.JSONDecoder(parse_float=ExactNumber.of, parse_constant=lambda _: None).decode
 
 
-def json_table(source: Source, names: FieldNames) -> Grid | None:
+def json_table(source: InputFile, names: FieldNames) -> LazyTable | None:
     """None if it holds no records."""
-    report = source.report
+    context = source.context
     blocks = _filled_blocks(source)
     first_blocks = list(islice(blocks, 2))
     if not first_blocks:
         return None
     blocks = chain(first_blocks, blocks)
     if _is_json_lines(source, first_blocks):
-        parse = partial(_parse_lines, report, names, _schema_of(first_blocks[0], names))
-        return _table(report, in_parallel(parse, blocks), text_of=partial(lines_at, source))
+        parse = partial(_parse_lines, context, names, _schema_of(first_blocks[0], names))
+        return _table(context, in_parallel(parse, blocks), text_of=partial(lines_at, source))
     records = enumerate(_records_in(_document(source, blocks), names), 1)
-    report.unit = "record"
+    context.unit = "record"
     batches = iter(lambda: list(islice(records, BLOCK_RECORDS)), [])
-    return _table(report, map(RecordUnroller(report, names).block, batches))
+    return _table(context, map(RecordUnroller(context, names).block, batches))
 
 
-def _filled_blocks(source: Source) -> Iterator[Block]:
+def _filled_blocks(source: InputFile) -> Iterator[TextBlock]:
     for block in text_blocks(source, longest_line=limits.DOCUMENT_BYTES):
         if len(block.data) > limits.LINE_BYTES:  # it has a long line, which is parsed whole
-            source.report.check_room(PARSED_MEMORY * len(block.data))
+            source.context.check_room(PARSED_MEMORY * len(block.data))
         if block.data.strip():
             yield block
 
 
-def _is_json_lines(source: Source, first_blocks: list[Block]) -> bool:
+def _is_json_lines(source: InputFile, first_blocks: list[TextBlock]) -> bool:
     """Its first line is a whole record, and more may follow. In a file that is named so, the first may be a bad row."""
     first_line, _, rest = first_blocks[0].data.lstrip().partition(b"\n")
     if re.search(r"\.(jsonl|ndjson)(\.\w+)?$", source.name.lower()):
         return _is_record(first_line) or _is_record(rest.lstrip().partition(b"\n")[0])
-    return bool(rest.strip() or first_blocks[1:] or source.report.taken_lines) and _is_record(first_line)
+    return bool(rest.strip() or first_blocks[1:] or source.context.taken_lines) and _is_record(first_line)
 
 
 def _is_record(line: bytes) -> bool:
@@ -75,8 +75,8 @@ def _is_record(line: bytes) -> bool:
 
 
 def _table(
-    report: Report, record_blocks: Iterable[RecordBlock], text_of: Callable[[list[int]], list[str]] | None = None
-) -> Grid | None:
+    context: ReadContext, record_blocks: Iterable[RecordBlock], text_of: Callable[[list[int]], list[str]] | None = None
+) -> LazyTable | None:
     """Any line may bring a new field, so the header is known only at the end."""
     blocks = []
     header: dict[str, None] = {}
@@ -89,31 +89,31 @@ def _table(
             item_lists.add(nested)
         lines += len(block.lines) + len(block.faults)
         held = sum(column.values.nbytes + column.codes.nbytes for column in block.columns.values())
-        report.check_lines(lines, reserve=held)
-        report.check_cells(rows=lines, columns=len(header), cell_memory=0)
+        context.check_lines(lines, reserve=held)
+        context.check_cells(rows=lines, columns=len(header), cell_memory=0)
     if len(item_lists) > 1:
-        raise report.error("its records hold their items in different ways", "Give them all one shape.")
+        raise context.error("its records hold their items in different ways", "Give them all one shape.")
     if not item_lists:
         faults = [fault for block in blocks for fault in block.faults]
-        report.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
-        report.settle(len(faults), text_of or (lambda lines: [""] * len(lines)))
+        context.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
+        context.settle(len(faults), text_of or (lambda lines: [""] * len(lines)))
         return None
     nested = item_lists.pop()
     sample = [] if nested else blocks[0].first_rows(list(header), sample_size(len(header)))
-    return Grid(list(header), lambda _: blocks, sample, nested, text_of)
+    return LazyTable(list(header), lambda _: blocks, sample, nested, text_of)
 
 
-def _document(source: Source, blocks: Iterable[Block]) -> Any:
+def _document(source: InputFile, blocks: Iterable[TextBlock]) -> Any:
     data = bytearray()
     for block in blocks:
         data += block.data
         source.check_size(len(data), limits.DOCUMENT_BYTES, "Write it as JSON Lines, which is read in blocks.")
-        source.report.reserve(PARSED_MEMORY * len(block.data))
+        source.context.reserve(PARSED_MEMORY * len(block.data))
     try:
         return _parse(data.decode())
     except (ValueError, RecursionError) as error:
         line = getattr(error, "lineno", None)
-        raise source.report.error(_not_json(error), "Fix it and deliver it again.", line) from None
+        raise source.context.error(_not_json(error), "Fix it and deliver it again.", line) from None
 
 
 def _not_json(error: Exception) -> str:
@@ -148,7 +148,7 @@ def _holds_baskets(values: list[Any], names: FieldNames) -> bool:
     return has_items or names.name_a_basket(first)
 
 
-def _schema_of(block: Block, names: FieldNames) -> pa.Schema | None:
+def _schema_of(block: TextBlock, names: FieldNames) -> pa.Schema | None:
     """The fields of the first lines. Left to itself, Arrow would turn times into UTC and forget that it had."""
     lines = [line for line in block.data.split(b"\n", SAMPLE_LINES)[:SAMPLE_LINES] if line.strip()]
     keys: set[str] = set()
@@ -179,8 +179,8 @@ def _widened(field: pa.Field, names: FieldNames) -> pa.Field:
     return field.with_type(pa.string()) if pa.types.is_null(kind) else field
 
 
-def _parse_lines(report: Report, names: FieldNames, schema: pa.Schema | None, block: Block) -> RecordBlock:
-    if schema is not None and (parsed := _parse_with_arrow(Unroller.of(report, schema, names), schema, block)):
+def _parse_lines(context: ReadContext, names: FieldNames, schema: pa.Schema | None, block: TextBlock) -> RecordBlock:
+    if schema is not None and (parsed := _parse_with_arrow(Unroller.of(context, schema, names), schema, block)):
         return parsed
     records = []
     faults = []
@@ -190,10 +190,10 @@ def _parse_lines(report: Report, names: FieldNames, schema: pa.Schema | None, bl
                 records.append((number, _parse(line)))
         except (ValueError, RecursionError) as error:
             faults.append((number, _not_json(error)))
-    return RecordUnroller(report, names).block(records, faults)
+    return RecordUnroller(context, names).block(records, faults)
 
 
-def _parse_with_arrow(unroller: Unroller, schema: pa.Schema, block: Block) -> RecordBlock | None:
+def _parse_with_arrow(unroller: Unroller, schema: pa.Schema, block: TextBlock) -> RecordBlock | None:
     """None unless every line is one record that fits the schema."""
     data = block.data
     if data.startswith(b"["):

@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 
 from basketd import limits
 from basketd.errors import BadInput
+from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats import arrow
 from basketd.reading.formats.field_names import FieldNames
-from basketd.reading.formats.files import Source
-from basketd.reading.formats.grids import Grid, Part
+from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.header_row import sample_size
-from basketd.reading.report import Report, quoted
+from basketd.reading.formats.tables import LazyTable, TableBlock
 
 BLOCK_CELLS = 1 << 22
 DECODING_LINES = 4_000_000  # Arrow keeps the memory of so many lines,
@@ -23,17 +23,17 @@ DECODING_MEMORY = 80  # at so many bytes each
 INT96_UNIT = "s"
 
 
-def parquet_table(source: Source, names: FieldNames) -> Grid:
-    report = source.report
-    report.unit = "row"
-    with _reporting_damage(report):
+def parquet_table(source: InputFile, names: FieldNames) -> LazyTable:
+    context = source.context
+    context.unit = "row"
+    with _reporting_damage(context):
         file = _opened(source)
         schema = file.schema_arrow
         if len(set(schema.names)) < len(schema):
-            raise report.error("two of its columns have the same name", "Rename one.")
-        unroller = arrow.Unroller.of(report, schema, names)
+            raise context.error("two of its columns have the same name", "Rename one.")
+        unroller = arrow.Unroller.of(context, schema, names)
         lines = max(file.metadata.num_rows, _items_in(file, unroller.nested))
-    report.check_lines(lines, reserve=DECODING_MEMORY * min(lines, DECODING_LINES))
+    context.check_lines(lines, reserve=DECODING_MEMORY * min(lines, DECODING_LINES))
     lists = [field.name for field in schema if unroller.nested and arrow.is_list(field.type)]
 
     def tables(wanted: list[str], most_lines: int) -> Iterator[pa.Table]:
@@ -41,14 +41,14 @@ def parquet_table(source: Source, names: FieldNames) -> Grid:
         needed = {name[:end] for name in wanted for end, letter in enumerate(name + ".") if letter == "."}
         needed.update(lists, (unroller.nested or "").split(".")[:1])
         columns = [name for name in schema.names if name in needed]
-        with _reporting_damage(report):
+        with _reporting_damage(context):
             for group in range(file.num_row_groups):  # Arrow cannot join two groups' dictionaries within a list
                 for batch in file.iter_batches(rows, row_groups=[group], columns=columns):
                     batch.validate(full=True)
                     yield _with_zones(pa.table(batch))
 
-    def blocks(wanted: list[str]) -> Iterator[Part]:
-        report.check_cells(rows=lines, columns=len(wanted))
+    def blocks(wanted: list[str]) -> Iterator[TableBlock]:
+        context.check_cells(rows=lines, columns=len(wanted))
         return unroller.blocks(tables(wanted, min(arrow.BLOCK_ROWS, BLOCK_CELLS // len(wanted))), wanted)
 
     sample: list[list[str]] = []
@@ -57,15 +57,15 @@ def parquet_table(source: Source, names: FieldNames) -> Grid:
         sample += unroller.sample(table)
         if len(sample) >= size:
             break
-    return Grid(unroller.header, blocks, sample, unroller.nested)
+    return LazyTable(unroller.header, blocks, sample, unroller.nested)
 
 
-def _opened(source: Source) -> pq.ParquetFile:
+def _opened(source: InputFile) -> pq.ParquetFile:
     """With texts as dictionaries, so that a long one takes its memory once, however many rows hold it."""
     content = source.whole()
     open_file = partial(pq.ParquetFile, pa.BufferReader(content) if isinstance(content, bytes) else content)
     metadata = open_file().metadata
-    source.report.check_cells(rows=0, columns=metadata.num_columns)
+    source.context.check_cells(rows=0, columns=metadata.num_columns)
     sizes = [metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups)]
     source.check_size(sum(sizes), limits.DELIVERY_BYTES)
     return open_file(
@@ -105,10 +105,10 @@ def _zoned(field: pa.Field) -> pa.Field:
 
 
 @contextmanager
-def _reporting_damage(report: Report) -> Iterator[None]:
+def _reporting_damage(context: ReadContext) -> Iterator[None]:
     try:
         yield
     except BadInput:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
-        raise report.error(f"it is not a whole Parquet file ({quoted(error)})", "Deliver a whole copy.") from None
+        raise context.error(f"it is not a whole Parquet file ({quoted(error)})", "Deliver a whole copy.") from None

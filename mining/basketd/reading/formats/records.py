@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import Column, encode, is_missing, scattered, spelled
 from basketd.reading.formats.field_names import FieldNames
-from basketd.reading.formats.grids import Grid, Part
-from basketd.reading.report import Report, quoted
+from basketd.reading.formats.tables import LazyTable, TableBlock
 
 DEEPEST_FIELD = 4
 BASKET_WRAPPERS = ("basket", "cart")  # an object of this name describes the basket; it does not map items to figures
@@ -32,15 +32,15 @@ class ExactNumber(str):
 
 
 class RecordBlock(NamedTuple):
-    block: Part
+    block: TableBlock
     nested: str | None  # the list that was unrolled to make its rows
 
 
 class RecordUnroller:
     """Turns records of any shape into blocks of text columns, with a row for each item of a nested list."""
 
-    def __init__(self, report: Report, names: FieldNames) -> None:
-        self._report = report
+    def __init__(self, context: ReadContext, names: FieldNames) -> None:
+        self._context = context
         self._names = names
         self._nested: str | None = None
 
@@ -65,7 +65,7 @@ class RecordUnroller:
         record_columns = self._columns(record_fields, unrolled_rows=len(owners))
         columns = {name: column.take(owners) for name, column in record_columns.items()}
         columns |= self._columns(item_fields, unrolled_rows=len(owners))
-        return RecordBlock(Part(columns, np.array(lines, np.int32)[owners], faults), self._nested)
+        return RecordBlock(TableBlock(columns, np.array(lines, np.int32)[owners], faults), self._nested)
 
     def _taken_apart(self, record: Any) -> tuple[Fields, list[Fields]]:
         """A record's own fields, and those of each of its items. A flat record is one item with no more fields."""
@@ -74,7 +74,7 @@ class RecordUnroller:
         fields = dict(self._dotted(record)) if isinstance(record, dict) else {"items": record}
         lists = {name: value for name, value in fields.items() if isinstance(value, list | dict)}
         if lists and not self._nested:
-            self._nested = self._names.list_of_items(self._report, lists)
+            self._nested = self._names.list_of_items(self._context, lists)
         if not self._nested:
             return fields, [{}]
         items = self._items(lists.pop(self._nested, None))
@@ -116,7 +116,7 @@ class RecordUnroller:
         for position, row in enumerate(rows):
             for name, value in row.items():
                 cells[name][position] = value
-        self._report.check_cells(rows=max(len(rows), unrolled_rows), columns=len(cells))
+        self._context.check_cells(rows=max(len(rows), unrolled_rows), columns=len(cells))
         columns = {}
         for name, values in cells.items():
             texts = pa.array(map(spelled, values.values()), pa.string())
@@ -129,34 +129,38 @@ class _Malformed(Exception):
     """Why a record is a bad row."""
 
 
-def lists_table(report: Report, baskets: Iterable[object], names: FieldNames) -> Grid:
+def lists_table(context: ReadContext, baskets: Iterable[object], names: FieldNames) -> LazyTable:
     """Each basket is a collection of items, which None or NaN may pad, or a mapping from items to utilities."""
     items: list[object] = []
     utilities: list[object] = []
     sizes = []
     for number, basket in enumerate(baskets, 1):
         if isinstance(basket, str | bytes) or not isinstance(basket, Iterable):
-            raise report.error(f"{quoted(basket)} is not a collection of items", "Give a list for each basket.", number)
+            raise context.error(
+                f"{quoted(basket)} is not a collection of items", "Give a list for each basket.", number
+            )
         before = len(items)
         items.extend(basket)
         sizes.append(len(items) - before)
         if isinstance(basket, Mapping):
             if number == 1 and names.name_a_basket(map(str, basket)) and names.name_an_item(map(str, basket)):
                 cause = "it is a record, not items with their utilities"
-                raise report.error(cause, "Give pandas.DataFrame(records).", number)
+                raise context.error(cause, "Give pandas.DataFrame(records).", number)
             utilities.extend(basket.values())
         if utilities and len(utilities) != len(items):
-            raise report.error("only some baskets have utilities", "Give all as lists, or all as mappings.", number)
+            raise context.error("only some baskets have utilities", "Give all as lists, or all as mappings.", number)
     lines = np.repeat(np.arange(1, len(sizes) + 1), np.array(sizes, np.intp))
     item = _column("items.item", items)
     if utilities:
-        block = Part({item.header: item, "items.amount": _column("items.amount", utilities)}, lines)
+        block = TableBlock({item.header: item, "items.amount": _column("items.amount", utilities)}, lines)
     elif len(sizes) > 1 and min(sizes) == max(sizes) > 2 and set(item.values.to_pylist()).issubset(FLAGS):
-        raise report.error("its rows are flags, not items", "Give a table with a column named for each item.")
+        raise context.error("its rows are flags, not items", "Give a table with a column named for each item.")
     else:
         padding = [row for row in item.rows_with(item.sizes() == 0).tolist() if is_missing(items[row])]
-        block = Part({item.header: replace(item, codes=np.delete(item.codes, padding))}, np.delete(lines, padding))
-    return Grid(list(block.columns), lambda _: [block], nested="items")
+        block = TableBlock(
+            {item.header: replace(item, codes=np.delete(item.codes, padding))}, np.delete(lines, padding)
+        )
+    return LazyTable(list(block.columns), lambda _: [block], nested="items")
 
 
 def _column(header: str, values: list[Any]) -> Column:

@@ -12,11 +12,11 @@ import numpy as np
 
 from basketd import limits
 from basketd.numeric.arrays import Array, Bools, offsets_of
+from basketd.reading.context import ReadContext
 from basketd.reading.formats import scanning
 from basketd.reading.formats.missing import MISSING_WORDS
-from basketd.reading.formats.text import Block
+from basketd.reading.formats.text import TextBlock
 from basketd.reading.parallel import in_parallel
-from basketd.reading.report import Report
 from basketd.sales.baskets import NO_TIME, Baskets
 
 BLOCK_BYTES = 16 * limits.MIB  # below this, merging the ids of two halves costs what the second thread saves
@@ -48,18 +48,18 @@ class ScannedFile(NamedTuple):
     names: dict[str, str]  # from `@ITEM=id=name`
 
 
-def scan_file(report: Report, blocks: Iterable[Block]) -> ScannedFile:
+def scan_file(context: ReadContext, blocks: Iterable[TextBlock]) -> ScannedFile:
     blocks = iter(blocks)
-    first_blocks = list(islice(blocks, 1)) or [Block(b"", first_line=1, lines=0)]
+    first_blocks = list(islice(blocks, 1)) or [TextBlock(b"", first_line=1, lines=0)]
     start = first_blocks[0].data[:TELLING_BYTES]
-    _refuse_sequences(report, start)
-    scan = partial(_scan_timed if _has_times_after_pipes(report, start) else _scan_unpadded, report)
+    _refuse_sequences(context, start)
+    scan = partial(_scan_timed if _has_times_after_pipes(context, start) else _scan_unpadded, context)
     scans = []
     lines = 0
     for scanned in in_parallel(scan, chain(first_blocks, blocks)):
         scans.append(scanned)
         lines += len(scanned.baskets.items) + len(scanned.bad_lines)
-        report.check_lines(lines)
+        context.check_lines(lines)
     return _joined(scans)
 
 
@@ -68,37 +68,37 @@ def _first_baskets(start: bytes) -> list[bytes]:
     return BASKET_LINE.findall(whole_lines)
 
 
-def _refuse_sequences(report: Report, start: bytes) -> None:
+def _refuse_sequences(context: ReadContext, start: bytes) -> None:
     """A line of a sequence file is one customer's visits. Neither it nor each visit is plainly the basket."""
     if b" -1" in start:
         lines = _first_baskets(start)
         if SEQUENCE_END.search(start) or (len(lines) > 1 and all(map(ITEMSET_END.search, lines))):
             cause = "it holds SPMF's sequences, in which -1 ends a basket and -2 a sequence"
-            raise report.error(cause, "Write each basket on a line of its own, without those marks.")
+            raise context.error(cause, "Write each basket on a line of its own, without those marks.")
 
 
-def _has_times_after_pipes(report: Report, start: bytes) -> bool:
+def _has_times_after_pipes(context: ReadContext, start: bytes) -> bool:
     """Where no line has two items, `1|5` may as well be a table's row."""
     if b"|" not in start:
         return False
     matches = [TIME_AFTER_PIPE.fullmatch(line) for line in _first_baskets(start)]
     baskets = [match[1].split() for match in matches if match]
-    is_spmf = report.reading.layout == "spmf" or any(len(basket) > 1 for basket in baskets)
+    is_spmf = context.reading.layout == "spmf" or any(len(basket) > 1 for basket in baskets)
     return is_spmf and 2 * len(baskets) > len(matches)
 
 
-def _scan_timed(report: Report, block: Block) -> ScannedFile:
+def _scan_timed(context: ReadContext, block: TextBlock) -> ScannedFile:
     lines = block.data.split(b"\n")
     times = np.full(len(lines), NO_TIME)
     for position, line in enumerate(lines):
         if not line.startswith(b"@") and (match := TIME_AFTER_PIPE.fullmatch(line)):
             lines[position] = match[1]
             times[position] = int(match[2])
-    scanned = _scan_unpadded(report, block._replace(data=b"\n".join(lines)))
+    scanned = _scan_unpadded(context, block._replace(data=b"\n".join(lines)))
     return scanned._replace(baskets=replace(scanned.baskets, times=times[scanned.lines - block.first_line]))
 
 
-def _scan_unpadded(report: Report, block: Block) -> ScannedFile:
+def _scan_unpadded(context: ReadContext, block: TextBlock) -> ScannedFile:
     """A frame that was saved with spaces or tabs has `nan` or `NA` at the ends of its shorter baskets."""
     scanned = _scan(block)
     if set(MISSING_WORDS).isdisjoint(scanned.baskets.ids):
@@ -106,7 +106,7 @@ def _scan_unpadded(report: Report, block: Block) -> ScannedFile:
     lines = block.data.split(b"\n")
     unpadded = [line if line.startswith(b"@") else _without_padding(line) for line in lines]
     if unpadded != lines:
-        report.note("Words like nan and NA at the ends of lines were left out as padding.")
+        context.note("Words like nan and NA at the ends of lines were left out as padding.")
     return _scan(block._replace(data=b"\n".join(unpadded)))
 
 
@@ -118,7 +118,7 @@ def _without_padding(line: bytes) -> bytes:
     return line if len(words) == count else b" ".join(words)
 
 
-def _scan(block: Block) -> ScannedFile:
+def _scan(block: TextBlock) -> ScannedFile:
     data = block.data
     if not data.isascii():
         data = unicodedata.normalize("NFC", data.decode()).replace("\xa0", " ").replace("\u3000", " ").encode()

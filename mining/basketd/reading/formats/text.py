@@ -11,8 +11,8 @@ import numpy as np
 
 from basketd import limits
 from basketd.errors import TooLarge
-from basketd.reading.formats.files import Source
-from basketd.reading.report import Report
+from basketd.reading.context import ReadContext
+from basketd.reading.formats.files import InputFile
 
 BLOCK_BYTES = 2 * limits.MIB
 DOS_END_OF_FILE = b"\x1a"
@@ -23,7 +23,7 @@ ENCODINGS = (
 )
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     """Whole lines of a text. Only the last block of a file may lack its final line feed."""
 
     data: bytes
@@ -31,7 +31,9 @@ class Block(NamedTuple):
     lines: int
 
 
-def text_blocks(source: Source, size: int | None = None, longest_line: int = limits.LINE_BYTES) -> Iterator[Block]:
+def text_blocks(
+    source: InputFile, size: int | None = None, longest_line: int = limits.LINE_BYTES
+) -> Iterator[TextBlock]:
     """The file's text, in blocks of about `size` bytes."""
     line = 1
     unfinished = bytearray()
@@ -41,16 +43,16 @@ def text_blocks(source: Source, size: int | None = None, longest_line: int = lim
             unfinished += chunk
             continue
         data = b"".join([unfinished, chunk]) if unfinished else chunk
-        _check_line_lengths(source.report, data, line, longest_line)
+        _check_line_lengths(source.context, data, line, longest_line)
         end = data.rfind(b"\n") + 1 if following else len(data)
         unfinished = bytearray(data[end:])
-        if data := _without_stray_marks(source.report, data[:end]):
+        if data := _without_stray_marks(source.context, data[:end]):
             count = int(np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n"))) + 1
-            yield Block(data, line, count)
+            yield TextBlock(data, line, count)
             line += count
 
 
-def lines_at(source: Source, wanted: list[int]) -> list[str]:
+def lines_at(source: InputFile, wanted: list[int]) -> list[str]:
     """The text of these lines, whose numbers ascend."""
     texts: list[str] = []
     for block in text_blocks(source):
@@ -60,15 +62,15 @@ def lines_at(source: Source, wanted: list[int]) -> list[str]:
     return texts
 
 
-def _utf8_chunks(source: Source, size: int) -> Iterator[bytes]:
+def _utf8_chunks(source: InputFile, size: int) -> Iterator[bytes]:
     """ASCII is the same in every encoding that is detected, so the choice waits for a chunk that has other bytes."""
-    encoding = source.report.reading.encoding or source.charset
+    encoding = source.context.reading.encoding or source.charset
     decoder = codecs.getincrementaldecoder(encoding or "ascii")()
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     has_returns = False
     for number, (chunk, following) in enumerate(pairwise(chain(source.chunks(size), [b""]))):
         if not encoding and (not chunk.isascii() or b"\0" in chunk[:2]):
-            encoding = _detected_encoding(source.report, chunk + (following or b"\n"))
+            encoding = _detected_encoding(source.context, chunk + (following or b"\n"))
             decoder = codecs.getincrementaldecoder(encoding)()
         has_returns = has_returns or b"\r" in chunk
         if not encoding and not has_returns:
@@ -79,37 +81,37 @@ def _utf8_chunks(source: Source, size: int) -> Iterator[bytes]:
         except UnicodeError as error:
             decoded = [error.object[: error.start]] if isinstance(error, UnicodeDecodeError) else []
             line = 1 + sum(each.count(b"\n") for each in chain(islice(source.chunks(size), number), decoded))
-            raise source.report.error(f"it is not {encoding} text", "Set --encoding.", line) from None
+            raise source.context.error(f"it is not {encoding} text", "Set --encoding.", line) from None
 
 
-def _detected_encoding(report: Report, data: bytes) -> str:
+def _detected_encoding(context: ReadContext, data: bytes) -> str:
     """A few letters may fit several code pages, so one that the stream has used before is kept."""
     import chardet
 
     telling = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii() or b"\0" in line)
     encoding = chardet.detect(telling, include_encodings=ENCODINGS, compat_names=False)["encoding"] or "utf-8"
     if not encoding.startswith("utf"):
-        encoding = report.layout["encoding"] = report.remembered.get("encoding", encoding)
+        encoding = context.layout["encoding"] = context.remembered.get("encoding", encoding)
         example = re.findall(r"\w*[^\0-\x7f]\w*", telling[:1000].decode(encoding, "replace"))[:1]
-        report.note(f"It is not UTF-8 and was read as {encoding} {example}. If wrong, set --encoding.")
+        context.note(f"It is not UTF-8 and was read as {encoding} {example}. If wrong, set --encoding.")
     return encoding
 
 
-def _check_line_lengths(report: Report, data: bytes, first_line: int, longest: int) -> None:
+def _check_line_lengths(context: ReadContext, data: bytes, first_line: int, longest: int) -> None:
     start = 0
     while start + longest < len(data):
         end = data.rfind(b"\n", start, start + longest + 1)
         if end < 0:
             cause = f"it is longer than {longest // limits.MIB} MiB"
             line = first_line + data.count(b"\n", 0, start)
-            raise report.error(cause, "Check that the file has line ends.", line, TooLarge)
+            raise context.error(cause, "Check that the file has line ends.", line, TooLarge)
         start = end + 1
 
 
-def _without_stray_marks(report: Report, data: bytes) -> bytes:
+def _without_stray_marks(context: ReadContext, data: bytes) -> bytes:
     """Files that were joined have a BOM in their middle."""
     if b"\0" in data:
-        report.note("NUL bytes were ignored.")
+        context.note("NUL bytes were ignored.")
         data = data.replace(b"\0", b"")
     data = data.removesuffix(DOS_END_OF_FILE)
     return data.replace(codecs.BOM_UTF8, b"") if codecs.BOM_UTF8[:1] in data else data

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from basketd import limits
 from basketd.numeric.arrays import Array, Bools, Int32s
+from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import Column, release_memory, unified
-from basketd.reading.report import Report, quoted
 from basketd.settings.reading import ROLES
 
 BLOCKS_AT_ONCE = 16  # merged as they come, so that a text which is in every block is not held for each
@@ -19,7 +19,7 @@ COLUMNS_AT_ONCE = 20_000  # of all those blocks together: each has buffers of it
 COLUMN_MEMORY = 1000  # bytes for a piece of a wide table's column, beside its cells
 
 
-class Part(NamedTuple):
+class TableBlock(NamedTuple):
     """Some rows of a table, as one block of its file holds them."""
 
     columns: dict[str, Column]
@@ -36,10 +36,10 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Rows:
+class LoadedTable:
     """The wanted columns of a table, whole and in memory. Later steps strike rows from `keep`, or reject them."""
 
-    report: Report
+    context: ReadContext
     columns: dict[str, Column]
     lines: Int32s  # for each row, where in the file it is
     faults: list[tuple[int, str]]
@@ -57,7 +57,7 @@ class Rows:
             why = reason if isinstance(reason, str) else reason(column.codes[rows[n]])
             return f"{column.header} {quoted(text)} {why}"
 
-        self.report.reject(self.lines[rows], explain)
+        self.context.reject(self.lines[rows], explain)
 
     def first_with(self, column: Column, chosen: Bools) -> tuple[str, int]:
         """The first of the chosen values in the file, for a message, and its line."""
@@ -75,16 +75,16 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Grid:
+class LazyTable:
     """A table of which only the header and the first rows are known. Those decide which columns are worth reading."""
 
     header: list[str]
-    blocks: Callable[[list[str]], Iterable[Part]]  # given the wanted headers
+    blocks: Callable[[list[str]], Iterable[TableBlock]]  # given the wanted headers
     sample: list[list[str]] = field(default_factory=list)  # the first rows
     nested: str | None = None  # the list that was unrolled: rows of the same line are one basket's items
     text_of: Callable[[list[int]], list[str]] | None = None  # the lines as they were written
 
-    def read(self, report: Report, headers: Iterable[str]) -> Rows:
+    def read(self, context: ReadContext, headers: Iterable[str]) -> LoadedTable:
         """Read these columns, and stop as soon as they are past a limit."""
         builders = {header: _ColumnBuilder(header) for header in headers}
         item_columns = max(0, len(builders) - len(ROLES))  # the others are in the memory reckoned for a line
@@ -97,15 +97,15 @@ class Grid:
                 faults += block.faults
             added_rows = sum(len(block.lines) for block in blocks)
             rows += added_rows
-            report.check_cells(rows=rows, columns=len(builders), cell_memory=0)
-            report.reserve(item_columns * (added_rows + COLUMN_MEMORY))
+            context.check_cells(rows=rows, columns=len(builders), cell_memory=0)
+            context.reserve(item_columns * (added_rows + COLUMN_MEMORY))
             text_bytes = sum(builder.add(blocks) for builder in builders.values())
-            report.check_lines(rows + len(faults), reserve=limits.TEXT_MEMORY * text_bytes)
+            context.check_lines(rows + len(faults), reserve=limits.TEXT_MEMORY * text_bytes)
         columns = {header: builders.pop(header).whole() for header in list(builders)}
-        return Rows(report, columns, np.frombuffer(line_numbers, np.int32), faults, keep=np.ones(rows, bool))
+        return LoadedTable(context, columns, np.frombuffer(line_numbers, np.int32), faults, keep=np.ones(rows, bool))
 
 
-def _grouped(blocks: Iterable[Part], columns: int) -> Iterator[list[Part]]:
+def _grouped(blocks: Iterable[TableBlock], columns: int) -> Iterator[list[TableBlock]]:
     blocks = iter(blocks)
     size = max(1, min(BLOCKS_AT_ONCE, COLUMNS_AT_ONCE // max(1, columns)))
     while group := list(islice(blocks, size)):
@@ -126,7 +126,7 @@ class _ColumnBuilder:
         self._codes = bytearray()
         self._pieces: list[_Piece] = []
 
-    def add(self, blocks: list[Part]) -> int:
+    def add(self, blocks: list[TableBlock]) -> int:
         """Returns the bytes of text that are now held as well."""
         column = unified([block.column(self._header) for block in blocks], trim=True)
         self._pieces.append(_Piece(column.take(np.arange(0)), rows=len(column.codes), first_byte=len(self._codes)))

@@ -30,7 +30,7 @@ def listed(texts: Collection[str], most: int = 8) -> str:
 
 
 @dataclass
-class Report:
+class ReadContext:
     """Goes along with one delivery through every step of reading.
 
     It holds what the steps need to know (the settings, what earlier files showed, the memory that is free), and

@@ -9,54 +9,54 @@ import numpy as np
 
 from basketd.reading.columns.headers import NUMBER, layout_of, looks_like_baskets
 from basketd.reading.columns.ids import id_column
-from basketd.reading.columns.layouts import read_grid
+from basketd.reading.columns.layouts import read_sales
 from basketd.reading.columns.lines import count_rows, settle
 from basketd.reading.columns.padding import without_padding
 from basketd.reading.columns.roles import is_known
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.tally import tally
+from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import Column
-from basketd.reading.formats.grids import Grid, Rows
 from basketd.reading.formats.header_row import SavedTable, find_header, unique_headers
+from basketd.reading.formats.tables import LazyTable, LoadedTable
 from basketd.reading.questions import Question
-from basketd.reading.report import Report, quoted
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import UNUSED
 
 TITLE_LINES = 5
 
 
-def read_saved(report: Report, saved: SavedTable) -> Delivery | None:
+def read_saved(context: ReadContext, saved: SavedTable) -> Delivery | None:
     """None if the table is blank."""
-    if grid := saved.find_table(partial(layout_of, report)):
-        return read_grid(report, grid)
+    if table := saved.find_table(partial(layout_of, context)):
+        return read_sales(context, table)
     rows = saved.first_rows()
-    layout = report.reading.layout
+    layout = context.reading.layout
     if not any(cell.strip() for row in rows for cell in row):
         return None
-    named = [name for name in report.reading.named.values() if name != UNUSED]
-    if layout == "baskets" and named == ["1"] and "basket" in report.reading.named:
-        return _read_baskets(report, saved.cell_by_cell(), with_ids=True)
+    named = [name for name in context.reading.named.values() if name != UNUSED]
+    if layout == "baskets" and named == ["1"] and "basket" in context.reading.named:
+        return _read_baskets(context, saved.cell_by_cell(), with_ids=True)
     if named and all(part.isdecimal() for name in named for part in name.split("+")):
-        return read_grid(report, saved.table_from(0, [str(n + 1) for n in range(len(rows[0]))]))
-    if layout == "baskets" or (layout is None and not named and _are_baskets(report, rows)):
-        if layout is None and report.earlier("layout") is None and _are_numbered(rows):
+        return read_sales(context, saved.table_from(0, [str(n + 1) for n in range(len(rows[0]))]))
+    if layout == "baskets" or (layout is None and not named and _are_baskets(context, rows)):
+        if layout is None and context.earlier("layout") is None and _are_numbered(rows):
             remedy = "If that is the basket's id, set --layout baskets --columns basket=1; if not, --layout baskets."
             cause = "its rows are numbered in their first cells"
-            raise Question(report, cause, remedy, settings={"layout": "baskets"}, columns={"basket": "1"})
-        return _read_baskets(report, saved.cell_by_cell())
+            raise Question(context, cause, remedy, settings={"layout": "baskets"}, columns={"basket": "1"})
+        return _read_baskets(context, saved.cell_by_cell())
     widest = max(sum(map(bool, row)) for row in rows)
     at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)
     at = at or find_header(rows, lambda header, _: 2 * sum(map(bool, header)) > widest) or 0
-    return read_grid(report, saved.table_from(at + 1, unique_headers(rows[at])))  # it says which column is missing
+    return read_sales(context, saved.table_from(at + 1, unique_headers(rows[at])))  # it says which column is missing
 
 
-def _are_baskets(report: Report, rows: list[list[str]]) -> bool:
-    remembered = report.earlier("layout")
+def _are_baskets(context: ReadContext, rows: list[list[str]]) -> bool:
+    remembered = context.earlier("layout")
     if remembered == "baskets":
         return not any(sum(map(is_known, row)) > 1 for row in rows)
     if remembered is None and looks_like_baskets(rows):
-        report.note("It has no header, and was read as a basket a line.")
+        context.note("It has no header, and was read as a basket a line.")
         return True
     return False
 
@@ -70,18 +70,18 @@ def _are_numbered(rows: list[list[str]]) -> bool:
     return len(numbers) == len(rows) >= (3 if among_words else 20) and all(a < b for a, b in pairwise(numbers))
 
 
-def _read_baskets(report: Report, grid: Grid, with_ids: bool = False) -> Delivery:
-    rows = grid.read(report, ["item"])
+def _read_baskets(context: ReadContext, table: LazyTable, with_ids: bool = False) -> Delivery:
+    rows = table.read(context, ["item"])
     item = rows.columns["item"]
     rows.keep &= (item.sizes() > 0)[item.codes]
     _pass_over_titles(rows, item)
-    report.layout |= {"layout": "baskets", "columns": ""}
+    context.layout |= {"layout": "baskets", "columns": ""}
     basket = _take_ids(rows, item) if with_ids else rows.lines
     lines = Lines(rows.lines, basket, id_column(rows, [without_padding(rows, item)]))
-    return tally(report, settle(report, lines, rows.keep, count_rows(rows), grid.text_of or rows.texts_at))
+    return tally(context, settle(context, lines, rows.keep, count_rows(rows), table.text_of or rows.texts_at))
 
 
-def _take_ids(rows: Rows, cells: Column) -> Column:
+def _take_ids(rows: LoadedTable, cells: Column) -> Column:
     """Each row's first cell is its id, and no item. A header like `TID,Items` is neither."""
     _, firsts, owners = np.unique(rows.lines, return_index=True, return_inverse=True)
     ids = replace(cells, header="the first cell").take(firsts[owners])
@@ -92,7 +92,7 @@ def _take_ids(rows: Rows, cells: Column) -> Column:
     return id_column(rows, [ids], receipts=True)
 
 
-def _pass_over_titles(rows: Rows, item: Column) -> None:
+def _pass_over_titles(rows: LoadedTable, item: Column) -> None:
     """Without a header, a title is known by a leading # or sep=, or as lone, unique texts above the only blank line."""
     lines, firsts, sizes = np.unique(rows.lines[rows.keep], return_index=True, return_counts=True)
     leading = item.codes[rows.keep][firsts[:TITLE_LINES]]
@@ -106,4 +106,4 @@ def _pass_over_titles(rows: Rows, item: Column) -> None:
             count = above_gap
     if count:
         rows.keep &= rows.lines > lines[count - 1]
-        rows.report.note(f"{quoted(item.values[int(leading[0])])} was taken for a title, and left out.")
+        rows.context.note(f"{quoted(item.values[int(leading[0])])} was taken for a title, and left out.")
