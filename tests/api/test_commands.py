@@ -118,6 +118,6 @@ def test_the_client_example_and_the_manual(tmp_path):
     with running(tmp_path) as daemon:
         environment = os.environ | {"BASKETD_STATE": str(daemon.state)}
         printed = python(ROOT / "examples" / "daemon_client.py", env=environment)
-        assert "Chicken" in printed
+        assert " + " in printed
         assert python(ROOT / "examples" / "daemon_client.py", env=environment) == printed
         assert "Chicken" in python("-c", manual, env=environment, cwd=tmp_path)

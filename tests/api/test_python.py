@@ -74,7 +74,7 @@ def test_results_follow_each_added_batch():
 
 
 def test_trends_finds_the_simulated_promotion_and_rules_its_errands():
-    miner = basketd.Miner(window="14d")
+    miner = basketd.Miner(window="14d", min_support=30)
     for name, content in shop_files(days=28):
         miner.add(content, name)
     assert {name for names in miner.trends(limit=3)["names"].to_pylist() for name in names} == set(PROMOTED)

@@ -19,13 +19,13 @@ from basketd_daemon.http.openapi import description
 from basketd_daemon.http.routes import ENDPOINTS
 from tests.daemons import BASKETD, eventually, running
 
-FILES = list(shop_files(days=8, customers=300))
+FILES = list(shop_files(days=8, customers=800))
 DENSE = (" ".join(f"i{n:02}" for n in range(40)) + "\n").encode() * 3 + b"other\n"
 
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    with running(tmp_path_factory.mktemp("shop"), "--window", "4d") as daemon:
+    with running(tmp_path_factory.mktemp("shop"), "--window", "4d", "--min-support", "30") as daemon:
         for name, content in FILES:
             daemon.client.push(content, name)
         yield daemon
@@ -33,7 +33,7 @@ def shop(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def snapshot():
-    miner = basketd.Miner(window="4d")
+    miner = basketd.Miner(window="4d", min_support=30)
     for name, content in FILES:
         miner.add(content, name)
     return miner.update()
@@ -128,7 +128,7 @@ def test_inspect_lists_a_checkpoints_parts(shop):
 
 
 def test_thousands_of_supports_in_one_call(shop):
-    rows = shop.client.top(limit="all")["itemsets"] * 8
+    rows = shop.client.top(limit="all")["itemsets"] * 20
 
     document = shop.client.post("/v1/support", {"itemsets": [row["items"] for row in rows] + [["no such item"]]})
 

@@ -130,10 +130,10 @@ def test_planted_changes_are_found_with_few_false_ones(factor):
 
 def test_the_simulated_shops_promotion_leads():
     miner = basketd.Miner(window="14d")
-    for name, content in shop_files(days=28, customers=150):
+    for name, content in shop_files(days=28):
         miner.add(content, name)
 
     leading = miner.trends(min_size=2, limit=4).to_pylist()
 
-    assert all(set(row["names"]) <= set(PROMOTED) and row["ratio"] > 5 for row in leading)
+    assert all(set(row["names"]) <= set(PROMOTED) and row["window_support"] > 5 * row["expected"] for row in leading)
     assert {name for row in leading for name in row["names"]} == set(PROMOTED)

@@ -28,7 +28,7 @@ def days(count=12, customers=150):
 def hostile_days(count=12):
     """The best sellers have these names, and ids that are no friendlier."""
     files = []
-    for name, content in days(count):
+    for name, content in days(count, customers=500):
         rows = list(csv.reader(io.StringIO(content.decode())))
         for row in rows:
             if row[3] in HOSTILE:

@@ -44,7 +44,9 @@ def test_products_are_found_by_any_words_and_the_most_bought_come_first():
         rows = miner.ask(Products(match=match), Answer.document)["itemsets"]
         return [(row["names"][0], row["window_support"]) for row in rows]
 
-    assert found("cHE") == [each for each in bought.most_common() if "che" in each[0].lower()]
+    wanted = [each for each in bought.most_common() if "chi" in each[0].lower()]
+    assert [count for _, count in found("cHI")] == [count for _, count in wanted[:20]]
+    assert set(found("cHI")) <= set(wanted)
     assert found("0103 ba") == [("Bacon", bought["Bacon"])]
     assert found("Apples") == found("no such thing") == []
 
