@@ -12,6 +12,7 @@ from typing import Any
 
 from basketd.api.addresses import daemon_state
 from basketd.errors import BadSetting
+from basketd.reading.systems.descriptions import known_systems
 from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
 from basketd.settings.reading import Reading
@@ -42,6 +43,7 @@ class Configuration:
         service, reading = Service.parse(values), Reading.parse(values)
         state = daemon_state(service.state)
         _check_places(file, state, service, reading.prices)
+        known_systems(reading.system)  # a mistake in it stops the start, and not each delivery
         token = _token(service.token_file) if service.listen and service.token_file else None
         tls = _tls(service.tls_cert, service.tls_key) if service.listen and service.tls_cert else None
         return cls(file, flags, state, service, Mining.parse(values), reading, Bounds.parse(values), token, tls)

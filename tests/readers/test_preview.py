@@ -46,3 +46,17 @@ def test_init_keeps_what_the_sample_showed_and_overwrites_nothing(tmp_path):
     assert config.read_text() == written
     config.write_text("\n".join(line.removeprefix("#") if line[1:2] != " " else line for line in written.split("\n")))
     assert "bad_rows" in settings_in(config)  # the settings that are commented out are valid too
+
+
+def test_it_names_the_system_and_the_rows_that_it_leaves_out(tmp_path):
+    (path := tmp_path / "toast.csv").write_text(
+        "Location,Order Id,Menu Item,Net Price,Qty,Void?\nPier,1,tea,5.00,2,false\nPier,1,jam,3.00,1,true\n"
+    )
+    shown = basketd("preview", path).stdout
+    assert "System: Toast item selection details" in shown
+    assert 'no sales: 1\n  1 where Void? is "true"' in shown
+    assert (
+        basketd("init", path, "--leave-out", "Location=Test", "--output", config := tmp_path / "a.toml").returncode == 0
+    )
+    assert "columns" not in settings_in(config)
+    assert settings_in(config)["leave_out"] == ["Location=Test"]

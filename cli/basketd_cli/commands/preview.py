@@ -13,7 +13,7 @@ from basketd.errors import BasketdError
 from basketd.output.inert import inert
 from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
-from basketd.settings.reading import Reading
+from basketd.settings.reading import Columns, Reading, parse_columns
 from basketd_cli.compiling import saying_if_kernels_compile
 from basketd_cli.options import Config, Given, TableOrJson, with_settings
 from basketd_cli.output import print_blocks, print_json
@@ -32,6 +32,7 @@ LAYOUTS = {
 }
 BASES = {"money": "money", "quantity": "quantity, as there are no prices", "count": "1 for each item sold"}
 SPELLINGS = ("delimiter", "encoding", "decimal_mark", "date_order", "item_separator")
+OPTIONAL_ROLES = ("store", "till", "customer", "category", "original")
 READING_HELP = {  # for a setting that the sample leaves open: what it is for, and a value to show
     "columns": ("Which column is which. A file that lacks one of them is rejected.", "basket=Receipt,item=SKU"),
     "layout": ("lines, baskets, cell, table or spmf.", "lines"),
@@ -39,6 +40,8 @@ READING_HELP = {  # for a setting that the sample leaves open: what it is for, a
     "date_order": ("Decides what 03/04/2024 means: dmy, mdy or ymd.", "dmy"),
     "time_zone": ("The shop's zone, if it is not this machine's.", "Europe/London"),
     "prices": ("Each item's price or margin, and its name, in place of the files' own.", "prices.csv"),
+    "system": ("A description of the shop system's export, if it is not a known one.", "till.toml"),
+    "leave_out": ("Rows that are no sales, beyond those that are void or cancelled.", "Status=Test"),
     "bad_rows": ("Leave out this share of unreadable rows, where one would reject the file.", "0.1%"),
 }
 
@@ -112,15 +115,21 @@ def _blocks(document: Document) -> Iterator[Block]:
     read_as, returns, giants, twins = (document[key] for key in ("read_as", "returns", "giant_baskets", "case_twins"))
     spellings = [f"{key.replace('_', ' ')} {read_as[key]}" for key in SPELLINGS if key in read_as]
     yield f"{document['file']} is " + ", ".join([FORMATS[read_as["format"]], LAYOUTS[read_as["layout"]], *spellings])
+    if "system" in read_as:
+        yield f"System: {read_as['system']}"
     if "columns" in read_as:
         yield f"Columns: {read_as['columns']}"
     yield _totals(document)
     yield f"Utility: {amount(document['utility'])} ({BASES[document['basis']]})"
+    if counts := [f"{kind} {document[kind]:,}" for kind in ("stores", "tills", "customers") if document[kind]]:
+        yield f"It names: {', '.join(counts)}"
     if returns["lines"]:
-        emptied = f"Baskets of nothing else: {returns['emptied_baskets']:,}"
-        yield f"Returns, which do not count: {returns['lines']:,}, worth {amount(returns['utility'])}. {emptied}"
+        yield f"Refunds, which come off their sales: {returns['lines']:,} lines, worth {amount(returns['utility'])}"
+    if document["left_out"]:
+        yield f"Rows left out, as they are no sales: {sum(each['rows'] for each in document['left_out']):,}"
+        yield from (f"  {each['rows']:,} where {each['reason']}" for each in document["left_out"])
     yield from document["notes"]
-    yield from (f"Left out: {row}" for row in document["bad_rows"]["first"])
+    yield from (f"Unreadable: {row}" for row in document["bad_rows"]["first"])
     if document["first_baskets"]:
         yield from ("", "First baskets", _basket_table(document["first_baskets"]))
     if giants["count"]:
@@ -162,17 +171,27 @@ def _advice(tried: Document) -> Iterator[str]:
     yield from tried["warnings"]
 
 
+def _required_columns(columns: str) -> str:
+    """Without those that a later file may lack and still count right."""
+    roles = parse_columns(columns).roles
+    return str(Columns(tuple((role, header) for role, header in roles if role not in OPTIONAL_ROLES)))
+
+
 def _configuration(document: Document, reading: Reading) -> Iterator[str]:
     def line(name: str, value: object, *, on: bool) -> str:
-        text = json.dumps(str(value), ensure_ascii=False).replace("\x7f", "\\u007f")
+        text = json.dumps(value if isinstance(value, list) else str(value), ensure_ascii=False).replace(
+            "\x7f", "\\u007f"
+        )
         return f"{'' if on else '#'}{name.replace('_', '-')} = {text}"
 
     read_as, tried = document["read_as"], document["thresholds"] or {}
     yield f"# Settings for files like {inert(document['file'])}. Each has the name of its flag in `basketd run --help`."
     yield f"# {_totals(document)}."
     yield from ("", "# The directory that files are dropped in.", line("watch", "inbox", on=False))
-    found = {name: read_as[name] for name in ("columns", *SPELLINGS) if name in read_as}
-    found |= {"layout": read_as["layout"]} if read_as["format"] in ("csv", "workbook") else {}
+    found = {name: read_as[name] for name in SPELLINGS if name in read_as}
+    if "system" not in read_as:  # a system's description does better than one sample's columns
+        found |= {"columns": _required_columns(read_as["columns"])} if "columns" in read_as else {}
+        found |= {"layout": read_as["layout"]} if read_as["format"] in ("csv", "workbook") else {}
     found |= reading.written()
     for name in dict.fromkeys([*READING_HELP, *found]):
         purpose, example = READING_HELP.get(name, ("As in the sample.", ""))

@@ -14,7 +14,7 @@ from basketd.ledger.returns import set_returns_aside
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
 from basketd.output.text import date_of
-from basketd.sales.baskets import NO_TIME, Baskets, Delivery
+from basketd.sales.baskets import NO_LABEL, NO_TIME, Baskets, Delivery, Labels
 from basketd.sales.batching import cut
 from basketd.sales.money import to_decimal
 from basketd.settings.mining import Mining
@@ -53,6 +53,10 @@ def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -
             "utility": to_decimal(int(delivery.returns["utility"].sum())),
             "emptied_baskets": delivery.emptied,
         },
+        "left_out": [{"reason": reason, "rows": rows} for reason, rows in delivery.left_out.items()],
+        "stores": _count_of(baskets.stores),
+        "tills": _count_of(baskets.tills),
+        "customers": _count_of(delivery.customers),
         "first_baskets": [_basket(baskets, number, names) for number in range(min(SHOWN, len(baskets)))],
         "giant_baskets": _giants(baskets, names),
         "case_twins": _case_twins(baskets.ids, support),
@@ -60,6 +64,10 @@ def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -
         "bad_rows": {"count": len(delivery.bad_rows), "first": delivery.bad_rows[:SHOWN]},
         "notes": delivery.notes,
     }
+
+
+def _count_of(labels: Labels | None) -> int:
+    return 0 if labels is None else len(np.unique(labels.codes[labels.codes != NO_LABEL]))
 
 
 def _display_names(delivery: Delivery) -> dict[int, str]:

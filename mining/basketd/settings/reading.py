@@ -16,7 +16,8 @@ from basketd.settings.service import parse_path
 
 ROLES = (
     *("basket", "item", "items", "quantity", "price", "amount", "name", "time"),
-    *("discount", "discount_rate", "returned", "store", "till", "customer", "category", "original", "status"),
+    *("discount", "discount_rate", "order_discount", "subtotal", "returned"),
+    *("store", "till", "customer", "category", "original", "status"),
 )
 OTHER_ROLES = [role for role in ROLES if role not in ("basket", "item", "quantity", "price")]
 LAYOUTS = ("lines", "baskets", "cell", "table", "spmf")

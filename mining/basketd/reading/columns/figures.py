@@ -119,10 +119,15 @@ class Figures:
         later = values[1:][follows]
         if not len(later) or not ((later == values[:-1][follows]) | np.isnan(later)).all():
             return False
-        if len(np.unique(later[later > 0])) >= LEAST_EXAMPLES:
+        if self.repeats_in_baskets(header):
             return True
         worths = [self[other] * factor for other in others for factor in (1, self.quantities)]
         return bool(worths) and all((np.abs(np.diff(worth))[follows] > CENT).any() for worth in worths)
+
+    def repeats_in_baskets(self, header: str) -> bool:
+        """Whether a figure never changes within a basket, in enough baskets for that to be no chance."""
+        earlier, later = self[header][:-1][self._follows], self[header][1:][self._follows]
+        return bool((later == earlier)[~np.isnan(later)].all()) and len(np.unique(later[later > 0])) >= LEAST_EXAMPLES
 
     def is_on_first_lines(self, header: str) -> bool:
         """Whether some baskets have several lines, and the column is blank on all but their first."""

@@ -15,6 +15,7 @@ from basketd.reading.questions import Question
 
 SAMPLE_ROWS = 2000
 MAY_NUMBER_LINES = re.compile("(trans|txn|trx|tx|tid)")  # headers that some systems give to a line, or to a payment
+MAY_BE_NO_PLACE = re.compile("pos(n[or]|num.*)?|location|site|device|storecode")  # a position, a shelf, a product
 LEAST_SHARED_MOMENTS, SHARED_MOMENTS_SHARE = 3, 0.1  # of the lines, for the time to be what groups them
 CLOCK_ALONE = r"(?i)\d\d?:\d\d(:\d\d)?(\.\d+)? ?([ap]m)?|\d{1,4}"
 DAY_ALONE = r"(?i)\d{1,4}|[^\W\d]+\.?"  # a day's number, or a weekday
@@ -27,15 +28,18 @@ def first_rows(rows: LoadedTable) -> Array:
 
 def identify(rows: LoadedTable, options: Options, *, rows_are_baskets: bool) -> Roles:
     """The columns for all that describes a whole basket. Numbers that stand on first lines only are carried down."""
-    roles = {
-        role: found[0] for role in ("store", "till", "customer", "original") if (found := _usable(rows, options, role))
-    }
+    roles = {role: found[0] for role in ("customer", "original") if (found := _usable(rows, options, role))}
     if time := _time(rows, options):
         roles["time"] = time
     choices = options.filled("basket", rows) or ([] if rows_are_baskets else options["basket"])
     if not rows_are_baskets:
         for header in {header for choice in choices for header in choice}:
             _carry_down_numbers(rows, options, header, time)
+    for role in ("store", "till"):
+        places = _usable(rows, options, role)
+        if choices and not rows_are_baskets and role not in options.settled and not options.as_earlier(role, places):
+            places = [place for place in places if not _belongs_to_lines(rows, place[0], [*choices[0], *time])]
+        roles |= {role: places[0]} if places else {}
     if choices:
         settled = "basket" in options.settled
         roles["basket"] = choices[0] if settled else _basket(rows, options, choices, roles, rows_are_baskets)
@@ -46,6 +50,16 @@ def _usable(rows: LoadedTable, options: Options, role: str) -> list[Choice]:
     filled = options.filled(role, rows)
     earlier = options.as_earlier(role, filled)
     return [earlier] if earlier and role not in options.settled else filled
+
+
+def _belongs_to_lines(rows: LoadedTable, header: str, receipt: list[str]) -> bool:
+    """Whether a column like `Pos` or `Location` mostly changes from one line of a receipt to the next."""
+    if not MAY_BE_NO_PLACE.fullmatch(key_of(header)) or header in receipt:
+        return False
+    sample = first_rows(rows)
+    same_receipt = ~np.any([_changes(rows.columns[each], sample) for each in receipt], axis=0)
+    changes = _changes(rows.columns[header], sample)[same_receipt]
+    return bool(3 * np.count_nonzero(changes) > 2 * len(changes))
 
 
 def _time(rows: LoadedTable, options: Options) -> Choice:
@@ -111,7 +125,7 @@ def _carry_down_numbers(rows: LoadedTable, options: Options, header: str, time: 
         fits[1:] |= dates.codes[1:] == dates.codes[:-1]
         follows = bool(fits[blank].all())
     else:
-        follows = np.count_nonzero(blank) > 1 or options.system is not None
+        follows = int(np.count_nonzero(blank)) > 1 or options.system is not None
     if follows:
         rows.columns[header] = carried_down(column, onto=blank)
 

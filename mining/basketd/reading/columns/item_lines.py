@@ -18,7 +18,7 @@ from basketd.reading.columns.goods import choose_goods, name_column, with_names_
 from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.lines import reject_faults, sales_in
 from basketd.reading.columns.numbers import Decimals, read_numbers
-from basketd.reading.columns.options import Options
+from basketd.reading.columns.options import DISCOUNT_ROLES, Options
 from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles, as_columns, columns_flag, folded
 from basketd.reading.columns.row_kinds import Evidence, RowKinds
 from basketd.reading.columns.sale_lines import LineKind, Lines
@@ -61,8 +61,9 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
 
 def _with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Roles) -> Lines:
     columns = {header: sales.columns[header] for role in VALUES for header in roles.get(role, ())}
-    for role in ("discount", "discount_rate", "returned"):
-        columns |= {header: _zero_for_blank(sales.columns[header]) for header in roles.get(role, ())}
+    for role in (*DISCOUNT_ROLES, "returned"):
+        blank = "-1" if role == "subtotal" else "0"
+        columns |= {header: _with_blanks_as(blank, sales.columns[header]) for header in roles.get(role, ())}
     if lines.kinds is not None and "quantity" in roles:  # a row of money off need not have a quantity
         (header,) = roles["quantity"]
         columns[header] = _with_value(columns[header], "1", rows=lines.kinds == LineKind.DISCOUNT)
@@ -82,6 +83,8 @@ def _with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Rol
         price=money("price"),
         amount=money("amount"),
         discount=money("discount"),
+        order_discount=money("order_discount"),
+        subtotal=money("subtotal"),
     )
     if "discount_rate" in roles:
         header = roles["discount_rate"][0]
@@ -91,9 +94,10 @@ def _with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Rol
     return _with_refunds_negative(lines, sales.keep)
 
 
-def _zero_for_blank(column: Column) -> Column:
+def _with_blanks_as(number: str, column: Column) -> Column:
+    """A column of figures that may be left blank, and without any per cent signs."""
     values = pc.replace_substring_regex(column.values, r"\s*%$", "")
-    return replace(column, values=pc.replace_substring_regex(values, "^-?$", "0"))
+    return replace(column, values=pc.replace_substring_regex(values, "^-?$", number))
 
 
 def _with_value(column: Column, text: str, rows: Bools) -> Column:

@@ -22,7 +22,8 @@ Choice = tuple[str, ...]
 """A header, or several that are joined."""
 
 BASKET_ROLES = ("basket", "time", "clock", "store", "till", "customer", "original", "currency")
-MONEY_ROLES = ("price", "amount", "discount", "discount_rate", "tax")
+DISCOUNT_ROLES = ("discount", "discount_rate", "order_discount", "subtotal")
+MONEY_ROLES = ("price", "amount", *DISCOUNT_ROLES, "tax")
 LINE_ROLES = ("item", "name", "quantity", "returned", "category", *MONEY_ROLES)
 MOST_CHOICES = 6  # for a role, so that a table with a thousand columns called Price is not read whole
 
@@ -91,13 +92,13 @@ def options_for(context: ReadContext, table: LazyTable, wanted: Sequence[str], *
 
 
 def _settled(context: ReadContext, header: list[str], given: Roles, system: System | None) -> dict[str, list[Choice]]:
-    """The roles that are named. Whoever names the price or the amount has said all that there is to say on money."""
+    """The roles that are named. To name the price or the amount rules the other out."""
     choices: dict[str, list[Choice]] = {}
     for role, names in system.columns.items() if system else ():
         found = [choice for name in names if (choice := locate(name, header))]
         if found or UNUSED in names:
             choices[role] = found
-    if given.get("price") or given.get("amount"):
+    if any(given.get(role) and given[role] not in choices.get(role, []) for role in ("price", "amount")):
         choices = {role: found for role, found in choices.items() if role not in MONEY_ROLES}
     if "item" in given and [given["item"]] != choices.get("item", [])[:1]:
         choices.pop("name", None)
@@ -105,7 +106,7 @@ def _settled(context: ReadContext, header: list[str], given: Roles, system: Syst
     if context.reading.prices:
         return choices | {role: [] for role in MONEY_ROLES}
     if choices.get("price") or choices.get("amount"):
-        return {role: [] for role in MONEY_ROLES} | choices
+        return {"price": [], "amount": [], "tax": []} | choices
     return choices
 
 
@@ -117,7 +118,7 @@ def _by_name(role: str, table: LazyTable, settled: dict[str, list[Choice]]) -> l
             return [tuple(parts)]
         taken -= set(basket_parts)
     free = [header for header in table.header if header not in taken]
-    if table.nested and role in LINE_ROLES:
+    if table.nested and role in LINE_ROLES and role != "order_discount":
         free = [header for header in free if header.startswith(table.nested + ".")]
     found = ranked(role, free)
     if role == "item":

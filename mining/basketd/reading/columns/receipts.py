@@ -14,6 +14,7 @@ from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY, HOUR
 
 LONGEST_PAUSE = 6 * HOUR  # between two lines of a receipt that runs past midnight
+NIGHT_ENDS = 5 * HOUR  # lines before this may be the end of yesterday's receipt
 NUMBER_WIDTH = 40  # receipts' numbers are compared as texts, padded to this
 LARGEST_STEP = 10  # from one receipt's number to the next: some are void, or went to another till
 LEAST_STEPS = 10
@@ -44,7 +45,8 @@ def _padded(numbers: Column, rows: Array) -> pa.Array:
 
 def may_be_several(lines: Lines, offsets: Int64s, rows: Array, first: Int64s, last: Int64s) -> bool:
     """A quick test of some numbers' lines, whose earliest and latest times are given. If it fails, none is split."""
-    if (first != last).any() and (lines.each_time_is_a_basket or _is_new_visit(first, last).any()):
+    spanning = first != last
+    if spanning.any() and (lines.each_time_is_a_basket or _is_new_visit(first[spanning], last[spanning]).any()):
         return True
     for place in (lines.store, lines.till):
         if place is not None and len(place.values) > 1:
@@ -55,7 +57,8 @@ def may_be_several(lines: Lines, offsets: Int64s, rows: Array, first: Int64s, la
 
 
 def _is_new_visit(earlier: Int64s, later: Int64s) -> Bools:
-    return (later - earlier > LONGEST_PAUSE) & (later // DAY != earlier // DAY)
+    is_new_day = (later // DAY != earlier // DAY) | ((later - NIGHT_ENDS) // DAY != (earlier - NIGHT_ENDS) // DAY)
+    return np.asarray((later - earlier > LONGEST_PAUSE) & is_new_day)
 
 
 def split(lines: Lines, times: Column | None, offsets: Int64s, rows: Array) -> tuple[Array, Bools, Bools]:
@@ -63,9 +66,9 @@ def split(lines: Lines, times: Column | None, offsets: Int64s, rows: Array) -> t
 
     Returns the rows, and marks on those that open a receipt, and on those that open a later one at the same till.
     """
-    keys = [np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))]
+    keys: list[Array] = [np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))]
     keys += [place.codes[rows] for place in (lines.store, lines.till) if place is not None]
-    seconds = np.zeros(len(rows), np.int64)
+    seconds: Array = np.zeros(len(rows), np.int64)
     if times is not None and lines.seconds is not None:
         seconds = lines.seconds[times.codes[rows]]
     order = np.lexsort([seconds, *reversed(keys)])

@@ -43,14 +43,14 @@ RANKS: dict[str, list[set[str]]] = {
         _names("sku lineitemsku skuid skucode itemsku productsku variantsku sellersku"),
         _names(GOODS + " art", NUMBERED) | _names("plu"),
         _names("barcode ean upc gtin"),
-        _names(GOODS) - {"stock"} | _names("productservice"),
+        _names(GOODS) - {"stock"} | _names("productservice lineitem"),
         _names("items products"),
     ],
     "name": [
         _names(GOODS + " lineitem fullproduct", "name title")
         | _names("bezeichnung artikelbezeichnung artikeltext designation libelle"),
         _names(GOODS) - {"stock"},
-        _names(GOODS + " -", "description desc") | _names("descripcion beschreibung productdetail"),
+        _names(GOODS + " -", "description desc") | _names("descripcion beschreibung productdetail lineitem"),
         _names("name title"),
     ],
     "quantity": [
@@ -79,6 +79,8 @@ RANKS: dict[str, list[set[str]]] = {
         _names(f"- {LINE_PARTS}", "discount discounts discountamount discountvalue") | _names("discnt rabatt")
     ],
     "discount_rate": [_names("discount linediscount disc rabatt", "percent percentage pct rate")],
+    "order_discount": [_names("order cart basket receipt invoice", "discount discounts discountamount")],
+    "subtotal": [],  # a column of that name may as well be for the line
     "returned": [
         _names("qty quantity", "refunded returned canceled cancelled")
         | _names("refund refunded return returned", "qty quantity")

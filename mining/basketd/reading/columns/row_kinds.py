@@ -31,7 +31,9 @@ def _words(text: str) -> str:
 
 
 # Headers, folded.
-SUBJECTS = _words(f"{RECEIPTS} sales line item lineitem orderitem row record entry event doc document position")
+SUBJECTS = _words(
+    f"{RECEIPTS} sales line item lineitem orderitem row record entry event doc document position operation"
+)
 TYPE_HEADER = rf"{SUBJECTS}?(?:type|typ|kind|art)|action|vorgang"
 STATUS_HEADER = rf"(?:{SUBJECTS}|(?:order)?payment|financial|void|refund|post)?(?:status|state)|statut|estado"
 VOIDING = _words("void voided cancell?ed cancell?ation cancel deleted storno storniert")
@@ -191,6 +193,8 @@ def _marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named
         if not column.matching(r"^\W*(?:[2-9]|\d\d|\d*[.,]\d*[1-9])|\.00$").any():  # else it is a sum or a count
             yield Mark(meaning, column, column.matching(YES))
     void, refund, refunded = (column.matching(pattern) for pattern in (VOID, REFUND, REFUNDED))
+    if not is_type and not column.matching("^sales?$").any():  # as a state, Refund is what became of a sale
+        refund, refunded = np.zeros_like(refund), refund | refunded
     if is_type and column.matching("^s$").any():
         void, refund = void | column.matching("^v$"), refund | column.matching("^r$")
     yield Mark(Meaning.VOID, column, void, is_type)
@@ -259,7 +263,7 @@ class _Sorting:
         elif mark.meaning is Meaning.REFUNDED:
             # Where refunds have rows of their own, their sales stand until those reverse them.
             has_refunds = self.kinds is not None and (self.kinds == LineKind.REFUND).any()
-            if not has_refunds and not self._are_negative(marked).any():
+            if not has_refunds and not self._is_reversed(marked):
                 self.leave_out(mark, marked, as_void=True)
         else:
             self.leave_out(mark, marked[~self._are_reversals(marked, is_type=mark.is_type)], as_void=True)
@@ -269,6 +273,14 @@ class _Sorting:
         for column in self.evidence.figures:
             negative |= column.matching(NEGATIVE)[column.codes[rows]]
         return negative
+
+    def _is_reversed(self, marked: Array) -> bool:
+        """Whether any negative row has the item of one of these."""
+        item = self.evidence.item
+        if item is None:
+            return False
+        negative = [column.rows_with(column.matching(NEGATIVE)) for column in self.evidence.figures[:1]]
+        return any(np.isin(item.codes[marked], item.codes[self._still_sales(rows)]).any() for rows in negative)
 
     def _pairs(self, rows: Array) -> Int64s:
         """A number for each row's receipt and item."""
@@ -306,7 +318,9 @@ class _Sorting:
         each_value = len(codes) <= MOST_REASONS and not _is(EVENT_HEADER, column.header)
         for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
             text = str(column.values[code])
-            reason = f"{column.header} is {quoted(text) if text else 'blank'}" if each_value else f"by {column.header}"
+            reason = (
+                f"{column.header} is {quoted(text) if text else 'blank'}" if each_value else f"{column.header} says so"
+            )
             context.left_out[reason] = context.left_out.get(reason, 0) + count
 
     def leave_out_itemless(self) -> None:

@@ -28,6 +28,8 @@ class Lines:
     amount: Decimals | None = None
     discount: Decimals | None = None  # money off the line, with either sign
     share_paid: Decimals | None = None  # 0.9 for a discount of 10%
+    order_discount: Decimals | None = None  # money off the whole basket, on any of its lines
+    subtotal: Decimals | None = None  # what the basket comes to, on any of its lines; negative on the others
     kinds: Array | None = None  # LineKind; without them, all are sales
     name: Column | None = None
     categories: tuple[Column, ...] = ()

@@ -111,6 +111,8 @@ def _add_up(context: ReadContext, lines: Lines, distinct_quantities: Quantities 
         kinds = lines.kinds[rows]
         sold = np.where(kinds == LineKind.SALE, sold, -np.abs(sold) * (kinds == LineKind.REFUND))
         utilities = np.where(kinds == LineKind.SALE, utilities, -np.abs(utilities))
+    if lines.order_discount or lines.subtotal:
+        utilities -= _shares_of_order_discounts(lines, offsets, rows, worths=np.maximum(utilities, 0) * (sold > 0))
     votes = np.zeros((0, 2), np.int64)
     if lines.name:
         pairs = items.astype(np.int64) * len(lines.name.values) + lines.name.codes[rows]
@@ -137,6 +139,25 @@ def _utilities(lines: Lines, rows: Array) -> Int64s:
     if lines.discount:
         utilities -= np.sign(utilities) * np.abs(product(lines.discount.at(rows), one, money.PLACES))
     return utilities
+
+
+def _shares_of_order_discounts(lines: Lines, offsets: Int64s, rows: Array, worths: Int64s) -> Int64s:
+    """Each basket's discount, shared among its lines by their worth. The shares add up to it exactly."""
+    owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    running = offsets_of(worths)
+    before = running[offsets[:-1]]
+    totals = running[offsets[1:]] - before
+    stated = np.full(len(totals), -1)
+    if lines.subtotal:
+        np.maximum.at(stated, owners, lines.subtotal.in_units(money.PLACES)[lines.subtotal.codes[rows]])
+        stated = np.where(stated < 0, 0, totals - stated)
+    elif lines.order_discount:
+        np.maximum.at(
+            stated, owners, np.abs(lines.order_discount.in_units(money.PLACES))[lines.order_discount.codes[rows]]
+        )
+    rates = (stated.clip(0, totals) / np.maximum(totals, 1))[owners]
+    up_to, with_line = (np.rint((ends - before[owners]) * rates) for ends in (running[:-1], running[1:]))
+    return np.asarray(with_line - up_to, np.int64)
 
 
 def _summed(votes: Array) -> Array:

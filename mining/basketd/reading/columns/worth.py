@@ -5,17 +5,17 @@ import re
 import numpy as np
 
 from basketd.numeric.arrays import Array
-from basketd.reading.columns.figures import LEAST_EXAMPLES, Figures, Finding, Scope, agree
-from basketd.reading.columns.options import Options
+from basketd.reading.columns.figures import Figures, Finding, Scope, agree
+from basketd.reading.columns.options import DISCOUNT_ROLES, Options
 from basketd.reading.columns.roles import Roles, columns_flag, key_of, rank_of
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.questions import Question
 
 PER_UNIT = re.compile("unit|each|peritem|einzel")  # a header that leaves no doubt
-BEFORE_DISCOUNTS = re.compile("gross")
 OFTEN_FOR_THE_LINE = re.compile("net|gross")
 PROFIT = re.compile("profit|margin")
+FIGURE_OR_BLANK = r"^(?:-?|\W*[A-Z]{0,3}\W*\d[\d.,'’ ]*\D{0,4})$"
 CONVINCING = 2  # examples that decide, where nothing else does; fewer are a question
 OVERRULING = 4  # examples that outweigh the stream's earlier files
 
@@ -31,40 +31,53 @@ def choose_quantity(rows: LoadedTable, options: Options) -> Roles:
 
 def choose_money(rows: LoadedTable, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
     """The amount or the price, and a discount if it has yet to come off."""
-    filled = {role: options.filled(role, rows) for role in ("amount", "price", "discount", "discount_rate", "tax")}
-    discounts = {
-        role: filled[role][0] for role in ("discount", "discount_rate") if role in options.settled and filled[role]
-    }
-    for role in ("amount", "price"):
-        if role in options.settled and options[role]:
-            return {role: (filled[role] or options[role])[0], **discounts}
-    amounts, prices, taxes = ([header for (header,) in filled[role]] for role in ("amount", "price", "tax"))
+    named = [role for role in ("amount", "price") if role in options.settled and options[role]]
+    roles: Roles
+    if named:
+        roles = {named[0]: (options.filled(named[0], rows) or options[named[0]])[0]}
+    else:
+        roles = _price_or_amount(rows, options, figures, has_quantity=has_quantity)
+    if not roles:
+        return roles
+    ((role, (header,)),) = roles.items()
+    for off in DISCOUNT_ROLES:
+        if off in options.settled and (filled := options.filled(off, rows)):
+            roles[off] = filled[0]
+    wants_gross = bool(named) and "gross" in key_of(header)
+    if len(roles) == 1 and _is_before_discounts(header) and not wants_gross:
+        roles |= _discounts(rows, options, figures, header, is_per_unit=role == "price")
+    return roles
+
+
+def _is_before_discounts(header: str) -> bool:
+    """A price is, unless it is called net. An amount is only if it is called gross. A cost or a margin is neither."""
+    is_price = rank_of("price", header) not in (None, 0)
+    return not PROFIT.search(key_of(header)) and (is_price or key_of(header).startswith("gross"))
+
+
+def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
+    def filled(*roles: str) -> list[str]:
+        return [choice[0] for role in roles for choice in options.filled(role, rows)]
+
+    amounts, prices, discounts = filled("amount"), filled("price"), filled("discount")
     if not amounts and not prices:  # blanks are bad rows if the stream has had money there, or in a lone row
-        if len(rows.keep) == 1:
-            return {role: options[role][0] for role in ("price", "amount") if options[role]}
-        earlier = {role: options.as_earlier(role, options[role]) for role in ("amount", "price")}
-        return {role: choice for role, choice in earlier.items() if choice}
-    offs = [header for role in ("discount", "discount_rate") for (header, *_) in filled[role]]
+        for role in ("amount", "price"):
+            if options[role] and (len(rows.keep) == 1 or options.as_earlier(role, options[role])):
+                return {role: options.as_earlier(role, options[role]) or options[role][0]}
+        return {}
     amounts = _without_receipts_totals(rows.context, figures, amounts, prices)
     if not has_quantity:
         _check_is_no_quantity(rows.context, options, figures, amounts, prices)
     per_line, per_unit = _by_scope(rows.context, options, figures, amounts, prices)
-    header = _best(rows.context, options, figures, per_line or per_unit, parts=offs + taxes)
+    header = _best(rows.context, options, figures, per_line or per_unit, parts=discounts + filled("tax"))
     for lower in per_line:
-        if any(figures[off].any() and _differ_by(figures, header, lower, off) for off in offs):
-            return {"amount": (lower,), **discounts}
-    roles = {"amount" if per_line else "price": (header,)}
-    key = key_of(header)
+        if any(np.nansum(figures[off]) and _differ_by(figures, header, lower, off) for off in discounts):
+            return {"amount": (lower,)}
     if header in prices and per_line:
         rows.context.note(f"{header} grows with the quantity, so it was taken for the whole line.")
     elif header in amounts and not per_line:
         rows.context.note(f"{header} is the same for an item whatever the quantity, so it was taken for one unit.")
-    is_net = (
-        rank_of("price", header) == 0 or PROFIT.search(key) or (header in amounts and not BEFORE_DISCOUNTS.search(key))
-    )
-    if discounts or is_net:
-        return roles | discounts
-    return roles | _discount(rows, options, figures, header, is_per_unit=not per_line)
+    return {"amount" if per_line else "price": (header,)}
 
 
 def _without_receipts_totals(
@@ -102,7 +115,8 @@ def _by_scope(
     context: ReadContext, options: Options, figures: Figures, amounts: list[str], prices: list[str]
 ) -> tuple[list[str], list[str]]:
     """The columns that are for the whole line, and those for a unit. The figures overrule the names."""
-    per_line, per_unit = [], []
+    per_line: list[str] = []
+    per_unit: list[str] = []
     for header in amounts + prices:
         named = Scope.LINE if header in amounts else Scope.UNIT
         earlier = {options.earlier.get("amount"): Scope.LINE, options.earlier.get("price"): Scope.UNIT}.get(header)
@@ -110,14 +124,14 @@ def _by_scope(
         if not PER_UNIT.search(key_of(header)):
             found = figures.scope(header, [other for other in amounts + prices if other != header])
         scope = found.scope if found.examples >= (OVERRULING if earlier else CONVINCING) else earlier
-        if scope is None and not amounts and len(prices) == 1:
+        if scope is None and not amounts and header == prices[0]:
             _check_is_per_unit(context, figures, header, found)
         (per_line if (scope or named) is Scope.LINE else per_unit).append(header)
     return per_line, per_unit
 
 
 def _check_is_per_unit(context: ReadContext, figures: Figures, header: str, found: Finding) -> None:
-    """The only price, where the figures are too few to decide."""
+    """The best price, where the figures are too few to decide."""
     is_open = found.scope is Scope.UNKNOWN and OFTEN_FOR_THE_LINE.search(key_of(header))
     if found.scope is Scope.LINE or (is_open and (figures.quantities != 1).any()):
         remedy = f"For the line, set {columns_flag('amount', header)}; for a unit, {columns_flag('price', header)}."
@@ -150,34 +164,36 @@ def _differ_by(figures: Figures, higher: str, lower: str, part: str | None) -> b
     return higher != lower and bool(agree(difference, np.nan_to_num(figures[part]) if part else difference * 0).all())
 
 
-def _discount(rows: LoadedTable, options: Options, figures: Figures, price: str, *, is_per_unit: bool) -> Roles:
-    """The column that lowers a line's price. One that is for the whole order cannot be given to an item."""
-    for role in ("discount", "discount_rate"):
+def _discounts(rows: LoadedTable, options: Options, figures: Figures, price: str, *, is_per_unit: bool) -> Roles:
+    """The column that lowers each line, and the one that lowers the whole basket."""
+    roles: Roles = {}
+    for role in ("discount", "discount_rate", "order_discount"):
         for (header,) in options.filled(role, rows) if role not in options.settled else ():
             column = rows.columns[header]
-            if not column.matching(r"^(?:|\W*[A-Z]{0,3}\W*\d[\d.,'’ ]*\D{0,4})$")[column.used(rows.keep)].all():
-                continue  # it holds codes or flags
-            off = figures[header]
-            discounted = off > 0
-            if role == "discount_rate" or column.matching("%").any() or options.earlier.get("discount_rate") == header:
-                return {"discount_rate": (header,)}
-            if figures.is_on_first_lines(header) and len(off[discounted]) >= LEAST_EXAMPLES:
+            used = column.used(rows.keep)
+            if not column.matching(FIGURE_OR_BLANK)[used].all() or not column.matching("[1-9]")[used].any():
+                continue  # it holds codes or flags, or no discount
+            discounted = figures[header] > 0
+            if is_per_unit and figures.lowers(price, discounted):
                 continue
-            if figures.is_for_the_receipt(header, []) or (is_per_unit and figures.lowers(price, discounted)):
-                continue
-            if not discounted.any():
-                if column.matching("[1-9]").any():  # the sample has no discount, but later rows do
-                    return {role: (header,)}
-                continue
-            worth = figures[price] * (figures.quantities if is_per_unit else 1)
-            if options.earlier.get("discount") != header and not column.matching(r"[^\d.,]").any():
-                _check_is_money(rows.context, header, off[discounted], worth[discounted])
-            return {role: (header,)}
-    return {}
+            found = role
+            if column.matching("%").any() or options.earlier.get("discount_rate") == header:
+                found = "discount_rate"
+            elif role == "discount":
+                if header not in options.earlier.values() and not column.matching(r"[^\d.,]").any():
+                    worths = figures[price] * (figures.quantities if is_per_unit else 1)
+                    _check_is_money(rows.context, header, figures[header][discounted], worths[discounted])
+                if figures.repeats_in_baskets(header) or options.earlier.get("order_discount") == header:
+                    found = "order_discount"
+            if found == "order_discount" or not roles.keys() & {"discount", "discount_rate"}:
+                roles.setdefault(found, (header,))
+    return roles
 
 
 def _check_is_money(context: ReadContext, header: str, discounts: Array, worths: Array) -> None:
     """A bare `Discount` of 0.1 or of 10 may be a rate."""
+    if not len(discounts):
+        return
     is_round = agree(discounts * 100, np.round(discounts * 20) * 5).all() and discounts.max() < 1
     is_percent = (discounts % 5 == 0).all() and discounts.max() <= 100
     if re.search("amount|value", key_of(header)) or not (is_round or is_percent or (discounts > worths + 0.01).any()):

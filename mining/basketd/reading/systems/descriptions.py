@@ -81,4 +81,4 @@ def _texts(key: str, value: object) -> tuple[str, ...]:
     texts = value if isinstance(value, list) else [value]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError(f"{key} is a text in quotes, or a list of them")
-    return tuple(texts)
+    return tuple(map(str, texts))

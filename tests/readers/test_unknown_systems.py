@@ -1,0 +1,209 @@
+"""Exports that no description knows are read by the general rules, or refused with a command that reads them."""
+
+import json
+import shlex
+from decimal import Decimal
+
+import pytest
+
+from basketd.sales.baskets import ONE
+from tests.readers.reading import baskets, baskets_of, delivered, refusal, times_of
+
+SOLD = [{"tea": 5, "jam": 3}, {"tea": Decimal("2.5"), "jam": 9}]
+
+EXPORTS = {  # each holds SOLD
+    "a price for the line": """Receipt,Item,Qty,Price
+        1,tea,2,5.00|1,jam,1,3.00|2,tea,1,2.50|2,jam,3,9.00""",
+    "gross and net": """Sale ID,Product,Qty,Gross Sales,Discounts,Net Sales,Gross Profit,Total
+        1,tea,2,6,-1,5,2,6|1,jam,1,3,0,3,1,3.6|2,tea,1,2.5,0,2.5,1,3|2,jam,3,9,0,9,3,10.8""",
+    "a unit price beside the line's": """Check,Item,Qty,Price,Net Price
+        1,tea,2,2.50,5.00|1,jam,1,4.00,3.00|2,tea,1,2.50,2.50|2,jam,3,3.00,9.00""",
+    "before and after tax": """Order,Item,Qty,Total,Tax,Subtotal
+        1,tea,2,6,1,5|1,jam,1,3.6,0.6,3|2,tea,1,3,0.5,2.5|2,jam,3,10.8,1.8,9""",
+    "before and after a discount": """Order,Item,Qty,Amount,Discount,Total
+        1,tea,2,6,1,5|1,jam,1,3,0,3|2,tea,1,2.5,0,2.5|2,jam,3,9,0,9""",
+    "money off": """Order,Item,Qty,Unit Price,Discount
+        1,tea,2,3.00,1.00|1,jam,1,3.00,|2,tea,1,3.00,0.50|2,jam,3,3.00,0""",
+    "a rate off": """Order,Item,Qty,Unit Price,Discount %
+        1,tea,2,5.00,50|1,jam,1,3.00,0|2,tea,1,2.50,|2,jam,3,4.00,25""",
+    "a price that has its discount off": """Order,Item,Qty,Unit Price,Discount
+        1,tea,2,2.50,0|1,jam,1,3.00,0|2,tea,1,1.00,1.50|2,tea,1,1.50,1.00|2,jam,3,3.00,0""",
+    "money off the order": """Order,Item,Qty,Unit Price,Order Discount
+        1,tea,2,5.00,8.00|1,jam,1,6.00,8.00|2,tea,1,2.50,0|2,jam,3,3.00,0""",
+    "the receipt's total": """Order,Item,Qty,Price,Total
+        1,tea,2,2.50,8|1,jam,1,3,8|2,tea,1,2.50,11.5|2,jam,3,3,11.5""",
+    "cents": """order_id,product,qty,price_cents
+        1,tea,2,250|1,jam,1,300|2,tea,1,250|2,jam,3,300""",
+    "blank columns": """Receipt No,Order No,SKU,Item Name,Amount,Qty,Price
+        ,1,,tea,,2,2.5|,1,,jam,,1,3|,2,,tea,,1,2.5|,2,,jam,,3,3""",
+    "first lines only": """Order,Date,Status,Item,Qty,Price
+        1,2024-03-13,paid,tea,2,2.5|,,,jam,1,3|9,2024-03-13,cancelled,tea,1,2.5|,,,rye,1,1|2,2024-03-14,paid,tea,1,2.5
+        ,,,jam,3,3""",
+    "a void on a first line": """Check,Item,Qty,Price,Void
+        1,rye,1,1,Y|1,tea,2,2.5,|1,jam,1,3,|2,tea,1,2.5,|2,jam,3,3,""",
+    "types of line": """Ticket,Line Type,Description,Qty,Amount
+        1,Header,Table 4,,8|1,Item,tea,2,5|1,Item,jam,1,3|1,Tax,VAT,,1|1,Payment,Visa,,9|2,Header,Bar,,11.5
+        2,Item,tea,1,2.5|2,Item,jam,3,9|2,Tip,,,1|2,Shipping,DHL,1,4|3,Payment,Cash,,20""",
+    "payment means a sale": """Transaction ID,Event Type,Item,Qty,Net Sales
+        1,Payment,tea,2,5|1,Payment,jam,1,3|2,Payment,tea,1,2.5|2,Payment,jam,3,9""",
+    "delivery is a kind of order": """Order,Type,Item,Qty,Price
+        1,Delivery,tea,2,2.5|1,Delivery,jam,1,3|2,Pickup,tea,1,2.5|2,Pickup,jam,3,3""",
+    "a void that reverses a line": """Receipt,Type,Item,Qty,Amount
+        1,Sale,tea,2,5|1,Sale,rye,1,1|1,Void,rye,-1,-1|1,Sale,jam,1,3|2,Sale,tea,1,2.5|2,Sale,jam,3,9""",
+    "a void on both rows": """Receipt,Item,Qty,Amount,Voided
+        1,tea,2,5,0|1,tea,1,2.5,1|1,tea,-1,-2.5,1|1,jam,1,3,0|2,tea,1,2.5,0|2,jam,3,9,0""",
+    "a row of money off": """Receipt,Row Type,SKU,Qty,Amount
+        1,Item,tea,2,6|1,Discount,tea,,-1|1,Item,jam,1,3|2,Item,tea,1,2.5|2,Item,jam,3,9|2,Discount,,,-0.01""",
+    "letters for types": """Receipt,Type,Item,Qty,Amount
+        1,S,tea,2,5|1,V,rye,1,1|1,S,jam,1,3|2,S,tea,1,2.5|2,S,jam,3,9""",
+    "states that are still sales": """Order,Order Status,Ship State,Item,Qty,Price
+        1,Partially refunded,VOID,tea,2,2.5|1,Partially refunded,VOID,jam,1,3|2,Shipping,TX,tea,1,2.5
+        2,Cancel requested,TX,jam,3,3|3,wc-refunded,TX,jam,1,3|4,Cancelled by customer,TX,jam,1,3""",
+    "quantities that came back": """item_id,increment_id,status,sku,qty_ordered,qty_refunded,price,row_total
+        11,1,complete,tea,3,1,2.5,7.5|12,1,complete,jam,1,0,3,3|13,2,complete,tea,1,0,2.5,2.5|14,2,complete,jam,3,0,3,9
+        15,2,complete,rye,1,1,1,1|16,3,canceled,rye,1,0,1,1""",
+    "an id that numbers the lines": """Transaction ID,Order ID,Item Name,Quantity,Price
+        1,A,tea,2,2.5|2,A,jam,1,3|3,B,tea,1,2.5|4,B,jam,3,3""",
+    "an item number that counts lines": """Order,Item #,Item Name,Qty,Price
+        1,1,tea,2,2.5|1,2,jam,1,3|2,1,jam,3,3|2,2,tea,1,2.5""",
+    "charges without a code": """Order,SKU,Description,Qty,Price
+        1,tea,Tea,2,2.5|1,jam,Jam,1,3|1,,Shipping,1,4|2,,Tea,1,2.5|2,jam,Jam,3,3|2,,,,""",
+    "a product code called Store Code": """Time,Operation Type,Store Code,Line Item,Price,Qty,Net Total,Txn
+        2024-03-13 09:00,Sale,11,tea,2.5,2,5,a|2024-03-13 09:00,Sale,12,jam,3,1,3,a
+        2024-03-13 09:10,Sale,11,tea,2.5,1,2.5,b|2024-03-13 09:10,Sale,12,jam,3,3,9,b""",
+}
+
+
+def file_of(text):
+    return "\n".join(row.strip() for row in text.replace("|", "\n").splitlines()) + "\n"
+
+
+@pytest.mark.parametrize("case", EXPORTS)
+@pytest.mark.usefixtures("any_blocks")
+def test_with_no_flags(case):
+    assert baskets(file_of(EXPORTS[case])) == SOLD
+
+
+@pytest.mark.parametrize("case", EXPORTS)
+def test_the_columns_that_are_reported_give_the_same(case):
+    text = file_of(EXPORTS[case])
+    assert baskets(text, columns=delivered(text).layout["columns"]) == SOLD
+
+
+def test_a_cancelled_receipt_is_a_basket_with_no_lines():
+    delivery = delivered(file_of(EXPORTS["first lines only"]))
+    assert delivery.baskets.receipts.to_pylist() == ["1", "9", "2"]
+    assert delivery.baskets.offsets.tolist() == [0, 2, 2, 4]
+    assert delivery.left_out == {'Status is "cancelled"': 2}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Receipt,Type,Item,Qty,Amount|1,Sale,tea,2,5|2,Refund,tea,1,2.5",
+        "Receipt,Type,Item,Qty,Amount|1,Sale,tea,2,5|2,Return,tea,-1,-2.5",
+        "Receipt,Item,Qty,Amount|1,tea,2,5|2,tea,-1,2.5",
+        "Receipt,Item,Qty,Unit Price|1,tea,2,2.5|2,tea,-1,-2.5",
+        "Receipt,Status,Item,Qty,Amount|1,Refunded,tea,2,5|2,Refunded,tea,-1,-2.5",
+        "Receipt,Refunded,Item,Qty,Amount|1,yes,tea,2,5|2,no,tea,-1,-2.5",
+        "Receipt,Is Refund,Item,Amount|1,no,tea,2.5|1,no,tea,2.5|2,yes,tea,2.5",
+    ],
+)
+def test_a_refund_is_negative_however_it_is_written(text):
+    found = delivered(file_of(text)).baskets
+    assert ((found.quantities[:] // ONE).tolist(), found.utilities.tolist()) == ([2, -1], [50_000, -25_000])
+
+
+def test_postage_that_is_rung_up_as_a_product_stays():
+    text = "Order,Line Type,SKU,Description,Price\n1,Product,POST,Postage,4\n1,Product,7,Tea,2\n"
+    assert baskets(text) == [{"POST": 4, "7": 2}]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", 'Order,Status,Items\n1,paid,"tea, jam"\n2,cancelled,"tea, rye"\n'),
+        ("a.csv", "Order,Status,tea,jam,rye\n1,paid,1,1,0\n2,cancelled,1,0,1\n"),
+        (
+            "a.json",
+            json.dumps(
+                [
+                    {"id": 1, "cancelled_at": None, "items": ["tea", "jam"]},
+                    {"id": 2, "cancelled_at": "2024-03-13", "items": ["rye"]},
+                ]
+            ),
+        ),
+    ],
+)
+def test_every_layout_leaves_out_what_is_cancelled(name, text):
+    assert baskets(text, name) == [{"tea": 1, "jam": 1}]
+    assert len(baskets(text, name, columns="status=none")) == 2
+
+
+def test_rows_are_left_out_by_any_column():
+    text = "Receipt,Channel,Kind,Item,Qty\n1,Shop,A,tea,1\n2,Test 4,A,jam,x\n3,staff,A,rye,1\n,Shop,B,,\n"
+    assert baskets(text, leave_out=["channel=Staff|Test*", "Kind!=A"]) == [{"tea": 1}]
+    assert 'no column "Colour"' in refusal(text, leave_out="Colour=red")
+
+
+def test_a_lost_receipt_number_is_not_taken_from_the_line_above():
+    assert "line 3" in refusal("Receipt,Time,Item\n1,2024-03-13 09:00,a\n,2024-03-13 09:05,b\n3,2024-03-13 09:09,c\n")
+
+
+def test_two_currencies():
+    text = "Order,Item,Price,Currency\n1,tea,2,EUR\n2,tea,20,SEK\n"
+    assert "--leave-out 'Currency!=EUR'" in refusal(text)
+    assert baskets(text, leave_out="Currency!=EUR") == [{"tea": 2}]
+
+
+def numbered_lines(seconds):
+    rows = [f"{n},2024-03-13,09:0{n // 2}{seconds},{'ab'[n % 2]}" for n in range(8)]
+    return "\n".join(["transaction_id,transaction_date,transaction_time,product", *rows])
+
+
+def test_the_exact_time_groups_lines_that_an_id_only_numbers():
+    delivery = delivered(numbered_lines(":17"))
+    assert baskets_of(delivery) == [{"a": 1, "b": 1}] * 4
+    assert delivery.baskets.receipts.to_pylist() == times_of(delivery)
+    assert refusal(numbered_lines("")).endswith("--columns basket=transaction_date+transaction_time")
+
+
+def test_a_day_s_number_and_a_clock_are_no_date():
+    assert delivered("BASKET_ID,DAY,TRANS_TIME,PRODUCT_ID\n1,1,1105,7\n").baskets.times is None
+    assert times_of(delivered("BASKET_ID,DATE,TRANS_TIME,PRODUCT_ID\n1,2024-03-13,905,7\n")) == ["2024-03-13 09:05:00"]
+
+
+def likeliest_settings(message):
+    words = shlex.split(message.splitlines()[-1])
+    assert words[:3] == ["basketd", "preview", "day.csv"]
+    return {flag[2:].replace("-", "_"): value for flag, value in zip(words[3::2], words[4::2], strict=True)}
+
+
+@pytest.mark.parametrize(
+    ("text", "questions", "wanted"),
+    [
+        ("Check,Date,Item,Qty,Net Price|1,03/04/2024,tea,2,5.00|2,04/04/2024,jam,1,3.00", 2, [{"tea": 5}, {"jam": 3}]),
+        (
+            "Kvitto;Dag;Vara;Antal;Pris|1;03.04.24;tea;2;2,50|1;03.04.24;jam;1;3,00|2;04.04.24;tea;1;2,50",
+            2,
+            [{"tea": 5, "jam": 3}, {"tea": Decimal("2.5")}],
+        ),
+        ("Order,Item,Qty,Unit Price,Discount|1,tea,10,20,0.15|1,jam,1,3,0", 1, [{"tea": 170, "jam": 3}]),
+        ("Customer,Timestamp,Item|A,2024-03-13 09:00,tea|A,2024-03-13 09:00,jam", 1, [{"tea": 1, "jam": 1}]),
+        ("Ref,Ware,Quantity,Price,Tax,Fee|1,tea,1,2,0,0|1,jam,1,3,0,0|2,tea,0,0,0,0", 1, [{"tea": 2, "jam": 3}]),
+    ],
+)
+def test_a_refusal_asks_everything_and_ends_with_a_command_that_reads_the_file(text, questions, wanted):
+    message = refusal(file_of(text))
+    assert (f"leaves {questions} questions open" in message) == (questions > 1)
+    assert baskets(file_of(text), **likeliest_settings(message)) == wanted
+
+
+def test_the_command_keeps_the_settings_that_were_given():
+    message = refusal("Receipt,Date,Item,Cost\n1,04/03/2024,tea,2\n2,04/04/2024,tea,2\n", columns="price=Cost")
+    assert likeliest_settings(message) == {"columns": "price=Cost", "date_order": "mdy"}
+
+
+def test_a_small_file_is_read_like_those_before_it():
+    earlier = delivered(file_of(EXPORTS["a price for the line"])).layout
+    assert baskets("Receipt,Item,Qty,Price\n3,tea,4,10.00\n", remembered=earlier) == [{"tea": 10}]
