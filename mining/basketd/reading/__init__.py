@@ -3,7 +3,7 @@
     deliveries.py   the ways in, which take a delivery through both steps
     columns/        step 2, from a table to sale lines: which column is which, and what the cells mean
     formats/        step 1, from bytes to a table of texts. It knows nothing of step 2
-    context.py       what is known and found while one delivery is read, and its limits
+    context.py      what is known and found while one delivery is read, and its limits
 
 FIMI and SPMF need neither Arrow nor any other library, so the rest is imported when it is first used.
 """

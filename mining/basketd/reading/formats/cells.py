@@ -121,6 +121,8 @@ def spelled(value: object) -> str:
     """One of Python's values as a CSV file would have it. A whole number has no fraction, whatever its type."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float) and math.isfinite(value):
         return str(int(value)) if value.is_integer() and abs(value) < EXACT_FLOAT else repr(float(value))
     if isinstance(value, list | tuple | set | dict) or is_missing(value):

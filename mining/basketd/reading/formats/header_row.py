@@ -40,10 +40,15 @@ def sample_size(columns: int) -> int:
 def take_sample(context: ReadContext, rows: Iterable[list[str]]) -> list[list[str]]:
     """The first rows. A table that is too wide is refused here, before any work is spent on its columns."""
     sample = []
+    widest = 0
+    size = SAMPLE_ROWS
     for row in rows:
-        context.check_cells(rows=0, columns=len(row))
+        if len(row) > widest:
+            widest = len(row)
+            context.check_cells(rows=0, columns=widest)
+            size = sample_size(widest)
         sample.append(row)
-        if len(sample) >= sample_size(len(row)):
+        if len(sample) >= size:
             break
     return sample
 

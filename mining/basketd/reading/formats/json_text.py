@@ -158,7 +158,8 @@ def _schema_of(block: TextBlock, names: FieldNames) -> pa.Schema | None:
         return fields
 
     with suppress(ValueError, RecursionError, TypeError, OverflowError, pa.ArrowException):
-        records = [json.loads(line, object_hook=noting_keys) for line in lines]
+        parse = json.JSONDecoder(object_hook=noting_keys).decode
+        records = [parse(line.decode()) for line in lines]
         if len(keys) > ARROW_FIELDS:
             return None
         fields = pa.array([each if isinstance(each, dict) else {"items": each} for each in records]).type
