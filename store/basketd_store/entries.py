@@ -1,4 +1,4 @@
-"""Batches as the record that the log stores."""
+"""Baskets and batches as the records that the store keeps. What is empty is left out, since most are one small push."""
 
 from typing import Any
 
@@ -7,60 +7,128 @@ import numpy as np
 import pyarrow as pa
 
 from basketd.numeric.arrays import Array, Record
-from basketd.sales.baskets import BATCH, NAME_VOTE, RETURN, Baskets, Batches, Names, batch_table
+from basketd.sales.baskets import (
+    BATCH,
+    RETURN,
+    Amendments,
+    Baskets,
+    Batches,
+    Labels,
+    Names,
+    Quantities,
+    batch_table,
+)
 from basketd.sales.money import UNIT
 from basketd_store import records
 
-_RECEIPTS = pa.schema([("receipt", pa.string())])
+_TEXTS = pa.schema([("receipt", pa.string())])
+_AMENDED = "amended."  # begins the fields of the amendments' lines
+_CATEGORY = "category."
+_BATCH_FIELDS = BATCH.descr
 
 
 def encode(batches: Batches) -> bytes:
-    """What is empty is left out, since most entries are one small push."""
-    baskets = batches.baskets
-    record: Record = {
-        "basis": batches.basis,
-        "table": _matrix(batches.table),
-        "ids": _packed(baskets.ids),
-        "offsets": baskets.offsets,
-        "items": baskets.items,
-    }
-    if batches.basis != "count" or (baskets.utilities != UNIT).any():
-        record["utilities"] = baskets.utilities
-    if baskets.times is not None:
-        record["times"] = baskets.times
-    if baskets.receipts is not None:
-        message = pa.record_batch([baskets.receipts.cast(pa.string())], schema=_RECEIPTS).serialize()
-        record["receipts"] = np.frombuffer(message, np.uint8)
-    if batches.names.texts:
-        record |= {"names": _packed(batches.names.texts), "votes": batches.names.votes}
+    record: Record = {"basis": batches.basis, "table": _matrix(batches.table)}
+    record |= baskets_record(batches.baskets, may_be_counts=batches.basis == "count")
+    record |= names_record(batches.names, batches.categories)
     if len(batches.returns):
         record["returns"] = batches.returns
-    if len(batches.withdrawn):
-        record["withdrawn"] = batches.withdrawn
+    if batches.amendments:
+        record["amendments"] = batches.amendments.table
+        record |= {_AMENDED + name: value for name, value in baskets_record(batches.amendments.lines).items()}
     return records.encode(record)
 
 
 def decode(sealed: bytes) -> Batches:
-    record: dict[str, Any] = records.decode(sealed)
-    receipts = record.get("receipts")
-    baskets = Baskets(
-        msgpack.unpackb(record["ids"]),
-        record["offsets"],
-        record["items"],
-        record["utilities"] if "utilities" in record else np.full(len(record["items"]), UNIT, np.int64),
-        record.get("times"),
-        None if receipts is None else pa.ipc.read_record_batch(pa.py_buffer(receipts), _RECEIPTS).column(0),
-    )
+    record = records.decode(sealed)
+    table = _table(record["table"])
+    amendments = None
+    if "amendments" in record:
+        amendments = Amendments(record["amendments"], baskets_in(_fields_under(_AMENDED, record)))
+    elif "withdrawn" in record:  # format 1 took a receipt out and added it anew when it went on in the next file
+        amendments = Amendments.removing(record["withdrawn"].tolist())
     return Batches(
-        _table(record["table"]),
-        baskets,
-        record["basis"],
-        Names(
-            msgpack.unpackb(record["names"]) if "names" in record else [], record.get("votes", np.zeros(0, NAME_VOTE))
-        ),
-        record.get("returns", np.zeros(0, RETURN)),
-        record.get("withdrawn", np.zeros((0, 3), np.int64)),
+        table=table,
+        baskets=baskets_in(record),
+        basis=record["basis"],
+        names=names_in(record),
+        returns=_returns(record.get("returns", np.zeros(0, RETURN)), table),
+        amendments=amendments,
+        categories=categories_in(record),
     )
+
+
+def baskets_record(baskets: Baskets, *, may_be_counts: bool = False) -> Record:
+    record: Record = {"ids": _packed(baskets.ids), "offsets": baskets.offsets, "items": baskets.items}
+    if not may_be_counts or (baskets.utilities != UNIT).any():
+        record["utilities"] = baskets.utilities
+    if baskets.times is not None:
+        record["times"] = baskets.times
+    if baskets.receipts is not None:
+        record["receipts"] = encode_texts(baskets.receipts)
+    if baskets.quantities is not None:
+        record |= {"quantities": baskets.quantities.steps, "quantity_step": baskets.quantities.step}
+    if baskets.customers is not None:
+        record["customers"] = baskets.customers
+    return record | _labels_record("stores", baskets.stores) | _labels_record("tills", baskets.tills)
+
+
+def baskets_in(record: Record) -> Baskets:
+    return Baskets(
+        ids=msgpack.unpackb(record["ids"]),
+        offsets=record["offsets"],
+        items=record["items"],
+        utilities=record["utilities"] if "utilities" in record else np.full(len(record["items"]), UNIT, np.int64),
+        times=record.get("times"),
+        receipts=decode_texts(record.get("receipts")),
+        quantities=Quantities(record["quantities"], record["quantity_step"]) if "quantities" in record else None,
+        stores=_labels_in("stores", record),
+        tills=_labels_in("tills", record),
+        customers=record.get("customers"),
+    )
+
+
+def names_record(names: Names, categories: dict[str, Labels]) -> Record:
+    record: Record = {"names": _packed(names.texts), "votes": names.votes} if names.texts else {}
+    if names.texts and names.deliveries is not None:
+        record["voters"] = names.deliveries
+    if categories:
+        record["categories"] = _packed(list(categories))
+    for number, labels in enumerate(categories.values()):
+        record |= _labels_record(f"{_CATEGORY}{number}", labels)
+    return record
+
+
+def names_in(record: Record) -> Names:
+    if "names" not in record:
+        return Names()
+    return Names(msgpack.unpackb(record["names"]), record["votes"], record.get("voters"))
+
+
+def categories_in(record: Record) -> dict[str, Labels]:
+    headers = msgpack.unpackb(record["categories"]) if "categories" in record else []
+    found = {header: _labels_in(f"{_CATEGORY}{number}", record) for number, header in enumerate(headers)}
+    return {header: labels for header, labels in found.items() if labels}
+
+
+def encode_texts(texts: pa.Array) -> Array:
+    return np.frombuffer(pa.record_batch([texts.cast(pa.string())], schema=_TEXTS).serialize(), np.uint8)
+
+
+def decode_texts(message: Array | None) -> pa.Array | None:
+    return None if message is None else pa.ipc.read_record_batch(pa.py_buffer(message), _TEXTS).column(0)
+
+
+def _labels_record(name: str, labels: Labels | None) -> Record:
+    return {name: labels.codes, f"{name}.texts": _packed(labels.texts)} if labels else {}
+
+
+def _labels_in(name: str, record: Record) -> Labels | None:
+    return Labels(msgpack.unpackb(record[f"{name}.texts"]), record[name]) if name in record else None
+
+
+def _fields_under(prefix: str, record: Record) -> dict[str, Any]:
+    return {name.removeprefix(prefix): value for name, value in record.items() if name.startswith(prefix)}
 
 
 def _matrix(table: Array) -> Array:
@@ -69,8 +137,20 @@ def _matrix(table: Array) -> Array:
 
 
 def _table(matrix: Array) -> Array:
-    fields = BATCH if len(matrix) == len(BATCH) else np.dtype(BATCH.descr[: len(matrix)])
+    fields = BATCH if len(matrix) == len(_BATCH_FIELDS) else np.dtype(_BATCH_FIELDS[: len(matrix)])
     return batch_table(np.ascontiguousarray(matrix.T).view(fields).ravel())
+
+
+def _returns(stored: Array, table: Array) -> Array:
+    """Those of format 1 have an item, a utility and a time. None of them was taken off a sale."""
+    if stored.dtype == RETURN:
+        return stored
+    returns = np.zeros(len(stored), RETURN)
+    returns[["item", "utility", "time"]] = stored
+    returns["unmatched"] = stored["utility"]
+    returns["lines"] = 1
+    returns["home"] = np.repeat(table["seq"], table["returns"])
+    return returns
 
 
 def _packed(texts: list[str]) -> Array:

@@ -24,7 +24,7 @@ def delivery_of(baskets, times=None, receipts=None, returns=(), names=()):
         flat,
         "money",
         Names([text for _, text, _ in names], votes),
-        np.array([(ids.index(item), utility, time) for item, utility, time in returns], RETURN),
+        np.array([(ids.index(item), utility, time, 0, 0, 0) for item, utility, time in returns], RETURN),
         first_receipt=receipts[0] if receipts else None,
         last_receipt=receipts[-1] if receipts else None,
     )
@@ -38,7 +38,7 @@ def plain_baskets(flat):
 def plain_batches(batches):
     """{seq: (baskets, returns)}"""
     baskets = iter(plain_baskets(batches.baskets))
-    returns = ((batches.baskets.ids[item], utility, time) for item, utility, time in batches.returns.tolist())
+    returns = ((batches.baskets.ids[item], utility, time) for item, utility, time, *_ in batches.returns.tolist())
     return {
         int(row["seq"]): (
             [next(baskets) for _ in range(row["baskets"])],

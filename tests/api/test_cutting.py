@@ -71,14 +71,15 @@ def test_packing_and_selecting_keep_each_batch(deliveries, random):
     assert plain_batches(select(packed, keep)) == {s: expected[s] for s, k in zip(expected, keep, strict=True) if k}
 
 
-def test_packing_adds_up_the_votes_for_a_name_and_selecting_drops_unused_ones():
-    first = cut_up(delivery_of([{"a": 1}], names=[("a", "Apple", 2)]), 1)
-    second = cut_up(delivery_of([{"a": 1, "b": 1}], names=[("b", "Bun", 1), ("a", "Apple", 3), ("a", "x", 1)]), 2)
+def test_packing_keeps_each_deliverys_names_apart():
+    def named(number, names):
+        delivery = delivery_of([{"a": 1, "b": 1}], names=names)
+        return cut(delivery, Mining(), first_seq=number, number=number, arrival=0)
 
     def votes(batches):
         pairs = zip(batches.names.texts, batches.names.votes.tolist(), strict=True)
-        return {(batches.baskets.ids[item], text): lines for text, (item, lines) in pairs}
+        return sorted((batches.baskets.ids[item], text, lines) for text, (item, lines) in pairs)
 
-    packed = pack([first, second])
-    assert votes(packed) == {("a", "Apple"): 5, ("a", "x"): 1, ("b", "Bun"): 1}
-    assert votes(select(packed, np.array([True, False]))).keys() == {("a", "Apple"), ("a", "x")}
+    packed = pack([named(1, [("a", "Apple", 2)]), named(2, [("b", "Bun", 1), ("a", "Apple", 3), ("a", "x", 1)])])
+    assert votes(select(packed, np.array([True, False]))) == [("a", "Apple", 2)]
+    assert votes(select(packed, np.array([False, True]))) == [("a", "Apple", 3), ("a", "x", 1), ("b", "Bun", 1)]

@@ -33,7 +33,7 @@ class Till(MemoryReceipts):
         for seq, (baskets, returned) in plain_batches(counted.batches).items():
             self.batches[seq] = baskets
             self.returns += returned
-        for by, seq, position in counted.batches.withdrawn.tolist():
+        for by, seq, position in counted.batches.amendments.table.tolist() if counted.batches.amendments else ():
             assert self.batches[seq][position].keys() <= {item for basket in self.batches[by] for item in basket}
             self.batches[seq][position] = None
         return counted

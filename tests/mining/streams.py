@@ -21,7 +21,7 @@ def batch_of(baskets, seq, arrival=0, withdrawn=()):
     utilities = np.array([utility for basket in baskets for utility in basket.values()], np.int64)
     delivery = Delivery(Baskets(ids, offsets_of(np.array(list(map(len, baskets)))), items, utilities), "money")
     batches = cut(delivery, Mining(), first_seq=seq, number=seq, arrival=arrival)
-    return replace(batches, withdrawn=np.array([(seq, *each) for each in withdrawn], np.int64).reshape(-1, 3))
+    return replace(batches, amendments=Amendments.removing([(seq, *each) for each in withdrawn]))
 
 
 class Sale(NamedTuple):

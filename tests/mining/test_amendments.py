@@ -17,12 +17,6 @@ from tests.mining.test_conformance import SMALL, check, mining_settings, random_
 from tests.seeded import seeded
 
 
-@pytest.fixture(autouse=True, scope="module")
-def unpacked():
-    with patch("basketd.dataset.dataset.PACKED_LINES", -1):
-        yield
-
-
 def with_quantities(chance, basket):
     kinds = chance.choice([[ONE], [ONE, 2 * ONE], [ONE // 4, 300 * ONE]])
     return {item: (utility, chance.choice(kinds)) for item, utility in basket.items()}
@@ -104,7 +98,7 @@ def test_refunds_without_baskets_stay_while_an_earlier_batch_does():
     feed = Feed(window=2).add([{"a": 1}])
     refunds = delivery_of([], 2)
     refunds.table["returns"] = 1
-    returns = np.array([(0, -3, 0)], RETURN)
+    returns = np.array([(0, -3, 0, -3, 1, 2)], RETURN)
     feed.deliver(replace(refunds, baskets=replace(refunds.baskets, ids=["a"]), returns=returns))
     feed.add([{"a": 1}]).restart()
     window = feed.mine().window

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -5,7 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from basketd.sales.baskets import BATCH, NAME_VOTE, NO_TIME, RETURN, Baskets, Batches, Names
+from basketd.sales.baskets import (
+    BATCH,
+    NAME_VOTE,
+    NO_TIME,
+    RETURN,
+    Amendments,
+    Baskets,
+    Batches,
+    Labels,
+    Names,
+    Quantities,
+)
 from basketd_store import columns, entries, records
 from basketd_store.errors import Damaged
 from tests.seeded import seeded
@@ -58,9 +71,11 @@ def test_batches_come_back_with_every_field():
         np.array([NO_TIME, 86_400]),
         pa.array(["skipped", None, "R2"])[1:],
     )
+    labels = Labels(["North"], np.array([-1, 0], np.int32))
+    baskets = replace(baskets, quantities=Quantities.of(np.array([5, 10, 15])), stores=labels, customers=np.arange(2))
     table = np.array([(4, 2, 1, 0, 9, 9, 0, 9), (5, 2, 1, 1, 86_400, 86_400, 1, 86_400)], BATCH)
-    names, returns = Names(["Tea"], np.array([(1, 2)], NAME_VOTE)), np.array([(0, -3, 5)], RETURN)
-    batches = Batches(table, baskets, "money", names, returns, np.array([[4, 3, 0]]))
+    names, returns = Names(["Tea"], np.array([(1, 2)], NAME_VOTE)), np.array([(0, -3, 5, -3, 1, 1)], RETURN)
+    batches = Batches(table, baskets, "money", names, returns, Amendments.removing([(4, 3, 0)]), {"Group": labels})
     back = entries.decode(entries.encode(batches))
     assert back.baskets.receipts.to_pylist() == [None, "R2"]
     assert repr(vars(back.baskets) | {"receipts": 0}) == repr(vars(baskets) | {"receipts": 0})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from basketd.dataset.view import DatasetChanges, DatasetView
 from basketd.dataset.window import Window
 from basketd.numeric.arrays import Array, Bools, Int64s, Record, offsets_of
 from basketd.numeric.threads import run_both
-from basketd.sales.baskets import AMENDMENT, BATCH, Amendments, Baskets, Batches
+from basketd.sales.baskets import BATCH, Baskets, Batches
 from basketd.sales.batching import pack, select
 from basketd.settings.mining import Mining
 
@@ -130,7 +130,6 @@ class Dataset:
         self._waiting = []
         self._waiting_lines = 0
         self._leaving = Leaving(window=[], horizon=[])
-        batches = _with_withdrawn_as_amendments(batches)
         coding, amended = self._encode(batches)
         self._catalog.describe(batches, coding.codes)
         run_both(
@@ -205,7 +204,6 @@ class Dataset:
 
     def _restore_window(self, batches: Batches, correcting: set[int]) -> Array:
         """Of the `correcting` batches only the amendments and refunds count. Returns the rows of the others."""
-        batches = _with_withdrawn_as_amendments(batches)
         table = batches.table
         is_outside = np.array([seq in correcting for seq in table["seq"].tolist()], np.bool_)
         passing = table["seq"][is_outside & (table["baskets"] > 0)].tolist()
@@ -258,7 +256,7 @@ class Dataset:
         if seqs:
             is_recalled = np.repeat(np.isin(batches.table["seq"], seqs), batches.table["baskets"])
             self._departed -= int(np.count_nonzero(self._are_counted(batches.baskets) & is_recalled))
-        if amendments := _with_withdrawn_as_amendments(batches).amendments:
+        if amendments := batches.amendments:
             is_gone = ~self._are_counted(amendments.lines)
             self._departed += int(np.count_nonzero(is_gone & np.isin(amendments.table["seq"], seqs)))
 
@@ -266,14 +264,6 @@ class Dataset:
         """Whether each holds an item that is not excluded."""
         counted_before = offsets_of(~self._catalog.encode(baskets.ids).excluded[baskets.items])
         return np.diff(counted_before[baskets.offsets]) > 0
-
-
-def _with_withdrawn_as_amendments(batches: Batches) -> Batches:
-    if not len(batches.withdrawn):
-        return batches
-    table = np.array(list(map(tuple, batches.withdrawn.tolist())), AMENDMENT)
-    no_lines = Baskets([], np.zeros(len(table) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
-    return replace(batches, amendments=Amendments(table, no_lines))
 
 
 def _split_segments(catalog: Record, saved: Mapping[str, Record]) -> tuple[list[Segment], Iterator[Segment]]:

@@ -128,7 +128,7 @@ def _with_figures(entry: Entry, delivery: Delivery, counted: Counted) -> Entry:
     return replace(
         entry,
         batches=len(table),
-        baskets=len(batches.baskets) - len(batches.withdrawn),
+        baskets=len(batches.baskets) - len(batches.amendments or ()),
         utility=int(batches.baskets.utilities.sum()),
         returns=len(returns),
         returned=int(returns["utility"].sum()),

@@ -15,7 +15,7 @@ from basketd.errors import Conflict
 from basketd.ledger import continuation, fingerprints
 from basketd.ledger.continuation import Tail
 from basketd.numeric.arrays import Array, Bits, Bools, Int64s, Record
-from basketd.sales.baskets import NO_TIME, Baskets, Batches, Delivery
+from basketd.sales.baskets import NO_TIME, Amendments, Baskets, Batches, Delivery
 from basketd.sales.batching import cut
 from basketd.settings.mining import DAY, Mining
 
@@ -110,7 +110,7 @@ def count_once(
     batches = cut(rest, mining, first_seq=first_seq, number=number, arrival=arrival)
     if continued:
         seq, _ = continuation.place_of(batches, _row_at(batches.baskets, continued.receipt, continued.time))
-        batches = replace(batches, withdrawn=np.array([[seq, continued.seq, continued.position]], np.int64))
+        batches = replace(batches, amendments=Amendments.removing([(seq, continued.seq, continued.position)]))
     if not len(batches.table):
         return Counted(batches, repeats=sifting.repeats, notes=sifting.notes)
     return Counted(batches, seen, _tail_of(delivery, batches, number), sifting.repeats, sifting.notes, continued)

@@ -146,7 +146,17 @@ class Baskets:
 
 
 NAME_VOTE = np.dtype([("item", "<i4"), ("lines", "<i8")])
-RETURN = np.dtype([("item", "<i4"), ("utility", "<i8"), ("time", "<i8")])
+RETURN = np.dtype(
+    [
+        ("item", "<i4"),
+        ("utility", "<i8"),  # the money refunded, with the sign that the file gave it
+        ("time", "<i8"),
+        ("unmatched", "<i8"),  # the part of that which found no sale
+        ("lines", "<i8"),
+        ("home", "<i8"),  # the seq of the batch that the refund came with
+    ]
+)
+"""The tally of refunds. Rows add up: a later one corrects an earlier, as when a refund's sale comes after it."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +165,7 @@ class Names:
 
     texts: list[str] = field(default_factory=list)
     votes: Array = field(default_factory=lambda: np.zeros(0, NAME_VOTE))
+    deliveries: Int64s | None = None  # the delivery that cast each vote, where several are packed together
 
 
 @dataclass(frozen=True)
@@ -223,6 +234,12 @@ class Amendments:
     table: Array  # AMENDMENT rows, in the order in which they apply
     lines: Baskets  # with ids of their own; only items, utilities and quantities are read
 
+    @classmethod
+    def removing(cls, rows: Sequence[Sequence[int]]) -> Amendments:
+        """Each row is (seq, target_seq, position) of a basket that is gone."""
+        no_lines = Baskets([], np.zeros(len(rows) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
+        return cls(np.array(list(map(tuple, rows)), AMENDMENT), no_lines)
+
     def __len__(self) -> int:
         return len(self.table)
 
@@ -244,8 +261,5 @@ class Batches:
     basis: Basis
     names: Names = field(default_factory=Names)
     returns: Array = field(default_factory=lambda: np.zeros(0, RETURN))
-    # Earlier baskets that these replace, because a receipt went on in the next file.
-    # A row is (seq of the replacing batch, seq of the earlier batch, the basket's position in that batch).
-    withdrawn: Int64s = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     amendments: Amendments | None = None
     categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`

@@ -5,16 +5,32 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of
-from basketd.sales.baskets import BATCH, NAME_VOTE, NO_TIME, RETURN, Baskets, Batches, Delivery, Names
+from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
+from basketd.sales.baskets import (
+    AMENDMENT,
+    BATCH,
+    NAME_VOTE,
+    NO_LABEL,
+    NO_TIME,
+    RETURN,
+    Amendments,
+    Batches,
+    Delivery,
+    Labels,
+    Names,
+)
+from basketd.sales.joining import (
+    MergedTexts,
+    compacted,
+    joined_baskets,
+    joined_labels,
+    joined_tables,
+    used_texts,
+)
 from basketd.settings.mining import DAY, HOUR, Mining
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _PERIODS = {"day": DAY, "hour": HOUR, None: None}
 
@@ -23,50 +39,66 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
     """A batch for each day or hour where the settings ask for it, oldest first, each cut again by --batch-size.
 
     Within a day or hour, baskets keep their order. `number` is the delivery's, and `arrival` the time of baskets
-    that have none. A delivery without baskets makes no batch.
+    that have none. A delivery with neither baskets nor returns makes no batch.
     """
-    baskets, returns, count = delivery.baskets, delivery.returns, len(delivery.baskets)
-    if not count:
-        return Batches(np.zeros(0, BATCH), baskets, delivery.basis)
+    baskets = delivery.baskets
+    count = len(baskets)
     first = last = arrival
     undated = count
-    if baskets.times is not None:
+    if count and baskets.times is not None:
         undated = int(np.count_nonzero(baskets.times == NO_TIME))
-        times = _or_arrival(baskets.times, arrival)
+        times = or_arrival(baskets.times, arrival)
         first, last = int(times.min()), int(times.max())
-    grain = min(filter(None, (_PERIODS[mining.batch_by], mining.window.grain, mining.horizon.grain)), default=None)
-    if grain and first // grain == last // grain:
-        grain = None
-    if not grain and count <= (mining.batch_size or count):
-        table = np.array([(first_seq, number, count, len(returns), first, last, undated, arrival)], BATCH)
-        return Batches(table, baskets, delivery.basis, delivery.names, returns)
+    grain = _grain(mining)
+    if (not grain or first // grain == last // grain) and count <= (mining.batch_size or count):
+        row = (first_seq, number, count, 0, first, last, undated, arrival)
+        table = np.array([row] if count or len(delivery.returns) else [], BATCH)
+    else:
+        if baskets.times is None:
+            times = np.full(count, arrival)
+        if (order := order_in_batches(times, mining)) is not None:
+            baskets = baskets.take(order)
+            times = times[order]
+        table = _table_of(times, grain, mining.batch_size or count)
+        table["seq"] = first_seq + np.arange(len(table))
+        table["delivery"] = number
+        table["arrival"] = arrival
+        if undated:
+            is_undated = np.ones(count, np.bool_) if baskets.times is None else baskets.times == NO_TIME
+            table["undated"] = np.add.reduceat(is_undated, offsets_of(table["baskets"])[:-1])
+    batches = Batches(table, baskets, delivery.basis, delivery.names, categories=delivery.categories)
+    if not len(delivery.returns):
+        return batches
+    returns = delivery.returns.copy()
+    returns["unmatched"] = returns["utility"]
+    returns["lines"] = 1
+    returns["home"] = homes(table, or_arrival(returns["time"], arrival), mining)
+    return with_returns(batches, returns, baskets.ids)
 
-    if baskets.times is None:
-        times = np.full(count, arrival)
-    edges = np.array([0, count])
-    if grain:
-        if (np.diff(times // grain) < 0).any():
-            order = np.argsort(times // grain, kind="stable")
-            baskets, times = baskets.take(order), times[order]
-        edges = np.concatenate(([0], np.flatnonzero(np.diff(times // grain)) + 1, [count]))
-    starts = _starts(edges, mining.batch_size or count)
+
+def _grain(mining: Mining) -> int | None:
+    return min(filter(None, (_PERIODS[mining.batch_by], mining.window.grain, mining.horizon.grain)), default=None)
+
+
+def or_arrival(times: Int64s, arrival: int) -> Int64s:
+    return np.where(times == NO_TIME, arrival, times)
+
+
+def order_in_batches(times: Int64s, mining: Mining) -> Int64s | None:
+    """The order into which `cut` puts baskets with these times, or None if they are in it."""
+    if (grain := _grain(mining)) and (np.diff(times // grain) < 0).any():
+        return np.argsort(times // grain, kind="stable")
+    return None
+
+
+def _table_of(times: Int64s, grain: int | None, size: int) -> Array:
+    steps = np.flatnonzero(np.diff(times // grain)) + 1 if grain else np.zeros(0, np.int64)
+    starts = _starts(np.concatenate(([0], steps, [len(times)])), size)
     table = np.zeros(len(starts), BATCH)
-    table["seq"] = first_seq + np.arange(len(starts))
-    table["delivery"] = number
-    table["baskets"] = np.diff(starts, append=count)
+    table["baskets"] = np.diff(starts, append=len(times))
     table["first_time"] = np.minimum.reduceat(times, starts)
     table["last_time"] = np.maximum.reduceat(times, starts)
-    table["arrival"] = arrival
-    if undated:
-        is_undated = np.ones(count, np.bool_) if baskets.times is None else baskets.times == NO_TIME
-        table["undated"] = np.add.reduceat(is_undated, starts)
-    owners = _owners(table, _or_arrival(returns["time"], arrival), grain)
-    table["returns"] = np.bincount(owners, minlength=len(table))
-    return Batches(table, baskets, delivery.basis, delivery.names, returns[np.argsort(owners, kind="stable")])
-
-
-def _or_arrival(times: Int64s, arrival: int) -> Int64s:
-    return np.where(times == NO_TIME, arrival, times)
+    return table
 
 
 def _starts(edges: Int64s, size: int) -> Int64s:
@@ -77,103 +109,121 @@ def _starts(edges: Int64s, size: int) -> Int64s:
     return starts
 
 
-def _owners(table: Array, times: Int64s, grain: int | None) -> Int64s:
-    """A return goes with the last batch that had begun by its time, or with the first of its own day or hour."""
+def homes(table: Array, times: Int64s, mining: Mining) -> Int64s:
+    """The seq for a refund at each time: the last batch that had begun by then, or the first of its day or hour."""
     begun = table["first_time"].copy()
-    if grain:
+    if grain := _grain(mining):
         opens_period = np.diff(begun // grain, prepend=begun[0] // grain - 1) > 0
         begun[opens_period] -= begun[opens_period] % grain
-    return np.maximum(np.searchsorted(np.maximum.accumulate(begun), times, side="right") - 1, 0)
+    seqs: Int64s = table["seq"][np.maximum(np.searchsorted(np.maximum.accumulate(begun), times, side="right") - 1, 0)]
+    return seqs
 
 
-def pack(parts: Sequence[Batches]) -> Batches:
-    """The batches of one or more parts, in order, over one list of ids. The parts are on one basis."""
-    parts = [part for part in parts if len(part.table)] or parts[:1]
-    if len(parts) == 1:
-        return parts[0]
-    each = [part.baskets for part in parts]
-    ids, merged = _distinct(list(chain.from_iterable(baskets.ids for baskets in each)))
-    first_ids = offsets_of(np.array([len(baskets.ids) for baskets in each]))[:-1]
+def with_returns(batches: Batches, returns: Array, ids: list[str]) -> Batches:
+    """One delivery's batches with these RETURN rows, whose items are positions in `ids`. Those begin with its own.
 
-    def recoded(items: Array, sizes: Sequence[int]) -> Int32s:
-        positions: Int64s = items + np.repeat(first_ids, sizes)
-        return merged[positions]
-
-    lines, counts = [len(baskets.items) for baskets in each], [len(baskets) for baskets in each]
-    offsets = np.concatenate([[0], *(baskets.offsets[1:] for baskets in each)], dtype=np.int64)
-    offsets[1:] += np.repeat(offsets_of(np.array(lines))[:-1], counts)
-    items = recoded(np.concatenate([baskets.items for baskets in each]), lines)
-    utilities = np.concatenate([baskets.utilities for baskets in each])
-    returns = _joined([part.returns for part in parts], RETURN)
-    returns["item"] = recoded(returns["item"], [len(part.returns) for part in parts])
-    votes = _joined([part.names.votes for part in parts], NAME_VOTE)
-    votes["item"] = recoded(votes["item"], [len(part.names.votes) for part in parts])
-    return Batches(
-        _joined([part.table for part in parts], BATCH),
-        Baskets(ids, offsets, items, utilities, _joined_times(each), _joined_receipts(each)),
-        parts[0].basis,
-        _tallied(list(chain.from_iterable(part.names.texts for part in parts)), votes),
-        returns,
-        np.concatenate([part.withdrawn for part in parts]),
+    A row goes with its home, or with the last batch if its home came with an earlier delivery.
+    """
+    table = batches.table.copy()
+    owners = returns["home"] - table["seq"][0]
+    owners[owners < 0] = len(table) - 1
+    table["returns"] = np.bincount(owners, minlength=len(table))
+    unlabelled = np.full(len(ids) - len(batches.baskets.ids), NO_LABEL, np.int32)
+    return replace(
+        batches,
+        table=table,
+        baskets=replace(batches.baskets, ids=ids) if len(unlabelled) else batches.baskets,
+        returns=returns[np.argsort(owners, kind="stable")],
+        categories={
+            header: Labels(labels.texts, np.concatenate([labels.codes, unlabelled]))
+            for header, labels in batches.categories.items()
+        },
     )
 
 
-def _distinct(texts: list[str]) -> tuple[list[str], Int32s]:
-    """Each text once, and where each of the given ones is among those."""
-    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-    return list(places), np.fromiter(map(places.__getitem__, texts), np.int32, len(texts))
+def pack(parts: Sequence[Batches]) -> Batches:
+    """The batches of one or more parts, in order, over one list of ids. Those with baskets are on one basis."""
+    parts = [part for part in parts if len(part.table)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    ids = MergedTexts([part.baskets.ids for part in parts])
+    returns = joined_tables([part.returns for part in parts], RETURN)
+    returns["item"] = ids.recoded(returns["item"], [len(part.returns) for part in parts])
+    return Batches(
+        table=joined_tables([part.table for part in parts], BATCH),
+        baskets=joined_baskets([part.baskets for part in parts], ids),
+        basis=next((part.basis for part in parts if len(part.baskets)), parts[0].basis),
+        names=_packed_names(parts, ids),
+        returns=returns,
+        amendments=_packed_amendments([part.amendments for part in parts if part.amendments]),
+        categories=_packed_categories(parts, ids),
+    )
 
 
-def _joined(tables: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-    """np.concatenate compares the fields of each pair of record arrays, which costs far more than the copying."""
-    return np.frombuffer(bytearray().join([table.tobytes() for table in tables]), dtype)
+def _packed_names(parts: Sequence[Batches], ids: MergedTexts) -> Names:
+    """Each vote stays its delivery's, so that a retraction can take its descriptions away."""
+    texts = list(chain.from_iterable(part.names.texts for part in parts))
+    if not texts:
+        return Names()
+    votes = joined_tables([part.names.votes for part in parts], NAME_VOTE)
+    votes["item"] = ids.recoded(votes["item"], [len(part.names.votes) for part in parts])
+    return Names(texts, votes, np.concatenate([_voters(part) for part in parts]))
 
 
-def _joined_times(each: Sequence[Baskets]) -> Int64s | None:
-    if all(baskets.times is None for baskets in each):
+def _voters(batches: Batches) -> Int64s:
+    """The delivery that each vote came with, or 0 where format 1 has added up those of several."""
+    if batches.names.deliveries is not None:
+        return batches.names.deliveries
+    first, last = batches.table["delivery"][[0, -1]]
+    return np.full(len(batches.names.texts), first if first == last else 0, np.int64)
+
+
+def _packed_amendments(parts: Sequence[Amendments]) -> Amendments | None:
+    if not parts:
         return None
-    return np.concatenate([np.full(len(one), NO_TIME) if one.times is None else one.times for one in each])
+    table = joined_tables([part.table for part in parts], AMENDMENT)
+    return Amendments(table, joined_baskets([part.lines for part in parts]))
 
 
-def _joined_receipts(each: Sequence[Baskets]) -> pa.Array | None:
-    if all(baskets.receipts is None for baskets in each):
-        return None
-    import pyarrow as pa
-
-    text = pa.string()
-    columns = [pa.nulls(len(one), text) if one.receipts is None else one.receipts for one in each]
-    return pa.concat_arrays([column if column.type == text else column.cast(text) for column in columns])
-
-
-def _tallied(texts: list[str], votes: Array) -> Names:
-    """One vote for each item and text."""
-    distinct, places = _distinct(texts)
-    pairs, pair_of = np.unique(votes["item"].astype(np.int64) << 32 | places, return_inverse=True)
-    tally = np.zeros(len(pairs), NAME_VOTE)
-    tally["item"] = pairs >> 32
-    np.add.at(tally["lines"], pair_of, votes["lines"])
-    return Names([distinct[place] for place in (pairs & 0xFFFFFFFF).tolist()], tally)
+def _packed_categories(parts: Sequence[Batches], ids: MergedTexts) -> dict[str, Labels]:
+    """An item has the last category that a part gives it."""
+    categories = {}
+    for header in dict.fromkeys(header for part in parts for header in part.categories):
+        sizes = [len(part.baskets.ids) for part in parts]
+        items = ids.recoded(np.concatenate([np.arange(size) for size in sizes]), sizes)
+        given = joined_labels([part.categories.get(header) for part in parts], sizes)
+        assert given is not None
+        labelled = given.codes != NO_LABEL
+        codes = np.full(len(ids.texts), NO_LABEL, np.int32)
+        codes[items[labelled]] = given.codes[labelled]
+        categories[header] = Labels(given.texts, codes)
+    return categories
 
 
 def select(batches: Batches, keep: Bools) -> Batches:
     """The batches whose rows of the table are marked, with only the ids and names that they use."""
     if keep.all():
         return batches
-    table = batches.table
-    baskets = batches.baskets.take(np.flatnonzero(np.repeat(keep, table["baskets"])))
-    returns = batches.returns[np.repeat(keep, table["returns"])]
-    used = np.zeros(len(baskets.ids), np.bool_)
-    used[baskets.items] = used[returns["item"]] = True
-    places = np.cumsum(used, dtype=np.int32) - 1
+    table = batches.table[keep]
+    baskets = batches.baskets.take(np.flatnonzero(np.repeat(keep, batches.table["baskets"])))
+    returns = batches.returns[np.repeat(keep, batches.table["returns"])]
+    amendments = None
+    if batches.amendments and len(rows := np.flatnonzero(np.isin(batches.amendments.table["seq"], table["seq"]))):
+        amendments = Amendments(batches.amendments.table[rows], compacted(batches.amendments.lines.take(rows)))
+    voters = _voters(batches)
+    is_own_vote = np.isin(voters, table["delivery"])
+    votes = batches.names.votes
+    ids, used, places = used_texts(baskets.ids, baskets.items, returns["item"], votes["item"][is_own_vote])
     returns["item"] = places[returns["item"]]
-    named = np.flatnonzero(used[batches.names.votes["item"]])
-    votes = batches.names.votes[named]
+    named = np.flatnonzero(is_own_vote | ((voters == 0) & used[votes["item"]]))
+    votes = votes[named]
     votes["item"] = places[votes["item"]]
     return Batches(
-        table[keep],
-        replace(baskets, ids=[baskets.ids[at] for at in np.flatnonzero(used).tolist()], items=places[baskets.items]),
-        batches.basis,
-        Names([batches.names.texts[at] for at in named.tolist()], votes),
-        returns,
-        batches.withdrawn[np.isin(batches.withdrawn[:, 0], table["seq"][keep])],
+        table=table,
+        baskets=replace(baskets, ids=ids, items=places[baskets.items]),
+        basis=batches.basis,
+        names=Names([batches.names.texts[at] for at in named.tolist()], votes, voters[named]),
+        returns=returns,
+        amendments=amendments,
+        categories={header: labels.take(used) for header, labels in batches.categories.items()},
     )
