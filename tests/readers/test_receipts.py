@@ -64,6 +64,17 @@ def test_a_column_that_changes_within_receipts_is_no_till(header):
     assert baskets(f"Bon,{header},Artikel\n1,1,tea\n1,2,jam\n2,1,tea\n") == [{"tea": 1, "jam": 1}, {"tea": 1}]
 
 
+def test_numbers_that_start_again_with_each_shift_are_a_question_but_open_tabs_are_not():
+    def file_of(later):
+        rows = [[n, f"2024-03-13 09:{n:02}", "a"] for n in range(30)]
+        rows += [[n, f"2024-03-13 15:{minute:02}", "b"] for minute, n in enumerate(later)]
+        return as_csv([["Receipt", "Time", "Item"], *rows])
+
+    assert refusal(file_of(range(30))).endswith("--columns basket=Receipt+Time")
+    assert len(baskets(file_of(range(30)), columns="basket=Receipt+Time")) == 60
+    assert len(baskets(file_of(random.Random(1).sample(range(30), 30)))) == 30
+
+
 def visits(clock):
     chance = random.Random(1)
     moments = [datetime(2024, 3, 13 + day, 8) + timedelta(minutes=20 * n) for day in range(5) for n in range(20)]

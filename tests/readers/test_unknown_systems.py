@@ -39,6 +39,10 @@ EXPORTS = {  # each holds SOLD
     "first lines only": """Order,Date,Status,Item,Qty,Price
         1,2024-03-13,paid,tea,2,2.5|,,,jam,1,3|9,2024-03-13,cancelled,tea,1,2.5|,,,rye,1,1|2,2024-03-14,paid,tea,1,2.5
         ,,,jam,3,3""",
+    "a status on one of scattered lines": """Order,Status,Total,Item,Qty,Price
+        9,,,rye,1,1|1,paid,8,tea,2,2.5|,,,,,|2,,,jam,3,3|2,paid,11.5,tea,1,2.5|9,voided,3.5,tea,1,2.5|1,,,jam,1,3""",
+    "goods of the type Card": """Order,Item Type,Item,Qty,Price,Cancel Date
+        1,Card,tea,2,2.5,2024-04-01|1,Gift,jam,1,3,2024-04-01|2,Card,tea,1,2.5,2024-04-01|2,Gift,jam,3,3,2024-04-01""",
     "a void on a first line": """Check,Item,Qty,Price,Void
         1,rye,1,1,Y|1,tea,2,2.5,|1,jam,1,3,|2,tea,1,2.5,|2,jam,3,3,""",
     "types of line": """Ticket,Line Type,Description,Qty,Amount
@@ -150,6 +154,16 @@ def test_a_lost_receipt_number_is_not_taken_from_the_line_above():
     assert "line 3" in refusal("Receipt,Time,Item\n1,2024-03-13 09:00,a\n,2024-03-13 09:05,b\n3,2024-03-13 09:09,c\n")
 
 
+def test_types_that_are_not_understood_and_a_file_of_no_sales_are_mentioned():
+    assert '"A", "B" all count' in delivered("Receipt,Line Type,Item\n1,A,tea\n1,B,jam\n").notes[0]
+    assert delivered("Receipt,Status,Item\n1,Void,tea\n").notes == ['No row is a sale: Status is "Void".']
+
+
+def test_in_a_column_for_each_item_anything_may_be_for_sale():
+    text = "action,art,test,device,email\n1,0,1,1,0\n0,1,0,0,1\n"
+    assert baskets(text) == [{"action": 1, "test": 1, "device": 1}, {"art": 1, "email": 1}]
+
+
 def test_two_currencies():
     text = "Order,Item,Price,Currency\n1,tea,2,EUR\n2,tea,20,SEK\n"
     assert "--leave-out 'Currency!=EUR'" in refusal(text)
@@ -190,6 +204,12 @@ def likeliest_settings(message):
         ),
         ("Order,Item,Qty,Unit Price,Discount|1,tea,10,20,0.15|1,jam,1,3,0", 1, [{"tea": 170, "jam": 3}]),
         ("Customer,Timestamp,Item|A,2024-03-13 09:00,tea|A,2024-03-13 09:00,jam", 1, [{"tea": 1, "jam": 1}]),
+        (
+            "Name,Receipt Number,SKU,Qty,Price|#1,,tea,1,2|#1,,jam,1,3|#2,,tea,1,2",
+            1,
+            [{"tea": 2, "jam": 3}, {"tea": 2}],
+        ),
+        ("Order,Ware,Qty,Price,Off|1,7,2,3,0|1,8,1,2,0|2,7,1,3,0|3,9,1,1,0", 1, [{"7": 6, "8": 2}, {"7": 3}, {"9": 1}]),
         ("Ref,Ware,Quantity,Price,Tax,Fee|1,tea,1,2,0,0|1,jam,1,3,0,0|2,tea,0,0,0,0", 1, [{"tea": 2, "jam": 3}]),
     ],
 )

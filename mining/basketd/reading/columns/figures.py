@@ -116,6 +116,8 @@ class Figures:
     def is_for_the_receipt(self, header: str, others: list[str]) -> bool:
         """After a basket's first line it is repeated or left blank, although the lines differ in worth."""
         values, follows = self[header], self._follows
+        if others and self.is_once_in_each_basket(header):
+            return True
         later = values[1:][follows]
         if not len(later) or not ((later == values[:-1][follows]) | np.isnan(later)).all():
             return False
@@ -129,9 +131,11 @@ class Figures:
         earlier, later = self[header][:-1][self._follows], self[header][1:][self._follows]
         return bool((later == earlier)[~np.isnan(later)].all()) and len(np.unique(later[later > 0])) >= LEAST_EXAMPLES
 
-    def is_on_first_lines(self, header: str) -> bool:
-        """Whether some baskets have several lines, and the column is blank on all but their first."""
-        return bool(self._follows.any() and np.isnan(self[header][1:][self._follows]).all())
+    def is_once_in_each_basket(self, header: str) -> bool:
+        """Whether some baskets have several lines, and the column is blank on all but one of each."""
+        filled = ~np.isnan(self[header])
+        baskets = self._basket[self._sample]
+        return not filled.all() and len(np.unique(baskets[filled])) == filled.sum() == len(np.unique(baskets))
 
     def lowers(self, price: str, discounted: Bools) -> bool:
         """Whether items have a lower price on their discounted lines, which then holds the discount already."""

@@ -18,7 +18,7 @@ from basketd.reading.formats.cells import Column, joined, normalised, release_me
 from basketd.reading.parallel import in_parallel
 from basketd.reading.questions import Question
 from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
-from basketd.settings.mining import HOUR
+from basketd.settings.mining import DAY, HOUR
 
 LONGEST_SHOP = HOUR  # a customer's lines that lie further apart may be two visits
 RECURRING_SHARE = 0.2  # of the baskets; below this, numbers that recur are not taken for customers'
@@ -53,7 +53,7 @@ class Stretch(NamedTuple):
 
 class _Times(NamedTuple):
     first: Int64s  # of each basket's dated lines; NO_TIME if it has none
-    longest: int  # the most seconds from a basket's first line to its last
+    spans: Int32s  # the seconds from there to its last line
     may_be_several: bool  # some number may stand for several receipts
 
 
@@ -75,6 +75,7 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
     customer = lines.customer
     if numbered and recurring is not None and _numbers_are_customers(context, lines, times, first_rows, recurring):
         customer = customer or numbered
+    _check_one_round_a_day(context, lines, times, first_rows)
     return Gathered(
         lines=replace(
             lines,
@@ -121,7 +122,7 @@ def _times(lines: Lines, offsets: Int64s, order: Int32s) -> _Times:
     parts = list(in_parallel(partial(_times_of_stretch, lines), stretches_of(offsets, order)))
     return _Times(
         first=np.concatenate([part.first for part in parts]),
-        longest=max(part.longest for part in parts),
+        spans=np.concatenate([part.spans for part in parts]),
         may_be_several=any(part.may_be_several for part in parts),
     )
 
@@ -134,7 +135,8 @@ def _times_of_stretch(lines: Lines, stretch: Stretch) -> _Times:
         last = np.maximum.reduceat(seconds, offsets[:-1])
         seconds[seconds == NO_TIME] = last.max()
         first = np.minimum(last, np.minimum.reduceat(seconds, offsets[:-1]))
-    return _Times(first, int((last - first).max(initial=0)), receipts.may_be_several(lines, offsets, rows, first, last))
+    spans = np.minimum(last - first, DAY).astype(np.int32)
+    return _Times(first, spans, receipts.may_be_several(lines, offsets, rows, first, last))
 
 
 def _receipt_keys(lines: Lines, offsets: Int64s, order: Int32s) -> tuple[Int32s, Bools]:
@@ -172,15 +174,15 @@ def _numbers_are_customers(
     if not isinstance(lines.basket, Column) or lines.time is None or lines.each_time_is_a_basket or not recurring.any():
         return False
     header = lines.basket.header
-    places = [place.codes[first_rows] for place in (lines.store, lines.till) if place is not None]
-    if recurring.mean() < RECURRING_SHARE or receipts.are_counted_up(
-        lines.basket.take(first_rows), times.first, places
-    ):
+    in_order = (
+        receipts.share_counted_up(lines, first_rows, times.first) if recurring.mean() >= RECURRING_SHARE else None
+    )
+    if in_order is None or in_order > 2 / 3:
         count = np.count_nonzero(recurring)
         context.note(f"Baskets with the {header} of an earlier day's: {count:,}. Each is a basket of its own.")
         return False
     cause = f"{header} recurs from day to day in no order, as a customer's number would"
-    if times.longest > LONGEST_SHOP and "basket" not in context.reading.named:
+    if times.spans.max() > LONGEST_SHOP and "basket" not in context.reading.named:
         each_visit = f"{header}+{lines.time.header}"
         daily = columns_flag("basket", header)
         remedy = f"For a basket each day, set {daily}; for one each time, {columns_flag('basket', each_visit)}."
@@ -188,6 +190,23 @@ def _numbers_are_customers(
         raise Question(context, cause, remedy, columns={"basket": each_visit, "customer": header})
     context.note(f"{cause}. It was taken for the customer, with a basket for each day.")
     return True
+
+
+def _check_one_round_a_day(context: ReadContext, lines: Lines, times: _Times, first_rows: Array) -> None:
+    """A bar's tabs stay open for hours, but close in no order. Numbers that end in order were used twice that day."""
+    is_long = times.spans > LONGEST_SHOP
+    if not isinstance(lines.basket, Column) or lines.time is None or "basket" in context.reading.named:
+        return
+    if np.count_nonzero(is_long) < RECURRING_SHARE * len(is_long):
+        return
+    if (receipts.share_counted_up(lines, first_rows[is_long], (times.first + times.spans)[is_long]) or 0) > 0.9:
+        header = lines.basket.header
+        each_time = f"{header}+{lines.time.header}"
+        cause = f"{header} is used again hours later, as by a second shift or another till"
+        remedy = (
+            f"To keep those apart, set {columns_flag('basket', each_time)}; if not, {columns_flag('basket', header)}."
+        )
+        raise Question(context, cause, remedy, columns={"basket": each_time})
 
 
 def _joined_ids(lines: Lines, first_rows: Array) -> pa.Array | None:

@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 
 from basketd.reading.columns.options import Options
+from basketd.reading.columns.roles import key_of
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.tables import LazyTable
 from basketd.reading.questions import Question
@@ -31,6 +32,7 @@ def _likeliest(table: LazyTable, options: Options) -> dict[str, str]:
     sample = [row for row in table.sample if len(row) >= len(table.header)]
     cells = {header: [row[at].strip() for row in sample] for at, header in enumerate(table.header) if header}
     known = {header for role, choices in options.choices.items() for choice in choices for header in choice}
+    known -= {header for (header, *_) in options["name"] if key_of(header) == "name"}  # it may be an order's name
     free = {header: texts for header, texts in cells.items() if header not in known and any(texts)}
     found: dict[str, str] = {}
 

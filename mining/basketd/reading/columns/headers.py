@@ -52,7 +52,12 @@ def layout_of(context: ReadContext, header: list[str], below: list[list[str]]) -
         return "table"
     if layout is None and lists and (len(lists) > 1 or lists != basket or _holds_texts(header, below, lists[0])):
         return "cell"
-    return None
+    return "lines" if layout is None and _has_quantity_and_money(header) else None
+
+
+def _has_quantity_and_money(header: list[str]) -> bool:
+    """Then these are lines of sales, also if their item or basket is not recognised."""
+    return bool(candidates("quantity", header) and (candidates("price", header) or candidates("amount", header)))
 
 
 def _holds_texts(header: list[str], below: list[list[str]], name: str) -> bool:
@@ -139,8 +144,8 @@ def _is_item_table(context: ReadContext, header: list[str], below: list[list[str
         return False
     if context.reading.layout == "table":
         return bool(names)
-    if candidates("quantity", header) and (candidates("price", header) or candidates("amount", header)):
-        return False  # lines of sales, whose item or basket is not recognised
+    if _has_quantity_and_money(header):
+        return False
     if names and [name for name in header if name in names][-1].partition(" (")[0] in MISSING_WORDS:
         return False  # a padded basket
     if describing := names.intersection(describing_columns(header, rows)):

@@ -40,6 +40,8 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
     known_by_name = np.zeros(0, np.intp)
     if len(item_parts) == 1:
         item_parts[0], known_by_name = with_names_for_blanks(item_parts[0], name, rows.keep)
+    if options.system:  # its description says which rows are no sales
+        known_by_name = known_by_name[:0]
     basket = receipt_codes(rows, roles)
     signed = [*roles.get("quantity", ()), *(options.filled("amount", rows) + options.filled("price", rows) + [()])[0]]
     evidence = Evidence(basket, item_parts[0], [rows.columns[header] for header in signed], known_by_name)

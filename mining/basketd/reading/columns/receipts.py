@@ -80,14 +80,16 @@ def split(lines: Lines, times: Column | None, offsets: Int64s, rows: Array) -> t
     return rows[order], opens | later, later & ~opens
 
 
-def are_counted_up(numbers: Column, times: Int64s, places: list[Array]) -> bool:
-    """Whether the baskets' numbers rise in small steps through each till's day. Customers' numbers do not."""
-    digits = pc.extract_regex(numbers.values, r"(?P<digits>\d{1,15})\D*$").flatten()[0]
-    counts = digits.fill_null("0").cast(pa.int64()).to_numpy()[numbers.codes]
-    keys = [times // DAY, *places]
-    order = np.lexsort([counts, times, *keys])
+def share_counted_up(lines: Lines, rows: Array, times: Int64s) -> float | None:
+    """How often a till's next basket of the day has a slightly higher number. None if there are too few to tell.
+
+    Each of the `rows` stands for a basket, with the time that is given for it.
+    """
+    assert isinstance(lines.basket, Column)
+    digits = pc.extract_regex(lines.basket.values, r"(?P<digits>\d{1,15})\D*$").flatten()[0]
+    numbers = digits.fill_null("0").cast(pa.int64()).to_numpy()[lines.basket.codes[rows]]
+    keys = [times // DAY, *(place.codes[rows] for place in (lines.store, lines.till) if place is not None)]
+    order = np.lexsort([numbers, times, *keys])
     same_day = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
-    steps = np.diff(counts[order])[same_day]
-    return len(steps) < LEAST_STEPS or bool(
-        3 * np.count_nonzero((steps > 0) & (steps <= LARGEST_STEP)) > 2 * len(steps)
-    )
+    steps = np.diff(numbers[order])[same_day]
+    return float(np.mean((steps > 0) & (steps <= LARGEST_STEP))) if len(steps) >= LEAST_STEPS else None

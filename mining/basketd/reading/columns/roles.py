@@ -59,19 +59,20 @@ RANKS: dict[str, list[set[str]]] = {
         _names("count pieces pcs nosold numbersold itemssold stk stuck"),
     ],
     "price": [
-        _names("net", "price unitprice") | _names("price unitprice", "net exclvat exvat excltax"),
-        _names("price prices preis prix precio prijs einzelpreis prixunitaire preciounitario priceunit soldfor")
+        _names("net final discounted", "price unitprice") | _names("price unitprice", "net exclvat exvat excltax"),
+        _names("price prices preis prix precio prijs einzelpreis prixunitaire preciounitario priceunit unitamount")
         | _names("unit item lineitem product sale sales selling sold", "price")
         | _names("price", "each perunit peritem")
-        | _names("unitprofit unitmargin"),
-        _names("retail gross", "price") | _names("price unitprice", "gross inclvat incvat incltax"),
+        | _names("soldfor unitprofit unitmargin"),
+        _names("retail gross list regular original", "price")
+        | _names("price unitprice", "gross inclvat incvat incltax"),
     ],
     "amount": [
-        _names("net", TOTAL) | _names("total amount sales", "net exclvat exvat excltax"),
+        _names("net", TOTAL) | _names("net netto") | _names("total amount sales", "net exclvat exvat excltax"),
         _names("amount amt revenue sales utility utilities betrag umsatz montant importe gesamtpreis")
         | _names(LINE_PARTS + " sales sale extended ext total", TOTAL)
         | _names("total line extended ext", "price"),
-        _names("gross", TOTAL) | _names("total amount sales", "gross inclvat incvat incltax"),
+        _names("gross", TOTAL) | _names("gross brutto") | _names("total amount sales", "gross inclvat incvat incltax"),
         _names("- line item net gross sales total", "profit") | _names("margin"),
         _names("total subtotal value gesamt summe") | _names(LINE_PARTS, "subtotal"),
     ],
@@ -130,6 +131,7 @@ def folded(header: str) -> str:
 @lru_cache(1 << 15)
 def key_of(header: str) -> str:
     """What a header is looked up as: also without a unit, as in `Price (EUR)`, or the list that it came from."""
+    header = unicodedata.normalize("NFKC", header)
     if "%" in header:  # a margin in per cent is no amount
         return folded(re.split("[./](?=.)", header)[-1]) + "percent"
     if re.search(r"(?i)\((net|gross|(in|ex)cl?\.? (vat|tax))\)", header) and folded(header) in NAMES:

@@ -1,14 +1,15 @@
 """Which rows are sales. Rules of the operator and the system come first, then what type and status columns say."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
 from basketd.numeric.arrays import Array, Bools, Int64s
-from basketd.reading.columns.blanks import shared_in_receipts
+from basketd.reading.columns.lines import sales_in
 from basketd.reading.columns.options import Options
 from basketd.reading.columns.roles import RECEIPTS, folded, locate
 from basketd.reading.columns.sale_lines import LineKind
@@ -40,7 +41,9 @@ VOIDING = _words("void voided cancell?ed cancell?ation cancel deleted storno sto
 FLAG_HEADER = (
     rf"(?:is|was)?{SUBJECTS}?(?:is)?(?P<word>{VOIDING}|test|training|(?:refund|return)(?:ed)?)(?:flag|ind|yn)?"
 )
-EVENT_HEADER = rf"{SUBJECTS}?{VOIDING}(?:at|on|date|time|by|reason)|date{VOIDING}"
+EVENT_HEADER = (
+    rf"(?!canceldate){SUBJECTS}?{VOIDING}(?:at|on|date|time|by|reason)|date{VOIDING}"  # Cancel Date is a deadline
+)
 
 # Values. A word may have a subject before it, as in `Item void`, and more after it, as in `Cancelled by customer`.
 BEFORE = rf"^(?:wc-|checkout-|(?:{SUBJECTS}|post|fully|payment)[ _-]?)?"
@@ -62,6 +65,7 @@ CHARGES = _words(
 DISCOUNT = "^" + _words("(?:line_|item_|order_)?discounts? coupon promotion promo rabatt") + "$"
 BOOKKEEPING = _words("(?:sub_?)?total comment note paid_(?:in|out) pay_(?:in|out) cash_(?:in|out|drop) float footer")
 OTHER = f"^(?:{PAYMENT}|{CHARGES}|{BOOKKEEPING})(?:[ _-]?(?:line|item))?$"
+MAY_BE_GOODS = "^(?:card|note|float)s?$"
 HEADING = "^" + _words("header head sale order receipt invoice transaction") + "(?:[ _-]?header)?$"
 ITEM_LINE = r"^(?:.*[ _-])?(?:line|item|product|detail|article)s?$"
 YES = r"^(?:true|t|yes|y|x|-?1(?:[.,]0*)?|wahr|ja|vrai|oui)$"
@@ -91,7 +95,8 @@ class Evidence(NamedTuple):
 class RowKinds:
     """Sorts a table's rows. Read its `headers` with the other columns, then call `sort`."""
 
-    def __init__(self, context: ReadContext, header: list[str], options: Options) -> None:
+    def __init__(self, context: ReadContext, header: list[str], options: Options, goods: Collection[str] = ()) -> None:
+        """In a table with a column for each item, `goods` are those that may be one, whatever they are called."""
         self._rules = [
             (Meaning.VOID, rule, self._located(context, rule, header)) for rule in context.reading.leave_out or ()
         ]
@@ -109,6 +114,7 @@ class RowKinds:
             self._statuses = [name for choice in options["status"] for name in choice]
         else:
             ruled = {name for _, _, name in system_rules if _is(TYPE_HEADER, name)}
+            ruled |= {name for name in goods if not re.search(VOIDING, folded(name))}
             patterns = (TYPE_HEADER, STATUS_HEADER, FLAG_HEADER, EVENT_HEADER)
             self._statuses = [
                 name for name in header if name not in ruled and any(_is(pattern, name) for pattern in patterns)
@@ -131,7 +137,8 @@ class RowKinds:
         columns = _with_order_fields(rows, self.headers, evidence.basket)
         marks = []
         for meaning, rule, name in self._rules:
-            marks.append(Mark(meaning, columns[name], columns[name].matching(rule.pattern) != rule.negated))
+            column = columns[name] if meaning is Meaning.VOID else rows.columns[name]
+            marks.append(Mark(meaning, column, column.matching(rule.pattern) != rule.negated))
         sorting = _Sorting(rows, evidence)
         for mark in marks[: self._own_rules]:
             sorting.leave_out(mark, sorting.rows_of(mark), as_void=True)
@@ -143,6 +150,8 @@ class RowKinds:
                 if mark.meaning is meaning and mark.values.any():
                     sorting.apply(mark)
         sorting.leave_out_itemless()
+        if (left_out := rows.context.left_out) and not sales_in(rows, sorting.kinds).keep.any():
+            rows.context.note(f"No row is a sale: {'; '.join(left_out)}.")
         return sorting.kinds
 
 
@@ -155,24 +164,44 @@ def _is(pattern: str, header: str) -> re.Match[str] | None:
 
 
 def _with_order_fields(rows: LoadedTable, headers: list[str], basket: Array) -> dict[str, Column]:
-    """These columns, with a field that stands on each order's first line only given to all its lines.
-
-    A flag like `Void` may be set on a first line by chance. So some column must be filled on just the first lines.
-    """
+    """These columns, with a field that stands only on each order's heading line given to all the order's lines."""
     columns = {name: rows.columns[name] for name in headers}
-    if all((column.sizes() > 0).all() for column in columns.values()):
+    sparse = [name for name, column in columns.items() if not (column.sizes() > 0).all() and not _is_of_a_line(name)]
+    if not sparse or not rows.keep.any():
         return columns
-    opens = np.append(True, basket[1:] != basket[:-1])[: len(basket)]
-
-    def filled(column: Column) -> Bools:
-        return np.asarray((column.sizes() > 0)[column.codes] & rows.keep)
-
-    if not any(np.array_equal(filled(column), opens & rows.keep) for column in rows.columns.values()):
-        return columns
-    return {
-        name: column if (filled(column) & ~opens).any() or _is_of_a_line(name) else shared_in_receipts(column, basket)
-        for name, column in columns.items()
+    numbers = basket[rows.keep]
+    opens = np.append(True, numbers[1:] != numbers[:-1])
+    filled = {
+        name: (column.sizes() > 0)[column.codes[rows.keep]]
+        for name, column in rows.columns.items()
+        if not (column.sizes() > 0).all()
     }
+    for orders in (numbers, np.cumsum(opens, dtype=np.int32)):  # its lines may be scattered, or else its number recur
+        if (headings := _heading_lines(filled, orders, opens)) is not None:
+            for name in sparse:
+                if not (filled[name] & ~headings).any():
+                    codes = columns[name].codes.copy()
+                    of_order = np.full(int(orders.max()) + 1, np.argmin(columns[name].sizes()), codes.dtype)
+                    of_order[orders[headings]] = codes[rows.keep][headings]
+                    codes[rows.keep] = of_order[orders]
+                    columns[name] = replace(columns[name], codes=codes)
+            break
+    return columns
+
+
+def _heading_lines(filled: dict[str, Bools], orders: Array, opens: Bools) -> Bools | None:
+    """The one line of each order that holds the order's own fields, if the file has such lines.
+
+    A flag like `Refunded` may be set on one line of each order by chance. So a column that is no flag must show them.
+    """
+    count = np.count_nonzero(np.bincount(orders))
+    for name, lines in filled.items():
+        in_most = count / 2 < np.count_nonzero(lines) < len(lines)
+        if in_most and not _is(FLAG_HEADER, name) and np.bincount(orders[lines]).max() == 1:
+            has_twin = any(np.array_equal(lines, other) for each, other in filled.items() if each != name)
+            if opens[lines].all() or has_twin or (np.count_nonzero(lines) == count and _is(STATUS_HEADER, name)):
+                return lines
+    return None
 
 
 def _is_of_a_line(header: str) -> bool:
@@ -203,12 +232,20 @@ def _marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named
     if not is_type or evidence.item is None:
         return
     other = column.matching(OTHER)
+    if not column.matching(f"{ITEM_LINE}|{HEADING}").any():  # the types may be those of products
+        other &= ~column.matching(MAY_BE_GOODS)
     for code in np.flatnonzero(other).tolist():
         other[code] = not _says_how_goods_were_sold(rows, column, code, other | void | refund | refunded, evidence)
     if (column.matching(ITEM_LINE) & ~other).any():
         other |= column.matching(HEADING) & _has_headings(rows, column, evidence)
     yield Mark(Meaning.OTHER, column, other)
-    yield Mark(Meaning.DISCOUNT, column, column.matching(DISCOUNT))
+    discount = column.matching(DISCOUNT)
+    yield Mark(Meaning.DISCOUNT, column, discount)
+    unmarked = column.used(rows.keep) & (column.sizes() > 0) & ~(other | discount | void | refund | refunded)
+    codes = unmarked & column.matching(r"^\w{1,3}$")
+    if np.count_nonzero(codes) > 1 and folded(header) != "itemtype":
+        kinds = listed([str(column.values[code]) for code in np.flatnonzero(codes).tolist()])
+        rows.context.note(f"Rows whose {header} is {kinds} all count as sales. If some are not, set --leave-out.")
 
 
 def _says_how_goods_were_sold(rows: LoadedTable, column: Column, code: int, marked: Bools, evidence: Evidence) -> bool:
@@ -329,7 +366,7 @@ class _Sorting:
         if item is None:
             return
         if len(named := self._still_sales(self.evidence.known_by_name)):
-            charges = item.matching(f"{OTHER}|{DISCOUNT}")
+            charges = item.matching(f"{OTHER}|{DISCOUNT}") & ~item.matching(MAY_BE_GOODS)
             self.leave_out(Mark(Meaning.OTHER, item, charges), named[charges[item.codes[named]]], as_void=False)
         blank = self._still_sales(item.rows_with(item.sizes() == 0))
         if figures and len(blank):

@@ -56,7 +56,11 @@ def read_item_table(context: ReadContext, table: LazyTable) -> Gathered:
     options = options_for(
         context, table, ("basket", "time", "clock", "store", "till", "customer"), rows_are_baskets=True
     )
-    row_kinds = RowKinds(context, table.header, options)
+    goods = set(table.header).difference(describing_columns(table.header, table.sample))
+    for role in ("customer",) if options["basket"] else ("customer", "store", "till"):  # a shop may sell a `device`
+        if role not in options.settled:
+            options.choices[role] = [choice for choice in options[role] if choice[0] not in goods]
+    row_kinds = RowKinds(context, table.header, options, goods)
     taken = [*options.headers(), *row_kinds.headers]
     names = [name for name in item_columns(table.header) if name not in taken and not re.match(TOTALS, name.lower())]
     if describing := [name for name in describing_columns(table.header, table.sample) if name in names]:

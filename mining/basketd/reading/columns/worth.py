@@ -52,7 +52,7 @@ def choose_money(rows: LoadedTable, options: Options, figures: Figures, *, has_q
 def _is_before_discounts(header: str) -> bool:
     """A price is, unless it is called net. An amount is only if it is called gross. A cost or a margin is neither."""
     is_price = rank_of("price", header) not in (None, 0)
-    return not PROFIT.search(key_of(header)) and (is_price or key_of(header).startswith("gross"))
+    return not PROFIT.search(key_of(header)) and (is_price or "gross" in key_of(header))
 
 
 def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
@@ -85,7 +85,7 @@ def _without_receipts_totals(
 ) -> list[str]:
     totals = []
     for header in amounts:
-        others = [other for other in amounts + prices if other != header and not figures.is_on_first_lines(other)]
+        others = [other for other in amounts + prices if other != header and not figures.is_once_in_each_basket(other)]
         if figures.is_for_the_receipt(header, prices or others):
             totals.append(header)
     rest = [header for header in amounts if header not in totals]
