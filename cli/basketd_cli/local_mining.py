@@ -21,10 +21,17 @@ if TYPE_CHECKING:
 BAD_ROWS_SHOWN = 10
 
 
-def mined(files: list[Path], settings: Given, after_each: Callable[[Miner, int, int], None] | None = None) -> Miner:
+def mined(
+    files: list[Path],
+    settings: Given,
+    after_each: Callable[[Miner, int, int], None] | None = None,
+    *,
+    lazily: bool = False,
+) -> Miner:
     """A miner that is up to date with the files. Settings that only a daemon has are ignored.
 
-    `after_each` is told the miner, how many files it has read, and how many there are.
+    `after_each` is told the miner, how many files it has read, and how many there are. If `lazily`, the miner has
+    only read them, as for a question at a level or about a slice, which is mined by itself.
     """
     with progress_bar() as bar:
         task = bar.add_task("Starting", total=None)
@@ -45,9 +52,10 @@ def mined(files: list[Path], settings: Given, after_each: Callable[[Miner, int, 
                 after_each(miner, done + 1, len(files))
         if repeats:
             say(f"Receipts that came again, and were counted once: {repeats:,}.")
-        bar.remove_task(task)
-        bar.add_task("Mining", total=None)
-        miner.update()
+        if not lazily:
+            bar.remove_task(task)
+            bar.add_task("Mining", total=None)
+            miner.update()
     return miner
 
 

@@ -46,6 +46,7 @@ SETS = {
 def blocks_of(document: Document, key: str = "") -> Iterator[Block]:
     """`key` is the field that holds the rows."""
     yield from (f"STALE: {reason}" for reason in document.get("stale_reasons", ()))
+    yield from _scope_of(document)
     layout = LAYOUTS.get(document["query"])
     yield from layout(document) if layout else _any_rows(document, document[key])
     for note in document.get("notes", ()):
@@ -55,6 +56,7 @@ def blocks_of(document: Document, key: str = "") -> Iterator[Block]:
 def remarks_of(head: Document) -> Iterator[str]:
     """For a format that has only rows: the batch, dates and thresholds that they stand for, and any advice."""
     yield from (f"STALE: {reason}" for reason in head["stale_reasons"])
+    yield from _scope_of(head)
     of_window = head["query"] not in ("itemsets", "rules")
     scope = [f"Up to batch {head['seq']:,}."]
     if of_window:
@@ -69,6 +71,14 @@ def remarks_of(head: Document) -> Iterator[str]:
     if head.get("more"):
         yield "There are more rows: --offset N, --limit N or --all."
     yield from head["notes"]
+
+
+def _scope_of(head: Document) -> Iterator[str]:
+    scope = head.get("scope") or {}
+    if scope.get("level"):
+        yield f"Products are counted by {scope['level']}."
+    if scope.get("slice"):
+        yield f"Only baskets that match {scope['slice']}."
 
 
 def _page(document: Document, headings: Sequence[str], *columns: Sequence[str]) -> Iterator[Block]:

@@ -1,6 +1,5 @@
 """An answer's figures, names and dates, as people read them."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -48,12 +47,10 @@ def percent(share: Decimal | float | None) -> str:
 
 
 def itemsets(rows: Sequence[Document], ids: str = "items", names: str = "names") -> list[str]:
-    """Display names. Where one stands for several ids, the id is shown too."""
-    uses = Counter(name for _, name in {pair for row in rows for pair in zip(row[ids], row[names], strict=True)})
+    """Display names, with a long set cut short."""
     texts = []
     for row in rows:
-        pairs = zip(row[ids][:ITEMS_SHOWN], row[names], strict=False)
-        text = " + ".join(name if uses[name] == 1 else f"{name} ({item})" for item, name in pairs)
+        text = " + ".join(row[names][:ITEMS_SHOWN])
         hidden = len(row[ids]) - ITEMS_SHOWN
         texts.append(f"{text} + {hidden:,} more" if hidden > 0 else text)
     return texts

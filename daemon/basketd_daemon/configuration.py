@@ -12,6 +12,7 @@ from typing import Any
 
 from basketd.api.addresses import daemon_state
 from basketd.errors import BadSetting
+from basketd.reading.products import current_products
 from basketd.reading.systems.descriptions import known_systems
 from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
@@ -42,7 +43,8 @@ class Configuration:
         values = {"window": DAEMON_WINDOW, **settings_in(file), **flags}
         service, reading = Service.parse(values), Reading.parse(values)
         state = daemon_state(service.state)
-        _check_places(file, state, service, reading.prices)
+        _check_places(file, state, service, reading)
+        current_products(reading, state)
         known_systems(reading.system)  # a mistake in it stops the start, and not each delivery
         token = _token(service.token_file) if service.listen and service.token_file else None
         tls = _tls(service.tls_cert, service.tls_key) if service.listen and service.tls_cert else None
@@ -91,7 +93,8 @@ def _shown(value: str | list[str] | None) -> str:
     return (" ".join(value) if isinstance(value, list) else value) or "unset"
 
 
-def _check_places(file: Path | None, state: Path, service: Service, prices: Path | None) -> None:
+def _check_places(file: Path | None, state: Path, service: Service, reading: Reading) -> None:
+    prices = reading.prices
     if prices and not os.access(prices, os.R_OK):
         raise BadSetting(f"--prices {prices} cannot be read. Check the path and its permissions.")
     if (watch := service.watch) is None:
@@ -101,6 +104,7 @@ def _check_places(file: Path | None, state: Path, service: Service, prices: Path
     own_files = {
         "--config": file,
         "--prices": prices,
+        "--products": reading.products,
         "--token-file": service.token_file,
         "--tls-cert": service.tls_cert,
         "--tls-key": service.tls_key,

@@ -44,8 +44,11 @@ def replay(state: Path, done: Path) -> Iterator[tuple[str, Accepted | BadInput]]
                 if path.startswith(PRICE_LIST):
                     prices = done / path
                 elif moved >= since and not is_ignored(Path(path).name):
-                    if prices and prices != engine.settings.reading.prices:
-                        engine.retune(mining, replace(reading, prices=prices), KEEP_ALL)
+                    if prices and prices != engine.settings.reading.price_source:
+                        priced = (
+                            replace(reading, prices=prices) if reading.prices else replace(reading, products=prices)
+                        )
+                        engine.retune(mining, priced, KEEP_ALL)
                     is_new = last is None or moved >= last.arrival + 1
                     refusal = _unless_list_is_older(reading.prices, path, moved) if is_new and not prices else None
                     yield original_name(path), _deliver(engine, done, path, moved, refusal)

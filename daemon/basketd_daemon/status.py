@@ -59,6 +59,7 @@ def problems_of(daemon: Daemon, expect_every: Duration | None = None) -> Problem
         Problem.SILENCE: _silence(silence, expect_every or daemon.configuration.service.expect_every),
         Problem.DIRECTORY: daemon.watcher.problem if daemon.watcher else None,
         Problem.CONFIGURATION: daemon.refused_reload,
+        Problem.PRODUCTS: daemon.engine.view.snapshot.sources.products().warning,
     }
     return {kind: sentence for kind, sentence in sentences.items() if sentence}
 

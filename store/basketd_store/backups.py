@@ -74,7 +74,8 @@ def back_up(state: Path, target: Path) -> CutOff:
                     _check_supersedes(copy, earlier)
                 ending = cut_off(copy)
                 with copy.reading() as connection:
-                    prices = facts.read(connection).reading.get("prices")
+                    reading = facts.read(connection).reading
+                    prices = reading.get("prices") or reading.get("products")
             _include_price_list(draft, prices and Path(prices))
     return ending
 

@@ -70,9 +70,10 @@ def append(connection: sa.Connection, entry: Encoded) -> None:
     _INSERT.run(connection, {**entry.row, "blob": blob, "pieces": pieces})
 
 
-def index(connection: sa.Connection) -> Array:
-    """Every entry's row, in order."""
-    rows = connection.execute(log.select().order_by(log.c.position, log.c.stands_for == 0, log.c.stands_for))
+def index(connection: sa.Connection, after: int = 0) -> Array:
+    """The row of every entry that has a batch after this seq, in order."""
+    order = log.c.position, log.c.stands_for == 0, log.c.stands_for
+    rows = connection.execute(log.select().where(log.c.last_seq > after).order_by(*order))
     return np.array([tuple(row) for row in rows], ENTRY)
 
 

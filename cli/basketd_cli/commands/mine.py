@@ -58,7 +58,9 @@ def mine(
 
             miner = mined_into_report(partial(mined, files, settings), report, Look.parse(given))
         else:
-            miner = mined(files, settings | {"min_support" if set == "chui" else "min_utility": "off"})
+            miner = mined(
+                files, settings | {"min_support" if set == "chui" else "min_utility": "off"}, lazily=question.is_scoped
+            )
         miner.ask(question, lambda answer: show(answer, format))
 
 

@@ -39,6 +39,7 @@ READING_HELP = {  # for a setting that the sample leaves open: what it is for, a
     "decimal_mark": ("Decides what 1,234 and 1.234 mean: point or comma.", "point"),
     "date_order": ("Decides what 03/04/2024 means: dmy, mdy or ymd.", "dmy"),
     "time_zone": ("The shop's zone, if it is not this machine's.", "Europe/London"),
+    "products": ("Each product's name, its groups for --level, and its old codes.", "products.csv"),
     "prices": ("Each item's price or margin, and its name, in place of the files' own.", "prices.csv"),
     "system": ("A description of the shop system's export, if it is not a known one.", "till.toml"),
     "leave_out": ("Rows that are no sales, beyond those that are void or cancelled.", "Status=Test"),

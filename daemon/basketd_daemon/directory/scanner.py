@@ -170,7 +170,7 @@ class Scanner:
 
     def _copy_price_list(self, done: Folder) -> None:
         """Each new list goes into done/ ahead of the files that it priced, so that a replay prices them alike."""
-        if (prices := self._engine.settings.reading.prices) is None:
+        if (prices := self._engine.settings.reading.price_source) is None:
             return
         with suppress(FileNotFoundError):
             status = prices.stat()

@@ -13,14 +13,16 @@ from dataclasses import dataclass
 from basketd import limits
 from basketd.errors import Cancelled
 from basketd.numeric.budget import Budget
+from basketd.reading.products import current_products
 from basketd.sales.baskets import Batches
+from basketd.sales.products import ProductFile
 from basketd.stream.stream import Stream
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.shared.context import Backlog, Context
 from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 from basketd_daemon.engine.storage.checkpointer import Checkpointer, Report
-from basketd_daemon.engine.storage.loading import Loader, Progress
+from basketd_daemon.engine.storage.loading import Loader, Progress, StoredLog
 
 logger = logging.getLogger("basketd.engine")
 
@@ -89,6 +91,7 @@ class MiningLoop:
             self.repairs += (f"Damage was found and made good from other stored data: {damage}.",)
             logger.warning("%s", self.repairs[-1])
         self._checkpointer.build_on(loaded.basis)
+        loaded.stream.draw_on(StoredLog(self._context.database), self._products)
         self._stream = loaded.stream
         self._mining = loader.mining
         self._seq = loader.seq
@@ -98,6 +101,9 @@ class MiningLoop:
         tail = loader.seq - (loaded.basis.seq if loaded.basis else 0)
         if tail or loaded.is_rebuilt or loaded.damage:
             self._checkpointer.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
+
+    def _products(self) -> ProductFile:
+        return current_products(self._context.settings.reading, self._context.state)
 
     def publish_first(self, stored_generation: int, superseded: PublishedView | None) -> None:
         """Where nothing was loaded and there are no `superseded` answers, they are empty and of generation 0."""

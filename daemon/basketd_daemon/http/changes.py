@@ -15,6 +15,7 @@ from basketd.output.text import dumps
 from basketd.queries.changes import ChangeContents, narrowed
 from basketd.queries.parts.itemset_lists import Sieve
 from basketd.queries.questions import Changes
+from basketd.stream.scopes import with_product_file
 from basketd_daemon.engine import Engine
 from basketd_daemon.http.endpoint import Call, endpoint, json_response
 from basketd_store.changes import Change
@@ -68,7 +69,7 @@ async def changes(call: Call) -> Response:
 def _page(engine: Engine, question: Changes) -> ChangesAnswer:
     view = engine.view
     newest = engine.last_change
-    Sieve.of(view.snapshot.catalog, question)  # a typo is refused even while nothing has changed
+    Sieve.of(with_product_file(view.snapshot).catalog, question)  # a typo is refused even while nothing has changed
     # A cursor from the future was made before a restore. The record being stored just now is at most one ahead.
     is_foreign = question.after is not None and question.after > newest + 1
     after = None if is_foreign else question.after
@@ -87,7 +88,7 @@ def _page(engine: Engine, question: Changes) -> ChangesAnswer:
         missed=is_foreign or (found.missed and after is not None),
         last=last,
         more=last < engine.last_change,
-        changes=[_numbered(each, view.snapshot.catalog, question) for each in found.records],
+        changes=[_numbered(each, with_product_file(view.snapshot).catalog, question) for each in found.records],
     )
 
 

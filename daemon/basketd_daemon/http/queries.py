@@ -9,7 +9,7 @@ from basketd.errors import BadSetting
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.queries.asking import ANSWERING, ask
-from basketd.queries.questions import QUESTIONS, Question, Wire
+from basketd.queries.questions import QUESTIONS, Question, Scoped, Wire
 from basketd.queries.standings import Standings
 from basketd.queries.support import SupportsAnswer, supports
 from basketd.stream.snapshot import Snapshot
@@ -20,7 +20,8 @@ from basketd_daemon.http.endpoint import Call, Endpoint, endpoint
 def _endpoint_for(kind: type[Question]) -> Endpoint:
     async def handler(call: Call) -> Response:
         question = call.options(kind)
-        return await respond(call, lambda snapshot, budget: ask(snapshot, question, budget), searches=question.searches)
+        searches = question.searches or question.is_scoped
+        return await respond(call, lambda snapshot, budget: ask(snapshot, question, budget), searches=searches)
 
     return Endpoint(
         method="GET",
@@ -36,6 +37,7 @@ def _endpoint_for(kind: type[Question]) -> Endpoint:
 @endpoint(
     "POST",
     "/v1/support",
+    Scoped,
     Wire,
     body='JSON, with items by id: `{"itemsets": [["bread", "butter"], ["milk"]]}`.',
     document=SupportsAnswer,
@@ -43,6 +45,7 @@ def _endpoint_for(kind: type[Question]) -> Endpoint:
 )
 async def many_supports(call: Call) -> Response:
     """The figures of many itemsets in one call."""
+    scope = call.options(Scoped)
     body = await call.request.body()
 
     def count(snapshot: Snapshot, budget: Budget) -> Answer:
@@ -52,7 +55,7 @@ async def many_supports(call: Call) -> Response:
             document = None
         if not isinstance(document, dict) or not isinstance(document.get("itemsets"), list):
             raise BadSetting('The body is not JSON like {"itemsets": [["bread", "butter"], ["milk"]]}.')
-        return supports(snapshot, document["itemsets"], budget)
+        return supports(snapshot, document["itemsets"], budget, scope)
 
     return await respond(call, count, searches=True)
 

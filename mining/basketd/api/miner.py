@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from basketd.api.asker import Asker
 from basketd.api.sources import Source, submission_of
+from basketd.dataset.kept import MemoryLog
 from basketd.errors import BadSetting, OverBudget
 from basketd.ledger.ledger import Ledger, Terms, read_ahead
 from basketd.ledger.memory import MemoryStorage
@@ -20,8 +22,9 @@ from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.inert import inert
 from basketd.queries.asking import ask
-from basketd.queries.questions import Listing, Question, Rules, Top, Trends
+from basketd.queries.questions import Question, Scoped
 from basketd.queries.support import supports
+from basketd.reading.products import current_products
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
@@ -33,9 +36,6 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 log = logging.getLogger("basketd")
-
-# The miner whose results a question reads. The other one may be over budget.
-NEEDS: dict[type[Question], tuple[str, ...]] = {Top: ("chui",), Listing: ("ndi",), Rules: ("ndi",), Trends: ("ndi",)}
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,11 @@ class Miner(Asker["pa.Table"]):
         _refuse_unknown(settings, [*Mining.names(), *Reading.names(), *Spending.names()])
         self.mining, self.reading = Mining.parse(settings), Reading.parse(settings)
         self.spending = Spending.parse(settings)
+        if problem := current_products(self.reading).problem:  # only an earlier miner may go on with the old version
+            raise BadSetting(f"--products cannot be used. {problem}")
         self._stream = Stream(self.mining)
+        self._log = None if str(self.mining.window) == "all" else MemoryLog()
+        self._stream.draw_on(self._log, partial(current_products, self.reading))
         self._storage = MemoryStorage()
         self._ledger = Ledger(self._storage)
         self._mined: Snapshot | None = None
@@ -103,15 +107,20 @@ class Miner(Asker["pa.Table"]):
         _refuse_stale(snapshot, snapshot.stale)
         return snapshot
 
-    def supports(self, itemsets: Iterable[Iterable[object]]) -> pa.Table:
-        """`support` for many itemsets at once, a row each."""
+    def supports(self, itemsets: Iterable[Iterable[object]], **scope: object) -> pa.Table:
+        """`support` for many itemsets at once, a row each. Keywords give a level or a slice."""
+        _refuse_unknown(scope, Scoped.names())
+        question = Scoped.parse(scope)
         asked = [each if isinstance(each, str) else [str(item) for item in each] for each in itemsets]
-        return self._run(lambda budget: supports(self._mine(budget), asked, budget).arrow())
+        return self._run(lambda budget: supports(self._mine(budget), asked, budget, question).arrow())
 
     def ask(self, question: Question, then: Callable[[Answer], Result]) -> Result:
         """Give an answer to `then`, which may write its rows out as they are found, within the budget."""
-        snapshot = self._run(self._mine)
-        _refuse_stale(snapshot, NEEDS.get(type(question), ()))
+        if isinstance(question, Scoped) and question.is_scoped and not question.takes_whole:
+            snapshot = self._run(self._look)
+        else:
+            snapshot = self._run(self._mine)
+            _refuse_stale(snapshot, question.needs)
         return self._run(lambda budget: then(ask(snapshot, question, budget)))
 
     def _answer(self, kind: type[Question], options: Mapping[str, object]) -> pa.Table:
@@ -134,6 +143,8 @@ class Miner(Asker["pa.Table"]):
             return Added(seq, duplicate=True, notes=(note,))
         if entered.batches and entry.batches:
             self._stream.add(entered.batches)
+            if self._log:
+                self._log.append(entered.batches, self._stream.snapshot.window)
             self._mined = None
         return Added(
             seq,
@@ -149,6 +160,11 @@ class Miner(Asker["pa.Table"]):
         if self._mined is None:
             self._mined = self._stream.mine(budget)
         return self._mined
+
+    def _look(self, budget: Budget) -> Snapshot:
+        """A level or a slice is mined by itself, so the whole need not be."""
+        snapshot = self._stream.snapshot
+        return snapshot if snapshot.data.seq == self._stream.dataset.seq else self._stream.look()
 
     def _run(self, work: Callable[[Budget], Result]) -> Result:
         """Kernels do not see signals, so work runs on another thread while this one waits for it, or for Ctrl-C.

@@ -1,7 +1,9 @@
-"""The dictionary between the ids that tills use and the small codes that kernels use, with display names."""
+"""The dictionary between the ids that tills use and the small codes that kernels use, with names and groups."""
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -9,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
+from basketd.sales.products import NO_PRODUCT_FILE, ProductFile
 
 NEVER = np.iinfo(np.int64).max
+NO_GROUP = -1
 
 
 class Coding(NamedTuple):
@@ -42,9 +46,24 @@ class Entries:
     ids: list[str] = field(default_factory=list)  # by code; "" marks a free code
     codes: dict[str, int] = field(default_factory=dict)
     added_in: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))  # by code; NEVER for a free one
+    grouped_in: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))  # by code: its last change of a group
     excluded: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))  # by code
     names: dict[int, Revision] = field(default_factory=dict)  # by code
+    ever_named: dict[str, list[int]] = field(default_factory=dict)  # the codes that have had each name
     groups: dict[str, dict[int, Revision]] = field(default_factory=dict)  # by an export's category column, and code
+    # The groupings that were last worked out, by level and `complete`, so that the next version's cost what changed.
+    groupings: dict[tuple[str | None, bool], Grouping] = field(default_factory=dict)
+    grouping_lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Grouping(NamedTuple):
+    """The item with code `c` is in the group `names[codes[c]]`, or in NO_GROUP."""
+
+    codes: Int32s
+    names: list[str]
+    numbering: Entries  # of the groups. Two groupings that share it agree on every item that both know.
+    version: int  # of the catalog
+    products: ProductFile
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +73,7 @@ class Catalog:
     entries: Entries
     version: int
     size: int
+    products: ProductFile = NO_PRODUCT_FILE  # its names and groups come before those of the exports
 
     def __len__(self) -> int:
         return self.size
@@ -81,8 +101,24 @@ class Catalog:
         return code if is_known else None
 
     def name(self, code: int) -> str:
-        """The commonest name on the item's sold lines, else its id."""
-        return text_at(self.entries.names.get(code), self.version) or self.ids[code]
+        """What to show. A name that several items share comes with the id."""
+        name = self.plain_name(code)
+        item = self.ids[code]
+        if name != item and any(other != code and self.plain_name(other) == name for other in self.maybe_named(name)):
+            return f"{name} ({item})"
+        return name
+
+    def plain_name(self, code: int) -> str:
+        """The product file's name, else the commonest one on the item's sold lines, else its id."""
+        item = self.ids[code]
+        return self.products.names.get(item) or text_at(self.entries.names.get(code), self.version) or item
+
+    def maybe_named(self, name: str) -> Iterator[int]:
+        """All codes that have this plain name, and perhaps others."""
+        yield from (code for code in self.entries.ever_named.get(name, ()) if code < self.size)
+        for item in (name, *self.products.ids_named.get(name, ())):
+            if (code := self.code(item)) is not None:
+                yield code
 
     def name_order(self) -> Int64s:
         """Each code's position when the ids are sorted."""
@@ -95,3 +131,63 @@ class Catalog:
         order = np.empty(len(ids), np.int64)
         order[sorted(range(len(ids)), key=ids.__getitem__)] = np.arange(len(ids))
         return order
+
+    @cached_property
+    def has_old_codes(self) -> bool:
+        """Whether an item was sold under an id that the product file counts as another's."""
+        return any(self.code(item) is not None for item in self.products.old_codes)
+
+    @property
+    def level_names(self) -> list[str]:
+        """In no stated order."""
+        return list(dict.fromkeys([*self.products.groups, *self.entries.groups]))
+
+    @cached_property
+    def levels(self) -> list[str]:
+        """The one with the most groups comes first."""
+        return sorted(self.level_names, key=lambda level: (-len(self.grouping(level).names), level))
+
+    def grouping(self, level: str | None, *, complete: bool = False) -> Grouping:
+        """With `complete`, a product without a group is one of its own, and an excluded item is in none."""
+        entries = self.entries
+        with entries.grouping_lock:
+            last = entries.groupings.get((level, complete))
+            is_usable = last and last.products is self.products and last.version <= self.version
+            grouping = (is_usable and self._regrouped(level, complete, last)) or self._regrouped(level, complete, None)
+            assert grouping
+            if not last or last.version <= self.version:
+                entries.groupings[level, complete] = grouping
+        return grouping
+
+    def _regrouped(self, level: str | None, complete: bool, last: Grouping | None) -> Grouping | None:
+        """An earlier grouping with the items that came since. None if one that it knew has changed its group."""
+        if last and last.version == self.version:
+            return last
+        numbering = last.numbering if last else Entries()
+        codes = np.full(self.size, NO_GROUP, np.int32)
+        is_due = self._in_use.copy()
+        if last:
+            codes[: len(last.codes)] = last.codes
+            is_due &= self.entries.grouped_in[: self.size] > last.version
+        groups = [self._group_of(level, code, complete) for code in np.flatnonzero(is_due).tolist()]
+        for group in dict.fromkeys(groups):
+            if group and group not in numbering.codes:
+                numbering.codes[group] = len(numbering.ids)
+                numbering.ids.append(group)
+        codes[is_due] = [numbering.codes[group] if group else NO_GROUP for group in groups]
+        if last:
+            was_known = self.entries.added_in[: len(last.codes)] <= last.version
+            if (was_known & (codes[: len(last.codes)] != last.codes)).any():
+                return None
+        return Grouping(codes, list(numbering.ids), numbering, self.version, self.products)
+
+    def _group_of(self, level: str | None, code: int, complete: bool) -> str | None:
+        sold_as = self.entries.ids[code]
+        item = self.products.old_codes.get(sold_as, sold_as)
+        if complete and self.excluded[code]:
+            return None
+        group = None
+        if level is not None:
+            group = self.products.groups.get(level, {}).get(item)
+            group = group or text_at(self.entries.groups.get(level, {}).get(code), self.version)
+        return group or (item if complete else None)

@@ -84,6 +84,8 @@ class GrowingCatalog:
         codes = [*reused, *range(len(self), end)]
         entries.added_in = with_room(entries.added_in, end)
         entries.added_in[codes] = self._version
+        entries.grouped_in = with_room(entries.grouped_in, end)
+        entries.grouped_in[codes] = self._version
         entries.excluded = with_room(entries.excluded, end)
         if self._exclude:
             entries.excluded[codes] = [bool(self._pattern.match(item)) for item in ids]
@@ -126,6 +128,7 @@ class GrowingCatalog:
         commonest = min(votes, key=lambda name: (-votes[name].lines, name)) if shown else text
         if not shown or shown.text != commonest:
             self._entries.names[code] = Revision(self._version, commonest, shown)
+            self._entries.ever_named.setdefault(commonest, []).append(code)
             self._view = None
 
     def _set_group(self, level: str, code: int, text: str, seq: int) -> None:
@@ -133,6 +136,7 @@ class GrowingCatalog:
         shown = groups.get(code)
         if not shown or shown.text != text:
             groups[code] = Revision(self._version, sys.intern(text), shown)
+            self._entries.grouped_in[code] = self._version
             self._grouped_since[level, code] = seq
             self._view = None
 

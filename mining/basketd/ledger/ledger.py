@@ -79,7 +79,7 @@ class Ledger:
             first_seq=storage.next_seq,
             number=number,
             arrival=wall_clock(replacing.arrival if replacing else submission.arrival, terms.reading),
-            repriced=terms.reading.prices is not None,
+            repriced=delivery.repriced,
             backfill=submission.backfill,
         )
         if len(counted.batches.table):

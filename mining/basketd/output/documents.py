@@ -49,6 +49,14 @@ class Named(TypedDict):
     names: list[str]
 
 
+class ScopeDocument(TypedDict):
+    """The level and the slice that were asked for. It is not `complete` if the slice reaches past what is kept."""
+
+    level: str | None
+    slice: str
+    complete: bool
+
+
 class AnswerMetadata(TypedDict):
     """What every answer says about itself. Only a daemon has a `generation`."""
 
@@ -61,6 +69,7 @@ class AnswerMetadata(TypedDict):
     thresholds: Thresholds
     window: WindowSpan
     history: Span
+    scope: NotRequired[ScopeDocument]
     notes: list[str]
 
 

@@ -18,6 +18,7 @@ class Problem(StrEnum):
     SILENCE = "silence"
     DIRECTORY = "directory"
     CONFIGURATION = "configuration"
+    PRODUCTS = "products"
 
 
 Problems = dict[Problem, str]

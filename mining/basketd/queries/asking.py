@@ -5,12 +5,26 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from basketd.dataset.levels import grouped_window
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.queries.inspect import InspectAnswer, ch_list
 from basketd.queries.itemsets import ItemsetsAnswer, listing
+from basketd.queries.parts.scoping import in_scope
 from basketd.queries.products import ProductsAnswer, products
-from basketd.queries.questions import History, Inspect, Listing, Products, Question, Rules, Sales, Support, Top, Trends
+from basketd.queries.questions import (
+    History,
+    Inspect,
+    Listing,
+    Products,
+    Question,
+    Rules,
+    Sales,
+    Scoped,
+    Support,
+    Top,
+    Trends,
+)
 from basketd.queries.rules import RulesAnswer, rules
 from basketd.queries.support import SupportAnswer, support
 from basketd.queries.timeline import HistoryAnswer, SalesAnswer, sales, timeline
@@ -43,10 +57,14 @@ ANSWERING: dict[type[Question], Answering] = {
 
 def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) -> Answer:
     """Raises BadSetting for a question that cannot be asked, and OverBudget for one that is too large."""
-    return ANSWERING[type(question)].function(snapshot, question, budget or Budget())
+    assert isinstance(question, Scoped)
+    budget = budget or Budget()
+    answering = ANSWERING[type(question)].function
+    return in_scope(snapshot, question, budget, lambda seen: answering(seen, question, budget))
 
 
 def warm_up(snapshot: Snapshot) -> None:
     """Compile or load the queries' kernels, given any snapshot with CHUIs."""
     for question in (Top(), Trends(), Support(item=tuple(snapshot.catalog.ids[:1]))):
         ask(snapshot, question).document()
+    grouped_window(snapshot.window, snapshot.catalog.grouping(None, complete=True))

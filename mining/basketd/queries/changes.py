@@ -87,7 +87,8 @@ class Members:
         columns = {"sizes": itemsets.sizes, "items": places[itemsets.items], "support": itemsets.support}
         columns |= {} if itemsets.utility is None else {"utility": itemsets.utility}
         packed = {name: column.astype(COLUMNS[name]).tobytes() for name, column in columns.items()}
-        ids, names = [self.catalog.ids[code] for code in codes], [self.catalog.name(code) for code in codes]
+        ids = [self.catalog.ids[code] for code in codes]
+        names = [self.catalog.name(code) for code in codes]
         return {"count": count, "ids": ids, "names": names} | packed
 
 
@@ -144,7 +145,11 @@ def _page(listed: StoredList, catalog: Catalog, sieve: Sieve, question: Changes)
     end = len(found) if question.rows == "all" else question.offset + question.rows
     page = found.take(first_rows(found, _keys(question.sort, found), order, end)[question.offset :])
     ranks = sorted_ranks(page, order)
-    rows: Rows = {key: Words(ranks, listed[name], page.offsets) for key, name in (("items", "ids"), ("names", "names"))}
+    names = list(listed["names"])
+    for place in np.unique(page.items).tolist():  # an item is shown by the name that it has now
+        if (code := catalog.code(listed["ids"][place])) is not None:
+            names[place] = catalog.name(code)
+    rows: Rows = {"items": Words(ranks, listed["ids"], page.offsets), "names": Words(ranks, names, page.offsets)}
     rows |= {"support": Column(page.support)} | ({} if page.utility is None else {"utility": Money(page.utility)})
     lines = b"".join(lines_of(rows, "jsonl")).splitlines()
     written = Written(f"[{b','.join(lines).decode()}]")  # on one line, as an event needs

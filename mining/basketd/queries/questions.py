@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal
 
 from basketd.errors import BadSetting
 from basketd.settings.fields import Group, one_of, setting, switch, whole_number
+from basketd.settings.scope import Scope
 
 
 def _limit(text: str) -> int | str:
@@ -48,6 +49,7 @@ class Question(Group):
     query: ClassVar[str]  # its name
     argument: ClassVar[str | None] = None  # the field that Python takes by position. So does a command, if it is `item`
     heading: ClassVar[str] = "Question"  # of its flags in --help
+    needs: ClassVar[tuple[str, ...]] = ()  # the analyses whose results it reads, by name
 
     @classmethod
     def summary(cls) -> str:
@@ -62,9 +64,31 @@ class Question(Group):
         """Whether it may have to search or enumerate, and so take its whole budget."""
         return False
 
+    @property
+    def is_scoped(self) -> bool:
+        """Whether it has a level or a slice, whose baskets must be gathered and mined."""
+        return False
+
 
 @dataclass(frozen=True)
-class Paged(Question):
+class Scoped(Scope, Question):
+    """A question that can be put at a level and to a slice. It is given a snapshot of just that."""
+
+    about_history: ClassVar[bool] = True  # whether it looks at more than the window, unless dates are given
+    takes_whole: ClassVar[bool] = False  # whether it applies the slice itself
+
+    @property
+    def is_scoped(self) -> bool:
+        return bool(self.level) or not self.is_whole
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The analyses that must mine its level or slice: those that it needs, and any that add to its answer."""
+        return self.needs
+
+
+@dataclass(frozen=True)
+class Paged(Scoped):
     limit: int | Literal["all"] = setting(20, _limit, "N", "Show at most N rows. Default: 20.")
     all: bool = switch("Show every row.")
     offset: int = setting(0, whole_number(0), "N", "Skip the first N rows.")
@@ -100,6 +124,10 @@ class Filters(Question):
 class Filtered(Filters, Paged):
     """A list of itemsets."""
 
+    def __post_init__(self) -> None:
+        Filters.__post_init__(self)
+        Paged.__post_init__(self)
+
 
 @dataclass(frozen=True)
 class Top(Filtered):
@@ -117,6 +145,8 @@ class Top(Filtered):
     """
 
     query = "top"
+    needs = ("chui",)
+    about_history = False
 
     sort: str = _choice("Highest first, but smallest size first.", "utility", "support", "lift", "size")
     expand: bool = switch("List every high-utility itemset, closed or not.")
@@ -141,6 +171,7 @@ class Listing(Filtered):
     """
 
     query = "itemsets"
+    needs = ("ndi",)
     argument = "set"
 
     set: str = _choice("Which itemsets.", "ndis", "dis", "ifs", "frequent")
@@ -178,6 +209,7 @@ class Rules(Filtered):
     """
 
     query = "rules"
+    needs = ("ndi",)
 
     if_: tuple[str, ...] = _items("Only rules that start from this item: what goes with it?")
     then: tuple[str, ...] = _items("Only rules that lead to this item, or to one of these.")
@@ -207,6 +239,7 @@ class Trends(Filtered):
     """
 
     query = "trends"
+    needs = ("ndi",)
 
     direction: str = _choice("Which changes.", "both", "up", "down")
     fdr: float = setting(
@@ -243,6 +276,10 @@ class Support(AboutItems):
 
     explain: bool = switch("Show the border, the bounds and their rules, the closure, and each item's share.")
     baskets: bool = switch("List the window's baskets that hold the set, with their lines, the most valuable first.")
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("ndi", "chui") if self.explain else ()
 
 
 @dataclass(frozen=True)
@@ -281,6 +318,8 @@ class Inspect(AboutItems):
     """Show an item's CH-List."""
 
     query = "inspect"
+    needs = ("chui",)
+    about_history = False
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,9 @@ from basketd.queries.parts.explanation import Explanation, explain
 from basketd.queries.parts.item_lookup import counted_codes, normalised
 from basketd.queries.parts.itemset_lists import count_in, item_columns, itemsets_of, lifts, named, page_of
 from basketd.queries.parts.metadata import answer_metadata, within
+from basketd.queries.parts.scoping import in_scope
 from basketd.queries.parts.window_figures import lines_of, weigh
-from basketd.queries.questions import Support
+from basketd.queries.questions import Scoped, Support
 from basketd.sales import money
 from basketd.sales.baskets import ONE, QUANTITY_PLACES
 
@@ -100,19 +101,27 @@ def support(snapshot: Snapshot, question: Support, budget: Budget) -> Answer:
     return Answer.of(head, "itemsets", rows)
 
 
-def supports(snapshot: Snapshot, itemsets: Sequence[Sequence[str]], budget: Budget | None = None) -> Answer:
+def supports(
+    snapshot: Snapshot, itemsets: Sequence[Sequence[str]], budget: Budget | None = None, scope: Scoped | None = None
+) -> Answer:
     """Many itemsets by their ids, answered in the same order. One with an unknown or excluded item has support 0."""
+    budget = budget or Budget()
+    return in_scope(snapshot, scope or Scoped(), budget, lambda seen: _supports(seen, itemsets, budget))
+
+
+def _supports(snapshot: Snapshot, itemsets: Sequence[Sequence[str]], budget: Budget) -> Answer:
     if len(itemsets) > SUPPORT_ITEMSETS:
         raise BadSetting(f"{len(itemsets):,} itemsets are too many. Ask for at most {SUPPORT_ITEMSETS:,} in one call.")
     for place, items in enumerate(itemsets, 1):
         if not (isinstance(items, list | tuple) and items and all(isinstance(item, str) for item in items)):
             raise BadSetting(f'Itemset {place} is not a list of item ids. Write it like ["bread", "butter"].')
-    catalog, budget, places = snapshot.catalog, budget or Budget(), dict[str, int]()
+    catalog = snapshot.catalog
+    places: dict[str, int] = {}
     rows = [[places.setdefault(item, len(places)) for item in sorted(set(map(normalised, each)))] for each in itemsets]
     asked, ids = itemsets_of(rows), list(places)
     codes = [-1 if (code := catalog.code(item)) is None or catalog.excluded[code] else code for item in ids]
     names = [item if code < 0 else catalog.name(code) for item, code in zip(ids, codes, strict=True)]
-    coded = replace(asked, items=np.array(codes, np.int32)[asked.items])
+    coded = itemsets_of([sorted({codes[place] for place in row}) for row in rows])  # two ids may share a group
     unknown = np.minimum.reduceat(coded.items, coded.offsets[:-1]) < 0
     with within(budget, "Ask for fewer itemsets in one call."):
         figures = _figures(snapshot, coded.take(np.flatnonzero(~unknown)), budget)

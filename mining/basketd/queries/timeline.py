@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from basketd.dataset.slicing import EPOCH_WEEKDAY
 from basketd.numeric.arrays import Array, Int64s, offsets_of
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
@@ -22,8 +23,6 @@ from basketd.settings.mining import DAY
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
-
-EPOCH_WEEKDAY = 3  # 1970 began on a Thursday
 
 
 class Period(Span):
@@ -74,14 +73,9 @@ def _over_time(
     history = snapshot.history
     window = snapshot.window
     recent, older = window.table, ~np.isin(history.table["seq"], window.table["seq"])
-    by_seq = np.argsort(recent["seq"])
-
-    def batches_of(tids: Int64s) -> Int64s:
-        return by_seq[recent["seq"].searchsorted(window.seq_of(tids), sorter=by_seq)]
-
-    batch_of = batches_of(tids)
+    batch_of = window.batches_of(tids)
     table = np.concatenate([recent, history.table[older]])
-    counted = np.bincount(batches_of(window.tids()), minlength=len(recent))
+    counted = np.bincount(window.batches_of(window.tids()), minlength=len(recent))
     table["baskets"] = np.concatenate([counted, history.baskets_by_batch()[older]])
     support = np.concatenate([np.bincount(batch_of, minlength=len(recent)), ever[older]])
     utility = np.zeros(len(table), np.int64)

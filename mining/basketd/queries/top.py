@@ -12,6 +12,7 @@ import numpy as np
 from basketd.analysis.chui import Chuis, Goal, search_window
 from basketd.analysis.chui.results import FIRST_PAGES
 from basketd.analysis.itemsets import Itemsets
+from basketd.dataset.catalog import Catalog
 from basketd.errors import BadSetting, OverBudget
 from basketd.numeric.arrays import Int64s
 from basketd.numeric.budget import Budget
@@ -95,9 +96,9 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     shown = [page]
     if question.end is not None and 2 * np.count_nonzero(page.sizes > 1) < len(page) and sieve.max_size != 1:
         wanted = min(COMBINATIONS, question.end - question.offset)
-        shown.append(_add_combinations(head, chuis, goal, replace(sieve, min_size=2), wanted, budget))
+        shown.append(_add_combinations(head, catalog, chuis, goal, replace(sieve, min_size=2), wanted, budget))
     note_crowding(head, snapshot, shown, sieve.required, "is in", "sets")
-    return Answer(head, "itemsets", lambda: _pages(chuis, page, budget))
+    return Answer(head, "itemsets", lambda: _pages(catalog, chuis, page, budget))
 
 
 def _is_cut(chuis: Chuis) -> bool:
@@ -178,13 +179,13 @@ def _utility(itemsets: Itemsets) -> Int64s:
     return itemsets.utility
 
 
-def _pages(chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
+def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
     window, is_known = chuis.window, chuis.window_is_its_own
     owed = owed_to_one_basket(window, itemsets, budget) if is_known else np.full(len(itemsets), NOT_KNOWN)
     for rows, part in in_parts(itemsets):
         lift = lifts(part, window.item_support, window.baskets) if is_known else np.full(len(part), np.nan)
         yield {
-            **item_columns(chuis.catalog, part),
+            **item_columns(catalog, part),
             "support": Column(part.support),
             "utility": Money(_utility(part)),
             "lift": Ratios(lift),
@@ -192,7 +193,9 @@ def _pages(chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
         }
 
 
-def _add_combinations(head: TopAnswer, chuis: Chuis, goal: Goal, sieve: Sieve, wanted: int, budget: Budget) -> Itemsets:
+def _add_combinations(
+    head: TopAnswer, catalog: Catalog, chuis: Chuis, goal: Goal, sieve: Sieve, wanted: int, budget: Budget
+) -> Itemsets:
     """Single items often earn most, and would hide what sells together."""
     try:
         best = _best(chuis, goal, sieve, wanted, budget)[0]
@@ -203,7 +206,7 @@ def _add_combinations(head: TopAnswer, chuis: Chuis, goal: Goal, sieve: Sieve, w
         if not len(best):
             lower = "--min-baskets" if chuis.min_baskets > 1 else "--min-utility"
             head["notes"].append(f"No combination of two or more items reaches the thresholds. Try a lower {lower}.")
-    head["combinations"] = list(records(next(_pages(chuis, best, budget))))
+    head["combinations"] = list(records(next(_pages(catalog, chuis, best, budget))))
     return best
 
 

@@ -48,6 +48,7 @@ class ReadContext:
     notes: list[str] = field(default_factory=list)
     bad_rows: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
+    repriced: bool = False  # its money comes from a price list
     _reserved: int = 0
     _rejected: list[tuple[Array, Callable[[int], str]]] = field(default_factory=list)
 
@@ -140,4 +141,11 @@ class ReadContext:
         layout = {key: value for key, value in self.remembered.items() if key != "system"} | self.layout
         if "format" in self.layout and len(delivery.baskets):
             layout |= {f"{layout['format']} {key}": self.layout.get(key, "") for key in ("layout", "columns")}
-        return replace(delivery, layout=layout, bad_rows=self.bad_rows, notes=self.notes, left_out=self.left_out)
+        return replace(
+            delivery,
+            layout=layout,
+            bad_rows=self.bad_rows,
+            notes=self.notes,
+            left_out=self.left_out,
+            repriced=self.repriced,
+        )

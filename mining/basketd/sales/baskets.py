@@ -188,6 +188,7 @@ class Delivery:
     guessed_times: Bools | None = None  # for each basket: its date was blank, and its time is a neighbour's
     categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
+    repriced: bool = False  # its money comes from a price list, which may be another when its receipts come again
 
 
 BATCH = np.dtype(

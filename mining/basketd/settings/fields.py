@@ -7,9 +7,15 @@ from typing import Any, Self
 from basketd.errors import BadSetting
 
 
-def setting(default: Any, parse: Callable[[str], Any], metavar: str, help: str, *, many: bool = False) -> Any:
-    """Declare a field. `str(value)` must parse back to the value. With `many`, it holds a tuple of values."""
-    return field(default=default, metadata={"parse": parse, "metavar": metavar, "help": help, "many": many})
+def setting(
+    default: Any, parse: Callable[[str], Any], metavar: str, help: str, *, many: bool = False, heading: str = ""
+) -> Any:
+    """Declare a field. `str(value)` must parse back to the value. With `many`, it holds a tuple of values.
+
+    With a `heading`, --help lists it under that and not under its group's.
+    """
+    metadata = {"parse": parse, "metavar": metavar, "help": help, "many": many, "heading": heading}
+    return field(default=default, metadata=metadata)
 
 
 def flag_of(name: str) -> str:

@@ -132,6 +132,13 @@ class Reading(Group):
         "lines (an item a line), baskets (a basket a line, no header), cell (a basket's items in one cell), "
         "table (a column an item) or spmf (FIMI too). Default: by content.",
     )
+    products: Path | None = setting(
+        None,
+        parse_path,
+        "FILE",
+        "A table of products: names, groups for --level, old codes, and maybe prices or margins. "
+        "It is read again when it changes.",
+    )
     prices: Path | None = setting(
         None,
         parse_path,
@@ -168,6 +175,11 @@ class Reading(Group):
     sheet: str | None = setting(
         None, str, "NAME", "The sheet of a workbook to read. Default: the only one that holds baskets."
     )
+
+    @property
+    def price_source(self) -> Path | None:
+        """The file from which lines may get their prices."""
+        return self.prices or self.products
 
     @property
     def named(self) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """All that queries read. It never changes, so any thread may use it while mining goes on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, cast
 
 from basketd.analysis.chui import ChuiAnalysis, Chuis
 from basketd.analysis.ndi import Borders, NdiAnalysis
@@ -14,6 +14,7 @@ from basketd.dataset.view import DatasetView
 from basketd.dataset.window import WindowView
 from basketd.sales.baskets import Basis
 from basketd.settings.mining import Mining
+from basketd.stream.sources import Recent, Sources
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,6 +29,21 @@ class Snapshot:
     timeline: Timeline  # `timeline.present` is the latest time that is believed
     results: Mapping[str, Result]  # by the name of each analysis that is on
     stale: dict[str, str]  # by the name of an analysis: why its result is behind `data`
+    sources: Sources
+    read_kept: Callable[[], WindowView]
+    holds_all_baskets: bool  # none has left the horizon
+    memo: dict[Any, Any]  # for questions to keep things in. Later snapshots at the same level and slice share it.
+    derived: Recent = field(default_factory=Recent, init=False)  # its levels and slices
+
+    @property
+    def kept(self) -> WindowView:
+        """All baskets that are kept in full, also from before the window. The first call reads them from the log."""
+        return self.read_kept()
+
+    @property
+    def kept_is_all(self) -> bool:
+        """Whether those are all the baskets that there have been."""
+        return self.holds_all_baskets and self.kept.baskets >= self.history.baskets
 
     def result_of(self, analysis: type[Analysis[Found]]) -> Found | None:
         """None if the analysis is off."""

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from basketd.analysis.protocol import Analysis, Result
 from basketd.dataset.dataset import Dataset, SavedDataset
+from basketd.dataset.kept import BatchLog, KeptBaskets
 from basketd.dataset.view import DatasetView
 from basketd.errors import OverBudget
 from basketd.numeric.arrays import Record
 from basketd.numeric.budget import Budget
 from basketd.sales.baskets import Batches
+from basketd.sales.products import ProductFile
 from basketd.settings.mining import Mining
 from basketd.stream.analyses import ANALYSES
 from basketd.stream.snapshot import Snapshot
+from basketd.stream.sources import Sources
 
 BEHIND = "It has not caught up yet."
 
@@ -46,10 +50,17 @@ class Stream:
         self.mining = mining
         self.dataset = dataset or Dataset(mining)
         self.searches = 0
+        self._sources = Sources()
+        self._memo: dict[Any, Any] = {}
         data = self.dataset.view()
         analyses = [kind(mining) for kind in ANALYSES]
         self._progress = {each.name: _Progress(each, each.empty(data)) for each in analyses if each.is_on}
         self._publish(data)
+
+    def draw_on(self, log: BatchLog | None, products: Callable[[], ProductFile]) -> None:
+        """Where questions find the baskets from before the window, and the product file."""
+        self._sources = Sources(KeptBaskets(log, has_horizon=str(self.mining.horizon) != "all"), products)
+        self._publish(self.snapshot.data)
 
     def check(self, batches: Batches) -> None:
         """Raise BadInput if the batches cannot be added."""
@@ -74,6 +85,11 @@ class Stream:
         self._publish(data)
         if not self.snapshot.stale:
             self.dataset.reclaim_codes(progress.analysis.codes for progress in self._progress.values())
+        return self.snapshot
+
+    def look(self) -> Snapshot:
+        """A snapshot with all that was added, but without mining it. A level or a slice needs no more."""
+        self._publish(self._absorb())
         return self.snapshot
 
     def _fall_behind(self) -> None:
@@ -115,6 +131,10 @@ class Stream:
             timeline=copy(self.dataset.extents.timeline),
             results={name: each.result for name, each in self._progress.items()},
             stale={name: each.stale for name, each in self._progress.items() if each.stale},
+            sources=self._sources,
+            read_kept=cache(partial(self._sources.kept.view, data)),
+            holds_all_baskets=self.dataset.baskets == data.history.baskets,
+            memo=self._memo,
         )
 
     def export(self) -> SavedStream:
@@ -163,5 +183,5 @@ class Stream:
         """Start again from stored baskets, ready for `mine`. See `Dataset.rebuild`."""
         stream = cls(mining, Dataset.rebuild(mining, catalog, segments, logged, logged_from, retracted, scratch))
         stream._fall_behind()
-        stream._publish(stream._absorb())
+        stream.look()
         return stream

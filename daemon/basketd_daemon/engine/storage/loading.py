@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +18,7 @@ from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import SavedStream, Stream
 from basketd_store import checkpoints, facts, ledger, log
 from basketd_store.checkpoints import Manifest
+from basketd_store.database import Reader
 from basketd_store.errors import Damaged
 
 CATALOG = "catalog"  # the one chain that cannot be derived again
@@ -34,6 +35,28 @@ class Loaded:
 
 def chains_of(saved: SavedStream) -> dict[str, Record]:
     return {CATALOG: saved.catalog, "window_seqs": {"seqs": saved.window_seqs}, **saved.parts}
+
+
+@dataclass(frozen=True)
+class StoredLog:
+    """The store's log, for questions about baskets from before the window."""
+
+    database: Reader
+
+    def first_seq(self) -> int:
+        with self.database.reading() as connection:
+            return facts.read(connection).logged_from
+
+    def read(self, after: int, up_to: int) -> Iterator[Batches]:
+        with self.database.reading() as connection:
+            yield from _between(log.read_all(connection, log.index(connection, after)), after, up_to)
+
+
+def _between(logged: Iterable[Batches], after: int, up_to: int) -> Iterator[Batches]:
+    for batches in logged:
+        keep = (batches.table["seq"] > after) & (batches.table["seq"] <= up_to)
+        if keep.any():
+            yield select(batches, keep)
 
 
 class Loader:
@@ -130,6 +153,4 @@ class Loader:
         for batches in log.read_all(self._connection, entries):
             self._progress(done, total)
             done += len(batches.baskets)
-            keep = (batches.table["seq"] > after) & (batches.table["seq"] <= self.seq)
-            if keep.any():
-                yield select(batches, keep)
+            yield from _between([batches], after, self.seq)

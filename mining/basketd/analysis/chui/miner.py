@@ -55,7 +55,9 @@ def goal_of(mining: Mining, window: WindowView) -> Goal:
 
 def search_window(window: WindowView, catalog: Catalog, goal: Goal, budget: Budget, seq: int = 0) -> Chuis:
     """One search of a window, for a query."""
-    searched = window.only(window.cover(np.array(goal.required))) if len(goal.required) else window
+    searched = window
+    if len(goal.required):
+        searched = replace(window.only(window.cover(np.array(goal.required))), kept_lists=window.lists)
     with budget.timed():
         return replace(ChuiMiner().mine(searched, catalog, goal, seq, budget), window=window)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -28,6 +29,7 @@ class WindowView:
     details: Details
     batch_details: dict[int, BatchDetails]  # by seq, for batches that have any
     kept_lists: ChLists | None  # None while nothing is mined from the window
+    derived_returns: Callable[[], Array] | None = None  # for a view that is made from another
 
     @cached_property
     def baskets(self) -> int:
@@ -126,7 +128,32 @@ class WindowView:
         left_at[tids] = STAYING
         totals = Totals.zeros(len(self.item_support))
         tally(self.lines, tids, 1, totals)
-        return replace(self, lines=self.lines._replace(left_at=left_at), totals=totals, kept_lists=self.lists)
+        return replace(self, lines=self.lines._replace(left_at=left_at), totals=totals)
+
+    def part(self, tids: Int64s) -> WindowView:
+        """Like `only`, but it also has just their batches, with the times of just these baskets."""
+        rows = np.flatnonzero(self._is_batch)[self.batches_of(tids)]
+        runs = self.runs.copy()
+        runs["left_at"][runs["kind"] == WHOLE_BATCH] = 0
+        runs["left_at"][rows] = STAYING
+        times = self.times[tids]
+        for column, extreme in (("first_time", np.minimum), ("last_time", np.maximum)):
+            runs[column][rows] = times
+            extreme.at(runs[column], rows, times)
+        return replace(
+            self.only(tids),
+            kept_lists=None,
+            runs=runs,
+            batches=int(np.count_nonzero(np.bincount(rows))),
+            details=self.details._replace(times=self.times),
+            derived_returns=self.returns,
+        )
+
+    def batches_of(self, tids: Array) -> Int64s:
+        """Each basket's row in `table`."""
+        seqs = self.table["seq"]
+        by_seq = np.argsort(seqs)
+        return by_seq[seqs.searchsorted(self.seq_of(tids), sorter=by_seq)]
 
     def _runs_of(self, tids: Array) -> Array:
         return self.runs[self.runs["first_tid"].searchsorted(tids, "right") - 1]
@@ -137,9 +164,7 @@ class WindowView:
     def places_of(self, tids: Array) -> Int64s:
         """Numbers that put baskets in the order that they came. Tids do not, as an amended basket gets a new one."""
         runs = self._runs_of(tids)
-        batches = self.runs[self._is_batch]
-        by_seq = np.argsort(batches["seq"])
-        first_tids = batches["first_tid"][by_seq[batches["seq"].searchsorted(runs["seq"], sorter=by_seq)]]
+        first_tids = self.runs["first_tid"][self._is_batch][self.batches_of(tids)]
         places: Int64s = first_tids + runs["position"] + tids - runs["first_tid"]
         return places
 
@@ -157,6 +182,8 @@ class WindowView:
 
     def returns(self) -> Array:
         """RETURN rows of all batches, with codes as items."""
+        if self.derived_returns:
+            return self.derived_returns()
         seqs = self.runs["seq"][(self.runs["left_at"] > self.version) & (self.runs["returns"] > 0)].tolist()
         return np.concatenate([np.zeros(0, RETURN), *(self.batch_details[seq].returns for seq in seqs)])
 

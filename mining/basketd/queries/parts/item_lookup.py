@@ -37,7 +37,10 @@ def code_of(catalog: Catalog, typed: str) -> int:
     text = normalised(typed)
     if (known := catalog.code(text)) is not None:
         return known
-    names = {code: catalog.name(code) for code, item in enumerate(list(catalog.ids)) if item}
+    with_id = text.removesuffix(")").rpartition(" (")[2]
+    if (known := catalog.code(with_id)) is not None and catalog.name(known) == text:
+        return known
+    names = {code: catalog.plain_name(code) for code, item in enumerate(catalog.ids) if item}
     folded = text.casefold()
     found = [code for code, name in names.items() if name == text] or [
         code for code, name in names.items() if folded in (name.casefold(), catalog.ids[code].casefold())
@@ -53,7 +56,7 @@ def code_of(catalog: Catalog, typed: str) -> int:
 
 
 def label(catalog: Catalog, code: int) -> str:
-    item, name = catalog.ids[code], catalog.name(code)
+    item, name = catalog.ids[code], catalog.plain_name(code)
     return f'"{item}"' if name == item else f'"{name}" ({item})'
 
 

@@ -31,7 +31,7 @@ def answer_metadata(
     miner = chuis or borders
     return {
         "query": query,
-        "seq": miner.seq if miner else _last_counted(snapshot),
+        "seq": miner.seq if miner else snapshot.data.seq,
         "stale": bool(snapshot.stale),
         "stale_reasons": list(snapshot.stale.values()),
         "basis": snapshot.basis,
@@ -47,12 +47,6 @@ def page_metadata(
 ) -> PageMetadata:
     """The same for a list. `page_of` fills in where the page stands."""
     return {**answer_metadata(query, snapshot, chuis=chuis, borders=borders), "total": None, "offset": 0, "more": False}
-
-
-def _last_counted(snapshot: Snapshot) -> int:
-    """History and the window go on while a miner is stale."""
-    tables = (snapshot.history.table, snapshot.window.table) if snapshot.stale else ()
-    return max([snapshot.seq, *(int(table["seq"].max(initial=0)) for table in tables)])
 
 
 def _thresholds(snapshot: Snapshot) -> Thresholds:

@@ -19,6 +19,7 @@ from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.lines import reject_faults, sales_in
 from basketd.reading.columns.numbers import Decimals, read_numbers
 from basketd.reading.columns.options import DISCOUNT_ROLES, Options
+from basketd.reading.columns.prices import price_list_for
 from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles, as_columns, columns_flag, folded
 from basketd.reading.columns.row_kinds import Evidence, RowKinds
 from basketd.reading.columns.sale_lines import LineKind, Lines
@@ -168,7 +169,7 @@ def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:
 
 
 def _check_one_currency(sales: LoadedTable, options: Options) -> None:
-    for (header,) in options["currency"][:1] if not sales.context.reading.prices else ():
+    for (header,) in options["currency"][:1] if not price_list_for(sales.context, has_own_money=True) else ():
         column = sales.columns[header]
         used = column.values.filter(pa.array(column.used(sales.keep) & (column.sizes() > 0)))
         if len(currencies := pc.utf8_upper(used).unique().to_pylist()) > 1:

@@ -10,7 +10,7 @@ from basketd.numeric.arrays import Array, Bools
 from basketd.numeric.stretches import slices
 from basketd.reading.columns.gathering import Gathered, gather
 from basketd.reading.columns.numbers import Decimals
-from basketd.reading.columns.prices import with_prices
+from basketd.reading.columns.prices import price_list_for, with_prices
 from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.columns.tally import tally
 from basketd.reading.context import ReadContext
@@ -68,9 +68,9 @@ def settle(
     """Price the lines, leave out those that are bad or were taken before, and gather the rest by basket."""
     if context.taken_lines:
         keep = keep & (lines.numbers > context.taken_lines)
-    if context.reading.prices:
+    if price_list := price_list_for(context, has_own_money=lines.basis == "money"):
         priced = keep if lines.kinds is None else keep & (lines.kinds != LineKind.VOID)
-        lines = with_prices(context, lines, priced, context.reading.prices)
+        lines = with_prices(context, lines, priced, price_list)
     if len(bad := context.settle(rows, text_of)):
         keep = keep & ~np.isin(lines.numbers, bad)
     return gather(context, lines, keep)
@@ -90,7 +90,7 @@ def count_rows(rows: LoadedTable) -> int:
 def reprice(
     context: ReadContext, delivery: Delivery, numbers: Array, rows: int, text_of: Callable[[list[int]], list[str]]
 ) -> Delivery:
-    """Apply --prices to baskets that were read whole, taking their utilities for quantities."""
+    """Apply a price list to baskets that were read whole, taking their utilities for quantities."""
     baskets = delivery.baskets
     check_unrolled(context, len(baskets.items))
     owners = np.repeat(np.arange(len(baskets), dtype=np.int32), np.diff(baskets.offsets))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from basketd.errors import BadSetting
+from basketd.reading.columns.prices import price_list_for
 from basketd.reading.columns.roles import (
     ITEM_LISTS,
     Roles,
@@ -103,7 +104,7 @@ def _settled(context: ReadContext, header: list[str], given: Roles, system: Syst
     if "item" in given and [given["item"]] != choices.get("item", [])[:1]:
         choices.pop("name", None)
     choices |= {role: [found] if found else [] for role, found in given.items()}
-    if context.reading.prices:
+    if price_list_for(context, has_own_money=True):
         return choices | {role: [] for role in MONEY_ROLES}
     if choices.get("price") or choices.get("amount"):
         return {"price": [], "amount": [], "tax": []} | choices

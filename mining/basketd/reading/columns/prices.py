@@ -1,94 +1,96 @@
-"""--prices: what each item sells for or earns, and its name. The papers call it the external utility."""
+"""Pricing lines from --prices or --products. The papers call an item's price or margin its external utility."""
 
+import time
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from basketd.errors import BadInput
-from basketd.numeric.arrays import Bools
-from basketd.reading.columns.field_names import FIELD_NAMES
-from basketd.reading.columns.numbers import Decimals, read_numbers
-from basketd.reading.columns.roles import candidates
+from basketd.numeric.arrays import Bools, Int64s
+from basketd.reading.clock import wall_clock
+from basketd.reading.columns.product_file import watched
+from basketd.reading.columns.product_table import Prices
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.context import ReadContext, listed, quoted
-from basketd.reading.formats.cells import Column, joined, normalised
-from basketd.reading.formats.choosing import format_of, table_in
-from basketd.reading.formats.files import InputFile
-from basketd.settings.reading import Reading
+from basketd.reading.formats.cells import Column
+from basketd.sales.baskets import NO_TIME
+from basketd.sales.products import ProductFile
+
+TIME_BITS = 34  # hold any second up to 2199
 
 
 class PriceList(NamedTuple):
-    ids: pa.Array
-    prices: Decimals  # a row for each id, like `names`
-    names: pa.Array
+    path: Path
+    prices: Prices
+    products: ProductFile
 
 
-def with_prices(context: ReadContext, lines: Lines, keep: Bools, path: Path) -> Lines:
-    """The lines at the list's prices. One whose item has none is a bad row."""
-    try:
-        state = path.stat()
-        version = state.st_ino, state.st_ctime_ns, state.st_size
-        known = _price_list(path, version, context.reading.decimal_mark, context.reading.encoding)
-    except OSError as error:
-        raise context.error(f"the price list {path} cannot be opened: {error.strerror}", "Correct --prices.") from None
-    except BadInput as error:
-        raise BadInput(f"{context.name} cannot be priced. {error}") from None
+def price_list_for(context: ReadContext, *, has_own_money: bool) -> PriceList | None:
+    """--prices and a product file's margins always apply. Its prices apply only to sales that give none themselves."""
+    reading = context.reading
+    if (path := reading.price_source) is None:
+        return None
+    table, problem = watched(path, reading, as_price_list=reading.prices is not None).current()
+    if table is None or (reading.prices and problem):
+        raise BadInput(f"{context.name} cannot be priced. {problem}")
+    if table.prices is None or (has_own_money and not (reading.prices or table.prices.is_margin)):
+        return None
+    if table.products.warning:
+        context.note(table.products.warning)
+    return PriceList(path, table.prices, table.products)
+
+
+def with_prices(context: ReadContext, lines: Lines, keep: Bools, known: PriceList) -> Lines:
+    """The lines at the prices that applied when they were sold. One that has none is a bad row."""
     item = lines.item
-    places = pc.index_in(item.values, known.ids).fill_null(-1).to_numpy()
-    missing = (places < 0) & item.used(keep) & (item.sizes() > 0)
-    if missing.any():
-        rows, unpriced = np.flatnonzero(missing[item.codes] & keep), item.values.filter(pa.array(missing)).to_pylist()
-        others = f" (of {len(unpriced):,} such items: {listed(unpriced, 5)})" if len(unpriced) > 1 else ""
+    ids = item.values.to_pylist()
+    rows = _price_rows(context, lines, ids, known)
+    if len(unpriced := np.flatnonzero((rows < 0) & keep & (item.sizes() > 0)[item.codes])):
+        items = [ids[code] for code in np.unique(item.codes[unpriced]).tolist()]
+        others = f" (of {len(items):,} such items: {listed(items, 5)})" if len(items) > 1 else ""
+        place = known.path.name + (" for that day" if known.prices.starts.max() != NO_TIME else "")
         context.reject(
-            lines.numbers[rows], lambda n: f"{quoted(item.text(rows[n]))} has no price in {path.name}{others}"
+            lines.numbers[unpriced], lambda n: f"{quoted(item.text(int(unpriced[n])))} has no price in {place}{others}"
         )
-        context.note(f"Items with no price in {path.name}: {listed(unpriced)}.")
-    name = Column("name", known.names.take(places.clip(0)), item.codes)
-    if lines.name:  # the till's own names serve for items that the list leaves unnamed
-        codes = np.where(
-            (name.sizes() > 0)[item.codes], item.codes, lines.name.codes.astype(np.int32) + len(name.values)
-        )
+        context.note(f"Items with no price in {place}: {listed(items)}.")
+    context.repriced = True
+    values = known.prices.values
+    lines = replace(lines, price=values._replace(codes=values.codes[rows.clip(0)]), amount=None)
+    return _with_names(lines, ids, known.products) if context.reading.prices else lines
+
+
+def _price_rows(context: ReadContext, lines: Lines, ids: list[str], known: PriceList) -> Int64s:
+    """For each line, the row of its price, or -1. An old code without a price of its own has its product's."""
+    prices = known.prices
+    place_of = {prices.ids[owner]: owner for owner in prices.owners.tolist()}
+    places = np.array([place_of.get(item, place_of.get(known.products.old_codes.get(item, ""), -1)) for item in ids])
+    if prices.starts.max() == NO_TIME:
+        first_rows: Int64s = np.where(places < 0, -1, prices.owners.searchsorted(places)).astype(np.int32)
+        return first_rows[lines.item.codes]
+    owners = places[lines.item.codes].astype(np.int64)
+    keys = prices.owners << TIME_BITS | prices.starts.clip(0)
+    rows = keys.searchsorted(owners << TIME_BITS | _times_of(context, lines), "right") - 1
+    return np.where((rows >= 0) & (prices.owners[rows] == owners), rows, -1)
+
+
+def _times_of(context: ReadContext, lines: Lines) -> Int64s:
+    """A line without a time has that of the last line before it that has one, or else of the first. Else it is now."""
+    times = np.full(len(lines.numbers), NO_TIME)
+    if lines.time is not None and lines.seconds is not None:
+        times = lines.seconds[lines.time.codes]
+    if not len(dated := np.flatnonzero(times >= 0)):
+        return np.full(len(times), wall_clock(int(time.time()), context.reading))
+    nearest: Int64s = dated[(dated.searchsorted(np.arange(len(times)), "right") - 1).clip(0)]
+    return times[nearest]
+
+
+def _with_names(lines: Lines, ids: list[str], products: ProductFile) -> Lines:
+    """A price list's names go with the delivery. The till's own serve for items that it leaves unnamed."""
+    name = Column("name", pa.array([products.names.get(item, "") for item in ids], pa.string()), lines.item.codes)
+    if lines.name:
+        codes = np.where((name.sizes() > 0)[name.codes], name.codes, lines.name.codes.astype(np.int32) + len(ids))
         name = Column("name", pa.concat_arrays([name.values, lines.name.values]), codes)
-    return replace(lines, price=Decimals(*known.prices.at(places.clip(0)), item.codes), amount=None, name=name)
-
-
-@lru_cache(2)
-def _price_list(path: Path, _version: object, decimal_mark: str | None, encoding: str | None) -> PriceList:
-    context = ReadContext(path.name, Reading.parse({"decimal_mark": decimal_mark, "encoding": encoding}))
-    source = InputFile(path.read_bytes(), context)
-    table = table_in(source, format_of(source, None), lambda header, _: all(_price_roles(header)[:2]), FIELD_NAMES)
-    items, prices, names = _price_roles(table.header if table else [])
-    if table is None or len(items) != 1 or len(prices) != 1:
-        cause = f"{listed(prices)} could each be the price" if len(prices) > 1 else "its columns are not recognised"
-        raise context.error(
-            cause, "Give it one column headed item, one headed price or margin, and maybe one headed name."
-        )
-    rows = table.read(context, items + prices + names)
-    item, price = normalised(rows.columns[items[0]]), rows.columns[prices[0]]
-    rows.keep &= (item.sizes() > 0)[item.codes] & (price.sizes() > 0)[price.codes]
-    context.reject(np.array([line for line, _ in rows.faults]), lambda n: rows.faults[n][1])
-    (numbers,) = read_numbers(rows, [price], commas_part_cells=context.layout.get("delimiter") == "comma")
-    context.settle(len(rows.lines), rows.texts_at, "Correct the price list, and deliver the sales again.")
-    kept = np.flatnonzero(rows.keep)
-    if not len(kept):
-        raise context.error("it holds no prices", "Add a row for each item.")
-    _, firsts, groups = np.unique(item.codes[kept], return_index=True, return_inverse=True)
-    values = numbers.in_units(9)[numbers.codes[kept]]
-    for row in kept[values != values[firsts][groups]][:1]:
-        raise context.error(f"{quoted(item.text(row))} has a second, different price", "Keep one.", rows.lines[row])
-    kept = kept[firsts]
-    name = normalised(joined([rows.columns[header] for header in names], " ")) if names else None
-    texts = name.values.take(name.codes[kept]) if name else pa.repeat("", len(kept))
-    return PriceList(item.values.take(item.codes[kept]), numbers._replace(codes=numbers.codes[kept]), texts)
-
-
-def _price_roles(header: list[str]) -> tuple[list[str], list[str], list[str]]:
-    items = candidates("item", header) or [each for each in header if each.lower() in ("id", "code")]
-    names = candidates("name", [each for each in header if each not in items])[:1]
-    prices = candidates("price", header) + candidates("amount", header)
-    return (items, prices, names) if items else (names, prices, [])
+    return replace(lines, name=name)

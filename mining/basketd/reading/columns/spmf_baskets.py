@@ -57,10 +57,12 @@ def read_spmf(source: InputFile, blocks: Iterable[TextBlock]) -> Delivery:
         baskets = baskets.take(np.flatnonzero(keep))
     delivery = Delivery(baskets, "money" if has_utilities else "count", _name_votes(baskets, scanned.names))
     rows = int(np.count_nonzero(is_new) + np.count_nonzero(scanned.bad_lines > context.taken_lines))
-    if context.reading.prices:
+    if context.reading.price_source:
         from basketd.reading.columns.lines import reprice
+        from basketd.reading.columns.prices import price_list_for
 
-        return reprice(context, delivery, lines[keep], rows, partial(lines_at, source))
+        if price_list_for(context, has_own_money=has_utilities):
+            return reprice(context, delivery, lines[keep], rows, partial(lines_at, source))
     context.settle(rows, partial(lines_at, source))
     if has_utilities:
         context.check_total(baskets.utilities)

@@ -1,0 +1,177 @@
+"""Baskets as a level sees them: each product gives way to its group, and lines of one group are added up.
+
+Old codes are counted in the same way, as a level at which each group is one product.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from basketd.dataset.catalog import NO_GROUP, Catalog, Grouping
+from basketd.dataset.history import HistoryView, Segment
+from basketd.dataset.history.tidlists import transpose
+from basketd.dataset.window import WindowView
+from basketd.dataset.window.lines import Lines, Totals, copy_baskets, tally
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
+from basketd.numeric.budget import Budget
+from basketd.numeric.jit import at, kernel
+from basketd.sales.baskets import ONE, Quantities
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupCatalog(Catalog):
+    """A catalog whose items are the groups of another's. A product's id, old or new, finds its group."""
+
+    parent: Catalog
+    level: str | None
+    members: Grouping
+
+    @classmethod
+    def of(cls, parent: Catalog, level: str | None) -> GroupCatalog:
+        members = parent.grouping(level, complete=True)
+        return cls(members.numbering, parent.version, len(members.names), parent=parent, level=level, members=members)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return self.members.names
+
+    @cached_property
+    def excluded(self) -> Bools:
+        return np.zeros(self.size, np.bool_)
+
+    def code(self, item: str) -> int | None:
+        code = self.entries.codes.get(item, self.size)
+        if code >= self.size and (member := self.parent.code(item)) is not None:
+            code = int(self.members.codes[member])
+        if code >= self.size and (product := self.parent.products.old_codes.get(item)):
+            return self.code(product)
+        return code if 0 <= code < self.size else None
+
+    def plain_name(self, code: int) -> str:
+        """A group's name is its id. A product that stands for itself keeps the name that it has, or had."""
+        item = self.ids[code]
+        products = self.parent.products
+        member = self.parent.code(item)
+        if member is None or self.members.codes[member] != code:
+            member = int(self._some_member[code])
+        sold_as = self.parent.ids[member]
+        if products.old_codes.get(sold_as, sold_as) != item:
+            return item
+        name = products.names.get(item) or self.parent.plain_name(member)
+        return item if name == sold_as else name
+
+    @cached_property
+    def _some_member(self) -> Int64s:
+        members = np.zeros(self.size + 1, np.int64)  # the last cell takes those in no group
+        members[self.members.codes] = np.arange(len(self.parent))
+        return members
+
+    def maybe_named(self, name: str) -> Iterator[int]:
+        items = [self.parent.ids[member] for member in self.parent.maybe_named(name)]
+        codes = map(self.code, [name, *items, *self.parent.products.ids_named.get(name, ())])
+        return (code for code in codes if code is not None)
+
+    @property
+    def groups_nothing(self) -> bool:
+        return self.level is not None and not self.parent.grouping(self.level).names
+
+    @property
+    def level_names(self) -> list[str]:
+        """Those that are coarser than its own."""
+        levels = self.parent.levels
+        return levels if self.level is None else levels[levels.index(self.level) + 1 :]
+
+    def grouping(self, level: str | None, *, complete: bool = False) -> Grouping:
+        """Each of its groups is in the one that holds most of its products."""
+        coarser = self.parent.grouping(level, complete=complete)
+        is_in_both = (self.members.codes != NO_GROUP) & (coarser.codes != NO_GROUP)
+        pairs = self.members.codes[is_in_both].astype(np.int64) << 32 | coarser.codes[is_in_both]
+        pairs, products = np.unique(pairs, return_counts=True)
+        pairs = pairs[np.argsort(products, kind="stable")]
+        codes = np.full(self.size, NO_GROUP, np.int32)
+        codes[pairs >> 32] = pairs & 0xFFFFFFFF  # of several values for one cell, the last stays
+        return coarser._replace(codes=codes)
+
+
+@kernel
+def _merge_lines(
+    offsets: Int64s, items: Int32s, present: Bools, groups: Int32s, new_offsets: Int64s, new_items: Int32s,
+    targets: Int64s, last_line: Int64s,
+) -> None:  # fmt: skip
+    """Write each present basket's distinct groups, and for each of its lines the new line that it goes into.
+
+    `targets` (by line) and `last_line` (by group) start as -1. A line that is left out keeps that.
+    """
+    end = 0
+    for basket in range(len(present)):
+        start = end
+        for line in range(offsets[basket], offsets[basket + 1] if present[basket] else 0):
+            group = groups[at(items[at(line)])]
+            if group == NO_GROUP:
+                continue
+            if last_line[at(group)] < start:
+                last_line[at(group)] = end
+                new_items[at(end)] = group
+                end += 1
+            targets[at(line)] = last_line[at(group)]
+        new_offsets[basket + 1] = end
+
+
+def _merged(offsets: Int64s, items: Int32s, present: Bools, grouping: Grouping) -> tuple[Int64s, Int32s, Int64s]:
+    new_offsets = np.zeros(len(offsets), np.int64)
+    new_items = np.empty(len(items), np.int32)
+    targets = np.full(len(items), -1)
+    last_line = np.full(len(grouping.names), -1)
+    _merge_lines(offsets, items, present, grouping.codes, new_offsets, new_items, targets, last_line)
+    return new_offsets, new_items[: new_offsets[-1]], targets
+
+
+def grouped_window(window: WindowView, grouping: Grouping) -> WindowView:
+    """The same baskets under the same tids."""
+    offsets, items, targets = _merged(window.offsets, window.items, window.lines.left_at > window.version, grouping)
+
+    def summed(values: Int64s | int) -> Int64s:
+        sums = np.zeros(len(items) + 1, np.int64)  # the last cell takes the lines that are left out
+        np.add.at(sums, targets, values)
+        return sums[:-1]
+
+    groups = len(grouping.names)
+    lines = Lines._make(np.zeros(size, array.dtype) for array, size in window.lines.sized(len(offsets) - 1, len(items)))
+    same_codes = np.arange(groups, dtype=np.int32)
+    copy_baskets(offsets, items, summed(window.utilities), same_codes, np.zeros(groups, np.bool_), lines, 0)
+    totals = Totals.zeros(groups)
+    tally(lines, np.flatnonzero(lines.left_at), 1, totals)
+    quantities = window.quantities
+    quantities = Quantities(summed(1), ONE) if quantities is None else Quantities(summed(quantities[:]), step=1)
+    details = window.details._replace(quantities=quantities)
+
+    def returns() -> Array:
+        rows = window.returns().copy()
+        rows["item"] = grouping.codes[rows["item"]]
+        return rows
+
+    return replace(window, lines=lines, totals=totals, details=details, kept_lists=None, derived_returns=returns)
+
+
+def grouped_history(history: HistoryView, grouping: Grouping, known: dict[str, Segment], budget: Budget) -> HistoryView:
+    """`known` holds segments that were grouped under the same numbering, by their keys, and is brought up to date."""
+    same_codes = np.arange(len(grouping.names), dtype=np.int32)
+    support = np.zeros(len(same_codes), np.int64)
+    held = 0
+    for segment in history.in_turn():
+        if segment.key not in known:
+            budget.check()
+            offsets, items, _ = _merged(*segment.baskets(), np.ones(segment.size, np.bool_), grouping)
+            lists = transpose(offsets, items, same_codes)
+            known[segment.key] = Segment(lists, segment.table.copy(), segment.skipped, segment.place)
+        grouped = known[segment.key]
+        support[grouped.lists.codes] += grouped.supports
+        held += grouped.resident_bytes
+        budget.afford(held)
+    for key in known.keys() - {segment.key for segment in history.segments}:
+        del known[key]
+    return HistoryView(tuple(known[segment.key] for segment in history.segments), history.baskets, support)

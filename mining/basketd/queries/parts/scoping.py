@@ -1,0 +1,63 @@
+"""Putting a question at a level and to a slice, and saying in its answer what that left out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from basketd.dataset.levels import GroupCatalog
+from basketd.numeric.budget import Budget
+from basketd.output.answer import Answer
+from basketd.output.documents import ScopeDocument
+from basketd.output.text import counted, date_of
+from basketd.queries.parts.metadata import NO_BASKETS
+from basketd.queries.questions import Scoped
+from basketd.settings.scope import Slice
+from basketd.stream.scopes import scoped
+from basketd.stream.snapshot import Snapshot
+
+
+def in_scope(snapshot: Snapshot, question: Scoped, budget: Budget, answering: Callable[[Snapshot], Answer]) -> Answer:
+    """`answering` is given the snapshot of the question's level and slice."""
+    chosen = Slice() if question.takes_whole or question.is_whole else question.slice
+    seen = scoped(snapshot, question.level, chosen, question.reads, budget)
+    answer = answering(seen)
+    notes = answer.head["notes"]
+    if question.is_scoped:
+        shortfall = None
+        if not chosen.is_whole and (question.about_history or chosen.from_ or chosen.to):
+            shortfall = reach_note(snapshot, chosen)
+        if not chosen.is_whole and snapshot.history.baskets and NO_BASKETS in notes:
+            notes[notes.index(NO_BASKETS)] = _why_empty(seen, chosen)
+        notes += [shortfall] if shortfall else []
+        scope = ScopeDocument(level=question.level, slice=question.as_flags(), complete=not shortfall)
+        answer.head.setdefault("scope", scope)
+    if isinstance(seen.catalog, GroupCatalog) and seen.catalog.groups_nothing and snapshot.history.baskets:
+        notes.append(f"No product that was sold has a {question.level}. Do the product file's ids match the sales'?")
+    if warning := snapshot.sources.products().warning:
+        notes.append(warning)
+    return answer
+
+
+def reach_note(snapshot: Snapshot, chosen: Slice) -> str | None:
+    """A sentence, if baskets that are no longer kept in full may belong to the slice."""
+    if snapshot.kept_is_all or (first_kept := snapshot.kept.first_time) is None:
+        return None
+    table = snapshot.history.table
+    is_lost = ~np.isin(table["seq"], snapshot.kept.table["seq"])
+    if chosen.start is not None:
+        is_lost &= table["last_time"] >= chosen.start
+    if chosen.end is not None:
+        is_lost &= table["first_time"] < chosen.end
+    reaches = f"This slice reaches past the baskets that are kept in full, which begin on {date_of(first_kept)[:10]}."
+    if lost := int(table["baskets"][is_lost].sum()):
+        return f"{reaches} It leaves out whichever of {counted(lost, 'older basket')} belong to it. See --keep-baskets."
+    is_dated = chosen.from_ or chosen.to
+    if not snapshot.holds_all_baskets and is_dated and (chosen.start is None or chosen.start < first_kept):
+        return f"{reaches} Older ones have left the --horizon."
+    return None
+
+
+def _why_empty(seen: Snapshot, chosen: Slice) -> str:
+    if seen.history.baskets:
+        return f"No basket of the window matches {chosen.as_flags()}, but older ones do. Give their dates with --from."
+    return f"No basket that is kept matches {chosen.as_flags()}."

@@ -1,0 +1,38 @@
+"""What a stream's snapshots draw on when a question needs more than they hold."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from basketd.dataset.kept import KeptBaskets
+from basketd.limits import CACHED_SCOPES
+from basketd.sales.products import NO_PRODUCT_FILE, ProductFile
+
+Value = TypeVar("Value")
+
+
+class Recent:
+    """The values that were last asked for. Threads that want the same one wait while the first makes it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._slots: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        with self._lock:
+            making, made = self._slots.pop(key) if key in self._slots else (threading.Lock(), [])
+            self._slots[key] = making, made
+            if len(self._slots) > CACHED_SCOPES:
+                del self._slots[next(iter(self._slots))]
+        with making:
+            if not made:
+                made.append(make())
+            return cast(Value, made[0])
+
+
+@dataclass(frozen=True)
+class Sources:
+    kept: KeptBaskets = field(default_factory=KeptBaskets)
+    products: Callable[[], ProductFile] = lambda: NO_PRODUCT_FILE  # as the file is now
+    memos: Recent = field(default_factory=Recent)  # a `Snapshot.memo` for each scope

@@ -1,0 +1,192 @@
+"""Levels and slices. The naive twin of each is the plain question, put to baskets that were filtered and regrouped."""
+
+import random
+from collections import Counter
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from basketd.dataset.kept import MemoryLog
+from basketd.errors import BadSetting
+from basketd.numeric.budget import Budget
+from basketd.queries.asking import ask
+from basketd.queries.questions import QUESTIONS
+from basketd.sales.baskets import ONE
+from basketd.sales.money import UNIT
+from basketd.sales.products import ProductFile
+from basketd.settings.scope import Scope, hours_of, weekdays_of
+from basketd.stream.scopes import scoped
+from tests import naive
+from tests.mining.streams import Feed, Sale, delivery_of, sales_in
+from tests.seeded import seeded
+
+EPOCH = datetime.fromisoformat("1970-01-01")
+MONDAY = datetime.fromisoformat("2024-03-04")
+DAYS = 8
+GROUPS = {"a": "G", "b": "G", "c": "H", "d": "H", "x": "H"}  # e and f have none, and x is excluded
+SETTINGS = {"min_support": 2, "min_baskets": 1, "top_k": 30, "exclude": "x"}
+SLICES = {
+    "": lambda *_: True,
+    "store=N": lambda sale, _: sale.store == "N",
+    "till=2": lambda sale, _: sale.till == "2",
+    "weekdays=sat-mon": lambda _, time: time.strftime("%a") in ("Sat", "Sun", "Mon"),
+    "hours=20-9:30": lambda _, time: not "09:30" <= time.strftime("%H:%M") < "20:00",
+    "from_=2024-03-06": lambda _, time: time.day >= 6,
+    "to=2024-03-08": lambda _, time: time.day <= 8,
+    "to=2024-03-09T12:00": lambda _, time: (time.day, time.hour) < (9, 12),
+}
+
+
+class Shop:
+    """A batch a day, and a product file that can be changed."""
+
+    def __init__(self, **settings):
+        self.feed, self.log, self.products = Feed(**SETTINGS | settings), MemoryLog(), ProductFile()
+        self.feed.stream.draw_on(self.log, lambda: self.products)
+
+    def deliver(self, sales, amendments=()):
+        batches = delivery_of(sales, len(self.feed.log) + 1, amendments)
+        self.log.append(batches, self.feed.stream.snapshot.window)
+        return self.feed.deliver(batches).mine()
+
+
+def lines_of(chance):
+    items = chance.sample(["a", "b", "c", "d", "e", "f", "x", "old"], chance.randint(1, 5))
+    return {item: (chance.randint(-1, 9) * UNIT, chance.randint(1, 3) * ONE) for item in items}
+
+
+def sales_of(chance, day):
+    times = sorted(MONDAY + timedelta(days=day, minutes=30 * chance.randrange(48)) for _ in range(chance.randint(2, 7)))
+    places = [("N", "2"), *((chance.choice("NS"), chance.choice("12")) for _ in times[1:])]
+    return [
+        Sale(lines_of(chance), int((time - EPOCH).total_seconds()), f"{day}-{n}", *place)
+        for n, (time, place) in enumerate(zip(times, places, strict=True))
+    ]
+
+
+def regrouped(sale, products, level):
+    money, units = Counter(), Counter()
+    for item, (utility, quantity) in sale.lines.items():
+        product = products.old_codes.get(item, item)
+        group = products.groups[level].get(product, product) if level else product
+        if item != "x":
+            money[group] += utility
+            units[group] += quantity
+    return sale._replace(lines={group: (money[group], units[group]) for group in money})
+
+
+def chosen_from(days, products, level, conditions):
+    sales = (regrouped(sale, products, level) for day in days for sale in day)
+    return [s for s in sales if s.lines and all(SLICES[c](s, EPOCH + timedelta(seconds=s.time)) for c in conditions)]
+
+
+def answer(snapshot, query, **options):
+    return ask(snapshot, QUESTIONS[query].parse({"limit": "all"} | options)).document()
+
+
+def check(snapshot, days, products, level, conditions):
+    options = dict(each.split("=") for each in conditions if each) | {"level": level}
+    is_dated = "from_" in options or "to" in options
+    history = chosen_from(days, products, level, conditions)
+    window = history if is_dated else chosen_from(days[-3:], products, level, conditions)
+    ever, lately = ([{i: u // UNIT for i, (u, _) in s.lines.items()} for s in each] for each in (history, window))
+
+    seen = scoped(snapshot, level, Scope.parse(options).slice, (), Budget())
+    assert sales_in(seen, seen.window) == window
+    assert sales_in(seen, seen.kept) == chosen_from(days, products, level, [c for c in conditions if "from" not in c])
+    top = answer(snapshot, "top", **options)
+    listed = [(tuple(row["items"]), row["support"], row["utility"]) for row in top["itemsets"]]
+    assert listed == naive.high_utility(lately, top_k=30)
+    assert (top["window"]["baskets"], top["history"]["baskets"]) == (len(window), len(history))
+    for name, members in naive.borders(ever, 2).items():
+        rows = answer(snapshot, "itemsets", set=name, **options)["itemsets"]
+        assert {tuple(row["items"]): row["support"] for row in rows} == members
+    for rule in answer(snapshot, "rules", **options)["rules"]:
+        assert rule["support"] == naive.support(ever, rule["if"] + rule["then"])
+    assert sum(row["baskets"] for row in answer(snapshot, "sales", **options)["periods"]) == len(history)
+    for itemset in [sorted(basket)[:2] for basket in lately[:1]]:
+        support = answer(snapshot, "support", item=itemset, explain=True, **options)
+        figures = naive.support(ever, itemset), naive.support(lately, itemset), naive.utility(lately, itemset)
+        assert (support["support"], support["window_support"], support["utility"]) == figures
+        periods = answer(snapshot, "history", item=itemset, by="day", **options)["periods"]
+        assert sum(row["support"] for row in periods) == figures[0]
+        inspected = answer(snapshot, "inspect", item=itemset[:1], **options)
+        assert [row["eu"] for row in inspected["ch_list"]] == [b[itemset[0]] for b in lately if itemset[0] in b]
+    rows = answer(snapshot, "products", **options)["itemsets"]
+    assert {row["items"][0]: row["support"] for row in rows} == Counter(item for basket in ever for item in basket)
+
+
+@seeded(25)
+@given(st.integers(0, 10**6), st.sampled_from([None, "kind"]), st.lists(st.sampled_from(list(SLICES)), max_size=2))
+def test_each_question_is_about_just_the_slice_at_just_the_level(seed, level, conditions):
+    chance, shop, days = random.Random(seed), Shop(window=3), []
+    conditions = list({each.partition("=")[0]: each for each in conditions}.values())
+    for day in range(DAYS):
+        if day in (0, 5):
+            old_codes = chance.choice([{}, {"old": "a"}, {"old": "new", "f": "new"}])
+            shop.products = ProductFile(groups={"kind": GROUPS | {"b": chance.choice("GH")}}, old_codes=old_codes)
+        days.append(sales_of(chance, day))
+        new, target, lines = list(days[-1]), chance.randrange(len(days)), chance.choice([{}, lines_of(chance)])
+        days[target][1] = days[target][1]._replace(lines=lines)
+        snapshot = shop.deliver(new, [(target + 1, 1, lines)])
+        if day == DAYS - 1 or chance.random() < 0.4:
+            check(snapshot, days, shop.products, level, conditions)
+
+
+def test_a_slice_that_reaches_past_what_is_kept_says_so(monkeypatch):
+    monkeypatch.setattr("basketd.dataset.kept.KEPT_IN_MEMORY", 60)
+    chance, shop = random.Random(1), Shop(window=1)
+    for day in range(DAYS):
+        snapshot = shop.deliver(sales_of(chance, day))
+        answer(snapshot, "top", store="N")
+    first_day = answer(snapshot, "itemsets", from_="2024-01-01")["history"]["from"][:10]
+    assert first_day > "2024-03-04"
+    for query, options, complete in (
+        ("itemsets", {"store": "N"}, False),
+        ("top", {"store": "N"}, True),
+        ("top", {"from_": "2024-03-04"}, False),
+        ("itemsets", {"from_": first_day}, True),
+    ):
+        document = answer(snapshot, query, **options)
+        assert document["scope"]["complete"] == complete
+        assert any(f"which begin on {first_day}" in note for note in document["notes"]) != complete
+
+
+def test_products_that_share_a_name_are_shown_with_their_ids():
+    shop = Shop()
+    snapshot = shop.deliver([Sale(dict.fromkeys("abc", (UNIT, ONE)))])
+    names = {"a": "Milk", "b": "Milk", "c": "Jam", "unsold": "Jam"}
+    shop.products = ProductFile(names, {"Milk": ["a", "b"], "Jam": ["c", "unsold"]}, {"kind": {"b": "G"}})
+    assert answer(snapshot, "support", item=["Milk (a)", "Jam"])["names"] == ["Milk (a)", "Jam"]
+    assert answer(snapshot, "top", level="kind")["itemsets"][0]["names"] == ["G", "Milk", "Jam"]
+    with pytest.raises(BadSetting, match="name of 2 items: a, b"):
+        answer(snapshot, "support", item="Milk")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"store": "W"}, 'from the store "W". The stores are N.'),
+        ({"till": "1"}, "--columns till=HEADER"),
+        ({"level": "aisle"}, "Give --products"),
+        ({"weekdays": "s"}, "sat,sun"),
+        ({"hours": "9-25"}, "9-12"),
+        ({"to": "31/3/2024"}, "2024-03-31"),
+        ({"from_": "2024-04-01", "to": "2024-03-31"}, "is not before"),
+    ],
+)
+def test_a_slip_is_named(options, message):
+    with pytest.raises(BadSetting, match=message):
+        answer(Shop().deliver([Sale({"a": (1, ONE)}, store="N")]), "top", **options)
+
+
+def test_an_empty_slice_says_why():
+    notes = answer(Shop().deliver([Sale({"a": (1, ONE)})]), "top", hours="9")["notes"]
+    assert "No basket that is kept matches --hours 9." in notes
+
+
+def test_weekdays_and_hours_as_people_write_them():
+    assert weekdays_of("Weekend, Tuesday") == {1, 5, 6}
+    assert hours_of("0-24,9,22:30-2") == [(0, 86_400), (32_400, 3600), (81_000, 12_600)]
