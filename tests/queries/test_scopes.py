@@ -190,3 +190,8 @@ def test_an_empty_slice_says_why():
 def test_weekdays_and_hours_as_people_write_them():
     assert weekdays_of("Weekend, Tuesday") == {1, 5, 6}
     assert hours_of("0-24,9,22:30-2") == [(0, 86_400), (32_400, 3600), (81_000, 12_600)]
+
+
+def test_a_page_of_a_range_of_dates():
+    snapshot = Shop().deliver([Sale({"a": (UNIT, ONE)}, time=86_400 * day) for day in range(4)])
+    assert answer(snapshot, "top", from_="1970-01-02", to="1970-01-03", limit=1)["itemsets"][0]["support"] == 2

@@ -29,10 +29,10 @@ def matches(baskets: WindowView, chosen: Slice) -> Bools:
 
 def _are_in_time(times: Int64s, chosen: Slice) -> Bools:
     is_in = np.ones(len(times), np.bool_)
-    if chosen.start is not None:
-        is_in &= times >= chosen.start
-    if chosen.end is not None:
-        is_in &= times < chosen.end
+    if chosen.start_time is not None:
+        is_in &= times >= chosen.start_time
+    if chosen.end_time is not None:
+        is_in &= times < chosen.end_time
     if chosen.weekdays:
         is_in &= np.isin((times // DAY + EPOCH_WEEKDAY) % 7, list(weekdays_of(chosen.weekdays)))
     if chosen.hours:

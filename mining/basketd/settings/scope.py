@@ -83,15 +83,15 @@ class Slice(Group):
     hours: str | None = _scope("HOURS", "Only baskets of these hours: 9-12 ends at noon.", hours_of)
 
     def __post_init__(self) -> None:
-        if self.start is not None and self.end is not None and self.end <= self.start:
+        if self.start_time is not None and self.end_time is not None and self.end_time <= self.start_time:
             raise BadSetting(f"--from {self.from_} is not before --to {self.to}. Change one of them.")
 
     @property
-    def start(self) -> int | None:
+    def start_time(self) -> int | None:
         return seconds_of(self.from_) if self.from_ else None
 
     @property
-    def end(self) -> int | None:
+    def end_time(self) -> int | None:
         """The first second that is left out."""
         return seconds_of(self.to) + (0 if ":" in self.to else DAY) if self.to else None
 

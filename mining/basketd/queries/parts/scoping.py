@@ -44,15 +44,15 @@ def reach_note(snapshot: Snapshot, chosen: Slice) -> str | None:
         return None
     table = snapshot.history.table
     is_lost = ~np.isin(table["seq"], snapshot.kept.table["seq"])
-    if chosen.start is not None:
-        is_lost &= table["last_time"] >= chosen.start
-    if chosen.end is not None:
-        is_lost &= table["first_time"] < chosen.end
+    if chosen.start_time is not None:
+        is_lost &= table["last_time"] >= chosen.start_time
+    if chosen.end_time is not None:
+        is_lost &= table["first_time"] < chosen.end_time
     reaches = f"This slice reaches past the baskets that are kept in full, which begin on {date_of(first_kept)[:10]}."
     if lost := int(table["baskets"][is_lost].sum()):
         return f"{reaches} It leaves out whichever of {counted(lost, 'older basket')} belong to it. See --keep-baskets."
     is_dated = chosen.from_ or chosen.to
-    if not snapshot.holds_all_baskets and is_dated and (chosen.start is None or chosen.start < first_kept):
+    if not snapshot.holds_all_baskets and is_dated and (chosen.start_time is None or chosen.start_time < first_kept):
         return f"{reaches} Older ones have left the --horizon."
     return None
 
