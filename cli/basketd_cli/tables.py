@@ -82,11 +82,13 @@ def _scope_of(head: Document) -> Iterator[str]:
 
 
 def _page(document: Document, headings: Sequence[str], *columns: Sequence[str]) -> Iterator[Block]:
+    """A table of these columns, and how to get the next page."""
     if not (count := len(columns[0])):
         return
     yield from ("", Table(headings, list(zip(*columns, strict=True))))
     if document["more"]:
-        end, total = document["offset"] + count, f" of {document['total']:,}" if document["total"] else ""
+        end = document["offset"] + count
+        total = f" of {document['total']:,}" if document["total"] else ""
         yield f"Rows {document['offset'] + 1:,} to {end:,}{total}. For more: --offset {end}, --limit N or --all."
 
 
@@ -185,7 +187,8 @@ def _support(document: Document) -> Iterator[Block]:
     yield f"{itemset(document)}, up to batch {document['seq']:,}"
     lines = []
     for name, prefix, utility in (("history", "", ""), ("window", "window_", amount(document["utility"]))):
-        span, support = document[name], document[prefix + "support"]
+        span = document[name]
+        support = document[prefix + "support"]
         lift = ratio(document[prefix + "lift"]) if len(document["items"]) > 1 else ""
         share = percent(support / span["baskets"] if span["baskets"] else None)
         lines.append([f"{support:,}", share, lift, utility, extent(name.title(), span)])

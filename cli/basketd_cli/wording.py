@@ -14,6 +14,8 @@ UTILITIES = {"money": "money", "quantity": "units sold", "count": "items counted
 
 
 class Table(NamedTuple):
+    """Cells as text. All columns but the last hold figures."""
+
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -71,8 +73,9 @@ def extent(label: str, span: Document) -> str:
 
 
 def period(span: Document) -> str:
-    first, last = span["from"], span["to"]
-    return first[:10] if first[:10] == last[:10] else f"{first[:10]} to {last[:10]}"
+    first_day: str = span["from"][:10]
+    last_day = span["to"][:10]
+    return first_day if first_day == last_day else f"{first_day} to {last_day}"
 
 
 def chui_thresholds(document: Document) -> str:

@@ -7,7 +7,7 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from basketd.errors import BadSetting, BasketdError
 from basketd.settings.service import Address
@@ -22,6 +22,13 @@ Result = TypeVar("Result")
 QUERY_THREADS = 8
 
 log = logging.getLogger(__name__)
+
+
+class Reloaded(TypedDict):
+    """A line for each setting that has changed, and notes on what follows from that."""
+
+    changes: list[str]
+    notes: list[str]
 
 
 class Daemon:
@@ -58,7 +65,7 @@ class Daemon:
         """Queries have threads of their own, so that slow ones cannot hold up a delivery or a command."""
         return await asyncio.get_running_loop().run_in_executor(self._workers, function, *arguments)
 
-    async def reload(self, yes: bool = False) -> dict[str, Any]:
+    async def reload(self, yes: bool = False) -> Reloaded:
         await self.ready.wait()
         async with self._reloading:
             notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
@@ -71,7 +78,7 @@ class Daemon:
             finally:
                 notify(READY=1)
 
-    def _reload(self, yes: bool) -> dict[str, Any]:
+    def _reload(self, yes: bool) -> Reloaded:
         old = self.configuration
         new = old.reloaded()
         make_watched_directory(new)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import sqlalchemy as sa
@@ -101,10 +101,34 @@ def _decode(chain: Iterable[bytes], what: str) -> Record:
     return record
 
 
-def describe(connection: sa.Connection, number: int) -> dict[str, Any]:
+class StoredArray(TypedDict):
+    name: str
+    dtype: str
+    shape: list[int]
+
+
+class CheckpointPart(TypedDict):
+    name: str
+    kind: str
+    bytes: int
+    arrays: list[StoredArray]
+
+
+class CheckpointContents(TypedDict):
+    """`version` is that of its format, and `time` is in seconds since 1970."""
+
+    seq: int
+    generation: int
+    time: float
+    version: int
+    settings: dict[str, str | list[str]]
+    parts: list[CheckpointPart]
+
+
+def describe(connection: sa.Connection, number: int) -> CheckpointContents:
     """A checkpoint's contents, for people. History is one line, however many segments it has."""
     manifest = read_manifest(connection, number)
-    parts = [
+    parts: list[CheckpointPart] = [
         {
             "name": name,
             "kind": "whole + " + counted(len(chain) - 1, "difference") if len(chain) > 1 else "whole",
@@ -119,8 +143,14 @@ def describe(connection: sa.Connection, number: int) -> dict[str, Any]:
     ]
     size = sum(link[2] for link in manifest.segments.values())
     parts.append({"name": "history", "kind": counted(len(manifest.segments), "segment"), "bytes": size, "arrays": []})
-    head = {"seq": manifest.seq, "generation": manifest.generation, "time": manifest.time, "version": records.VERSION}
-    return head | {"settings": manifest.mining, "parts": parts}
+    return CheckpointContents(
+        seq=manifest.seq,
+        generation=manifest.generation,
+        time=manifest.time,
+        version=records.VERSION,
+        settings=manifest.mining,
+        parts=parts,
+    )
 
 
 class Draft:

@@ -18,7 +18,7 @@ from basketd.output.rows import records
 from basketd.output.text_kernels import MISSING
 from basketd.queries.asking import ask
 from basketd.queries.parts import itemset_lists
-from basketd.queries.questions import History, Listing, Rules, Support, Top, Trends
+from basketd.queries.questions import History, Listing, Products, Rules, Support, Top, Trends
 from basketd.sales.money import to_decimal
 from basketd_cli import output
 from basketd_cli.output import show
@@ -114,6 +114,19 @@ def test_a_long_table_is_printed_in_parts(monkeypatch, capsys):
     assert [line for line in parts if line[:1] not in (["#"], ["Rows"])] == [
         line for line in whole if line[:1] not in (["#"], ["Rows"])
     ]
+
+
+def test_a_question_without_a_layout_gets_a_column_for_each_field(capsys):
+    show(ask(mined([[{"tea": 1}, {"tea": 1, "bun": 1}]]), Products(limit=1)), "table")
+
+    headings, row, more = capsys.readouterr().out.splitlines()[2:]
+    assert dict(zip(headings.split(), row.split(), strict=True)) == {
+        "items": "tea",
+        "names": "tea",
+        "support": "2",
+        "window_support": "2",
+    }
+    assert more.startswith("Rows 1 to 1 of 2")
 
 
 def test_spmf_is_what_spmf_writes():

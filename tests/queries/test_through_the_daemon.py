@@ -240,3 +240,18 @@ def test_an_endless_list_streams_and_blocks_nobody(tmp_path):
         with pytest.raises(Refused, match="--max-size") as refusal:
             daemon.client.get("/v1/rules", redundant=True, all=True)
         assert refusal.value.status == 422 and "Traceback" not in daemon.log
+
+
+def test_a_table_that_breaks_off_never_looks_complete(tmp_path):
+    with running(tmp_path, "--min-support", 2, "--search-memory", "2MiB") as daemon:
+        daemon.client.push(DENSE, "dense.txt")
+        done = daemon.cli("itemsets", "--set", "frequent", "--all")
+        assert done.returncode == 1 and "i39" in done.stdout and "The list is not complete" in done.stderr
+
+    with running(tmp_path, "--min-support", 2) as daemon:
+        words = [*BASKETD, "itemsets", "--set", "frequent", "--all", "--state", daemon.state]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as reader:
+            reader.stdout.readline()
+            daemon.kill()
+            assert reader.communicate()[1].startswith(b"The answer is not complete")
+        assert reader.returncode == 3

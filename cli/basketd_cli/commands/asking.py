@@ -42,7 +42,7 @@ class RemoteAnswer:
             self.head = next(lines)
             self.key = self.head.pop("rows")
             for line in lines:
-                if "error" in line:
+                if line.keys() == {"error"}:
                     raise OverBudget(line["error"])
                 yield line
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -19,6 +19,7 @@ from basketd_cli.output import print_json, print_result
 from basketd_cli.terminal import connect, progress_bar, prose_aside, say
 
 if TYPE_CHECKING:
+    from basketd_daemon.engine.storage.verification import Verdict
     from basketd_store.backups import CutOff
 
 
@@ -154,16 +155,16 @@ def verify(
         raise typer.Exit(1)
 
 
-def _verify_state(state: str | None) -> dict[str, Any]:
+def _verify_state(state: str | None) -> Verdict:
     try:
-        return connect(state).post("/v1/verify")
+        return cast("Verdict", connect(state).post("/v1/verify"))
     except NoDaemon:
         from basketd_store.database import FILE_NAME
 
         return _verify_file(_directory(state) / FILE_NAME)
 
 
-def _verify_file(path: Path) -> dict[str, Any]:
+def _verify_file(path: Path) -> Verdict:
     from basketd.numeric.budget import Budget
     from basketd_daemon.engine.storage.verification import verify
     from basketd_store.backups import in_current_format, open_existing
@@ -173,7 +174,7 @@ def _verify_file(path: Path) -> dict[str, Any]:
         return verify(reader, problems_in(reader), Budget())
 
 
-def _verdict(report: dict[str, Any]) -> str:
+def _verdict(report: Verdict) -> str:
     if not report["ok"]:
         return f"Found {counted(len(report['problems']), 'problem')}. Put a sound backup in place: basketd restore FILE"
     if report["seq"] is None:

@@ -3,7 +3,7 @@
 import csv
 import sys
 import time
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -16,7 +16,9 @@ from basketd_cli.options import FORMAT_OPTION, Given, State, TableOrJson, with_s
 from basketd_cli.output import print_json, print_result, print_table
 from basketd_cli.terminal import connect, progress_bar, say
 
-Row = dict[str, Any]
+if TYPE_CHECKING:
+    from basketd_daemon.http.ledger import LedgerRow
+
 RowsFormat = Annotated[Literal["table", "json", "csv", "xlsx", "parquet"], FORMAT_OPTION]
 HEADINGS = ["delivery", "arrived (UTC)", "source", "batches", "baskets", "total", "returns", "repeats", "name"]
 
@@ -53,9 +55,9 @@ def batches(given: Given, state: State = None, format: RowsFormat = "table") -> 
         say("There are no deliveries. Send one: basketd push FILE")
 
 
-def _fetch(client: Client, question: Deliveries) -> tuple[list[Row], int | None]:
+def _fetch(client: Client, question: Deliveries) -> tuple[list["LedgerRow"], int | None]:
     """The rows, in as many pages as it takes, and the `before` of any that follow."""
-    rows: list[Row] = []
+    rows: list[LedgerRow] = []
     wanted = sys.maxsize if question.end is None else question.end - question.offset
     before = question.before
     while True:
@@ -68,22 +70,22 @@ def _fetch(client: Client, question: Deliveries) -> tuple[list[Row], int | None]
             return rows, before
 
 
-def _print_csv(rows: list[Row]) -> None:
+def _print_csv(rows: list["LedgerRow"]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerows([list(row) for row in rows[:1]])
     for row in rows:
-        cells = (row | {"notes": " ".join(row["notes"])}).values()
+        cells = {**row, "notes": " ".join(row["notes"])}.values()
         writer.writerow(safe_cell(cell) if isinstance(cell, str) else cell for cell in cells)
 
 
-def _print_rows(rows: list[Row]) -> None:
+def _print_rows(rows: list["LedgerRow"]) -> None:
     print_table(HEADINGS, [_cells(row) for row in rows])
     for row in rows:
         for remark in [row["reason"]] if row["reason"] else row["notes"]:
             say(f"Delivery {row['delivery']}: {remark}")
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: "LedgerRow") -> list[str]:
     seqs = {0: "-", 1: str(row["first_seq"])}.get(row["batches"], f"{row['first_seq']}-{row['last_seq']}")
     marks = {"counted": "", "dismissed": " (rejected, dealt with)"}.get(row["state"], f" ({row['state']})")
     marks += f" (replaces {row['replaces']})" if row["replaces"] else ""

@@ -86,7 +86,8 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
         try:
             file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
             if not _is_file(path):
-                pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+                pipe = file
+                file = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
         except OSError as error:
             advice = f"Name its files: {path / '*'}" if path.is_dir() else "Nothing from it was counted."

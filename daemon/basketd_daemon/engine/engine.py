@@ -32,7 +32,7 @@ from basketd_daemon.engine.recorder import Recorder
 from basketd_daemon.engine.shared.context import Context, Settings
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 from basketd_daemon.engine.storage import verification
-from basketd_daemon.engine.storage.checkpointer import Checkpointer
+from basketd_daemon.engine.storage.checkpointer import Checkpointer, CheckpointReport
 from basketd_daemon.engine.storage.retuning import Retuning
 from basketd_store import changes, checkpoints, facts, ledger
 from basketd_store.database import FILE_NAME
@@ -224,11 +224,11 @@ class Engine:
     def resume(self) -> None:
         self._mining.resume()
 
-    def checkpoint(self) -> dict[str, Any]:
+    def checkpoint(self) -> CheckpointReport:
         self._checkpointer.try_again()
         return self._mining.checkpoint().result()
 
-    def describe_checkpoint(self) -> dict[str, Any] | None:
+    def describe_checkpoint(self) -> checkpoints.CheckpointContents | None:
         with self._context.database.reading() as connection:
             numbers = checkpoints.numbers(connection)
             return checkpoints.describe(connection, numbers[0]) if numbers else None
@@ -294,7 +294,7 @@ class Engine:
     def subscribe_changes(self, callback: Callable[[], None]) -> Callable[[], object]:
         return self._recorder.subscribers.add(callback)
 
-    def verify(self) -> dict[str, Any]:
+    def verify(self) -> verification.Verdict:
         """Damage to a checkpoint is mended on the way, while all that it held is still in memory."""
         database = self._context.database
         budget = self.options.budget()

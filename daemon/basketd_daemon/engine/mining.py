@@ -21,8 +21,8 @@ from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.shared.context import Backlog, Context
 from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
-from basketd_daemon.engine.storage.checkpointer import Checkpointer, Report
 from basketd_daemon.engine.storage.loading import Loader, Progress, StoredLog
+from basketd_daemon.engine.storage.checkpointer import Checkpointer, CheckpointReport
 
 logger = logging.getLogger("basketd.engine")
 
@@ -62,7 +62,7 @@ class MiningLoop:
         self._pending: list[Batches] = []
         self._pending_lines = 0
         self._wanted_generation = 0
-        self._requests: list[Future[Report]] = []  # for a checkpoint
+        self._requests: list[Future[CheckpointReport]] = []  # for a checkpoint
         self._budget = Budget()
         self._stopping = False
         self._is_turning = False
@@ -199,8 +199,8 @@ class MiningLoop:
                 self._retry_is_news = True
             self._wake.notify()
 
-    def checkpoint(self) -> Future[Report]:
-        request: Future[Report] = Future()
+    def checkpoint(self) -> Future[CheckpointReport]:
+        request: Future[CheckpointReport] = Future()
         with self._wake:
             if self._stopping:
                 raise Stopped("The daemon is stopping, and writes a checkpoint as it does.")
@@ -246,7 +246,9 @@ class MiningLoop:
             turns.append(max(wish, self._held_until))
         return min(turns)
 
-    def _turn(self, budget: Budget, requests: list[Future[Report]], *, may_work: bool, stopping: bool) -> None:
+    def _turn(
+        self, budget: Budget, requests: list[Future[CheckpointReport]], *, may_work: bool, stopping: bool
+    ) -> None:
         try:
             if self._must_load:
                 self._stream = None
@@ -337,7 +339,7 @@ class MiningLoop:
                 )
         self.has_searched.set()
 
-    def _save_if_due(self, requests: list[Future[Report]], stopping: bool) -> None:
+    def _save_if_due(self, requests: list[Future[CheckpointReport]], stopping: bool) -> None:
         if self._stream is None:
             for request in requests:
                 request.set_exception(
@@ -352,7 +354,7 @@ class MiningLoop:
             job = self._checkpointer.save(self._stream.export, self._seq, self._generation, self._mining)
             job.add_done_callback(lambda job: self._saved(job, requests))
 
-    def _saved(self, job: Future[Report], requests: list[Future[Report]]) -> None:
+    def _saved(self, job: Future[CheckpointReport], requests: list[Future[CheckpointReport]]) -> None:
         self.hurry()  # the next one may be due already
         for request in requests:
             if error := job.exception():
@@ -360,7 +362,7 @@ class MiningLoop:
             else:
                 request.set_result(job.result())
 
-    def _fail(self, error: Exception, requests: list[Future[Report]]) -> None:
+    def _fail(self, error: Exception, requests: list[Future[CheckpointReport]]) -> None:
         """The stream may be half changed, so it is dropped. The store has all that it had."""
         self._stream = None
         self._failures += 1

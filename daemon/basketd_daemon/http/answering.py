@@ -57,7 +57,7 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
     async with turn:
         headers, first, rest = await call.daemon.in_worker(begin)
     if rest is None:
-        return Response(first, 200, headers, MEDIA_TYPES[format])
+        return Response(first, headers=headers, media_type=MEDIA_TYPES[format])
     if len(_streams) >= QUERY_STREAMS:
         raise Busy(f"{QUERY_STREAMS} long answers are being sent already. Try again, or ask for fewer rows.")
 
@@ -73,7 +73,11 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
 
 def _budget(options: EngineOptions) -> Budget:
     """Never more than a miner's."""
-    return Budget(min(QUERY_BYTES, options.search_memory), min(QUERY_SECONDS, options.search_seconds), options.threads)
+    return Budget(
+        memory=min(QUERY_BYTES, options.search_memory),
+        seconds=min(QUERY_SECONDS, options.search_seconds),
+        threads=options.threads,
+    )
 
 
 def _headers(answer: Answer, format: str) -> dict[str, str]:
@@ -93,7 +97,7 @@ class _Stream(StreamingResponse):
     """It holds its results until it is read, so it is counted. Its search stops when the client goes."""
 
     def __init__(self, budget: Budget, body: AsyncIterator[bytes], headers: dict[str, str], media_type: str) -> None:
-        super().__init__(body, 200, headers, media_type)
+        super().__init__(body, headers=headers, media_type=media_type)
         self._budget = budget
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

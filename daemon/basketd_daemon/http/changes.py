@@ -63,7 +63,9 @@ async def changes(call: Call) -> Response:
     page = await call.daemon.in_worker(_page, call.engine, question)
     if not question.follow:
         return await call.daemon.in_worker(json_response, page)
-    return StreamingResponse(_follow(call, question, page), 200, {"Cache-Control": "no-cache"}, "text/event-stream")
+    return StreamingResponse(
+        _follow(call, question, page), headers={"Cache-Control": "no-cache"}, media_type="text/event-stream"
+    )
 
 
 def _page(engine: Engine, question: Changes) -> ChangesAnswer:

@@ -102,6 +102,7 @@ class Connection(HttpToolsProtocol):
         return b"\r\n".join([request_line, *headers, b"", b""])
 
     def _make_room(self) -> None:
+        """Past the limit, the most stalled connection goes. If none has stalled, this one is turned away."""
         now = time.monotonic()
         slowest = max(every(self.connections), key=lambda each: each.stalled_for(now))
         message = f"The daemon already has {limits.CONNECTIONS} connections. Try again shortly."
@@ -113,6 +114,7 @@ class Connection(HttpToolsProtocol):
             self.app = refusal(429, message, {"Connection": "close"})
 
     def _hang_up(self, status: int, message: str) -> None:
+        """Send this error unless an answer has begun, and close. The handler then gets no more of the body."""
         if self.transport.is_closing():
             return
         if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:

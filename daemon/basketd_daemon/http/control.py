@@ -3,9 +3,11 @@
 import asyncio
 import os
 from dataclasses import dataclass
-from typing import TypedDict, cast
+from typing import TypedDict
 
 from basketd.settings.fields import Group, switch
+from basketd_daemon.daemon import Reloaded
+from basketd_daemon.engine.storage.checkpointer import CheckpointReport
 from basketd_daemon.http.endpoint import Call, endpoint
 
 
@@ -14,26 +16,10 @@ class Consent(Group):
     yes: bool = switch("Go ahead even if stored data is discarded.")
 
 
-class Saved(TypedDict):
-    """The checkpoint, with the `bytes` and `seconds` that writing it took."""
-
-    seq: int
-    generation: int
-    bytes: int
-    seconds: float
-
-
 class Paused(TypedDict):
     """Whether mining is now paused."""
 
     paused: bool
-
-
-class Reloaded(TypedDict):
-    """A line for each setting that has changed, and notes on what follows from that."""
-
-    changes: list[str]
-    notes: list[str]
 
 
 class Stopped(TypedDict):
@@ -44,9 +30,9 @@ class Stopped(TypedDict):
 
 
 @endpoint("POST", "/v1/checkpoint", local_only=True)
-async def checkpoint(call: Call) -> Saved:
+async def checkpoint(call: Call) -> CheckpointReport:
     """Save the results now."""
-    return cast(Saved, await asyncio.to_thread(call.engine.checkpoint))
+    return await asyncio.to_thread(call.engine.checkpoint)
 
 
 @endpoint("POST", "/v1/pause", local_only=True)
@@ -75,7 +61,7 @@ async def resume(call: Call) -> Paused:
 )
 async def reload(call: Call) -> Reloaded:
     """Read the configuration again. Results are rebuilt in the background."""
-    return cast(Reloaded, await call.daemon.reload(call.options(Consent).yes))
+    return await call.daemon.reload(call.options(Consent).yes)
 
 
 @endpoint("POST", "/v1/stop", local_only=True, while_starting=True)

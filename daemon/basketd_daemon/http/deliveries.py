@@ -29,6 +29,8 @@ def _short(text: str) -> str:
 
 @dataclass(frozen=True)
 class Push(Group):
+    """The query parameters of a delivery."""
+
     name: str = setting("", _short, "NAME", "Names it in the ledger, and gives the format by its extension.")
     wait: bool = switch("Answer only once queries reflect it, or are known to be stale.")
     file: bool = switch("Count it once by its name and content, like a file in the watched directory.")

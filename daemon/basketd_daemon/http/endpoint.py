@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import Field, dataclass, field, fields
 from functools import cached_property
 from typing import Any, TypedDict, TypeVar, get_type_hints
 from urllib.parse import parse_qsl
@@ -77,9 +77,9 @@ class Endpoint:
         return inspect.iscoroutinefunction(self.handler)
 
     @cached_property
-    def _fields(self) -> dict[str, tuple[str, bool]]:
+    def _fields(self) -> dict[str, Field[Any]]:
         every = (each for group in self.options for each in fields(group))
-        return {each.name.rstrip("_"): (each.name, each.metadata["many"]) for each in every}
+        return {each.name.rstrip("_"): each for each in every}
 
     def given_in(self, query: bytes) -> dict[str, Any]:
         """A misspelt parameter is refused: ignoring it would answer another question."""
@@ -89,8 +89,7 @@ class Endpoint:
             if (known := self._fields.get(parameter.replace("-", "_"))) is None:
                 takes = ", ".join(self._fields) or "none"
                 raise BadSetting(f"{self.path} has no parameter {parameter!r}. It takes {takes}.")
-            name, many = known
-            given[name] = [*given.get(name, ()), value] if many else value
+            given[known.name] = [*given.get(known.name, ()), value] if known.metadata["many"] else value
         return given
 
 
@@ -107,4 +106,4 @@ def endpoint(method: str, path: str, *options: type[Group], **described: Any) ->
 def json_response(
     document: Mapping[str, object], status: int = 200, headers: Mapping[str, str] | None = None
 ) -> Response:
-    return Response(dumps(document), status, headers, "application/json")
+    return Response(dumps(document), status_code=status, headers=headers, media_type="application/json")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import TypedDict, cast
+from typing import TypedDict
 
 from basketd.errors import BadSetting
 from basketd.limits import LEDGER_PAGE
@@ -11,6 +11,7 @@ from basketd.output.text import date_of
 from basketd.queries.questions import Deliveries
 from basketd.sales import money
 from basketd.settings.fields import Group, setting
+from basketd_daemon.engine.storage.verification import Verdict
 from basketd_daemon.http.endpoint import Call, endpoint
 from basketd_store.ledger import Entry
 
@@ -57,16 +58,6 @@ class Dismissed(TypedDict):
     """How many rejections were open."""
 
     dismissed: int
-
-
-class Verdict(TypedDict):
-    """Whether all is sound, and the sizes of the results that were `compared` at batch `seq`."""
-
-    ok: bool
-    seq: int | None
-    problems: list[str]
-    compared: dict[str, int]
-    notes: list[str]
 
 
 def describe(entry: Entry) -> LedgerRow:
@@ -134,7 +125,7 @@ def dismiss(call: Call) -> Dismissed:
 @endpoint("POST", "/v1/verify", local_only=True)
 def verify(call: Call) -> Verdict:
     """Check every checksum, and compare the live results with a fresh run over the stored baskets."""
-    return cast(Verdict, call.engine.verify())
+    return call.engine.verify()
 
 
 routes = [batches, retract, dismiss, verify]

@@ -49,6 +49,7 @@ class Listener:
         )
 
     def drop_stalled(self) -> None:
+        """A few clients may pause in mid-answer for far longer, as one that feeds a pager does."""
         now = time.monotonic()
         connections = every(self._state.connections)
         stalled = [each for each in connections if each.stalled_for(now) > limits.CLIENT_SILENCE_SECONDS]
@@ -59,6 +60,7 @@ class Listener:
                 connection.drop()
 
     async def close(self, grace: float) -> None:
+        """Take no more connections, and give the answers that are under way `grace` seconds."""
         self._server.close()
         if self._state.tasks:
             await asyncio.wait(self._state.tasks, timeout=grace)

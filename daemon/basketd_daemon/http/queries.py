@@ -1,7 +1,7 @@
 """Questions about the results."""
 
 import json
-from typing import TypedDict, cast
+from typing import TypedDict
 
 from starlette.responses import Response
 
@@ -15,6 +15,7 @@ from basketd.queries.support import SupportsAnswer, supports
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.http.answering import REFUSALS, respond
 from basketd_daemon.http.endpoint import Call, Endpoint, endpoint
+from basketd_store.checkpoints import CheckpointContents
 
 
 def _endpoint_for(kind: type[Question]) -> Endpoint:
@@ -60,30 +61,6 @@ async def many_supports(call: Call) -> Response:
     return await respond(call, count, searches=True)
 
 
-class StoredArray(TypedDict):
-    name: str
-    dtype: str
-    shape: list[int]
-
-
-class CheckpointPart(TypedDict):
-    name: str
-    kind: str
-    bytes: int
-    arrays: list[StoredArray]
-
-
-class CheckpointContents(TypedDict):
-    """`version` is that of its format, and `time` is in seconds since 1970."""
-
-    seq: int
-    generation: int
-    time: float
-    version: int
-    settings: dict[str, str | list[str]]
-    parts: list[CheckpointPart]
-
-
 class CheckpointAnswer(TypedDict):
     """`checkpoint` is null if there is none yet."""
 
@@ -94,7 +71,7 @@ class CheckpointAnswer(TypedDict):
 @endpoint("GET", "/v1/checkpoint")
 def checkpoint_contents(call: Call) -> CheckpointAnswer:
     """What the latest checkpoint holds."""
-    return {"query": "checkpoint", "checkpoint": cast(CheckpointContents | None, call.engine.describe_checkpoint())}
+    return {"query": "checkpoint", "checkpoint": call.engine.describe_checkpoint()}
 
 
 @endpoint("GET", "/v1/standings")

@@ -18,10 +18,13 @@ def write_digits(value: int, places: int, text: Array, end: int) -> int:
     """Write value / 10^places at `end`, and return the new end."""
     if value < 0:
         text[end] = MINUS
-        end, value = end + 1, -value
-    digits, rest = 1, value // 10
+        end += 1
+        value = -value
+    digits = 1
+    rest = value // 10
     while rest or digits <= places:
-        digits, rest = digits + 1, rest // 10
+        digits += 1
+        rest //= 10
     end += digits + (places > 0)
     at = end
     for digit in range(digits):
@@ -39,14 +42,16 @@ def write_numbers(values: Int64s, places: Int64s, missing: Array, offsets: Int64
     """Write each value / 10^places exactly, without trailing zeros. `text` has NUMBER_BYTES for each."""
     end = 0
     for row in range(len(values)):
-        value, shift = values[row], places[row]
+        value = values[row]
+        shift = places[row]
         if value == MISSING:
             for byte in missing:
                 text[end] = byte
                 end += 1
         else:
             while shift > 0 and value % 10 == 0:
-                value, shift = value // 10, shift - 1
+                value //= 10
+                shift -= 1
             plain = 0 <= shift <= 15
             end = write_digits(value, shift if plain else 0, text, end)
             if not plain:
@@ -67,7 +72,8 @@ def join_words(
                 for byte in separator:
                     text[end] = byte
                     end += np.uint64(1)
-            start, size = np.uint64(spans[words[cell]]), np.uint64(spans[words[cell] + 1] - spans[words[cell]])
+            start = np.uint64(spans[words[cell]])
+            size = np.uint64(spans[words[cell] + 1]) - start
             for at in range(size):
                 text[end + at] = spelling[start + at]
             end += size

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 import sqlalchemy as sa
 
@@ -31,7 +31,14 @@ logger = logging.getLogger("basketd.engine")
 HUNG_SECONDS = 1800
 RETRY_SECONDS = 30
 
-Report = dict[str, Any]
+
+class CheckpointReport(TypedDict):
+    """The checkpoint, with the `bytes` and `seconds` that writing it took."""
+
+    seq: int
+    generation: int
+    bytes: int
+    seconds: float
 
 
 @dataclass
@@ -51,7 +58,7 @@ class Checkpointer:
         self._context = context
         self._transactions = transactions
         self._thread = ThreadPoolExecutor(1, "checkpoint")
-        self._last: Future[Report] | None = None
+        self._last: Future[CheckpointReport] | None = None
         self._previous: Manifest | None = None
         self._must_be_whole = False
         self._batches = 0  # since the last checkpoint
@@ -106,10 +113,12 @@ class Checkpointer:
         self.figures.checkpoint_seq = manifest.seq if manifest else None
         self.figures.checkpoint_time = manifest.time if manifest else None
 
-    def save(self, export: Callable[[], SavedStream], seq: int, generation: int, mining: Mining) -> Future[Report]:
+    def save(
+        self, export: Callable[[], SavedStream], seq: int, generation: int, mining: Mining
+    ) -> Future[CheckpointReport]:
         """`export` runs on the caller's thread."""
         if time.monotonic() < self._held_until:
-            refused: Future[Report] = Future()
+            refused: Future[CheckpointReport] = Future()
             refused.set_exception(Busy(held_off(Step.CHECKPOINT)))
             return refused
         self._context.crash_guard.begin(Step.CHECKPOINT)
@@ -125,7 +134,7 @@ class Checkpointer:
         self._last = self._thread.submit(self._save, saved, seq, generation, mining)
         return self._last
 
-    def _save(self, saved: SavedStream, seq: int, generation: int, mining: Mining) -> Report:
+    def _save(self, saved: SavedStream, seq: int, generation: int, mining: Mining) -> CheckpointReport:
         context = self._context
         began = time.monotonic()
         try:

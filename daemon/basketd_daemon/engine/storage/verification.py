@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -19,11 +19,21 @@ from basketd_store.errors import Damaged
 LISTED_IFS = 2_000_000  # a larger IFS is compared by its size
 
 
+class Verdict(TypedDict):
+    """Whether all is sound, and the sizes of the results that were `compared` at batch `seq`."""
+
+    ok: bool
+    seq: int | None
+    problems: list[str]
+    compared: dict[str, int]
+    notes: list[str]
+
+
 def verify(
     reader: Reader, damage: list[str], budget: Budget, live: Callable[[], PublishedView] | None = None
-) -> dict[str, Any]:
+) -> Verdict:
     """Report the `damage`, and check the `live` results or else those that a daemon would start with."""
-    report: dict[str, Any] = {"seq": None, "problems": list(damage), "compared": {}, "notes": []}
+    report = Verdict(ok=False, seq=None, problems=list(damage), compared={}, notes=[])
     try:
         held, fresh = _both_snapshots(reader, budget, live)
     except Damaged as error:
@@ -40,7 +50,8 @@ def verify(
             for name, figures in theirs.items()
             if figures != ours[name]
         ]
-    return {"ok": not report["problems"], **report}
+    report["ok"] = not report["problems"]
+    return report
 
 
 class _Stale(Exception):
