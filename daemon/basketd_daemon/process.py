@@ -48,22 +48,23 @@ def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool, *, logs_j
     sys.setswitchinterval(SWITCH_SECONDS)
     reuse_freed_memory()
     do_without_pandas()
-    with ExitStack() as stack:
-        _announce(file, flags, stack)
-        status = _run(file, flags, yes)
+    status = _run(file, flags, yes)
     atexit._run_exitfuncs()
     os._exit(status)  # the state is closed; a thread that is still compiling or answering a query is not waited for
 
 
-def _announce(file: Path | None, flags: Mapping[str, Any], stack: ExitStack) -> None:
-    """Have clients wait through the imports. What is wrong with the settings is reported when they are loaded."""
+def _announce(file: Path | None, flags: Mapping[str, Any]) -> ExitStack:
+    """Have clients wait until the result is closed. Bad settings are reported later, when they are loaded."""
+    announcement = ExitStack()
     if file is None or file.is_file():  # a pipe can be read only once
         with suppress(BasketdError, OSError):
             state = daemon_state(Service.parse({**settings_in(file), **flags}).state)
-            stack.enter_context(announcing(state))
+            announcement.enter_context(announcing(state))
+    return announcement
 
 
 def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:
+    announcement = _announce(file, flags)
     gc.disable()  # imports make no garbage, but much to search through
     import uvloop
 
@@ -76,6 +77,7 @@ def _run(file: Path | None, flags: Mapping[str, Any], yes: bool) -> int:
     gc.enable()
     try:
         daemon = Daemon(Configuration.load(file, flags), yes)
+        announcement.close()  # the socket is only a moment away
         uvloop.new_event_loop().run_until_complete(_serve(daemon, Server(daemon)))
     except BasketdError as error:
         for line in str(error).split("\n"):

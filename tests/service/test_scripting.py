@@ -7,7 +7,7 @@ import time
 import pytest
 import typer
 
-from basketd.api.addresses import announcing
+from basketd.api.addresses import announcing, is_announced
 from basketd.api.client import LAUNCH_SECONDS, Client, NoDaemon
 from basketd_cli.main import build_app
 from tests.daemons import BASKETD, Daemon, basketd, eventually, running
@@ -95,6 +95,7 @@ def test_a_query_straight_after_run_waits_for_the_daemon(tmp_path):
     daemon.spawn()
     try:
         assert as_json(daemon.cli("top", "--format", "json"))["seq"] == 0
+        assert not is_announced(daemon.state)
     finally:
         daemon.kill()
 

@@ -30,8 +30,7 @@ Document = dict[str, Any]
 BLOCK_BYTES = 1 << 18
 FIRST_PAUSE_SECONDS = 0.02
 LONGEST_PAUSE_SECONDS = 0.5
-LAUNCH_SECONDS = 1  # for a daemon that was started just now to announce itself
-IMPORT_SECONDS = 60  # for one that has done so to open its socket
+LAUNCH_SECONDS = 1  # for a daemon that was started just now to announce itself, and after that to open its socket
 COMEBACK_SECONDS = 15  # for a daemon that died during a delivery
 
 
@@ -210,20 +209,20 @@ class Client(Asker[Document]):
         if self.is_remote:
             return self._connect_remote()
         places = [Path(self.address)] if self.address else [own_state(), SYSTEM_STATE]
-        began = time.monotonic()
+        deadline = time.monotonic() + self.patience
+        expected_by = time.monotonic() + LAUNCH_SECONDS
         while True:
             for state in places:
                 if connection := self._connect_local(state):
                     return connection
-            is_coming = any(map(is_announced, places))
-            if time.monotonic() - began >= min(self.patience, IMPORT_SECONDS if is_coming else LAUNCH_SECONDS):
-                where = " or ".join(map(str, places))
-                raise NoDaemon(
-                    f"No daemon is running in {where}. Start one with `basketd run`, or name it with --state."
-                )
-            if is_coming:
+            if time.monotonic() >= min(deadline, expected_by):
+                break
+            if any(map(is_announced, places)):
                 self.on_wait("basketd is starting.")
+                expected_by = time.monotonic() + LAUNCH_SECONDS
             time.sleep(FIRST_PAUSE_SECONDS)
+        where = " or ".join(map(str, places))
+        raise NoDaemon(f"No daemon is running in {where}. Start one with `basketd run`, or name it with --state.")
 
     def _connect_local(self, state: Path) -> http.client.HTTPConnection | None:
         connection = http.client.HTTPConnection("localhost")
