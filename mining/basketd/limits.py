@@ -8,6 +8,7 @@ BASKET_ITEMS = 20_000
 NAME_CHARACTERS = 1000
 FILE_VERSIONS = 400  # the latest files of one name, of which a new one may be a longer version
 HISTORY_BASKETS = 2**31 - 1  # supports are 32-bit
+MONEY_PLACES = 4  # amounts are exact to this many decimals
 TOTAL_UTILITY = 2**61  # the sum of absolute utilities in a delivery or a window, in units of 0.0001
 DELIVERY_LINES = 60_000_000  # items sold, each counted once for every line that it is on
 LINE_MEMORY = 40  # bytes reckoned for each of those lines while the daemon takes them in,

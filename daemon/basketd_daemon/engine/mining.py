@@ -21,8 +21,8 @@ from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.shared.context import Backlog, Context
 from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
-from basketd_daemon.engine.storage.loading import Loader, Progress, StoredLog
 from basketd_daemon.engine.storage.checkpointer import Checkpointer, CheckpointReport
+from basketd_daemon.engine.storage.loading import Loader, Progress, StoredLog
 
 logger = logging.getLogger("basketd.engine")
 

@@ -2,7 +2,9 @@
 
 from decimal import Decimal
 
-PLACES = 4
+from basketd.limits import MONEY_PLACES
+
+PLACES = MONEY_PLACES
 UNIT = 10**PLACES
 
 

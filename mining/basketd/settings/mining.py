@@ -9,7 +9,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Literal
 
-from basketd.sales import money
+from basketd.limits import MONEY_PLACES
 from basketd.settings.fields import Group, one_of, setting, whole_number
 
 HOUR, DAY = 3600, 86_400
@@ -60,7 +60,7 @@ def parse_min_baskets(text: str) -> Threshold | str:
 
 
 def parse_min_utility(text: str) -> Threshold | str:
-    return text if text == "off" else _threshold(text, "5000, 1% or off", money.UNIT)
+    return text if text == "off" else _threshold(text, "5000, 1% or off", unit=10**MONEY_PLACES)
 
 
 @dataclass(frozen=True)
