@@ -63,6 +63,10 @@ def test_the_ledger_is_paged(shop, words, numbers, following):
     assert ([row["delivery"] for row in page["deliveries"]], page["next"]) == (numbers, following)
 
 
+def test_the_ledger_takes_no_slice_that_it_would_ignore(shop):
+    assert shop.cli("batches", "--store", "north").returncode == 2
+
+
 def test_all_changes_are_listed(shop):
     def ids(*words):
         return [change["id"] for change in as_json(shop.cli("changes", *words, "--format", "json"))["changes"]]

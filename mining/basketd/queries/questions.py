@@ -88,7 +88,9 @@ class Scoped(Scope, Question):
 
 
 @dataclass(frozen=True)
-class Paged(Scoped):
+class Page(Question):
+    """Which rows of a list are wanted."""
+
     limit: int | Literal["all"] = setting(20, _limit, "N", "Show at most N rows. Default: 20.")
     all: bool = switch("Show every row.")
     offset: int = setting(0, whole_number(0), "N", "Skip the first N rows.")
@@ -102,6 +104,11 @@ class Paged(Scoped):
     def rows_needed(self) -> int | None:
         """One row past the page tells whether there are more."""
         return None if self.end is None else self.end + 1
+
+
+@dataclass(frozen=True)
+class Paged(Page, Scoped):
+    """A question about baskets whose answer is a list."""
 
 
 @dataclass(frozen=True)
@@ -323,7 +330,7 @@ class Inspect(AboutItems):
 
 
 @dataclass(frozen=True)
-class Deliveries(Paged):
+class Deliveries(Page):
     """A page of the daemon's ledger."""
 
     before: int | None = setting(None, whole_number(1), "DELIVERY", "List those before this one: the next page.")
