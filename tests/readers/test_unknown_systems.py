@@ -210,6 +210,11 @@ def likeliest_settings(message):
             [{"tea": 2, "jam": 3}, {"tea": 2}],
         ),
         ("Order,Ware,Qty,Price,Off|1,7,2,3,0|1,8,1,2,0|2,7,1,3,0|3,9,1,1,0", 1, [{"7": 6, "8": 2}, {"7": 3}, {"9": 1}]),
+        (
+            "Order,Item,Qty,Price|1,a,7,6.93|2,b,6,5.94|3,c,9,8.91",
+            1,
+            [{"a": Decimal("6.93")}, {"b": Decimal("5.94")}, {"c": Decimal("8.91")}],
+        ),
         ("Ref,Ware,Quantity,Price,Tax,Fee|1,tea,1,2,0,0|1,jam,1,3,0,0|2,tea,0,0,0,0", 1, [{"tea": 2, "jam": 3}]),
     ],
 )

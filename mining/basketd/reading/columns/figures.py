@@ -17,6 +17,7 @@ from basketd.reading.formats.tables import LoadedTable
 CENT = 0.0101  # two figures that were each rounded may differ by this
 LEAST_EXAMPLES = 3
 ENOUGH_MULTIPLES = 20  # lines with a quantity other than 1; if the first rows lack them, later ones are looked at
+LONG_ODDS = 200
 ROUGH_VOTES = 8  # so many lines that are roughly in proportion count as much as two that are exactly so
 
 
@@ -92,7 +93,10 @@ class Figures:
                 return Finding(Scope.LINE, LEAST_EXAMPLES)
             if _mostly(agree(values * quantities, beside)):
                 return Finding(Scope.UNIT, LEAST_EXAMPLES)
-        return self._scope_by_item(header)
+        found = self._scope_by_item(header)
+        if found.scope is Scope.UNKNOWN and _divide_evenly(values, quantities):
+            return Finding(Scope.LINE, 1)
+        return found
 
     def _scope_by_item(self, header: str) -> Finding:
         """Compare the lines that sell one item in different quantities."""
@@ -147,6 +151,14 @@ class Figures:
 
 def agree(one: Array, other: Array) -> Bools:
     return np.asarray(np.abs(one - other) <= CENT)
+
+
+def _divide_evenly(values: Array, quantities: Array) -> bool:
+    """Whether odd sums like 2.97 are multiples of their quantities too often for chance."""
+    cents, counts = np.unique(np.stack([np.rint(values * 100), quantities]), axis=1)
+    telling = (cents % 5 != 0) & (counts % 1 == 0)
+    divides = cents[telling] % counts[telling] == 0
+    return bool(np.log(counts[telling][divides]).sum() > np.log(LONG_ODDS) and divides.mean() > 0.9)
 
 
 def _mostly(holds: Bools) -> bool:
