@@ -52,6 +52,11 @@ EXPORTS = {  # each holds SOLD
         1,Payment,tea,2,5|1,Payment,jam,1,3|2,Payment,tea,1,2.5|2,Payment,jam,3,9""",
     "delivery is a kind of order": """Order,Type,Item,Qty,Price
         1,Delivery,tea,2,2.5|1,Delivery,jam,1,3|2,Pickup,tea,1,2.5|2,Pickup,jam,3,3""",
+    "deliveries among numbers that start again": """Order,Date,Type,Item,Qty,Price
+        1,2024-03-13,Delivery,tea,2,2.5|1,2024-03-13,Delivery,jam,1,3|2,2024-03-13,Void,rye,1,1
+        1,2024-03-14,Pickup,tea,1,2.5|1,2024-03-14,Pickup,jam,3,3""",
+    "a refunded sale beside another item's refund": """Order,Status,Item,Qty,Price
+        1,Paid,tea,2,2.5|1,Paid,jam,1,3|2,Paid,tea,1,2.5|2,Paid,jam,3,3|3,Refunded,egg,1,1|4,Paid,rye,-1,1""",
     "a void that reverses a line": """Receipt,Type,Item,Qty,Amount
         1,Sale,tea,2,5|1,Sale,rye,1,1|1,Void,rye,-1,-1|1,Sale,jam,1,3|2,Sale,tea,1,2.5|2,Sale,jam,3,9""",
     "a void on both rows": """Receipt,Item,Qty,Amount,Voided

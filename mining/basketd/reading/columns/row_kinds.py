@@ -253,11 +253,10 @@ def _says_how_goods_were_sold(rows: LoadedTable, column: Column, code: int, mark
     assert evidence.item is not None
     own = (column.codes == code) & rows.keep
     rest = ~marked[column.codes] & rows.keep
-    has_item = (evidence.item.sizes() > 0)[evidence.item.codes]
-    if not own.any() or not has_item[own].all() or np.isin(evidence.basket[own], evidence.basket[rest]).any():
-        return False
-    is_plain_word = evidence.item.matching(OTHER)[evidence.item.codes[own]]
-    return bool(2 * np.count_nonzero(is_plain_word) < len(is_plain_word))
+    receipts = np.cumsum(np.append(False, evidence.basket[1:] != evidence.basket[:-1]), dtype=np.int32)
+    names_goods = (evidence.item.sizes() > 0) & ~evidence.item.matching(OTHER)
+    like_sales = names_goods[evidence.item.codes[own]] & ~np.isin(receipts[own], receipts[rest])
+    return bool(2 * np.count_nonzero(like_sales) > len(like_sales))
 
 
 def _has_headings(rows: LoadedTable, column: Column, evidence: Evidence) -> bool:
@@ -298,10 +297,7 @@ class _Sorting:
             self._set(marked[has_line], LineKind.DISCOUNT)
             self.leave_out(mark, marked[~has_line], as_void=False)
         elif mark.meaning is Meaning.REFUNDED:
-            # Where refunds have rows of their own, their sales stand until those reverse them.
-            has_refunds = self.kinds is not None and (self.kinds == LineKind.REFUND).any()
-            if not has_refunds and not self._is_reversed(marked):
-                self.leave_out(mark, marked, as_void=True)
+            self.leave_out(mark, marked[~self._have_refund_rows(marked)], as_void=True)
         else:
             self.leave_out(mark, marked[~self._are_reversals(marked, is_type=mark.is_type)], as_void=True)
 
@@ -311,13 +307,14 @@ class _Sorting:
             negative |= column.matching(NEGATIVE)[column.codes[rows]]
         return negative
 
-    def _is_reversed(self, marked: Array) -> bool:
-        """Whether any negative row has the item of one of these."""
+    def _have_refund_rows(self, marked: Array) -> Bools:
+        """Which rows' items are refunded by rows of their own. Such a sale stands until its refund reverses it."""
         item = self.evidence.item
         if item is None:
-            return False
-        negative = [column.rows_with(column.matching(NEGATIVE)) for column in self.evidence.figures[:1]]
-        return any(np.isin(item.codes[marked], item.codes[self._still_sales(rows)]).any() for rows in negative)
+            return np.zeros(len(marked), bool)
+        refunds = [self._still_sales(each.rows_with(each.matching(NEGATIVE))) for each in self.evidence.figures[:1]]
+        refunds.append(marked[:0] if self.kinds is None else np.flatnonzero(self.kinds == LineKind.REFUND))
+        return np.isin(item.codes[marked], item.codes[np.concatenate(refunds)])
 
     def _pairs(self, rows: Array) -> Int64s:
         """A number for each row's receipt and item."""
