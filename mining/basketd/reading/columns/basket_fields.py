@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Int64s
 from basketd.reading.clock import implausible
-from basketd.reading.columns.blanks import shared_in_receipts
-from basketd.reading.columns.dates import read_times, time_column
-from basketd.reading.columns.ids import id_column, label_column
 from basketd.reading.columns.roles import Roles
 from basketd.reading.columns.sale_lines import LineKind, Lines
+from basketd.reading.columns.values.blanks import shared_in_receipts
+from basketd.reading.columns.values.dates import read_times, time_column
+from basketd.reading.columns.values.ids import id_column, label_column
 from basketd.reading.formats.cells import Column, joined, rewritten
 from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.systems.descriptions import System

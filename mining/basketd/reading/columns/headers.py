@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from basketd.reading.columns.options import system_of
+from basketd.reading.columns.choosing.options import system_of
 from basketd.reading.columns.roles import (
     ITEM_LISTS,
     PEOPLE,

@@ -1,6 +1,6 @@
-"""A table with an item a line, as tills and web shops export it. Each step has a file of its own:
+"""A table with an item a line, as tills and web shops export it. Its basket's columns are chosen by now.
 
-options → identifying (the basket) → goods (the item) → row_kinds (is it a sale?) → worth (its money) → Lines
+The steps: choose the item's columns, sort out the rows that are no sales, choose the money, and read the cells.
 """
 
 import re
@@ -11,26 +11,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketd.numeric.arrays import Array, Bools
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
-from basketd.reading.columns.figures import Figures
-from basketd.reading.columns.goods import choose_goods, name_column, with_names_for_blanks
-from basketd.reading.columns.ids import id_column
+from basketd.reading.columns.choosing.figures import Figures
+from basketd.reading.columns.choosing.goods import choose_goods, name_column, with_names_for_blanks
+from basketd.reading.columns.choosing.options import Options
+from basketd.reading.columns.choosing.worth import choose_money, choose_quantity
+from basketd.reading.columns.line_figures import with_figures
 from basketd.reading.columns.lines import reject_faults, sales_in
-from basketd.reading.columns.numbers import Decimals, read_numbers
-from basketd.reading.columns.options import DISCOUNT_ROLES, Options
 from basketd.reading.columns.prices import price_list_for
-from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles, as_columns, columns_flag, folded
-from basketd.reading.columns.row_kinds import Evidence, RowKinds
-from basketd.reading.columns.sale_lines import LineKind, Lines
-from basketd.reading.columns.worth import choose_money, choose_quantity
+from basketd.reading.columns.roles import Roles, as_columns, columns_flag, folded
+from basketd.reading.columns.rows.row_kinds import RowKinds
+from basketd.reading.columns.rows.statuses import Evidence
+from basketd.reading.columns.sale_lines import Lines
+from basketd.reading.columns.values.ids import id_column
 from basketd.reading.context import ReadContext, quoted
-from basketd.reading.formats.cells import Column, distinct, normalised
+from basketd.reading.formats.cells import normalised
 from basketd.reading.formats.tables import LazyTable, LoadedTable
-from basketd.sales.baskets import QUANTITY_PLACES
 
 HINTS = {"price": "price|preis|prix|precio", "quantity": "qty|quantity|menge|weight", "time": "date|datum|fecha"}
-SHARE_PLACES = 12
 
 
 def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Roles, row_kinds: RowKinds) -> Lines:
@@ -59,113 +57,7 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
 
     lines = about_baskets(rows, roles, id_column(sales, item_parts), kinds, options.system)
     categories = tuple(normalised(rows.columns[header]) for header in roles.get("category", ()))
-    return _with_figures(replace(lines, name=name, categories=categories), sales, options, roles)
-
-
-def _with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Roles) -> Lines:
-    columns = {header: sales.columns[header] for role in VALUES for header in roles.get(role, ())}
-    for role in (*DISCOUNT_ROLES, "returned"):
-        blank = "-1" if role == "subtotal" else "0"
-        columns |= {header: _with_blanks_as(blank, sales.columns[header]) for header in roles.get(role, ())}
-    if lines.kinds is not None and "quantity" in roles:  # a row of money off need not have a quantity
-        (header,) = roles["quantity"]
-        columns[header] = _with_value(columns[header], "1", rows=lines.kinds == LineKind.DISCOUNT)
-    commas = sales.context.layout.get("delimiter") == "comma"
-    numbers = dict(zip(columns, read_numbers(sales, list(columns.values()), commas_part_cells=commas), strict=True))
-
-    def money(role: str) -> Decimals | None:
-        if role not in roles:
-            return None
-        header = roles[role][0]
-        in_cents = re.search(rf"(?i)[\W_]{MINOR_UNITS}\W*$", header) or (options.system and options.system.minor_units)
-        return numbers[header]._replace(exponents=numbers[header].exponents - 2) if in_cents else numbers[header]
-
-    lines = replace(
-        lines,
-        quantity=numbers[roles["quantity"][0]] if "quantity" in roles else None,
-        price=money("price"),
-        amount=money("amount"),
-        discount=money("discount"),
-        order_discount=money("order_discount"),
-        subtotal=money("subtotal"),
-    )
-    if "discount_rate" in roles:
-        header = roles["discount_rate"][0]
-        lines = replace(lines, share_paid=_share_paid(sales, columns[header], sales.columns[header], numbers[header]))
-    for header in roles.get("returned", ()):
-        lines = _less_returned(lines, numbers[header])
-    return _with_refunds_negative(lines, sales.keep)
-
-
-def _with_blanks_as(number: str, column: Column) -> Column:
-    """A column of figures that may be left blank, and without any per cent signs."""
-    values = pc.replace_substring_regex(column.values, r"\s*%$", "")
-    return replace(column, values=pc.replace_substring_regex(values, "^-?$", number))
-
-
-def _with_value(column: Column, text: str, rows: Bools) -> Column:
-    if not rows.any():
-        return column
-    codes = np.where(rows, np.int32(len(column.values)), column.codes)
-    return replace(column, values=pa.concat_arrays([column.values, pa.array([text])]), codes=codes)
-
-
-def _share_paid(sales: LoadedTable, column: Column, written: Column, rate: Decimals) -> Decimals:
-    """A rate is in per cent, unless nothing says so and none is above 1."""
-    whole = 10**SHARE_PLACES
-    units = np.abs(rate.in_units(SHARE_PLACES))
-    says_percent = re.search("(?i)%|percent|pct", column.header) or written.matching("%").any()
-    if says_percent or (units[column.used(sales.keep)] > whole).any():
-        units //= 100
-    sales.reject(column, units > whole, "is more than 100%")
-    return Decimals(whole - units.clip(max=whole), np.full(len(units), -SHARE_PLACES), rate.codes)
-
-
-def _less_returned(lines: Lines, returned: Decimals) -> Lines:
-    """A sale's own row may say how much of it came back. What is left counts, with its share of the money."""
-    assert lines.quantity is not None
-    back = np.abs(returned.in_units(QUANTITY_PLACES))
-    if not back.any():
-        return lines
-    pairs, codes = distinct(pa.array(lines.quantity.codes.astype(np.int64) * len(back) + returned.codes))
-    first, second = np.divmod(pairs.to_numpy(), len(back))
-    ordered = lines.quantity.in_units(QUANTITY_PLACES)[first]
-    left = np.where(ordered > 0, np.maximum(ordered - back[second], 0), ordered)
-    share = np.divide(left, ordered, out=np.ones(len(left)), where=ordered > 0)
-    kinds = np.zeros(len(codes), np.uint8) if lines.kinds is None else lines.kinds
-    kinds[(share == 0)[codes]] = LineKind.VOID
-    lines = replace(lines, kinds=kinds, quantity=Decimals(left, np.full(len(left), -QUANTITY_PLACES), codes))
-    return replace(
-        lines,
-        amount=lines.amount and _scaled(lines.amount, share, codes),
-        discount=lines.discount and _scaled(lines.discount, share, codes),
-    )
-
-
-def _scaled(money: Decimals, shares: Array, share_codes: Array) -> Decimals:
-    pairs, codes = distinct(pa.array(money.codes.astype(np.int64) * len(shares) + share_codes))
-    first, second = np.divmod(pairs.to_numpy(), len(shares))
-    units = np.rint(money.in_units(QUANTITY_PLACES)[first] * shares[second]).astype(np.int64)
-    return Decimals(units, np.full(len(units), -QUANTITY_PLACES), codes)
-
-
-def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:
-    """Some tills give a refund a negative quantity and a negative price, or a positive amount. It must not earn."""
-    money = lines.amount or lines.price
-    if lines.quantity is None or money is None or lines.quantity.mantissas.min(initial=0) >= 0:
-        return lines
-    returned = np.flatnonzero((lines.quantity.mantissas < 0)[lines.quantity.codes] & keep)
-    signs = np.sign(money.mantissas[money.codes[returned]])
-    earning = returned[signs > 0 if lines.amount else signs < 0]
-    if not len(earning) or len(earning) < np.count_nonzero(signs):  # it is not how this till writes them
-        return lines
-    costs_money = np.zeros(len(lines.item.values), bool)  # a coupon, whose reversal does earn
-    sold = (lines.quantity.mantissas > 0)[lines.quantity.codes] & keep
-    costs_money[lines.item.codes[sold & (money.mantissas < 0)[money.codes]]] = True
-    earning = earning[~costs_money[lines.item.codes[earning]]]
-    kinds = np.zeros(len(keep), np.uint8) if lines.kinds is None else lines.kinds
-    kinds[earning[kinds[earning] == LineKind.SALE]] = LineKind.REFUND
-    return replace(lines, kinds=kinds)
+    return with_figures(replace(lines, name=name, categories=categories), sales, options, roles)
 
 
 def _check_one_currency(sales: LoadedTable, options: Options) -> None:

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from basketd import limits
 from basketd.numeric.arrays import Array, Bools, offsets_of, take_rows
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
-from basketd.reading.columns.gathering import Gathered
-from basketd.reading.columns.guessing import check_recognised
+from basketd.reading.columns.baskets.gathering import Gathered
+from basketd.reading.columns.baskets.tally import tally
+from basketd.reading.columns.choosing.guessing import check_recognised
+from basketd.reading.columns.choosing.identifying import identify
+from basketd.reading.columns.choosing.options import BASKET_ROLES, LINE_ROLES, Options, options_for
 from basketd.reading.columns.headers import layout_of, numbered_items
-from basketd.reading.columns.identifying import identify
-from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.item_lines import item_lines
 from basketd.reading.columns.lines import (
     check_unrolled,
@@ -24,14 +25,14 @@ from basketd.reading.columns.lines import (
     settle,
     spread,
 )
-from basketd.reading.columns.numbers import Decimals, read_numbers
-from basketd.reading.columns.options import BASKET_ROLES, LINE_ROLES, Options, options_for
-from basketd.reading.columns.padding import without_padding
 from basketd.reading.columns.roles import ITEM_LISTS, Roles, as_columns, key_of
-from basketd.reading.columns.row_kinds import Evidence, RowKinds
+from basketd.reading.columns.rows.row_kinds import RowKinds
+from basketd.reading.columns.rows.statuses import Evidence
+from basketd.reading.columns.rows.totals import pass_over
 from basketd.reading.columns.sale_lines import Lines
-from basketd.reading.columns.tally import tally
-from basketd.reading.columns.totals import pass_over
+from basketd.reading.columns.values.ids import id_column
+from basketd.reading.columns.values.numbers import Decimals, read_numbers
+from basketd.reading.columns.values.padding import without_padding
 from basketd.reading.columns.wide import read_item_table, stacked
 from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import INVISIBLE, Column, distinct, flags, joined, rewritten

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from basketd.numeric.arrays import Array, Bools
 from basketd.numeric.stretches import slices
-from basketd.reading.columns.gathering import Gathered, gather
-from basketd.reading.columns.numbers import Decimals
+from basketd.reading.columns.baskets.gathering import Gathered, gather
+from basketd.reading.columns.baskets.tally import tally
 from basketd.reading.columns.prices import price_list_for, with_prices
 from basketd.reading.columns.sale_lines import LineKind, Lines
-from basketd.reading.columns.tally import tally
+from basketd.reading.columns.values.numbers import Decimals
 from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column
 from basketd.reading.formats.tables import LoadedTable

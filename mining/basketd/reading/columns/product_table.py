@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.numeric.arrays import Bools, Int64s
-from basketd.reading.columns.dates import read_times
 from basketd.reading.columns.field_names import FIELD_NAMES
-from basketd.reading.columns.ids import id_column
-from basketd.reading.columns.numbers import Decimals, read_numbers
 from basketd.reading.columns.roles import candidates, is_unnamed, key_of
+from basketd.reading.columns.values.dates import read_times
+from basketd.reading.columns.values.ids import id_column
+from basketd.reading.columns.values.numbers import Decimals, read_numbers
 from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats.cells import Column, normalised
 from basketd.reading.formats.choosing import format_of, table_in

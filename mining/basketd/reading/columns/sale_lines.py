@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from basketd.numeric.arrays import Array, Int32s, Int64s
-from basketd.reading.columns.numbers import Decimals
+from basketd.reading.columns.values.numbers import Decimals
 from basketd.reading.formats.cells import Column
 from basketd.sales.baskets import Basis
 

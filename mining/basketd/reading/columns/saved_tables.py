@@ -7,14 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from basketd.reading.columns.baskets.tally import tally
 from basketd.reading.columns.headers import NUMBER, layout_of, looks_like_baskets
-from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.layouts import read_sales
 from basketd.reading.columns.lines import count_rows, settle
-from basketd.reading.columns.padding import without_padding
 from basketd.reading.columns.roles import is_known
 from basketd.reading.columns.sale_lines import Lines
-from basketd.reading.columns.tally import tally
+from basketd.reading.columns.values.ids import id_column
+from basketd.reading.columns.values.padding import without_padding
 from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import Column
 from basketd.reading.formats.header_row import SavedTable, find_header, unique_headers

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, offsets_of
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
-from basketd.reading.columns.gathering import Gathered
+from basketd.reading.columns.baskets.gathering import Gathered
+from basketd.reading.columns.choosing.identifying import identify
+from basketd.reading.columns.choosing.options import options_for
 from basketd.reading.columns.headers import FALSE, FLAG, TRUE, describing_columns, item_columns
-from basketd.reading.columns.identifying import identify
-from basketd.reading.columns.ids import id_column
 from basketd.reading.columns.lines import (
     check_unrolled,
     count_rows,
@@ -22,11 +22,12 @@ from basketd.reading.columns.lines import (
     settle,
     spread,
 )
-from basketd.reading.columns.numbers import read_numbers
-from basketd.reading.columns.options import options_for
 from basketd.reading.columns.roles import as_columns
-from basketd.reading.columns.row_kinds import Evidence, RowKinds
-from basketd.reading.columns.totals import TOTALS, pass_over
+from basketd.reading.columns.rows.row_kinds import RowKinds
+from basketd.reading.columns.rows.statuses import Evidence
+from basketd.reading.columns.rows.totals import TOTALS, pass_over
+from basketd.reading.columns.values.ids import id_column
+from basketd.reading.columns.values.numbers import read_numbers
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.cells import Column, flags, rewritten
 from basketd.reading.formats.missing import MISSING_WORDS

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools
-from basketd.reading.columns.identifying import first_rows
-from basketd.reading.columns.options import Choice, Options
+from basketd.reading.columns.choosing.identifying import first_rows
+from basketd.reading.columns.choosing.options import Choice, Options
 from basketd.reading.columns.roles import Roles, rank_of
 from basketd.reading.formats.cells import Column, joined, normalised, rewritten
 from basketd.reading.formats.tables import LoadedTable

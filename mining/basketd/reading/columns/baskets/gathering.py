@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.numeric.stretches import stretches
-from basketd.reading.columns import grouping, receipts
+from basketd.reading.columns.baskets import grouping, receipts
 from basketd.reading.columns.roles import columns_flag
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.context import ReadContext

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from basketd.numeric.arrays import Array
-from basketd.reading.columns.figures import Figures, Finding, Scope, agree
-from basketd.reading.columns.options import DISCOUNT_ROLES, Options
+from basketd.reading.columns.choosing.figures import Figures, Finding, Scope, agree
+from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, Options
 from basketd.reading.columns.roles import Roles, columns_flag, key_of, rank_of
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.tables import LoadedTable

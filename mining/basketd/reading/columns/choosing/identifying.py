@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from basketd.numeric.arrays import Array, Bools
-from basketd.reading.columns.blanks import carried_down
-from basketd.reading.columns.options import Choice, Options, is_blank
+from basketd.reading.columns.choosing.options import Choice, Options, is_blank
 from basketd.reading.columns.roles import Roles, columns_flag, key_of, rank_of
+from basketd.reading.columns.values.blanks import carried_down
 from basketd.reading.context import listed
 from basketd.reading.formats.cells import Column, joined
 from basketd.reading.formats.tables import LoadedTable

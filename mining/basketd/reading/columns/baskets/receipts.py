@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools, Int64s
-from basketd.reading.columns.blanks import gaps_in
 from basketd.reading.columns.sale_lines import Lines
+from basketd.reading.columns.values.blanks import gaps_in
 from basketd.reading.formats.cells import Column, flags
 from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY, HOUR

@@ -11,10 +11,10 @@ from basketd import limits
 from basketd.errors import TooLarge
 from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
 from basketd.numeric.stretches import slices
-from basketd.reading.columns import grouping
-from basketd.reading.columns.gathering import Gathered, Stretch, stretches_of
-from basketd.reading.columns.numbers import product
+from basketd.reading.columns.baskets import grouping
+from basketd.reading.columns.baskets.gathering import Gathered, Stretch, stretches_of
 from basketd.reading.columns.sale_lines import LineKind, Lines
+from basketd.reading.columns.values.numbers import product
 from basketd.reading.context import ReadContext
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column, release_memory

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.numeric.arrays import Array, Bools
-from basketd.reading.columns.identifying import SAMPLE_ROWS, first_rows
-from basketd.reading.columns.numbers import plain_decimals
+from basketd.reading.columns.choosing.identifying import SAMPLE_ROWS, first_rows
+from basketd.reading.columns.values.numbers import plain_decimals
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column
 from basketd.reading.formats.tables import LoadedTable

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from basketd.reading.columns.options import Options
+from basketd.reading.columns.choosing.options import Options
 from basketd.reading.columns.roles import key_of
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.tables import LazyTable

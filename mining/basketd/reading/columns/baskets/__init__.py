@@ -1,0 +1,1 @@
+"""From sale lines to a Delivery: gathering them by receipt, and adding them up."""

@@ -1,0 +1,1 @@
+"""Which column is which: from the headers first, then from the figures."""

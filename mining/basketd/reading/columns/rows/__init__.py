@@ -1,0 +1,1 @@
+"""Which rows are sales, and which are totals, voids, refunds, payments and the like."""

@@ -1,0 +1,151 @@
+"""What the values of a type, status or flag column say about their rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.numeric.arrays import Array, Bools
+from basketd.reading.columns.roles import RECEIPTS, folded
+from basketd.reading.context import listed
+from basketd.reading.formats.cells import Column
+from basketd.reading.formats.tables import LoadedTable
+
+
+class Meaning(Enum):
+    VOID = "void"  # no sale, though its receipt is one that the shop made
+    REFUND = "refund"  # goods that come back, in a row of their own
+    DISCOUNT = "discount"  # money off another line
+    OTHER = "other"  # a payment, tax, tip, shipping or heading
+    REFUNDED = "refunded"  # a sale that came back later, or the row that brings it back
+
+
+def _words(text: str) -> str:
+    return "(?:" + "|".join(text.split()).replace("_", "[ _-]?") + ")"
+
+
+# Headers, folded.
+SUBJECTS = _words(
+    f"{RECEIPTS} sales line item lineitem orderitem row record entry event doc document position operation"
+)
+TYPE_HEADER = rf"{SUBJECTS}?(?:type|typ|kind|art)|action|vorgang"
+STATUS_HEADER = rf"(?:{SUBJECTS}|(?:order)?payment|financial|void|refund|post)?(?:status|state)|statut|estado"
+VOIDING = _words("void voided cancell?ed cancell?ation cancel deleted storno storniert")
+FLAG_HEADER = (
+    rf"(?:is|was)?{SUBJECTS}?(?:is)?(?P<word>{VOIDING}|test|training|(?:refund|return)(?:ed)?)(?:flag|ind|yn)?"
+)
+EVENT_HEADER = (
+    rf"(?!canceldate){SUBJECTS}?{VOIDING}(?:at|on|date|time|by|reason)|date{VOIDING}"  # Cancel Date is a deadline
+)
+
+# Values. A word may have a subject before it, as in `Item void`, and more after it, as in `Cancelled by customer`.
+BEFORE = rf"^(?:wc-|checkout-|(?:{SUBJECTS}|post|fully|payment)[ _-]?)?"
+VOID = (
+    BEFORE
+    + _words(
+        f"{VOIDING} failed declined rejected aborted abandoned expired draft quote quotation trash training no_sale "
+        "stornierung annul[ée]e? anulad[oa] cancelad[oa] annullato geannuleerd"
+    )
+    + r"(?:$|[ _:(-]+(?:by|item|line|sale|order|transaction|\(|-))"
+)
+REFUND = BEFORE + _words("refunds? returns? credit_note credit_memo retoure r[üu]ckgabe gutschrift remboursement") + "$"
+REFUNDED = BEFORE + _words("refunded returned erstattet rembours[ée]e?") + "$"
+PAYMENT = _words("payments? tender(?:ed)? cash card change zahlung paiement")
+CHARGES = _words(
+    "(?:sales_)?tax(?:es)? vat mwst tips? gratuity trinkgeld shipping(?:_(?:fee|cost|charge)s?)? postage freight "
+    "delivery(?:_(?:fee|charge))? versand(?:kosten)? service_charge surcharge fees? rounding"
+)
+DISCOUNT = "^" + _words("(?:line_|item_|order_)?discounts? coupon promotion promo rabatt") + "$"
+BOOKKEEPING = _words("(?:sub_?)?total comment note paid_(?:in|out) pay_(?:in|out) cash_(?:in|out|drop) float footer")
+OTHER = f"^(?:{PAYMENT}|{CHARGES}|{BOOKKEEPING})(?:[ _-]?(?:line|item))?$"
+MAY_BE_GOODS = "^(?:card|note|float)s?$"
+HEADING = "^" + _words("header head sale order receipt invoice transaction") + "(?:[ _-]?header)?$"
+ITEM_LINE = r"^(?:.*[ _-])?(?:line|item|product|detail|article)s?$"
+YES = r"^(?:true|t|yes|y|x|-?1(?:[.,]0*)?|wahr|ja|vrai|oui)$"
+NOTHING = r"^(?:|false|no|n|0|-+|none|null|nan|nat|n/?a|\\N|0000-00-00.*)$"
+
+
+class Mark(NamedTuple):
+    """The rows whose value in a column has a meaning."""
+
+    meaning: Meaning
+    column: Column
+    values: Bools
+    is_type: bool = False  # the row is an event of its own, and not a sale in some state
+
+
+class Evidence(NamedTuple):
+    """The columns that marks are weighed against. `figures` are the quantity and the money, as far as there are any."""
+
+    basket: Array
+    item: Column | None
+    figures: Sequence[Column] = ()
+    known_by_name: Array = np.zeros(0, np.intp)  # rows that have no item code, in a file that has such codes
+
+
+def header_is(pattern: str, header: str) -> re.Match[str] | None:
+    """Whether a header has one of these names. Of a path like `line_items.status`, the last step counts."""
+    *path, last = re.split("[./](?=.)", header)
+    if path and not re.search(r"(?i)line|item|product|order", path[-1]):
+        return None
+    return re.fullmatch(pattern, folded(last))
+
+
+def marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named: bool) -> Iterator[Mark]:
+    """What the values of a type, status or flag column mean."""
+    header = column.header
+    if header_is(EVENT_HEADER, header):
+        yield Mark(Meaning.VOID, column, ~column.matching(NOTHING))
+        return
+    is_type = bool(header_is(TYPE_HEADER, header)) or (is_named and not header_is(STATUS_HEADER, header))
+    if flag := header_is(FLAG_HEADER, header):
+        word = flag["word"]
+        meaning = Meaning.REFUND if word in ("refund", "return") else Meaning.VOID
+        meaning = Meaning.REFUNDED if word in ("refunded", "returned") else meaning
+        if not column.matching(r"^\W*(?:[2-9]|\d\d|\d*[.,]\d*[1-9])|\.00$").any():  # else it is a sum or a count
+            yield Mark(meaning, column, column.matching(YES))
+    void, refund, refunded = (column.matching(pattern) for pattern in (VOID, REFUND, REFUNDED))
+    if not is_type and not column.matching("^sales?$").any():  # as a state, Refund is what became of a sale
+        refund, refunded = np.zeros_like(refund), refund | refunded
+    if is_type and column.matching("^s$").any():
+        void, refund = void | column.matching("^v$"), refund | column.matching("^r$")
+    yield Mark(Meaning.VOID, column, void, is_type)
+    yield Mark(Meaning.REFUND, column, refund)
+    yield Mark(Meaning.REFUNDED, column, refunded)
+    if not is_type or evidence.item is None:
+        return
+    other = column.matching(OTHER)
+    if not column.matching(f"{ITEM_LINE}|{HEADING}").any():  # the types may be those of products
+        other &= ~column.matching(MAY_BE_GOODS)
+    for code in np.flatnonzero(other).tolist():
+        other[code] = not _says_how_goods_were_sold(rows, column, code, other | void | refund | refunded, evidence)
+    if (column.matching(ITEM_LINE) & ~other).any():
+        other |= column.matching(HEADING) & _has_headings(rows, column, evidence)
+    yield Mark(Meaning.OTHER, column, other)
+    discount = column.matching(DISCOUNT)
+    yield Mark(Meaning.DISCOUNT, column, discount)
+    unmarked = column.used(rows.keep) & (column.sizes() > 0) & ~(other | discount | void | refund | refunded)
+    codes = unmarked & column.matching(r"^\w{1,3}$")
+    if np.count_nonzero(codes) > 1 and folded(header) != "itemtype":
+        kinds = listed([str(column.values[code]) for code in np.flatnonzero(codes).tolist()])
+        rows.context.note(f"Rows whose {header} is {kinds} all count as sales. If some are not, set --leave-out.")
+
+
+def _says_how_goods_were_sold(rows: LoadedTable, column: Column, code: int, marked: Bools, evidence: Evidence) -> bool:
+    """`Payment` may be what a till calls a sale, and `Delivery` a kind of order. Then they fill whole receipts."""
+    assert evidence.item is not None
+    own = (column.codes == code) & rows.keep
+    rest = ~marked[column.codes] & rows.keep
+    receipts = np.cumsum(np.append(False, evidence.basket[1:] != evidence.basket[:-1]), dtype=np.int32)
+    names_goods = (evidence.item.sizes() > 0) & ~evidence.item.matching(OTHER)
+    like_sales = names_goods[evidence.item.codes[own]] & ~np.isin(receipts[own], receipts[rest])
+    return bool(2 * np.count_nonzero(like_sales) > len(like_sales))
+
+
+def _has_headings(rows: LoadedTable, column: Column, evidence: Evidence) -> bool:
+    """Whether rows typed like `Sale` head their receipts, whose items are typed like `Sale Line`."""
+    headings = evidence.basket[column.matching(HEADING)[column.codes] & rows.keep]
+    lines = evidence.basket[column.matching(ITEM_LINE)[column.codes] & rows.keep]
+    return bool(2 * np.count_nonzero(np.isin(headings, lines)) > len(headings))

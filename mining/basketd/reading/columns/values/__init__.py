@@ -1,0 +1,1 @@
+"""What the cells of one column mean: dates, numbers, ids and blanks."""
