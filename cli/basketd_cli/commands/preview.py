@@ -5,12 +5,13 @@ import sys
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from basketd.errors import BasketdError
 from basketd.output.inert import inert
+from basketd.output.preview import Preview, SampleBasket, TriedThresholds
 from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
 from basketd.settings.reading import Columns, Reading, parse_columns
@@ -19,8 +20,6 @@ from basketd_cli.options import Config, Given, TableOrJson, with_settings
 from basketd_cli.output import print_blocks, print_json
 from basketd_cli.terminal import say
 from basketd_cli.wording import Block, Table, amount, amounts
-
-Document = dict[str, Any]
 
 FORMATS = {"spmf": "FIMI or SPMF", "csv": "CSV", "json": "JSON", "parquet": "Parquet", "workbook": "a workbook"}
 LAYOUTS = {
@@ -102,7 +101,7 @@ def _write_new(output: Path, text: str) -> None:
     say(f"Wrote {output}. Next: basketd run --config {output} --watch inbox")
 
 
-def _previewed(file: Path, settings: Given) -> Document:
+def _previewed(file: Path, settings: Given) -> Preview:
     reading, mining = Reading.parse(settings), Mining.parse(settings)
     with saying_if_kernels_compile():
         from basketd.api.preview import preview
@@ -112,44 +111,53 @@ def _previewed(file: Path, settings: Given) -> Document:
         return preview(file.read_bytes() if file.is_fifo() else file, file.name or str(file), reading, mining)
 
 
-def _blocks(document: Document) -> Iterator[Block]:
-    read_as, returns, giants, twins = (document[key] for key in ("read_as", "returns", "giant_baskets", "case_twins"))
+def _blocks(document: Preview) -> Iterator[Block]:
+    yield from _how_it_is_read(document)
+    yield from _what_it_holds(document)
+    if document["first_baskets"]:
+        yield from ("", "First baskets", _basket_table(document["first_baskets"]))
+    if (giants := document["giant_baskets"])["count"]:
+        heading = f"Giant baskets: {giants['count']:,}, where the median has {giants['median_size']:,} items"
+        yield from ("", heading, _basket_table(giants["largest"]))
+    if (twins := document["case_twins"])["count"]:
+        examples = ", ".join(" / ".join(each) for each in twins["first"])
+        yield from ("", f"Ids that differ only by case, and count apart: {twins['count']:,}, like {examples}")
+    if tried := document["thresholds"]:
+        yield from ("", f"Thresholds that suit it, tried on {tried['tried_on']:,} baskets")
+        yield from (f"  {line}" for line in _advice(tried))
+
+
+def _how_it_is_read(document: Preview) -> Iterator[str]:
+    read_as = document["read_as"]
     spellings = [f"{key.replace('_', ' ')} {read_as[key]}" for key in SPELLINGS if key in read_as]
     yield f"{document['file']} is " + ", ".join([FORMATS[read_as["format"]], LAYOUTS[read_as["layout"]], *spellings])
     if "system" in read_as:
         yield f"System: {read_as['system']}"
     if "columns" in read_as:
         yield f"Columns: {read_as['columns']}"
+
+
+def _what_it_holds(document: Preview) -> Iterator[str]:
     yield _totals(document)
     yield f"Utility: {amount(document['utility'])} ({BASES[document['basis']]})"
-    if counts := [f"{kind} {document[kind]:,}" for kind in ("stores", "tills", "customers") if document[kind]]:
-        yield f"It names: {', '.join(counts)}"
-    if returns["lines"]:
-        yield f"Refunds, which come off their sales: {returns['lines']:,} lines, worth {amount(returns['utility'])}"
+    if (returns := document["returns"])["lines"]:
+        net = amount(document["utility"] + returns["utility"])
+        yield f"Refund lines: {returns['lines']:,}, worth {amount(returns['utility'])}. Net of them: {net}"
+    counts = {"Stores": document["stores"], "Tills": document["tills"], "Customers": document["customers"]}
+    yield from (f"{kind}: {count:,}" for kind, count in counts.items() if count)
     if document["left_out"]:
         yield f"Rows left out, as they are no sales: {sum(each['rows'] for each in document['left_out']):,}"
         yield from (f"  {each['rows']:,} where {each['reason']}" for each in document["left_out"])
     yield from document["notes"]
     yield from (f"Unreadable: {row}" for row in document["bad_rows"]["first"])
-    if document["first_baskets"]:
-        yield from ("", "First baskets", _basket_table(document["first_baskets"]))
-    if giants["count"]:
-        heading = f"Giant baskets: {giants['count']:,}, where the median has {giants['median_size']:,} items"
-        yield from ("", heading, _basket_table(giants["largest"]))
-    if twins["count"]:
-        examples = ", ".join(" / ".join(each) for each in twins["first"])
-        yield from ("", f"Ids that differ only by case, and count apart: {twins['count']:,}, like {examples}")
-    if document["thresholds"]:
-        yield from ("", f"Thresholds that suit it, tried on {document['thresholds']['tried_on']:,} baskets")
-        yield from (f"  {line}" for line in _advice(document["thresholds"]))
 
 
-def _totals(document: Document) -> str:
+def _totals(document: Preview) -> str:
     period = f", {document['from']} to {document['to']}" if document["from"] else ", with no times"
     return f"Baskets: {document['baskets']:,}, with {document['lines']:,} lines of {document['items']:,} items{period}"
 
 
-def _basket_table(baskets: list[Document]) -> Table:
+def _basket_table(baskets: list[SampleBasket]) -> Table:
     utilities = amounts(basket["utility"] for basket in baskets)
     rows = [
         (basket["id"] or str(basket["number"]), basket["time"] or "-", f"{basket['size']:,}", utility, _names(basket))
@@ -158,18 +166,18 @@ def _basket_table(baskets: list[Document]) -> Table:
     return Table(("basket", "time", "size", "utility", "items"), rows)
 
 
-def _names(basket: Document) -> str:
+def _names(basket: SampleBasket) -> str:
     return " + ".join(basket["names"][:3]) + (" + …" if basket["size"] > 3 else "")
 
 
-def _advice(tried: Document) -> Iterator[str]:
+def _advice(tried: TriedThresholds) -> Iterator[str]:
     if "min_support" in tried:
         needed = f"{tried['min_support_baskets']:,} baskets"
         yield f"--min-support {tried['min_support']} is {needed}, and gives {tried['ndis']:,} non-derivable itemsets."
     if "min_utility" in tried:
         flags = f"--min-utility {tried['min_utility']} --min-baskets {tried['min_baskets']}"
         yield f"{flags} keeps the {tried['chuis']:,} combinations that earn most."
-    yield from tried["warnings"]
+    yield from tried.get("warnings", [])
 
 
 def _required_columns(columns: str) -> str:
@@ -178,29 +186,38 @@ def _required_columns(columns: str) -> str:
     return str(Columns(tuple((role, header) for role, header in roles if role not in OPTIONAL_ROLES)))
 
 
-def _configuration(document: Document, reading: Reading) -> Iterator[str]:
-    def line(name: str, value: object, *, on: bool) -> str:
-        text = json.dumps(value if isinstance(value, list) else str(value), ensure_ascii=False).replace(
-            "\x7f", "\\u007f"
-        )
-        return f"{'' if on else '#'}{name.replace('_', '-')} = {text}"
-
-    read_as, tried = document["read_as"], document["thresholds"] or {}
+def _configuration(document: Preview, reading: Reading) -> Iterator[str]:
     yield f"# Settings for files like {inert(document['file'])}. Each has the name of its flag in `basketd run --help`."
     yield f"# {_totals(document)}."
-    yield from ("", "# The directory that files are dropped in.", line("watch", "inbox", on=False))
-    found = {name: read_as[name] for name in SPELLINGS if name in read_as}
-    if "system" not in read_as:  # a system's description does better than one sample's columns
-        found |= {"columns": _required_columns(read_as["columns"])} if "columns" in read_as else {}
-        found |= {"layout": read_as["layout"]} if read_as["format"] in ("csv", "workbook") else {}
-    found |= reading.written()
+    yield from ("", "# The directory that files are dropped in.", _setting("watch", "inbox", on=False))
+    found = _settings_shown_by(document["read_as"]) | reading.written()
     for name in dict.fromkeys([*READING_HELP, *found]):
         purpose, example = READING_HELP.get(name, ("As in the sample.", ""))
-        yield from ("", f"# {purpose}", line(name, found.get(name, example), on=name in found))
+        yield from ("", f"# {purpose}", _setting(name, found.get(name, example), on=name in found))
     yield from ("", "# What earns most is mined in a sliding window. Baskets without times go by their arrival.")
-    yield line("window", DAEMON_WINDOW, on=False)
-    yield from ("", "# Tried on the sample:", *(f"#   {inert(each)}" for each in (_advice(tried) if tried else ())))
+    yield _setting("window", DAEMON_WINDOW, on=False)
+    tried = document["thresholds"] or {}
+    yield from ("", "# Tried on the sample:", *(f"#   {inert(each)}" for each in _advice(tried)))
     yield "# Left unset, the thresholds follow the data, and the best 1000 combinations are kept."
-    yield line("min_support", tried.get("min_support", "auto"), on=tried.get("min_support", "auto") != "auto")
-    yield from (line(name, tried[name], on=False) for name in ("min_utility", "min_baskets") if name in tried)
+    yield _setting("min_support", "auto", on=False)
+    if "min_utility" in tried:
+        yield _setting("min_utility", tried["min_utility"], on=False)
+        yield _setting("min_baskets", tried["min_baskets"], on=False)
     yield from ("", "# Items that are not goods, by id or pattern.", '#exclude = ["POSTAGE", "bag_*"]')
+
+
+def _settings_shown_by(read_as: dict[str, str]) -> dict[str, str]:
+    found = {name: read_as[name] for name in SPELLINGS if name in read_as}
+    if "system" in read_as:  # its description does better than one sample's columns
+        return found
+    if "columns" in read_as:
+        found["columns"] = _required_columns(read_as["columns"])
+    if read_as["format"] in ("csv", "workbook"):
+        found["layout"] = read_as["layout"]
+    return found
+
+
+def _setting(name: str, value: object, *, on: bool) -> str:
+    """A line of TOML, which is commented out unless it is `on`."""
+    text = json.dumps(value if isinstance(value, list) else str(value), ensure_ascii=False)
+    return f"{'' if on else '#'}{name.replace('_', '-')} = " + text.replace("\x7f", "\\u007f")

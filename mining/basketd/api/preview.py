@@ -4,7 +4,6 @@ import time
 from dataclasses import replace
 from decimal import ROUND_DOWN, Context, Decimal
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from basketd.api.warmup import warm_up
 from basketd.ledger.returns import set_returns_aside
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
+from basketd.output.preview import CaseTwins, GiantBaskets, Preview, SampleBasket, TriedThresholds
 from basketd.output.text import date_of
 from basketd.sales.baskets import NO_LABEL, NO_TIME, Baskets, Delivery, Labels
 from basketd.sales.batching import cut
@@ -22,20 +22,21 @@ from basketd.settings.reading import Reading
 from basketd.stream.snapshot import Snapshot
 from basketd.stream.stream import Stream
 
-Document = dict[str, Any]
+SHOWN = 5  # examples of each kind
+SHOWN_ITEMS = 8
+GIANT_ITEMS = 50  # a giant basket has at least this many items,
+GIANT_FACTOR = 10  # and so many times the usual number
+ENOUGH_CHUIS = 100
+TRIAL_BASKETS = 200_000
+TRIAL_SECONDS = 3.0
 
-SHOWN, SHOWN_ITEMS = 5, 8
-GIANT_ITEMS, GIANT_FACTOR = 50, 10  # a giant basket has this many items, and so many times the usual number
-ENOUGH_ITEMS = 20  # a minimum support should let about this many items be frequent
-ENOUGH_CHUIS, TOO_MANY_ITEMSETS = 100, 20_000
-TRIAL_BASKETS, TRIAL_SECONDS = 200_000, 3.0
 
-
-def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -> Document:
+def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -> Preview:
     """The document that `basketd preview --format json` prints. Raises BadInput as a delivery would."""
     now = readers.wall_clock(time.time(), reading)
     delivery = set_returns_aside(readers.read(source, name, reading))
-    baskets, names = delivery.baskets, _display_names(delivery)
+    baskets = delivery.baskets
+    names = _display_names(delivery)
     support = np.bincount(baskets.items, minlength=len(baskets.ids))
     times = np.zeros(0, np.int64) if baskets.times is None else baskets.times[baskets.times != NO_TIME]
     return {
@@ -60,7 +61,7 @@ def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -
         "first_baskets": [_basket(baskets, number, names) for number in range(min(SHOWN, len(baskets)))],
         "giant_baskets": _giants(baskets, names),
         "case_twins": _case_twins(baskets.ids, support),
-        "thresholds": _thresholds(delivery, support, mining, now) if len(baskets) else None,
+        "thresholds": _thresholds(delivery, mining, now) if len(baskets) else None,
         "bad_rows": {"count": len(delivery.bad_rows), "first": delivery.bad_rows[:SHOWN]},
         "notes": delivery.notes,
     }
@@ -75,7 +76,7 @@ def _display_names(delivery: Delivery) -> dict[int, str]:
     return {int(votes["item"][n]): delivery.names.texts[n] for n in np.argsort(votes["lines"], kind="stable")}
 
 
-def _basket(baskets: Baskets, number: int, names: dict[int, str]) -> Document:
+def _basket(baskets: Baskets, number: int, names: dict[int, str]) -> SampleBasket:
     lines = slice(baskets.offsets[number], baskets.offsets[number + 1])
     shown = baskets.items[lines][:SHOWN_ITEMS].tolist()
     moment = NO_TIME if baskets.times is None else int(baskets.times[number])
@@ -90,7 +91,7 @@ def _basket(baskets: Baskets, number: int, names: dict[int, str]) -> Document:
     }
 
 
-def _giants(baskets: Baskets, names: dict[int, str]) -> Document:
+def _giants(baskets: Baskets, names: dict[int, str]) -> GiantBaskets:
     sizes = np.diff(baskets.offsets)
     usual = int(np.median(sizes)) if len(sizes) else 0
     giants = np.flatnonzero(sizes >= max(GIANT_ITEMS, GIANT_FACTOR * usual))
@@ -98,8 +99,7 @@ def _giants(baskets: Baskets, names: dict[int, str]) -> Document:
     return {"count": len(giants), "median_size": usual, "largest": [_basket(baskets, n, names) for n in largest]}
 
 
-def _case_twins(ids: list[str], support: Array) -> Document:
-    """Ids that differ only by case. They count as different items, which is seldom what the till meant."""
+def _case_twins(ids: list[str], support: Array) -> CaseTwins:
     spellings: dict[str, list[str]] = {}
     for code in np.flatnonzero(support).tolist():
         spellings.setdefault(ids[code].casefold(), []).append(ids[code])
@@ -107,12 +107,10 @@ def _case_twins(ids: list[str], support: Array) -> Document:
     return {"count": len(twins), "first": twins[:SHOWN]}
 
 
-def _thresholds(delivery: Delivery, support: Array, mining: Mining, now: int) -> Document:
-    """Thresholds that give results worth reading, and what they gave when they were tried."""
+def _thresholds(delivery: Delivery, mining: Mining, now: int) -> TriedThresholds:
     count = len(delivery.baskets)
     if count > TRIAL_BASKETS:
-        baskets = delivery.baskets.take(np.arange(count - TRIAL_BASKETS, count))
-        delivery, support = replace(delivery, baskets=baskets), np.bincount(baskets.items)
+        delivery = replace(delivery, baskets=delivery.baskets.take(np.arange(count - TRIAL_BASKETS, count)))
     warm_up()  # compiling must not count against a trial's time
 
     def trial(**settings: object) -> Snapshot:
@@ -122,31 +120,18 @@ def _thresholds(delivery: Delivery, support: Array, mining: Mining, now: int) ->
         return stream.mine(Budget(seconds=TRIAL_SECONDS))
 
     earning = trial(min_support="off", top_k=ENOUGH_CHUIS)
-    found: Document = {"tried_on": len(delivery.baskets), "warnings": list(earning.stale.values())}
+    found: TriedThresholds = {"tried_on": len(delivery.baskets), "warnings": list(earning.stale.values())}
     if earning.chuis and earning.chuis.count:
-        least = _rounded_down(to_decimal(int(earning.chuis.utility.min())))
-        found |= {"min_utility": least, "min_baskets": earning.chuis.min_baskets, "chuis": earning.chuis.count}
-    for min_support in _supports_to_try(support, len(delivery.baskets)):
-        frequent = trial(min_support=min_support, min_utility="off")
-        if frequent.stale or not frequent.borders:
-            found["warnings"] += frequent.stale.values()
-            break
-        needed, ndis = frequent.borders.min_support, frequent.borders.counts["ndis"]
-        if ndis > TOO_MANY_ITEMSETS and "min_support" in found:
-            break
-        found |= {"min_support": min_support, "min_support_baskets": needed, "ndis": ndis}
+        found["min_utility"] = _rounded_down(to_decimal(int(earning.chuis.utility.min())))
+        found["min_baskets"] = earning.chuis.min_baskets
+        found["chuis"] = earning.chuis.count
+    frequent = trial(min_utility="off")
+    found["warnings"] += frequent.stale.values()
+    if frequent.borders and not frequent.stale:
+        found["min_support"] = "auto"
+        found["min_support_baskets"] = frequent.borders.min_support
+        found["ndis"] = frequent.borders.counts["ndis"]
     return found
-
-
-def _supports_to_try(support: Array, baskets: int) -> list[str]:
-    """From cheap to costly, down to the default, or further if that would leave too few items frequent."""
-    commonest = np.sort(support[support > 0])[::-1]
-    automatic, telling = Mining().support_needed(baskets), max(2, int(commonest[:ENOUGH_ITEMS][-1]) // 2)
-    if np.count_nonzero(commonest >= automatic) < ENOUGH_ITEMS and telling < automatic:
-        return [f"{_rounded_down(Decimal(100 * min(telling, baskets)) / baskets)}%"]
-    return [f"{share}%" for share in (80, 60, 40, 20, 10, 5, 2) if automatic < share * baskets / 100 <= 2 * telling] + [
-        "auto"
-    ]
 
 
 def _rounded_down(value: Decimal) -> Decimal:
