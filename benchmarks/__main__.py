@@ -22,6 +22,7 @@ from benchmarks import (
     long_history,
     papers,
     reading,
+    scopes,
     starting,
     trend_errors,
 )
@@ -43,6 +44,7 @@ PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "checkpoint": long_history.checkpoint,
     "restart": long_history.restart,
     "queries": long_history.queries,
+    "scopes": scopes.scopes,
     "throughput": load.throughput,
     "listing": load.listing,
     "horizon": load.horizon,
