@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basketd.dataset.nesting import nested_levels
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.sales.products import NO_PRODUCT_FILE, ProductFile
 
@@ -53,6 +54,7 @@ class Entries:
     groups: dict[str, dict[int, Revision]] = field(default_factory=dict)  # by an export's category column, and code
     # The groupings that were last worked out, by level and `complete`, so that the next version's cost what changed.
     groupings: dict[tuple[str | None, bool], Grouping] = field(default_factory=dict)
+    kinds: tuple[object, list[str]] = (None, [])  # what they were last worked out for, and the levels
     grouping_lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -101,9 +103,11 @@ class Catalog:
         return code if is_known else None
 
     def name(self, code: int) -> str:
-        """What to show. A name that several items share comes with the id."""
+        """What to show. A name that several items share comes with the id, and a bare number with the item's kind."""
         name = self.plain_name(code)
         item = self.ids[code]
+        if name == item and item.isdigit() and (kind := self.kind_of(code)):
+            return f"{kind} ({item})"
         if name != item and any(other != code and self.plain_name(other) == name for other in self.maybe_named(name)):
             return f"{name} ({item})"
         return name
@@ -146,6 +150,19 @@ class Catalog:
     def levels(self) -> list[str]:
         """The one with the most groups comes first."""
         return sorted(self.level_names, key=lambda level: (-len(self.grouping(level).names), level))
+
+    @property
+    def kinds(self) -> list[str]:
+        """The levels that say what a product is, finest first. They are judged again when the catalog has doubled."""
+        judged_for, kinds = self.entries.kinds
+        if judged_for != (now := (self.products, self.level_names, self.size.bit_length())):
+            kinds = nested_levels({level: self.grouping(level).codes for level in self.levels})
+            self.entries.kinds = now, kinds
+        return kinds
+
+    def kind_of(self, code: int) -> str | None:
+        """The item's group at the finest of the `kinds` that gives it one."""
+        return next(filter(None, (self._group_of(level, code, complete=False) for level in self.kinds)), None)
 
     def grouping(self, level: str | None, *, complete: bool = False) -> Grouping:
         """With `complete`, a product without a group is one of its own, and an excluded item is in none."""

@@ -85,6 +85,15 @@ class GroupCatalog(Catalog):
         levels = self.parent.levels
         return levels if self.level is None else levels[levels.index(self.level) + 1 :]
 
+    @property
+    def kinds(self) -> list[str]:
+        return [level for level in self.parent.kinds if level in self.level_names]
+
+    def kind_of(self, code: int) -> str | None:
+        """Only a product that stands for itself has one."""
+        member = self.parent.code(self.ids[code])
+        return None if member is None or self.members.codes[member] != code else self.parent.kind_of(member)
+
     def grouping(self, level: str | None, *, complete: bool = False) -> Grouping:
         """Each of its groups is in the one that holds most of its products."""
         coarser = self.parent.grouping(level, complete=complete)
