@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from basketd.output.text import counted
+from basketd_cli import bundle_tables
 from basketd_cli.wording import (
     Block,
     Document,
@@ -19,6 +20,7 @@ from basketd_cli.wording import (
     extent,
     itemset,
     itemsets,
+    page,
     percent,
     period,
     ratio,
@@ -59,9 +61,11 @@ def remarks_of(head: Document) -> Iterator[str]:
     yield from _scope_of(head)
     of_window = head["query"] not in ("itemsets", "rules")
     scope = [f"Up to batch {head['seq']:,}."]
-    if of_window:
+    if "span" in head:
+        scope.append(extent("From", head["span"]))
+    elif of_window:
         scope.append(extent("Window", head["window"]))
-    if head["query"] not in ("top", "inspect"):
+    if head["query"] not in ("top", "inspect", "bundles", "suggest"):
         scope.append(extent("History", head["history"]))
     if head["query"] == "trends":
         scope.append(f"The false discovery rate is {percent(head['thresholds']['fdr'])}.")
@@ -81,24 +85,13 @@ def _scope_of(head: Document) -> Iterator[str]:
         yield f"Only baskets that match {scope['slice']}."
 
 
-def _page(document: Document, headings: Sequence[str], *columns: Sequence[str]) -> Iterator[Block]:
-    """A table of these columns, and how to get the next page."""
-    if not (count := len(columns[0])):
-        return
-    yield from ("", Table(headings, list(zip(*columns, strict=True))))
-    if document["more"]:
-        end = document["offset"] + count
-        total = f" of {document['total']:,}" if document["total"] else ""
-        yield f"Rows {document['offset'] + 1:,} to {end:,}{total}. For more: --offset {end}, --limit N or --all."
-
-
 def _any_rows(document: Document, rows: Sequence[Document]) -> Iterator[Block]:
     def cell(value: object) -> str:
         return " + ".join(value) if isinstance(value, list) else str(value)
 
     yield f"Up to batch {document['seq']:,}"
     fields = list(rows[0]) if rows else [""]
-    yield from _page(document, fields, *([cell(row[field]) for row in rows] for field in fields))
+    yield from page(document, fields, *([cell(row[field]) for row in rows] for field in fields))
 
 
 def _counts(rows: Sequence[Document], field: str) -> list[str]:
@@ -122,7 +115,7 @@ def _top(document: TopAnswer) -> Iterator[Block]:
     yield extent("Window", document["window"])
     yield chui_thresholds(document)
     ranks = [str(document["offset"] + place) for place in range(1, len(rows) + 1)]
-    yield from _page(document, ["#", *headings], ranks, *_earning(rows))
+    yield from page(document, ["#", *headings], ranks, *_earning(rows))
     if combinations:
         yield from ("", "The best combinations of two or more items (--min-size 2 lists more)")
         yield Table(headings, list(zip(*_earning(combinations), strict=True)))
@@ -139,7 +132,7 @@ def _itemsets(document: ItemsetsAnswer) -> Iterator[Block]:
     yield border_thresholds(document)
     shares = [percent(row["support"] / baskets) for row in rows]
     columns = _counts(rows, "support"), shares, _lifts(rows), itemsets(rows)
-    yield from _page(document, ["Baskets", "Share", "Lift", "Items"], *columns)
+    yield from page(document, ["Baskets", "Share", "Lift", "Items"], *columns)
 
 
 def _rules(document: RulesAnswer) -> Iterator[Block]:
@@ -148,7 +141,7 @@ def _rules(document: RulesAnswer) -> Iterator[Block]:
     yield extent("History", document["history"])
     yield border_thresholds(document)
     sides = zip(itemsets(rows, "if", "if_names"), itemsets(rows, "then", "then_names"), strict=True)
-    yield from _page(
+    yield from page(
         document,
         ["Baskets", "Confidence", "Lift", "Leverage", "Rule"],
         _counts(rows, "support"),
@@ -165,7 +158,7 @@ def _trends(document: TrendsAnswer) -> Iterator[Block]:
     yield f"{extent('Window', document['window'])} {extent('Before', document['before'])}"
     rate = percent(document["thresholds"]["fdr"])
     yield f"{counted(document['tested'], 'itemset')} tested, at a false discovery rate of {rate}."
-    yield from _page(
+    yield from page(
         document,
         ["Change", "By its parts", "Baskets", "Expected", "q", "Items"],
         [_change(row["ratio"]) for row in rows],
@@ -201,7 +194,7 @@ def _support(document: Document) -> Iterator[Block]:
         times = [row["time"].replace("T", " ") for row in rows]
         columns = amounts(row["utility"] for row in rows), _counts(rows, "size"), _counts(rows, "seq"), times
         receipts = [f"{row['receipt'] or '-'}: {_lines_of(row, document['items'])}" for row in rows]
-        yield from _page(document, ["Utility", "Items", "Batch", "Time", "Receipt and lines"], *columns, receipts)
+        yield from page(document, ["Utility", "Items", "Batch", "Time", "Receipt and lines"], *columns, receipts)
 
 
 def _lines_of(basket: Document, asked: Sequence[str]) -> str:
@@ -252,7 +245,7 @@ def _history(document: HistoryAnswer) -> Iterator[Block]:
     yield f"{itemset(document)} by {document['by']}, up to batch {document['seq']:,}"
     yield f"{extent('History', document['history'])} Utility is kept for the window only."
     highest = max((row["share"] for row in rows), default=0) or 1
-    yield from _page(
+    yield from page(
         document,
         ["Batch", "Dates", "Baskets", "Of", "Share", "Utility", ""],
         _counts(rows, "seq"),
@@ -272,7 +265,7 @@ def _ch_list(document: InspectAnswer) -> Iterator[Block]:
     yield f"Support {document['support']:,}, utility {amount(document['utility'])}, TWU {amount(document['twu'])}."
     utilities = [amounts(row["eu"] for row in rows), amounts(row["ru"] for row in rows)]
     columns = _counts(rows, "seq"), _counts(rows, "tid"), *utilities, [""] * len(rows)
-    yield from _page(document, ["Batch", "Tid", "EU", "RU", ""], *columns)
+    yield from page(document, ["Batch", "Tid", "EU", "RU", ""], *columns)
 
 
 def _checkpoint(document: CheckpointAnswer) -> Iterator[Block]:
@@ -292,6 +285,8 @@ def _checkpoint(document: CheckpointAnswer) -> Iterator[Block]:
 
 
 LAYOUTS: dict[str, Callable[[Any], Iterator[Block]]] = {
+    "bundles": bundle_tables.bundles,
+    "suggest": bundle_tables.suggestions,
     "top": _top,
     "itemsets": _itemsets,
     "rules": _rules,

@@ -1,6 +1,6 @@
 """An answer's figures, names and dates, as people read them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -22,6 +22,17 @@ class Table(NamedTuple):
 
 Block = str | Table
 """A line of text, or a table."""
+
+
+def page(document: Document, headings: Sequence[str], *columns: Sequence[str]) -> Iterator[Block]:
+    """A table of these columns, and how to get the next page."""
+    if not (count := len(columns[0])):
+        return
+    yield from ("", Table(headings, list(zip(*columns, strict=True))))
+    if document["more"]:
+        end = document["offset"] + count
+        total = f" of {document['total']:,}" if document["total"] else ""
+        yield f"Rows {document['offset'] + 1:,} to {end:,}{total}. For more: --offset {end}, --limit N or --all."
 
 
 def amounts(values: Iterable[Decimal | int | None]) -> list[str]:

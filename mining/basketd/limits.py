@@ -45,3 +45,4 @@ LEDGER_PAGE = 10_000  # deliveries in one answer
 STANDING_RANKS = 30  # the best combinations whose ranks are remembered, to show how they moved
 STANDING_SEARCHES = 60  # the latest searches, for which the borders' sizes are remembered
 STANDING_DAYS = 366  # before those, one a day
+MOST_SUGGESTIONS = 1000

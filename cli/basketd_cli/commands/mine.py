@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from basketd.errors import BadSetting
-from basketd.queries.questions import Listing, Question, Top
+from basketd.queries.questions import Bundles, Listing, Question, Top
 from basketd.settings.fields import flag_of
 from basketd.settings.file import settings_in
 from basketd.settings.mining import Mining
@@ -24,14 +24,24 @@ Files = Annotated[
 ]
 
 
-@with_settings(Top, Listing, Mining, Reading, Spending, Look)
+KINDS: dict[str, type[Question]] = {"bundles": Bundles, "chui": Top, "frequent": Listing}
+THRESHOLD_OF = {"ndi": "min_support", "chui": "min_utility"}
+FOR_CHUIS = ("sort", "expand", "min_utility", "top_k", "min_baskets")
+CHUIS_AFTER_BUNDLES = "5"
+
+
+@with_settings(Bundles, Top, Listing, Mining, Reading, Spending, Look)
 def mine(
     files: Files,
     given: Given,
     set: Annotated[
-        Literal["chui", "ndis", "dis", "ifs", "frequent"],
-        typer.Option("--set", help="What earns most (chui), a border, or all frequent itemsets."),
-    ] = "chui",
+        Literal["bundles", "chui", "ndis", "dis", "ifs", "frequent"] | None,
+        typer.Option(
+            "--set",
+            help="What is bought together (bundles), what earns most (chui), a border, or all frequent itemsets. "
+            "Default: a table shows bundles and then chui, and other formats list chui.",
+        ),
+    ] = None,
     sort: Annotated[
         str | None, typer.Option("--sort", metavar="KEY", help="utility (for chui only), support, lift or size.")
     ] = None,
@@ -46,10 +56,11 @@ def mine(
     \b
     Examples:
       basketd mine sales.csv
+      basketd mine sales.csv --set bundles --products products.csv --level aisle
       basketd mine sales-*.csv --window 28d --exclude POST --min-size 2
       basketd mine retail.dat --set ndis --min-support 0.5% --all --format csv
     """
-    question = _question(set, given | {"sort": sort})
+    questions = _questions(set, given | {"sort": sort}, format)
     settings = settings_in(config) | given
     Mining.parse(settings)  # a mistake is an error even in a setting of the miner that is not needed
     with ending_at_interrupt(), saying_if_kernels_compile():
@@ -58,16 +69,32 @@ def mine(
 
             miner = mined_into_report(partial(mined, files, settings), report, Look.parse(given))
         else:
-            miner = mined(
-                files, settings | {"min_support" if set == "chui" else "min_utility": "off"}, lazily=question.is_scoped
-            )
-        miner.ask(question, lambda answer: show(answer, format))
+            needs = {name for question in questions for name in question.needs}
+            off = {setting: "off" for name, setting in THRESHOLD_OF.items() if name not in needs}
+            miner = mined(files, settings | off, lazily=questions[0].is_scoped or len(questions) > 1)
+        for question in questions:
+            if question is not questions[0]:
+                print()
+            miner.ask(question, lambda answer: show(answer, format))
+
+
+def _questions(chosen: str | None, given: Given, format: str) -> list[Question]:
+    """With no --set, a table leads with bundles, unless a flag is not for them. Other formats list CHUIs."""
+    if chosen is not None:
+        return [_question(chosen, given)]
+    if any(name in given for name in Bundles.names() if name not in Top.names()):
+        return [_question("bundles", given)]
+    chuis = _question("chui", given)
+    if format != "table" or any(given.get(name) for name in FOR_CHUIS) or given.get("max_size") == "1":
+        return [chuis]
+    return [_question("bundles", given), _question("chui", {"limit": CHUIS_AFTER_BUNDLES} | given)]
 
 
 def _question(chosen: str, given: Given) -> Question:
-    kind, other = (Top, Listing) if chosen == "chui" else (Listing, Top)
-    for name in other.names():
-        if name in given and name not in kind.names():
-            remedy = "Add --set frequent." if chosen == "chui" else "Leave one of them out."
-            raise BadSetting(f"{flag_of(name)} does not apply to --set {chosen}. {remedy}")
+    kind = KINDS.get(chosen, Listing)
+    for other, other_kind in KINDS.items():
+        for name in other_kind.names():
+            if given.get(name) is not None and name not in kind.names():
+                remedy = f"Add --set {other}." if chosen == "chui" else "Leave one of them out."
+                raise BadSetting(f"{flag_of(name)} does not apply to --set {chosen}. {remedy}")
     return kind.parse(given | {"set": chosen})

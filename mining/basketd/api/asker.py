@@ -60,6 +60,8 @@ class Asker(ABC, Generic[Result]):
         kind = questions.QUESTIONS[question]
         return frame_of(self._table(kind, _as_options(kind, arguments, options)))
 
+    bundles = _method(questions.Bundles)
+    suggest = _method(questions.Suggest)
     top = _method(questions.Top)
     itemsets = _method(questions.Listing)
     support = _method(questions.Support)

@@ -116,7 +116,9 @@ class Miner(Asker["pa.Table"]):
 
     def ask(self, question: Question, then: Callable[[Answer], Result]) -> Result:
         """Give an answer to `then`, which may write its rows out as they are found, within the budget."""
-        if isinstance(question, Scoped) and question.is_scoped and not question.takes_whole:
+        if isinstance(question, Scoped) and (
+            question.of_baskets_alone or (question.is_scoped and not question.takes_whole)
+        ):
             snapshot = self._run(self._look)
         else:
             snapshot = self._run(self._mine)

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from basketd.dataset.levels import grouped_window
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
+from basketd.queries.bundles import BundlesAnswer, bundles
 from basketd.queries.inspect import InspectAnswer, ch_list
 from basketd.queries.itemsets import ItemsetsAnswer, listing
 from basketd.queries.parts.scoping import in_scope
 from basketd.queries.products import ProductsAnswer, products
 from basketd.queries.questions import (
+    Bundles,
     History,
     Inspect,
     Listing,
@@ -21,11 +23,13 @@ from basketd.queries.questions import (
     Rules,
     Sales,
     Scoped,
+    Suggest,
     Support,
     Top,
     Trends,
 )
 from basketd.queries.rules import RulesAnswer, rules
+from basketd.queries.suggest import SuggestAnswer, suggest
 from basketd.queries.support import SupportAnswer, support
 from basketd.queries.timeline import HistoryAnswer, SalesAnswer, sales, timeline
 from basketd.queries.top import TopAnswer, top
@@ -43,6 +47,8 @@ class Answering(NamedTuple):
 
 
 ANSWERING: dict[type[Question], Answering] = {
+    Bundles: Answering(bundles, BundlesAnswer),
+    Suggest: Answering(suggest, SuggestAnswer),
     Top: Answering(top, TopAnswer),
     Listing: Answering(listing, ItemsetsAnswer),
     Support: Answering(support, SupportAnswer),
@@ -65,6 +71,7 @@ def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) ->
 
 def warm_up(snapshot: Snapshot) -> None:
     """Compile or load the queries' kernels, given any snapshot with CHUIs."""
-    for question in (Top(), Trends(), Support(item=tuple(snapshot.catalog.ids[:1]))):
+    item = tuple(snapshot.catalog.ids[:1])
+    for question in (Top(), Trends(), Support(item=item), Bundles(), Suggest(item=item)):
         ask(snapshot, question).document()
     grouped_window(snapshot.window, snapshot.catalog.grouping(None, complete=True))

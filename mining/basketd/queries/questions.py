@@ -5,12 +5,15 @@ A question in QUESTIONS is served as `GET /v1/QUERY`. If its docstring has examp
 same name. A line in `asking.py` names the function that answers it, and one in `api/asker.py` makes it a method.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from basketd.errors import BadSetting
+from basketd.limits import MOST_SUGGESTIONS
 from basketd.settings.fields import Group, one_of, setting, switch, whole_number
+from basketd.settings.mining import Span, parse_span
 from basketd.settings.scope import Scope
 
 
@@ -32,6 +35,18 @@ def _number(highest: float, examples: str) -> Callable[[str], float]:
         return value
 
     return parse
+
+
+def _days(text: str) -> Span:
+    if not re.fullmatch(r"[1-9]\d{0,4}[dw]|all", text, re.ASCII):
+        raise ValueError("write it like 84d, 12w or all")
+    return parse_span(text)
+
+
+def _suggestions(text: str) -> int:
+    if (count := whole_number(1)(text)) > MOST_SUGGESTIONS:
+        raise ValueError(f"ask for at most {MOST_SUGGESTIONS:,}")
+    return count
 
 
 def _choice(help: str, *choices: str) -> Any:
@@ -75,6 +90,7 @@ class Scoped(Scope, Question):
     """A question that can be put at a level and to a slice. It is given a snapshot of just that."""
 
     about_history: ClassVar[bool] = True  # whether it looks at more than the window, unless dates are given
+    of_baskets_alone: ClassVar[bool] = False  # whether its answer is the same before the analyses have mined
     takes_whole: ClassVar[bool] = False  # whether it applies the slice itself
 
     @property
@@ -134,6 +150,66 @@ class Filtered(Filters, Paged):
     def __post_init__(self) -> None:
         Filters.__post_init__(self)
         Paged.__post_init__(self)
+
+
+@dataclass(frozen=True)
+class Bundles(Filtered):
+    """Show the products that are bought together more than chance, by what that is worth.
+
+    Chance allows for the size of baskets. The worth is an association, not a promised gain. The baskets are those of
+    the window, or of a longer span if the window shows too little.
+
+    \b
+    Examples:
+      basketd bundles
+      basketd bundles --with spaghetti
+      basketd bundles --across category --span 12w
+    """
+
+    query = "bundles"
+    of_baskets_alone = True
+    about_history = False
+
+    across: str | None = setting(
+        None, str, "LEVEL", "Only bundles whose items are all in different groups of this level."
+    )
+    span: Span | None = setting(None, _days, "DAYS", "Look at the last 84d, 12w or all, in place of the window.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.span and self.from_:
+            raise BadSetting("--span and --from both say where to start. Leave one of them out.")
+
+    @property
+    def searches(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Suggest(Scoped):
+    """Suggest add-ons for a basket, or the partners of one product.
+
+    They come from what is bought with its items, then with their groups, then from the best sellers. Items that are
+    not known are ignored.
+
+    \b
+    Examples:
+      basketd suggest spaghetti "minced beef"
+      basketd suggest --backtest
+    """
+
+    query = "suggest"
+    of_baskets_alone = True
+    argument = "item"
+    about_history = False
+
+    item: tuple[str, ...] = _items("An item in the basket, by id or name.")
+    limit: int = setting(5, _suggestions, "N", "Give N suggestions. Default: 5.")
+    backtest: bool = switch("Try the suggestions on the last four weeks, beside the best sellers.")
+
+    @property
+    def searches(self) -> bool:
+        return self.backtest
 
 
 @dataclass(frozen=True)
@@ -370,5 +446,6 @@ class Wire(Group):
 
 
 QUESTIONS: dict[str, type[Question]] = {
-    kind.query: kind for kind in (Top, Listing, Support, Rules, Trends, History, Sales, Products, Inspect)
+    kind.query: kind
+    for kind in (Bundles, Suggest, Top, Listing, Support, Rules, Trends, History, Sales, Products, Inspect)
 }

@@ -40,7 +40,7 @@ class _LevelState:
 def scoped(snapshot: Snapshot, level: str | None, chosen: Slice, needs: Collection[str], budget: Budget) -> Snapshot:
     """`needs` names the analyses whose results will be read. Raises BadSetting and OverBudget."""
     whole = with_product_file(snapshot)
-    level = None if level is None else _level_called(whole.catalog, level)
+    level = None if level is None else level_called(whole.catalog, level)
     is_grouped = level is not None or whole.catalog.has_old_codes
     if chosen.is_whole and not is_grouped:
         return whole
@@ -67,7 +67,7 @@ def of_baskets(snapshot: Snapshot, baskets: WindowView, needs: Collection[str], 
     return _with_results(replace(_unmined(snapshot), data=data, read_kept=lambda: baskets, memo={}), needs, budget)
 
 
-def _level_called(catalog: Catalog, typed: str) -> str:
+def level_called(catalog: Catalog, typed: str) -> str:
     levels = catalog.level_names
     found = [level for level in levels if level == typed] or [
         level for level in levels if level.casefold() == typed.casefold()

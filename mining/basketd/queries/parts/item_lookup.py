@@ -33,26 +33,34 @@ def counted_codes(catalog: Catalog, typed: Iterable[str], example: str) -> Int32
 
 
 def code_of(catalog: Catalog, typed: str) -> int:
-    """An id comes first, then a display name, then either in another letter case."""
+    if (code := code_if_known(catalog, typed)) is not None:
+        return code
+    text = normalised(typed)
+    similar = ", ".join(label(catalog, code) for code in _similar(catalog, _names(catalog), text.casefold()))
+    advice = f"Did you mean {similar}?" if similar else "`basketd itemsets --max-size 1` lists the commonest."
+    raise BadSetting(f'No item has the id or name "{text}". {advice}')
+
+
+def code_if_known(catalog: Catalog, typed: str) -> int | None:
+    """An id comes first, then a display name, then either in another letter case. A shared name is refused."""
     text = normalised(typed)
     if (known := catalog.code(text)) is not None:
         return known
     with_id = text.removesuffix(")").rpartition(" (")[2]
     if (known := catalog.code(with_id)) is not None and catalog.name(known) == text:
         return known
-    names = {code: catalog.plain_name(code) for code, item in enumerate(catalog.ids) if item}
     folded = text.casefold()
-    found = [code for code, name in names.items() if name == text] or [
-        code for code, name in names.items() if folded in (name.casefold(), catalog.ids[code].casefold())
-    ]
-    if len(found) == 1:
-        return found[0]
-    if found:
+    found = {code for code in catalog.maybe_named(text) if catalog.plain_name(code) == text} or {
+        code for code, name in _names(catalog).items() if folded in (name.casefold(), catalog.ids[code].casefold())
+    }
+    if len(found) > 1:
         ids = ", ".join(sorted(catalog.ids[code] for code in found))
         raise BadSetting(f'"{text}" is the name of {len(found)} items: {ids}. Give one of these ids.')
-    similar = ", ".join(label(catalog, code) for code in _similar(catalog, names, folded))
-    advice = f"Did you mean {similar}?" if similar else "`basketd itemsets --max-size 1` lists the commonest."
-    raise BadSetting(f'No item has the id or name "{text}". {advice}')
+    return next(iter(found), None)
+
+
+def _names(catalog: Catalog) -> dict[int, str]:
+    return {code: catalog.plain_name(code) for code, item in enumerate(catalog.ids) if item}
 
 
 def label(catalog: Catalog, code: int) -> str:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from basketd.errors import BadSetting, OverBudget
+from basketd.numeric.arrays import Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.documents import AnswerMetadata, Dates, PageMetadata, Span, Thresholds, WindowSpan
 from basketd.output.text import date_of
@@ -49,6 +50,13 @@ def page_metadata(
     return {**answer_metadata(query, snapshot, chuis=chuis, borders=borders), "total": None, "offset": 0, "more": False}
 
 
+def without_analyses(metadata: AnswerMetadata, thresholds: Thresholds) -> None:
+    """For an answer that reads only baskets. It has thresholds of its own, and no analysis can make it stale."""
+    metadata["thresholds"] = thresholds
+    metadata["stale"] = False
+    metadata["stale_reasons"] = []
+
+
 def _thresholds(snapshot: Snapshot) -> Thresholds:
     thresholds = Thresholds()
     if borders := snapshot.borders:
@@ -72,6 +80,11 @@ def _window_span(window: WindowView) -> WindowSpan:
 
 def _history_span(history: HistoryView) -> Span:
     return {"baskets": history.baskets, **dates(history.first_time, history.last_time)}
+
+
+def span_of(times: Int64s) -> Span:
+    """The baskets that have these times."""
+    return {"baskets": len(times), **(dates(int(times.min()), int(times.max())) if len(times) else dates(None, None))}
 
 
 def dates(first: int | None, last: int | None) -> Dates:

@@ -1,0 +1,104 @@
+"""Bundles and suggestions, in a shopkeeper's words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from basketd_cli.wording import Block, Table, extent, itemsets, page, percent, period
+
+if TYPE_CHECKING:  # these modules import NumPy
+    from basketd.queries.bundles import Bundle, BundlesAnswer
+    from basketd.queries.suggest import BacktestResult, SuggestAnswer, Suggested
+
+WORTH_IN = {"money": "sales", "quantity": "units sold", "count": "items sold"}
+LEFT_OUT_SHOWN = 5
+
+
+def bundles(document: BundlesAnswer) -> Iterator[Block]:
+    rows = document["itemsets"]
+    across = f", each from another {document['across']}" if document["across"] else ""
+    yield f"Bundles: bought together more than chance{across}, up to batch {document['seq']:,}"
+    yield extent("From", document["span"])
+    is_half = document["before_is_first_half"]
+    yield from page(
+        document,
+        ["#", "Worth", "Baskets", "× chance", "In first half" if is_half else "Held before", "Bought together"],
+        [str(document["offset"] + place) for place in range(1, len(rows) + 1)],
+        [f"{row['worth']:,.0f}" if row["worth"] >= 10 else f"{row['worth']:.2f}" for row in rows],
+        [f"{row['support']:,}" for row in rows],
+        [_times(row["times_chance"]) for row in rows],
+        [_held(row) for row in rows],
+        [text + _variants(row) for row, text in zip(rows, itemsets(rows), strict=True)],
+    )
+    if rows:
+        worth_in = WORTH_IN[document["basis"] or "money"]
+        yield ""
+        yield f"Worth: about the {worth_in} beyond chance in such a span. It is an association, not a promised gain."
+        yield "× chance: how many times as often as baskets of the same size would hold them by chance."
+        before = "In first half" if is_half else "Held before"
+        yield f"{before}: the same in {_described(document)}."
+    if left_out := [each["name"] for each in document["left_out"]]:
+        more = f" and {len(left_out) - LEFT_OUT_SHOWN} more" if len(left_out) > LEFT_OUT_SHOWN else ""
+        yield f"Left out as postage, fees or placeholders: {', '.join(left_out[:LEFT_OUT_SHOWN])}{more}."
+
+
+def _described(document: BundlesAnswer) -> str:
+    before = document["before"]
+    baskets = f"the {before['baskets']:,} baskets" + (f" of {period(before)}" if before["from"] else "")
+    return baskets + (", as there are no sales from before" if document["before_is_first_half"] else "")
+
+
+def _times(times_chance: Decimal | float) -> str:
+    return f"{times_chance:.1f}×" if times_chance < 10 else f"{times_chance:,.0f}×"
+
+
+def _held(row: Bundle) -> str:
+    before = row["before_times_chance"]
+    if before is None or not row["before_support"]:
+        return "new"
+    if row["held"]:
+        return f"yes, {_times(before)}"
+    return "rarely" if row["before_support"] < 3 else f"no, {_times(before)}"
+
+
+def _variants(row: Bundle) -> str:
+    names = row["variant_names"]
+    if len(names) == 1 and names[0] not in row["names"]:
+        return f" (also {names[0]})"
+    return f" (and {len(names)} more of the range)" if names else ""
+
+
+def suggestions(document: SuggestAnswer) -> Iterator[Block]:
+    if rows := document["suggestions"]:
+        yield f"Add-ons for this basket, up to batch {document['seq']:,}"
+        yield extent("From", document["span"])
+        names = itemsets([{"items": [row["item"]], "names": [row["name"]]} for row in rows])
+        lines = [
+            [str(place), percent(row["share"]), "-" if row["times_chance"] is None else _times(row["times_chance"])]
+            for place, row in enumerate(rows, 1)
+        ]
+        texts = [f"{name}: {_reason(row)}" for name, row in zip(names, rows, strict=True)]
+        cells = [[*line, text] for line, text in zip(lines, texts, strict=True)]
+        yield from ("", Table(["#", "Take it", "× chance", "Suggestion"], cells))
+    if document["unknown"]:
+        yield from ("", f"Not known, and ignored: {', '.join(document['unknown'])}.")
+    if "backtest" in document:
+        yield from [""] * bool(rows)
+        yield from _backtest(document["backtest"])
+
+
+def _reason(row: Suggested) -> str:
+    if row["source"] == "products":
+        return f"bought with {row['because_name']}"
+    if row["source"] == "groups":
+        return f"bought with the {row['level']} of {row['because_name']}"
+    return "a best seller"
+
+
+def _backtest(result: BacktestResult) -> Iterator[Block]:
+    yield f"One product was hidden in each of {result['trials']:,} baskets. Was it among {result['limit']} suggestions?"
+    yield f"{extent('Learnt from', result['learnt_from'])} {extent('Tried on', result['held_out'])}"
+    rates = [[percent(result["hit_rate"]), "these"], [percent(result["best_sellers_hit_rate"]), "the best sellers"]]
+    yield from ("", Table(["Hits", "Suggestions"], rates))

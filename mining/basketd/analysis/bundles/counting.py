@@ -1,0 +1,176 @@
+"""Exact counts for given sets: their baskets, the baskets that chance would give them, and their customers.
+
+Baskets are taken a block at a time, with one bit for each in a row for each item, so memory does not grow with them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.analysis.purchases import BANDS, NO_SLOT, Contents, Purchases
+from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, offsets_of
+from basketd.numeric.jit import at, bit_of, kernel, lowest_bit, popcount, step
+
+LARGEST_SET = 6
+LEAST_TIMES_CHANCE = 1.5
+BLOCK = 4096  # baskets
+WORDS = BLOCK // 64
+NO_ITEM = -1
+WALK_IN_SHARE = 0.5  # a customer with more of the baskets is the till's account for everybody else
+
+Sets = Int32s
+"""A row of LARGEST_SET codes for each set, filled up with NO_ITEM."""
+
+
+class Counts(NamedTuple):
+    """For each set. Chance is reckoned among baskets of like size, for the item that adds least to the others."""
+
+    support: Int64s
+    chance: Array
+
+    def take(self, rows: Array) -> "Counts":
+        return Counts(self.support[rows], self.chance[rows])
+
+    @property
+    def times_chance(self) -> Array:
+        """NaN where chance gives no basket."""
+        times: Array = np.divide(
+            self.support, self.chance, out=np.full(len(self.chance), np.nan), where=self.chance > 0
+        )
+        return times
+
+    def beat_chance(self, fewest: int) -> Bools:
+        return (self.support >= fewest) & (self.support >= LEAST_TIMES_CHANCE * self.chance)
+
+
+class Repeats(NamedTuple):
+    """For each set, its baskets that were not their customer's first with it."""
+
+    of_all: Int64s
+    of_keenest: Int64s  # of the one customer who bought it most often
+
+
+class Block(NamedTuple):
+    slots: Int32s  # by code: its row of bits
+    members: Int32s  # the sets, as slots
+    sizes: Int64s
+    bits: Bits
+    common: Bits  # room for the AND of some rows
+
+
+def sizes_of(sets: Sets) -> Int64s:
+    sizes: Int64s = np.count_nonzero(sets != NO_ITEM, axis=1)
+    return sizes
+
+
+def members_of(sets: Sets) -> list[list[int]]:
+    return [row[:size] for row, size in zip(sets.tolist(), sizes_of(sets).tolist(), strict=True)]
+
+
+def count_sets(purchases: Purchases, sets: Sets) -> Counts:
+    by_band = purchases.take(np.argsort(purchases.bands, kind="stable"))
+    band_offsets = offsets_of(np.bincount(purchases.bands, minlength=BANDS))
+    factors = np.array([purchases.chance_factors(size) for size in range(LARGEST_SET + 1)])
+    support = np.zeros(len(sets), np.int64)
+    chances = np.zeros(sets.shape)
+    count_in_bands(by_band.contents, band_offsets, factors, _block_for(purchases, sets), support, chances)
+    return Counts(support, chances.max(axis=1))
+
+
+def count_repeats(purchases: Purchases, sets: Sets) -> Repeats:
+    """A basket without a customer is taken for a new customer's."""
+    repeats = Repeats(np.zeros(len(sets), np.int64), np.zeros(len(sets), np.int64))
+    known = purchases.view.customers
+    customers = np.zeros(0, np.int64) if known is None else known[purchases.tids]
+    order = np.argsort(customers)
+    who, visits = np.unique(customers[order], return_counts=True)
+    is_regular = (who != 0) & (visits > 1) & (visits <= WALK_IN_SHARE * len(purchases))
+    order = order[np.repeat(is_regular, visits)]
+    count_by_customer(purchases.take(order).contents, customers[order], _block_for(purchases, sets), repeats)
+    return repeats
+
+
+def _block_for(purchases: Purchases, sets: Sets) -> Block:
+    codes = np.unique(sets[sets != NO_ITEM])
+    slots = purchases.slots_for(codes)
+    bits = np.zeros((len(codes), WORDS), np.uint64)
+    return Block(slots=slots, members=slots[sets], sizes=sizes_of(sets), bits=bits, common=np.zeros(WORDS, np.uint64))
+
+
+@step
+def fill_block(contents: Contents, first: int, end: int, block: Block) -> int:
+    """Set the bits of the baskets `first:end`, and return the number of words that they take."""
+    offsets, items, tids = contents
+    words = (end - first + 63) // 64
+    for slot in range(len(block.bits)):
+        for word in range(words):
+            block.bits[at(slot), at(word)] = 0
+    for position in range(end - first):
+        tid = tids[at(first + position)]
+        for line in range(offsets[at(tid)], offsets[at(tid + 1)]):
+            slot = block.slots[at(items[at(line)])]
+            if slot != NO_SLOT:
+                block.bits[at(slot), at(position >> 6)] |= bit_of(position)
+    return words
+
+
+@step
+def intersect(block: Block, row: int, left_out: int, words: int) -> int:
+    """Find the baskets that hold a set, but for its member `left_out`, and return their number."""
+    for word in range(words):
+        block.common[at(word)] = ~np.uint64(0)
+    for place in range(block.sizes[row]):
+        if place != left_out:
+            slot = at(block.members[row, place])
+            for word in range(words):
+                block.common[at(word)] &= block.bits[slot, at(word)]
+    count = 0
+    for word in range(words):
+        count += popcount(block.common[at(word)])
+    return count
+
+
+@kernel
+def count_in_bands(
+    contents: Contents, band_offsets: Int64s, factors: Array, block: Block, support: Int64s, chances: Array
+) -> None:
+    """`chances[row, place]` is what chance gives if that member is independent of the rest of the set."""
+    for band in range(len(band_offsets) - 1):
+        band_end = band_offsets[band + 1]
+        if band_offsets[band] == band_end:
+            continue
+        with_item = np.zeros(len(block.bits), np.int64)
+        with_rest = np.zeros(chances.shape, np.int64)
+        for first in range(band_offsets[band], band_end, BLOCK):
+            words = fill_block(contents, first, min(first + BLOCK, band_end), block)
+            for slot in range(len(with_item)):
+                for word in range(words):
+                    with_item[slot] += popcount(block.bits[at(slot), at(word)])
+            for row in range(len(support)):
+                support[row] += intersect(block, row, NO_ITEM, words)
+                for place in range(block.sizes[row]):
+                    with_rest[row, place] += intersect(block, row, place, words)
+        for row, size in enumerate(block.sizes):
+            for place in range(size):
+                pairings = with_item[block.members[row, place]] * with_rest[row, place]
+                chances[row, place] += pairings * factors[size, band]
+
+
+@kernel
+def count_by_customer(contents: Contents, customers: Int64s, block: Block, repeats: Repeats) -> None:
+    """The baskets come customer by customer."""
+    latest = np.zeros(len(block.sizes), np.int64)  # for each set, the customer who last had it
+    run = np.zeros(len(block.sizes), np.int64)  # and that customer's repeats so far
+    for first in range(0, len(customers), BLOCK):
+        words = fill_block(contents, first, min(first + BLOCK, len(customers)), block)
+        for row in range(len(block.sizes)):
+            intersect(block, row, NO_ITEM, words)
+            for word in range(words):
+                bits = block.common[word]
+                while bits:
+                    customer = customers[first + 64 * word + lowest_bit(bits)]
+                    bits &= bits - np.uint64(1)
+                    run[row] = run[row] + 1 if customer == latest[row] else 0
+                    latest[row] = customer
+                    repeats.of_all[row] += run[row] > 0
+                    repeats.of_keenest[row] = max(repeats.of_keenest[row], run[row])

@@ -1,0 +1,83 @@
+"""Count every pair of items, and keep the most valuable few of each item. No table of all pairs is ever held."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.analysis.bundles.counting import LEAST_TIMES_CHANCE
+from basketd.analysis.purchases import Holders
+from basketd.dataset.catalog import NO_GROUP
+from basketd.numeric.arrays import Array, Int32s, Int64s
+from basketd.numeric.jit import at, kernel, step
+
+FEWEST_BASKETS = 5
+LEAST_DEVIATIONS = 2.0  # above chance: a pair with fewer is not worth a test
+
+
+class Items(NamedTuple):
+    """The items that may be paired, by slot."""
+
+    holders: Holders
+    by_band: Array
+    prices: Array
+    groups: Int32s  # two items of one group are not paired
+
+
+class Nominees(NamedTuple):
+    """Row `r` has the best partners of slot `first + r` among the slots before it. An unused place is worth 0."""
+
+    first: int
+    partners: Int32s
+    worths: Array
+
+
+@kernel
+def nominate_pairs(items: Items, offsets: Int64s, factors: Array, nominees: Nominees, halt: Int64s) -> None:
+    """Each item in turn meets those that were put into its baskets before it, and is then put in itself."""
+    holders, slots = items.holders, len(items.prices)
+    contents = np.empty(offsets[-1], np.int32)
+    ends = offsets[:-1].copy()
+    together = np.zeros(slots, np.int64)  # counts from `zero`, which rises with each item, so none is ever cleared
+    often = np.empty(slots, np.int32)
+    for slot in range(slots):
+        if halt[0]:
+            return
+        zero, found = slot << 32, 0
+        for basket in holders.baskets[holders.starts[slot] : holders.ends[slot]]:
+            end = ends[at(basket)]
+            for place in range(offsets[at(basket)] if slot >= nominees.first else end, end):
+                other = contents[at(place)]
+                count = max(together[at(other)], zero) + 1
+                together[at(other)] = count
+                if count == zero + FEWEST_BASKETS:
+                    often[found] = other
+                    found += 1
+            contents[at(end)] = slot
+            ends[at(basket)] = end + 1
+        for other in often[:found]:
+            if items.groups[slot] == NO_GROUP or items.groups[slot] != items.groups[other]:
+                offer(items, slot, other, together[other] - zero, factors, nominees)
+
+
+@step
+def offer(items: Items, slot: int, other: int, support: int, factors: Array, nominees: Nominees) -> None:
+    """If the pair beats chance, it takes the place of the slot's least valuable nominee."""
+    chance = 0.0
+    for band in range(len(factors)):
+        chance += items.by_band[slot, band] * items.by_band[other, band] * factors[band]
+    if support < LEAST_TIMES_CHANCE * chance or support < chance + LEAST_DEVIATIONS * np.sqrt(chance):
+        return
+    worth = (support - chance) * (items.prices[slot] + items.prices[other])
+    row, least = slot - nominees.first, 0
+    for place in range(nominees.worths.shape[1]):
+        if nominees.worths[row, place] < nominees.worths[row, least]:
+            least = place
+    if worth > nominees.worths[row, least]:
+        nominees.worths[row, least] = worth
+        nominees.partners[row, least] = other
+
+
+@kernel
+def find_medians(holders: Holders, utilities: Int64s, medians: Array) -> None:
+    for slot in range(len(medians)):
+        medians[slot] = np.median(utilities[holders.lines[holders.starts[slot] : holders.ends[slot]]])

@@ -1,0 +1,53 @@
+"""Which products are variants of one range, such as the flavours of a yoghurt."""
+
+from collections import Counter, defaultdict
+from functools import cache
+
+from basketd.analysis.bundles.assortment import Assortment
+from basketd.dataset.catalog import NO_GROUP
+from basketd.numeric.arrays import Int32s
+
+PRICE_GAP = 1.5  # the dearer of two variants costs at most so many times the other
+NAMES_SAMPLED = 200
+
+
+def find_variants(assortment: Assortment, groups: Int32s | None, codes: list[int]) -> dict[int, set[int]]:
+    """For each of these products, its variants among them, and itself.
+
+    Variants cost about the same, are not in different groups, and share half the words of their names. For products
+    without names, the group stands for the name.
+    """
+    name = assortment.catalog.plain_name
+    sample = [_words(name(code)) for code in assortment.codes[:NAMES_SAMPLED].tolist()]
+    uses = Counter(word for words in sample for word in words)
+    empty_words = {word for word, count in uses.items() if 2 * count > len(sample)}  # "Acme", "Product"
+    group = {code: NO_GROUP if groups is None else int(groups[code]) for code in codes}
+    marks = {code: _words(name(code)) - empty_words or {group[code]} - {NO_GROUP} for code in codes}
+    unit_price = cache(assortment.unit_price)
+
+    def are_variants(one: int, other: int, shared: int) -> bool:
+        return (
+            2 * shared >= (min if shared > 1 else max)(len(marks[one]), len(marks[other]))
+            and (group[one] == group[other] or NO_GROUP in (group[one], group[other]))
+            and 1 / PRICE_GAP <= unit_price(one) / unit_price(other) <= PRICE_GAP
+        )
+
+    variants = {code: {code} for code in codes}
+    marked: dict[object, list[int]] = defaultdict(list)
+    for code in codes:
+        shared: Counter[int] = Counter()
+        for mark in marks[code]:
+            shared.update(marked[mark])
+            marked[mark].append(code)
+        needed = 1 if len(marks[code]) <= 2 else 2
+        for other, count in shared.items():
+            if count >= needed and are_variants(code, other, count):
+                variants[code].add(other)
+                variants[other].add(code)
+    return variants
+
+
+def _words(name: str) -> set[str]:
+    """Sizes, codes and the shortest words say nothing of what a thing is."""
+    words = (word.strip(",.;:()-/") for word in name.casefold().split())
+    return {word for word in words if len(word) > 2 and not any(map(str.isdigit, word))}

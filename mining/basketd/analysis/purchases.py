@@ -1,0 +1,178 @@
+"""Some baskets of a view, and the counts that bundles and suggestions both start from."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.dataset.window import WindowView
+from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
+from basketd.numeric.jit import at, kernel, step
+
+NO_SLOT = -1
+STRAY_BASKETS = 100
+BAND_STARTS = np.array([1, 2, 3, 4, 5, 6, *(round(7 * 1.35**n) for n in range(22))])
+"""Baskets are of like size when their numbers of items lie in the same band."""
+BANDS = len(BAND_STARTS)
+_BAND_OF_SIZE = (BAND_STARTS.searchsorted(np.arange(BAND_STARTS[-1] + 1), "right") - 1).astype(np.int8)
+
+
+class Contents(NamedTuple):
+    """What a kernel needs to walk the baskets. Basket `b` holds the lines from `offsets[tids[b]]` to the next tid's."""
+
+    offsets: Int64s
+    items: Int32s
+    tids: Int64s
+
+
+class Holders(NamedTuple):
+    """The baskets that hold each of some items: slot `s` has the entries `starts[s]:ends[s]`, in ascending order."""
+
+    starts: Int64s
+    ends: Int64s
+    baskets: Int32s  # positions among the purchases
+    lines: Int64s  # the item's line in that basket
+
+    def of(self, slot: int) -> slice:
+        return slice(self.starts[slot], self.ends[slot])
+
+    def take(self, slots: Array) -> Holders:
+        return self._replace(starts=self.starts[slots], ends=self.ends[slots])
+
+
+class Purchases:
+    """The baskets `tids` of a view, such as those of one period. Items have codes below `codes`."""
+
+    def __init__(self, view: WindowView, tids: Int64s) -> None:
+        self.view = view
+        self.tids = tids
+        self.codes = len(view.item_support)
+        self.contents = Contents(view.offsets, view.items, tids)
+
+    def __len__(self) -> int:
+        return len(self.tids)
+
+    def take(self, baskets: Array | slice) -> Purchases:
+        return Purchases(self.view, self.tids[baskets])
+
+    @cached_property
+    def times(self) -> Int64s:
+        return self.view.times[self.tids]
+
+    @cached_property
+    def latest_time(self) -> int:
+        """But for the last few baskets, since a till's clock may have strayed."""
+        place = -1 - min(len(self) // 10, STRAY_BASKETS)
+        return int(np.partition(self.times, place)[place])
+
+    @cached_property
+    def sizes(self) -> Int64s:
+        return self.view.offsets[1:][self.tids] - self.view.offsets[self.tids]
+
+    @cached_property
+    def support(self) -> Int64s:
+        """By code."""
+        support = np.zeros(self.codes, np.int64)
+        count_items(self.contents, support)
+        return support
+
+    @cached_property
+    def bands(self) -> Array:
+        """Each basket's band."""
+        return _BAND_OF_SIZE.take(self.sizes, mode="clip")
+
+    @cached_property
+    def baskets_by_size(self) -> Int64s:
+        return np.bincount(self.sizes, minlength=3)
+
+    def chance_factors(self, set_size: int) -> Array:
+        """By band: times the baskets that hold an item and those that hold the rest of a set, it gives chance.
+
+        The rest takes up places in a basket, which leaves fewer for the item.
+        """
+        sizes = np.arange(1, len(self.baskets_by_size))
+        band = _BAND_OF_SIZE.take(sizes, mode="clip")
+        baskets = np.bincount(band, self.baskets_by_size[1:], BANDS).clip(1)
+        mean_size = (np.bincount(band, self.baskets_by_size[1:] * sizes, BANDS) / baskets).clip(1)
+        factors: Array = (mean_size - set_size + 1).clip(0) / mean_size / baskets
+        return factors
+
+    def slots_for(self, codes: Array) -> Int32s:
+        """By code: the position among these distinct codes, or NO_SLOT."""
+        slots = np.full(self.codes, NO_SLOT, np.int32)
+        slots[codes] = np.arange(len(codes))
+        return slots
+
+    def holders(self, codes: Array) -> Holders:
+        return self._holders(self.slots_for(codes), self.support[codes])
+
+    def holders_of_any(self, slots: Int32s, count: int) -> Holders:
+        """Where several codes share one of `count` slots. A basket is listed once, with its first such line."""
+        wanted = np.flatnonzero(slots != NO_SLOT)
+        return self._holders(slots, np.bincount(slots[wanted], self.support[wanted], count).astype(np.int64))
+
+    def _holders(self, slots: Int32s, room: Int64s) -> Holders:
+        starts = offsets_of(room)
+        holders = Holders(
+            starts=starts[:-1],
+            ends=starts[:-1].copy(),
+            baskets=np.empty(starts[-1], np.int32),
+            lines=np.empty(starts[-1], np.int64),
+        )
+        list_holders(self.contents, slots, holders)
+        return holders
+
+    def by_band(self, holders: Holders) -> Array:
+        """How many of each slot's baskets lie in each band."""
+        counts = np.zeros((len(holders.starts), BANDS))
+        count_by_band(holders, self.bands, counts)
+        return counts
+
+
+@step
+def end_of_run(tids: Int64s, first: int) -> int:
+    """Consecutive tids have consecutive lines, and one loop over those is several times as fast as one a basket."""
+    end = first + 1
+    while end < len(tids) and tids[at(end)] == tids[at(end - 1)] + 1:
+        end += 1
+    return end
+
+
+@kernel
+def count_items(contents: Contents, support: Int64s) -> None:
+    offsets, items, tids = contents
+    first = 0
+    while first < len(tids):
+        end = end_of_run(tids, first)
+        for line in range(offsets[tids[first]], offsets[tids[end - 1] + 1]):
+            support[at(items[at(line)])] += 1
+        first = end
+
+
+@kernel
+def list_holders(contents: Contents, slots: Int32s, holders: Holders) -> None:
+    offsets, items, tids = contents
+    starts, ends, baskets, lines = holders
+    first = 0
+    while first < len(tids):
+        basket, end = first, end_of_run(tids, first)
+        for line in range(offsets[tids[first]], offsets[tids[end - 1] + 1]):
+            slot = slots[at(items[at(line)])]
+            if slot != NO_SLOT:
+                while offsets[at(tids[at(basket)] + 1)] <= line:
+                    basket += 1
+                entry = ends[at(slot)]
+                if entry == starts[at(slot)] or baskets[at(entry - 1)] != basket:
+                    baskets[at(entry)] = basket
+                    lines[at(entry)] = line
+                    ends[at(slot)] = entry + 1
+        first = end
+
+
+@kernel
+def count_by_band(holders: Holders, bands: Array, counts: Array) -> None:
+    for slot in range(len(holders.starts)):
+        for basket in holders.baskets[holders.starts[slot] : holders.ends[slot]]:
+            counts[slot, bands[at(basket)]] += 1

@@ -1,0 +1,182 @@
+"""`bundles`: products that are bought together more than chance, ranked by what that is worth."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import TYPE_CHECKING, TypedDict
+
+import numpy as np
+
+from basketd.analysis.bundles import FALSE_DISCOVERY_RATE, LARGEST_BASKET, Findings, Span, Wanted, find_bundles
+from basketd.analysis.purchases import Purchases
+from basketd.dataset.catalog import Catalog
+from basketd.errors import BadSetting
+from basketd.numeric.arrays import Array, Int32s, offsets_of
+from basketd.numeric.budget import Budget
+from basketd.output import documents
+from basketd.output.answer import Answer
+from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
+from basketd.output.text import counted
+from basketd.queries.parts.item_lookup import label
+from basketd.queries.parts.itemset_lists import Sieve, item_columns, itemsets_of, page_of
+from basketd.queries.parts.metadata import NO_BASKETS, page_metadata, span_of, within, without_analyses
+from basketd.queries.questions import Bundles
+from basketd.sales import money
+from basketd.sales.baskets import NO_TIME
+from basketd.settings.mining import DAY
+from basketd.stream.scopes import level_called
+
+if TYPE_CHECKING:
+    from basketd.stream.snapshot import Snapshot
+
+LATEST = np.iinfo(np.int64).max
+CENT = money.UNIT // 100
+
+
+class Bundle(documents.Named):
+    """One set that is bought together. `variants` are the other items of sets that differ from it only in them.
+
+    `support` baskets of the span hold it, from `customers` customers. A basket with no customer counts as one.
+    `chance` is the number expected among baskets of like size, if the item that adds least had nothing to do with the
+    others. `price` adds up the items' median line values. `worth` is an estimate: the baskets above chance to expect in
+    such a span, at that price. It measures an association, and promises no gain. `held` says whether the set beat
+    chance in the answer's `before` too. `before_times_chance` is null if its items were not all sold then.
+    """
+
+    support: int
+    customers: int
+    chance: float
+    times_chance: float
+    price: Decimal
+    worth: Decimal
+    held: bool
+    before_support: int
+    before_times_chance: float | None
+    variants: list[str]
+    variant_names: list[str]
+
+
+class LeftOut(TypedDict):
+    """An item that was taken for postage, a fee or a placeholder."""
+
+    item: str
+    name: str
+    reason: str
+
+
+class BundlesAnswer(documents.PageMetadata):
+    """Bundles, the most valuable first.
+
+    They are drawn from `span`, which is the window unless it was `lengthened`. `before` is the period of the same
+    length before it. If there is none, `before_is_first_half`, and it is the first half of the span.
+    """
+
+    span: documents.Span
+    lengthened: bool
+    before: documents.Span
+    before_is_first_half: bool
+    across: str | None
+    left_out: list[LeftOut]
+    itemsets: list[Bundle]
+
+
+def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
+    catalog, wanted = snapshot.catalog, _wanted(snapshot.catalog, question)
+    span = _span_asked(snapshot, question)
+    with within(budget, "Ask about fewer days with --span or --from."):
+        found = find_bundles(span, catalog, wanted, budget)
+    head = BundlesAnswer(
+        **page_metadata("bundles", snapshot),
+        span=span_of(found.span.baskets.times),
+        lengthened=found.span is not span,
+        before=span_of(found.before.times),
+        before_is_first_half=not found.span.has_period_before,
+        across=question.across,
+        left_out=[
+            LeftOut(item=catalog.ids[code], name=catalog.name(code), reason=str(charge))
+            for code, charge in sorted(found.charges.items(), key=lambda each: catalog.ids[each[0]])
+        ],
+        itemsets=[],
+    )
+    without_analyses(head, documents.Thresholds(fdr=FALSE_DISCOVERY_RATE))
+    if head["lengthened"]:
+        days = f"{found.span.seconds // DAY} days" if found.span.is_dated else f"{len(found.span.baskets):,} baskets"
+        head["notes"].append(
+            f"The window's {counted(len(span.baskets), 'basket')} show too little, so these are from the last {days}. "
+            "--span sets how far to look back."
+        )
+    if not len(found):
+        head["notes"].append(_why_none(snapshot, question, found, wanted))
+    if too_large := span.too_large:
+        head["notes"].append(f"Left out: {counted(too_large, 'basket')} of over {LARGEST_BASKET:,} items.")
+    return Answer.of(head, "itemsets", _rows(catalog, found, page_of(question, len(found), len(found), head)))
+
+
+def _wanted(catalog: Catalog, question: Bundles) -> Wanted:
+    sieve = Sieve.of(catalog, question)
+    if sieve.max_size == 1:
+        raise BadSetting("A bundle has two items or more. Raise --max-size, or ask for `top --max-size 1`.")
+    return Wanted(
+        required=frozenset(sieve.required.tolist()),
+        banned=frozenset(sieve.banned.tolist()),
+        min_size=sieve.min_size,
+        max_size=sieve.max_size or Wanted.max_size,
+        across=None if question.across is None else _groups(catalog, question.across),
+        ranges=_groups(catalog, catalog.kinds[0]) if catalog.kinds else None,
+        of_products=question.level is None,
+        may_lengthen=not (question.span or question.from_),
+    )
+
+
+def _groups(catalog: Catalog, level: str) -> Int32s:
+    return catalog.grouping(level_called(catalog, level)).codes
+
+
+def _span_asked(snapshot: Snapshot, question: Bundles) -> Span:
+    """The window's baskets are looked up among all that are kept, so that both have the same tids."""
+    window, kept = snapshot.window, snapshot.kept
+    baskets = Purchases(kept, kept.tids())
+    if question.span and len(baskets):
+        present = min(snapshot.timeline.present or LATEST, int(baskets.times.max()))
+        start = (present // DAY + 1) * DAY - question.span.seconds if question.span.seconds else NO_TIME
+        return Span.of(baskets, baskets.times >= start)
+    if window.baskets in (0, len(baskets)):
+        return Span.of(baskets, np.full(len(baskets), bool(window.baskets)))
+    in_its_batches = np.isin(kept.seq_of(baskets.tids), window.table["seq"])
+    return Span.of(baskets, in_its_batches & (baskets.times >= window.times[window.tids()].min()))
+
+
+def _rows(catalog: Catalog, found: Findings, page: Array) -> Rows:
+    counts, before = found.counts.take(page), found.counts_before.take(page)
+    variants = [found.variants[row] for row in page.tolist()]
+    codes = [code for row in variants for code in row]
+    places, offsets = np.arange(len(codes)), offsets_of(np.array([len(row) for row in variants], np.int64))
+    return {
+        **item_columns(catalog, itemsets_of([found.items[row] for row in page.tolist()])),
+        "support": Column(counts.support),
+        "customers": Column(found.customers[page]),
+        "chance": Ratios(counts.chance),
+        "times_chance": Ratios(counts.times_chance),
+        "price": Money(np.rint(found.prices[page]).astype(np.int64)),
+        "worth": Money(np.rint(found.worths[page] / CENT).astype(np.int64) * CENT),
+        "held": Flags(found.held[page]),
+        "before_support": Column(before.support),
+        "before_times_chance": Ratios(before.times_chance),
+        "variants": Words(places, [catalog.ids[code] for code in codes], offsets),
+        "variant_names": Words(places, [catalog.name(code) for code in codes], offsets),
+    }
+
+
+def _why_none(snapshot: Snapshot, question: Bundles, found: Findings, wanted: Wanted) -> str:
+    catalog, baskets = snapshot.catalog, found.span.baskets
+    if not len(baskets):
+        return NO_BASKETS
+    among = counted(len(baskets), "basket")
+    if wanted.required:
+        items = " and ".join(label(catalog, code) for code in sorted(wanted.required))
+        nothing = f"Nothing is bought with {items} more than chance would explain, in {among}."
+        return f"{nothing} `basketd suggest` gives partners on weaker evidence."
+    nothing = f"No products are bought together more than chance would explain, in {among}."
+    if question.is_narrowed or question.across:
+        return f"{nothing} Try it with fewer filters."
+    return f"{nothing} More days of sales may show some, and so may product groups: --products FILE --level NAME."

@@ -1,0 +1,121 @@
+"""Bundles and suggestions by their definitions, on plain lists, and a small shop to try them on."""
+
+import csv
+import io
+import math
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
+from itertools import combinations
+from random import Random
+from statistics import median
+from typing import NamedTuple
+
+import basketd
+from basketd.output.answer import Answer
+from basketd.queries.questions import QUESTIONS
+
+BAND_STARTS = [1, 2, 3, 4, 5, 6, *(round(7 * 1.35**n) for n in range(22))]
+FIRST_DAY = datetime(2025, 1, 6, 9)
+
+
+class Sale(NamedTuple):
+    day: int
+    lines: dict  # item: amount
+    customer: str = ""
+
+
+def shop(seed, days=28, baskets=1500, products=150, errands=(), first_day=0):
+    """Baskets of very unequal sizes, filled by chance. An errand is (share of baskets, items that it adds)."""
+    chance = Random(seed)
+    items, weights = [f"p{n:03}" for n in range(products)], [1 / (n + 3) for n in range(products)]
+    sales = []
+    for number in range(baskets):
+        held = chance.choices(items, weights, k=1 + int(chance.lognormvariate(0.7, 1.0)))
+        held += [item for share, wanted in errands if chance.random() < share for item in wanted]
+        sales.append(Sale(first_day + number * days // baskets, {item: price_of(item) for item in held}))
+    return sales
+
+
+def price_of(item):
+    return 2 + int(item[1:]) % 5 if item[1:].isdigit() else 4
+
+
+def export(sales):
+    rows = csv.writer(text := io.StringIO())
+    rows.writerow(["Receipt", "Time", "Customer", "SKU", "Line Total"])
+    for number, (day, lines, customer) in enumerate(sorted(sales, key=lambda sale: sale.day)):
+        time = FIRST_DAY + timedelta(days=day, seconds=number)
+        rows.writerows([f"r{number}", time, customer, item, f"{amount:.2f}"] for item, amount in lines.items())
+    return text.getvalue().encode()
+
+
+def mined(sales, **settings):
+    miner = basketd.Miner(min_support="off", min_utility="off", **settings)
+    miner.add(export(sales), "sales.csv")
+    return miner
+
+
+def answer(miner, query, **options):
+    return miner.ask(QUESTIONS[query].parse(options), Answer.document)
+
+
+def holding(sales, items):
+    return [sale for sale in sales if set(items) <= set(sale.lines)]
+
+
+def chance_of(sales, items):
+    """Among baskets of like size, for the item that adds least to the others."""
+    bands = defaultdict(list)
+    for sale in sales:
+        bands[max(start for start in BAND_STARTS if start <= len(sale.lines))].append(sale)
+    chances = Counter()
+    for band in bands.values():
+        size = sum(len(sale.lines) for sale in band) / len(band)
+        room = max(size - len(items) + 1, 0) / size
+        for item in items:
+            chances[item] += len(holding(band, [item])) / len(band) * len(holding(band, set(items) - {item})) * room
+    return max(chances.values())
+
+
+def customers_of(sales, items):
+    return len({sale.customer or number for number, sale in enumerate(holding(sales, items))})
+
+
+def worth_of(sales, items):
+    """For baskets that have no customers, and none before them."""
+    support = len(holding(sales, items))
+    price = sum(median(sale.lines[item] for sale in holding(sales, [item])) for item in items)
+    return (support - chance_of(sales, items)) * price * support / (support + 5) * 0.85 ** (len(items) - 2)
+
+
+def pair_bundles(sales):
+    """Test every pair, and then fill the list greedily. For baskets that have no customers, and none before them."""
+    items = [item for item, count in Counter(item for sale in sales for item in sale.lines).items() if count >= 5]
+    tested = []
+    for pair, support in Counter(pair for sale in sales for pair in combinations(sorted(sale.lines), 2)).items():
+        if support >= 10 and support >= 1.5 * (mean := chance_of(sales, pair)):
+            log_term = support * math.log(mean) - mean - math.lgamma(support + 1)
+            tested.append((math.exp(log_term) / (1 - mean / (support + 1)), pair))
+    tested.sort()
+    allowed = 0.05 / 2 / math.comb(len(items), 2)
+    found = max((rank for rank, (p, _) in enumerate(tested, 1) if p <= rank * allowed), default=0)
+    rows, shown = [], Counter()
+    for pair in sorted((pair for _, pair in tested[:found]), key=lambda pair: -worth_of(sales, pair)):
+        if max(shown[item] for item in pair) < 2:
+            rows.append(list(pair))
+            shown.update(pair)
+    return rows
+
+
+def suggestion_scores(sales, basket):
+    """Of every product that some item of the basket points to."""
+    scores = Counter()
+    for asked in basket:
+        held = holding(sales, [asked])
+        weights = [max(len(sale.lines) - 1, 1) ** -0.625 for sale in held]
+        for item in {item for sale in held for item in sale.lines} - set(basket):
+            shared = [weight for sale, weight in zip(held, weights, strict=True) if item in sale.lines]
+            if len(shared) >= 3:
+                vote = (sum(shared) / sum(weights) * len(held) / (len(held) + 20)) ** 2
+                scores[item] += vote / math.sqrt(len(holding(sales, [item])) + 10)
+    return scores
