@@ -15,6 +15,7 @@ from basketd.api.warmup import warm_up
 from basketd.numeric.threads import CORES
 from benchmarks import (
     agreement,
+    bundles,
     dashboard,
     growth,
     interfaces,
@@ -31,6 +32,7 @@ from benchmarks.tables import Table
 
 PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "interfaces": interfaces.interfaces,
+    "bundles": bundles.bundles,
     "agreement": agreement.agreement,
     "trends": trend_errors.trends,
     "theta": papers.theta,
