@@ -43,6 +43,10 @@ EXPORTS = {  # each holds SOLD, on 4 March 2024, among rows that are no sales
         04-Mar-2024 10:00 AM EST,,A,rye,1.00,1.00,false,true,
         04-Mar-2024 10:00 AM EST,,A,jam,3.00,3.00,false,false,
         04-Mar-2024 10:00 AM EST,,A,Large party,2.00,2.00,false,false,true""",
+    "Square Orders API": json.dumps({"orders": [{"id": "A", "location_id": "L", "created_at": "2024-03-04T12:00:00Z", "line_items": [
+        {"name": "tea", "quantity": "2", "gross_sales_money": {"amount": 600}, "total_discount_money": {"amount": 100}},
+        {"name": "jam", "quantity": "1", "gross_sales_money": {"amount": 300}},
+    ]}]}),
     "DSFinV-K lines": """Z_KASSE_ID;Z_ERSTELLUNG;BON_ID;ARTIKELTEXT;GV_TYP;P_STORNO;ART_NR;MENGE;STK_BR
         K;2024-03-04T20:00:00;1;Tee;Umsatz;0;tea;2,000;3,00000
         K;2024-03-04T20:00:00;1;Rabatt;Rabatt;0;tea;1,000;-1,00000

@@ -32,6 +32,14 @@ EXPORTS = {  # each holds SOLD
         1,tea,2,5.00,8.00|1,jam,1,6.00,8.00|2,tea,1,2.50,0|2,jam,3,3.00,0""",
     "the receipt's total": """Order,Item,Qty,Price,Total
         1,tea,2,2.50,8|1,jam,1,3,8|2,tea,1,2.50,11.5|2,jam,3,3,11.5""",
+    "a row total before its discount": """Order,SKU,Qty,Price,Discount Amount,Row Total
+        1,tea,2,3,1,6|1,jam,1,3,0,3|2,tea,1,2.5,0,2.5|2,jam,3,3,0,9""",
+    "a final price for the line": """Receipt,Name,Quantity,Price,Discount,Final price
+        1,tea,2,3,1,5|1,jam,1,3,0,3|2,tea,1,3,0.5,2.5|2,jam,3,3.2,0.6,9""",
+    "a total with tax": """Order,Product,Qty,Product Unit Price,Tax,Total
+        1,tea,2,2.5,1,6|1,jam,1,3,0.6,3.6|2,tea,1,2.5,0.5,3|2,jam,3,3,1.8,10.8""",
+    "a discount on first lines": """Order,Discount Amount,Item,Qty,Price
+        1,8,tea,2,5|1,,jam,1,6|2,11.5,tea,1,5|2,,jam,3,6""",
     "cents": """order_id,product,qty,price_cents
         1,tea,2,250|1,jam,1,300|2,tea,1,250|2,jam,3,300""",
     "blank columns": """Receipt No,Order No,SKU,Item Name,Amount,Qty,Price
@@ -169,6 +177,10 @@ def test_in_a_column_for_each_item_anything_may_be_for_sale():
     assert baskets(text) == [{"action": 1, "test": 1, "device": 1}, {"art": 1, "email": 1}]
 
 
+def test_a_wrapper_around_the_lines_is_no_item():
+    assert "no list of lineItems" in refusal('{"id": 1, "lineItems": {"elements": [{"name": "tea"}]}}', "a.json")
+
+
 def test_two_currencies():
     text = "Order,Item,Price,Currency\n1,tea,2,EUR\n2,tea,20,SEK\n"
     assert "--leave-out 'Currency!=EUR'" in refusal(text)
@@ -237,3 +249,5 @@ def test_the_command_keeps_the_settings_that_were_given():
 def test_a_small_file_is_read_like_those_before_it():
     earlier = delivered(file_of(EXPORTS["a price for the line"])).layout
     assert baskets("Receipt,Item,Qty,Price\n3,tea,4,10.00\n", remembered=earlier) == [{"tea": 10}]
+    earlier = delivered(file_of(EXPORTS["the receipt's total"])).layout
+    assert baskets("Order,Item,Qty,Price,Total\n3,tea,1,2.50,6.50\n", remembered=earlier) == [{"tea": Decimal("2.5")}]

@@ -62,22 +62,27 @@ RANKS: dict[str, list[set[str]]] = {
         _names("net final discounted", "price unitprice") | _names("price unitprice", "net exclvat exvat excltax"),
         _names("price prices preis prix precio prijs einzelpreis prixunitaire preciounitario priceunit unitamount")
         | _names("unit item lineitem product sale sales selling sold", "price")
+        | _names(LINE_PARTS, "unitprice")
         | _names("price", "each perunit peritem")
         | _names("soldfor unitprofit unitmargin"),
         _names("retail gross list regular original", "price")
         | _names("price unitprice", "gross inclvat incvat incltax"),
     ],
     "amount": [
-        _names("net", TOTAL) | _names("net netto") | _names("total amount sales", "net exclvat exvat excltax"),
+        _names("net linenet itemnet productnet", TOTAL)
+        | _names("net netto")
+        | _names("total amount sales", "net exclvat exvat excltax"),
         _names("amount amt revenue sales utility utilities betrag umsatz montant importe gesamtpreis")
         | _names(LINE_PARTS + " sales sale extended ext total", TOTAL)
-        | _names("total line extended ext", "price"),
+        | _names("total line extended ext", "price")
+        | _names(LINE_PARTS, "totalprice"),
         _names("gross", TOTAL) | _names("gross brutto") | _names("total amount sales", "gross inclvat incvat incltax"),
         _names("- line item net gross sales total", "profit") | _names("margin"),
         _names("total subtotal value gesamt summe") | _names(LINE_PARTS, "subtotal"),
     ],
     "discount": [
-        _names(f"- {LINE_PARTS}", "discount discounts discountamount discountvalue") | _names("discnt rabatt")
+        _names(f"- {LINE_PARTS}", "discount discounts discountamount discountvalue")
+        | _names("totaldiscount discnt rabatt")
     ],
     "discount_rate": [_names("discount linediscount disc rabatt", "percent percentage pct rate")],
     "order_discount": [_names("order cart basket receipt invoice", "discount discounts discountamount")],
@@ -109,7 +114,9 @@ RANKS: dict[str, list[set[str]]] = {
         _names("original orig refunded", " ".join(_names(RECEIPTS, "- " + NUMBERED))) | _names("refundof refundfor")
     ],
     # These have no role in --columns. They are evidence for the others.
-    "tax": [_names("tax taxes vat salestax taxamount vatamount mwst tva iva")],
+    "tax": [
+        _names("tax taxes vat salestax taxamount vatamount mwst tva iva totaltax shipping shippingrate shippingcost")
+    ],
     "currency": [_names("currency currencycode wahrung devise moneda")],
 }
 ITEM_LISTS = _names(LINES)

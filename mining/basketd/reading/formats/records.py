@@ -88,7 +88,7 @@ class RecordUnroller:
         return plain, [item for item in items if not self._is_padding(item)]
 
     def _items(self, items: Any) -> list[Fields]:
-        if isinstance(items, dict):
+        if isinstance(items, dict) and not any(isinstance(value, list) for value in items.values()):
             items = [
                 {"item": key} | (value if isinstance(value, dict) else {"quantity": value})
                 for key, value in items.items()

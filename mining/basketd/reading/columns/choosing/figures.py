@@ -81,8 +81,12 @@ class Figures:
         baskets = self._basket[self._sample]
         return np.asarray(baskets[1:] == baskets[:-1])
 
-    def scope(self, header: str, others: list[str]) -> Finding:
-        """Whether a column grows with the quantity. `others` are the other columns of money."""
+    @property
+    def has_baskets_of_several_lines(self) -> bool:
+        return bool(self._follows.any())
+
+    def scope(self, header: str, others: list[str], other_prices: list[str]) -> Finding:
+        """Whether a column grows with the quantity. `others` are the other columns of money, prices among them."""
         multiples = (self.quantities != 1) & (self.quantities > 0) & (self[header] > 0)
         if not multiples.any():
             return Finding(Scope.UNKNOWN)
@@ -94,6 +98,10 @@ class Figures:
             if _mostly(agree(values * quantities, beside)):
                 return Finding(Scope.UNIT, LEAST_EXAMPLES)
         found = self._scope_by_item(header)
+        for other in other_prices if found.scope is Scope.UNKNOWN else ():  # a discount may lie between them
+            full = quantities * self[other][multiples]
+            if _mostly((values > self[other][multiples] * 1.3) & (values > full * 0.7) & (values < full * 1.3)):
+                return Finding(Scope.LINE, LEAST_EXAMPLES)
         if found.scope is Scope.UNKNOWN and _divide_evenly(values, quantities):
             return Finding(Scope.LINE, 1)
         return found
@@ -119,27 +127,34 @@ class Figures:
 
     def is_for_the_receipt(self, header: str, others: list[str]) -> bool:
         """After a basket's first line it is repeated or left blank, although the lines differ in worth."""
-        values, follows = self[header], self._follows
-        if others and self.is_once_in_each_basket(header):
+        if self.repeats_in_baskets(header) or (others and self.is_once_in_each_basket(header)):
             return True
-        later = values[1:][follows]
-        if not len(later) or not ((later == values[:-1][follows]) | np.isnan(later)).all():
+        if not self.is_constant_in_baskets(header):
             return False
-        if self.repeats_in_baskets(header):
-            return True
         worths = [self[other] * factor for other in others for factor in (1, self.quantities)]
-        return bool(worths) and all((np.abs(np.diff(worth))[follows] > CENT).any() for worth in worths)
+        return bool(worths) and all((np.abs(np.diff(worth))[self._follows] > CENT).any() for worth in worths)
 
     def repeats_in_baskets(self, header: str) -> bool:
         """Whether a figure never changes within a basket, in enough baskets for that to be no chance."""
-        earlier, later = self[header][:-1][self._follows], self[header][1:][self._follows]
-        return bool((later == earlier)[~np.isnan(later)].all()) and len(np.unique(later[later > 0])) >= LEAST_EXAMPLES
+        later = self[header][1:][self._follows]
+        return self.is_constant_in_baskets(header) and len(np.unique(later[later > 0])) >= LEAST_EXAMPLES
+
+    def is_constant_in_baskets(self, header: str) -> bool:
+        """Whether some baskets have several lines, and after the first the figure is always repeated or blank."""
+        earlier = self[header][:-1][self._follows]
+        later = self[header][1:][self._follows]
+        return len(later) > 0 and bool(((later == earlier) | np.isnan(later)).all())
 
     def is_once_in_each_basket(self, header: str) -> bool:
         """Whether some baskets have several lines, and the column is blank on all but one of each."""
         filled = ~np.isnan(self[header])
         baskets = self._basket[self._sample]
         return not filled.all() and len(np.unique(baskets[filled])) == filled.sum() == len(np.unique(baskets))
+
+    def is_product(self, amount: str, price: str, extras: list[str]) -> bool:
+        """Whether an amount is always quantity × price, plus what these columns add."""
+        added = np.nansum([self[extra] for extra in extras], axis=0) if extras else 0
+        return bool(agree(self[amount], self.quantities * self[price] + added).all())
 
     def lowers(self, price: str, discounted: Bools) -> bool:
         """Whether items have a lower price on their discounted lines, which then holds the discount already."""

@@ -7,13 +7,13 @@ import numpy as np
 from basketd.numeric.arrays import Array
 from basketd.reading.columns.choosing.figures import Figures, Finding, Scope, agree
 from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, Options
-from basketd.reading.columns.roles import Roles, columns_flag, key_of, rank_of
+from basketd.reading.columns.roles import RANKS, Roles, columns_flag, key_of, rank_of
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.questions import Question
 
 PER_UNIT = re.compile("unit|each|peritem|einzel")  # a header that leaves no doubt
-OFTEN_FOR_THE_LINE = re.compile("net|gross")
+OFTEN_FOR_THE_LINE = re.compile("net|gross|final|discounted")
 PROFIT = re.compile("profit|margin")
 FIGURE_OR_BLANK = r"^(?:-?|\W*[A-Z]{0,3}\W*\d[\d.,'’ ]*\D{0,4})$"
 CONVINCING = 2  # examples that decide, where nothing else does; fewer are a question
@@ -65,7 +65,9 @@ def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, h
             if options[role] and (len(rows.keep) == 1 or options.as_earlier(role, options[role])):
                 return {role: options.as_earlier(role, options[role]) or options[role][0]}
         return {}
-    amounts = _without_receipts_totals(rows.context, figures, amounts, prices)
+    if options.earlier.get("price") in prices and not figures.has_baskets_of_several_lines:
+        amounts = []  # here a receipt's total would look like a line's
+    amounts = _without_receipts_totals(rows.context, figures, amounts, prices, extras=filled("tax"))
     if not has_quantity:
         _check_is_no_quantity(rows.context, options, figures, amounts, prices)
     per_line, per_unit = _by_scope(rows.context, options, figures, amounts, prices)
@@ -73,6 +75,10 @@ def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, h
     for lower in per_line:
         if any(np.nansum(figures[off]) and _differ_by(figures, header, lower, off) for off in discounts):
             return {"amount": (lower,)}
+    if header in amounts and discounts and rank_of("amount", header) != 0 and np.nansum(figures[discounts[0]]):
+        for price in per_unit:
+            if _is_before_discounts(price) and figures.is_product(header, price, extras=[]):
+                return {"price": (price,)}  # the amount adds nothing to it, so the discount has yet to come off
     if header in prices and per_line:
         rows.context.note(f"{header} grows with the quantity, so it was taken for the whole line.")
     elif header in amounts and not per_line:
@@ -81,12 +87,16 @@ def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, h
 
 
 def _without_receipts_totals(
-    context: ReadContext, figures: Figures, amounts: list[str], prices: list[str]
+    context: ReadContext, figures: Figures, amounts: list[str], prices: list[str], extras: list[str]
 ) -> list[str]:
+    """Nor is a Total of any use that only adds the `extras`, tax and shipping, to quantity × price."""
     totals = []
     for header in amounts:
         others = [other for other in amounts + prices if other != header and not figures.is_once_in_each_basket(other)]
-        if figures.is_for_the_receipt(header, prices or others):
+        is_bare_total = rank_of("amount", header) == len(RANKS["amount"]) - 1
+        is_lone_and_constant = is_bare_total and not others and not prices and figures.is_constant_in_baskets(header)
+        has_extras = is_bare_total and any(figures.is_product(header, price, extras) for price in prices[:1] if extras)
+        if is_lone_and_constant or has_extras or figures.is_for_the_receipt(header, prices or others):
             totals.append(header)
     rest = [header for header in amounts if header not in totals]
     if totals and not rest and not prices:
@@ -122,7 +132,8 @@ def _by_scope(
         earlier = {options.earlier.get("amount"): Scope.LINE, options.earlier.get("price"): Scope.UNIT}.get(header)
         found = Finding(Scope.UNIT, OVERRULING)
         if not PER_UNIT.search(key_of(header)):
-            found = figures.scope(header, [other for other in amounts + prices if other != header])
+            others = [other for other in amounts + prices if other != header]
+            found = figures.scope(header, others, [other for other in others if other in prices and header in prices])
         scope = found.scope if found.examples >= (OVERRULING if earlier else CONVINCING) else earlier
         if scope is None and not amounts and header == prices[0]:
             _check_is_per_unit(context, figures, header, found)
@@ -183,7 +194,8 @@ def _discounts(rows: LoadedTable, options: Options, figures: Figures, price: str
                 if header not in options.earlier.values() and not column.matching(r"[^\d.,]").any():
                     worths = figures[price] * (figures.quantities if is_per_unit else 1)
                     _check_is_money(rows.context, header, figures[header][discounted], worths[discounted])
-                if figures.repeats_in_baskets(header) or options.earlier.get("order_discount") == header:
+                is_for_order = figures.repeats_in_baskets(header) or figures.is_once_in_each_basket(header)
+                if is_for_order or options.earlier.get("order_discount") == header:
                     found = "order_discount"
             if found == "order_discount" or not roles.keys() & {"discount", "discount_rate"}:
                 roles.setdefault(found, (header,))

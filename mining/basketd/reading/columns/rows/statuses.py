@@ -45,8 +45,8 @@ BEFORE = rf"^(?:wc-|checkout-|(?:{SUBJECTS}|post|fully|payment)[ _-]?)?"
 VOID = (
     BEFORE
     + _words(
-        f"{VOIDING} failed declined rejected aborted abandoned expired draft quote quotation trash training no_sale "
-        "stornierung annul[ée]e? anulad[oa] cancelad[oa] annullato geannuleerd"
+        f"{VOIDING} failed declined rejected aborted abandoned incomplete expired draft quote quotation "
+        "trash training no_sale stornierung annul[ée]e? anulad[oa] cancelad[oa] annullato geannuleerd"
     )
     + r"(?:$|[ _:(-]+(?:by|item|line|sale|order|transaction|\(|-))"
 )
