@@ -99,6 +99,11 @@ def test_customers_are_spelled_alike_and_placeholders_are_nobody():
     assert texts(delivered(text).customers) == ["17850", "17850", None, None, None]
 
 
+def test_a_customer_passes_from_a_heading_to_its_lines_but_not_to_another_till():
+    text = "Till,Receipt,Type,Item,Customer\nA,1,Sale,,Al\nA,1,Item,a,\nA,2,Item,a,Bo\nB,2,Item,a,\n"
+    assert texts(delivered(text).customers) == ["Al", "Bo", None]
+
+
 def test_a_blank_date_comes_from_its_receipt_or_its_neighbours():
     rows = ["1,,a", "2,2024-03-13 09:00,a", "3,,a", "3,2024-03-13 10:00,b", "4,,a", "2,,c", "5,2024-03-13 11:00,a"]
     delivery = delivered("\n".join(["Receipt,Date,Item", *rows]))

@@ -47,8 +47,10 @@ def about_baskets(
         if role not in roles:
             return None
         column = label_column([rows.columns[header] for header in roles[role]], NOBODY if role == "customer" else None)
-        is_read_from_any_line = role in ("customer", "original") and not rows.context.left_out
-        return column if is_read_from_any_line else shared_in_receipts(column, receipts)
+        if role in ("store", "till"):
+            return shared_in_receipts(column, receipts)
+        # Any line of a basket may name these. Only a heading that was left out must pass them on.
+        return column if rows.keep.all() else shared_in_receipts(column, receipts, sources=~rows.keep)
 
     lines = Lines(
         numbers=rows.lines,

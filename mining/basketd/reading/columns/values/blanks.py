@@ -49,12 +49,14 @@ def carried_down(column: Column, onto: Bools) -> Column:
     return replace(column, codes=codes)
 
 
-def shared_in_receipts(column: Column, receipts: Array) -> Column:
-    """The column with each blank filled from a neighbouring line of the same receipt, if there is one."""
+def shared_in_receipts(column: Column, receipts: Array, sources: Bools | None = None) -> Column:
+    """The column with each blank filled from a neighbouring line with the same number, if that is one of `sources`."""
     codes = column.codes
     for gaps in gaps_in(column, column.sizes() > 0):
         codes = codes.copy() if codes is column.codes else codes
         for neighbours in (gaps.below, gaps.above):  # the line above has the last word
             same = (receipts[neighbours] == receipts[gaps.rows]) & (neighbours != gaps.rows)
+            if sources is not None:
+                same &= sources[neighbours]
             codes[gaps.rows[same]] = column.codes[neighbours[same]]
     return replace(column, codes=codes)
