@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from basketd.analysis.chui.harvest import harvest
+from basketd.analysis.chui.tree import NODES
 from basketd.numeric.budget import Budget
 from basketd.stream.stream import Stream
 from tests import naive
@@ -107,9 +108,9 @@ def test_marks_that_collide_change_no_result():
                 assert chuis_of(feed.add(batch).mine()) == naive.high_utility(window)
 
 
-def without_marks(tree, aim, sift):
-    tree.nodes["mark"][: tree.used[0]] = 0
-    return harvest(tree, aim, sift=sift)
+def without_marks(tree, criteria, drop_unclosed):
+    tree.nodes["mark"][: tree.used[NODES]] = 0
+    return harvest(tree, criteria, drop_unclosed=drop_unclosed)
 
 
 def test_a_forked_child_can_mine():

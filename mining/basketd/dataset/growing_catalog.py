@@ -101,7 +101,8 @@ class GrowingCatalog:
 
         A rebuild adds batches again. Of their names, only those that `restore` left out are counted again.
         """
-        first_seq, last_seq = int(batches.table["seq"].min()), int(batches.table["seq"].max())
+        first_seq = int(batches.table["seq"].min())
+        last_seq = int(batches.table["seq"].max())
         is_counted = last_seq <= self.voted_up_to
         names = batches.names
         voters = codes[names.votes["item"]].tolist()

@@ -39,7 +39,8 @@ class InspectAnswer(Named, PageMetadata):
 
 
 def ch_list(snapshot: Snapshot, question: Inspect, budget: Budget) -> Answer:
-    chuis, codes = chuis_of(snapshot), counted_codes(snapshot.catalog, question.item, "inspect bread")
+    chuis = chuis_of(snapshot)
+    codes = counted_codes(snapshot.catalog, question.item, "inspect bread")
     if len(codes) > 1:
         raise BadSetting("A CH-List belongs to one item. Name just one, in quotes if it has spaces.")
     entries = chuis.ch_list(int(codes[0]))

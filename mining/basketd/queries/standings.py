@@ -78,13 +78,15 @@ def _day(moment: Moment) -> str:
 
 def _thinned(sizes: list[BorderSizes]) -> list[BorderSizes]:
     """The latest searches, and before them the last of each day."""
-    older, latest = sizes[:-STANDING_SEARCHES], sizes[-STANDING_SEARCHES:]
+    older = sizes[:-STANDING_SEARCHES]
+    latest = sizes[-STANDING_SEARCHES:]
     return [*list({_day(each): each for each in older}.values())[-STANDING_DAYS:], *latest]
 
 
 def _combinations(snapshot: Snapshot) -> list[list[str]]:
     if snapshot.chuis is None:
         return []
-    ranked, ids = snapshot.chuis.ranked(LOOKED_AT), snapshot.catalog.ids
+    ranked = snapshot.chuis.ranked(LOOKED_AT)
+    ids = snapshot.catalog.ids
     rows = (ranked.sizes > 1).nonzero()[0][:STANDING_RANKS]
     return [sorted(ids[code] for code in ranked.items[ranked.offsets[row] : ranked.offsets[row + 1]]) for row in rows]

@@ -118,7 +118,8 @@ def _supports(snapshot: Snapshot, itemsets: Sequence[Sequence[str]], budget: Bud
     catalog = snapshot.catalog
     places: dict[str, int] = {}
     rows = [[places.setdefault(item, len(places)) for item in sorted(set(map(normalised, each)))] for each in itemsets]
-    asked, ids = itemsets_of(rows), list(places)
+    asked = itemsets_of(rows)
+    ids = list(places)
     codes = [-1 if (code := catalog.code(item)) is None or catalog.excluded[code] else code for item in ids]
     names = [item if code < 0 else catalog.name(code) for item, code in zip(ids, codes, strict=True)]
     coded = itemsets_of([sorted({codes[place] for place in row}) for row in rows])  # two ids may share a group
@@ -135,7 +136,9 @@ def _supports(snapshot: Snapshot, itemsets: Sequence[Sequence[str]], budget: Bud
 
 
 def _figures(snapshot: Snapshot, asked: Itemsets, budget: Budget) -> Rows:
-    history, window, codes = snapshot.history, snapshot.window, len(snapshot.catalog)
+    history = snapshot.history
+    window = snapshot.window
+    codes = len(snapshot.catalog)
     in_history = replace(asked, support=count_in(history, asked, budget))
     weights = weigh(window, asked, budget)
     in_window = replace(asked, support=weights.support)

@@ -55,8 +55,10 @@ def timeline(snapshot: Snapshot, question: History, budget: Budget) -> Answer:
 
 
 def sales(snapshot: Snapshot, question: Sales, budget: Budget) -> Answer:
-    window, tids = snapshot.window, snapshot.window.tids()
-    starts, ends = window.offsets[tids], window.offsets[tids + 1]
+    window = snapshot.window
+    tids = snapshot.window.tids()
+    starts = window.offsets[tids]
+    ends = window.offsets[tids + 1]
     running = offsets_of(window.utilities[: ends.max(initial=0)])
     earned = running[ends] - running[starts]
     head = SalesAnswer(**page_metadata("sales", snapshot), by=question.by, periods=[])
@@ -72,7 +74,8 @@ def _over_time(
     """
     history = snapshot.history
     window = snapshot.window
-    recent, older = window.table, ~np.isin(history.table["seq"], window.table["seq"])
+    recent = window.table
+    older = ~np.isin(history.table["seq"], window.table["seq"])
     batch_of = window.batches_of(tids)
     table = np.concatenate([recent, history.table[older]])
     counted = np.bincount(window.batches_of(window.tids()), minlength=len(recent))
@@ -95,7 +98,8 @@ def _over_time(
     def combined(values: Array, how: np.ufunc = np.add) -> Array:
         return how.reduceat(values[order], starts)[rows]
 
-    baskets, found = combined(table["baskets"]), combined(support)
+    baskets = combined(table["baskets"])
+    found = combined(support)
     columns: Rows = {
         "seq": Column(combined(table["seq"], np.maximum)),
         "from": _dates(combined(table["first_time"], np.minimum)),

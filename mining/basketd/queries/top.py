@@ -69,7 +69,8 @@ class TopAnswer(AdvisedPage):
 
 
 def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
-    catalog, chuis = snapshot.catalog, chuis_of(snapshot)
+    catalog = snapshot.catalog
+    chuis = chuis_of(snapshot)
     sieve = Sieve.of(catalog, question)
     head = TopAnswer(
         **page_metadata("top", snapshot, chuis=chuis),  # type: ignore[typeddict-item]
@@ -87,7 +88,8 @@ def top(snapshot: Snapshot, question: Top, budget: Budget) -> Answer:
     found, total = _best(chuis, goal, sieve, needed, budget)
     if question.sort != "utility":
         keys = sort_keys(question.sort, found, chuis.window.item_support, chuis.window.baskets)
-        found, total = found.take(in_order(catalog, found, keys, question.rows_needed)), len(found)
+        total = len(found)
+        found = found.take(in_order(catalog, found, keys, question.rows_needed))
     if not len(found):
         head["notes"].append(_why_empty(snapshot, chuis, sieve, budget))
     rows = page_of(question, len(found), total, head)
@@ -161,7 +163,8 @@ def _unchanged_by_expanding(chuis: Chuis, sieve: Sieve, rows: int, budget: Budge
     if closure_may_not_pass or chuis.window.utilities.min(initial=0) < 0:
         return None
     passing = sieve.sift(chuis.ranked(FIRST_PAGES))
-    leading, utility = passing.take(np.arange(min(rows, len(passing)))), _utility(passing)
+    leading = passing.take(np.arange(min(rows, len(passing))))
+    utility = _utility(passing)
     is_all = chuis.count <= FIRST_PAGES and not _is_cut(chuis)
     stand_apart = utility[rows - 1] > utility[rows] if len(passing) > rows else is_all
     if not stand_apart or leading.sizes.max(initial=0) > LONGEST_CHECKED:
@@ -180,7 +183,8 @@ def _utility(itemsets: Itemsets) -> Int64s:
 
 
 def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets, budget: Budget) -> Iterator[Rows]:
-    window, is_known = chuis.window, chuis.window_is_its_own
+    window = chuis.window
+    is_known = chuis.window_is_its_own
     owed = owed_to_one_basket(window, itemsets, budget) if is_known else np.full(len(itemsets), NOT_KNOWN)
     for rows, part in in_parts(itemsets):
         lift = lifts(part, window.item_support, window.baskets) if is_known else np.full(len(part), np.nan)

@@ -1,19 +1,26 @@
-"""The start of a search below a leaf: its baskets, from the CH-Lists, as a first projection."""
+"""The start of a search below a leaf: its baskets, from the CH-Lists, as a first projection.
+
+The paper gets a set's CH-List by joining those of its items, level by level. A leaf of the kept tree has none, so it is
+built here from the window, and the items that can matter below the leaf get local numbers.
+"""
 
 import numpy as np
 
 from basketd.analysis.chui.tree import Order, Tree, find_rank, list_items
-from basketd.analysis.chui.workspace import Aim, Items, Stack
+from basketd.analysis.chui.workspace import Criteria, ItemScratch, Stack
 from basketd.dataset.window.lines import ChLists, Lines
 from basketd.numeric.arrays import Array
 from basketd.numeric.jit import at, bit_of, lowest_bit, scramble, step
 
-UNSEEN, IN_SET, LATER, EARLIER = range(4)
-NO_ROOM, SUBSUMED = -1, 0
+UNSEEN, IN_SET, LATER, EARLIER = range(4)  # the roles of items. The earlier ones are the paper's HistorySet.
+STRONG_PASS, EARLIER_PASS, WEAK_PASS = range(3)  # in which items get their local numbers
+NO_ROOM = -1
+SUBSUMED = 0
 
 
 @step
 def _is_strong(edges: Array, first: int, end: int, rank: int) -> bool:
+    """Whether a node's strong edges, which are `first` to `end`, have one of this rank."""
     edge = find_rank(edges, first, end, rank)
     return bool(edge < end and edges[edge]["rank"] == rank)
 
@@ -24,17 +31,24 @@ def _role_of(tree: Tree, order: Order, parent: int, taken: int, rank: int) -> in
     while parent:
         node = tree.nodes[parent]
         first, end = node["first_edge"], node["first_edge"] + node["strong"]
-        strong, taken_strong = _is_strong(tree.edges, first, end, rank), _is_strong(tree.edges, first, end, taken)
+        strong = _is_strong(tree.edges, first, end, rank)
+        taken_strong = _is_strong(tree.edges, first, end, taken)
         if (strong < taken_strong) if strong != taken_strong else (rank > taken):
             return EARLIER
-        parent, taken = node["parent"], order.rank_of[tree.members[node["first_member"]]]
+        parent = node["parent"]
+        taken = order.rank_of[tree.members[node["first_member"]]]
     return EARLIER if rank > taken else LATER
 
 
 @step
-def _find_baskets(lines: Lines, lists: ChLists, version: int, size: int, items: Items, stack: Stack) -> int:
-    """Walk the shortest CH-List of the set's items, and keep the baskets that hold the others too, in `table`."""
-    rarest, signature, tids = items.touched[0], np.uint64(0), stack.table
+def _find_baskets(lines: Lines, lists: ChLists, version: int, size: int, items: ItemScratch, stack: Stack) -> int:
+    """Walk the shortest CH-List of the set's items, and keep the baskets that hold the others too, in `table`.
+
+    The set is the first `size` of `items.touched`. Returns its support, or NO_ROOM.
+    """
+    rarest = items.touched[0]
+    signature = np.uint64(0)
+    tids = stack.table
     for n in range(size):
         signature |= bit_of(scramble(items.touched[n]))
         if lists.sizes[items.touched[n]] < lists.sizes[rarest]:
@@ -46,7 +60,8 @@ def _find_baskets(lines: Lines, lists: ChLists, version: int, size: int, items: 
         tids[at(likely)] = lists.tids[at(cell)]
         likely += size == 1 or lines.signatures[at(lists.tids[at(cell)])] & signature == signature
     for n in range(likely):
-        tid, held = tids[n], 1
+        tid = tids[n]
+        held = 1
         if size > 1:
             held = 0
             for line in range(lines.offsets[at(tid)], lines.offsets[at(tid + 1)]):
@@ -58,7 +73,7 @@ def _find_baskets(lines: Lines, lists: ChLists, version: int, size: int, items: 
 
 @step
 def _number_items(
-    order: Order, aim: Aim, threshold: int, support: int, touched: int, items: Items, stack: Stack
+    order: Order, criteria: Criteria, threshold: int, support: int, touched: int, items: ItemScratch, stack: Stack
 ) -> int:
     """Give local numbers: later items by rank, the leaf's own item, then earlier items that could subsume a set.
 
@@ -78,50 +93,64 @@ def _number_items(
             items.ranks[word] &= items.ranks[word] - np.uint64(1)
             later += 1
     numbered = children = bits = own = 0
-    for turn in range(3):  # strong later items; earlier items; weak later items
-        for n in range(touched if turn == 1 else later):
-            code = items.touched[n] if turn == 1 else by_rank[n]
+    for turn in range(WEAK_PASS + 1):
+        for n in range(touched if turn == EARLIER_PASS else later):
+            code = items.touched[n] if turn == EARLIER_PASS else by_rank[n]
             seen = items.seen[code]
-            matters = (seen["twu"] >= threshold and seen["support"] >= aim.min_baskets) or seen["support"] == support
-            if turn == 1:
-                if not (matters and items.roles[code] == EARLIER and aim.closed):
+            matters = (seen["twu"] >= threshold and seen["support"] >= criteria.min_baskets) or seen[
+                "support"
+            ] == support
+            if turn == EARLIER_PASS:
+                if not (matters and items.roles[code] == EARLIER and criteria.closed):
                     continue
-            elif matters == (turn == 2):
+            elif matters == (turn == WEAK_PASS):
                 continue
             else:
-                items.sums[numbered]["twu"], items.sums[numbered]["support"] = seen["twu"], seen["support"]
+                items.sums[numbered]["twu"] = seen["twu"]
+                items.sums[numbered]["support"] = seen["support"]
                 stack.children[children]["item"] = numbered
                 children += 1
-            items.codes[numbered], seen["local"] = code, numbered + 1 if turn < 2 else 0
+            items.codes[numbered] = code
+            seen["local"] = numbered + 1 if turn != WEAK_PASS else 0
             numbered += 1
-        if turn == 0:
-            own, items.codes[numbered] = numbered, items.touched[0]
+        if turn == STRONG_PASS:
+            own = numbered
+            items.codes[numbered] = items.touched[0]
             numbered += 1
-        elif turn == 1:
+        elif turn == EARLIER_PASS:
             bits = numbered
     stack.children[children]["item"] = own
-    stack.frames[0]["next"], stack.frames[0]["children"] = children, children + 1
+    stack.frames[0]["next"] = children
+    stack.frames[0]["children"] = children + 1
     return bits
 
 
 @step
-def _write_rows(lines: Lines, support: int, words: int, own: int, items: Items, stack: Stack) -> int:
+def _write_rows(lines: Lines, support: int, words: int, own: int, items: ItemScratch, stack: Stack) -> int:
     """A row for each basket, with entries in the order of their local numbers. The last stands for the set."""
     end = 0
     for number in range(support):
-        tid, row, mask = stack.table[number], stack.rows[number], number * words
+        tid = stack.table[number]
+        row = stack.rows[number]
+        mask = number * words
         for word in range(words):
             stack.masks[at(mask + word)] = 0
         gain = loss = 0
         for line in range(lines.offsets[at(tid)], lines.offsets[at(tid + 1)]):
-            code, utility = at(lines.items[at(line)]), lines.utilities[at(line)]
+            code = at(lines.items[at(line)])
+            utility = lines.utilities[at(line)]
             local = items.seen[code]["local"] - 1
             if local >= 0:
                 stack.masks[at(mask + (local >> 6))] |= bit_of(local)
                 items.values[at(local)] = utility
             elif items.roles[code] == IN_SET:
-                gain, loss = gain + max(utility, 0), loss + max(-utility, 0)
-        row["start"], row["weight"], row["mark"], row["gain"], row["loss"] = end, 1, lines.marks[at(tid)], gain, loss
+                gain = gain + max(utility, 0)
+                loss = loss + max(-utility, 0)
+        row["start"] = end
+        row["weight"] = 1
+        row["mark"] = lines.marks[at(tid)]
+        row["gain"] = gain
+        row["loss"] = loss
         for word in range((own >> 6) + 1):
             bits = stack.masks[at(mask + word)]
             if word == own >> 6:
@@ -130,22 +159,21 @@ def _write_rows(lines: Lines, support: int, words: int, own: int, items: Items, 
                 local = 64 * word + lowest_bit(bits)
                 bits &= bits - np.uint64(1)
                 utility = items.values[at(local)]
-                stack.items[at(end)], stack.gains[at(end)], stack.losses[at(end)] = (
-                    local,
-                    max(utility, 0),
-                    max(-utility, 0),
-                )
+                stack.items[at(end)] = local
+                stack.gains[at(end)] = max(utility, 0)
+                stack.losses[at(end)] = max(-utility, 0)
                 end += 1
         stack.gains[at(end)] = stack.losses[at(end)] = 0
-        stack.tuples[number]["row"], stack.tuples[number]["entry"] = number, end
+        stack.tuples[number]["row"] = number
+        stack.tuples[number]["entry"] = end
         end += 1
     return end
 
 
 @step
 def gather(
-    lines: Lines, lists: ChLists, version: int, tree: Tree, order: Order, parent: int, rank: int, aim: Aim,
-    threshold: int, items: Items, stack: Stack,
+    lines: Lines, lists: ChLists, version: int, tree: Tree, order: Order, parent: int, rank: int, criteria: Criteria,
+    threshold: int, items: ItemScratch, stack: Stack,
 ) -> int:  # fmt: skip
     """Fill frame 0 for the leaf `rank` of `parent`, with its extensions counted. Returns the words in a mask.
 
@@ -158,7 +186,9 @@ def gather(
     support = _find_baskets(lines, lists, version, size, items, stack)
     entries = 0
     for number in range(support):
-        start, end, bound = lines.offsets[at(stack.table[number])], lines.offsets[at(stack.table[number] + 1)], 0
+        start = lines.offsets[at(stack.table[number])]
+        end = lines.offsets[at(stack.table[number] + 1)]
+        bound = 0
         for line in range(start, end):
             code = lines.items[at(line)]
             if items.roles[at(code)] == UNSEEN:
@@ -166,7 +196,8 @@ def gather(
                 items.touched[touched] = code
                 touched += 1
             counts = items.roles[at(code)] != EARLIER
-            bound, entries = bound + counts * max(lines.utilities[at(line)], 0), entries + counts
+            bound = bound + counts * max(lines.utilities[at(line)], 0)
+            entries = entries + counts
         for line in range(start, end):
             seen = items.seen[at(lines.items[at(line)])]
             seen["twu"] += bound
@@ -174,17 +205,24 @@ def gather(
         stack.tuples[number]["bound"] = bound
     words = NO_ROOM if support < 0 or entries > len(stack.items) or touched >= len(stack.children) else 1
     frame = stack.frames[0]
-    frame["node"], frame["size"], frame["score"], frame["first"] = ~parent, size - 1, 0, 0
+    frame["node"] = ~parent
+    frame["size"] = size - 1
+    frame["required"] = 0
+    frame["first"] = 0
     for n in range(1, touched):
         code = items.touched[n]
         if n < size:
-            frame["score"] += aim.scores[code]
-        elif aim.closed and items.seen[code]["support"] == support and items.roles[code] == EARLIER:
-            words, items.codes[0] = SUBSUMED, code
+            frame["required"] += criteria.is_required[code]
+        elif criteria.closed and items.seen[code]["support"] == support and items.roles[code] == EARLIER:
+            words = SUBSUMED
+            items.codes[0] = code
     if words > 0:
-        words = (_number_items(order, aim, threshold, support, touched, items, stack) >> 6) + 1
+        words = (_number_items(order, criteria, threshold, support, touched, items, stack) >> 6) + 1
         leaf = stack.children[frame["next"]]
-        leaf["start"], leaf["end"], leaf["support"], leaf["bound"] = 0, support, support, threshold
+        leaf["start"] = 0
+        leaf["end"] = support
+        leaf["support"] = support
+        leaf["bound"] = threshold
         if support * words > len(stack.masks):
             words = NO_ROOM
         else:

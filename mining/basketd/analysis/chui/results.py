@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from basketd.analysis.chui.harvest import spell
+from basketd.analysis.chui.harvest import list_sets
 from basketd.analysis.chui.searching import Goal
 from basketd.analysis.chui.tree import NODE, columns_of, records_of
 from basketd.analysis.itemsets import Itemsets
@@ -22,7 +22,7 @@ FIRST_PAGES = 256  # rows that are ranked once and kept
 
 @dataclass(frozen=True, eq=False)
 class Chuis:
-    """Results are nodes of the search tree, and are spelled out and ranked only when asked for."""
+    """Results are nodes of the search tree, and are listed and ranked only when asked for."""
 
     seq: int
     min_utility: int  # the setting as a number, not the k-th utility
@@ -30,7 +30,7 @@ class Chuis:
     top_k: int | None
     window: WindowView
     catalog: Catalog
-    nodes: Array  # only the fields that spell a set are read; those never change
+    nodes: Array  # only the fields that give a set's items are read; those never change
     members: Int32s
     chosen: Int64s  # the results, with all that tie with the k-th
     support: Int64s
@@ -39,15 +39,27 @@ class Chuis:
 
     @classmethod
     def empty(cls, goal: Goal, window: WindowView, catalog: Catalog) -> Chuis:
-        tree, none = (np.zeros(0, NODE), np.zeros(0, np.int32)), np.zeros(0, np.int64)
-        return cls(0, goal.min_utility, goal.min_baskets, goal.top_k, window, catalog, *tree, none, none, none)
+        none = np.zeros(0, np.int64)
+        return cls(
+            seq=0,
+            min_utility=goal.min_utility,
+            min_baskets=goal.min_baskets,
+            top_k=goal.top_k,
+            window=window,
+            catalog=catalog,
+            nodes=np.zeros(0, NODE),
+            members=np.zeros(0, np.int32),
+            chosen=none,
+            support=none,
+            utility=none,
+        )
 
     @property
     def count(self) -> int:
         return min(len(self.chosen), self.top_k or len(self.chosen))
 
     def unranked(self) -> Itemsets:
-        return self._spelled(slice(None)) if self.count == len(self.chosen) else self.ranked()
+        return self._itemsets(slice(None)) if self.count == len(self.chosen) else self.ranked()
 
     def ranked(self, limit: int | None = None) -> Itemsets:
         """By utility, then support, then sorted item ids."""
@@ -65,14 +77,14 @@ class Chuis:
             sample = self.utility[:: max(1, len(self.chosen) // (64 * limit))]  # its k-th is a cheap lower bound
             rows = np.flatnonzero(self.utility >= np.partition(sample, -limit)[-limit])
             rows = rows[self.utility[rows] >= np.partition(self.utility[rows], -limit)[-limit]]
-        itemsets = self._spelled(rows)
+        itemsets = self._itemsets(rows)
         name_order = np.zeros(len(self.catalog), np.int64)
         codes = np.flatnonzero(np.bincount(itemsets.items))
         name_order[codes] = self.catalog.order_among(codes)
         return itemsets.take(first_rows(itemsets, [self.utility[rows], itemsets.support], name_order, limit))
 
-    def _spelled(self, rows: Array | slice) -> Itemsets:
-        return Itemsets(*spell(self.nodes, self.members, self.chosen[rows]), self.support[rows], self.utility[rows])
+    def _itemsets(self, rows: Array | slice) -> Itemsets:
+        return Itemsets(*list_sets(self.nodes, self.members, self.chosen[rows]), self.support[rows], self.utility[rows])
 
     def ch_list(self, code: int) -> Array:
         """The item's CH-List as in the paper: RU is the utility of the items after it by ascending TWU, then id."""
@@ -82,8 +94,10 @@ class Chuis:
         tuples = np.zeros(len(tids), CH_TUPLE)
         if len(tids):
             offsets, lines = take_rows(window.offsets, tids)
-            items, utilities = window.items[lines], window.utilities[lines]
-            twu, names = window.totals.twu, self.catalog.name_order()
+            items = window.items[lines]
+            utilities = window.utilities[lines]
+            twu = window.totals.twu
+            names = self.catalog.name_order()
             later = (twu[items] > twu[code]) | (twu[items] == twu[code]) & (names[items] > names[code])
             tuples["seq"] = window.seq_of(tids)
             tuples["tid"] = np.sort(window.places_of(window.tids())).searchsorted(window.places_of(tids)) + 1
@@ -93,8 +107,8 @@ class Chuis:
 
     def export(self) -> Record:
         names = ("seq", "min_utility", "min_baskets", "top_k", "members", "chosen", "support", "utility")
-        spelling = columns_of(self.nodes, "node", ("parent", "first_member", "members", "size"))
-        return {name: getattr(self, name) for name in names} | spelling
+        columns = columns_of(self.nodes, "node", ("parent", "first_member", "members", "size"))
+        return {name: getattr(self, name) for name in names} | columns
 
     @classmethod
     def restore(cls, saved: Record, window: WindowView, catalog: Catalog, *, stale: bool) -> Chuis:

@@ -1,4 +1,14 @@
-"""The depth-first search of CHUI_DS below leaves of the tree, with an explicit stack."""
+"""The depth-first search of CHUI_DS below leaves of the tree, with an explicit stack.
+
+X is the set of the frame in hand, and Y is X with one more item. For each Y, `_descend` takes the paper's steps:
+
+1. Prune Y if ΣEU + ΣRU of its CH-List is below the threshold.
+2. Prune Y if an item of the HistorySet is in all its baskets (`subsuming_item`).
+3. Add to Y each later item that is in all its baskets, which closes it (`_sort_extensions`).
+4. Build the CH-Lists of Y's other extensions (`project`, `build_lists`), and go on from Y.
+
+`words` is the length of a row's mask, and `out` the tree of this thread's new branches.
+"""
 
 from typing import NamedTuple
 
@@ -12,28 +22,28 @@ from basketd.analysis.chui.projection import (
     project,
     subsuming_item,
 )
-from basketd.analysis.chui.tree import EDGES, LEAF, MEMBERS, NODES, Order, Tree
-from basketd.analysis.chui.workspace import Aim, Items, Stack
+from basketd.analysis.chui.tree import EDGES, LEAF, LEAF_EDGE, LEAF_NODE, MEMBERS, NODES, Order, Tree, subsumed_by
+from basketd.analysis.chui.workspace import Criteria, ItemScratch, Stack
 from basketd.dataset.window.lines import ChLists, Lines
 from basketd.numeric.arrays import Cells, Int32s, Int64s
 from basketd.numeric.jit import at, kernel, step, take_ticket
 
-DONE, STACK_FULL, TREE_FULL, HALTED = range(4)
-CURRENT, BEST, VISITS, WORK = range(4)
+DONE, STACK_FULL, TREE_FULL, HALTED = range(4)  # how a search ends
+CURRENT_LEAF, HEAP_SIZE, VISITS, WORK = range(4)  # the cells of `Findings.progress`
 
 
 class Tasks(NamedTuple):
     """Shared by all threads."""
 
     leaves: Int64s  # rows of (node, edge)
-    tickets: Int64s
-    halt: Int64s
+    tickets: Int64s  # one cell: the next leaf to be taken
+    halt: Int64s  # one cell: not zero once the search must stop
 
 
 class Findings(NamedTuple):
     """One thread's results."""
 
-    branches: Tree
+    branches: Tree  # the subtrees that it grew
     links: Int32s  # for each leaf that this thread took
     best: Int64s  # a heap of the k best utilities; empty without top k
     # The leaf in hand, or -1; how full the heap is; and what passing every basket through these branches would
@@ -42,12 +52,14 @@ class Findings(NamedTuple):
 
 
 @step
-def _offer(utility: int, found: Findings, aim: Aim) -> None:
+def _raise_threshold(utility: int, found: Findings, criteria: Criteria) -> None:
     """Once k results are known, nothing below the least of them can be among the k best."""
-    heap, filled, place = found.best, found.progress[BEST], 0
+    heap = found.best
+    filled = found.progress[HEAP_SIZE]
+    place = 0
     if filled < len(heap):
         place = filled
-        found.progress[BEST] = filled = filled + 1
+        found.progress[HEAP_SIZE] = filled = filled + 1
         while place and heap[(place - 1) >> 1] > utility:
             heap[place] = heap[(place - 1) >> 1]
             place = (place - 1) >> 1
@@ -62,8 +74,8 @@ def _offer(utility: int, found: Findings, aim: Aim) -> None:
     else:
         return
     heap[place] = utility
-    if filled == len(heap) and heap[0] > aim.bar[0]:
-        aim.bar[0] = heap[0]  # threads may race here, but any value that they write is a true lower bound
+    if filled == len(heap) and heap[0] > criteria.threshold[0]:
+        criteria.threshold[0] = heap[0]  # threads may race here, but any value that they write is a true lower bound
 
 
 @step
@@ -73,8 +85,8 @@ def _sort_extensions(
     node: Cells,
     threshold: int,
     order: Order,
-    aim: Aim,
-    items: Items,
+    criteria: Criteria,
+    items: ItemScratch,
     stack: Stack,
     out: Tree,
 ) -> None:
@@ -82,28 +94,38 @@ def _sort_extensions(
     weak = 0
     for number in range(above["first"], above["next"] - 1):
         item = stack.children[at(number)]["item"]
-        sums, fate = items.sums[at(item)], DROPPED
-        if sums["support"] == node["support"] and aim.closed:
+        sums = items.sums[at(item)]
+        fate = DROPPED
+        if sums["support"] == node["support"] and criteria.closed:
             fate = CLOSURE
             out.members[at(node["first_member"] + node["members"])] = items.codes[at(item)]
             node["members"] += 1
-            frame["score"] += aim.scores[at(items.codes[at(item)])]
-        elif sums["twu"] >= threshold and sums["support"] >= aim.min_baskets:
-            fate, child = KEPT, stack.children[at(frame["children"])]
-            child["item"], child["support"], child["edge"] = item, sums["support"], node["first_edge"] + node["strong"]
+            frame["required"] += criteria.is_required[at(items.codes[at(item)])]
+        elif sums["twu"] >= threshold and sums["support"] >= criteria.min_baskets:
+            fate = KEPT
+            child = stack.children[at(frame["children"])]
+            child["item"] = item
+            child["support"] = sums["support"]
+            child["edge"] = node["first_edge"] + node["strong"]
             frame["children"] += 1
             node["strong"] += 1
-        elif aim.keep_frontier and sums["support"]:
+        elif criteria.keep_frontier and sums["support"]:
             items.touched[weak] = item
-            items.fates[at(item)], weak = DROPPED, weak + 1
+            items.fates[at(item)] = DROPPED
+            weak = weak + 1
             continue
-        items.fates[at(item)], sums["twu"], sums["support"] = fate, 0, 0
-    node["edges"] = node["room"] = (node["strong"] + weak) * aim.keep_frontier
+        items.fates[at(item)] = fate
+        sums["twu"] = 0
+        sums["support"] = 0
+    node["edges"] = node["room"] = (node["strong"] + weak) * criteria.keep_frontier
     for n in range(weak):
-        sums, edge = items.sums[at(items.touched[n])], out.edges[at(node["first_edge"] + node["strong"] + n)]
-        edge["rank"], edge["link"] = order.rank_of[at(items.codes[at(items.touched[n])])], LEAF
-        edge["support"], edge["bound"] = sums["support"], sums["twu"]
-        node["peak"] = max(node["peak"], sums["twu"] * (sums["support"] >= aim.min_baskets))
+        sums = items.sums[at(items.touched[n])]
+        edge = out.edges[at(node["first_edge"] + node["strong"] + n)]
+        edge["rank"] = order.rank_of[at(items.codes[at(items.touched[n])])]
+        edge["link"] = LEAF
+        edge["support"] = sums["support"]
+        edge["bound"] = sums["twu"]
+        node["peak"] = max(node["peak"], sums["twu"] * (sums["support"] >= criteria.min_baskets))
         sums["twu"] = sums["support"] = 0
 
 
@@ -111,7 +133,8 @@ def _sort_extensions(
 def _room_for(child: Cells, depth: int, words: int, stack: Stack, out: Tree) -> int:
     """DONE if the next step fits, however many of its candidates it keeps."""
     above = stack.frames[depth]
-    candidates, rows = above["next"] - above["first"], child["end"] - child["start"]
+    candidates = above["next"] - above["first"]
+    rows = child["end"] - child["start"]
     entries = min(rows * candidates, above["entries"] - (stack.frames[depth - 1]["entries"] if depth else 0)) + 1
     if (
         depth + 2 > len(stack.frames)
@@ -127,29 +150,50 @@ def _room_for(child: Cells, depth: int, words: int, stack: Stack, out: Tree) -> 
 
 @step
 def _extend(
-    child: Cells, depth: int, words: int, threshold: int, order: Order, aim: Aim, items: Items, stack: Stack, out: Tree
+    child: Cells,
+    depth: int,
+    words: int,
+    threshold: int,
+    order: Order,
+    criteria: Criteria,
+    items: ItemScratch,
+    stack: Stack,
+    out: Tree,
 ) -> int:
     """Make the node of Y with its closure, and the frame of its extensions. Returns the node."""
-    above, frame, number = stack.frames[depth], stack.frames[depth + 1], out.used[NODES]
-    node, code = out.nodes[number], items.codes[child["item"]]
-    node["parent"], node["support"], node["peak"], node["strong"] = above["node"], child["support"], 0, 0
-    node["first_member"], node["members"], node["first_edge"] = out.used[MEMBERS], 1, out.used[EDGES]
+    above = stack.frames[depth]
+    frame = stack.frames[depth + 1]
+    number = out.used[NODES]
+    node = out.nodes[number]
+    code = items.codes[child["item"]]
+    node["parent"] = above["node"]
+    node["support"] = child["support"]
+    node["peak"] = 0
+    node["strong"] = 0
+    node["first_member"] = out.used[MEMBERS]
+    node["members"] = 1
+    node["first_edge"] = out.used[EDGES]
     out.members[node["first_member"]] = code
-    frame["node"], frame["score"] = number, above["score"] + aim.scores[code]
+    frame["node"] = number
+    frame["required"] = above["required"] + criteria.is_required[code]
     frame["first"] = frame["next"] = frame["children"] = above["children"]
-    frame["rows"], frame["entries"], frame["tuples"] = above["rows"], above["entries"], above["tuples"]
+    frame["rows"] = above["rows"]
+    frame["entries"] = above["entries"]
+    frame["tuples"] = above["tuples"]
     if depth:
         count_extensions(child, items, stack)
-    _sort_extensions(above, frame, node, threshold, order, aim, items, stack, out)
+    _sort_extensions(above, frame, node, threshold, order, criteria, items, stack, out)
     node["size"] = frame["size"] = above["size"] + node["members"]
     project(child, words, frame, node, items, stack)
     build_lists(above["rows"], frame, threshold, items, stack)
-    for n in range(frame["first"], frame["children"] if aim.keep_frontier else frame["first"]):
+    for n in range(frame["first"], frame["children"] if criteria.keep_frontier else frame["first"]):
         strong = stack.children[at(n)]
         edge = out.edges[at(strong["edge"])]
-        edge["rank"], edge["link"] = order.rank_of[at(items.codes[at(strong["item"])])], LEAF
-        edge["support"], edge["bound"] = strong["support"], strong["bound"]
-    if frame["size"] >= aim.max_size:
+        edge["rank"] = order.rank_of[at(items.codes[at(strong["item"])])]
+        edge["link"] = LEAF
+        edge["support"] = strong["support"]
+        edge["bound"] = strong["bound"]
+    if frame["size"] >= criteria.max_size:
         frame["next"] = frame["children"]
     out.used[NODES] += 1
     out.used[EDGES] += node["edges"]
@@ -159,41 +203,57 @@ def _extend(
 
 @step
 def _descend(
-    words: int, threshold: int, order: Order, aim: Aim, items: Items, stack: Stack, found: Findings, halt: Int64s
+    words: int,
+    threshold: int,
+    order: Order,
+    criteria: Criteria,
+    items: ItemScratch,
+    stack: Stack,
+    found: Findings,
+    halt: Int64s,
 ) -> int:
     """Search everything below the leaf in frame 0."""
-    out, depth, visits, work = found.branches, 0, 0, 0
+    out = found.branches
+    depth = 0
+    visits = 0
+    work = 0
     while depth >= 0:
         frame = stack.frames[depth]
         if frame["next"] == frame["children"]:
             depth -= 1
-            if depth > 0 and not aim.keep_frontier and frame["node"] == out.used[NODES] - 1:
+            if depth > 0 and not criteria.keep_frontier and frame["node"] == out.used[NODES] - 1:
                 node = out.nodes[frame["node"]]
-                if node["utility"] < aim.bar[0]:  # neither a result nor on the way to one
-                    out.used[NODES], out.used[MEMBERS] = frame["node"], node["first_member"]
+                if node["utility"] < criteria.threshold[0]:  # neither a result nor on the way to one
+                    out.used[NODES] = frame["node"]
+                    out.used[MEMBERS] = node["first_member"]
             continue
         child = stack.children[frame["next"]]
         frame["next"] += 1
         if depth:  # the leaf itself is extended at the threshold that it was gathered with
-            threshold = max(threshold, aim.bar[0])
+            threshold = max(threshold, criteria.threshold[0])
         if child["bound"] < threshold:  # remaining-utility pruning
             node = out.nodes[frame["node"]]
             node["peak"] = max(node["peak"], child["bound"])
             continue
-        witness = subsuming_item(child, words, items, stack) if aim.closed else -1
+        witness = subsuming_item(child, words, items, stack) if criteria.closed else -1
         if witness >= 0:
-            link = LEAF - 1 - items.codes[witness]
+            link = subsumed_by(items.codes[witness])
         else:
             status = HALTED if halt[0] else _room_for(child, depth, words, stack, out)
             if status != DONE:
                 return status
-            link = _extend(child, depth, words, threshold, order, aim, items, stack, out)
-            node, depth = out.nodes[link], depth + 1
-            visits, work = visits + child["support"], work + child["end"] - child["start"]
-            wanted = aim.min_size <= node["size"] <= aim.max_size and stack.frames[depth]["score"] == aim.wanted_score
+            link = _extend(child, depth, words, threshold, order, criteria, items, stack, out)
+            node = out.nodes[link]
+            depth = depth + 1
+            visits = visits + child["support"]
+            work = work + child["end"] - child["start"]
+            wanted = (
+                criteria.min_size <= node["size"] <= criteria.max_size
+                and stack.frames[depth]["required"] == criteria.required_items
+            )
             if wanted and len(found.best) and node["utility"] >= threshold:
-                _offer(node["utility"], found, aim)
-        if aim.keep_frontier and frame["node"] >= 0:
+                _raise_threshold(node["utility"], found, criteria)
+        if criteria.keep_frontier and frame["node"] >= 0:
             out.edges[child["edge"]]["link"] = link
     found.progress[VISITS] += visits
     found.progress[WORK] += work
@@ -202,32 +262,40 @@ def _descend(
 
 @kernel
 def search_leaves(
-    lines: Lines, lists: ChLists, version: int, tree: Tree, order: Order, tasks: Tasks, aim: Aim, items: Items,
-    stack: Stack, found: Findings,
+    lines: Lines, lists: ChLists, version: int, tree: Tree, order: Order, tasks: Tasks, criteria: Criteria,
+    items: ItemScratch, stack: Stack, found: Findings,
 ) -> int:  # fmt: skip
     """Take leaves until none is left. After any other outcome than DONE, the leaf in hand has left no nodes."""
-    used, progress = found.branches.used, found.progress
+    used = found.branches.used
+    progress = found.progress
     while True:
-        if progress[CURRENT] < 0:
-            progress[CURRENT] = take_ticket(tasks.tickets)
-        task = progress[CURRENT]
+        if progress[CURRENT_LEAF] < 0:
+            progress[CURRENT_LEAF] = take_ticket(tasks.tickets)
+        task = progress[CURRENT_LEAF]
         if task >= len(tasks.leaves):
             break
         if tasks.halt[0]:
             return HALTED
-        parent, leaf, threshold = tasks.leaves[task, 0], tree.edges[tasks.leaves[task, 1]], aim.bar[0]
+        parent = tasks.leaves[task, LEAF_NODE]
+        leaf = tree.edges[tasks.leaves[task, LEAF_EDGE]]
+        threshold = criteria.threshold[0]
         if leaf["bound"] >= threshold:
-            nodes, edges, members = used[NODES], used[EDGES], used[MEMBERS]
-            words = gather(lines, lists, version, tree, order, parent, leaf["rank"], aim, threshold, items, stack)
+            nodes = used[NODES]
+            edges = used[EDGES]
+            members = used[MEMBERS]
+            words = gather(lines, lists, version, tree, order, parent, leaf["rank"], criteria, threshold, items, stack)
             if words == NO_ROOM:
                 return STACK_FULL
             if words == SUBSUMED:
-                found.links[task] = LEAF - 1 - items.codes[0]
+                found.links[task] = subsumed_by(items.codes[0])
             else:
-                status = _descend(words, threshold, order, aim, items, stack, found, tasks.halt)
+                status = _descend(words, threshold, order, criteria, items, stack, found, tasks.halt)
                 if status != DONE:
-                    used[NODES], used[EDGES], used[MEMBERS], progress[BEST] = nodes, edges, members, 0
+                    used[NODES] = nodes
+                    used[EDGES] = edges
+                    used[MEMBERS] = members
+                    progress[HEAP_SIZE] = 0
                     return status
                 found.links[task] = nodes
-        progress[CURRENT] = -1
+        progress[CURRENT_LEAF] = -1
     return DONE

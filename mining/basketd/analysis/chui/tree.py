@@ -27,9 +27,9 @@ NODE = np.dtype(
         ("members", "<i2"),
         ("size", "<i2"),  # of the whole set
         ("first_edge", "<i4"),  # strong edges by rank, then weak edges by rank
-        ("strong", "<i4"),
+        ("strong", "<i4"),  # how many of its edges
         ("edges", "<i4"),
-        ("room", "<i4"),
+        ("room", "<i4"),  # for edges, before they must move
     ],
     align=True,
 )
@@ -42,19 +42,24 @@ EDGE = np.dtype(
     ]
 )
 LEAF = -1
-NODES, EDGES, MEMBERS = range(3)
+NODES, EDGES, MEMBERS = range(3)  # the cells of `Tree.used`
+LEAF_NODE, LEAF_EDGE = range(2)  # the columns of a list of leaves
 
 
 class Tree(NamedTuple):
-    nodes: Array  # node 0 is the empty set
-    edges: Array
+    """A node is a set that was extended, and an edge an item that may extend it. Both refer to others by position."""
+
+    nodes: Array  # NODE; node 0 is the empty set
+    edges: Array  # EDGE
     members: Int32s  # codes
     used: Int64s  # how much of each of those three
 
 
 class Order(NamedTuple):
-    rank_of: Int32s
-    code_of: Int32s
+    """The paper's order of items by TWU, frozen for as long as the tree lives."""
+
+    rank_of: Int32s  # by code
+    code_of: Int32s  # by rank
 
     def covering(self, codes: int) -> Order:
         """The same order, with any new items at its start."""
@@ -64,18 +69,24 @@ class Order(NamedTuple):
 
 def empty_tree(nodes: int, edges: int, members: int) -> Tree:
     return Tree(
-        roomy_zeros(nodes, NODE), roomy_zeros(edges, EDGE), roomy_zeros(members, np.int32), np.zeros(3, np.int64)
+        nodes=roomy_zeros(nodes, NODE),
+        edges=roomy_zeros(edges, EDGE),
+        members=roomy_zeros(members, np.int32),
+        used=np.zeros(3, np.int64),
     )
 
 
 def grown(tree: Tree, sizes: Array) -> Tree:
     """The same tree with room for so many nodes, edges and members."""
-    arrays = []
-    for array, used, size in zip(tree[:3], tree.used.tolist(), sizes.tolist(), strict=True):
-        arrays.append(array if size <= len(array) else roomy_zeros(2 * size, array.dtype))
-        if arrays[-1] is not array:
-            arrays[-1][:used].view(np.uint8)[:] = array[:used].view(np.uint8)
-    return Tree._make([*arrays, tree.used])
+
+    def with_room(array: Array, part: int) -> Array:
+        if sizes[part] <= len(array):
+            return array
+        longer = roomy_zeros(2 * int(sizes[part]), array.dtype)
+        longer[: tree.used[part]].view(np.uint8)[:] = array[: tree.used[part]].view(np.uint8)  # quicker than by field
+        return longer
+
+    return Tree(with_room(tree.nodes, NODES), with_room(tree.edges, EDGES), with_room(tree.members, MEMBERS), tree.used)
 
 
 def bytes_in(sizes: Array) -> int:
@@ -94,15 +105,24 @@ def order_by_twu(window: WindowView, usable: Bools) -> Order:
 
 def plant(window: WindowView, order: Order, banned: list[int]) -> Tree:
     """The empty set, with a leaf for each item."""
-    items, codes = len(order.code_of), order.code_of
+    items = len(order.code_of)
+    codes = order.code_of
     tree = empty_tree(1, items, 0)
     tree.nodes[0] = 0
     tree.nodes["edges"] = tree.nodes["room"] = items
-    tree.edges["rank"], tree.edges["link"] = np.arange(items), LEAF
-    tree.edges["support"], tree.edges["bound"] = window.item_support[codes], window.totals.twu[codes]
+    tree.edges["rank"] = np.arange(items)
+    tree.edges["link"] = LEAF
+    tree.edges["support"] = window.item_support[codes]
+    tree.edges["bound"] = window.totals.twu[codes]
     tree.edges["support"][order.rank_of[banned]] = 0
     tree.used[:] = 1, items, 0
     return tree
+
+
+@step
+def subsumed_by(code: int) -> int:
+    """The link of an edge whose baskets all hold this earlier item. Given such a link, it is the item's code."""
+    return LEAF - 1 - code
 
 
 @step
@@ -144,7 +164,8 @@ def find_frontier(tree: Tree, min_utility: int, min_baskets: int, every_node: bo
                 node["peak"] = max(node["peak"], leaf["bound"])
                 if leaf["bound"] >= min_utility:
                     if count < len(leaves):
-                        leaves[count, 0], leaves[count, 1] = number, edge
+                        leaves[count, LEAF_NODE] = number
+                        leaves[count, LEAF_EDGE] = edge
                     count += 1
     return count
 
@@ -152,7 +173,9 @@ def find_frontier(tree: Tree, min_utility: int, min_baskets: int, every_node: bo
 @kernel
 def graft(tree: Tree, branches: Tree, leaves: Int64s, links: Int32s) -> None:
     """Move one thread's subtrees onto their leaves. A parent in `tree` is written as its complement."""
-    nodes, edges, members = tree.used[NODES], tree.used[EDGES], tree.used[MEMBERS]
+    nodes = tree.used[NODES]
+    edges = tree.used[EDGES]
+    members = tree.used[MEMBERS]
     for n in range(branches.used[NODES]):
         tree.nodes[at(nodes + n)] = branches.nodes[n]
         node = tree.nodes[at(nodes + n)]
@@ -166,8 +189,8 @@ def graft(tree: Tree, branches: Tree, leaves: Int64s, links: Int32s) -> None:
         tree.members[at(members + n)] = branches.members[n]
     for n in range(len(links)):
         if links[n] != LEAF:
-            tree.edges[leaves[n, 1]]["link"] = links[n] + nodes * (links[n] >= 0)
-    for part in range(3):
+            tree.edges[leaves[n, LEAF_EDGE]]["link"] = links[n] + nodes * (links[n] >= 0)
+    for part in (NODES, EDGES, MEMBERS):
         tree.used[part] += branches.used[part]
 
 

@@ -14,65 +14,117 @@ def _records(*fields: tuple[str, str]) -> np.dtype[np.void]:
     return np.dtype(list(fields), align=True)
 
 
-# A projected basket, or several that have become equal. Its entries are the items that may still extend the set.
-ROW = _records(("gain", "i8"), ("loss", "i8"), ("mark", "u8"), ("weight", "i4"), ("start", "i4"), ("end", "i4"))
-# A tuple of an extension's CH-List: the row (Tid), the extension's entry in it (EU), and EU + RU.
-TUPLE = _records(("row", "i4"), ("entry", "i4"), ("bound", "i8"))
-# An extension of a set on the stack, with its CH-List.
-CHILD = _records(("bound", "i8"), ("item", "i4"), ("support", "i4"), ("edge", "i4"), ("start", "i4"), ("end", "i4"))
-# A set on the stack. Its children are `first` to `children`; the last four say how far each stack is filled.
-FRAME = _records(
-    *((name, "i8") for name in ("node", "size", "score", "first", "next", "children", "rows", "entries", "tuples"))
+ROW = _records(  # a projected basket, or several that have become equal
+    ("gain", "i8"),  # the positive utilities of the set's items in them
+    ("loss", "i8"),  # and the negative ones, without their sign
+    ("mark", "u8"),  # the sum of the baskets' marks
+    ("weight", "i4"),  # how many baskets
+    ("start", "i4"),  # its entries: the items that may still extend the set
+    ("end", "i4"),
 )
-# An item of the current leaf's baskets, by code. `local` numbers those that can matter below the leaf.
-SEEN = _records(("twu", "i8"), ("support", "i4"), ("local", "i4"))
-# The same item by its local number, with its sums for the set that is being extended.
-LOCAL = _records(("twu", "i8"), ("support", "i4"), ("cursor", "i4"))
+TUPLE = _records(  # one of an extension's CH-List
+    ("row", "i4"),  # the paper's Tid
+    ("entry", "i4"),  # the extension's own entry in that row, which has its EU
+    ("bound", "i8"),  # EU + RU
+)
+CHILD = _records(  # an extension of a set on the stack
+    ("bound", "i8"),  # ΣEU + ΣRU
+    ("item", "i4"),  # its local number
+    ("support", "i4"),
+    ("edge", "i4"),  # in the tree
+    ("start", "i4"),  # its CH-List, among the tuples
+    ("end", "i4"),
+)
+FRAME = _records(  # a set on the stack
+    ("node", "i8"),
+    ("size", "i8"),
+    ("required", "i8"),  # how many of the required items it holds
+    ("first", "i8"),  # its first child
+    ("next", "i8"),  # the child to be extended next
+    ("children", "i8"),  # where its children end. The last three say how far those stacks are filled.
+    ("rows", "i8"),
+    ("entries", "i8"),
+    ("tuples", "i8"),
+)
+SEEN = _records(  # an item of the current leaf's baskets
+    ("twu", "i8"),  # in those baskets
+    ("support", "i4"),
+    ("local", "i4"),  # its local number plus one, or 0 if it cannot matter below the leaf
+)
+LOCAL = _records(  # an item's sums for the set that is being extended
+    ("twu", "i8"),
+    ("support", "i4"),
+    ("cursor", "i4"),  # where its next tuple goes, or -1 if it gets no CH-List
+)
 
 
 class Stack(NamedTuple):
-    """The projections along the current path."""
+    """The projections along the current path, one after another."""
 
-    frames: Array
-    children: Array
-    tuples: Array
-    rows: Array
+    frames: Array  # FRAME, by depth
+    children: Array  # CHILD
+    tuples: Array  # TUPLE
+    rows: Array  # ROW
     masks: Bits  # for each row, a bit for each local item that is in all its baskets and not in the set
-    items: Int32s  # of the entries, like the next two
-    gains: Int64s
-    losses: Int64s
-    table: Int32s  # for finding equal rows
+    items: Int32s  # by entry: its item's local number
+    gains: Int64s  # by entry: its positive utility
+    losses: Int64s  # by entry: its negative utility, without the sign
+    table: Int32s  # a hash table for finding equal rows; while a leaf is gathered, its tids
 
 
-class Items(NamedTuple):
-    """Scratch with a cell for each item. All but `codes` and `values` are zero between two leaves."""
+class ItemScratch(NamedTuple):
+    """A cell for each item. Below a leaf, the few items that can matter have local numbers from 0.
 
-    roles: Array  # by code
-    seen: Array
-    touched: Int32s
-    ranks: Bits
+    `roles`, `seen`, `ranks` and `sums` are zero between two leaves.
+    """
+
+    roles: Array  # by code: whether it is in the leaf's set, or comes earlier or later
+    seen: Array  # SEEN, by code
+    touched: Int32s  # the codes that have a role, those of the set first
+    ranks: Bits  # a bit for each rank, to sort by
     codes: Int32s  # by local number, like the next three
-    sums: Array
-    fates: Array
-    values: Int64s
-    common: Bits
+    sums: Array  # LOCAL
+    fates: Array  # whether the current step drops it, keeps it or takes it into the closure
+    values: Int64s  # its utility in the basket that is being written
+    common: Bits  # a mask of the items in all baskets of the current extension
 
 
 def new_stack(cells: int) -> Stack:
-    kinds: tuple[DTypeLike, ...] = (FRAME, CHILD, TUPLE, ROW, np.uint64, np.int32, np.int64, np.int64, np.int32)
-    sizes = (cells // 64, cells // 8, cells, cells // 2, cells // 2, cells, cells, cells, 2 * cells)
-    return Stack._make(roomy_zeros(size, kind, filled=0) for size, kind in zip(sizes, kinds, strict=True))
+    def zeros(size: int, kind: DTypeLike) -> Array:
+        return roomy_zeros(size, kind, filled=0)
+
+    return Stack(
+        frames=zeros(cells // 64, FRAME),
+        children=zeros(cells // 8, CHILD),
+        tuples=zeros(cells, TUPLE),
+        rows=zeros(cells // 2, ROW),
+        masks=zeros(cells // 2, np.uint64),
+        items=zeros(cells, np.int32),
+        gains=zeros(cells, np.int64),
+        losses=zeros(cells, np.int64),
+        table=zeros(2 * cells, np.int32),
+    )
 
 
 BYTES_PER_STACK_CELL = -(-sum(array.nbytes for array in new_stack(64)) // 64)
 
 
-def new_items(codes: int) -> Items:
-    kinds = (np.int8, SEEN, np.int32, np.uint64, np.int32, LOCAL, np.int8, np.int64, np.uint64)
-    return Items(*(np.zeros(codes + 1, kind) for kind in kinds))
+def new_item_scratch(codes: int) -> ItemScratch:
+    size = codes + 1
+    return ItemScratch(
+        roles=np.zeros(size, np.int8),
+        seen=np.zeros(size, SEEN),
+        touched=np.zeros(size, np.int32),
+        ranks=np.zeros(size, np.uint64),
+        codes=np.zeros(size, np.int32),
+        sums=np.zeros(size, LOCAL),
+        fates=np.zeros(size, np.int8),
+        values=np.zeros(size, np.int64),
+        common=np.zeros(size, np.uint64),
+    )
 
 
-class Aim(NamedTuple):
+class Criteria(NamedTuple):
     """What the kernels look for."""
 
     min_baskets: int
@@ -80,6 +132,6 @@ class Aim(NamedTuple):
     max_size: int
     closed: bool
     keep_frontier: bool  # record leaves too, so that later slides can be passed through the tree
-    wanted_score: int  # the number of required items, each of which scores 1
-    scores: Int32s  # by code
-    bar: Int64s  # one cell: the min utility, which a top-k search raises for all threads
+    required_items: int  # how many a result must hold
+    is_required: Int32s  # by code, 1 or 0
+    threshold: Int64s  # one cell: the paper's minutil, which a top-k search raises for all threads

@@ -123,7 +123,8 @@ class History:
     def remove(self, seqs: Collection[int], excluded: Bools) -> list[HistoryChange]:
         if not seqs:
             return []
-        staying, removed = [], []
+        staying = []
+        removed = []
         low, high = min(seqs), max(seqs)
         for segment in self.segments:
             if not (segment.may_hold(low, high) and (leaving := np.isin(segment.table["seq"], list(seqs))).any()):

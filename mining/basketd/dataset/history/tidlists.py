@@ -43,13 +43,15 @@ def transpose(offsets: Int64s, items: Int32s, codes: Int32s) -> TidLists:
     bitmaps = np.zeros((dense, -(-baskets // 64)), np.uint64)
     lists = TidLists(codes[used], ends, bitmaps, np.empty(ends[-1] - ends[dense], np.uint16))
     cursors = support  # no longer needed as such
-    cursors[used[:dense]], cursors[used[dense:]] = ~np.arange(dense), ends[dense:-1] - ends[dense]
+    cursors[used[:dense]] = ~np.arange(dense)
+    cursors[used[dense:]] = ends[dense:-1] - ends[dense]
     _scatter_lines(offsets, items, cursors, bitmaps, lists.tids, np.zeros(dense, np.uint64))
     return lists
 
 
 @kernel
 def _count_lines(offsets: Int64s, items: Int32s, support: Int32s) -> None:
+    """Count each item's baskets."""
     for line in range(offsets[0], offsets[-1]):
         support[at(items[at(line)])] += 1
 
@@ -71,13 +73,15 @@ def _scatter_lines(offsets: Int64s, items: Int32s, cursors: Int32s, bitmaps: Bit
                     tids[at(cursor)] = tid
                     cursors[item] = cursor + 1
         for row in range(len(words)):
-            bitmaps[row, word], words[row] = words[row], 0
+            bitmaps[row, word] = words[row]
+            words[row] = 0
 
 
 @step
 def find(lists: TidLists, code: int) -> int:
     """The position of an item in `lists.codes`, or -1."""
-    low, end = 0, len(lists.bitmaps)
+    low = 0
+    end = len(lists.bitmaps)
     for _ in range(2):
         high = end
         while low < high:
@@ -88,7 +92,8 @@ def find(lists: TidLists, code: int) -> int:
                 high = middle
         if low < end and lists.codes[low] == code:
             return low
-        low, end = end, len(lists.codes)
+        low = end
+        end = len(lists.codes)
     return -1
 
 
@@ -118,6 +123,7 @@ def mark_baskets(lists: TidLists, position: int, bitmap: Bits) -> None:
 
 @kernel
 def mark_any(lists: TidLists, positions: Int64s, bitmap: Bits) -> None:
+    """Set the bit of each basket that holds any of the items."""
     for position in positions:
         mark_baskets(lists, position, bitmap)
 
@@ -125,7 +131,8 @@ def mark_any(lists: TidLists, positions: Int64s, bitmap: Bits) -> None:
 def cross(lists: TidLists, positions: Int64s, within: Bits, baskets: int) -> Crossed:
     """The lines of the items at these positions, in the baskets `within` a bitmap."""
     most = int(lists.ends[-1]) + 1  # pages that are never written cost nothing
-    ends, tids = np.zeros(len(positions) + 1, np.int64), np.empty(most, np.uint16)
+    ends = np.zeros(len(positions) + 1, np.int64)
+    tids = np.empty(most, np.uint16)
     _gather_tids(lists, positions, within, ends, tids)
     crossed = Crossed(ends, tids, np.zeros(baskets + 2, np.int64), *np.empty((2, ends[-1]), np.int32))
     _deal_lines(crossed)
@@ -135,7 +142,8 @@ def cross(lists: TidLists, positions: Int64s, within: Bits, baskets: int) -> Cro
 @kernel
 def _gather_tids(lists: TidLists, positions: Int64s, within: Bits, ends: Int64s, tids: Array) -> None:
     """A tid that is not `within` is written and then overwritten, since a branch on it could not be predicted."""
-    dense, end = len(lists.bitmaps), 0
+    dense = len(lists.bitmaps)
+    end = 0
     for number in range(len(positions)):
         position = positions[number]
         if position >= dense:
@@ -146,7 +154,8 @@ def _gather_tids(lists: TidLists, positions: Int64s, within: Bits, ends: Int64s,
             for word in range(len(within)):
                 bits = lists.bitmaps[position, word] & within[word]
                 while bits:
-                    tids[at(end)], end = word * 64 + lowest_bit(bits), end + 1
+                    tids[at(end)] = word * 64 + lowest_bit(bits)
+                    end = end + 1
                     bits &= bits - np.uint64(1)
         ends[number + 1] = end
 
@@ -162,5 +171,6 @@ def _deal_lines(crossed: Crossed) -> None:
     for number in range(len(ends) - 1):
         for cell in range(ends[number], ends[number + 1]):
             cursor = at(tids[at(cell)] + 1)
-            lines[at(offsets[cursor])], places[at(cell)] = number, offsets[cursor]
+            lines[at(offsets[cursor])] = number
+            places[at(cell)] = offsets[cursor]
             offsets[cursor] += 1

@@ -11,6 +11,8 @@ def _room_for(sizes: Int64s) -> Int64s:
 
 
 class Index:
+    """The CH-Lists of a window. Cells are written only once, so views stay true."""
+
     def __init__(self, lines: Lines, tids: Int64s, support: Int64s) -> None:
         self._room = _room_for(support)
         starts = offsets_of(self._room)
@@ -19,13 +21,17 @@ class Index:
         append_tids(lines, tids, self._lists)
 
     def view(self, codes: int) -> ChLists:
-        starts, sizes = (with_room(array, codes)[:codes].copy() for array in self._lists[:2])
+        starts = with_room(self._lists.starts, codes)[:codes].copy()
+        sizes = with_room(self._lists.sizes, codes)[:codes].copy()
         return ChLists(starts, sizes, self._lists.tids)
 
     def extend(self, lines: Lines, tids: Int64s, added: Int64s) -> bool:
         """Append baskets that hold each code `added` times. False if the pool is full."""
-        codes, pool = len(added), self._lists.tids
-        starts, sizes, self._room = (with_room(array, codes) for array in (*self._lists[:2], self._room))
+        codes = len(added)
+        pool = self._lists.tids
+        starts = with_room(self._lists.starts, codes)
+        sizes = with_room(self._lists.sizes, codes)
+        self._room = with_room(self._room, codes)
         moving = np.flatnonzero(sizes[:codes] + added > self._room[:codes])
         room = _room_for(sizes[moving] + added[moving])
         places = self._end + offsets_of(room)
@@ -34,10 +40,11 @@ class Index:
         if len(moving):
             offsets = offsets_of(sizes[moving])
             within = np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes[moving])
-            pool[np.repeat(places[:-1], sizes[moving]) + within] = pool[
-                np.repeat(starts[moving], sizes[moving]) + within
-            ]
-            starts[moving], self._room[moving], self._end = places[:-1], room, int(places[-1])
+            old_cells = np.repeat(starts[moving], sizes[moving]) + within
+            pool[np.repeat(places[:-1], sizes[moving]) + within] = pool[old_cells]
+            starts[moving] = places[:-1]
+            self._room[moving] = room
+            self._end = int(places[-1])
         self._lists = ChLists(starts, sizes, pool)
         append_tids(lines, tids, self._lists)
         return True

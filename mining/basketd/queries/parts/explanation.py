@@ -84,7 +84,9 @@ class Explanation(TypedDict):
 
 
 def explain(snapshot: Snapshot, codes: Int32s) -> Explanation:
-    catalog, borders, chuis = snapshot.catalog, snapshot.borders, snapshot.chuis
+    catalog = snapshot.catalog
+    borders = snapshot.borders
+    chuis = snapshot.chuis
     closure = _closure(snapshot.window, codes)
     return {
         "borders": _in_borders(catalog, borders, codes) if borders and not has_lost_history(snapshot) else None,
@@ -116,12 +118,14 @@ def _in_borders(catalog: Catalog, borders: Borders, asked: Int32s) -> BorderVerd
 
 def _judge(borders: Borders, table: Int64s) -> tuple[str | None, str]:
     """The border of a set whose subsets are all in NDIS."""
-    support, needed = int(table[0]), borders.min_support
+    support = int(table[0])
+    needed = borders.min_support
     if not support and len(table) == 2:
         return None, "is in no basket of the history."
     if support < needed:
         return "ifs", f"is in IFS: it is in {counted(support, 'basket')}, and --min-support asks for {needed:,}."
-    rules, is_upper = rules_of(table[None])[0], signs(len(table)) > 0
+    rules = rules_of(table[None])[0]
+    is_upper = signs(len(table)) > 0
     lower, upper = int(rules[~is_upper].max()), int(rules[is_upper].min())
     between = f"its subsets put its support between {lower:,} and {upper:,}"
     if upper - lower <= borders.theta:
@@ -131,7 +135,8 @@ def _judge(borders: Borders, table: Int64s) -> tuple[str | None, str]:
 
 def _bounds(catalog: Catalog, subsets: list[Int32s], table: Int64s) -> Bounds:
     """The tightest rule of each kind, and of those the shortest."""
-    rules, sign = rules_of(table[None])[0], signs(len(table))
+    rules = rules_of(table[None])[0]
+    sign = signs(len(table))
     masks = np.argsort(np.bitwise_count(np.arange(len(table))), kind="stable")
 
     def tightest(kind: int) -> Bound:
@@ -157,7 +162,9 @@ def _closure(window: WindowView, codes: Int32s) -> list[int]:
 
 def _among_chuis(chuis: Chuis, codes: Int32s) -> ChuiVerdict:
     tids, lines = lines_of(chuis.window, codes)
-    support, utility, kept = len(tids), int(lines.sum()), chuis.unranked()
+    support = len(tids)
+    utility = int(lines.sum())
+    kept = chuis.unranked()
     utilities = np.asarray(kept.utility)
     rows = np.flatnonzero(((utilities == utility) | (not chuis.window_is_its_own)) & (kept.sizes == len(codes)))
     alike = kept.take(rows)
@@ -181,7 +188,8 @@ def _among_chuis(chuis: Chuis, codes: Int32s) -> ChuiVerdict:
 
 def _shares(catalog: Catalog, window: WindowView, codes: Int32s) -> list[ItemShare]:
     """Returns have baskets of their own, so they are the item's in the whole window."""
-    earned, returns = lines_of(window, codes)[1].sum(axis=0).tolist(), window.returns()
+    earned = lines_of(window, codes)[1].sum(axis=0).tolist()
+    returns = window.returns()
     shares: list[ItemShare] = []
     for code, utility in zip(codes.tolist(), earned, strict=True):
         returned = returns["utility"][returns["item"] == code]

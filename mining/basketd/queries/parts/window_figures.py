@@ -16,13 +16,16 @@ from basketd.numeric.jit import at, bit_of, kernel, scramble, step, take_ticket
 from basketd.numeric.threads import run_all, threads_for
 
 EVERY_BASKET = -1
-ROWS_PER_TICKET, STEPS_AN_ITEMSET = 256, 1000
+ROWS_PER_TICKET = 256
+STEPS_AN_ITEMSET = 1000
 
 
 class Asked(NamedTuple):
+    """The itemsets to be weighed, which threads share."""
+
     offsets: Int64s
     items: Int32s
-    floors: Int64s
+    floors: Int64s  # for each: only baskets that gain more are looked at
     tickets: Int64s
     halt: Int64s
 
@@ -48,6 +51,7 @@ def end_above(lines: Lines, lists: ChLists, code: int, floor: int) -> int:
 
 @step
 def add_basket(lines: Lines, tid: int, size: int, is_member: Bools, weights: Weights, row: int) -> None:
+    """Add the basket to an itemset's figures, if it holds all `size` of the items that are marked as members."""
     held = utility = 0
     for line in range(lines.offsets[at(tid)], lines.offsets[at(tid + 1)]):
         member = is_member[at(lines.items[at(line)])]
@@ -69,7 +73,8 @@ def weigh_itemsets(
         first = take_ticket(tickets) * ROWS_PER_TICKET
         for row in range(first, 0 if halt[0] else min(first + ROWS_PER_TICKET, len(floors))):
             start, end = offsets[row], offsets[row + 1]
-            rarest, signature = items[start], np.uint64(0)
+            rarest = items[start]
+            signature = np.uint64(0)
             for cell in range(start, end):
                 is_member[items[cell]] = True
                 signature |= bit_of(scramble(items[cell]))
@@ -122,7 +127,8 @@ def lines_of(window: WindowView, codes: Int32s) -> tuple[Int64s, Int64s]:
 
 
 def _weigh(window: WindowView, lists: ChLists, itemsets: Itemsets, floors: Int64s, budget: Budget) -> Weights:
-    weights, tickets = Weights(*np.zeros((3, len(itemsets)), np.int64)), np.zeros(1, np.int64)
+    weights = Weights(*np.zeros((3, len(itemsets)), np.int64))
+    tickets = np.zeros(1, np.int64)
     asked = Asked(itemsets.offsets, itemsets.items, floors, tickets, budget.halt)
 
     def work(_: int) -> None:
