@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from basketd.analysis.frequent import by_level, depth_first
 from basketd.output.text import dumps
 from basketd.queries import changes
 from basketd.queries.parts import infrequent_page
-from basketd.queries.questions import Changes, History, Listing, Rules, Sales, Support, Top
+from basketd.queries.questions import Changes, History, Listing, Sales, Support, Top
 from basketd.queries.support import supports
 from basketd.sales.money import UNIT
 from tests import naive
@@ -116,98 +115,6 @@ def test_borders_are_listed_in_order(batches, min_support, theta, name, page, da
 
     assert_page(document, figures(document["itemsets"], "support"), expected, **page)
     assert rows or document["notes"]
-
-
-@quick
-@given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["", "closed", "maximal"]), PAGES, st.data())
-def test_frequent_closed_and_maximal_sets(batches, min_support, theta, kind, page, data):
-    sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from([None, None, "support", "lift", "size"]))
-    every = naive.frequent(flat(batches), min_support)
-    wanted = {
-        "": every,
-        "closed": naive.closed_sets(flat(batches)),
-        "maximal": [itemset for itemset in every if not any(set(itemset) < set(other) for other in every)],
-    }[kind]
-    rows = sorted(row for row in every.items() if row[0] in wanted and passes(row[0], **sieve))
-    rows = sorted(sorted(rows, key=lambda row: -row[1] if sort else 0), key=by_sort(flat(batches), sort or "size"))
-    snapshot = mined(batches, min_support=min_support, theta=theta)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(by_level, "CANDIDATES_AT_ONCE", 3)
-        flags = {"closed": kind == "closed", "maximal": kind == "maximal"}
-        document = answer(snapshot, Listing, set="frequent", sort=sort, **flags, **sieve, **page)
-
-    assert_page(document, figures(document["itemsets"], "support"), rows, **page)
-
-
-@quick
-@given(BATCHES, SUPPORTS, THETAS, st.sampled_from(["", "closed", "maximal"]), st.integers(-1, 3), PAGES, st.data())
-def test_sets_past_a_level_that_is_too_wide(batches, min_support, theta, kind, widest, page, data):
-    options = {"set": "frequent", "closed": kind == "closed", "maximal": kind == "maximal"} | data.draw(
-        filters(batches)
-    )
-    snapshot = mined(batches, min_support=min_support, theta=theta)
-    by_levels = figures(answer(snapshot, Listing, all=True, **options)["itemsets"], "support")
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(by_level, "WIDEST_LEVEL", widest)
-        patch.setattr(depth_first, "COUNTS_AT_ONCE", 12)
-        every = figures(answer(snapshot, Listing, all=True, **options)["itemsets"], "support")
-        document = answer(snapshot, Listing, **options, **page)
-
-    assert sorted(every) == sorted(by_levels)
-    assert_page(document, figures(document["itemsets"], "support"), every, **page)
-
-
-@quick
-@given(BATCHES, SUPPORTS)
-def test_at_theta_zero_frequent_sets_come_from_the_borders_alone(batches, min_support):
-    snapshot = mined(batches, min_support=min_support)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delattr(type(snapshot.history), "count_ragged")
-        document = answer(snapshot, Listing, set="frequent", all=True)
-
-    assert dict(figures(document["itemsets"], "support")) == naive.frequent(flat(batches), min_support)
-
-
-def naive_rules(baskets, min_support, redundant):
-    known = naive.frequent(baskets, min_support) | {(): len(baskets)}
-
-    def confidence(conditions, then):
-        return Fraction(known[tuple(sorted((*conditions, then)))], known[conditions])
-
-    for itemset, support in known.items():
-        for then in itemset if len(itemset) > 1 else ():
-            conditions = tuple(item for item in itemset if item != then)
-            share, base = confidence(conditions, then), confidence((), then)
-            if redundant or all(confidence(fewer, then) < share for fewer in naive.subsets_of(conditions)[:-1]):
-                leverage = Fraction(known[conditions], len(baskets)) * (share - base)
-                measures = {"support": support, "confidence": share, "lift": share / base, "leverage": leverage}
-                yield {"if": list(conditions), "then": [then], **measures}
-
-
-@quick
-@given(BATCHES, SUPPORTS, THETAS, st.booleans(), st.sampled_from([0, 0, 0.5]), PAGES, st.data())
-def test_rules(batches, min_support, theta, redundant, min_confidence, page, data):
-    sieve, sort = data.draw(filters(batches)), data.draw(st.sampled_from(["lift", "confidence", "leverage", "support"]))
-    if_, then = (data.draw(filters(batches))["with_"] for _ in range(2))
-    expected = [
-        rule
-        for rule in naive_rules(flat(batches), min_support, redundant)
-        if passes(rule["if"] + rule["then"], **sieve) and rule["confidence"] >= min_confidence
-        if set(if_) <= set(rule["if"]) and rule["then"][0] in (then or ITEMS)
-    ]
-    expected.sort(key=lambda rule: (-rule[sort], -rule["support"], len(rule["if"]), rule["then"], rule["if"]))
-    options = {"sort": sort, "redundant": redundant, "min_confidence": min_confidence, "if_": if_, "then": then}
-
-    document = answer(mined(batches, min_support=min_support, theta=theta), Rules, **options, **sieve, **page)
-
-    measures = ("support", "confidence", "lift", "leverage")
-    listed = [(rule["if"], rule["then"], *(float(rule[name]) for name in measures)) for rule in document["rules"]]
-    expected = [(rule["if"], rule["then"], *(close(rule[name]) for name in measures)) for rule in expected]
-    assert_page(document, listed, expected, **page)
-    assert expected or document["notes"]
 
 
 @quick

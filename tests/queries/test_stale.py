@@ -15,7 +15,8 @@ from basketd.stream.analyses import ANALYSES
 from tests import naive
 from tests.mining.streams import Feed
 from tests.queries.shops import BATCHES, answer, figures, flat, quick
-from tests.queries.test_against_naive import close, lift, naive_rules
+from tests.queries.test_against_naive import close, lift
+from tests.queries.test_frequent_and_rules import naive_rules
 
 GOAL = {"min_utility": 3, "min_baskets": 1, "top_k": 4}
 

@@ -26,6 +26,12 @@ class Itemsets:
     def sizes(self) -> Int64s:
         return np.diff(self.offsets)
 
+    def holding(self, codes: Array) -> Int64s:
+        """How many of these distinct items each itemset holds."""
+        if not len(codes):
+            return np.zeros(len(self), np.int64)
+        return np.diff(offsets_of(np.isin(self.items, codes))[self.offsets])
+
     def take(self, rows: Array) -> Itemsets:
         offsets, cells = take_rows(self.offsets, rows)
         utility = None if self.utility is None else self.utility[rows]
@@ -42,6 +48,8 @@ class Itemsets:
 
 def joined(parts: Sequence[Itemsets]) -> Itemsets:
     """Lists end to end, with their supports."""
+    if len(parts) == 1:
+        return parts[0]
     parts = [Itemsets.of_levels([]), *parts]
     return Itemsets(
         offsets=offsets_of(np.concatenate([part.sizes for part in parts])),

@@ -6,11 +6,13 @@ import numpy as np
 
 from basketd.analysis.itemsets import Itemsets
 from basketd.numeric.arrays import Array, Bools, Int64s
+from basketd.numeric.jit import kernel
+from basketd.numeric.sorting import sort_range
 
 
 def first_rows(itemsets: Itemsets, keys: Sequence[Array], name_order: Array, limit: int | None = None) -> Int64s:
     """The first `limit` rows by `keys`, each descending. `name_order` is each code's rank by id."""
-    rows = contenders(keys[0], limit)
+    rows = contenders(keys, limit)
     rows = rows[np.lexsort([-key[rows] for key in reversed(keys)])]
     starts_tie = np.zeros(len(rows), np.bool_)
     starts_tie[:1] = True
@@ -24,18 +26,28 @@ def first_rows(itemsets: Itemsets, keys: Sequence[Array], name_order: Array, lim
 
 def sorted_ranks(itemsets: Itemsets, name_order: Array) -> Int64s:
     """The ranks of each itemset's items, ascending."""
-    cells = np.repeat(np.arange(len(itemsets), dtype=np.int64) << 32, itemsets.sizes)
-    cells |= name_order[itemsets.items]
-    cells.sort()
-    cells &= 0xFFFFFFFF
-    return cells
+    ranks = name_order[itemsets.items].astype(np.int64, copy=False)
+    _sort_rows(np.require(itemsets.offsets, np.int64, ["C", "A", "W"]), ranks)
+    return ranks
 
 
-def contenders(key: Array, limit: int | None) -> Int64s:
-    """The rows that may be among the first `limit` by this key, however its ties are broken."""
+@kernel
+def _sort_rows(offsets: Int64s, values: Int64s) -> None:
+    for row in range(len(offsets) - 1):
+        sort_range(values, offsets[row], offsets[row + 1])
+
+
+def contenders(keys: Sequence[Array], limit: int | None) -> Int64s:
+    """The rows that may be among the first `limit` by these keys, however the last ties are broken."""
+    key = keys[0]
     if not limit or limit >= len(key):
         return np.arange(len(key) if limit != 0 else 0)
-    return np.flatnonzero(key >= np.partition(key, -limit)[-limit])
+    last = np.partition(key, -limit)[-limit]
+    ahead = np.flatnonzero(key > last)
+    tied = np.flatnonzero(key == last)
+    if len(keys) > 1:
+        tied = tied[contenders([later[tied] for later in keys[1:]], limit - len(ahead))]
+    return np.sort(np.concatenate([ahead, tied]))
 
 
 def _open_ties(starts_tie: Array, places: Int64s, limit: int | None = None) -> Int64s:

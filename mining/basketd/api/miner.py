@@ -22,7 +22,7 @@ from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.inert import inert
 from basketd.queries.asking import ask
-from basketd.queries.questions import Question, Scoped
+from basketd.queries.questions import Listing, Question, Scoped
 from basketd.queries.support import supports
 from basketd.reading.products import current_products
 from basketd.settings.mining import Mining
@@ -120,6 +120,8 @@ class Miner(Asker["pa.Table"]):
             question.of_baskets_alone or (question.is_scoped and not question.takes_whole)
         ):
             snapshot = self._run(self._look)
+        elif self._skips_mining(question):
+            snapshot = self._run(self._look).unmined()
         else:
             snapshot = self._run(self._mine)
             _refuse_stale(snapshot, question.needs)
@@ -128,6 +130,11 @@ class Miner(Asker["pa.Table"]):
     def _answer(self, kind: type[Question], options: Mapping[str, object]) -> pa.Table:
         _refuse_unknown(options, kind.names())
         return self.ask(kind.parse(options), _as_table)
+
+    def _skips_mining(self, question: Question) -> bool:
+        """Borders that have been mined once are cheap to keep up, and then spare a search most of the baskets."""
+        can_skip = isinstance(question, Listing) and question.can_skip_mining(self.mining.min_support)
+        return can_skip and not self._stream.searches
 
     def _count(self, submission: Submission) -> Added:
         terms = Terms(

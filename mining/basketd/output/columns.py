@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -185,6 +186,11 @@ class Words(Column):
         return offsets - offsets[0], self.values[offsets[0] : offsets[-1]].astype(np.int64)
 
     def arrow(self) -> pa.Array:
+        return self._as_arrow
+
+    @cached_property
+    def _as_arrow(self) -> pa.Array:
+        """Where items have no names, one column serves as both."""
         import pyarrow as pa
 
         texts = pa.array(self.words, pa.large_string()).take(self.values)

@@ -70,8 +70,9 @@ def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) ->
 
 
 def warm_up(snapshot: Snapshot) -> None:
-    """Compile or load the queries' kernels, given any snapshot with CHUIs."""
+    """Compile or load the queries' kernels, given any snapshot with CHUIs and a set in DIS."""
     item = tuple(snapshot.catalog.ids[:1])
-    for question in (Top(), Trends(), Support(item=item), Bundles(), Suggest(item=item)):
+    closed = Listing(set="frequent", closed=True)
+    for question in (Top(), Trends(), Support(item=item), Bundles(), Suggest(item=item), Rules(), closed):
         ask(snapshot, question).document()
     grouped_window(snapshot.window, snapshot.catalog.grouping(None, complete=True))

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, NotRequired
 
 import numpy as np
 
-from basketd.analysis.frequent.by_level import Lattice, Level
-from basketd.analysis.frequent.depth_first import Descent
 from basketd.analysis.itemsets import Itemsets, joined
 from basketd.dataset.catalog import Catalog
+from basketd.dataset.history import HistoryView
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
 from basketd.output.documents import Named, PageMetadata
 from basketd.output.text import counted
+from basketd.queries.parts.frequent_lists import FrequentLists
 from basketd.queries.parts.infrequent_page import first_infrequent
 from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
@@ -25,7 +24,6 @@ from basketd.queries.parts.itemset_lists import (
     in_order,
     in_parts,
     item_columns,
-    itemsets_of,
     lifts,
     page_of,
     sort_keys,
@@ -68,123 +66,104 @@ class ItemsetsAnswer(PageMetadata):
 
 
 def listing(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
+    return (_frequent if question.set == "frequent" else _border)(snapshot, question, budget)
+
+
+def _border(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
     catalog = snapshot.catalog
-    borders = countable_borders(snapshot) if question.set in ("frequent", "ifs") else borders_of(snapshot)
+    borders = countable_borders(snapshot) if question.set == "ifs" else borders_of(snapshot)
     sieve = Sieve.of(catalog, question)
-    head = ItemsetsAnswer(
+    sort = question.sort or "support"
+    head = _head(snapshot, borders, question)
+    with within(budget, BORDER_REMEDY):
+        if question.set == "ifs" and question.rows_needed and question.rows_needed <= FIRST_ROWS:
+            found = first_infrequent(catalog, borders, sieve, sort, question.rows_needed, budget)
+            total = borders.counts["ifs"] if sieve.is_open else None
+        else:
+            budget.afford(borders.counts[question.set] * BYTES_A_ROW)
+            found = sieve.sift(borders.listing(question.set))
+            total = len(found)
+    order = in_order(
+        catalog, found, sort_keys(sort, found, borders.item_support, borders.baskets), question.rows_needed
+    )
+    if not len(found):
+        head["notes"].append(_why_no_border(snapshot, borders, question.set))
+    return _page(catalog, borders.history, found.take(order[page_of(question, len(order), total, head)]), head)
+
+
+def _frequent(snapshot: Snapshot, question: Listing, budget: Budget) -> Answer:
+    """A snapshot that has not been mined will do, if the threshold is given."""
+    catalog = snapshot.catalog
+    is_unmined = snapshot.borders is None and question.can_skip_mining(snapshot.mining.min_support)
+    borders = None if is_unmined else countable_borders(snapshot)
+    history = borders.history if borders else snapshot.history
+    threshold = borders.min_support if borders else snapshot.mining.support_needed(history.baskets)
+    lists = FrequentLists(catalog, history, borders, threshold, Sieve.of(catalog, question), question, budget)
+    head = _head(snapshot, borders, question)
+    head["thresholds"] |= {"min_support": threshold, "theta": snapshot.mining.theta} if is_unmined else {}
+    reason = why_none_frequent(snapshot, history, threshold)
+    if question.sort is None and question.end is None and not reason:
+        head["offset"] = question.offset
+        return Answer(head, "itemsets", lambda: _stream(lists), budget.memory)
+    with within(budget, REMEDY):
+        found = lists.sorted_by(question.sort) if question.sort else lists.first_unsorted()
+    if not len(found):
+        head["notes"].append(reason or NOTHING_PASSES)
+    return _page(catalog, history, found.take(page_of(question, len(found), None, head)), head)
+
+
+def _head(snapshot: Snapshot, borders: Borders | None, question: Listing) -> ItemsetsAnswer:
+    return ItemsetsAnswer(
         **page_metadata("itemsets", snapshot, borders=borders),  # type: ignore[typeddict-item]
         set=question.set,
         closed=question.closed,
         maximal=question.maximal,
         itemsets=[],
     )
-    in_given_order = question.set == "frequent" and question.sort is None
-    if in_given_order and question.end is None and borders.counts["ndis"] + borders.counts["dis"]:
-        head["offset"] = question.offset
-        return Answer(head, "itemsets", lambda: _stream(catalog, borders, question, sieve, budget), budget.memory)
-
-    if question.set == "frequent":
-        with within(budget, REMEDY):
-            found, total = _first_frequent(catalog, borders, question, sieve, budget, in_given_order), None
-    elif question.set == "ifs" and question.rows_needed and question.rows_needed <= FIRST_ROWS:
-        with within(budget, BORDER_REMEDY):
-            found = first_infrequent(catalog, borders, sieve, question.sort or "support", question.rows_needed, budget)
-        total = borders.counts["ifs"] if sieve.is_open else None
-    else:
-        with within(budget, BORDER_REMEDY):
-            budget.afford(borders.counts[question.set] * BYTES_A_ROW)
-        found = sieve.sift(borders.listing(question.set))
-        total = len(found)
-    order = np.arange(len(found))
-    if not in_given_order:
-        keys = sort_keys(question.sort or "support", found, borders.history.item_support, borders.baskets)
-        order = in_order(catalog, found, keys, question.rows_needed)
-    if not len(found):
-        head["notes"].append(why_empty(snapshot, question.set))
-    page = found.take(order[page_of(question, len(order), total, head)])
-    return Answer(head, "itemsets", lambda: (_rows(catalog, borders, part) for _, part in in_parts(page)))
 
 
-def why_empty(snapshot: Snapshot, name: str) -> str:
-    borders = borders_of(snapshot)
-    counts, most = borders.counts, int(borders.history.item_support.max(initial=0))
-    if not borders.baskets:
+def why_none_frequent(snapshot: Snapshot, history: HistoryView, threshold: int) -> str | None:
+    """None if some item is frequent."""
+    if not history.baskets:
         return NOT_YET_MINED if snapshot.history.baskets else NO_BASKETS
-    if counts.get(name, counts["ndis"] + counts["dis"]):
+    most = int(history.item_support.max(initial=0))
+    if most >= threshold:
+        return None
+    reach = f"No itemset reaches {threshold:,} baskets; the most frequent item is in {most:,}."
+    return f"{reach} Try --min-support {max(min(most, 2), most // 5)}."
+
+
+def _why_no_border(snapshot: Snapshot, borders: Borders, name: str) -> str:
+    if borders.counts[name]:
         return NOTHING_PASSES
-    if name == "ifs":
+    if name == "ifs" and borders.baskets:
         return f"Every candidate is in at least {counted(borders.min_support, 'basket')}. Try --set ndis."
-    if most < borders.min_support:
-        reach = f"No itemset reaches {borders.min_support:,} baskets; the most frequent item is in {most:,}."
-        return f"{reach} Try --min-support {max(min(most, 2), most // 5)}."
+    if reason := why_none_frequent(snapshot, borders.history, borders.min_support):
+        return reason
     if name == "dis":
         return "No frequent candidate is derivable, as is usual when baskets are small. Try --set ndis."
     return f"Every frequent item is derivable at θ = {borders.theta}. Try a lower --theta, or --set dis."
 
 
-def _rows(catalog: Catalog, borders: Borders, page: Itemsets) -> Rows:
-    lift = lifts(page, borders.history.item_support, borders.baskets)
-    return {**item_columns(catalog, page), "support": Column(page.support), "lift": Ratios(lift)}
+def _page(catalog: Catalog, history: HistoryView, page: Itemsets, head: ItemsetsAnswer) -> Answer:
+    return Answer(head, "itemsets", lambda: _rows(catalog, history, page))
 
 
-def _stream(catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve, budget: Budget) -> Iterator[Rows]:
-    """Time counts for each page alone, so that a slow reader does not use it up."""
-    yield _rows(catalog, borders, itemsets_of([]))
-    lattice, skip = _lattice(catalog, borders, question, sieve, budget), question.offset
-    parts = filter(len, _frequent(lattice, question, sieve))
+def _rows(catalog: Catalog, history: HistoryView, itemsets: Itemsets) -> Iterator[Rows]:
+    for _, part in in_parts(itemsets):
+        lift = lifts(part, history.item_support, history.baskets)
+        yield {**item_columns(catalog, part), "support": Column(part.support), "lift": Ratios(lift)}
+
+
+def _stream(lists: FrequentLists) -> Iterator[Rows]:
+    """Time counts for each part alone, so that a slow reader does not use it up."""
+    yield from _rows(lists.catalog, lists.history, joined([]))
+    skip = lists.question.offset
+    parts = filter(len, lists.unsorted())
     while True:
-        with within(budget, REMEDY):
+        with within(lists.budget, REMEDY):
             part = next(parts, None)
         if part is None:
             return
-        yield _rows(catalog, borders, part.take(np.arange(skip, len(part))) if skip else part)
+        yield from _rows(lists.catalog, lists.history, part.take(np.arange(skip, len(part))) if skip else part)
         skip = max(0, skip - len(part))
-
-
-def _first_frequent(
-    catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve, budget: Budget, in_given_order: bool
-) -> Itemsets:
-    """Enough of them to fill the page."""
-    lattice, needed = _lattice(catalog, borders, question, sieve, budget), question.rows_needed
-    parts: list[Itemsets] = []
-    for part in filter(len, _frequent(lattice, question, sieve)):
-        parts.append(part)
-        if needed is None or in_given_order:
-            lattice.hold(part.items, part.items, part.support, part.offsets)
-        if needed is None or sum(map(len, parts)) < needed:
-            continue
-        if in_given_order:
-            break
-        found = joined(parts)
-        keys = sort_keys(question.sort or "support", found, borders.history.item_support, borders.baskets)
-        parts = [found.take(in_order(catalog, found, keys, needed))]
-        if question.sort == "support" and not question.maximal:
-            lattice.floor = int(parts[0].support[-1])
-    return joined(parts)
-
-
-def _lattice(catalog: Catalog, borders: Borders, question: Listing, sieve: Sieve, budget: Budget) -> Lattice:
-    judged_by_supersets = question.closed or question.maximal
-    return Lattice(catalog, borders, budget, sieve.banned[:0] if judged_by_supersets else sieve.banned)
-
-
-def _frequent(lattice: Lattice, question: Listing, sieve: Sieve) -> Iterator[Itemsets]:
-    """By size and then by names, as long as the levels can be held. Any larger sets follow depth first."""
-    lag = int(question.closed or question.maximal)  # such sets are known once the next level is
-    largest = question.max_size and question.max_size + lag
-    while lattice.can_grow(largest) and not lattice.is_too_wide():
-        levels = _unextended(lattice, question.maximal) if lag else lattice.grow()
-        yield from (sieve.sift(lattice.itemsets(level)) for level in levels if level.size >= sieve.min_size)
-    if lattice.can_grow(largest):
-        rest = replace(sieve, min_size=max(sieve.min_size, len(lattice.levels) - lag))
-        kind = question.closed, question.maximal, question.max_size
-        descent = Descent(lattice.history, lattice.codes, lattice.floor, *kind, lattice.budget)
-        yield from map(rest.sift, descent.itemsets())
-
-
-def _unextended(lattice: Lattice, maximal: bool) -> Iterator[Level]:
-    level = lattice.levels[-1]
-    kept = np.ones(len(level.keys), np.bool_)
-    for part in lattice.grow():
-        kept[part.below[(level.support[part.below] == part.support[:, None]) | maximal]] = False
-    yield level.take(kept)

@@ -276,6 +276,10 @@ class Listing(Filtered):
     def searches(self) -> bool:
         return self.set in ("frequent", "ifs")
 
+    def can_skip_mining(self, min_support: object) -> bool:
+        """Frequent sets can be counted in the baskets alone, unless only mining can tell the threshold."""
+        return self.set == "frequent" and min_support not in ("auto", "off")
+
 
 @dataclass(frozen=True)
 class Rules(Filtered):
@@ -299,6 +303,7 @@ class Rules(Filtered):
     min_confidence: float = setting(0.0, _number(1, "0.6 or 60%"), "P%", "Only rules that hold this often: 60% or 0.6.")
     min_lift: float = setting(0.0, _number(1e18, "1.5"), "X", "Only rules with this lift or more.")
     sort: str = _choice("Highest first.", "lift", "confidence", "leverage", "support")
+    max_then: int = setting(1, whole_number(1), "N", "Let a rule lead to up to N items together. Default: 1.")
     redundant: bool = switch("Keep rules that a simpler rule already gives.")
 
     @property

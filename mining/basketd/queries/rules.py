@@ -1,34 +1,40 @@
-"""`rules`: if a basket holds these items, how often does it hold that one?"""
+"""`rules`: if a basket holds these items, how often does it hold those?"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 import numpy as np
 
-from basketd.analysis.frequent.by_level import Lattice, Level
+from basketd.analysis.frequent.rules import Roles, RuleLattice, RuleRows
+from basketd.analysis.frequent.stored import partners_of
+from basketd.analysis.frequent.wanted import ANY_SIZE
 from basketd.analysis.itemsets import Itemsets
 from basketd.analysis.ranking import contenders
 from basketd.dataset.catalog import Catalog
 from basketd.errors import OverBudget
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
 from basketd.output.documents import AdvisedPage
 from basketd.output.text import counted
-from basketd.queries.itemsets import why_empty
+from basketd.queries.itemsets import why_none_frequent
 from basketd.queries.parts.crowding import note_crowding
 from basketd.queries.parts.item_lookup import codes_of, label
-from basketd.queries.parts.itemset_lists import Sieve, in_order, item_columns, page_of, steady
+from basketd.queries.parts.itemset_lists import ROWS_AT_ONCE, Sieve, in_order, item_columns, page_of, steady
 from basketd.queries.parts.metadata import borders_of, countable_borders, page_metadata, within
 from basketd.queries.questions import Rules
 
 if TYPE_CHECKING:
+    from basketd.analysis.ndi import Borders
     from basketd.stream.snapshot import Snapshot
 
+BYTES_A_RULE = 160  # while a list is put in order
 REMEDY = "Ask for shorter rules with --max-size 3, or raise --min-support."
 
 
@@ -54,139 +60,150 @@ class RulesAnswer(AdvisedPage):
     rules: list[Rule]
 
 
-class Found(NamedTuple):
-    """Rules, whose conditions lie end to end in `items`."""
+class Asked(NamedTuple):
+    """A question's filters, by code."""
 
-    items: Int32s
-    sizes: Int64s
-    then: Int32s
-    support: Int64s
-    confidence: Array
-    lift: Array
-    leverage: Array
+    sieve: Sieve
+    conditions: Int32s  # a rule has all of these
+    outcomes: Int32s  # and one of these, if there are any
 
-    def take(self, rows: Array) -> Found:
-        cells = take_rows(offsets_of(self.sizes), rows)[1]
-        return Found._make([self.items[cells], *(column[rows] for column in self[1:])])
+    def slots_in(self, borders: Borders) -> Bools:
+        """The items that can be in such a rule."""
+        allowed = partners_of(borders, np.r_[self.sieve.required, self.conditions])
+        if len(self.outcomes):
+            allowed &= np.any([partners_of(borders, code[None]) for code in self.outcomes], axis=0)
+        return allowed & ~np.isin(borders.codes, self.sieve.banned)
+
+    def roles_of(self, sets: Itemsets, max_size: int) -> Roles:
+        conditions = sets.holding(self.conditions) == len(self.conditions)
+        outcomes = sets.holding(self.outcomes) >= min(1, len(self.outcomes))
+        whole = conditions & outcomes & self.sieve.passes(sets) & (sets.sizes <= max_size)
+        return Roles(whole=whole, conditions=conditions, outcomes=outcomes)
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Rules with their measures, each of which is worked out when it is first read."""
+
+    sets: Itemsets  # by row, beginning with the empty set
+    rows: RuleRows
+
+    def __len__(self) -> int:
+        return len(self.rows.whole)
+
+    def take(self, chosen: Array) -> Measured:
+        return Measured(self.sets, self.rows.take(chosen))
+
+    @cached_property
+    def support(self) -> Int64s:
+        return self.sets.support[self.rows.whole]
+
+    @property
+    def confidence(self) -> Array:
+        return self.support / self.sets.support[self.rows.conditions]
+
+    @property
+    def lift(self) -> Array:
+        return self.support * self._baskets / self._product_of_sides
+
+    @property
+    def leverage(self) -> Array:
+        return (self.support * self._baskets - self._product_of_sides) / self._baskets**2
 
     def keys(self, sort: str) -> list[Array]:
-        return [steady(getattr(self, sort)), self.support, -self.sizes]
+        """Ties go to the higher support, and then to the shorter rule."""
+        sizes = self.sets.offsets[self.rows.whole + 1] - self.sets.offsets[self.rows.whole]
+        return [steady(getattr(self, sort)), self.support, -sizes]
+
+    @property
+    def _baskets(self) -> int:
+        return int(self.sets.support[0])
+
+    @property
+    def _product_of_sides(self) -> Int64s:
+        return self.sets.support[self.rows.conditions] * self.sets.support[self.rows.outcomes]
 
 
 def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
-    catalog, borders = snapshot.catalog, countable_borders(snapshot)
-    sieve = Sieve.of(catalog, question)
-    conditions, outcomes = codes_of(catalog, question.if_), codes_of(catalog, question.then)
+    catalog = snapshot.catalog
+    borders = countable_borders(snapshot)
+    asked = Asked(Sieve.of(catalog, question), codes_of(catalog, question.if_), codes_of(catalog, question.then))
     head = RulesAnswer(
         **page_metadata("rules", snapshot, borders=borders),  # type: ignore[typeddict-item]
         rules=[],
     )
     head["thresholds"] |= {"min_confidence": question.min_confidence, "min_lift": question.min_lift}
-    with within(budget, "Raise --min-support."):
-        lattice = Lattice(catalog, borders, budget, sieve.banned, for_rules=not question.redundant)
-    found, total = _leading(lattice, question, lambda part: _asked(lattice, part, sieve, conditions, outcomes), head)
+    most_outcomes = min(question.max_then, ANY_SIZE)
+    lattice = RuleLattice(borders, asked.slots_in(borders), most_outcomes, redundant=question.redundant)
+    _grow(lattice, question, budget, head)
+    with within(budget, REMEDY):
+        found, total = _leading(lattice, asked, question, budget)
     order = _in_order(catalog, found, question)
+    named = np.r_[asked.outcomes, asked.sieve.required]
     if not total:
-        head["notes"].append(_why_none(snapshot, question, np.r_[conditions, outcomes, sieve.required]))
+        head["notes"].append(_why_none(snapshot, question, np.r_[asked.conditions, named]))
     page = found.take(order[page_of(question, len(order), total, head)])
-    outcomes_shown = Itemsets(np.arange(len(page.then) + 1), page.then, page.support)
-    note_crowding(head, snapshot, [outcomes_shown], np.r_[outcomes, sieve.required], "is the outcome of", "rules")
-    return Answer.of(head, "rules", _rows(catalog, page))
+    note_crowding(head, snapshot, [page.sets.take(page.rows.outcomes)], named, "is the outcome of", "rules")
+    return Answer(head, "rules", lambda: _rows(catalog, page))
 
 
-def _leading(
-    lattice: Lattice, question: Rules, asked: Callable[[Level], Bools], head: RulesAnswer
-) -> tuple[Found, int]:
-    """Enough rules to fill the page, and the number of all. On dense data a page makes do with the shorter ones."""
-    parts = [Found._make(np.zeros(0, np.int32) for _ in Found._fields)]
-    counts = [(0, 0)]  # for each of the parts, its rules' size and how many it was chosen from
+def _grow(lattice: RuleLattice, question: Rules, budget: Budget, head: RulesAnswer) -> None:
+    """On dense data, a page makes do with the sizes that fit."""
     try:
-        with within(lattice.budget, REMEDY):
-            for part, chosen in _rules(lattice, question):
-                found = _measured(lattice, part, chosen & asked(part), question)
-                counts.append((part.size, len(found.then)))
-                parts.append(found.take(contenders(found.keys(question.sort)[0], question.rows_needed)))
-                lattice.hold(*parts[-1], *parts[-1])  # ordering them copies them again
+        with within(budget, REMEDY):
+            lattice.grow(min(question.max_size or ANY_SIZE, ANY_SIZE), budget)
     except OverBudget:
-        largest = len(lattice.levels) - 1
+        largest = lattice.complete_size
         if question.end is None or question.max_size or largest < max(2, question.min_size):
             raise
-        counts = [each for each in counts if each[0] <= largest]
-        del parts[len(counts) :]
         head["thresholds"]["max_size"] = largest
         head["notes"].append(
             f"These are the rules of at most {largest} items, as with --max-size {largest}. Longer ones are too many "
             "to search; raise --min-support to reach them."
         )
-    return Found(*map(np.concatenate, zip(*parts, strict=True))), sum(count for _, count in counts)
 
 
-def _asked(lattice: Lattice, part: Level, sieve: Sieve, conditions: Int32s, outcomes: Int32s) -> Bools:
-    """For each item of each set, whether the rule that leads to it passes the filters."""
-    codes = lattice.codes[part.slots]
-    is_condition = np.isin(codes, conditions)
-    passes = sieve.passes(lattice.itemsets(part)) & (is_condition.sum(axis=1) == len(conditions))
-    asked: Bools = passes[:, None] & ~is_condition & (np.isin(codes, outcomes) | (not len(outcomes)))
-    return asked
+def _leading(lattice: RuleLattice, asked: Asked, question: Rules, budget: Budget) -> tuple[Measured, int]:
+    """The rules that may be on the page, and the number of all."""
+    sets = lattice.itemsets
+    parts = [RuleRows(*np.zeros((3, 0), np.int32))]
+    total = 0
+    held = 0
+    for rows in lattice.rules(asked.roles_of(sets, lattice.complete_size), budget):
+        found = Measured(sets, rows)
+        if question.min_confidence or question.min_lift:
+            passes = (found.confidence >= question.min_confidence) & (found.lift >= question.min_lift)
+            found = found.take(np.flatnonzero(passes))
+        total += len(found)
+        parts.append(rows_of_page := found.rows.take(contenders(found.keys(question.sort), question.rows_needed)))
+        held += len(rows_of_page.whole)
+        budget.afford(BYTES_A_RULE * held)
+    return Measured(sets, RuleRows._make(map(np.concatenate, zip(*parts, strict=True)))), total
 
 
-def _rules(lattice: Lattice, question: Rules) -> Iterator[tuple[Level, Array]]:
-    """Frequent sets, with a flag for each item: is the rule that leads to it from the others worth listing?
-
-    It is when its confidence beats that of every rule with fewer conditions, the one with none included.
-    """
-    best = np.zeros((1, 0))  # for each set of the level below and each item, the best confidence so far
-    while lattice.can_grow(question.max_size):
-        lower, bests = lattice.levels[-1], []
-        for part in lattice.grow():
-            confidence = part.support[:, None] / lower.support[part.below]
-            simpler = np.zeros(confidence.shape)
-            for dropped in range(part.size):
-                others = np.arange(part.size) != dropped
-                simpler[:, others] = np.maximum(simpler[:, others], best[part.below[:, dropped]])
-            bests.append(np.maximum(confidence, simpler))
-            lattice.hold(bests[-1])
-            if part.size > 1:
-                yield part, (confidence > simpler) | question.redundant
-        best = np.concatenate(bests)
+def _in_order(catalog: Catalog, found: Measured, question: Rules) -> Int64s:
+    """The last ties go by the outcomes' ids, and then by the conditions' ids."""
+    distinct, which = np.unique(found.rows.outcomes, return_inverse=True)
+    by_ids = in_order(catalog, found.sets.take(distinct), [np.zeros(len(distinct))], None)
+    keys = [*found.keys(question.sort), -np.argsort(by_ids)[which]]
+    return in_order(catalog, found.sets.take(found.rows.conditions), keys, question.rows_needed)
 
 
-def _measured(lattice: Lattice, part: Level, chosen: Array, question: Rules) -> Found:
-    rows, places = np.nonzero(chosen)
-    baskets, support, then = lattice.levels[0].support[0], part.support[rows], part.slots[rows, places]
-    of_conditions = lattice.levels[part.size - 1].support[part.below[rows, places]]
-    expected = of_conditions * lattice.levels[1].support[then]
-    confidence, lift = support / of_conditions, support * baskets / expected
-    leverage = (support * baskets - expected) / baskets**2
-    conditions = lattice.codes[part.slots[rows][np.arange(part.size) != places[:, None]]]
-    found = Found(
-        conditions, np.full(len(rows), part.size - 1), lattice.codes[then], support, confidence, lift, leverage
-    )
-    return found.take(np.flatnonzero((confidence >= question.min_confidence) & (lift >= question.min_lift)))
-
-
-def _in_order(catalog: Catalog, found: Found, question: Rules) -> Int64s:
-    """Ties go to the higher support, the shorter rule, the outcome's id and then the conditions' ids."""
-    outcomes, which = np.unique(found.then, return_inverse=True)
-    keys = [*found.keys(question.sort), -catalog.order_among(outcomes)[which]]
-    return in_order(catalog, Itemsets(offsets_of(found.sizes), found.items, found.support), keys, question.rows_needed)
-
-
-def _rows(catalog: Catalog, page: Found) -> Rows:
-    conditions = Itemsets(offsets_of(page.sizes), page.items, page.support)
-    outcomes = Itemsets(np.arange(len(page.then) + 1), page.then, page.support)
-    return {
-        **item_columns(catalog, conditions, "if", "if_names"),
-        **item_columns(catalog, outcomes, "then", "then_names"),
-        "support": Column(page.support),
-        **{name: Ratios(getattr(page, name)) for name in ("confidence", "lift", "leverage")},
-    }
+def _rows(catalog: Catalog, page: Measured) -> Iterator[Rows]:
+    for start in range(0, len(page) or 1, ROWS_AT_ONCE):
+        part = page.take(np.arange(start, min(start + ROWS_AT_ONCE, len(page))))
+        yield {
+            **item_columns(catalog, part.sets.take(part.rows.conditions), "if", "if_names"),
+            **item_columns(catalog, part.sets.take(part.rows.outcomes), "then", "then_names"),
+            "support": Column(part.support),
+            **{name: Ratios(getattr(part, name)) for name in ("confidence", "lift", "leverage")},
+        }
 
 
 def _why_none(snapshot: Snapshot, question: Rules, asked: Array) -> str:
     catalog, borders = snapshot.catalog, borders_of(snapshot)
-    if not borders.counts["ndis"] + borders.counts["dis"]:
-        return why_empty(snapshot, "frequent")
+    if reason := why_none_frequent(snapshot, borders.history, borders.min_support):
+        return reason
     needed, supports = borders.min_support, borders.history.item_support
     for code in asked.tolist():
         if (support := supports[code] if code < len(supports) else 0) < needed:

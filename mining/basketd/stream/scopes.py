@@ -64,7 +64,7 @@ def with_product_file(snapshot: Snapshot) -> Snapshot:
 def of_baskets(snapshot: Snapshot, baskets: WindowView, needs: Collection[str], budget: Budget) -> Snapshot:
     """A snapshot whose window and history are both just these baskets, which are some of `snapshot.kept`."""
     data = replace(snapshot.data, history=history_of(baskets), window=baskets)
-    return _with_results(replace(_unmined(snapshot), data=data, read_kept=lambda: baskets, memo={}), needs, budget)
+    return _with_results(replace(snapshot.unmined(), data=data, read_kept=lambda: baskets, memo={}), needs, budget)
 
 
 def level_called(catalog: Catalog, typed: str) -> str:
@@ -80,10 +80,6 @@ def level_called(catalog: Catalog, typed: str) -> str:
         f'There is no level "{typed}", nor any other. Give --products a table with a column of groups, or name the '
         "exports' own with --columns category=HEADER."
     )
-
-
-def _unmined(snapshot: Snapshot) -> Snapshot:
-    return replace(snapshot, seq=snapshot.data.seq, results={}, stale={})
 
 
 def _derive(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: bool, budget: Budget) -> Snapshot:
@@ -118,7 +114,7 @@ def _derive(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: bool,
         return window if is_same else seen(read_all(), replace(chosen, from_=None))
 
     data = DatasetView(seq=whole.data.seq, catalog=catalog, history=history, window=window)
-    return replace(_unmined(whole), data=data, read_kept=read_kept, memo=memo)
+    return replace(whole.unmined(), data=data, read_kept=read_kept, memo=memo)
 
 
 def _within_horizon(baskets: WindowView, whole: Snapshot) -> WindowView:

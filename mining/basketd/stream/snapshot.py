@@ -1,7 +1,7 @@
 """All that queries read. It never changes, so any thread may use it while mining goes on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from basketd.analysis.chui import ChuiAnalysis, Chuis
@@ -44,6 +44,10 @@ class Snapshot:
     def kept_is_all(self) -> bool:
         """Whether those are all the baskets that there have been."""
         return self.holds_all_baskets and self.kept.baskets >= self.history.baskets
+
+    def unmined(self) -> "Snapshot":
+        """The baskets alone, with no results that could be behind them."""
+        return replace(self, seq=self.data.seq, results={}, stale={})
 
     def result_of(self, analysis: type[Analysis[Found]]) -> Found | None:
         """None if the analysis is off."""

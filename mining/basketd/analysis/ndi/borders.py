@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,8 +24,9 @@ class Borders:
     counts: dict[str, int]  # the sizes of "ndis", "dis" and "ifs"
     history: HistoryView  # what they were mined from
     codes: Int32s  # by slot
-    offsets: Int64s  # this and the next three as in the lattice
+    offsets: Int64s  # this and the next four as in the lattice
     paths: Int32s
+    subsets: Int32s
     support: Int64s
     border: Array
     pair_cells: Int32s | None  # the triangle, unless it is too large to copy for each batch
@@ -32,7 +34,10 @@ class Borders:
     @classmethod
     def empty(cls, mining: Mining) -> Borders:
         view, history = GrowingLattice().view, HistoryView((), 0, np.zeros(0, np.int64))
-        lattice, counts = (view.offsets, view.paths, view.support, view.border), {"ndis": 0, "dis": 0, "ifs": 0}
+        lattice, counts = (
+            (view.offsets, view.paths, view.subsets, view.support, view.border),
+            {"ndis": 0, "dis": 0, "ifs": 0},
+        )
         return cls(0, mining.support_needed(0), mining.theta, counts, history, view.paths, *lattice, view.paths)
 
     @property
@@ -79,13 +84,34 @@ class Borders:
 
     def export(self) -> Record:
         """For when the miner has moved on, or was given up, and these are the last good borders."""
-        names = ("seq", "min_support", "theta", "codes", "offsets", "paths", "support", "border", "pair_cells")
+        names = (
+            "seq",
+            "min_support",
+            "theta",
+            "codes",
+            "offsets",
+            "paths",
+            "subsets",
+            "support",
+            "border",
+            "pair_cells",
+        )
         return {name: getattr(self, name) for name in (*names, "baskets", "item_support")} | self.counts
 
     @classmethod
     def restore(cls, saved: Record, history: HistoryView) -> Borders:
         fields = dict(saved)
         counts = {name: fields.pop(name) for name in ("ndis", "dis", "ifs")}
+        if "subsets" not in fields:  # format 1
+            fields["subsets"] = _subsets_of(fields["offsets"], fields["paths"])
         older = (part for each in history.segments for part in each.without(each.table["seq"] > fields["seq"]))
         then = HistoryView(tuple(older), fields.pop("baskets"), fields.pop("item_support"))
         return cls(counts=counts, history=then, **fields)
+
+
+def _subsets_of(offsets: Int64s, paths: Int32s) -> Int32s:
+    slots = paths.tolist()
+    itemsets = [tuple(sorted(slots[start:end])) for start, end in pairwise(offsets.tolist())]
+    row_of = {itemset: row for row, itemset in enumerate(itemsets)}
+    rows = [row_of[each[:place] + each[place + 1 :]] for each in itemsets for place in range(len(each))]
+    return np.array(rows, np.int32)

@@ -26,6 +26,22 @@ class Lattice(NamedTuple):
     explored: Bools  # it has been in NDIS, and its supersets were generated
     verdict: Int64s  # > 0: not derivable until so many baskets have left in all. Else derivable until -verdict came.
 
+    @classmethod
+    def blank(cls, rows: int, cells: int) -> Lattice:
+        return cls(
+            offsets=np.zeros(rows + 1, np.int64),
+            paths=np.empty(cells, np.int32),
+            subsets=np.empty(cells, np.int32),
+            support=np.zeros(rows, np.int64),
+            border=np.full(rows, NDIS, np.int8),
+            explored=np.zeros(rows, np.bool_),
+            verdict=np.zeros(rows, np.int64),
+        )
+
+    def cut(self, rows: int) -> Lattice:
+        """The first rows."""
+        return _cut([*self], _lengths(rows, int(self.offsets[rows])))
+
 
 def _lengths(rows: int, cells: int) -> list[int]:
     return [rows + 1, cells, cells, rows, rows, rows, rows]
@@ -40,9 +56,8 @@ class GrowingLattice:
 
     def __init__(self, lattice: Lattice | None = None) -> None:
         if lattice is None:
-            cells, number = np.zeros(0, np.int32), np.zeros(1, np.int64)
-            flags = np.full(1, NDIS, np.int8), np.ones(1, np.bool_)
-            lattice = Lattice(np.zeros(2, np.int64), cells, cells, number, *flags, number.copy())
+            lattice = Lattice.blank(rows=1, cells=0)
+            lattice.explored[0] = True
         self.view = self._room = lattice
 
     def __len__(self) -> int:

@@ -187,7 +187,7 @@ class NdiMiner:
         rare_pairs = cells_for(items[NDIS]) - pairs[NDIS] - pairs[DIS]
         ndis, dis = self._stock.sum(axis=0)[[NDIS, DIS]]
         counts = {"ndis": int(ndis), "dis": int(dis), "ifs": int(rare_items + rare_pairs + larger[IFS])}
-        lattice = view.offsets, view.paths, view.support.copy(), view.border.copy()
+        lattice = view.offsets, view.paths, view.subsets, view.support.copy(), view.border.copy()
         pair_cells = cells.copy() if len(cells) <= COPIED_CELLS else None
         return Borders(seq, min_support, self.mining.theta, counts, history, self.codes, *lattice, pair_cells)
 

@@ -92,10 +92,11 @@ class Segment:
 
     def baskets(self) -> tuple[Int64s, Int32s]:
         """Offsets and item codes, a row for each basket."""
-        crossed = self._crossed(np.arange(len(self.lists.codes)))
+        crossed = self.crossed(np.arange(len(self.lists.codes)))
         return crossed.offsets, self.lists.codes[crossed.lines]
 
-    def _crossed(self, positions: Int64s, within: Bits | None = None) -> Crossed:
+    def crossed(self, positions: Int64s, within: Bits | None = None) -> Crossed:
+        """The lines of the items at these positions, in all baskets or those `within` a bitmap."""
         within = ~np.zeros(self.words, np.uint64) if within is None else within
         return tidlists.cross(self.lists, positions, within, self.size)
 
@@ -133,7 +134,7 @@ class Segment:
             peaks[first : len(codes)] = np.iinfo(np.int32).max
             self._count_pairs_by_bitmaps(codes, first, sign, cells, budget)
             return
-        crossed = self._crossed(positions, self.holding_any(positions[first:]) if first else None)
+        crossed = self.crossed(positions, self.holding_any(positions[first:]) if first else None)
         work = crossed, first, sign, cells, peaks, np.zeros(1, np.int64), budget.halt
         run_all(lambda _: counting.count_pairs(*work), threads_for(int(steps[-1]), budget.threads))
         budget.check()

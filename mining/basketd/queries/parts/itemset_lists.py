@@ -44,7 +44,7 @@ class Sieve:
         passing = (sizes >= self.min_size) & (sizes <= (self.max_size or sizes))
         for codes, wanted in ((self.required, len(self.required)), (self.banned, 0)):
             if len(codes):
-                passing &= sum_by_row(itemsets, np.isin(itemsets.items, codes)) == wanted
+                passing &= itemsets.holding(codes) == wanted
         return passing
 
     def sift(self, itemsets: Itemsets) -> Itemsets:
@@ -101,7 +101,7 @@ def steady(ratios: Array) -> Array:
 
 
 def in_order(catalog: Catalog, itemsets: Itemsets, keys: Sequence[Array], limit: int | None) -> Int64s:
-    rows = contenders(keys[0], limit)
+    rows = contenders(keys, limit)
     if len(rows) < len(itemsets):
         itemsets, keys = itemsets.take(rows), [key[rows] for key in keys]
     return rows[first_rows(itemsets, keys, by_id(catalog, itemsets.items)[1], limit)]
@@ -133,10 +133,9 @@ def item_columns(catalog: Catalog, itemsets: Itemsets, ids: str = "items", names
     """Each itemset's ids, sorted, and their display names."""
     codes, name_order = by_id(catalog, itemsets.items)
     ranks = sorted_ranks(itemsets, name_order)
-    return {
-        ids: Words(ranks, [catalog.ids[code] for code in codes], itemsets.offsets),
-        names: Words(ranks, [catalog.name(code) for code in codes], itemsets.offsets),
-    }
+    of_ids = Words(ranks, [catalog.ids[code] for code in codes], itemsets.offsets)
+    shown = [catalog.name(code) for code in codes]
+    return {ids: of_ids, names: of_ids if shown == of_ids.words else Words(ranks, shown, itemsets.offsets)}
 
 
 def named(catalog: Catalog, codes: Array) -> Named:
