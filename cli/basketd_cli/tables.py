@@ -63,9 +63,11 @@ def remarks_of(head: Document) -> Iterator[str]:
     scope = [f"Up to batch {head['seq']:,}."]
     if "span" in head:
         scope.append(extent("From", head["span"]))
+    elif "against" in head:
+        scope.append(_sides(head))
     elif of_window:
         scope.append(extent("Window", head["window"]))
-    if head["query"] not in ("top", "inspect", "bundles", "suggest"):
+    if head["query"] not in ("top", "inspect", "bundles", "suggest", "trends"):
         scope.append(extent("History", head["history"]))
     if head["query"] == "trends":
         scope.append(f"The false discovery rate is {percent(head['thresholds']['fdr'])}.")
@@ -82,7 +84,7 @@ def _scope_of(head: Document) -> Iterator[str]:
     if scope.get("level"):
         yield f"Products are counted by {scope['level']}."
     if scope.get("slice"):
-        yield f"Only baskets that match {scope['slice']}."
+        yield f"{'The slice is' if 'against' in head else 'Only baskets that match'} {scope['slice']}."
 
 
 def _any_rows(document: Document, rows: Sequence[Document]) -> Iterator[Block]:
@@ -154,20 +156,27 @@ def _rules(document: RulesAnswer) -> Iterator[Block]:
 
 def _trends(document: TrendsAnswer) -> Iterator[Block]:
     rows = document["trends"]
-    yield f"What is bought more or less than before, up to batch {document['seq']:,}"
-    yield f"{extent('Window', document['window'])} {extent('Before', document['before'])}"
+    yield f"What is bought more or less, up to batch {document['seq']:,}"
+    yield _sides(document)
     rate = percent(document["thresholds"]["fdr"])
     yield f"{counted(document['tested'], 'itemset')} tested, at a false discovery rate of {rate}."
-    yield from page(
-        document,
-        ["Change", "By its parts", "Baskets", "Expected", "q", "Items"],
-        [_change(row["ratio"]) for row in rows],
-        ["" if row["explained"] is None else _change(row["explained"]) for row in rows],
-        _counts(rows, "window_support"),
-        [f"{row['expected']:,.0f}" for row in rows],
-        [ratio(row["q"]) for row in rows],
-        itemsets(rows),
-    )
+    columns = {"Change": [_change(row["ratio"]) for row in rows]}
+    if any(row["explained"] is not None for row in rows):
+        columns["By its parts"] = ["" if row["explained"] is None else _change(row["explained"]) for row in rows]
+    columns["Baskets"] = _counts(rows, "window_support")
+    columns["Expected"] = [f"{row['expected']:,.0f}" for row in rows]
+    if any("role" in row for row in rows):
+        columns["With it"] = ["" if row["role"] == "product" else f"{row['together']:,}" for row in rows]
+        columns["Role"] = [row["role"] for row in rows]
+    columns["q"] = [ratio(row["q"]) for row in rows]
+    columns["Items"] = itemsets(rows)
+    yield from page(document, list(columns), *columns.values())
+
+
+def _sides(document: Document) -> str:
+    asked = "Slice" if document.get("scope", {}).get("slice") else "Window"
+    baseline = "Before" if document["against"] == "before" else f"Against {document['against']}"
+    return f"{extent(asked, document['window'])} {extent(baseline, document['before'])}"
 
 
 def _change(times: Decimal | None) -> str:

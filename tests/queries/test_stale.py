@@ -87,7 +87,7 @@ def test_each_answer_is_exact_for_its_batch(mined, later, restart, min_support, 
 
 
 def test_trends_do_not_wait_for_the_miners():
-    mined, later = [[{"a": 1, "b": 1}] * 60], [[{"c": 1}] * 55 + [{"a": 1, "b": 1}] * 5]
+    mined, later = [[{"a": 1, "b": 1}, {"c": 1}] * 60], [[{"a": 1}, {"b": 1}] * 55 + [{"a": 1, "b": 1}] * 5]
 
     document = answer(behind(mined, later, restart=False, window=1), Trends, min_size=2)
 

@@ -77,6 +77,16 @@ def described(daemon, method, path):
         ("support milk --baskets --offset 2", Support(item=("milk",), baskets=True, offset=2), "Rows 3 to 22"),
         ("rules --if nappies", Rules(if_=("nappies",)), "Nappies → Baby wipes"),
         ("trends --direction up", Trends(direction="up"), "Strawberries"),
+        (
+            "trends --weekdays sat,sun --against weekdays=mon,fri",
+            Trends(weekdays="sat,sun", against=("weekdays=mon,fri",)),
+            "Against weekdays=mon,fri",
+        ),
+        (
+            "trends --product strawberries --from 2025-04-11 --against 3d",
+            Trends(product="strawberries", from_="2025-04-11", against=("3d",)),
+            "partner",
+        ),
         ("history milk --by week", History(item=("milk",), by="week"), "2025-04-07 to 2025-04-13"),
         ("inspect milk", Inspect(item=("milk",)), "TWU"),
     ],

@@ -75,6 +75,16 @@ def test_a_set_is_listed_only_for_what_its_parts_do_not_explain(shares, together
     assert all(row["explained"] == (listed.get(("tea",), 1) if len(row["items"]) > 1 else None) for row in rows)
 
 
+def test_single_items_alone_get_all_of_the_error():
+    snapshot = mined([independent((0.1, 0.2, 0.5)), independent((0.13, 0.2, 0.5))], window=1)
+
+    document = answer(snapshot, Trends, max_size=1)
+
+    (row,) = document["trends"]
+    assert (document["tested"], row["items"]) == (4, ["tea"])
+    assert float(row["q"]) == pytest.approx(float(row["p"]) * 4 * 25 / 12, rel=1e-4, abs=0)
+
+
 def test_the_ratio_of_what_is_new_is_null_and_of_what_is_gone_zero():
     snapshot = mined([[{"old": 1}, {"tea": 1}] * 50, [{"new": 1}] * 40 + [{"tea": 1}] * 200], window=1)
 

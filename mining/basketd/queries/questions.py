@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal
 
 from basketd.errors import BadSetting
 from basketd.limits import MOST_SUGGESTIONS
+from basketd.settings.baseline import Against, baseline_of
 from basketd.settings.fields import Group, one_of, setting, switch, whole_number
 from basketd.settings.mining import Span, parse_span
 from basketd.settings.scope import Scope
@@ -313,27 +314,63 @@ class Rules(Filtered):
 
 @dataclass(frozen=True)
 class Trends(Filtered):
-    """Show what is bought more or less in the window than in the history before it.
+    """Show what is bought more or less in the window than before it, or in one slice than in another.
 
     Expected is the number of the window's baskets that would hold the set at its earlier rate. A combination
     is listed only for what the changes of its parts do not explain. q is the lowest false discovery rate at which
     a row is listed.
 
+    A slice is compared with its own earlier baskets, unless --against says otherwise. Without dates, it lies in the
+    window.
+
     \b
     Examples:
       basketd trends
       basketd trends --direction down --max-size 1
-      basketd trends --min-size 2 --sort ratio --fdr 1%
+      basketd trends --store 3 --against rest
+      basketd trends --weekdays sat,sun --against weekdays=mon-fri
+      basketd trends --product Prosecco --from 2025-05-05 --to 2025-05-11 --against 28d
     """
 
     query = "trends"
     needs = ("ndi",)
+    takes_whole = True
 
+    against: tuple[str, ...] = setting(
+        (),
+        str,
+        "WHAT",
+        "Compare with: before (the default), the 28d before, the rest of the baskets of the same dates, or the slice "
+        "with a condition changed, such as store=4 or from=2024-03-01. Conditions may be repeated.",
+        many=True,
+    )
+    product: str | None = setting(
+        None, str, "ITEM", "Show this product, the partners that moved with it, and those of its group that gave way."
+    )
     direction: str = _choice("Which changes.", "both", "up", "down")
     fdr: float = setting(
         0.05, _number(0.5, "5% or 0.01, at most 50%"), "P%", "The false discovery rate to stay under. Default: 5%."
     )
     sort: str = _choice("Strongest first: by p-value, by ratio, or by extra baskets.", "evidence", "ratio", "extra")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        baseline_of(self.slice, self.against)
+
+    @property
+    def has_slices(self) -> bool:
+        """Whether it compares anything but the whole window with all history before it."""
+        return not self.is_whole or self.against not in ((), (Against.BEFORE,))
+
+    @property
+    def candidates_from(self) -> tuple[str, ...]:
+        """Single items need no mining."""
+        return () if self.product or self.max_size == 1 else self.needs
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """Two slices are mined by themselves."""
+        return () if self.has_slices else self.candidates_from
 
     @property
     def searches(self) -> bool:

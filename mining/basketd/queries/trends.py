@@ -1,57 +1,39 @@
-"""`trends`: itemsets that are bought more or less in the window than in the history before it.
-
-Picking a set because it did well in the window and then testing it on that window would find trends in noise. So
-there are three families of candidates, each with a third of the error that is allowed:
-
-- single items, and
-- the members of NDIS and DIS. Both are picked by their support in all of history, which says nothing of how it
-  divides between the window and the time before.
-- the CHUIs, which are picked from the window. Each shares its family's third with every set of its size that
-  could have been picked instead.
-"""
+"""`trends`: itemsets that are bought more or less in the window than before it, or in one slice than in another."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import NotRequired
 
 import numpy as np
 
-from basketd.analysis.itemsets import Itemsets, joined
-from basketd.analysis.significance import log_q_values
-from basketd.dataset.history import HistoryView
-from basketd.numeric.arrays import Array
+from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
-from basketd.output.documents import Named, PageMetadata, Span
+from basketd.output.documents import Named, PageMetadata, ScopeDocument, Span
 from basketd.output.text import counted
 from basketd.queries.parts.comparison import Comparison, Differences
-from basketd.queries.parts.itemset_lists import (
-    NOTHING_PASSES,
-    Sieve,
-    count_in,
-    identities,
-    in_order,
-    item_columns,
-    page_of,
-    steady,
-)
-from basketd.queries.parts.metadata import NO_BASKETS, dates, page_metadata, within
+from basketd.queries.parts.item_lookup import counted_codes
+from basketd.queries.parts.itemset_lists import NOTHING_PASSES, Sieve, in_order, item_columns, page_of, steady
+from basketd.queries.parts.knock_on import KnockOn
+from basketd.queries.parts.metadata import NO_BASKETS, page_metadata, within
+from basketd.queries.parts.sides import two_slices, window_and_before
+from basketd.queries.parts.trend_tests import Tested, all_trends
 from basketd.queries.questions import Trends
+from basketd.stream.snapshot import Snapshot
 
-if TYPE_CHECKING:
-    from basketd.stream.snapshot import Snapshot
-
-CHUIS_TESTED = 1000
+SIZES_WORTH_A_NOTE = 1.1  # the ratio of the two sides' mean basket sizes
 
 
 class Trend(Named):
-    """At its earlier rate the set would be in `expected` baskets of the window. It is in `extra` more than that.
+    """At the rate that it has `before`, the set would be in `expected` baskets of the `window`. It is in `extra` more.
 
     `ratio` is `window_support` over `expected`, and null for a set that is new. For a set of two items or more,
-    `explained` is the ratio that the changes of its parts would give by themselves.
+    `explained` is the ratio that the changes of its parts would give by themselves. With `product`, a row's `role`
+    is `product`, `partner` or `group`, and `together` counts the baskets of the `window` that also hold the product.
     """
 
     window_support: int
@@ -62,12 +44,19 @@ class Trend(Named):
     explained: Decimal | None
     p: Decimal
     q: Decimal
+    role: NotRequired[str]
+    together: NotRequired[int]
+    expected_together: NotRequired[Decimal]
 
 
 class TrendsAnswer(PageMetadata):
-    """Of the `tested` itemsets, those whose rate in the window differs from that in the history `before` it."""
+    """Of the `tested` itemsets, those whose rate in the `window` differs from their rate `before`.
+
+    With a slice, `window` is the slice, and `before` is what it is compared `against`, whenever that was sold.
+    """
 
     before: Span
+    against: str
     tested: int
     trends: list[Trend]
 
@@ -75,45 +64,43 @@ class TrendsAnswer(PageMetadata):
 def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
     catalog = snapshot.catalog
     sieve = Sieve.of(catalog, question)
-    history = snapshot.history
-    in_window = np.isin(history.table["seq"], snapshot.window.table["seq"])
+    notes: list[str] = []
     with within(budget, "Raise --min-support, so that there are fewer candidates."):
-        comparison = Comparison(history, _part(history, history.table["seq"][in_window], snapshot), budget)
-        candidates, log_weights, most = _candidates(snapshot, history, budget)
-        found = comparison.differences(candidates)
-        log_p, explained = comparison.beyond_parts(candidates, found)
-    times = history.table[~in_window]
-    span = (int(times["first_time"].min()), int(times["last_time"].max())) if len(times) else (None, None)
+        sides = two_slices(snapshot, question, budget) if question.has_slices else window_and_before(snapshot, budget)
+        if question.product:
+            (code,) = counted_codes(catalog, [question.product], "basketd trends --product ITEM").tolist()
+            knock_on = KnockOn(catalog, sides.comparison, code)
+            tested = knock_on.tested(question.fdr)
+            notes += knock_on.notes(tested)
+        else:
+            tested = all_trends(sides.snapshot, sides.comparison, question)
     head = TrendsAnswer(
-        **page_metadata("trends", snapshot),
-        before={"baskets": comparison.baskets_there, **dates(*span)},
-        tested=len(candidates),
+        **page_metadata("trends", sides.snapshot),
+        before=sides.baseline,
+        against=" ".join(question.against) or "before",
+        tested=len(tested.itemsets),
         trends=[],
     )
     head["thresholds"]["fdr"] = question.fdr
+    if question.has_slices:
+        head["scope"] = ScopeDocument(level=question.level, slice=question.as_flags(), complete=not sides.shortfalls)
 
-    log_q = log_q_values(log_p, log_weights, most)
-    is_trend = (np.exp(log_q) <= question.fdr) & (question.fdr > 0)
-    wanted = {"both": found.extra != 0, "up": found.extra > 0, "down": found.extra < 0}[question.direction]
-    rows = np.flatnonzero(is_trend & wanted & sieve.passes(candidates))
-    keys = _sort_keys(question.sort, found.take(rows), log_p[rows])
-    order = rows[in_order(catalog, candidates.take(rows), keys, question.rows_needed)]
-    if not len(rows):
-        head["notes"].append(_why_none(history, comparison.here, is_trend, wanted, question))
+    extra = tested.found.extra
+    wanted = {"both": tested.is_listed, "up": extra > 0, "down": extra < 0}[question.direction]
+    rows = np.flatnonzero(tested.is_listed & wanted & sieve.passes(tested.itemsets))
+    keys = _sort_keys(question.sort, tested.found.take(rows), tested.log_p[rows])
+    if question.product:
+        keys.insert(0, tested.precedence[rows])
+    order = rows[in_order(catalog, tested.itemsets.take(rows), keys, question.rows_needed)]
+    if lack := _lack_of_baskets(snapshot, sides.comparison, question):
+        notes = [lack]
+    elif not len(rows):
+        notes.insert(0, _why_none(tested.is_listed, wanted, question))
+    else:
+        notes += _on_basket_sizes(sides.comparison)
+    head["notes"] += notes + sides.shortfalls
     page = order[page_of(question, len(order), len(rows), head)]
-    shown = found.take(page)
-    columns: Rows = {
-        **item_columns(catalog, candidates.take(page)),
-        "window_support": Column(shown.here),
-        "before_support": Column(shown.there),
-        "expected": Ratios(shown.expected),
-        "extra": Ratios(shown.extra),
-        "ratio": Ratios(np.where(shown.there > 0, shown.ratio, np.nan)),
-        "explained": Ratios(explained[page]),
-        "p": Ratios(np.exp(log_p[page]).clip(1e-300)),
-        "q": Ratios(np.exp(log_q[page]).clip(1e-300)),
-    }
-    return Answer.of(head, "trends", columns)
+    return Answer.of(head, "trends", item_columns(catalog, tested.itemsets.take(page)) | _figures(tested, page))
 
 
 def _sort_keys(sort: str, found: Differences, log_p: Array) -> list[Array]:
@@ -124,52 +111,58 @@ def _sort_keys(sort: str, found: Differences, log_p: Array) -> list[Array]:
     return [extra] if sort == "extra" else [-log_p]
 
 
-def _part(history: HistoryView, seqs: Array, snapshot: Snapshot) -> HistoryView:
-    """History as far as it lies in these batches."""
-    chosen = ((segment, np.isin(segment.table["seq"], seqs)) for segment in history.in_turn())
-    segments = tuple(segment.without_batches(rows)[1] for segment, rows in chosen if rows.any())
-    baskets = sum(segment.counted(snapshot.catalog.excluded) for segment in segments)
-    item_support = np.zeros_like(history.item_support)
-    for segment in segments:
-        item_support[segment.lists.codes] += segment.supports
-    item_support[history.item_support == 0] = 0  # the excluded
-    return replace(history, segments=segments, baskets=baskets, item_support=item_support)
+def _figures(tested: Tested, page: Int64s) -> Rows:
+    shown = tested.found.take(page)
+    return {
+        "window_support": Column(shown.here),
+        "before_support": Column(shown.there),
+        "expected": Ratios(shown.expected),
+        "extra": Ratios(shown.extra),
+        "ratio": Ratios(np.where(shown.there > 0, shown.ratio, np.nan)),
+        "explained": Ratios(tested.explained[page]),
+        "p": Ratios(np.exp(tested.log_p[page]).clip(1e-300)),
+        "q": Ratios(np.exp(tested.log_q[page]).clip(1e-300)),
+        **{name: replace(column, values=column.values[page]) for name, column in tested.more_columns.items()},
+    }
 
 
-def _candidates(snapshot: Snapshot, history: HistoryView, budget: Budget) -> tuple[Itemsets, Array, int]:
-    """With their supports in all of history, the logarithms of their weights, and the most that there could be."""
-    catalog, borders, chuis = snapshot.catalog, snapshot.borders, snapshot.chuis
-    codes = np.flatnonzero(history.item_support)
-    singles = Itemsets.of_levels([(codes[:, None], history.item_support[codes])])
-    frequent = joined([borders.listing("ndis"), borders.listing("dis")] if borders else [])
-    frequent = frequent.take(np.flatnonzero(frequent.sizes > 1))
-    if "ndi" in snapshot.stale:  # their supports are those of an earlier history
-        frequent = replace(frequent, support=count_in(history, frequent, budget))
-    picked = joined([chuis.ranked(CHUIS_TESTED)] if chuis else [])
-    is_new = ~np.isin(identities(catalog, picked), identities(catalog, frequent))
-    picked = picked.take(np.flatnonzero(is_new & (picked.sizes > 1) & (picked.sizes <= len(codes))))
-    picked = replace(picked, support=count_in(history, picked, budget))
-
-    sizes = np.arange(1, picked.sizes.max(initial=0) + 1)
-    log_sets_of_size = np.cumsum(np.log((len(codes) - sizes + 1) / sizes))
-    rivals = [np.full(len(family), np.log(max(1, len(family)))) for family in (singles, frequent)]
-    rivals.append(log_sets_of_size[picked.sizes - 1] + (picked.sizes - 1) * np.log(2))  # pairs get half, and so on
-    most = len(singles) + len(frequent) + CHUIS_TESTED
-    return joined([singles, frequent, picked]), -np.log(3) - np.concatenate(rivals), most
-
-
-def _why_none(history: HistoryView, recent: HistoryView, is_trend: Array, wanted: Array, question: Trends) -> str:
-    if is_trend.any():
-        other_way = f"Nothing is going {question.direction}. Leave out --direction to see what has changed."
-        return NOTHING_PASSES if (is_trend & wanted).any() else other_way
-    if not history.baskets:
+def _lack_of_baskets(snapshot: Snapshot, comparison: Comparison, question: Trends) -> str | None:
+    if not snapshot.history.baskets:
         return NO_BASKETS
-    if history.baskets == recent.baskets:
+    if not comparison.here.baskets and question.has_slices:
+        where = "that is kept" if question.from_ or question.to else "of the window"
+        return f"No basket {where} matches {question.as_flags()}."
+    if comparison.baskets_there:
+        return None
+    if question.has_slices:
         return (
-            "The window holds all of history, so there is no earlier time to compare it with. "
-            "Wait for more batches, or mine with a --window that is shorter than the history, such as 14d."
+            f"No other basket that is kept matches --against {' '.join(question.against) or 'before'}, so there is "
+            "nothing to compare with. Try --against rest, or other dates."
         )
     return (
-        f"None of {counted(len(is_trend), 'itemset')} differs from before by more than chance would explain, at a "
+        "The window holds all of history, so there is no earlier time to compare it with. "
+        "Wait for more batches, or mine with a --window that is shorter than the history, such as 14d."
+    )
+
+
+def _why_none(is_listed: Bools, wanted: Bools, question: Trends) -> str:
+    if (is_listed & wanted).any():
+        return NOTHING_PASSES
+    if is_listed.any():
+        return f"Nothing is going {question.direction}. Leave out --direction to see what has changed."
+    other = "between the two slices" if question.has_slices else "from before"
+    return (
+        f"None of {counted(len(is_listed), 'itemset')} differs {other} by more than chance would explain, at a "
         f"false discovery rate of {100 * question.fdr:g}%. A higher --fdr accepts weaker evidence."
     )
+
+
+def _on_basket_sizes(comparison: Comparison) -> Iterator[str]:
+    lines = int(comparison.here.item_support.sum())
+    here = lines / max(comparison.here.baskets, 1)
+    there = (int(comparison.both.item_support.sum()) - lines) / comparison.baskets_there
+    if here and max(here / there, there / here) >= SIZES_WORTH_A_NOTE:
+        yield (
+            f"These baskets hold {here:.1f} items on average, and those that they are compared with {there:.1f}. "
+            f"That alone gives a product a ratio of about {here / there:.2f}."
+        )

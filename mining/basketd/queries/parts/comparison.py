@@ -53,7 +53,7 @@ class Comparison:
     def baskets_there(self) -> int:
         return self.both.baskets - self.here.baskets
 
-    def count(self, side: HistoryView, itemsets: Itemsets) -> Int64s:
+    def _count(self, side: HistoryView, itemsets: Itemsets) -> Int64s:
         supports: Int64s = side.item_support[itemsets.items[itemsets.offsets[:-1]]]
         larger = np.flatnonzero(itemsets.sizes > 1)
         supports[larger] = count_in(side, itemsets.take(larger), self.budget)
@@ -61,7 +61,7 @@ class Comparison:
 
     def differences(self, itemsets: Itemsets) -> Differences:
         """By Fisher's test. The itemsets' supports are those in `both`."""
-        here = self.count(self.here, itemsets)
+        here = self._count(self.here, itemsets)
         there = itemsets.support - here
         log_p = np.zeros(len(itemsets))
         fisher_tests(here, there, self.here.baskets, self.baskets_there, log_p)
@@ -81,7 +81,7 @@ class Comparison:
             return log_p, explained
         sets = itemsets.take(rows)
         whole = found.take(np.repeat(rows, sets.sizes))
-        item, rest = (self.differences(self._counted(part)) for part in _splits(sets))
+        item, rest = (self.differences(self.counted(part)) for part in _splits(sets))
         here = np.column_stack([whole.here, item.here, rest.here, np.full(len(sets.items), self.here.baskets)])
         there = np.column_stack([whole.there, item.there, rest.there, np.full(len(sets.items), self.baskets_there)])
         has_risen = whole.extra > 0
@@ -96,8 +96,9 @@ class Comparison:
         explained[rows] = np.where(has_risen[starts], highest, np.minimum.reduceat(ratios, starts))
         return log_p, explained
 
-    def _counted(self, itemsets: Itemsets) -> Itemsets:
-        return Itemsets(itemsets.offsets, itemsets.items, self.count(self.both, itemsets))
+    def counted(self, itemsets: Itemsets) -> Itemsets:
+        """With their supports in `both`."""
+        return Itemsets(itemsets.offsets, itemsets.items, self._count(self.both, itemsets))
 
 
 def _splits(sets: Itemsets) -> tuple[Itemsets, Itemsets]:
