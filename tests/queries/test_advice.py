@@ -69,14 +69,16 @@ def test_postage_in_most_rows_is_suggested_for_exclusion():
     assert "suggested_exclusion" not in answer(mined(batches, exclude="POST"), Top)
 
 
-@pytest.mark.parametrize(("alone", "is_suggested"), [(0, True), (1, True), (12, False)])
-def test_a_best_seller_that_is_often_bought_alone_is_not_suggested_for_exclusion(alone, is_suggested):
-    pairs = [{"coffee": 5, f"cake {n}": 1} for n in range(12)] * 2
-    snapshot = mined([pairs + [{"coffee": 5}] * alone + [{"tea": 1}] * 20], min_baskets=1)
+@pytest.mark.parametrize(("item", "is_suggested"), [("bananas", False), ("X1", True)])
+def test_only_what_has_the_figures_of_a_charge_is_suggested_for_exclusion(item, is_suggested):
+    """Neither is ever bought alone. Bananas go into full baskets, and X1 is a tenth of whatever else was bought."""
+    baskets = [{f"{kind} {n % 12}": 10 * (n + 1) for kind in ("ham", "jam", "tea")} for n in range(48)]
+    extras = [{item: 3 * (n + 1) if is_suggested else 20} for n in range(48)]
+    snapshot = mined([[basket | extra for basket, extra in zip(baskets, extras, strict=True)]], min_baskets=1)
 
     document = answer(snapshot, Top)
 
-    assert "`--without coffee` shows the others" in document["notes"][0]
+    assert f"`--without {item}` shows the others" in document["notes"][0]
     assert ("suggested_exclusion" in document, "--exclude" in document["notes"][0]) == (is_suggested, is_suggested)
 
 

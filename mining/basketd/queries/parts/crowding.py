@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from basketd.analysis.charges import charge_by_figures, is_named_as_charge
 from basketd.analysis.itemsets import Itemsets
+from basketd.analysis.purchases import Purchases
 from basketd.numeric.arrays import Array
 from basketd.output.documents import AdvisedPage
 from basketd.queries.parts.item_lookup import label
 
 if TYPE_CHECKING:
-    from basketd.dataset.window import WindowView
     from basketd.stream.snapshot import Snapshot
 
 ROWS_JUDGED = range(8, 100)  # enough rows, and the most that are looked at
@@ -33,17 +34,17 @@ def note_crowding(
             word = shlex.quote(catalog.ids[code])
             note = f"{label(catalog, code)} {verb} {counts[code]} of these {rows} {noun}. "
             note += f"`--without {word}` shows the others."
-            if not _sells_alone(snapshot.window, code):
+            if _may_be_a_charge(snapshot, code):
                 head["suggested_exclusion"] = catalog.ids[code]
                 note += f" If it is a charge such as postage, and not a product, mine with `--exclude {word}`."
             head["notes"].append(note)
             return
 
 
-def _sells_alone(window: WindowView, code: int) -> bool:
-    """Whether it makes a whole basket at least half as often as items do. Nobody comes in just to pay postage."""
-    starts = window.offsets[(tids := window.tids())]
-    sizes = window.offsets[tids + 1] - starts
-    lone = window.items[starts[sizes == 1]]
-    alone = np.count_nonzero(lone == code)
-    return bool(alone and 2 * alone / window.item_support[code] >= len(lone) / sizes.sum())
+def _may_be_a_charge(snapshot: Snapshot, code: int) -> bool:
+    """By the signs that keep a charge out of `bundles`. Being seldom bought alone is none: so are bananas."""
+    if is_named_as_charge(snapshot.catalog.plain_name(code)):
+        return True
+    purchases = Purchases(snapshot.window, snapshot.window.tids())
+    holders = purchases.holders(np.array([code]))
+    return charge_by_figures(purchases, holders.baskets[holders.of(0)], holders.lines[holders.of(0)]) is not None
