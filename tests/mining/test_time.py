@@ -86,6 +86,12 @@ def test_a_stray_leaves_with_the_day_on_which_it_came():
     assert shop.trade([5]).window == 30
 
 
+def test_a_reopening_is_not_blamed_for_an_earlier_stray():
+    shop = Shop(window="3d").trade(range(3))
+    shop.deliver({900: 1})
+    assert shop.deliver({90: 10}) == ""
+
+
 def test_a_stray_in_every_file_is_never_believed():
     shop = Shop(window="3d")
     for day in range(150):

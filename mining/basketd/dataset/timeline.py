@@ -118,7 +118,8 @@ class Timeline:
         for taken, step in enumerate(steps):
             if not self._is_short_step(step):
                 if not self._is_borne_out(steps[taken : taken + needed], needed, later[0].arrival):
-                    self._doubt(steps[taken:], later[0])
+                    self._doubt(steps[taken:])
+                    self._remark_on_doubt(later[-1])
                     return
                 self._slow_steps = 0 if self.present is None else RECOVERY_DAYS
             self.present = step.last_time
@@ -172,19 +173,24 @@ class Timeline:
         self._slow_steps = max(self._slow_steps - 1, 0)
         self._day_of_last_step = now // DAY
 
-    def _doubt(self, steps: list[Stamp], delivered: Stamp | None = None) -> None:
+    def _doubt(self, steps: list[Stamp]) -> None:
         """These steps are all that is ahead of the present now."""
         if self._doubted and not steps and self._was_believed(self._doubted[-1]):
             self.remarks = {kind: remark for kind, remark in self.remarks.items() if kind != Oddity.AHEAD}
         self._doubted = tuple(steps)
-        if delivered and self.present is not None:
-            baskets = counted(sum(step.baskets for step in steps), "basket")
-            source = "has no date, and came at" if steps[0].undated == steps[0].baskets else "is dated"
-            text = (
-                f"The sales had reached {_minute(self.present)}, and the next {source} {_minute(steps[0].last_time)}. "
-                f"That step rests on {baskets}, so nothing expires for it until more follow. Everything was counted."
-            )
-            self._remark(Oddity.AHEAD, delivered, text)
+
+    def _remark_on_doubt(self, last: Stamp) -> None:
+        """A delivery whose own batches were all believed is not blamed for an earlier one's."""
+        if self.present is None or self._was_believed(last):
+            return
+        first = self._doubted[0]
+        baskets = counted(sum(step.baskets for step in self._doubted), "basket")
+        source = "has no date, and came at" if first.undated == first.baskets else "is dated"
+        text = (
+            f"The sales had reached {_minute(self.present)}, and the next {source} {_minute(first.last_time)}. "
+            f"That step rests on {baskets}, so nothing expires for it until more follow. Everything was counted."
+        )
+        self._remark(Oddity.AHEAD, last, text)
 
     def _was_believed(self, stamp: Stamp) -> bool:
         return self.present is not None and stamp.last_time <= self.present
