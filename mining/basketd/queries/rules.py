@@ -54,7 +54,7 @@ class RulesAnswer(AdvisedPage):
     """The rules, best first.
 
     Where longer rules are too many to search, a limited page ranks those of up to `thresholds.max_size` items.
-    `suggested_exclusion` names an item that is the outcome of most rows and is seldom bought alone.
+    `suggested_exclusion` names an item that is the outcome of most rows and looks like a charge.
     """
 
     rules: list[Rule]

@@ -60,7 +60,7 @@ class TopAnswer(AdvisedPage):
     """The itemsets that earn most.
 
     Where fewer than half of a limited page's rows have two or more items, `combinations` holds the best that do, at
-    most ten. `suggested_exclusion` names an item that is in most rows and is seldom bought alone.
+    most ten. `suggested_exclusion` names an item that is in most rows and looks like a charge.
     """
 
     expanded: bool
