@@ -38,7 +38,7 @@ def _beside_duckdb(bench: Bench, sales: pa.Table) -> Table:
     pq.write_table(sales, path := bench.folder() / SALES)
     repeats = bench.size(5, 1)
     times, pairs = json.loads(run_script("pairs_peer.py", installed("duckdb"), path, repeats))
-    counted = {frozenset(pair): baskets for *pair, baskets in pairs}
+    counted = {frozenset(map(str, pair)): baskets for *pair, baskets in pairs}
     for row in _bundles_of(path).to_pylist():
         if len(row["items"]) == 2:
             agree(f"the baskets of {row['items']}", row["support"], counted[frozenset(row["items"])])
@@ -55,7 +55,7 @@ def _beside_duckdb(bench: Bench, sales: pa.Table) -> Table:
 
 
 def _bundles_of(path: Path) -> pa.Table:
-    return basketd.mine(path, min_support="off", min_utility="off").bundles()
+    return basketd.mine(path).bundles()
 
 
 def _after_batches(bench: Bench, sales: pa.Table, what: str, limit: int) -> Table:
@@ -66,7 +66,7 @@ def _after_batches(bench: Bench, sales: pa.Table, what: str, limit: int) -> Tabl
     with running(bench.folder(), "--products", bench.data / PRODUCTS) as daemon:
         client = daemon.client
         push(client, _parquet(sales.filter(days < first_day)), "start.parquet")
-        client.bundles()
+        client.suggest()
         for day in np.unique(days[days >= first_day]):
             lines = sales.filter(days == day)
             part_of_line = lines["basket_id"].to_numpy() % len(questions)

@@ -90,7 +90,7 @@ def worth_of(sales, items):
 
 def pair_bundles(sales):
     """Test every pair, and then fill the list greedily. For baskets that have no customers, and none before them."""
-    items = [item for item, count in Counter(item for sale in sales for item in sale.lines).items() if count >= 5]
+    items = [item for item, count in Counter(item for sale in sales for item in sale.lines).items() if count >= 10]
     tested = []
     for pair, support in Counter(pair for sale in sales for pair in combinations(sorted(sale.lines), 2)).items():
         if support >= 10 and support >= 1.5 * (mean := chance_of(sales, pair)):

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from basketd import limits
 from basketd.errors import Cancelled
 from basketd.numeric.budget import Budget
+from basketd.queries.asking import get_ready
 from basketd.reading.products import current_products
 from basketd.sales.baskets import Batches
 from basketd.sales.products import ProductFile
@@ -329,6 +330,10 @@ class MiningLoop:
             self.figures.searches += stream.searches - searches
             self.figures.last_search_seconds = ended - began
             self.figures.search_seconds += ended - began
+        try:
+            get_ready(snapshot)
+        except Exception:  # the question will meet the same error, and say so. Mining must go on.
+            logger.exception("Suggestions could not be prepared.")
         with self._wake:
             waiting = [batches for batches in self._pending if batches.table["seq"][0] > self._seq]
             self._context.backlog = _grown(Backlog(), waiting)

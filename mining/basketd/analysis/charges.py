@@ -41,14 +41,19 @@ class Charge(StrEnum):
 
 
 def is_named_as_charge(name: str) -> bool:
-    return bool(_CHARGE_NAME.fullmatch(_REMARK.sub("", name[:200])))
+    return not name.isdigit() and bool(_CHARGE_NAME.fullmatch(_REMARK.sub("", name[:200])))
+
+
+def fewest_judged(purchases: Purchases) -> float:
+    """An item in fewer baskets shows by its figures only if it is free."""
+    return max(FEWEST_JUDGED, LOWEST_SHARE_JUDGED * len(purchases))
 
 
 def charge_by_figures(purchases: Purchases, baskets: Int32s, lines: Int64s) -> Charge | None:
     """Judge the item that has these lines in these baskets."""
     if 2 * np.count_nonzero(purchases.view.utilities[lines] <= 0) > len(lines):
         return Charge.FREE
-    if len(baskets) < max(FEWEST_JUDGED, LOWEST_SHARE_JUDGED * len(purchases)):
+    if len(baskets) < fewest_judged(purchases):
         return None
     sizes = purchases.sizes[baskets]
     if 50 * np.count_nonzero(sizes == 1) > len(baskets) or not _is_one_to_an_order(purchases, lines[-LATEST_JUDGED:]):
@@ -74,10 +79,10 @@ def _follows_order(purchases: Purchases, baskets: Int32s, lines: Int64s) -> bool
         return False
     offsets, cells = take_rows(view.offsets, purchases.tids[baskets])
     rest = np.add.reduceat(view.utilities[cells], offsets[:-1]) - amounts
-    if rest.min() == rest.max():
-        return False
-    correlation = np.corrcoef(np.log(amounts.clip(1)), np.log(rest.clip(1)))[0, 1]
-    return bool(correlation >= (0.7 if variety >= 0.85 else 0.95))
+    logs = np.log(np.maximum([amounts, rest], 1))
+    own, others = logs - logs.mean(axis=1, keepdims=True)
+    least_correlation = 0.7 if variety >= 0.85 else 0.95
+    return bool(own @ others > least_correlation * np.sqrt((own @ own) * (others @ others)) + 1e-9)
 
 
 def _is_never_bought(purchases: Purchases, baskets: Int32s, lines: Int64s, sizes: Int64s) -> bool:

@@ -51,6 +51,10 @@ class Purchases:
         self.codes = len(view.item_support)
         self.contents = Contents(view.offsets, view.items, tids)
 
+    @classmethod
+    def of(cls, view: WindowView) -> Purchases:
+        return cls(view, view.tids())
+
     def __len__(self) -> int:
         return len(self.tids)
 
@@ -82,6 +86,11 @@ class Purchases:
     def bands(self) -> Array:
         """Each basket's band."""
         return _BAND_OF_SIZE.take(self.sizes, mode="clip")
+
+    @cached_property
+    def by_size(self) -> Purchases:
+        """The same baskets, band after band."""
+        return self.take(np.argsort(self.bands, kind="stable"))
 
     @cached_property
     def baskets_by_size(self) -> Int64s:

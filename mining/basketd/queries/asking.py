@@ -29,11 +29,13 @@ from basketd.queries.questions import (
     Trends,
 )
 from basketd.queries.rules import RulesAnswer, rules
-from basketd.queries.suggest import SuggestAnswer, suggest
+from basketd.queries.suggest import SuggestAnswer, prepare, suggest
 from basketd.queries.support import SupportAnswer, support
 from basketd.queries.timeline import HistoryAnswer, SalesAnswer, sales, timeline
 from basketd.queries.top import TopAnswer, top
 from basketd.queries.trends import TrendsAnswer, trends
+from basketd.settings.scope import Slice
+from basketd.stream.scopes import scoped
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
@@ -67,6 +69,14 @@ def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) ->
     budget = budget or Budget()
     answering = ANSWERING[type(question)].function
     return in_scope(snapshot, question, budget, lambda seen: answering(seen, question, budget))
+
+
+def get_ready(snapshot: Snapshot) -> None:
+    """Work ahead for the questions that a till waits on. It costs nothing unless they are being asked."""
+    demand = snapshot.sources.demand
+    if demand[Suggest.query]:
+        demand[Suggest.query] -= 1
+        prepare(scoped(snapshot, None, Slice(), (), Budget()))
 
 
 def warm_up(snapshot: Snapshot) -> None:

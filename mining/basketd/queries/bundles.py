@@ -135,7 +135,7 @@ def _groups(catalog: Catalog, level: str) -> Int32s:
 def _span_asked(snapshot: Snapshot, question: Bundles) -> Span:
     """The window's baskets are looked up among all that are kept, so that both have the same tids."""
     window, kept = snapshot.window, snapshot.kept
-    baskets = Purchases(kept, kept.tids())
+    baskets = Purchases.of(kept)
     if question.span and len(baskets):
         present = min(snapshot.timeline.present or LATEST, int(baskets.times.max()))
         start = (present // DAY + 1) * DAY - question.span.seconds if question.span.seconds else NO_TIME

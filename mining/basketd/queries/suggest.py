@@ -23,6 +23,7 @@ from basketd.queries.questions import Suggest
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
+PREPARED_FOR = 100  # snapshots after the last suggestion
 PRODUCT_CODE = re.compile(r"\S*\d{3}\S*")
 
 
@@ -72,11 +73,12 @@ class SuggestAnswer(AnswerMetadata):
 def suggest(snapshot: Snapshot, question: Suggest, budget: Budget) -> Answer:
     catalog = snapshot.catalog
     baskets = snapshot.window if question.from_ else snapshot.kept
-    kept = Purchases(baskets, baskets.tids())
     codes = {text: _code_of(catalog, text) for text in map(normalised, question.item)}
     known = {code for code in codes.values() if code is not None}
     unsold = [text for text, code in codes.items() if code is None and _has_a_group(catalog, text)]
-    suggester = Suggester(kept if question.from_ else latest(kept), catalog)
+    suggester = Suggester(Purchases.of(baskets), catalog) if question.from_ else _suggester_of(snapshot)
+    if not question.is_scoped:
+        snapshot.sources.demand[question.query] = PREPARED_FOR
     head = SuggestAnswer(
         **answer_metadata("suggest", snapshot),  # type: ignore[typeddict-item]
         span=span_of(suggester.purchases.times),
@@ -85,14 +87,23 @@ def suggest(snapshot: Snapshot, question: Suggest, budget: Budget) -> Answer:
     )
     without_analyses(head, {})
     found = []
-    if not len(kept):
+    if not baskets.baskets:
         head["notes"].append(NO_BASKETS)
     elif question.item or not question.backtest:
         basket = np.array(sorted(known, key=catalog.ids.__getitem__), np.int32)
         found = suggester.suggest(basket, question.limit, unsold)
     if question.backtest:
-        head["backtest"] = _backtest(kept, catalog, question.limit, budget)
+        head["backtest"] = _backtest(Purchases.of(baskets), catalog, question.limit, budget)
     return Answer.of(head, "suggestions", _rows(catalog, suggester, found))
+
+
+def prepare(snapshot: Snapshot) -> None:
+    """Do ahead what the first suggestion from this snapshot would wait for."""
+    _suggester_of(snapshot).index_all()
+
+
+def _suggester_of(snapshot: Snapshot) -> Suggester:
+    return snapshot.derived.get(Suggester, lambda: Suggester(latest(Purchases.of(snapshot.kept)), snapshot.catalog))
 
 
 def _code_of(catalog: Catalog, text: str) -> int | None:

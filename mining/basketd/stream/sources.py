@@ -1,6 +1,7 @@
 """What a stream's snapshots draw on when a question needs more than they hold."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -36,3 +37,4 @@ class Sources:
     kept: KeptBaskets = field(default_factory=KeptBaskets)
     products: Callable[[], ProductFile] = lambda: NO_PRODUCT_FILE  # as the file is now
     memos: Recent = field(default_factory=Recent)  # a `Snapshot.memo` for each scope
+    demand: Counter[str] = field(default_factory=Counter)  # by question: for how many more snapshots to prepare it

@@ -2,47 +2,92 @@
 
 import numpy as np
 
-from basketd.analysis.bundles.pairs import FEWEST_BASKETS, find_medians
-from basketd.analysis.charges import Charge, charge_by_figures, is_named_as_charge
+from basketd.analysis.charges import Charge, charge_by_figures, fewest_judged, is_named_as_charge
 from basketd.analysis.purchases import Purchases
 from basketd.dataset.catalog import Catalog
-from basketd.numeric.arrays import Array
+from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.numeric.jit import at, kernel, scramble, step
 from basketd.sales.baskets import ONE
 
-LINES_PRICED = 50
+LINES_PRICED = 50  # of an item, evenly spread
 
 
 class Assortment:
     """`codes` lists them, best sellers first and then by id. `prices` are median line values, by code."""
 
-    def __init__(self, span: Purchases, catalog: Catalog) -> None:
+    def __init__(self, span: Purchases, catalog: Catalog, fewest: int) -> None:
+        self.fewest = fewest  # baskets
         self.span = span
         self.catalog = catalog
-        codes = np.flatnonzero(span.support >= FEWEST_BASKETS)
+        codes = np.flatnonzero(span.support >= fewest)
         self.codes = codes[np.lexsort((catalog.order_among(codes), -span.support[codes]))]
         self.slots = span.slots_for(self.codes)
         self.holders = span.holders(self.codes)
-        medians = np.zeros(len(codes))
-        find_medians(self.holders, span.view.utilities, medians)
         self.prices = np.zeros(span.codes + 1)  # the last is NO_ITEM's
-        self.prices[self.codes] = medians
+        self.prices[self.codes] = _medians(
+            span.view.utilities[self.holders.lines], offsets_of(span.support[self.codes])
+        )
 
     def charges_among(self, codes: Array) -> dict[int, Charge]:
-        verdicts = {code: self._charge(code) for code in codes.tolist()}
-        return {code: charge for code, charge in verdicts.items() if charge}
+        charges = {}
+        may_show = (self.span.support[codes] >= fewest_judged(self.span)) | (self.prices[codes] <= 0)
+        for code in codes[may_show].tolist():
+            entries = self.holders.of(self.slots[code])
+            if charge := charge_by_figures(self.span, self.holders.baskets[entries], self.holders.lines[entries]):
+                charges[code] = charge
+        named = (code for code in codes.tolist() if is_named_as_charge(self.catalog.plain_name(code)))
+        return charges | dict.fromkeys(named, Charge.NAMED)
 
-    def _charge(self, code: int) -> Charge | None:
-        if is_named_as_charge(self.catalog.plain_name(code)):
-            return Charge.NAMED
-        entries = self.holders.of(self.slots[code])
-        return charge_by_figures(self.span, self.holders.baskets[entries], self.holders.lines[entries])
+    def unit_prices(self, codes: Array) -> Array:
+        """What one of each usually costs."""
+        quantities = self.span.view.quantities
+        if quantities is None:
+            return self.prices[codes]
+        holders = self.holders.take(self.slots[codes])
+        offsets = offsets_of((holders.ends - holders.starts).clip(max=LINES_PRICED))
+        owners = np.repeat(np.arange(len(codes)), np.diff(offsets))
+        shares = (np.arange(offsets[-1]) - offsets[owners]) / np.diff(offsets)[owners]
+        lines = holders.lines[holders.starts[owners] + (shares * (holders.ends - holders.starts)[owners]).astype(int)]
+        each = (self.span.view.utilities[lines] / quantities[lines].clip(1) * ONE).astype(np.int64)
+        return _medians(each, offsets)
 
-    def unit_price(self, code: int) -> float:
-        """What one usually costs, judged by some of the item's lines."""
-        view = self.span.view
-        if view.quantities is None:
-            return max(float(self.prices[code]), 1.0)
-        lines = self.holders.lines[self.holders.of(self.slots[code])]
-        lines = lines[:: len(lines) // LINES_PRICED + 1]
-        prices = np.sort(view.utilities[lines] / view.quantities[lines].clip(1) * ONE)
-        return max(float(prices[len(lines) // 2]), 1.0)
+
+def _medians(values: Int64s, offsets: Int64s) -> Array:
+    """Of each row, none of them empty. The rows are shuffled on the way."""
+    medians = np.zeros(len(offsets) - 1)
+    find_medians(values, offsets, medians)
+    return medians
+
+
+@kernel
+def find_medians(values: Int64s, offsets: Int64s, medians: Array) -> None:
+    for row in range(len(medians)):
+        start, end = offsets[row], offsets[row + 1]
+        lower = select(values, start, end, (start + end - 1) // 2)
+        upper = lower if (end - start) % 2 else select(values, start, end, (start + end) // 2)
+        medians[row] = lower / 2 + upper / 2
+
+
+@step
+def select(values: Int64s, start: int, end: int, place: int) -> int:
+    """The value that sorting would put at `place`. Most lines of an item have one price, so equal values go at once."""
+    while True:
+        pivot = values[start + np.int64(scramble(end - start) % np.uint64(end - start))]
+        below = move_to_front(values, start, end, pivot)
+        if place < below:
+            end = below
+            continue
+        start = move_to_front(values, below, end, pivot + 1)
+        if place < start:
+            return int(pivot)
+
+
+@step
+def move_to_front(values: Int64s, start: int, end: int, bound: int) -> int:
+    """Move the values that are below `bound`, and return where they end."""
+    for position in range(start, end):
+        value = values[at(position)]
+        values[at(position)] = values[at(start)]
+        values[at(start)] = value
+        start += value < bound
+    return start

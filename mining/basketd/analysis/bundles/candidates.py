@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from basketd.analysis.bundles.assortment import Assortment
 from basketd.analysis.bundles.counting import LARGEST_SET, NO_ITEM, Sets, count_sets, members_of, sizes_of
-from basketd.analysis.bundles.pairs import FEWEST_BASKETS, Items, Nominees, nominate_pairs
+from basketd.analysis.bundles.pairs import Items, Nominees, nominate_pairs
 from basketd.analysis.charges import Charge
 from basketd.analysis.purchases import NO_SLOT
 from basketd.dataset.catalog import NO_GROUP
@@ -72,10 +73,11 @@ def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
         by_band=span.by_band(holders),
         prices=assortment.prices[codes],
         groups=np.full(len(codes), NO_GROUP, np.int32) if wanted.across is None else wanted.across[codes],
+        fewest=assortment.fewest,
     )
     nominate_pairs(items, offsets_of(span.sizes), span.chance_factors(2), nominees, budget.halt)
     budget.check()
-    rows, places = np.nonzero(nominees.worths)
+    rows, places = np.nonzero(nominees.partners != NO_SLOT)
     partners = nominees.partners[rows, places]
     best = np.lexsort((partners, rows, -nominees.worths[rows, places]))[:MOST_PAIRS]
     pairs = np.full((len(best), LARGEST_SET), NO_ITEM, np.int32)
@@ -99,9 +101,9 @@ def _grown(sets: Sets, partners: dict[int, list[int]], wanted: Wanted) -> Sets:
     for members in members_of(sets):
         groups = {wanted.group_of(code) for code in members} - {NO_GROUP}
         links = Counter(partner for code in members for partner in partners[code] if partner not in members)
-        missing = sorted(wanted.required.difference(members).intersection(partners))
+        missing = [code for code in sorted(wanted.required) if code not in members and code in partners]
         offered = missing or [code for code, _ in links.most_common()]
-        for code in [code for code in offered if wanted.group_of(code) not in groups][:GROWTHS_OF_A_SET]:
+        for code in islice((code for code in offered if wanted.group_of(code) not in groups), GROWTHS_OF_A_SET):
             larger = [*members, code]
             grown.setdefault(frozenset(larger), larger + [NO_ITEM] * (LARGEST_SET - len(larger)))
     return np.array(list(grown.values()), np.int32).reshape(-1, LARGEST_SET)
@@ -109,7 +111,9 @@ def _grown(sets: Sets, partners: dict[int, list[int]], wanted: Wanted) -> Sets:
 
 def _promising(assortment: Assortment, sets: Sets) -> Sets:
     """Those in which each item adds something, the most valuable first."""
+    if not len(sets):
+        return sets
     counts = count_sets(assortment.span, sets)
     worths = (counts.support - counts.chance) * assortment.prices[sets].sum(axis=1)
-    rows = np.flatnonzero(counts.beat_chance(FEWEST_BASKETS))
+    rows = np.flatnonzero(counts.beat_chance(assortment.fewest))
     return sets[rows[np.argsort(-worths[rows], kind="stable")]]

@@ -68,7 +68,7 @@ def members_of(sets: Sets) -> list[list[int]]:
 
 
 def count_sets(purchases: Purchases, sets: Sets) -> Counts:
-    by_band = purchases.take(np.argsort(purchases.bands, kind="stable"))
+    by_band = purchases.by_size
     band_offsets = offsets_of(np.bincount(purchases.bands, minlength=BANDS))
     factors = np.array([purchases.chance_factors(size) for size in range(LARGEST_SET + 1)])
     support = np.zeros(len(sets), np.int64)

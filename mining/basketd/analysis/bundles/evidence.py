@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from basketd.analysis.bundles.counting import LARGEST_SET, Counts, Repeats, Sets, count_repeats, count_sets, sizes_of
-from basketd.analysis.bundles.pairs import FEWEST_BASKETS
 from basketd.analysis.bundles.spans import Span
 from basketd.numeric.arrays import Array, Bools, Int64s
 
-FEWEST_TESTED = 10  # baskets
+FEWEST_TESTED = 10  # baskets, in the span or with the periods before it
+FEWEST_BASKETS = 5  # in the span itself, and as many customers
 DOUBT = 5  # a set with so many customers is credited with half of what they showed
 CREDIT_OF_A_FURTHER_ITEM = 0.85  # larger sets are picked from far more, so more of their lead is luck
 

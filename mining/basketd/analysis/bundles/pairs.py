@@ -10,7 +10,6 @@ from basketd.dataset.catalog import NO_GROUP
 from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.jit import at, kernel, step
 
-FEWEST_BASKETS = 5
 LEAST_DEVIATIONS = 2.0  # above chance: a pair with fewer is not worth a test
 
 
@@ -21,6 +20,7 @@ class Items(NamedTuple):
     by_band: Array
     prices: Array
     groups: Int32s  # two items of one group are not paired
+    fewest: int  # baskets that a pair needs
 
 
 class Nominees(NamedTuple):
@@ -49,7 +49,7 @@ def nominate_pairs(items: Items, offsets: Int64s, factors: Array, nominees: Nomi
                 other = contents[at(place)]
                 count = max(together[at(other)], zero) + 1
                 together[at(other)] = count
-                if count == zero + FEWEST_BASKETS:
+                if count == zero + items.fewest:
                     often[found] = other
                     found += 1
             contents[at(end)] = slot
@@ -75,9 +75,3 @@ def offer(items: Items, slot: int, other: int, support: int, factors: Array, nom
     if worth > nominees.worths[row, least]:
         nominees.worths[row, least] = worth
         nominees.partners[row, least] = other
-
-
-@kernel
-def find_medians(holders: Holders, utilities: Int64s, medians: Array) -> None:
-    for slot in range(len(medians)):
-        medians[slot] = np.median(utilities[holders.lines[holders.starts[slot] : holders.ends[slot]]])

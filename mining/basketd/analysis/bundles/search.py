@@ -7,7 +7,7 @@ import numpy as np
 from basketd.analysis.bundles.assortment import Assortment
 from basketd.analysis.bundles.candidates import Wanted, find_candidates
 from basketd.analysis.bundles.counting import LEAST_TIMES_CHANCE, Counts, count_sets, members_of
-from basketd.analysis.bundles.evidence import Evidence
+from basketd.analysis.bundles.evidence import FEWEST_BASKETS, FEWEST_TESTED, Evidence
 from basketd.analysis.bundles.rows import choose_rows, whole_stories
 from basketd.analysis.bundles.spans import Span
 from basketd.analysis.bundles.variants import find_variants
@@ -39,7 +39,6 @@ class Findings:
     before: Purchases  # the period before the span or, if there is none, its first half
     counts_before: Counts
     charges: dict[int, Charge]  # what was left out as no product
-    products: int  # that sold often enough to be tried
 
     def __len__(self) -> int:
         return len(self.items)
@@ -75,7 +74,7 @@ def find_bundles(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -
 
 def _search(span: Span, lately: Purchases, catalog: Catalog, wanted: Wanted, rate: float, budget: Budget) -> Findings:
     """A set must also be above chance `lately`, so that a longer span brings back nothing that has stopped."""
-    assortment = Assortment(span.baskets, catalog)
+    assortment = Assortment(span.baskets, catalog, fewest=FEWEST_BASKETS if span.earlier else FEWEST_TESTED)
     sets, charges = find_candidates(assortment, wanted, budget)
     evidence = Evidence(span, sets)
     budget.check()
@@ -103,5 +102,4 @@ def _search(span: Span, lately: Purchases, catalog: Catalog, wanted: Wanted, rat
         before=before,
         counts_before=evidence.periods[1].take(shown) if span.has_period_before else count_sets(before, sets[shown]),
         charges=charges,
-        products=len(assortment.codes),
     )

@@ -1,7 +1,8 @@
 """Which products are variants of one range, such as the flavours of a yoghurt."""
 
 from collections import Counter, defaultdict
-from functools import cache
+
+import numpy as np
 
 from basketd.analysis.bundles.assortment import Assortment
 from basketd.dataset.catalog import NO_GROUP
@@ -23,13 +24,13 @@ def find_variants(assortment: Assortment, groups: Int32s | None, codes: list[int
     empty_words = {word for word, count in uses.items() if 2 * count > len(sample)}  # "Acme", "Product"
     group = {code: NO_GROUP if groups is None else int(groups[code]) for code in codes}
     marks = {code: _words(name(code)) - empty_words or {group[code]} - {NO_GROUP} for code in codes}
-    unit_price = cache(assortment.unit_price)
+    price = dict(zip(codes, assortment.unit_prices(np.array(codes, np.int64)).tolist(), strict=True))
 
     def are_variants(one: int, other: int, shared: int) -> bool:
         return (
             2 * shared >= (min if shared > 1 else max)(len(marks[one]), len(marks[other]))
             and (group[one] == group[other] or NO_GROUP in (group[one], group[other]))
-            and 1 / PRICE_GAP <= unit_price(one) / unit_price(other) <= PRICE_GAP
+            and price[other] / PRICE_GAP <= price[one] <= price[other] * PRICE_GAP
         )
 
     variants = {code: {code} for code in codes}
@@ -49,5 +50,7 @@ def find_variants(assortment: Assortment, groups: Int32s | None, codes: list[int
 
 def _words(name: str) -> set[str]:
     """Sizes, codes and the shortest words say nothing of what a thing is."""
+    if name.isdigit():
+        return set()
     words = (word.strip(",.;:()-/") for word in name.casefold().split())
     return {word for word in words if len(word) > 2 and not any(map(str.isdigit, word))}

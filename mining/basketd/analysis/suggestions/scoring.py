@@ -9,6 +9,7 @@ from basketd.numeric.arrays import Array, Int32s
 from basketd.numeric.jit import at, kernel
 
 FEWEST_TOGETHER = 3  # baskets; fewer are an accident
+MOST_VOTERS = 1500  # the latest baskets of an item; more would only take longer
 DOUBT = 20  # an item in so many baskets is believed by half
 SIZE_POWER = 0.625
 LARGEST_BASKET = 250  # items; a larger one costs much and weighs next to nothing
@@ -48,7 +49,7 @@ def cast_votes(contents: Contents, holders: Holders, weights: Array, votes: Vote
     for slot in range(len(holders.starts)):
         found = baskets = 0
         whole = 0.0
-        for basket in holders.baskets[holders.starts[slot] : holders.ends[slot]]:
+        for basket in holders.baskets[max(holders.starts[slot], holders.ends[slot] - MOST_VOTERS) : holders.ends[slot]]:
             start, end = offsets[at(tids[at(basket)])], offsets[at(tids[at(basket)] + 1)]
             if end - start < len(weights):
                 weight = weights[end - start]

@@ -1,4 +1,4 @@
-"""Suggestions straight from the latest baskets. There is no model to keep up to date, so a push costs nothing."""
+"""Suggestions straight from the latest baskets. There is no model to train, so they are never behind."""
 
 from __future__ import annotations
 
@@ -81,8 +81,9 @@ class Suggester:
         self._is_charge: dict[int, bool] = {}
 
     def index_all(self) -> None:
-        """Worth its cost before many baskets are asked about."""
+        """Work out all that does not depend on the basket, so that no suggestion has to read every line."""
         self._all_holders = self.purchases.holders(np.arange(self.purchases.codes))
+        _ = self._best_sellers, self._chance_factors, self.purchases.bands, self._catalog.ids
 
     def suggest(self, basket: Int32s, count: int, unsold: Sequence[str] = ()) -> list[Suggestion]:
         """For these distinct codes: what goes with them, then with their groups, then what sells best.
