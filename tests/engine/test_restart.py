@@ -346,7 +346,7 @@ def test_stop_interrupts_a_search_and_loses_nothing(tmp_path, monkeypatch):
 
 def test_a_checkpoint_writes_what_changed(tmp_path):
     chance, items = random.Random(1), [f"i{n}" for n in range(300)]
-    with started(tmp_path, min_support="auto", min_utility="off") as engine:
+    with started(tmp_path, min_support="1%", min_utility="off") as engine:
         push(engine, random_baskets(chance, 20_000, items))
         first = engine.checkpoint()["bytes"]
         push(engine, random_baskets(chance, 5, items))
