@@ -195,3 +195,23 @@ def test_weekdays_and_hours_as_people_write_them():
 def test_a_page_of_a_range_of_dates():
     snapshot = Shop().deliver([Sale({"a": (UNIT, ONE)}, time=86_400 * day) for day in range(4)])
     assert answer(snapshot, "top", from_="1970-01-02", to="1970-01-03", limit=1)["itemsets"][0]["support"] == 2
+
+
+@pytest.mark.parametrize(("window", "horizon"), [(2, 4), (4, 2)])
+def test_slices_and_levels_keep_to_the_horizon_while_codes_are_reused(window, horizon, monkeypatch):
+    monkeypatch.setattr("basketd.dataset.dataset.SPARE_CODES", -100)
+    monkeypatch.setattr("basketd.dataset.window.window.SLACK", 0)
+    chance, shop, days = random.Random(2), Shop(window=window, horizon=horizon), []
+    shop.products = ProductFile(groups={"kind": GROUPS})
+    for day in range(16):
+        days.append(sales_of(chance, day))
+        days[-1][0].lines[f"new{day}"] = (UNIT, ONE)
+        snapshot = shop.deliver(days[-1])
+        for level, condition in ((None, "store=N"), ("kind", "store=N"), ("kind", "")):
+            options = {"level": level, "store": "N" if condition else None}
+            ever, lately = (chosen_from(days[-n:], shop.products, level, [condition]) for n in (horizon, window))
+            rows = answer(snapshot, "itemsets", **options)["itemsets"]
+            assert {tuple(r["items"]): r["support"] for r in rows} == naive.borders([s.lines for s in ever], 2)["ndis"]
+            seen = scoped(snapshot, level, Scope.parse(options).slice, (), Budget())
+            assert sales_in(seen, seen.window) == lately
+    assert len(snapshot.catalog) < 8 + 16

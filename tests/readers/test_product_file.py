@@ -53,6 +53,14 @@ def test_names_levels_and_old_codes(file):
     assert products.old_codes == {"7": "007", "T-07": "007", "T7": "007"}
 
 
+def test_a_file_that_has_been_through_a_spreadsheet_or_r(file):
+    file.write_text('sku,name,group,margin\n7,Tea,NA,1\n"1,008",Tea,3.0,2\n9,Bun,NULL,NA\n')
+    miner = Miner(products=file)
+    miner.add(b"007 1008", "a.dat")
+    assert earnings(miner.top().to_pylist()) == {"Tea (007) + Tea (1008)": 3}
+    assert earnings(miner.top(level="group").to_pylist()) == {"Tea + 3": 3}
+
+
 def test_a_workbook_with_a_title_and_a_column_of_names_headed_product(tmp_path):
     rows = [["Our range"], [], ["ID", "Product", "Group"], [8, "Coffee", "Drinks"]]
     (tmp_path / "range.xlsx").write_bytes(as_workbook(Range=rows))

@@ -8,7 +8,7 @@ import threading
 import time
 from concurrent.futures import Future
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from basketd import limits
 from basketd.errors import Cancelled
@@ -17,6 +17,7 @@ from basketd.queries.asking import get_ready
 from basketd.reading.products import current_products
 from basketd.sales.baskets import Batches
 from basketd.sales.products import ProductFile
+from basketd.stream.sources import Sources
 from basketd.stream.stream import Stream
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.shared.context import Backlog, Context
@@ -110,7 +111,9 @@ class MiningLoop:
         """Where nothing was loaded and there are no `superseded` answers, they are empty and of generation 0."""
         self._wanted_generation = stored_generation
         if superseded:
-            self._publisher.publish(superseded.snapshot, superseded.generation)
+            self._publisher.publish(
+                replace(superseded.snapshot, sources=Sources(products=self._products)), superseded.generation
+            )
             self._publisher.hold(Stale.REBUILDING, REBUILDING)
         else:
             self._publisher.publish((self._stream or Stream(self._context.settings.mining)).snapshot, self._generation)

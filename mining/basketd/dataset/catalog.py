@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -120,7 +121,7 @@ class Catalog:
     def maybe_named(self, name: str) -> Iterator[int]:
         """All codes that have this plain name, and perhaps others."""
         yield from (code for code in self.entries.ever_named.get(name, ()) if code < self.size)
-        for item in (name, *self.products.ids_named.get(name, ())):
+        for item in chain([name], self.products.sold_ids_named(name)):
             if (code := self.code(item)) is not None:
                 yield code
 

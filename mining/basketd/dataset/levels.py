@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -71,8 +72,8 @@ class GroupCatalog(Catalog):
         return members
 
     def maybe_named(self, name: str) -> Iterator[int]:
-        items = [self.parent.ids[member] for member in self.parent.maybe_named(name)]
-        codes = map(self.code, [name, *items, *self.parent.products.ids_named.get(name, ())])
+        items = (self.parent.ids[member] for member in self.parent.maybe_named(name))
+        codes = map(self.code, chain([name], items, self.parent.products.ids_named.get(name, ())))
         return (code for code in codes if code is not None)
 
     @property

@@ -1,17 +1,48 @@
 """What a shop's product file says about its products, apart from their prices."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+LONGEST_BARCODE = 14
+Value = TypeVar("Value")
+
+
+class ById(Mapping[str, Value]):
+    """A column of the file. A spreadsheet saves 007 as 7, so where no id of the file begins with 0, 007 finds 7."""
+
+    def __init__(self, values: dict[str, Value], *, may_have_lost_zeros: bool) -> None:
+        self._values = values
+        self._may_have_lost_zeros = may_have_lost_zeros
+
+    def __getitem__(self, item: str) -> Value:
+        is_padded = self._may_have_lost_zeros and item.startswith("0") and item.isdigit()
+        return self._values[item.lstrip("0") or "0" if is_padded else item]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
 
 
 @dataclass(frozen=True, eq=False)
 class ProductFile:
     """One version of the file. It is compared by identity."""
 
-    names: dict[str, str] = field(default_factory=dict)  # by id
+    names: Mapping[str, str] = field(default_factory=dict)  # by id
     ids_named: dict[str, list[str]] = field(default_factory=dict)  # the reverse
-    groups: dict[str, dict[str, str]] = field(default_factory=dict)  # by level and id
+    groups: dict[str, Mapping[str, str]] = field(default_factory=dict)  # by level and id
     old_codes: dict[str, str] = field(default_factory=dict)  # the id of the product that each means
+    may_have_lost_zeros: bool = False  # see ById
     problem: str | None = None  # why a later version was refused
+
+    def sold_ids_named(self, name: str) -> Iterator[str]:
+        """The ids under which the products of this name may have been sold."""
+        for item in self.ids_named.get(name, ()):
+            yield item
+            if self.may_have_lost_zeros and item.isdigit():
+                yield from (item.zfill(width) for width in range(len(item) + 1, LONGEST_BARCODE + 1))
 
     @property
     def warning(self) -> str | None:

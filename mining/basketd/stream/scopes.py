@@ -8,7 +8,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ from basketd.numeric.budget import Budget
 from basketd.settings.scope import Slice
 from basketd.stream.analyses import ANALYSES
 from basketd.stream.snapshot import Snapshot
+from basketd.stream.sources import Once
 
 
 @dataclass
@@ -105,16 +105,17 @@ def _derive(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: bool,
         is_dated = chosen.from_ or chosen.to
         window = all_chosen if is_dated or whole.kept is whole.window else seen(whole.window, chosen)
 
-    read_all, whole_window = whole.read_kept, whole.window  # `whole` caches the result, which must not refer back
+    # `whole` caches the result. If that referred back to it, their arrays would wait for the garbage collector.
+    read_all = whole.read_kept
+    whole_window = whole.window
 
-    @cache
     def read_kept() -> WindowView:
         """It reaches back before --from, for a question that looks at the period before."""
         is_same = read_all() is whole_window and not chosen.from_
         return window if is_same else seen(read_all(), replace(chosen, from_=None))
 
     data = DatasetView(seq=whole.data.seq, catalog=catalog, history=history, window=window)
-    return replace(whole.unmined(), data=data, read_kept=read_kept, memo=memo)
+    return replace(whole.unmined(), data=data, read_kept=Once(read_kept), memo=memo)
 
 
 def _within_horizon(baskets: WindowView, whole: Snapshot) -> WindowView:

@@ -4,13 +4,28 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from basketd.dataset.kept import KeptBaskets
 from basketd.limits import CACHED_SCOPES
 from basketd.sales.products import NO_PRODUCT_FILE, ProductFile
 
 Value = TypeVar("Value")
+
+
+class Once(Generic[Value]):
+    """A value that is made when it is first called for. Other threads wait for it, and a failure is not kept."""
+
+    def __init__(self, make: Callable[[], Value]) -> None:
+        self._make = make
+        self._made: list[Value] = []
+        self._lock = threading.Lock()
+
+    def __call__(self) -> Value:
+        with self._lock:
+            if not self._made:
+                self._made.append(self._make())
+            return self._made[0]
 
 
 class Recent:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from basketd.sales.products import ProductFile
 from basketd.settings.mining import Mining
 from basketd.stream.analyses import ANALYSES
 from basketd.stream.snapshot import Snapshot
-from basketd.stream.sources import Sources
+from basketd.stream.sources import Once, Sources
 
 BEHIND = "It has not caught up yet."
 
@@ -132,7 +132,7 @@ class Stream:
             results={name: each.result for name, each in self._progress.items()},
             stale={name: each.stale for name, each in self._progress.items() if each.stale},
             sources=self._sources,
-            read_kept=cache(partial(self._sources.kept.view, data)),
+            read_kept=Once(partial(self._sources.kept.view, data)),
             holds_all_baskets=self.dataset.baskets == data.history.baskets,
             memo=self._memo,
         )

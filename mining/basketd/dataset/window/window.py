@@ -79,7 +79,8 @@ class Window:
         self._runs.append(table[skipped:], WHOLE_BATCH, self._tids + starts[:-1] - rows.start)
         self._details.write_baskets(self._tids, batches.baskets, rows)
         self._append_lines(batches.baskets, rows, coding)
-        self._note_corrections(batches, has_baskets)
+        if batches.amendments or table is not batches.table:
+            self._note_corrections(batches, has_baskets)
         self._note_batch_details(batches, coding.codes)
 
     def _note_corrections(self, batches: Batches, has_baskets: Bools) -> None:

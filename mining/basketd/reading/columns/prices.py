@@ -17,7 +17,7 @@ from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats.cells import Column
 from basketd.sales.baskets import NO_TIME
-from basketd.sales.products import ProductFile
+from basketd.sales.products import ById, ProductFile
 
 TIME_BITS = 34  # hold any second up to 2199
 
@@ -65,7 +65,8 @@ def with_prices(context: ReadContext, lines: Lines, keep: Bools, known: PriceLis
 def _price_rows(context: ReadContext, lines: Lines, ids: list[str], known: PriceList) -> Int64s:
     """For each line, the row of its price, or -1. An old code without a price of its own has its product's."""
     prices = known.prices
-    place_of = {prices.ids[owner]: owner for owner in prices.owners.tolist()}
+    priced = {prices.ids[owner]: owner for owner in prices.owners.tolist()}
+    place_of = ById(priced, may_have_lost_zeros=known.products.may_have_lost_zeros)
     places = np.array([place_of.get(item, place_of.get(known.products.old_codes.get(item, ""), -1)) for item in ids])
     if prices.starts.max() == NO_TIME:
         first_rows: Int64s = np.where(places < 0, -1, prices.owners.searchsorted(places)).astype(np.int32)

@@ -10,7 +10,7 @@ from basketd.numeric.arrays import Bools, Int64s
 from basketd.reading.columns.field_names import FIELD_NAMES
 from basketd.reading.columns.roles import candidates, is_unnamed, key_of
 from basketd.reading.columns.values.dates import read_times
-from basketd.reading.columns.values.ids import id_column
+from basketd.reading.columns.values.ids import MISSING, id_column, label_column, without_thousands
 from basketd.reading.columns.values.numbers import Decimals, read_numbers
 from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats.cells import Column, normalised
@@ -18,7 +18,7 @@ from basketd.reading.formats.choosing import format_of, table_in
 from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.tables import LoadedTable
 from basketd.sales.baskets import NO_TIME
-from basketd.sales.products import ProductFile
+from basketd.sales.products import ById, ProductFile
 
 MARGIN = r"(unit|net|gross)?(margin|profit)"
 APPLIES_FROM = r"(price|margin|valid|effective|applies)?(from|since)(date)?|(start|effective|price)date"
@@ -73,6 +73,8 @@ def read_product_table(content: bytes, context: ReadContext, *, as_price_list: b
     rows.keep &= has_id if as_price_list else np.any([_is_filled(each) for each in rows.columns.values()], axis=0)
     context.reject(np.array([line for line, _ in rows.faults]), lambda n: rows.faults[n][1])
     item = id_column(rows, [rows.columns[roles.item[0]]])
+    if not as_price_list:
+        item = _without_separators(item)
     figures = _read_figures(rows, roles) if roles.price else None
     context.settle(len(rows.lines), rows.texts_at, remedy)
     ids = _texts(item, rows)
@@ -83,9 +85,16 @@ def read_product_table(content: bytes, context: ReadContext, *, as_price_list: b
     ids_named: dict[str, list[str]] = {}
     for product, name in names.items():
         ids_named.setdefault(name, []).append(product)
-    levels = [rows.columns[header] for header in others if _is_level(rows.columns[header])]
+    levels = filter(_is_level, (label_column([rows.columns[header]]) for header in others))
+    lost_zeros = not as_price_list and not item.matching("^0.").any()
     old_codes = _old_codes(rows, ids, [rows.columns[header] for header in roles.old_codes])
-    products = ProductFile(names, ids_named, {each.header: _by_id(rows, ids, each) for each in levels}, old_codes)
+    products = ProductFile(
+        names=ById(names, may_have_lost_zeros=lost_zeros),
+        ids_named=ids_named,
+        groups={each.header: ById(_by_id(rows, ids, each), may_have_lost_zeros=lost_zeros) for each in levels},
+        old_codes=old_codes,
+        may_have_lost_zeros=lost_zeros,
+    )
     prices = figures and _prices(rows, item, figures)
     if as_price_list and not prices:
         raise context.error("it holds no prices", "Add a row for each item.")
@@ -127,6 +136,11 @@ def _check_roles(roles: _Roles, context: ReadContext, as_price_list: bool) -> No
 
 def _is_filled(column: Column) -> Bools:
     return (column.sizes() > 0)[column.codes]
+
+
+def _without_separators(item: Column) -> Column:
+    """A spreadsheet may write 1007 as 1,007. Then no id of four digits is left as it was."""
+    return item if item.matching(r"^\d{4,}$").any() else without_thousands(item)
 
 
 def _texts(column: Column, rows: LoadedTable) -> list[str]:
@@ -187,7 +201,8 @@ class _Figures(NamedTuple):
 def _read_figures(rows: LoadedTable, roles: _Roles) -> _Figures:
     """Rows with a price or a date that cannot be read are rejected."""
     price = rows.columns[roles.price[0]]
-    priced = LoadedTable(rows.context, rows.columns, rows.lines, rows.faults, rows.keep & _is_filled(price))
+    is_priced = rows.keep & ~price.matching(f"^(?:{MISSING}|)$")[price.codes]
+    priced = LoadedTable(rows.context, rows.columns, rows.lines, rows.faults, is_priced)
     (values,) = read_numbers(priced, [price], commas_part_cells=rows.context.layout.get("delimiter") == "comma")
     starts = np.full(len(rows.lines), NO_TIME)
     for header in roles.applies_from:

@@ -20,7 +20,7 @@ ZERO_FRACTION = r"\.(?:0|00|0000+)"  # not .000, which may be a thousand
 def id_column(rows: LoadedTable, columns: Sequence[Column], *, receipts: bool = False) -> Column:
     """The ids that one or more columns make. A row is rejected if a part is missing or plainly damaged."""
     columns = [_without_fractions(rows, normalised(column)) for column in columns]
-    columns = [_without_thousands(column) if receipts else column for column in columns]
+    columns = [without_thousands(column) if receipts else column for column in columns]
     for column in columns:
         sizes = column.sizes()
         if receipts or len(columns) == 1:
@@ -41,7 +41,7 @@ def label_column(columns: Sequence[Column], placeholders: str | None = None) -> 
     nothing = f"(?i)^(?:{MISSING}|{DAMAGED}" + (f"|{placeholders})$" if placeholders else ")$")
     parts = []
     for column in columns:
-        column = _without_thousands(normalised(column))
+        column = without_thousands(normalised(column))
         values = pc.replace_substring_regex(column.values, rf"^(\d+){ZERO_FRACTION}$", r"\1")
         values = pc.replace_substring_regex(values, nothing, "")
         values = pc.utf8_slice_codeunits(values, 0, limits.NAME_CHARACTERS)
@@ -59,7 +59,7 @@ def _without_fractions(rows: LoadedTable, column: Column) -> Column:
     return rewritten(column, pc.replace_substring_regex(column.values, ZERO_FRACTION + "$", ""))
 
 
-def _without_thousands(column: Column) -> Column:
+def without_thousands(column: Column) -> Column:
     """A spreadsheet may save receipt 1001 as 1,001. That copy must still be a repeat."""
     data = buffers_of(column.values)[0]
     if not any((data == mark.encode()[-1]).any() for mark in THOUSANDS):
