@@ -122,6 +122,11 @@ def test_spmf_sequences_are_not_baskets(text):
     assert "sequences" in refusal(text, "a.txt")
 
 
+@pytest.mark.parametrize(("text", "last"), [("1 2 3:2:5 -1 -2\n", -2), ("1 2 3:6:5 2 -1\n" * 2, -1)])
+def test_negative_utilities_are_not_the_marks_of_a_sequence(text, last):
+    assert baskets_of(delivered(text, "a.txt"))[0]["3"] == last
+
+
 WORDS = [["tea", "jam", "rye"], ["jam"], ["rye", "tea"], ["tea"]]
 NUMBERS = [[5, 7, 9], [7], [9, 5], [5]]
 

@@ -23,8 +23,8 @@ BLOCK_BYTES = 16 * limits.MIB  # below this, merging the ids of two halves costs
 TELLING_BYTES = 1 << 16
 BASKET_LINE = re.compile(rb"(?m)^[ \t]*([^#%@\s].*)")
 TIME_AFTER_PIPE = re.compile(rb"([^|:]+)\|[ \t]*(\d{1,18})[ \t]*")
-SEQUENCE_END = re.compile(rb"(?m)^[^#%@\n].* -1 +-2\b")
-ITEMSET_END = re.compile(rb" -1[ \t]*$")
+SEQUENCE_END = re.compile(rb"(?m)^[^#%@\n][^:\n]* -1 +-2\b")  # after a colon, these are utilities
+ITEMSET_END = re.compile(rb"^[^:]* -1[ \t]*$")
 REASONS = {
     scanning.CONTROL: "it holds a control character",
     scanning.BAD_TOTAL: "a line with a colon must be items:total:utilities, and the total a number",
