@@ -85,7 +85,7 @@ def worth_of(sales, items):
     """For baskets that have no customers, and none before them."""
     support = len(holding(sales, items))
     price = sum(median(sale.lines[item] for sale in holding(sales, [item])) for item in items)
-    return (support - chance_of(sales, items)) * price * support / (support + 5) * 0.85 ** (len(items) - 2)
+    return (support - chance_of(sales, items)) * price * support / (support + 10) * 0.85 ** (len(items) - 2)
 
 
 def pair_bundles(sales):

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from basketd.analysis.bundles.assortment import Assortment
 from basketd.analysis.bundles.counting import LARGEST_SET, NO_ITEM, Sets, count_sets, members_of, sizes_of
 from basketd.analysis.bundles.pairs import Items, Nominees, nominate_pairs
 from basketd.analysis.charges import Charge
-from basketd.analysis.purchases import NO_SLOT
+from basketd.analysis.purchases import NO_SLOT, Purchases
 from basketd.dataset.catalog import NO_GROUP
 from basketd.numeric.arrays import Bools, Int32s, offsets_of
 from basketd.numeric.budget import Budget
+from basketd.numeric.threads import run_all, threads_for
 
 PARTNERS_OF_AN_ITEM = 16
 MOST_PAIRS = 3000
@@ -75,8 +76,7 @@ def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
         groups=np.full(len(codes), NO_GROUP, np.int32) if wanted.across is None else wanted.across[codes],
         fewest=assortment.fewest,
     )
-    nominate_pairs(items, offsets_of(span.sizes), span.chance_factors(2), nominees, budget.halt)
-    budget.check()
+    _nominate(items, span, nominees, budget)
     rows, places = np.nonzero(nominees.partners != NO_SLOT)
     partners = nominees.partners[rows, places]
     best = np.lexsort((partners, rows, -nominees.worths[rows, places]))[:MOST_PAIRS]
@@ -84,6 +84,17 @@ def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
     pairs[:, 0] = codes[partners[best]]
     pairs[:, 1] = codes[first + rows[best]]
     return pairs
+
+
+def _nominate(items: Items, span: Purchases, nominees: Nominees, budget: Budget) -> None:
+    """Each thread takes a run of the items. A later item meets more, so a later run has fewer lines."""
+    lines = offsets_of((items.holders.ends - items.holders.starts)[nominees.first :])
+    threads = threads_for(int(lines[-1]), budget.threads)
+    edges = lines.searchsorted(lines[-1] * np.linspace(0, 1, threads + 1) ** 0.45).tolist()
+    parts = [nominees.part(start, end) for start, end in pairwise(edges)]
+    offsets, factors = offsets_of(span.sizes), span.chance_factors(2)
+    run_all(lambda number: nominate_pairs(items, offsets, factors, parts[number], budget.halt), threads)
+    budget.check()
 
 
 def _partners(pairs: Sets) -> dict[int, list[int]]:

@@ -7,24 +7,31 @@ import numpy as np
 from basketd.analysis.bundles.counting import LARGEST_SET, Counts, Repeats, Sets, count_repeats, count_sets, sizes_of
 from basketd.analysis.bundles.spans import Span
 from basketd.numeric.arrays import Array, Bools, Int64s
+from basketd.numeric.threads import run_both
 
 FEWEST_TESTED = 10  # baskets, in the span or with the periods before it
 FEWEST_BASKETS = 5  # in the span itself, and as many customers
-DOUBT = 5  # a set with so many customers is credited with half of what they showed
+DOUBT = 10  # a set with so many customers is credited with half of what they showed
 CREDIT_OF_A_FURTHER_ITEM = 0.85  # larger sets are picked from far more, so more of their lead is luck
 
 
 class Evidence:
     """The counts of some sets in a span, and in the periods before it."""
 
-    def __init__(self, span: Span, sets: Sets) -> None:
+    def __init__(self, span: Span, sets: Sets, threads: int | None) -> None:
         self.span = span
         self.sizes = sizes_of(sets)
-        self.periods = [count_sets(period, sets) for period in (span.baskets, *span.earlier)]
+        steps = int(span.with_earlier.sizes.sum())
+        run_both(lambda: self._count_baskets(sets), lambda: self._count_customers(sets), steps, threads)
+
+    def _count_baskets(self, sets: Sets) -> None:
+        self.periods = [count_sets(period, sets) for period in (self.span.baskets, *self.span.earlier)]
         self.counts = self.periods[0]
-        self.repeats = count_repeats(span.baskets, sets)
         self._pooled = Counts._make(np.sum(column, axis=0) for column in zip(*self.periods, strict=True))
-        self._pooled_repeats = count_repeats(span.with_earlier, sets) if span.earlier else self.repeats
+
+    def _count_customers(self, sets: Sets) -> None:
+        self.repeats = count_repeats(self.span.baskets, sets)
+        self._pooled_repeats = count_repeats(self.span.with_earlier, sets) if self.span.earlier else self.repeats
 
     @property
     def customers(self) -> Int64s:

@@ -30,11 +30,18 @@ class Nominees(NamedTuple):
     partners: Int32s
     worths: Array
 
+    def part(self, start: int, end: int) -> "Nominees":
+        return Nominees(self.first + start, self.partners[start:end], self.worths[start:end])
+
 
 @kernel
 def nominate_pairs(items: Items, offsets: Int64s, factors: Array, nominees: Nominees, halt: Int64s) -> None:
-    """Each item in turn meets those that were put into its baskets before it, and is then put in itself."""
-    holders, slots = items.holders, len(items.prices)
+    """Each item in turn meets those that were put into its baskets before it, and is then put in itself.
+
+    `offsets` give each basket room for its items.
+    """
+    holders = items.holders
+    slots = nominees.first + len(nominees.worths)
     contents = np.empty(offsets[-1], np.int32)
     ends = offsets[:-1].copy()
     together = np.zeros(slots, np.int64)  # counts from `zero`, which rises with each item, so none is ever cleared

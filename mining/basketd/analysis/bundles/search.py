@@ -76,7 +76,7 @@ def _search(span: Span, lately: Purchases, catalog: Catalog, wanted: Wanted, rat
     """A set must also be above chance `lately`, so that a longer span brings back nothing that has stopped."""
     assortment = Assortment(span.baskets, catalog, fewest=FEWEST_BASKETS if span.earlier else FEWEST_TESTED)
     sets, charges = find_candidates(assortment, wanted, budget)
-    evidence = Evidence(span, sets)
+    evidence = Evidence(span, sets, budget.threads)
     budget.check()
     prices = assortment.prices[sets].sum(axis=1)
     worths = evidence.extra_baskets() * prices
