@@ -2,8 +2,10 @@
 
 import io
 from collections.abc import Iterator
+from itertools import pairwise
 from statistics import median
 
+import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.bench import Bench
@@ -18,20 +20,23 @@ SCOPES: dict[str, dict[str, str]] = {
     "`--store 367`": {"store": "367"},
     "`--weekdays mon-fri`": {"weekdays": "mon-fri"},
 }
+ORDER = [("transaction_timestamp", "ascending"), ("basket_id", "ascending")]
 QUESTIONS = ("top", "itemsets", "rules")
-LINES_A_BATCH = 100
+BASKETS_A_BATCH = 10
 
 
 def scopes(bench: Bench) -> Iterator[Table]:
     """Questions at a level and about a slice, on the supermarket's sales."""
-    sales = pq.read_table(bench.data / "supermarket.parquet").slice(0, bench.size(None, 60_000))
+    sales = pq.read_table(bench.data / "supermarket.parquet").sort_by(ORDER).slice(0, bench.size(None, 60_000))
     rounds = bench.size(7, 1) + 1  # the first reads the log, and groups all of history
-    later = rounds * len(SCOPES) * len(QUESTIONS) * LINES_A_BATCH
-    starts = iter(range(len(sales) - later, len(sales), LINES_A_BATCH))
+    receipts = sales["basket_id"].to_numpy()
+    starts = (np.flatnonzero(np.diff(receipts)) + 1)[::BASKETS_A_BATCH][-rounds * len(SCOPES) * len(QUESTIONS) :]
+    spans = pairwise([0, *starts.tolist(), len(sales)])
 
-    def deliver(start: int, lines: int) -> None:
+    def deliver() -> None:
+        start, end = next(spans)
         file = io.BytesIO()
-        pq.write_table(sales.slice(start, lines), file)
+        pq.write_table(sales.slice(start, end - start), file)
         push(daemon.client, file.getvalue(), "sales.parquet")
 
     def ask(query: str, scope: str) -> None:
@@ -40,14 +45,14 @@ def scopes(bench: Bench) -> Iterator[Table]:
     fresh: dict[tuple[str, str], list[float]] = {(query, scope): [] for query in QUESTIONS for scope in SCOPES}
     again: dict[tuple[str, str], list[float]] = {key: [] for key in fresh}
     with running(bench.folder(), "--products", bench.data / "supermarket_products.parquet") as daemon:
-        deliver(0, len(sales) - later)
+        deliver()
         for key in [*fresh] * rounds:
-            fresh[key].append(ms(deliver, next(starts), LINES_A_BATCH) + ms(ask, *key))
+            fresh[key].append(ms(deliver) + ms(ask, *key))
             again[key].append(ms(ask, *key))
 
     rows = {key: (median(fresh[key][1:]), median(again[key][1:])) for key in fresh}
     yield Table(
-        f"Over HTTP, in ms: a batch of {LINES_A_BATCH} lines and then the question, and the question once more. "
+        f"Over HTTP, in ms: a batch of {BASKETS_A_BATCH} baskets and then the question, and the question once more. "
         f"Medians of {rounds - 1}.",
         ["question", "scope", "batch and question", "again"],
         [(*key, *times) for key, times in rows.items()],
