@@ -31,7 +31,7 @@ COLUMNS = {"sizes": "<i4", "items": "<i4", "support": "<i8", "utility": "<i8"}
 
 
 StoredList = dict[str, Any]
-"""A list of itemsets in a stored change: its `count`, `ids` and `names`, and COLUMNS as bytes."""
+"""A list of itemsets in a stored change: its `count` and `ids`, and COLUMNS as bytes."""
 
 
 class MovedSet(Named):
@@ -88,8 +88,7 @@ class Members:
         columns |= {} if itemsets.utility is None else {"utility": itemsets.utility}
         packed = {name: column.astype(COLUMNS[name]).tobytes() for name, column in columns.items()}
         ids = [self.catalog.ids[code] for code in codes]
-        names = [self.catalog.name(code) for code in codes]
-        return {"count": count, "ids": ids, "names": names} | packed
+        return {"count": count, "ids": ids} | packed
 
 
 def members_of(snapshot: Snapshot) -> Members:
@@ -146,8 +145,8 @@ def _page(listed: StoredList, catalog: Catalog, sieve: Sieve, question: Changes)
     end = len(found) if question.rows == "all" else question.offset + question.rows
     page = found.take(first_rows(found, _keys(question.sort, found), order, end)[question.offset :])
     ranks = sorted_ranks(page, order)
-    names = list(listed["names"])
-    for place in np.unique(page.items).tolist():  # an item is shown by the name that it has now
+    names = list(listed["ids"])
+    for place in np.unique(page.items).tolist():  # as they are now, so a retracted delivery's do not show
         if (code := catalog.code(listed["ids"][place])) is not None:
             names[place] = catalog.name(code)
     rows: Rows = {"items": Words(ranks, listed["ids"], page.offsets), "names": Words(ranks, names, page.offsets)}
