@@ -12,6 +12,8 @@ try:
 except (basketd.NoDaemon, basketd.Refused) as error:
     sys.exit(str(error))
 
-print(client.status()["baskets"], "baskets so far. These earn most:")
-for row in client.top(min_size=2, limit=3)["itemsets"]:
-    print(f"{row['utility']:10.2f}  {' + '.join(row['names'])}")
+print(client.status()["baskets"], "baskets so far. These are bought together:")
+for row in client.bundles(limit=3)["itemsets"]:
+    print(f"{row['times_chance']:6.1f} times chance  {' + '.join(row['names'])}")
+
+print("With spaghetti, offer", ", ".join(row["name"] for row in client.suggest("Spaghetti", limit=3)["suggestions"]))

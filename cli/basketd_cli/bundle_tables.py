@@ -10,7 +10,7 @@ from basketd_cli.wording import Block, Table, extent, itemsets, page, percent, p
 
 if TYPE_CHECKING:  # these modules import NumPy
     from basketd.queries.bundles import Bundle, BundlesAnswer
-    from basketd.queries.suggest import BacktestResult, SuggestAnswer, Suggested
+    from basketd.queries.suggest import SuggestAnswer, Suggested
 
 WORTH_IN = {"money": "sales", "quantity": "units sold", "count": "items sold"}
 LEFT_OUT_SHOWN = 5
@@ -50,7 +50,9 @@ def _described(document: BundlesAnswer) -> str:
     return baskets + (", as there are no sales from before" if document["before_is_first_half"] else "")
 
 
-def _times(times_chance: Decimal | float) -> str:
+def _times(times_chance: Decimal | float | None) -> str:
+    if times_chance is None:
+        return "-"
     return f"{times_chance:.1f}×" if times_chance < 10 else f"{times_chance:,.0f}×"
 
 
@@ -74,19 +76,16 @@ def suggestions(document: SuggestAnswer) -> Iterator[Block]:
     if rows := document["suggestions"]:
         yield f"Add-ons for this basket, up to batch {document['seq']:,}"
         yield extent("From", document["span"])
-        names = itemsets([{"items": [row["item"]], "names": [row["name"]]} for row in rows])
-        lines = [
-            [str(place), percent(row["share"]), "-" if row["times_chance"] is None else _times(row["times_chance"])]
+        cells = [
+            [str(place), percent(row["share"]), _times(row["times_chance"]), f"{row['name']}: {_reason(row)}"]
             for place, row in enumerate(rows, 1)
         ]
-        texts = [f"{name}: {_reason(row)}" for name, row in zip(names, rows, strict=True)]
-        cells = [[*line, text] for line, text in zip(lines, texts, strict=True)]
-        yield from ("", Table(["#", "Take it", "× chance", "Suggestion"], cells))
+        yield from ("", Table(["#", "Buyers who add it", "× chance", "Suggestion"], cells))
     if document["unknown"]:
         yield from ("", f"Not known, and ignored: {', '.join(document['unknown'])}.")
-    if "backtest" in document:
+    if backtest := document.get("backtest"):
         yield from [""] * bool(rows)
-        yield from _backtest(document["backtest"])
+        yield f"{extent('Learnt from', backtest['learnt_from'])} {extent('Tried on', backtest['held_out'])}"
 
 
 def _reason(row: Suggested) -> str:
@@ -95,10 +94,3 @@ def _reason(row: Suggested) -> str:
     if row["source"] == "groups":
         return f"bought with the {row['level']} of {row['because_name']}"
     return "a best seller"
-
-
-def _backtest(result: BacktestResult) -> Iterator[Block]:
-    yield f"One product was hidden in each of {result['trials']:,} baskets. Was it among {result['limit']} suggestions?"
-    yield f"{extent('Learnt from', result['learnt_from'])} {extent('Tried on', result['held_out'])}"
-    rates = [[percent(result["hit_rate"]), "these"], [percent(result["best_sellers_hit_rate"]), "the best sellers"]]
-    yield from ("", Table(["Hits", "Suggestions"], rates))

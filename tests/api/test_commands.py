@@ -32,6 +32,18 @@ def test_mine_takes_files_and_standard_input_in_order_and_a_flag_beats_the_file(
     assert [(row["items"], row["support"], row["utility"]) for row in answer["itemsets"]] == [(["a", "b"], 2, 8)]
 
 
+def test_a_bare_mine_leads_with_bundles_but_its_data_formats_stay_chuis(tmp_path):
+    files = [tmp_path / name for name, _ in shop_files(days=7)]
+    for path, (_, content) in zip(files, shop_files(days=7), strict=True):
+        path.write_bytes(content)
+
+    bundles, _, chuis = basketd("mine", *files).stdout.partition("What earns most")
+
+    assert bundles.startswith("Bundles") and "Baby wipes + Nappies" in bundles and "Utility" in chuis
+    assert "Left out as postage, fees or placeholders: Carrier bag." in bundles
+    assert json.loads(basketd("mine", *files, "--format", "json").stdout)["query"] == "top"
+
+
 def test_mine_tells_of_repeats_and_bad_rows_beside_its_table(tmp_path):
     [(_, content)] = shop_files(days=1)
     (tmp_path / "day.csv").write_bytes(content + b"1,2025-04-07 09:00:00,0101,Apples,many,1.90\n")
@@ -70,6 +82,7 @@ def test_the_demo_finds_the_promotion_and_survives_its_kill(tmp_path):
     done = basketd("demo", "--keep", tmp_path / "shop")
     assert done.returncode == 0, done.stderr
     assert "Prosecco" in done.stdout.partition("$ basketd trends")[2].partition("SIGKILL")[0]
+    assert "Baby wipes + Nappies" in done.stdout.partition("$ basketd bundles")[2].partition("$ basketd")[0]
     assert "Nothing was lost or counted twice" in done.stdout
     report = tmp_path / "shop" / "basketd-demo.html"
     assert done.stdout.endswith(f"{report.as_uri()}\n") and "Prosecco" in report.read_text()
@@ -108,6 +121,7 @@ def test_the_daemon_joins_receipts_across_files_and_restarts_as_mine_does(tmp_pa
 def test_the_in_process_example():
     printed = python(ROOT / "examples" / "in_process.py")
     assert printed.startswith("['scone', 'tea'] earned 11")
+    assert "With nappies, offer Baby wipes" in printed
     assert "Prosecco" in printed.partition("Rising:")[2]
 
 
@@ -118,6 +132,6 @@ def test_the_client_example_and_the_manual(tmp_path):
     with running(tmp_path) as daemon:
         environment = os.environ | {"BASKETD_STATE": str(daemon.state)}
         printed = python(ROOT / "examples" / "daemon_client.py", env=environment)
-        assert " + " in printed
+        assert "With spaghetti, offer Pasta sauce" in printed
         assert python(ROOT / "examples" / "daemon_client.py", env=environment) == printed
         assert "Chicken" in python("-c", manual, env=environment, cwd=tmp_path)

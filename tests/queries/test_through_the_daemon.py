@@ -12,7 +12,7 @@ import basketd
 from basketd.api.client import Refused
 from basketd.output.text import dumps
 from basketd.queries.asking import ask
-from basketd.queries.questions import History, Inspect, Listing, Rules, Support, Top, Trends
+from basketd.queries.questions import Bundles, History, Inspect, Listing, Rules, Suggest, Support, Top, Trends
 from basketd.simulation import shop_files
 from basketd_cli.commands.changes import _events
 from basketd_daemon.http.openapi import description
@@ -71,6 +71,8 @@ def described(daemon, method, path):
 @pytest.mark.parametrize(
     ("words", "question", "shown"),
     [
+        ("bundles --across category", Bundles(across="category"), "Bacon + Eggs"),
+        ("suggest nappies --backtest", Suggest(item=("nappies",), backtest=True), "Baby wipes: bought with Nappies"),
         ("top --with milk --min-size 2", Top(with_=("milk",), min_size=2), "Cereal + Milk"),
         ("itemsets --set frequent --maximal --all", Listing(set="frequent", maximal=True, all=True), "Baby wipes"),
         ("support milk cereal --explain", Support(item=("milk", "cereal"), explain=True), "It is in NDIS"),
@@ -118,6 +120,17 @@ def test_the_other_calls_answer_as_they_are_described(tmp_path):
         check("get", "/healthz", daemon.client.get("/healthz"))
         check("post", "/v1/retract", daemon.client.post("/v1/retract", delivery=1))
         check("post", "/v1/stop", daemon.client.post("/v1/stop"))
+
+
+def test_suggestions_that_are_prepared_with_each_batch_are_those_of_a_fresh_look(tmp_path):
+    miner = basketd.Miner(window="2d")
+    with running(tmp_path, "--window", "2d") as daemon:
+        for name, content in FILES[:4]:
+            daemon.client.push(content, name)
+            miner.add(content, name)
+            served = daemon.client.suggest("Milk", "Bacon")["suggestions"]
+            fresh = miner.suggest("Milk", "Bacon").to_pylist()
+            assert [(row["item"], row["together"]) for row in served] == [(r["item"], r["together"]) for r in fresh]
 
 
 def test_the_papers_ch_list():

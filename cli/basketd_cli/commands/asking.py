@@ -10,13 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from basketd.errors import BadSetting, OverBudget
-from basketd.queries.questions import Inspect, Question
+from basketd.queries.questions import Inspect, Question, Suggest
 from basketd_cli.options import Command, Format, Given, State, with_settings
 from basketd_cli.output import print_blocks, print_json, show
 from basketd_cli.tables import blocks_of
 from basketd_cli.terminal import connect
 
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help="The set's items, each by id or by name.")]
+Basket = Annotated[list[str] | None, typer.Argument(metavar="[ITEM...]", help="What is in the basket, by id or name.")]
 READ_BYTES = 1 << 20
 
 
@@ -61,7 +62,11 @@ def command_for(kind: type[Question]) -> Command:
     def with_items(item: Items, given: Given, state: State = None, format: Format = "table") -> None:
         with_flags(given | {"item": item}, state, format)
 
-    command = with_settings(kind)(with_items if kind.argument == "item" else with_flags)
+    def with_basket(given: Given, item: Basket = None, state: State = None, format: Format = "table") -> None:
+        with_items(item or [], given, state, format)
+
+    with_arguments: Command = with_basket if kind is Suggest else with_items
+    command = with_settings(kind)(with_arguments if kind.argument == "item" else with_flags)
     command.__doc__ = kind.__doc__
     return command
 

@@ -50,22 +50,22 @@ def demo(
             _step(f"Dropping {DAYS} days of a grocer's till exports into its directory.")
             shop.deliver(files)
             shop.show("status")
-            _step("Which combinations earned most in the last four weeks?")
-            shop.show("top", "--min-size", "2", "--limit", "5")
-            _step("What goes with spaghetti?")
-            shop.show("rules", "--if", "Spaghetti", "--max-size", "2", "--limit", "3")
+            _step("What was bought together in the last four weeks, and what is that worth?")
+            shop.show("bundles", "--limit", "10")
+            _step("A customer has spaghetti in the basket. What else might they want?")
+            shop.show("suggest", "Spaghetti", "--limit", "3")
             _step(f"What changed? A promotion of {', '.join(PROMOTED)} began on {promotion_start(DAYS)}.")
             shop.show("trends", "--limit", "5")
             before = shop.answers()
             _step("Killing the daemon with SIGKILL, and starting it again.")
             shop.process.kill()
         with _Shop(folder).running() as shop:
-            shop.show("top", "--min-size", "2", "--limit", "5")
+            shop.show("bundles", "--limit", "3")
             _step("The till sends its last export again, under another name.")
             shop.client.push(files[-1][1], "copy.csv")
             if shop.answers() != before:
                 raise BasketdError("The answers changed. That is a bug in basketd: please report it.")
-            counts = f"{before['baskets']:,} baskets, {len(before['chui']):,} CHUIs and {len(before['ndis']):,} NDIS"
+            counts = f"{before['baskets']:,} baskets and {len(before['bundles']):,} bundles"
             _step(f"Nothing was lost or counted twice: all {counts} are as they were.")
             _step("Writing it all up as a page to look at, mail or print.")
             shop.show("report", "-o", str(report), "--title", "Corner Grocer", "--currency", "£")
@@ -129,7 +129,8 @@ class _Shop:
             raise BasketdError(f"The demo stopped, because basketd {words[0]} failed.")
 
     def answers(self) -> Document:
-        lists = {"chui": self.client.top(limit="all"), "ndis": self.client.itemsets(limit="all")}
+        questions = {"bundles": self.client.bundles, "chui": self.client.top, "ndis": self.client.itemsets}
+        lists = {name: ask(limit="all") for name, ask in questions.items()}
         return {"baskets": self.client.status()["baskets"]} | {name: each["itemsets"] for name, each in lists.items()}
 
     def _wait(self, description: str, seq: int) -> None:

@@ -15,6 +15,7 @@ from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows, Words
 from basketd.output.documents import AnswerMetadata, Span
+from basketd.output.text import counted
 from basketd.output.text_kernels import MISSING
 from basketd.queries.parts.item_lookup import code_if_known, normalised
 from basketd.queries.parts.metadata import NO_BASKETS, answer_metadata, span_of, within, without_analyses
@@ -93,7 +94,12 @@ def suggest(snapshot: Snapshot, question: Suggest, budget: Budget) -> Answer:
         basket = np.array(sorted(known, key=catalog.ids.__getitem__), np.int32)
         found = suggester.suggest(basket, question.limit, unsold)
     if question.backtest:
-        head["backtest"] = _backtest(Purchases.of(baskets), catalog, question.limit, budget)
+        result = head["backtest"] = _backtest(Purchases.of(baskets), catalog, question.limit, budget)
+        head["notes"].append(
+            f"One product was hidden in each of {counted(result['trials'], 'basket')}. It was among the top "
+            f"{question.limit} of the suggestions in {result['hit_rate']:.1%} of them, and of the best sellers in "
+            f"{result['best_sellers_hit_rate']:.1%}."
+        )
     return Answer.of(head, "suggestions", _rows(catalog, suggester, found))
 
 
