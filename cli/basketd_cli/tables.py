@@ -236,9 +236,13 @@ def _explanation(explanation: Explanation) -> Iterator[Block]:
         [percent(each["share"]) for each in shares],
         _counts(shares, "returns"),
         amounts(each["returned_utility"] for each in shares),
+        amounts(each["unmatched_utility"] for each in shares),
         [each["name"] if each["name"] == each["item"] else f"{each['name']} ({each['item']})" for each in shares],
     )
-    yield from ("", Table(["Utility", "Share", "Returns", "Returned", "Item"], list(zip(*columns, strict=True))))
+    yield from (
+        "",
+        Table(["Utility", "Share", "Returns", "Returned", "No sale found", "Item"], list(zip(*columns, strict=True))),
+    )
 
 
 def _sum(terms: Sequence[Term]) -> str:

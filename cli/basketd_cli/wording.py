@@ -80,7 +80,12 @@ def extent(label: str, span: Document) -> str:
         words.append(period(span))
     if span.get("partial"):
         words.append("not yet full")
-    return ", ".join(words) + "."
+    return ", ".join(words) + "." + (f" Refunded: {refunds(span)}." if span.get("refunded") else "")
+
+
+def refunds(window: Document) -> str:
+    refunded, unmatched = amounts([window["refunded"], window["unmatched"]])
+    return f"{refunded}, of which {unmatched} found no sale" if window["unmatched"] else refunded
 
 
 def period(span: Document) -> str:

@@ -108,8 +108,7 @@ def extract_price_list(reader: Reader, folder: Path) -> Path | None:
 
 def cut_off(reader: Reader) -> CutOff:
     with reader.reading() as connection:
-        last = ledger.last(connection)
-        return CutOff(last.last_seq if last else 0, ledger.last_taken(connection))
+        return CutOff(ledger.last_seq(connection), ledger.last_taken(connection))
 
 
 def _check(reader: Reader, consequence: str) -> None:

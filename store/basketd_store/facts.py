@@ -23,6 +23,11 @@ class Facts:
     basis: Basis | None = None
     layout: dict[str, str] = field(default_factory=dict)
     logged_from: int = 1  # the log holds every counted batch from this seq on
+    amendable_from: int = 1  # the receipts that came from this seq on can still be changed and refunded
+    recounted_until: int = 0  # the last seq that was given out when deliveries were counted again
+    next_address: int = 1  # of a statement, as of the last time that any were dropped
+    format_1_until: int | None = None  # the last day that has receipts from format 1
+    customer_key: str = field(default="", repr=False)  # the secret under which customers are hashed, in hex
     forgotten_until: int | None = None  # the arrival of the last file that the ledger no longer holds
     forgotten_days: list[int] | None = None  # the first and last day of which receipts were forgotten
     times_dismissed: int = 0  # the last delivery whose odd times are no longer a problem

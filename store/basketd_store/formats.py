@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from basketd_store import durable
+from basketd_store import durable, format_1_log
 from basketd_store.database import Database, Reader, explained
 from basketd_store.errors import Damaged, UnknownFormat
 
@@ -54,18 +54,21 @@ def open_current(path: Path) -> Database:
     database = Database(path)
     try:
         if outdated:
-            _migrate(database)
+            _migrate(database, found)
     except BaseException:
         database.close()
         raise
     return database
 
 
-def _migrate(database: Database) -> None:
+def _migrate(database: Database, found: str | None) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config()
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    with database.writing() as config.attributes["connection"]:
+    with database.writing() as connection:
+        config.attributes["connection"] = connection
         command.upgrade(config, "head")
+        if found == "1":
+            format_1_log.adopt(connection)

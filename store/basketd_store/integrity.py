@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from basketd_store import checkpoints, log, records
 from basketd_store.database import Reader
 from basketd_store.errors import Damaged
-from basketd_store.schema import open_receipt, receipts
+from basketd_store.schema import pages, receipts, statements
 
 
 def problems_in(reader: Reader) -> list[str]:
@@ -35,8 +35,9 @@ def _checks(connection: sa.Connection) -> Iterator[Callable[[], object]]:
         yield partial(_check_checkpoint, connection, number)
     for delivery, sealed in connection.execute(sa.select(receipts.c.delivery, receipts.c.seen)):
         yield partial(_check_sealed, sealed, f"the receipts of delivery {delivery}")
-    for sealed in connection.scalars(sa.select(open_receipt.c.data)):
-        yield partial(_check_sealed, sealed, "the open receipt")
+    for table, column in ((statements, "data"), (pages, "data"), (pages, "accounts")):
+        for delivery, sealed in connection.execute(sa.select(table.c.delivery, table.c[column])):
+            yield partial(_check_sealed, sealed, f"the statements of delivery {delivery}")
 
 
 def _check_checkpoint(connection: sa.Connection, number: int) -> None:

@@ -9,11 +9,12 @@ import sqlalchemy as sa
 
 from basketd.ledger.entries import Entry as Entry
 from basketd.ledger.entries import State as State
+from basketd_store import facts
 from basketd_store.prepared import Prepared
-from basketd_store.schema import deliveries
+from basketd_store.schema import deliveries, statements
 
 _C = deliveries.c
-_INSERT = Prepared(deliveries.insert())
+_INSERT = Prepared(deliveries.insert().prefix_with("OR REPLACE"))
 _NEWEST = deliveries.select().order_by(_C.number.desc())
 # SQLite uses a partial index only where the query repeats its condition to the letter.
 _NOT_COUNTED = sa.text("state != 'counted'")
@@ -37,6 +38,12 @@ def add(connection: sa.Connection, entry: Entry) -> None:
 def last(connection: sa.Connection) -> Entry | None:
     """It is never forgotten, so numbering goes on from it."""
     return _first(connection, _NEWEST)
+
+
+def last_seq(connection: sa.Connection) -> int:
+    """The highest that was ever given out."""
+    entry = last(connection)
+    return max(entry.last_seq if entry else 0, facts.read(connection).recounted_until)
 
 
 def last_taken(connection: sa.Connection) -> Entry | None:
@@ -77,11 +84,15 @@ def numbered(connection: sa.Connection, number: int) -> Entry | None:
     return _first(connection, _NEWEST.where(_C.number == number))
 
 
-def original_of(connection: sa.Connection, entry: Entry) -> int:
-    """The number of the delivery that first stood in its place."""
-    while entry.replaces and (earlier := numbered(connection, entry.replaces)):
-        entry = earlier
-    return entry.number
+def standing_after(connection: sa.Connection, rank: int, logged_from: int) -> list[Entry]:
+    """The counted deliveries that come after this rank and are in the log, in the stream's order."""
+    query = deliveries.select().where(_C.number > rank, _C.rank > rank, _C.first_seq >= logged_from)
+    return [Entry(*row) for row in connection.execute(query.where(_C.state == "counted").order_by(_C.rank))]
+
+
+def rank_of_batch(connection: sa.Connection, seq: int) -> int:
+    """0 if its delivery is forgotten."""
+    return connection.scalar(sa.select(_C.rank).where(_C.first_seq <= seq, _C.first_seq + _C.batches > seq)) or 0
 
 
 def page(
@@ -124,6 +135,7 @@ def dismiss(connection: sa.Connection) -> int:
 
 def _may_go(up_to: int, logged_from: int) -> sa.ColumnElement[bool]:
     is_logged = sa.and_(_C.batches > 0, _C.first_seq + _C.batches > logged_from)
+    is_logged |= sa.exists().where(statements.c.delivery == _C.number, statements.c.seq >= logged_from)
     return sa.and_(_C.number <= up_to, _C.state.not_in(("retracted", "replaced")), ~is_logged)
 
 

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import sqlalchemy as sa
 
 from basketd.ledger.entries import Entry
-from basketd.ledger.receipts import Counted
+from basketd.ledger.storage import Counted
 from basketd.sales.baskets import Batches
-from basketd.sales.batching import pack
+from basketd.sales.batching import pack, select
 from basketd_store import facts, ledger, log
 from basketd_store.receipts import StoredReceipts
 
@@ -42,8 +43,9 @@ class LedgerStorage(StoredEntries):
 
     def __init__(self, connection: sa.Connection) -> None:
         super().__init__(connection)
-        self.receipts = StoredReceipts(connection)
+        self.customer_key = bytes.fromhex(self.facts.customer_key)
         self._unlogged: list[Batches] = []
+        self.forget_receipts()
         self.refresh()
 
     def refresh(self) -> None:
@@ -52,28 +54,60 @@ class LedgerStorage(StoredEntries):
         self.facts = facts.read(self.connection)
         last = ledger.last(self.connection)
         self.next_number = last.number + 1 if last else 1
-        self.next_seq = last.last_seq + 1 if last else 1
+        self.next_seq = ledger.last_seq(self.connection) + 1
         self.weight = log.weight(self.connection)  # the sum of absolute utilities in the log
-        if (old.generation, old.forgotten_days) != (self.facts.generation, self.facts.forgotten_days):
-            self.receipts = StoredReceipts(self.connection)
+        if old.generation != self.facts.generation:
+            self.forget_receipts()
+        self.receipts.catch_up(self.facts)
+
+    def forget_receipts(self) -> None:
+        """Drop all that is cached of them."""
+        self.receipts = StoredReceipts(self.connection, self.facts)
+
+    def roll_back(self) -> None:
+        """After a rollback to a savepoint before which the log was written."""
+        self._unlogged = []
+        self.refresh()
+        self.forget_receipts()
 
     def add(self, entry: Entry, counted: Counted, layout: dict[str, str]) -> None:
         self.remember(layout=layout)
-        if entry.batches:
+        if entry.baskets:
             self.remember(basis=counted.batches.basis)
+        if entry.batches:
             self._unlogged.append(counted.batches)
-            self.weight += counted.batches.baskets.weight
-        self.receipts.add(entry.number, counted)
+            self.weight += counted.batches.weight
+        if counted.said:
+            self.receipts.add(entry, counted)
         self.add_entry(entry)
 
     def add_entry(self, entry: Entry) -> None:
         ledger.add(self.connection, entry)
-        self.next_number = entry.number + 1
+        self.next_number = max(self.next_number, entry.number + 1)
         self.next_seq = entry.last_seq + 1
 
-    def write_log(self, place: log.Place | None = None) -> Batches | None:
+    def move_to_end(self, moving: list[Entry]) -> None:
+        """Log the batches of these deliveries again, under new seqs. They have no amendments."""
+        self.write_log()
+        seqs = log.seqs_of(moving)
+        next_seq = self.next_seq
+        for stored in log.holding(self.connection, seqs):
+            batches = log.read(self.connection, stored)
+            batches = select(batches, np.isin(batches.table["seq"], seqs))
+            steps = next_seq + np.arange(len(batches.table)) - batches.table["seq"]
+            batches.table["seq"] += steps
+            batches.returns["home"] += np.repeat(steps, batches.table["returns"])
+            log.append(self.connection, log.Encoded.of(batches))
+            next_seq += len(batches.table)
+        for entry in moving:
+            self.add_entry(replace(entry, first_seq=self.next_seq, position=self.next_seq))
+
+    def write_log(self, place: log.Place | None = None, *, if_full: bool = False) -> Batches | None:
         """Log the batches that were added since the last call, as one entry, and return them."""
         if not self._unlogged:
+            return None
+        baskets = sum(len(batches.baskets) for batches in self._unlogged)
+        if if_full and len(self._unlogged) < log.PACKED_ENTRIES and baskets < log.PACKED_BASKETS:
             return None
         batches = pack(self._unlogged)
         self._unlogged = []

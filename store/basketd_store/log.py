@@ -4,14 +4,15 @@ An entry holds one or more batches with consecutive seqs. Entries are in the ord
 first seq, except that a replacement stands where the delivery that it replaces stood.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.numeric.arrays import Array
+from basketd.ledger.entries import Entry
+from basketd.numeric.arrays import Array, Int64s
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import pack, select
 from basketd_store import entries
@@ -54,7 +55,7 @@ class Encoded:
             "stands_for": place.delivery if place else 0,
             "batches": len(seqs),
             "baskets": len(batches.baskets),
-            "weight": batches.baskets.weight,
+            "weight": batches.weight,
             "first_time": int(batches.table["first_time"].min()),
             "last_time": int(batches.table["last_time"].max()),
         }
@@ -98,19 +99,31 @@ def _decode(entry: np.void, sealed: bytes) -> Batches:
         raise Damaged(f"the log's entry for batches {entry['first_seq']} to {entry['last_seq']}: {error}") from None
 
 
-def remove(connection: sa.Connection, first_seq: int, count: int) -> None:
-    """Take `count` batches out. What came before and after them is left in separate entries, with room between."""
+def holding(connection: sa.Connection, seqs: Int64s) -> Array:
+    """The rows of the entries that hold any of these batches, in order."""
     found = index(connection)
-    touched = found[(found["first_seq"] < first_seq + count) & (found["last_seq"] >= first_seq)]
-    for entry in touched:
-        is_shared = entry["first_seq"] < first_seq or entry["last_seq"] >= first_seq + count
-        batches = read(connection, entry) if is_shared else None
+    ordered = np.sort(seqs)
+    return found[ordered.searchsorted(found["first_seq"]) < ordered.searchsorted(found["last_seq"], "right")]
+
+
+def seqs_of(deliveries: Sequence[Entry]) -> Int64s:
+    return np.array([seq for each in deliveries for seq in range(each.first_seq, each.last_seq + 1)], np.int64)
+
+
+def remove(connection: sa.Connection, deliveries: Sequence[Entry], room_at: int = 0) -> None:
+    """Take their batches out. No entry is left that spans a gap, or the position `room_at`, for a replacement."""
+    seqs = seqs_of(deliveries)
+    for entry in holding(connection, np.append(seqs, room_at)):
+        own = np.arange(entry["first_seq"], entry["last_seq"] + 1)
+        stays = ~np.isin(own, seqs)
+        if stays.all() and room_at == entry["first_seq"]:
+            continue
+        batches = read(connection, entry) if stays.any() else None
         _delete(connection, entry[None])
         if batches is not None:
-            seqs = batches.table["seq"]
-            for keep in (seqs < first_seq, seqs >= first_seq + count):
-                if keep.any():
-                    append(connection, Encoded.of(select(batches, keep)))
+            runs = np.cumsum(~stays | (own == room_at))
+            for run in np.unique(runs[stays]):
+                append(connection, Encoded.of(select(batches, stays & (runs == run))))
 
 
 def drop_before(connection: sa.Connection, seq: int) -> None:

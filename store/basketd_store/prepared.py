@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Mapping
-from typing import cast
+from contextlib import closing
+from typing import Any, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
@@ -18,3 +19,7 @@ class Prepared:
 
     def run(self, connection: sa.Connection, values: Mapping[str, object]) -> sqlite3.Cursor:
         return cast(sqlite3.Connection, connection.connection.driver_connection).execute(self._sql, values)
+
+    def first(self, connection: sa.Connection, values: Mapping[str, object]) -> tuple[Any, ...] | None:
+        with closing(self.run(connection, values)) as rows:
+            return next(rows, None)

@@ -1,115 +1,132 @@
-"""The receipts that have been counted, by day: the stored side of `basketd.ledger.receipts`."""
+"""The receipts that are remembered, by day: the stored side of `basketd.ledger.storage.Receipts`."""
 
 from collections import OrderedDict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.continuation import Tail
-from basketd.ledger.receipts import SEEN, Counted, MemoryReceipts
-from basketd.numeric.arrays import Array, Int64s, Record
+from basketd.ledger.accounts import AccountIndex, PageIndex
+from basketd.ledger.entries import Entry
+from basketd.ledger.receipts import RECEIPT, ReceiptsOfDay, Tail, by_day
+from basketd.ledger.statements import Page
+from basketd.ledger.storage import Counted
+from basketd.numeric.arrays import Array, Int64s
 from basketd.sales.baskets import NO_TIME
-from basketd_store import facts, records
-from basketd_store.schema import deliveries, open_receipt, receipts
+from basketd.sales.joining import joined_tables
+from basketd_store import facts, records, statements
+from basketd_store.facts import Facts
+from basketd_store.prepared import Prepared
+from basketd_store.schema import deliveries, links, receipts
 
-CACHED_RECEIPTS = 1_000_000
+CACHED_RECEIPTS = 300_000
+CACHED_PAGES = 200
+CACHED_LINES = 1_000_000  # in those
 _ROW_RECEIPTS = 65_536
-_DAY_OVERHEAD = 100  # what a cached day costs, counted in receipts
+_DAY_OVERHEAD = 30  # what a cached day costs, counted in receipts
 
-_INSERT = receipts.insert()
-_OF_DAY = sa.select(receipts.c.seen).where(receipts.c.day == sa.bindparam("day")).order_by(receipts.c.id)
-_SET_TAIL = open_receipt.insert().prefix_with("OR REPLACE")
-# The ids in open_receipt. -N holds the receipt that delivery N completed, and _LATEST + N one of N's that was reopened.
-_LATEST = 1
+
+_INSERT = Prepared(receipts.insert())
+_OF_DAY = (
+    sa.select(receipts.c.seen, sa.func.coalesce(deliveries.c.rank, receipts.c.delivery))
+    .outerjoin(deliveries, deliveries.c.number == receipts.c.delivery)
+    .where(receipts.c.day == sa.bindparam("day"))
+    .order_by(receipts.c.id)
+)
 
 
 class StoredReceipts:
     """It works inside the writer's transactions and caches what it reads. After a rollback, make a new one."""
 
-    def __init__(self, connection: sa.Connection) -> None:
+    def __init__(self, connection: sa.Connection, known: Facts) -> None:
+        self.index: AccountIndex | None = None
+        self.next_address = statements.next_address(connection)
+        self.has_refunds = statements.has_refunds(connection)
+        self.forgotten_days: tuple[int, int] | None = None
         self._connection = connection
-        self._days: OrderedDict[int, MemoryReceipts] = OrderedDict()  # the least recently used first
-        self._sizes: dict[int, int] = {}
-        self._tails = _stored_tails(connection, open_receipt.c.id >= _LATEST)
-        self._forgotten = facts.read(connection).forgotten_days
+        self._days: OrderedDict[int, ReceiptsOfDay] = OrderedDict()  # the least recently used first
+        self._pages: OrderedDict[int, Page] = OrderedDict()  # likewise, by first address
+        self.catch_up(known)
+
+    def catch_up(self, known: Facts) -> None:
+        """Old data may have been dropped."""
+        self.kept_from = statements.first_address(self._connection, known.amendable_from)
+        forgotten = (known.forgotten_days[0], known.forgotten_days[1]) if known.forgotten_days else None
+        if forgotten != self.forgotten_days:
+            self.forgotten_days = forgotten
+            self._days.clear()
+        self.format_1_until = known.format_1_until
 
     def find(self, day: int, keys: Int64s) -> Array:
         if day not in self._days:
-            while sum(self._sizes.values()) > CACHED_RECEIPTS:
-                del self._sizes[self._days.popitem(last=False)[0]]
-            rows = b"".join(_decode(day, seen).tobytes() for seen in self._connection.scalars(_OF_DAY, {"day": day}))
-            self._days[day], self._sizes[day] = MemoryReceipts(), _DAY_OVERHEAD
-            self._cache(day, np.frombuffer(rows, SEEN))
+            while sum(each.size + _DAY_OVERHEAD for each in self._days.values()) > CACHED_RECEIPTS:
+                self._days.popitem(last=False)
+            stored = [_decode(day, *row) for row in self._connection.execute(_OF_DAY, {"day": day})]
+            self._days[day] = ReceiptsOfDay()
+            self._days[day].add(joined_tables(stored, RECEIPT))
         self._days.move_to_end(day)
-        return self._days[day].find(day, keys)
+        return self._days[day].find(keys)
 
-    def tails(self) -> list[Record]:
-        return [tail for tail in self._tails.values() if tail]
+    def tail(self, till: int) -> Tail | None:
+        return statements.tail(self._connection, till)
 
-    def forgotten(self) -> tuple[int, int] | None:
-        return None if self._forgotten is None else (self._forgotten[0], self._forgotten[1])
+    def page(self, address: int) -> Page:
+        page = next((each for each in reversed(self._pages.values()) if each.first <= address < each.end), None)
+        if page is None:
+            while sum(map(_size_of, self._pages.values())) > CACHED_LINES or len(self._pages) > CACHED_PAGES:
+                self._pages.popitem(last=False)
+            page = statements.page(self._connection, address)
+            self._pages[page.first] = page
+        self._pages.move_to_end(page.first)
+        return page
 
-    def add(self, delivery: int, counted: Counted) -> None:
-        if counted.tail is not None and (counted.tail or self._tails.get(_LATEST)):
-            self._tails[_LATEST] = counted.tail
-            _set_tail(self._connection, _LATEST, counted.tail)
-        if counted.completed:
-            _set_tail(self._connection, -delivery, counted.completed.record())
-            if self._tails.pop(reopened := _LATEST + counted.completed.delivery, None):
-                self._connection.execute(open_receipt.delete().where(open_receipt.c.id == reopened))
-        if not len(counted.seen):
-            return
-        seen = counted.seen[np.argsort(counted.seen["day"], kind="stable")]
-        for rows in np.split(seen, np.flatnonzero(np.diff(seen["day"])) + 1):
-            day = int(rows["day"][0])
-            for at in range(0, len(rows), _ROW_RECEIPTS):
-                piece = rows[at : at + _ROW_RECEIPTS]
-                sealed = records.encode({"key": piece["key"], "lines": piece["lines"]})
-                self._connection.execute(_INSERT, {"delivery": delivery, "day": day, "seen": sealed})
-            if day in self._days:
-                self._cache(day, rows)
+    def page_indexes(self) -> Iterable[PageIndex]:
+        return statements.page_indexes(self._connection, self.kept_from)
 
-    def _cache(self, day: int, rows: Array) -> None:
-        self._days[day].remember(rows)
-        self._sizes[day] += len(rows)
+    def add(self, entry: Entry, counted: Counted) -> None:
+        statements.add(self._connection, entry, counted)
+        for page, index in counted.pages:
+            self.next_address = page.end
+            self.has_refunds |= index.has_refunds
+        for day, places in by_day(counted.receipts["day"]):
+            for at in range(0, len(places), _ROW_RECEIPTS):
+                rows = counted.receipts[places[at : at + _ROW_RECEIPTS]]
+                sealed = records.encode({"rows": rows})
+                _INSERT.run(self._connection, {"id": None, "delivery": entry.number, "day": day, "seen": sealed})
+                if day in self._days:
+                    self._days[day].add(rows)
 
 
-def _decode(day: int, sealed: bytes) -> Array:
+def _size_of(page: Page) -> int:
+    """In lines, of which an id costs about as much as three."""
+    return len(page.statements.baskets.items) + 3 * len(page.statements.baskets.ids)
+
+
+def _decode(day: int, sealed: bytes, rank: int) -> Array:
+    """Format 1 has only keys and fingerprints. Such a receipt is known as a repeat, and is not kept in full."""
     record = records.decode(sealed)
-    rows = np.zeros(np.size(record["key"]), SEEN)
-    rows["day"], rows["key"], rows["lines"] = day, record["key"], record["lines"]
+    if "rows" in record:
+        stored: Array = record["rows"]
+        return stored
+    rows = np.zeros(np.size(record["key"]), RECEIPT)
+    rows["day"] = day
+    rows["key"] = rows["id"] = record["key"]
+    rows["lines"] = record["lines"]
+    rows["time"] = NO_TIME
+    rows["rank"] = rank
     return rows
 
 
-def _stored_tails(connection: sa.Connection, *which: sa.ColumnElement[bool]) -> dict[int, Record]:
-    rows = connection.execute(sa.select(open_receipt).where(*which).order_by(open_receipt.c.id))
-    return {row.id: records.decode(row.data) for row in rows}
-
-
-def _set_tail(connection: sa.Connection, id: int, tail: Record) -> None:
-    connection.execute(_SET_TAIL, {"id": id, "data": records.encode(tail)})
-
-
-def remove(connection: sa.Connection, delivery: int) -> None:
-    """As if that delivery's receipts had never come.
-
-    A receipt that it completed is open again. So that a replacement does not close the latest, that is kept open too.
-    """
-    connection.execute(receipts.delete().where(receipts.c.delivery == delivery))
-    for id, record in _stored_tails(connection).items():
-        if not record:
-            continue
-        tail = Tail.of_record(record)
-        if delivery in (tail.delivery, -id):
-            connection.execute(open_receipt.delete().where(open_receipt.c.id == id))
-        if tail.delivery != delivery and id in (-delivery, _LATEST) and tail.time != NO_TIME:
-            _set_tail(connection, _LATEST + tail.delivery, record)
+def remove(connection: sa.Connection, chosen: Sequence[Entry]) -> None:
+    """As if these deliveries' receipts had never come."""
+    own = receipts.delete().where(receipts.c.delivery == sa.bindparam("number"))
+    connection.execute(own, [{"number": entry.number} for entry in chosen])
+    statements.set_aside(connection, chosen)
 
 
 def forget(connection: sa.Connection, up_to: int) -> None:
     """Drop the receipts of deliveries that the ledger has dropped, and note their days."""
-    owner = sa.case((open_receipt.c.id < 0, -open_receipt.c.id), else_=open_receipt.c.id - _LATEST)
-    connection.execute(open_receipt.delete().where(owner.between(1, up_to)))
+    connection.execute(links.delete().where(~sa.exists().where(deliveries.c.number == links.c.rank)))
     old = sa.and_(receipts.c.delivery <= up_to, ~sa.exists().where(deliveries.c.number == receipts.c.delivery))
     first, last = connection.execute(
         sa.select(sa.func.min(receipts.c.day), sa.func.max(receipts.c.day)).where(old)

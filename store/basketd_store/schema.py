@@ -33,6 +33,7 @@ deliveries = Table(
     Column("replaces", Integer),
     Column("grew_from", Integer),
     Column("notes", Text, nullable=False),
+    *(Column(name, Integer, nullable=False, server_default="0") for name in ("rank", "amended", "unmatched")),
     sa.Index("deliveries_by_identity", "identity", sqlite_where=sa.text("identity IS NOT NULL")),
     sa.Index("files_by_digest", "digest", "identity", sqlite_where=sa.text("is_file = 1")),
     sa.Index("deliveries_not_counted", "state", sqlite_where=sa.text("state != 'counted'")),
@@ -54,7 +55,38 @@ receipts = Table(
     Column("day", Integer, nullable=False, index=True),
     Column("seen", LargeBinary, nullable=False),
 )
-open_receipt = _blobs("open_receipt")
+
+statements = Table(
+    "statements",
+    metadata,
+    Column("delivery", Integer, primary_key=True),
+    Column("seq", Integer, nullable=False),
+    Column("amends_from", Integer),
+    Column("data", LargeBinary, nullable=False),
+)
+
+pages = Table(
+    "pages",
+    metadata,
+    Column("address", Integer, primary_key=True),
+    *_integers("statements", "delivery", "seq"),
+    Column("has_refunds", Boolean, nullable=False),
+    Column("accounts", LargeBinary, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+tails = Table(
+    "tails",
+    metadata,
+    Column("till", Integer, primary_key=True),
+    Column("rank", Integer, primary_key=True),
+    *_integers("seq", "number"),
+    Column("is_alone", Boolean, nullable=False),
+    Column("receipt", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+links = Table("links", metadata, Column("rank", Integer, primary_key=True), Column("since", Integer, nullable=False))
 
 log = Table(
     "log",

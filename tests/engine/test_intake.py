@@ -8,7 +8,7 @@ import pytest
 from basketd import limits
 from basketd import reading as readers
 from basketd.errors import BadInput, Conflict, TooLarge
-from basketd.ledger import ledger, submission
+from basketd.ledger import counting, submission
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
 from basketd_daemon.engine import intake
@@ -120,9 +120,7 @@ def test_receipts_count_once_across_a_restart(tmp_path):
         assert (rest.baskets, "one basket" in rest.notes[0]) == (0, True)
         export = push(engine, HEADER + MONDAY + b"2,2024-03-04 10:00,b,8\n" + TUESDAY, "export.csv")
         assert (export.baskets, export.repeats) == (1, 2)
-        with pytest.raises(Conflict, match="--replace"):
-            push(engine, HEADER + MONDAY.replace(b"a,5", b"a,6"), "other.csv")
-        assert answers(engine) == expected([[{"a": 5, "b": 9}], [{"a": 4, "b": 8}], [{"a": 6, "b": 7}]])
+        assert answers(engine) == expected([[{"a": 5, "b": 9}, {"a": 4, "b": 8}], [{"a": 6, "b": 7}]])
 
 
 def test_what_is_forgotten_is_not_counted_again_in_silence(tmp_path):
@@ -240,12 +238,12 @@ def test_a_stopped_engine_refuses(engine):
 
 
 def test_a_delivery_that_meets_a_bug_is_rejected_and_those_beside_it_count(engine, monkeypatch):
-    count_once = ledger.count_once
+    count = counting.count
 
-    def faulty(delivery, name, *rest, **terms):
-        return 1 / 0 if name == "3.txt" else count_once(delivery, name, *rest, **terms)
+    def faulty(delivery, receipts, settled, turn, mining):
+        return 1 / 0 if turn.name == "3.txt" else count(delivery, receipts, settled, turn, mining)
 
-    monkeypatch.setattr(ledger, "count_once", faulty)
+    monkeypatch.setattr(counting, "count", faulty)
     with engine._transactions.exclusive():  # so that they share a transaction
         futures = [engine.submit(b"a b:3:1 2\n", f"{number}.txt", origin="test") for number in range(6)]
     with pytest.raises(BadInput, match="ZeroDivisionError"):

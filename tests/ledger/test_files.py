@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from basketd import Miner
+from basketd.ledger.file_identity import recognise
 from tests.engines import fresh_view, push, started
 
 A = b"a b\n" * 10
@@ -37,3 +38,14 @@ def test_a_copy_is_flagged_only_without_dated_receipts(tmp_path):
 
     assert "exactly the content of first.dat" in notes_on_copy(A, "dat")
     assert "exactly" not in notes_on_copy(b"basket,time,item\n1,2024-03-14 09:00,a\n", "csv")
+
+
+def test_a_file_is_the_same_or_grown_or_new(tmp_path):
+    first = recognise(b"a b\n", []).taken
+    second = recognise(b"a b\nc\n", [first])
+    (grown := tmp_path / "f").write_bytes(b"a b\nc\nd\n")
+    assert (second.duplicate, second.beginning.size) == (False, 4)
+    assert recognise(grown, [first, second.taken])[1:] == (False, second.taken)
+    assert recognise(b"a b\n", [first, second.taken]).duplicate
+    assert recognise(b"x y\nc\nd\n", [first, second.taken])[1:] == (False, None)
+    assert recognise(b"a", [first])[1:] == (False, None)

@@ -98,7 +98,7 @@ def test_refunds_without_baskets_stay_while_an_earlier_batch_does():
     feed = Feed(window=2).add([{"a": 1}])
     refunds = delivery_of([], 2)
     refunds.table["returns"] = 1
-    returns = np.array([(0, -3, 0, -3, 1, 2)], RETURN)
+    returns = np.array([(0, -3, 0, -3, 1, 2, 0, 0)], RETURN)
     feed.deliver(replace(refunds, baskets=replace(refunds.baskets, ids=["a"]), returns=returns))
     feed.add([{"a": 1}]).restart()
     window = feed.mine().window

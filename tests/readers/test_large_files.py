@@ -14,7 +14,9 @@ import basketd
 from basketd import limits
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger import fingerprints
-from basketd.ledger.receipts import MemoryReceipts, count_once
+from basketd.ledger.counting import Turn, count
+from basketd.ledger.memory import MemoryReceipts
+from basketd.ledger.statements import Settled
 from basketd.limits import MIB
 from basketd.numeric import stretches
 from basketd.reading import read
@@ -73,11 +75,12 @@ def test_an_export_is_read_and_counted_in_little_more_than_its_own_size(tmp_path
     delivered(path.read_bytes()[:200].rpartition(b"\n")[0])  # what the kernels take to load is not the file's
     with on_threads(1):
         delivery, reading = peak_of(lambda: read(path, path.name))
-    where = {"first_seq": 1, "number": 1, "arrival": 0}
-    counted, counting = peak_of(lambda: count_once(delivery, path.name, MemoryReceipts(), Mining(), **where))
+    settled = Settled(arrival=0, repriced=False, answers=frozenset(), grew_from=())
+    turn = Turn(path.name, number=1, rank=1, first_seq=1)
+    counted, counting = peak_of(lambda: count(delivery, MemoryReceipts(), settled, turn, Mining()))
     assert len(counted.batches.baskets.items) == len(lines)
     assert reading < 28 * len(lines)
-    assert counting < 9 * len(lines)
+    assert counting < 230 * len(delivery.baskets)  # its receipts' rows and places: no line is copied
 
 
 @pytest.mark.usefixtures("any_blocks")

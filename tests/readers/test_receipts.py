@@ -148,3 +148,9 @@ def test_categories_are_kept_by_item():
 def test_a_group_of_products_is_not_called_by_one_of_their_names(header, named):
     text = "Receipt,Kod,Description,Category,Shelf\n1,7,Bun,Bakery,A\n1,8,Cola,Drinks,A\n"
     assert bool(names_of(delivered(text, columns=f"item={header}"))) == named
+
+
+def test_a_customer_does_not_pass_to_another_tills_receipt_of_the_same_number():
+    rows = "A,1,Ann,Cancelled,tea\nB,1,,Completed,jam\n"
+    customers = delivered(f"Till,Receipt,Customer ID,Status,Item\n{rows}").customers
+    assert customers is None or customers.text(1) is None

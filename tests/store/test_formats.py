@@ -9,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from basketd_store import formats, schema
+from basketd_store.backups import in_current_format
 from basketd_store.database import Reader
 from basketd_store.errors import StorageFailed, UnknownFormat
 from basketd_store.integrity import problems_in
@@ -45,6 +46,11 @@ def next_format(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "MIGRATIONS", scripts)
 
 
+def damage_in(reader):
+    with in_current_format(reader) as current:
+        return problems_in(current)
+
+
 def test_the_migrations_make_the_schema(tmp_path):
     with closing(formats.open_current(tmp_path / "basketd.db")) as database, database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
@@ -62,7 +68,7 @@ def test_a_migration_backs_up_first(old_state, next_format):
     with started(old_state, **format_1.SETTINGS) as engine:
         assert answers(engine) == format_1.right_answers()
     backup = Reader(old_state / "basketd.db.before-format-2")
-    assert (formats.format_of(backup), problems_in(backup)) == ("1", [])
+    assert (formats.format_of(backup), damage_in(backup)) == ("1", [])
     assert sql(old_state, "SELECT DISTINCT origin FROM deliveries") == [("test!",)]
 
 
@@ -77,7 +83,7 @@ def test_a_migration_happens_once_whatever_befalls_it(old_state, next_format, fa
         formats.open_current(state / "basketd.db").close()
         assert sql(state, "SELECT DISTINCT origin FROM deliveries") == [("test!",)]
         for name in ("basketd.db", "basketd.db.before-format-2"):
-            assert problems_in(Reader(state / name)) == []
+            assert damage_in(Reader(state / name)) == []
         return disk.steps
 
     for at in range(1 + FAULTS.index(fault), migrate(old_state.with_name("0"), 0), len(FAULTS)):

@@ -74,7 +74,7 @@ def test_batches_come_back_with_every_field():
     labels = Labels(["North"], np.array([-1, 0], np.int32))
     baskets = replace(baskets, quantities=Quantities.of(np.array([5, 10, 15])), stores=labels, customers=np.arange(2))
     table = np.array([(4, 2, 1, 0, 9, 9, 0, 9), (5, 2, 1, 1, 86_400, 86_400, 1, 86_400)], BATCH)
-    names, returns = Names(["Tea"], np.array([(1, 2)], NAME_VOTE)), np.array([(0, -3, 5, -3, 1, 1)], RETURN)
+    names, returns = Names(["Tea"], np.array([(1, 2)], NAME_VOTE)), np.array([(0, -3, 5, -3, 1, 1, 0, 0)], RETURN)
     batches = Batches(table, baskets, "money", names, returns, Amendments.removing([(4, 3, 0)]), {"Group": labels})
     back = entries.decode(entries.encode(batches))
     assert back.baskets.receipts.to_pylist() == [None, "R2"]

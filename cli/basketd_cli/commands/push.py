@@ -16,6 +16,7 @@ from basketd.api.client import Client, Document, Refused
 from basketd.errors import BadInput, BadSetting
 from basketd.output.inert import inert
 from basketd.output.text import counted
+from basketd.settings.reading import SAME_NUMBER_HELP
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.output import print_result
 from basketd_cli.terminal import connect, progress_bar, say
@@ -33,6 +34,9 @@ def push(
         str | None,
         typer.Option("--name", metavar="NAME", help="Its name in the ledger; the extension gives its format."),
     ] = None,
+    till: Annotated[
+        str | None, typer.Option("--till", metavar="NAME", help="The till that all their baskets are from.")
+    ] = None,
     no_wait: Annotated[bool, typer.Option("--no-wait", help="Return once it is on disk, before it is mined.")] = False,
     replace: Annotated[
         str | None,
@@ -41,6 +45,9 @@ def push(
     backfill: Annotated[
         bool, typer.Option("--backfill", help="Count baskets even from days too old for the ledger to tell a repeat.")
     ] = False,
+    same_number: Annotated[
+        list[str] | None, typer.Option("--same-number", metavar="ANSWER", help=f"{SAME_NUMBER_HELP} It is remembered.")
+    ] = None,
     state: State = None,
     format: TableOrJson = "table",
 ) -> None:
@@ -60,7 +67,14 @@ def push(
     client = connect(state)
     failed = False
     client.status()  # wait for a starting daemon before sending anything large
-    terms = {"key": id, "wait": not no_wait, "replace": replace, "backfill": backfill}
+    terms = {
+        "key": id,
+        "wait": not no_wait,
+        "replace": replace,
+        "backfill": backfill,
+        "till": till,
+        "same_number": same_number,
+    }
     with progress_bar() as bar:
         all_files = bar.add_task("Files", total=len(files), visible=len(files) > 1)
         for path in files:
@@ -124,6 +138,8 @@ def _summary(path: Path, answer: Document) -> Iterator[str]:
     else:
         where = f"batch {last}" if batches == 1 else f"batches {last - batches + 1} to {last}"
         outcome = f"{counted(answer['baskets'], 'basket')} in {where}"
+        if answer["amended"]:
+            outcome += f", and {counted(answer['amended'], 'earlier basket')} changed"
     yield f"{path}: {outcome} (delivery {answer['delivery']})"
     yield from (f"  {note}" for note in answer["notes"])
     if answer["stale"]:

@@ -15,6 +15,7 @@ from basketd.output.text import counted, dumps
 from basketd.settings.amounts import roughly
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.terminal import connect
+from basketd_cli.wording import refunds
 
 CHECK_SECONDS = 10  # a monitor must get its verdict even from a daemon that is frozen
 
@@ -85,6 +86,8 @@ def _results(document: Status) -> Iterator[tuple[str, str]]:
     sizes = f"{counted(window['baskets'], 'basket')} in {counted(window['batches'], 'batch', 'batches')}"
     utility = f", utility {window['utility']:,} ({document['basis']})" if window["baskets"] else ""
     yield "Window", sizes + utility + _dates(window)
+    if window["refunded"]:
+        yield "  Refunded", refunds(window)
     if "min_baskets" in thresholds:
         best = f"the best {thresholds['top_k']:,}; " if thresholds["top_k"] else ""
         floors = f"min utility {thresholds['min_utility']:,}, min baskets {thresholds['min_baskets']:,}"

@@ -261,8 +261,7 @@ class Engine:
     def retract(self, delivery: str) -> ledger.Entry:
         """By number or name. Returns once that is on disk. The rebuild goes on in the background."""
         with self._exclusive_transaction() as connection:
-            entry = retraction.find_counted(connection, delivery)
-            retraction.take_back(connection, entry, "retracted")
+            entry = retraction.retract(connection, delivery, self._context.settings.mining)
         logger.info("Delivery %d, %s, is retracted.", entry.number, entry.name.decode(errors="replace"))
         return replace(entry, state="retracted")
 

@@ -12,13 +12,14 @@ from starlette.requests import Request
 from basketd import limits
 from basketd.errors import BadSetting
 from basketd.settings.fields import Group, setting, switch
+from basketd.settings.reading import SAME_NUMBER_HELP, SameNumber, parse_same_number
 from basketd_daemon.directory.names import as_text
 from basketd_daemon.engine import Accepted, Engine
 from basketd_daemon.http.endpoint import Call, LocalOnly, endpoint
 from basketd_daemon.spool import Spool, check_size
 
 UNNAMED = "request body"
-OPTIONS_OVER_TCP = ("name", "wait", "file")  # they only add. Any other overrides the ledger, and is the operator's
+OPTIONS_OVER_TCP = ("name", "wait", "file", "till")  # any other overrides the ledger, and is the operator's
 
 
 def _short(text: str) -> str:
@@ -34,12 +35,17 @@ class Push(Group):
     name: str = setting("", _short, "NAME", "Names it in the ledger, and gives the format by its extension.")
     wait: bool = switch("Answer only once queries reflect it, or are known to be stale.")
     file: bool = switch("Count it once by its name and content, like a file in the watched directory.")
+    till: str | None = setting(None, _short, "NAME", "The till that all its baskets are from.")
     replace: str | None = setting(None, _short, "DELIVERY", "Put it in the place of this delivery: a number or a name.")
     backfill: bool = switch("Count its baskets even from days so old that the ledger could not tell a repeat.")
+    same_number: tuple[SameNumber, ...] = setting((), parse_same_number, "ANSWER", SAME_NUMBER_HELP, many=True)
 
 
 class Acknowledgement(TypedDict):
-    """It is on disk, and `seq` is its last batch. A `duplicate` was counted before, as were `repeats` receipts."""
+    """It is on disk, and `seq` is its last batch. A `duplicate` was counted before, as were `repeats` receipts.
+
+    It changed `amended` earlier baskets, by continuing, editing, cancelling or refunding them.
+    """
 
     seq: int
     duplicate: bool
@@ -47,6 +53,7 @@ class Acknowledgement(TypedDict):
     batches: int
     baskets: int
     repeats: int
+    amended: int
     notes: list[str]
     stale: bool
 
@@ -58,9 +65,9 @@ class Acknowledgement(TypedDict):
     headers={"Idempotency-Key": "Any text. The same key and body count once, so a retry is safe."},
     body="The file, in any format that basketd reads. Without `name`, Content-Type gives the format.",
     errors={
-        403: "Over TCP, only `name`, `wait` and `file` may be set.",
+        403: "Over TCP, only `name`, `wait`, `file` and `till` may be set.",
         404: "There is no such delivery to replace.",
-        409: "The key was used for another body, or a known receipt has other lines.",
+        409: "The key was used for another body, or a known receipt's number raises a question.",
         413: "It is past a stated limit.",
         422: "It cannot be read. Nothing was applied.",
         429: "The backlog is full. Try again.",
@@ -90,6 +97,8 @@ async def push(call: Call) -> Acknowledgement:
             content_type=headers.get("content-type"),
             replace=options.replace,
             backfill=options.backfill,
+            till=options.till or None,
+            same_number=options.same_number,
         )
         await _answerable(engine, stored, options.wait)
     accepted = stored.result()
@@ -100,6 +109,7 @@ async def push(call: Call) -> Acknowledgement:
         "batches": accepted.batches,
         "baskets": accepted.baskets,
         "repeats": accepted.repeats,
+        "amended": accepted.amended,
         "notes": list(accepted.notes),
         "stale": engine.view.stale or (options.wait and engine.view.seq < accepted.seq),
     }

@@ -39,6 +39,8 @@ class LedgerRow(TypedDict):
     utility: Decimal
     returns: int
     returned: Decimal
+    unmatched: Decimal
+    amended: int
     emptied: int
     repeats: int
     bad_rows: int
@@ -78,6 +80,8 @@ def describe(entry: Entry) -> LedgerRow:
         "utility": money.to_decimal(entry.utility),
         "returns": entry.returns,
         "returned": money.to_decimal(entry.returned),
+        "unmatched": money.to_decimal(entry.unmatched),
+        "amended": entry.amended,
         "emptied": entry.emptied,
         "repeats": entry.repeats,
         "bad_rows": entry.bad_rows,
@@ -106,7 +110,11 @@ def batches(call: Call) -> LedgerPage:
     "POST",
     "/v1/retract",
     Chosen,
-    errors={404: "No counted delivery has that number or name.", 507: "The disk is full or failing."},
+    errors={
+        404: "No counted delivery has that number or name.",
+        409: "That would change baskets that are no longer kept in full.",
+        507: "The disk is full or failing.",
+    },
     local_only=True,
 )
 def retract(call: Call) -> LedgerRow:

@@ -102,15 +102,28 @@ class Client(Asker[Document]):
         wait: bool = True,
         replace: int | str | None = None,
         backfill: bool = False,
+        till: str | None = None,
+        same_number: str | list[str] | None = None,
     ) -> Document:
         """Deliver an open file, known by its `key` or else by its name and content.
 
         With `wait`, return once queries reflect it. With `replace`, it takes the place of that delivery. With
-        `backfill`, its baskets count even if they are too old for the ledger to tell a repeat.
+        `backfill`, its baskets count even if they are too old for the ledger to tell a repeat. `till` names the
+        till that they are from. `same_number` answers the question of an earlier refusal, once and for all.
         """
         if file.seek(0, os.SEEK_END) > DELIVERY_BYTES:
             raise TooLarge(f"{name or 'The delivery'} is larger than {DELIVERY_BYTES // MIB} MiB. Send it in parts.")
-        return self._deliver(file, key, name=name, file=not key, wait=wait, replace=replace, backfill=backfill)
+        return self._deliver(
+            file,
+            key,
+            name=name,
+            file=not key,
+            wait=wait,
+            replace=replace,
+            backfill=backfill,
+            till=till,
+            same_number=same_number,
+        )
 
     def status(self) -> Document:
         """What has been counted and found, and anything that needs attention."""

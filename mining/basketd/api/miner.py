@@ -46,6 +46,7 @@ class Added:
     baskets: int = 0
     duplicate: bool = False  # the whole file was taken before
     repeats: int = 0  # receipts that were skipped
+    amended: int = 0  # earlier baskets that it continued, edited, cancelled or refunded
     returns: int = 0
     emptied: int = 0  # baskets that held nothing but returns
     bad_rows: tuple[str, ...] = ()
@@ -83,13 +84,16 @@ class Miner(Asker["pa.Table"]):
         self._turn = threading.Lock()
         self._adding = threading.Lock()  # so that each file is looked up after the one before it is counted
 
-    def add(self, source: Source, name: str | None = None, *, arrival: float | None = None) -> Added:
+    def add(
+        self, source: Source, name: str | None = None, *, arrival: float | None = None, till: str | None = None
+    ) -> Added:
         """Count one delivery, whole or not at all. Raises BadInput. A new note is also logged as a warning.
 
         `name` gives the format of bytes by its extension. `arrival`, in seconds since 1970, is the time of baskets
-        that have none; the default is now.
+        that have none; the default is now. `till` names the till that they are from.
         """
         submission = submission_of(source, name)
+        submission.till = till
         if arrival is not None:
             submission.arrival = arrival
         with self._adding:
@@ -159,6 +163,7 @@ class Miner(Asker["pa.Table"]):
             seq,
             baskets=entry.baskets,
             repeats=entry.repeats,
+            amended=entry.amended,
             returns=entry.returns,
             emptied=entry.emptied,
             bad_rows=tuple(entered.delivery.bad_rows),

@@ -23,13 +23,13 @@ class Admission:
         self._weight = 0
 
     def check(self, batches: Batches) -> None:
-        if self.basis and len(batches.baskets) and batches.basis != self.basis:
+        has_amounts = len(batches.baskets) or batches.amendments
+        if self.basis and has_amounts and batches.basis != self.basis:
             raise BadInput(
                 f"it has {_WORDS[batches.basis]}, but this stream's earlier deliveries had {_WORDS[self.basis]}, "
                 "and the two cannot be added up. Send the same columns, or use another state directory."
             )
-        amended = batches.amendments.lines.weight if batches.amendments else 0
-        if self._weight + batches.baskets.weight + amended > limits.TOTAL_UTILITY:
+        if self._weight + batches.weight > limits.TOTAL_UTILITY:
             most = money.to_decimal(limits.TOTAL_UTILITY)
             raise TooLarge(f"with it, the window's amounts would add up to more than {most:,.0f}. Check its prices.")
         if not self._cut and self.baskets + len(batches.baskets) > limits.HISTORY_BASKETS:

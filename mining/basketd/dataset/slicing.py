@@ -10,7 +10,7 @@ from basketd.dataset.history.history import segments_of
 from basketd.dataset.window import WindowView
 from basketd.errors import BadSetting
 from basketd.numeric.arrays import Array, Bools, Int64s, take_rows
-from basketd.sales.baskets import Labels
+from basketd.sales.baskets import Labels, label_hash
 from basketd.settings.mining import DAY
 from basketd.settings.scope import Slice, hours_of, weekdays_of
 
@@ -41,12 +41,14 @@ def _are_in_time(times: Int64s, chosen: Slice) -> Bools:
 
 
 def sliced(baskets: WindowView, chosen: Slice) -> WindowView:
-    """Returns have a time but no store or till, so only the slice's times narrow them."""
+    """The refunds are those that were made in the slice."""
     if chosen.is_whole:
         return baskets
 
     def returns() -> Array:
         rows = baskets.returns()
+        for name, wanted in (("store", chosen.store), ("till", chosen.till)):
+            rows = rows[np.isin(rows[name], [label_hash(text) for text in wanted])] if wanted else rows
         return rows[_are_in_time(rows["time"], chosen)]
 
     return replace(baskets.part(np.flatnonzero(matches(baskets, chosen))), derived_returns=returns)

@@ -25,7 +25,7 @@ class Entry:
     baskets: int = 0
     utility: int = 0
     returns: int = 0
-    returned: int = 0  # the returns' utility
+    returned: int = 0  # the money refunded
     emptied: int = 0
     repeats: int = 0
     bad_rows: int = 0
@@ -34,6 +34,9 @@ class Entry:
     replaces: int | None = None
     grew_from: int | None = None  # the delivery with which this file began; only the rest was counted
     notes: str = ""  # one a line; for a rejection, the reason
+    rank: int = 0  # its place in the stream: its number, or that of the delivery which first stood there
+    amended: int = 0  # baskets of earlier deliveries that it continues, edits, cancels or refunds
+    unmatched: int = 0  # the part of `returned` that found no sale
 
     @property
     def last_seq(self) -> int:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 ITEMS_HALF = -1 << 32
-"""The bits of a basket's fingerprint that depend on its items alone. The others depend on their utilities too."""
+"""The bits of a basket's fingerprint that do not depend on money."""
 
 _ROWS_AT_ONCE = 1 << 14  # hashing takes 24 bytes for each byte hashed
 
@@ -40,9 +40,7 @@ def _of_bytes(offsets: Array, content: Array) -> Bits:
     places = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], sizes)
     terms = mix(np.arange(sizes.max(initial=0)))[places]
     terms *= content[offsets[0] : offsets[-1]]
-    sums = np.zeros(len(terms) + 1, np.uint64)
-    np.cumsum(terms, out=sums[1:])
-    return mix(np.diff(sums[offsets - offsets[0]]) + sizes.astype(np.uint64))
+    return mix(sums(terms, offsets - offsets[0]) + sizes.astype(np.uint64))
 
 
 def of_ids(ids: list[str]) -> Bits:
@@ -59,13 +57,47 @@ def of_receipts(receipts: pa.Array) -> Bits:
     return _of_bytes(offsets, np.frombuffer(content or b"", np.uint8))
 
 
-def of_lines(baskets: Baskets, id_hashes: Bits) -> Int64s:
-    """A fingerprint of each basket, whatever the order of its lines."""
-    prints = np.empty(len(baskets), np.int64)
+def of_numbers(numbers: pa.Array | None, count: int) -> Int64s:
+    """A hash of each receipt's number, or 0 where there is none."""
+    if numbers is None or numbers.null_count == count:
+        return np.zeros(count, np.int64)
+    hashes = of_receipts(numbers).view(np.int64)
+    if numbers.null_count:
+        hashes[numbers.is_null().to_numpy(zero_copy_only=False)] = 0
+    return hashes
+
+
+def of_lines(baskets: Baskets, id_hashes: Bits, named: Int64s) -> tuple[Int64s, Int64s]:
+    """Two fingerprints of each basket, whatever the order of its lines.
+
+    The first is of the items sold and their money. The second is of all quantities, the receipt that is `named` and
+    the money refunded. It is 0 where the quantities are unknown.
+    """
+    lines_prints = np.empty(len(baskets), np.int64)
+    counts_prints = np.zeros(len(baskets), np.int64)
     for rows, lines, offsets in stretches(baskets.offsets):
-        terms = id_hashes[baskets.items[lines]]
-        items = np.add.reduceat(terms, offsets[:-1])
-        terms *= baskets.utilities[lines].view(np.uint64)
-        utilities = np.add.reduceat(terms, offsets[:-1])
-        prints[rows] = (items << 32 | mix(utilities) >> 32).view(np.int64)
-    return prints
+        items: Array = id_hashes[baskets.items[lines]]
+        money = items * baskets.utilities[lines].view(np.uint64)
+        counts = refunded = np.zeros(len(offsets) - 1, np.uint64)
+        if baskets.quantities is not None:
+            quantities = baskets.quantities[lines]
+            counts = sums(items * quantities.view(np.uint64), offsets) + named[rows].view(np.uint64)
+            if len(returned := np.flatnonzero(quantities <= 0)):
+                refunded = sums(money[returned], np.searchsorted(returned, offsets))
+                items[returned] = money[returned] = 0
+        lines_prints[rows] = _halves(sums(items, offsets), sums(money, offsets))
+        is_known = baskets.quantities is not None or offsets[1:] == offsets[:-1]
+        counts_prints[rows] = np.where(is_known, _halves(mix(counts) | 1, refunded), 0)
+    return lines_prints, counts_prints
+
+
+def sums(terms: Bits, offsets: Array) -> Bits:
+    """Each row's sum, which wraps. Rows may be empty."""
+    is_filled = offsets[1:] > offsets[:-1]
+    totals = np.zeros(len(is_filled), np.uint64)
+    totals[is_filled] = np.add.reduceat(terms, offsets[:-1][is_filled])
+    return totals
+
+
+def _halves(items: Array, money: Bits) -> Int64s:
+    return (items << 32 | mix(money) >> 32).view(np.int64)

@@ -37,7 +37,22 @@ def look_up(entries: Entries, submission: Submission) -> Known:
         return Known(twin=versions[0])
     if twin := entries.same_file(submission.identity, submission.digest):
         return Known(twin=twin)
-    return Known(start=next((each for each in versions if taken_by(each) == recognised.beginning), None))
+    start = next((each for each in versions if taken_by(each) == recognised.beginning), None)
+    return Known(
+        start=start if start and (start.batches or start.repeats) else None
+    )  # every file begins as an empty one
+
+
+def earlier_parts(entries: Entries, start: Entry | None) -> list[int]:
+    """The ranks of the deliveries that held the bytes up to the end of `start`."""
+    if start is None or start.identity is None:
+        return []
+    ranks = [start.rank]
+    for version in entries.versions(start.identity, FILE_VERSIONS):
+        if version.number == start.grew_from:
+            ranks.append(version.rank)
+            start = version
+    return ranks
 
 
 def _refuse_if_forgotten(submission: Submission, forgotten_until: int | None) -> None:

@@ -3,18 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from basketd.dataset.timeline import Timeline
 from basketd.errors import BadInput
-from basketd.ledger import identity
+from basketd.ledger import counting, identity
+from basketd.ledger.counting import Turn
 from basketd.ledger.entries import Entry, State, name_bytes
 from basketd.ledger.identity import Known
-from basketd.ledger.receipts import Counted, count_once
-from basketd.ledger.storage import Entries, Storage
+from basketd.ledger.labelling import labelled
+from basketd.ledger.statements import Said, Settled, gathered
+from basketd.ledger.storage import Counted, Entries, Storage
 from basketd.ledger.submission import Submission
 from basketd.reading import wall_clock
 from basketd.sales.baskets import Batches, Delivery
 from basketd.settings.mining import Mining
-from basketd.settings.reading import Reading
+from basketd.settings.reading import Reading, SameNumber
+
+_ANSWERS = "same number"  # where the layout remembers them
 
 
 @dataclass(frozen=True)
@@ -70,22 +76,27 @@ class Ledger:
         """Count a delivery that is no duplicate. A replacement takes the place and the arrival of the old one."""
         storage = self._storage
         number = storage.next_number
-        delivery = submission.read(terms.reading, storage.layout, known.skip, terms.threads)
-        counted = count_once(
-            delivery,
-            submission.name,
-            storage.receipts,
-            terms.mining,
-            first_seq=storage.next_seq,
-            number=number,
+        as_read = submission.read(terms.reading, storage.layout, known.skip, terms.threads)
+        delivery = labelled(as_read, submission, terms.reading, storage.customer_key)
+        layout = storage.layout | delivery.layout
+        remembered = [SameNumber(word) for word in layout.get(_ANSWERS, "").split()]
+        if submission.same_number:
+            layout[_ANSWERS] = " ".join(sorted(_latest(*remembered, *submission.same_number)))
+        given_time = [SameNumber.ANOTHER_SALE] if delivery.time_is_in_id else []
+        settled = Settled(
             arrival=wall_clock(replacing.arrival if replacing else submission.arrival, terms.reading),
             repriced=delivery.repriced,
-            backfill=submission.backfill,
+            answers=_latest(*given_time, *remembered, *terms.reading.same_number, *submission.same_number),
+            grew_from=identity.earlier_parts(storage, known.start),
         )
+        rank = replacing.rank if replacing else number
+        turn = Turn(submission.name, number, rank, storage.next_seq, submission.backfill)
+        counted = counting.count(delivery, storage.receipts, settled, turn, terms.mining)
         if len(counted.batches.table):
             try:
                 terms.admit(counted.batches)
             except BadInput as error:
+                storage.receipts.index = None
                 raise type(error)(f"{submission.name} was not counted: {error}") from None
         notes = [
             *delivery.notes,
@@ -94,13 +105,45 @@ class Ledger:
             *identity.remarks(storage, submission, known, delivery, number),
             *terms.remarks(number, delivery),
         ]
-        entry = _with_figures(self.entry_for(submission, "counted", "\n".join(notes)), delivery, counted)
+        entry = self.entry_for(submission, "counted", "\n".join(notes))
+        entry = _with_figures(entry, counted, bad_rows=len(delivery.bad_rows))
         if known.start:
             entry = replace(entry, grew_from=known.start.number)
         if replacing:
-            entry = replace(entry, position=replacing.position, replaces=replacing.number)
-        storage.add(entry, counted, storage.layout | delivery.layout)
+            entry = replace(entry, position=replacing.position, rank=rank, replaces=replacing.number)
+        storage.add(entry, counted, layout)
         return Entered(entry, delivery, counted.batches)
+
+    def count_again(self, entry: Entry, said: Said, mining: Mining) -> None:
+        """Count a delivery from what it said, once all that followed from it is undone. It cannot be refused.
+
+        Its repeats of statements that are no longer kept are left out, as nothing can change those.
+        """
+        storage = self._storage
+        rows = np.flatnonzero(said.addresses >= storage.receipts.kept_from)
+        content = gathered(said.addresses[rows], storage.receipts.page, said.ids)
+        delivery = Delivery(
+            content.baskets,
+            said.basis,
+            said.names,
+            refunded_receipts=content.named,
+            guessed_times=content.guessed,
+            joined_ids=content.joined_ids,
+            categories=said.categories,
+        )
+        parts, copies = (
+            np.flatnonzero(np.isin(rows, each or ())) for each in (said.settled.parts, said.settled.copies)
+        )
+        settled = replace(said.settled, parts=parts.tolist(), copies=copies.tolist())
+        turn = Turn(entry.shown_name, entry.number, entry.rank, storage.next_seq)
+        counted = counting.count(delivery, storage.receipts, settled, turn, mining)
+        counted = replace(
+            counted,
+            repeats=counted.repeats + len(said.addresses) - len(rows),
+            said=counted.said or replace(said, addresses=np.zeros_like(said.addresses)),
+        )
+        entry = replace(entry, first_seq=storage.next_seq, position=storage.next_seq)
+        storage.add(_with_figures(entry, counted, bad_rows=entry.bad_rows), counted, storage.layout)
 
     def entry_for(self, submission: Submission, state: State, notes: str) -> Entry:
         """The next row of the ledger, as yet without batches."""
@@ -117,24 +160,39 @@ class Ledger:
             first_seq=self._storage.next_seq,
             batches=0,
             position=self._storage.next_seq,
+            rank=self._storage.next_number,
             notes=name_bytes(notes).decode(errors="replace"),
         )
 
 
-def _with_figures(entry: Entry, delivery: Delivery, counted: Counted) -> Entry:
+def _latest(*answers: SameNumber) -> frozenset[SameNumber]:
+    """The last answer to each question."""
+    return frozenset({answer.is_about_time: answer for answer in answers}.values())
+
+
+def _with_figures(entry: Entry, counted: Counted, bad_rows: int) -> Entry:
     batches = counted.batches
     table = batches.table
-    returns = batches.returns if len(table) or counted.repeats else delivery.returns
-    return replace(
+    has_baskets = len(batches.baskets) > 0
+    entry = replace(
         entry,
         batches=len(table),
-        baskets=len(batches.baskets) - len(batches.amendments or ()),
+        baskets=len(batches.baskets),
         utility=int(batches.baskets.utilities.sum()),
-        returns=len(returns),
-        returned=int(returns["utility"].sum()),
-        emptied=delivery.emptied,
+        emptied=counted.emptied,
         repeats=counted.repeats,
-        bad_rows=len(delivery.bad_rows),
-        first_time=int(table["first_time"].min()) if len(table) else None,
-        last_time=int(table["last_time"].max()) if len(table) else None,
+        bad_rows=bad_rows,
+        first_time=int(table["first_time"].min()) if has_baskets else None,
+        last_time=int(table["last_time"].max()) if has_baskets else None,
+        amended=int((batches.amendments.table["target_seq"] < entry.first_seq).sum()) if batches.amendments else 0,
+    )
+    if not (len(batches.returns) or entry.returns):
+        return entry
+    returns = batches.returns
+    stated = returns[returns["lines"] > 0]  # the other rows correct the tally of earlier refunds
+    return replace(
+        entry,
+        returns=int(stated["lines"].sum()),
+        returned=int(stated["utility"].sum()),
+        unmatched=int(stated["unmatched"].sum()),
     )

@@ -1,7 +1,52 @@
 """The ledger's storage for `mine` and Python."""
 
+import secrets
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+
+from basketd.ledger.accounts import AccountIndex, PageIndex
 from basketd.ledger.entries import Entry
-from basketd.ledger.receipts import Counted, MemoryReceipts
+from basketd.ledger.receipts import ReceiptsOfDay, Tail, by_day
+from basketd.ledger.statements import Page
+from basketd.ledger.storage import Counted
+from basketd.numeric.arrays import Array, Int64s
+
+
+class MemoryReceipts:
+    """`Receipts` that are all kept in full."""
+
+    def __init__(self) -> None:
+        self.next_address = 1
+        self.kept_from = 1
+        self.forgotten_days: tuple[int, int] | None = None
+        self.format_1_until: int | None = None
+        self.has_refunds = False
+        self.index: AccountIndex | None = None
+        self._days: defaultdict[int, ReceiptsOfDay] = defaultdict(ReceiptsOfDay)
+        self._tails: dict[int, Tail] = {}
+        self._pages: list[tuple[Page, PageIndex]] = []
+
+    def find(self, day: int, keys: Int64s) -> Array:
+        return self._days[day].find(keys)
+
+    def tail(self, till: int) -> Tail | None:
+        return self._tails.get(till)
+
+    def page(self, address: int) -> Page:
+        return self._pages[bisect_right(self._pages, address, key=lambda each: each[0].first) - 1][0]
+
+    def page_indexes(self) -> Iterable[PageIndex]:
+        return (index for _, index in self._pages)
+
+    def add(self, counted: Counted) -> None:
+        for day, rows in by_day(counted.receipts["day"]):
+            self._days[day].add(counted.receipts[rows])
+        self._tails |= {tail.till: tail for tail in counted.tails}
+        self._pages += counted.pages
+        for page, index in counted.pages:
+            self.next_address = page.end
+            self.has_refunds |= index.has_refunds
 
 
 class MemoryStorage:
@@ -13,6 +58,7 @@ class MemoryStorage:
         self.next_number = 1
         self.next_seq = 1
         self.layout: dict[str, str] = {}
+        self.customer_key = secrets.token_bytes(32)
         self.receipts = MemoryReceipts()
         self._by_identity: dict[bytes, dict[bytes, Entry]] = {}  # and then by digest, oldest first
         self._by_digest: dict[bytes, Entry] = {}
@@ -30,7 +76,8 @@ class MemoryStorage:
         if entry.identity is not None:
             self._by_identity.setdefault(entry.identity, {})[entry.digest] = entry
             self._by_digest.setdefault(entry.digest, entry)
-        self.receipts.add(counted)
+        if counted.said:
+            self.receipts.add(counted)
         self.layout = layout
         self.next_number = entry.number + 1
         self.next_seq = entry.last_seq + 1

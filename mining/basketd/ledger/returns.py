@@ -1,43 +1,132 @@
-"""A delivery's sales, apart from what was returned or cancelled."""
+"""Sales apart from what was returned or cancelled, and the tally of refunds."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from basketd.numeric.arrays import offsets_of
-from basketd.sales.baskets import NO_TIME, RETURN, Delivery
+from basketd.ledger.statements import Lines, without_lines
+from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.sales.baskets import NO_TIME, RETURN, Baskets, Delivery
+from basketd.sales.joining import joined_tables
+
+
+def _unsold(baskets: Baskets) -> tuple[Int64s, Int64s]:
+    """The lines with a quantity of zero or less, and the basket of each."""
+    lines = np.zeros(0, np.int64) if baskets.quantities is None else np.flatnonzero(baskets.quantities.steps <= 0)
+    return lines, baskets.offsets.searchsorted(lines, "right") - 1
+
+
+def sold_lines(baskets: Baskets) -> Int64s:
+    """How many of each basket's lines are sales."""
+    sizes = np.diff(baskets.offsets)
+    np.subtract.at(sizes, _unsold(baskets)[1], 1)
+    return sizes
+
+
+def sales_in(baskets: Baskets, rows: Int64s) -> Baskets:
+    """The sold lines of these baskets, which are in rising order. If that is all of them, nothing is copied."""
+    unsold = _unsold(baskets)[0]
+    if len(rows) == len(baskets) and not len(unsold):
+        return baskets
+    is_chosen = np.zeros(len(baskets), np.bool_)
+    is_chosen[rows] = True
+    is_sold = np.repeat(is_chosen, np.diff(baskets.offsets))
+    is_sold[unsold] = False
+    return replace(
+        without_lines(baskets, rows),
+        offsets=offsets_of(sold_lines(baskets)[rows]),
+        items=baskets.items[is_sold],
+        utilities=baskets.utilities[is_sold],
+        quantities=None if baskets.quantities is None else baskets.quantities.take(is_sold),
+    )
+
+
+def _returns_in(baskets: Baskets) -> tuple[Array, Int64s]:
+    """A RETURN row for each line that is no sale, as if it had found none, and the basket of each."""
+    lines, owners = _unsold(baskets)
+    returns = np.zeros(len(lines), RETURN)
+    returns["item"] = baskets.items[lines]
+    returns["utility"] = returns["unmatched"] = baskets.utilities[lines]
+    returns["lines"] = 1
+    for name, labels in (("store", baskets.stores), ("till", baskets.tills)):
+        returns[name] = labels.take(owners).hashes() if labels and len(lines) else 0
+    return returns, owners
 
 
 def set_returns_aside(delivery: Delivery) -> Delivery:
     """Move lines with a quantity of zero or less to `returns`, and drop the baskets that are then empty."""
     baskets = delivery.baskets
-    sizes = np.diff(baskets.offsets)
-    returned = np.zeros(0, np.intp) if baskets.quantities is None else np.flatnonzero(baskets.quantities.steps <= 0)
-    if not len(returned) and sizes.all():
+    if baskets.quantities is None and (baskets.offsets[1:] > baskets.offsets[:-1]).all():
         return delivery
-    owners = np.searchsorted(baskets.offsets, returned, "right") - 1
-    returns = np.zeros(len(returned), RETURN)
-    returns["item"] = baskets.items[returned]
-    returns["utility"] = baskets.utilities[returned]
+    returns, owners = _returns_in(baskets)
     returns["time"] = NO_TIME if baskets.times is None else baskets.times[owners]
-    sold = np.ones(len(baskets.items), bool)
-    sold[returned] = False
-    sold_sizes = sizes - np.bincount(owners, minlength=len(sizes))
-    kept = np.flatnonzero(sold_sizes)
-    heads = replace(baskets, offsets=np.zeros_like(baskets.offsets)).take(kept)
-    sales = replace(
-        heads,
-        offsets=offsets_of(sold_sizes[kept]),
-        items=baskets.items[sold],
-        utilities=baskets.utilities[sold],
-        quantities=None if baskets.quantities is None else baskets.quantities.take(sold),
-    )
+    kept = np.flatnonzero(sold_lines(baskets))
     return replace(
         delivery,
-        baskets=sales,
+        baskets=sales_in(baskets, kept),
         returns=returns,
-        emptied=int(np.count_nonzero(sizes)) - len(kept),
+        emptied=int(np.count_nonzero(np.diff(baskets.offsets))) - len(kept),
         customers=delivery.customers and delivery.customers.take(kept),
         refunded_receipts=None,
+        joined_ids=None,
         guessed_times=None if delivery.guessed_times is None else delivery.guessed_times[kept],
     )
+
+
+class Origin(NamedTuple):
+    """When and where a refund was made."""
+
+    time: int
+    home: int
+    store: int
+    till: int
+
+
+class RefundTally:
+    """What one delivery changes in the tally of refunds. Its `ids` are the given ones, and any others that it needs."""
+
+    def __init__(self, ids: list[str]) -> None:
+        self.ids = ids
+        self._stated = np.zeros(0, RETURN)
+        self._corrections: list[tuple[str, int, int, int, Origin]] = []  # item, utility, unmatched, lines
+
+    def add(self, baskets: Baskets, rows: Int64s, homes: Int64s, times: Int64s) -> None:
+        """The refund lines of these baskets, which are in rising order and each have a home and a time."""
+        returns, owners = _returns_in(baskets)
+        if len(returns):
+            is_chosen = np.isin(owners, rows)
+            chosen = rows.searchsorted(owners[is_chosen])
+            self._stated = returns[is_chosen]
+            self._stated["home"] = homes[chosen]
+            self._stated["time"] = times[chosen]
+
+    def withdraw(self, lines: Lines, origin: Origin) -> None:
+        """The refund lines of a statement that no longer stands."""
+        for item, (quantity, utility) in lines.items():
+            if quantity <= 0:
+                self._corrections.append((item, -utility, -utility, -1, origin))
+
+    def match(self, item: str, money: int, origin: Origin) -> None:
+        """So much of a refund has found its sale."""
+        self._corrections.append((item, 0, -money, 0, origin))
+
+    def rows(self) -> Array:
+        """One for each item and origin whose figures change."""
+        if not self._corrections:
+            return self._stated
+        positions = {item: position for position, item in enumerate(self.ids)}
+        corrections = [
+            (positions.setdefault(item, len(positions)), utility, time, unmatched, lines, *place)
+            for item, utility, unmatched, lines, (time, *place) in self._corrections
+        ]
+        self.ids = list(positions)
+        rows = joined_tables([self._stated, np.array(corrections, RETURN)], RETURN)
+        rows = rows[np.lexsort([rows[name] for name in ("item", *Origin._fields)])]
+        is_next = np.any([np.diff(rows[name]) for name in ("item", *Origin._fields)], axis=0)
+        starts = np.flatnonzero(np.concatenate([[True], is_next]))
+        sums = rows[starts]
+        for name in ("utility", "unmatched", "lines"):
+            sums[name] = np.add.reduceat(rows[name], starts)
+        changes: Array = sums[(sums["utility"] != 0) | (sums["unmatched"] != 0) | (sums["lines"] != 0)]
+        return changes

@@ -14,11 +14,10 @@ from basketd import reading as readers
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger.entries import name_bytes
 from basketd.ledger.file_identity import Recognised, Taken, recognise
-from basketd.ledger.returns import set_returns_aside
 from basketd.numeric.threads import run_both
 from basketd.reading.parallel import on_threads
 from basketd.sales.baskets import Delivery
-from basketd.settings.reading import Reading
+from basketd.settings.reading import Reading, SameNumber
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -41,6 +40,9 @@ class Submission:
     content_type: str | None = None
     modified: float | None = None  # when the file was last written
     backfill: bool = False  # the sender vouches that receipts of forgotten days are new
+    till: str | None = None  # of all its baskets
+    subfolder: str = ""  # of the watched directory, such as "north/till3"; `name` then begins with it
+    same_number: tuple[SameNumber, ...] = ()  # answers that the ledger is to remember
     arrival: float = field(default_factory=lambda: time.time())
     size: int = 0  # in bytes
     room: int | None = None  # the memory that reading it may take
@@ -56,6 +58,8 @@ class Submission:
         if self.key is None and not self.as_file:
             return None
         label = f"file:{self.name}" if self.key is None else f"key:{self.key}"
+        if self.till:  # two tills may use the same names and keys
+            label += f"\0till:{self.till}"
         return hashlib.sha256(name_bytes(label)).digest()[:16]
 
     @property
@@ -92,7 +96,7 @@ class Submission:
 
     def _read_or_refuse(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery | BadInput:
         try:
-            return set_returns_aside(self.read_afresh(reading, layout, skip))
+            return self.read_afresh(reading, layout, skip)
         except BadInput as error:
             return type(error)(*error.args)  # without its traceback, which holds all that was read
         except MemoryError:

@@ -21,10 +21,15 @@ class Span(Dates):
 
 
 class WindowSpan(Span):
-    """The baskets of the window. It is `partial` until the stream is long enough to fill it."""
+    """The baskets of the window. It is `partial` until the stream is long enough to fill it.
+
+    `utility` is net of refunds. Those in the window come to `refunded`, of which `unmatched` found no sale.
+    """
 
     batches: int
     utility: Decimal
+    refunded: Decimal
+    unmatched: Decimal
     partial: bool
 
 

@@ -6,6 +6,7 @@ All three carry their own item ids, so each can be stored and understood without
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -51,6 +52,14 @@ class Labels:
 
     def take(self, positions: Array | slice) -> Labels:
         return Labels(self.texts, self.codes[positions])
+
+    def hashes(self) -> Int32s:
+        return np.array([*map(label_hash, self.texts), 0], np.int32)[self.codes]
+
+
+def label_hash(text: str | None) -> int:
+    """A store or till as a number, or 0 for none. Ledgers store it, so it is part of the state's format."""
+    return 0 if text is None else zlib.crc32(text.encode(errors="replace")) >> 1 or 1
 
 
 @dataclass(frozen=True)
@@ -154,6 +163,8 @@ RETURN = np.dtype(
         ("unmatched", "<i8"),  # the part of that which found no sale
         ("lines", "<i8"),
         ("home", "<i8"),  # the seq of the batch that the refund came with
+        ("store", "<i4"),  # as `label_hash` gives it, like the till
+        ("till", "<i4"),
     ]
 )
 """The tally of refunds. Rows add up: a later one corrects an earlier, as when a refund's sale comes after it."""
@@ -185,6 +196,7 @@ class Delivery:
     customers: Labels | None = None  # for each basket, as the file has them: never stored or shown
     refunded_receipts: pa.Array | None = None  # for each basket, the receipt that its refund lines name, or null
     joined_ids: pa.Array | None = None  # for each basket, all the cells of --columns basket=A+B, as format 1 knew it
+    time_is_in_id: bool = False  # one number at two times of a day is two receipts
     guessed_times: Bools | None = None  # for each basket: its date was blank, and its time is a neighbour's
     categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
@@ -264,3 +276,8 @@ class Batches:
     returns: Array = field(default_factory=lambda: np.zeros(0, RETURN))
     amendments: Amendments | None = None
     categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`
+
+    @property
+    def weight(self) -> int:
+        """The sum of absolute utilities, with those of the amendments."""
+        return self.baskets.weight + (self.amendments.lines.weight if self.amendments else 0)

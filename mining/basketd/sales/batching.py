@@ -35,11 +35,11 @@ from basketd.settings.mining import DAY, HOUR, Mining
 _PERIODS = {"day": DAY, "hour": HOUR, None: None}
 
 
-def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arrival: int) -> Batches:
+def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arrival: int, at_least: int = 0) -> Batches:
     """A batch for each day or hour where the settings ask for it, oldest first, each cut again by --batch-size.
 
     Within a day or hour, baskets keep their order. `number` is the delivery's, and `arrival` the time of baskets
-    that have none. A delivery with neither baskets nor returns makes no batch.
+    that have none. A delivery with neither baskets nor returns makes no batch, unless `at_least` is 1.
     """
     baskets = delivery.baskets
     count = len(baskets)
@@ -52,7 +52,7 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
     grain = _grain(mining)
     if (not grain or first // grain == last // grain) and count <= (mining.batch_size or count):
         row = (first_seq, number, count, 0, first, last, undated, arrival)
-        table = np.array([row] if count or len(delivery.returns) else [], BATCH)
+        table = np.array([row] if count or len(delivery.returns) or at_least else [], BATCH)
     else:
         if baskets.times is None:
             times = np.full(count, arrival)
@@ -66,7 +66,9 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
         if undated:
             is_undated = np.ones(count, np.bool_) if baskets.times is None else baskets.times == NO_TIME
             table["undated"] = np.add.reduceat(is_undated, offsets_of(table["baskets"])[:-1])
-    batches = Batches(table, baskets, delivery.basis, delivery.names, categories=delivery.categories)
+    batches = Batches(
+        table, baskets, delivery.basis, delivery.names, categories=_covering(delivery.categories, baskets.ids)
+    )
     if not len(delivery.returns):
         return batches
     returns = delivery.returns.copy()
@@ -128,17 +130,21 @@ def with_returns(batches: Batches, returns: Array, ids: list[str]) -> Batches:
     owners = returns["home"] - table["seq"][0]
     owners[owners < 0] = len(table) - 1
     table["returns"] = np.bincount(owners, minlength=len(table))
-    unlabelled = np.full(len(ids) - len(batches.baskets.ids), NO_LABEL, np.int32)
     return replace(
         batches,
         table=table,
-        baskets=replace(batches.baskets, ids=ids) if len(unlabelled) else batches.baskets,
+        baskets=replace(batches.baskets, ids=ids),
         returns=returns[np.argsort(owners, kind="stable")],
-        categories={
-            header: Labels(labels.texts, np.concatenate([labels.codes, unlabelled]))
-            for header, labels in batches.categories.items()
-        },
+        categories=_covering(batches.categories, ids),
     )
+
+
+def _covering(categories: dict[str, Labels], ids: list[str]) -> dict[str, Labels]:
+    """Ids that the ledger added to a delivery's own have no category."""
+    return {
+        header: Labels(labels.texts, np.pad(labels.codes, (0, len(ids) - len(labels.codes)), constant_values=NO_LABEL))
+        for header, labels in categories.items()
+    }
 
 
 def pack(parts: Sequence[Batches]) -> Batches:

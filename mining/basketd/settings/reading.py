@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 from fractions import Fraction
 from pathlib import Path
 from typing import Literal
@@ -106,6 +107,29 @@ def parse_delimiter(text: str) -> str:
     return one_of(*DELIMITERS)({mark: name for name, mark in DELIMITERS.items()}.get(text, text))
 
 
+class SameNumber(StrEnum):
+    """The answers to the two questions that a receipt's number can raise when it comes again."""
+
+    ANOTHER_SALE = "another-sale"
+    SAME_SALE = "same-sale"
+    MORE_LINES = "more-lines"
+    ALL_LINES = "all-lines"
+
+    @property
+    def is_about_time(self) -> bool:
+        return self in (SameNumber.ANOTHER_SALE, SameNumber.SAME_SALE)
+
+
+def parse_same_number(text: str) -> SameNumber:
+    return SameNumber(one_of(*SameNumber)(text))
+
+
+SAME_NUMBER_HELP = (
+    "What a known receipt number means, where a delivery was refused for want of knowing. At another time of the "
+    "day: another-sale or same-sale. Alone in the next delivery, with an item again: more-lines or all-lines."
+)
+
+
 @dataclass(frozen=True)
 class Reading(Group):
     columns: Columns | None = setting(
@@ -174,6 +198,13 @@ class Reading(Group):
     )
     sheet: str | None = setting(
         None, str, "NAME", "The sheet of a workbook to read. Default: the only one that holds baskets."
+    )
+    same_number: tuple[SameNumber, ...] = setting((), parse_same_number, "ANSWER", SAME_NUMBER_HELP, many=True)
+    subfolders: Literal["till", "store", "store/till"] | None = setting(
+        None,
+        one_of("till", "store", "store/till"),
+        "till|store|store/till",
+        "What the subfolders of the watched directory name. Default: nothing.",
     )
 
     @property

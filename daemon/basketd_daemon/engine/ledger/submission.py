@@ -21,6 +21,7 @@ class Accepted:
     baskets: int
     size: int  # how many of the source's bytes were taken
     repeats: int = 0  # baskets that had been counted before
+    amended: int = 0  # earlier baskets that it changed
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -38,6 +39,7 @@ class Accepted:
             baskets=entry.baskets,
             size=entry.size,
             repeats=entry.repeats,
+            amended=entry.amended,
             notes=tuple(notes),
         )
 
@@ -49,7 +51,6 @@ class QueuedSubmission(Submission):
     source: bytes | Path
     room: int = 0
     replace: str | None = None  # the number or name of the delivery whose place it takes
-    subfolder: str = ""  # of the watched directory, such as "north/till3"; `name` then begins with it
     refusal: str | None = None  # it could not even be handed over, and that is to be recorded
     future: Future[Accepted] = field(default_factory=Future)
     failures_before: int = 0  # how often storage had failed when it was handed in

@@ -10,16 +10,17 @@ import sqlalchemy as sa
 from basketd.dataset.admission import Admission
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger import ledger as counting
+from basketd.ledger.counting import makes_statements
 from basketd.ledger.entries import Entry
 from basketd.ledger.ledger import Entered, Ledger, Terms
 from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
 from basketd.sales.baskets import Batches, Delivery
 from basketd_daemon.engine.ledger import bad_rows, replacement
 from basketd_daemon.engine.ledger.rejections import OpenRejections, marks_of
-from basketd_daemon.engine.ledger.retraction import find_counted, take_back
+from basketd_daemon.engine.ledger.retraction import Removal, find_counted
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.shared.context import Context
-from basketd_store import facts, ledger, log
+from basketd_store import facts, log
 from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.ledger_storage import LedgerStorage, StoredEntries
 
@@ -84,15 +85,16 @@ class LedgerWriter:
         terms = self._terms()
         try:
             with connection.begin_nested():
-                take_back(connection, old, "replaced")
-                self.storage.refresh()
+                removal = Removal(self.storage, old, "replaced")
                 delivery = submission.read(terms.reading, self.storage.layout, known.skip, terms.threads)
                 replacement.check(connection, submission, old, known, delivery)
+                removal.rewind(for_statements=makes_statements(delivery))
                 entered = self._ledger.count(submission, known, terms, replacing=old)
+                self.storage.write_log(log.Place(old.position, old.rank))
+                removal.count_again(terms.mining)
         except BadInput:
-            self.storage.refresh()
+            self.storage.roll_back()
             raise
-        self.storage.write_log(log.Place(old.position, ledger.original_of(connection, old)))
         return entered
 
     def _admit(self, batches: Batches) -> None:
@@ -101,7 +103,7 @@ class LedgerWriter:
         admission = Admission(context.settings.mining, self.storage.facts.basis)
         admission.baskets = context.publisher.view.snapshot.history.baskets + context.backlog.baskets
         admission.check(batches)
-        if self.storage.weight + batches.baskets.weight > TOTAL_UTILITY:
+        if self.storage.weight + batches.weight > TOTAL_UTILITY:
             raise TooLarge(
                 "its amounts would overflow the stream's totals. Look for an absurd amount in it, or in an earlier "
                 "delivery (`basketd batches`), and retract that one."

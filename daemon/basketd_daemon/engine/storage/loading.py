@@ -67,8 +67,7 @@ class Loader:
     ) -> None:
         self._connection, self._progress, self._scratch = connection, progress, scratch
         self.facts = facts.read(connection)
-        last = ledger.last(connection)
-        self.seq = (last.last_seq if last else 0) if seq is None else seq
+        self.seq = ledger.last_seq(connection) if seq is None else seq
         self.mining = Mining.parse(self.facts.mining or {})
         self._index = log.index(connection)
         self._damage: dict[str, None] = {}
@@ -121,13 +120,15 @@ class Loader:
         parts = {name: checkpoints.read_chain(self._connection, manifest, name) for name in manifest.chains}
         catalog, seqs = parts.pop(CATALOG), parts.pop("window_seqs")["seqs"]
         assert isinstance(seqs, np.ndarray)
-        if not ledger.taken_back(self._connection).isdisjoint(seqs.tolist()):
+        entries = log.holding(self._connection, seqs)
+        ordered = np.sort(seqs)
+        if np.sum(
+            ordered.searchsorted(entries["last_seq"], "right") - ordered.searchsorted(entries["first_seq"])
+        ) < len(seqs):
             raise LookupError("a batch of its window was taken back")
         segments = checkpoints.Segments(self._connection, manifest)
         saved = SavedStream(seq=manifest.seq, catalog=catalog, segments=segments, parts=parts, window_seqs=seqs)
-        index, ordered = self._index, np.sort(seqs)
-        in_window = ordered.searchsorted(index["first_seq"]) < ordered.searchsorted(index["last_seq"], "right")
-        return Stream.restore(mining, saved, self._logged(index[in_window]), self._scratch)
+        return Stream.restore(mining, saved, self._logged(entries), self._scratch)
 
     def _with_tail(self, manifest: Manifest) -> Stream:
         stream, index = self._restore(manifest, self.mining), self._index

@@ -10,7 +10,7 @@ from basketd.numeric.arrays import Array, Bools
 from basketd.settings.mining import Mining, Span
 from basketd_daemon.ageing import ages_of
 from basketd_daemon.engine.options import EngineOptions
-from basketd_store import checkpoints, facts, ledger, log, receipts
+from basketd_store import checkpoints, facts, ledger, log, receipts, statements
 
 
 def log_start(entries: Array, mining: Mining, keep_baskets: int, timeline: Timeline) -> int:
@@ -53,10 +53,20 @@ def trim_log(connection: sa.Connection, options: EngineOptions, timeline: Timeli
         return
     entries = log.index(connection)
     wanted = log_start(entries, Mining.parse(known.mining or {}), options.keep_baskets, timeline)
-    if (old := entries["last_seq"] < min(wanted, *(manifest.needs_from for manifest in kept))).any():
-        start = int(entries["last_seq"][old].max()) + 1
+    amendable = _start_for(entries, min(wanted, *(manifest.needs_from for manifest in kept)))
+    if amendable > known.amendable_from:
+        facts.write(connection, amendable_from=amendable)
+    # What recent deliveries have refunded or edited stays too, so that those can still be retracted.
+    start = _start_for(entries, statements.oldest_amended(connection, amendable, known.logged_from))
+    if start > known.logged_from:
         log.drop_before(connection, start)
+        statements.drop_before(connection, start)
         facts.write(connection, logged_from=start)
+
+
+def _start_for(entries: Array, seq: int) -> int:
+    """Where the log begins once the entries that end before this seq are dropped."""
+    return int(entries["last_seq"][entries["last_seq"] < seq].max(initial=0)) + 1
 
 
 def last_to_forget(connection: sa.Connection, remember: Span) -> int:

@@ -14,6 +14,7 @@ from basketd.dataset.window.lines import STAYING, ChLists, Lines, Totals, tally
 from basketd.dataset.window.runs import BATCH_FIELDS, WHOLE_BATCH
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.sales.baskets import BATCH, NO_TIME, RETURN, Labels, Quantities
+from basketd.sales.joining import joined_tables
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -181,11 +182,21 @@ class WindowView:
         return receipts
 
     def returns(self) -> Array:
-        """RETURN rows of all batches, with codes as items."""
+        """RETURN rows about the refunds that came with the window's batches, with codes as items."""
         if self.derived_returns:
             return self.derived_returns()
-        seqs = self.runs["seq"][(self.runs["left_at"] > self.version) & (self.runs["returns"] > 0)].tolist()
-        return np.concatenate([np.zeros(0, RETURN), *(self.batch_details[seq].returns for seq in seqs)])
+        is_present = self.runs["left_at"] > self.version
+        seqs = self.runs["seq"][is_present & (self.runs["returns"] > 0)].tolist()
+        rows = joined_tables([self.batch_details[seq].returns for seq in seqs], RETURN)
+        return rows[np.isin(rows["home"], self.runs["seq"][is_present])] if seqs else rows
+
+    @cached_property
+    def refunded(self) -> tuple[int, int]:
+        """The money that was refunded, and the part of it that found no sale."""
+        if not self.batch_details and not self.derived_returns:
+            return 0, 0
+        rows = self.returns()
+        return -int(rows["utility"].sum()), -int(rows["unmatched"].sum())
 
     def correcting_seqs(self) -> Int64s:
         """Batches that are not in the window, but brought amendments or refunds that bear on it."""

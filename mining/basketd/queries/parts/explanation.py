@@ -72,6 +72,7 @@ class ItemShare(TypedDict):
     share: float | None
     returns: int
     returned_utility: Decimal
+    unmatched_utility: Decimal
 
 
 class Explanation(TypedDict):
@@ -187,20 +188,21 @@ def _among_chuis(chuis: Chuis, codes: Int32s) -> ChuiVerdict:
 
 
 def _shares(catalog: Catalog, window: WindowView, codes: Int32s) -> list[ItemShare]:
-    """Returns have baskets of their own, so they are the item's in the whole window."""
+    """The refunds are the item's in the whole window, whatever it was bought with."""
     earned = lines_of(window, codes)[1].sum(axis=0).tolist()
     returns = window.returns()
     shares: list[ItemShare] = []
     for code, utility in zip(codes.tolist(), earned, strict=True):
-        returned = returns["utility"][returns["item"] == code]
+        returned = returns[returns["item"] == code]
         shares.append(
             {
                 "item": catalog.ids[code],
                 "name": catalog.name(code),
                 "utility": to_decimal(utility),
                 "share": round(utility / sum(earned), 6) if sum(earned) else None,
-                "returns": len(returned),
-                "returned_utility": to_decimal(int(returned.sum())),
+                "returns": int(returned["lines"].sum()),
+                "returned_utility": to_decimal(int(returned["utility"].sum())),
+                "unmatched_utility": to_decimal(int(returned["unmatched"].sum())),
             }
         )
     return shares

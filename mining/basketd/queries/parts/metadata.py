@@ -69,10 +69,13 @@ def _thresholds(snapshot: Snapshot) -> Thresholds:
 
 
 def _window_span(window: WindowView) -> WindowSpan:
+    refunded, unmatched = window.refunded
     return {
         "batches": window.batches,
         "baskets": window.baskets,
         "utility": to_decimal(window.utility),
+        "refunded": to_decimal(refunded),
+        "unmatched": to_decimal(unmatched),
         "partial": window.partial,
         **dates(window.first_time, window.last_time),
     }

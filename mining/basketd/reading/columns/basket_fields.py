@@ -46,11 +46,21 @@ def about_baskets(
     def label(role: str) -> Column | None:
         if role not in roles:
             return None
-        column = label_column([rows.columns[header] for header in roles[role]], NOBODY if role == "customer" else None)
-        if role in ("store", "till"):
-            return shared_in_receipts(column, receipts)
-        # Any line of a basket may name these. Only a heading that was left out must pass them on.
-        return column if rows.keep.all() else shared_in_receipts(column, receipts, sources=~rows.keep)
+        return label_column([rows.columns[header] for header in roles[role]], NOBODY if role == "customer" else None)
+
+    def shared(column: Column | None) -> Column | None:
+        return column and shared_in_receipts(column, receipts)
+
+    store = shared(label("store"))
+    till = shared(label("till"))
+    time = shared(_moments([rows.columns[header] for header in roles["time"]]) if "time" in roles else None)
+    customer = label("customer")
+    original = label("original")
+    if not rows.keep.all():  # any line of a basket may name these two, so only a heading must pass them on
+        columns = [receipts, *(column.codes for column in (store, till, time) if column)]
+        visits = np.cumsum(np.any([codes != np.roll(codes, 1) for codes in columns], axis=0), dtype=np.int32)
+        customer = customer and shared_in_receipts(customer, visits, sources=~rows.keep)
+        original = original and shared_in_receipts(original, visits, sources=~rows.keep)
 
     lines = Lines(
         numbers=rows.lines,
@@ -58,14 +68,13 @@ def about_baskets(
         item=item,
         kinds=kinds,
         named_parts=tuple(rows.columns[header] for header in parts if len(number_parts) < len(parts)),
-        store=label("store"),
-        till=label("till"),
-        customer=label("customer"),
-        refunded_receipt=label("original"),
+        store=store,
+        till=till,
+        customer=customer,
+        refunded_receipt=original,
     )
-    if "time" not in roles:
+    if time is None:
         return lines
-    time = shared_in_receipts(_moments([rows.columns[header] for header in roles["time"]]), receipts)
     if system and system.date_order and time.matching("/").any():
         rows.context.remembered = {"date_order": system.date_order, **rows.context.remembered}
     seconds = read_times(rows, time)

@@ -3,19 +3,22 @@
 import hashlib
 import json
 import secrets
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy import Column, Integer, LargeBinary, Text
+from sqlalchemy import Boolean, Column, Integer, LargeBinary, Text
 
 revision = "2"
 down_revision = "1"
 
 
 def upgrade() -> None:
-    """Every table and record of format 1 is valid in format 2."""
+    """No record is rewritten: those of format 1 are valid in format 2."""
     _name_the_stream()
     _create_rejections()
+    _extend_deliveries()
+    _create_statements()
 
 
 def _name_the_stream() -> None:
@@ -33,3 +36,55 @@ def _create_rejections() -> None:
         Column("kind", Text, nullable=False),
         Column("marks", LargeBinary, nullable=False),
     )
+
+
+def _extend_deliveries() -> None:
+    for name in ("rank", "amended", "unmatched"):
+        op.add_column("deliveries", Column(name, Integer, nullable=False, server_default="0"))
+    op.execute("UPDATE deliveries SET rank = number, unmatched = returned")
+    connection = op.get_bind()
+    inherit = sa.text(
+        "UPDATE deliveries SET rank = (SELECT rank FROM deliveries WHERE number = :old) WHERE number = :new"
+    )
+    replacements = sa.text("SELECT number, replaces FROM deliveries WHERE replaces IS NOT NULL ORDER BY number")
+    for new, old in connection.execute(replacements).all():
+        connection.execute(inherit, {"new": new, "old": old})
+
+
+def _create_statements() -> None:
+    """`format_1_log.adopt` fills them."""
+
+    def required(kind: type[sa.types.TypeEngine[Any]], *names: str) -> list[Column[Any]]:
+        return [Column(name, kind, nullable=False) for name in names]
+
+    def key(name: str) -> Column[int]:
+        return Column(name, Integer, primary_key=True)
+
+    amends_from = Column("amends_from", Integer)
+    op.create_table(
+        "statements", key("delivery"), *required(Integer, "seq"), amends_from, *required(LargeBinary, "data")
+    )
+    op.create_table(
+        "pages",
+        key("address"),
+        *required(Integer, "statements", "delivery", "seq"),
+        *required(Boolean, "has_refunds"),
+        *required(LargeBinary, "accounts", "data"),
+    )
+    op.create_table(
+        "tails",
+        key("till"),
+        key("rank"),
+        *required(Integer, "seq", "number"),
+        *required(Boolean, "is_alone"),
+        *required(LargeBinary, "receipt"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table("links", key("rank"), *required(Integer, "since"))
+    op.drop_table("open_receipt")
+    connection = op.get_bind()
+    last_day = connection.scalar(sa.text("SELECT max(day) FROM receipts"))
+    for name, value in (("format_1_until", last_day), ("customer_key", secrets.token_hex(32))):
+        connection.execute(
+            sa.text("INSERT INTO facts VALUES (:name, :value)"), {"name": name, "value": json.dumps(value)}
+        )

@@ -86,6 +86,7 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
         customers=gathered.customers,
         refunded_receipts=_refunded_receipts(gathered, baskets),
         joined_ids=gathered.joined_ids,
+        time_is_in_id=gathered.lines.each_time_is_a_basket,
         guessed_times=gathered.guessed_times,
         categories={column.header: _groups_of_items(lines.item, column) for column in lines.categories},
     )

@@ -1,0 +1,287 @@
+"""From what a delivery says to what follows: new baskets, new lines for earlier ones, and the tally of refunds."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from basketd.ledger import refunds
+from basketd.ledger.accounts import PLACE, REFUND, AccountIndex, PageIndex, index_page
+from basketd.ledger.receipts import NOT_PLACED, RECEIPT, Tail, describe
+from basketd.ledger.refunds import KeptStatements, Matching, Take
+from basketd.ledger.returns import RefundTally, sales_in, set_returns_aside, sold_lines
+from basketd.ledger.sifting import Sifting, Verdict
+from basketd.ledger.statements import Lines, Page, Said, Settled, Statements, added_up, baskets_of, gathered, pages_of
+from basketd.ledger.storage import Counted, Receipts
+from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.sales.baskets import AMENDMENT, NO_TIME, Amendments, Batches, Delivery
+from basketd.sales.batching import cut, homes, or_arrival, order_in_batches, with_returns
+from basketd.sales.joining import joined_tables
+from basketd.settings.mining import Mining
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A delivery's place in the stream."""
+
+    name: str
+    number: int
+    rank: int
+    first_seq: int
+    backfill: bool = False
+
+
+def makes_statements(delivery: Delivery) -> bool:
+    """Without receipts or customers, nothing can repeat, change or refund its baskets."""
+    baskets = delivery.baskets
+    links = (baskets.receipts, baskets.customers, delivery.customers, delivery.refunded_receipts)
+    return len(baskets) > 0 and any(each is not None for each in links)
+
+
+def count(delivery: Delivery, receipts: Receipts, settled: Settled, turn: Turn, mining: Mining) -> Counted:
+    """Raises Conflict. It only reads `receipts`, but for their index: drop that if the result is not kept."""
+    if makes_statements(delivery):
+        return _Counting(delivery, receipts, settled, turn, mining).result()
+    sales = set_returns_aside(delivery)
+    batches = cut(sales, mining, first_seq=turn.first_seq, number=turn.number, arrival=settled.arrival)
+    return Counted(batches, emptied=sales.emptied)
+
+
+class _Counting:
+    """The steps for one delivery with receipts or customers. New receipts without refunds take no step one by one."""
+
+    def __init__(self, delivery: Delivery, receipts: Receipts, settled: Settled, turn: Turn, mining: Mining) -> None:
+        self._delivery = delivery
+        self._receipts = receipts
+        self._settled = settled
+        self._turn = turn
+        self._mining = mining
+        self._first_address = receipts.next_address
+        joined_ids = None if receipts.format_1_until is None else delivery.joined_ids
+        self._statements = Statements(delivery.baskets, delivery.refunded_receipts, delivery.guessed_times, joined_ids)
+        self._sifting = Sifting(self._statements, receipts, settled, turn.name)
+        self._pages: list[Page] = []
+
+    def result(self) -> Counted:
+        sifting = self._sifting
+        sifting.sift(backfill=self._turn.backfill)
+        written = sifting.rows(Verdict.NEW, Verdict.RESTATES, Verdict.ADDS, Verdict.COPIES)
+        content, sources, rows = self._write_down(written)
+        known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]
+        self._pages = list(pages_of(content, self._first_address))
+        batches, emptied = self._place(content, rows)
+        indexes = list(self._index_pages(rows, known))
+        batches, links = self._follow_up(batches, content, rows, known, indexes)
+        links.update(np.unique(sifting.known["rank"]).tolist())
+        is_dated = sifting.stated.is_dated[sources]
+        return Counted(
+            batches=batches,
+            repeats=sifting.repeats,
+            emptied=emptied,
+            notes=sifting.notes,
+            said=self._said(written),
+            pages=list(zip(self._pages, indexes, strict=True)),
+            receipts=self._with_learned(rows if is_dated.all() else rows[is_dated]),
+            tails=self._tails(sources, rows),
+            links=links - {0, self._turn.rank},
+        )
+
+    def _write_down(self, written: Int64s) -> tuple[Statements, Int64s, Array]:
+        """The statements to keep, followed by the whole of each receipt that one of them adds to.
+
+        Also returns, for each receipt that is new or changed, the statement about it and its new RECEIPT row.
+        """
+        sifting = self._sifting
+        content = self._statements if len(written) == len(self._statements) else self._statements.take(written)
+        sources = sifting.rows(Verdict.NEW, Verdict.RESTATES)
+        rows = sifting.stated.rows if len(sources) == len(self._statements) else sifting.stated.rows[sources]
+        rows["address"] = self._first_address + np.searchsorted(written, sources)
+        parts = sifting.rows(Verdict.ADDS, Verdict.COPIES)
+        if len(parts) and content.baskets.times is not None:  # a part has the time of its receipt
+            times = content.baskets.times.copy()
+            times[np.searchsorted(written, parts)] = sifting.known["time"][parts]
+            content = replace(content, baskets=replace(content.baskets, times=times))
+        if len(adding := sifting.rows(Verdict.ADDS)):
+            wholes = self._wholes(adding, content.take(np.searchsorted(written, adding)))
+            whole_rows = describe(wholes).rows
+            whole_rows["address"] = self._first_address + len(content) + np.arange(len(adding))
+            whole_rows["part"] = sifting.stated.rows["lines"][adding] ^ sifting.stated.rows["counts"][adding]
+            content = Statements.joined([content, wholes])
+            sources = np.concatenate([sources, adding])
+            rows = joined_tables([rows, whole_rows], RECEIPT)
+        rows["rank"] = self._turn.rank
+        rows["id"] = rows["address"]
+        rows["position"] = NOT_PLACED
+        if len(old := np.flatnonzero(sifting.known["rank"][sources])):
+            rows[old] = _carried_over(rows[old], sifting.known[sources[old]])
+        return content, sources, rows
+
+    def _wholes(self, adding: Int64s, parts: Statements) -> Statements:
+        bases = gathered(np.array([self._sifting.bases[row] for row in adding.tolist()]), self._receipts.page, [])
+        both = Statements.joined([bases, parts])
+        first, second = np.arange(len(parts)), np.arange(len(parts), len(both))
+        lines = baskets_of([added_up(bases.lines(row), parts.lines(row)) for row in range(len(parts))])
+        customers = both.baskets.customers
+        named = both.named
+        has_quantities = both.baskets.quantities is not None or len(lines.items) < len(both.baskets.items)
+        baskets = replace(
+            parts.baskets,
+            ids=lines.ids,
+            offsets=lines.offsets,
+            items=lines.items,
+            utilities=lines.utilities,
+            quantities=lines.quantities if has_quantities else None,
+            customers=None if customers is None else np.where(customers[second], customers[second], customers[first]),
+        )
+        return replace(parts, baskets=baskets, named=named and named.take(second).fill_null(named.take(first)))
+
+    def _place(self, content: Statements, rows: Array) -> tuple[Batches, int]:
+        """Cut the receipts that sell something for the first time into batches, and note in `rows` where they are.
+
+        There is at least one batch. Also returns how many receipts hold nothing but returns.
+        """
+        arrival = self._settled.arrival
+        positions = rows["address"] - self._first_address
+        sells = sold_lines(content.baskets)[positions] > 0
+        placed = np.flatnonzero(sells & (rows["position"] == NOT_PLACED))
+        sales = replace(self._delivery, baskets=sales_in(content.baskets, positions[placed]))
+        turn = self._turn
+        batches = cut(sales, self._mining, first_seq=turn.first_seq, number=turn.number, arrival=arrival, at_least=1)
+        table = batches.table
+        times = or_arrival(rows["time"], arrival)
+        if len(table) > 1 and (order := order_in_batches(times[placed], self._mining)) is not None:
+            placed = placed[order]
+        rows["seq"][placed] = np.repeat(table["seq"], table["baskets"])
+        rows["position"][placed] = np.arange(len(placed)) - np.repeat(
+            offsets_of(table["baskets"])[:-1], table["baskets"]
+        )
+        if len(homeless := np.flatnonzero(rows["seq"] == 0)):
+            rows["seq"][homeless] = homes(table, times[homeless], self._mining)
+        has_lines = np.diff(content.baskets.offsets)[positions] > 0
+        return batches, int(np.count_nonzero(has_lines & ~sells))
+
+    def _index_pages(self, rows: Array, known: Array) -> Iterator[PageIndex]:
+        places = np.zeros(len(rows), PLACE)
+        for name in ("address", "id", "rank", "seq", "position"):
+            places[name] = rows[name]
+        places["replaces"] = known["address"]
+        places["time"] = or_arrival(rows["time"], self._settled.arrival)
+        addresses = places["address"].copy()
+        for page in self._pages:
+            own = places[slice(*addresses.searchsorted([page.first, page.end]))]
+            yield index_page(page.statements, own["address"] - page.first, own)
+
+    def _follow_up(
+        self, batches: Batches, content: Statements, rows: Array, known: Array, indexes: list[PageIndex]
+    ) -> tuple[Batches, set[int]]:
+        """Add the amendments and the refunds' tally. Also returns the ranks of the deliveries that refunds tie in."""
+        receipts = self._receipts
+        kept = KeptStatements(self._page_at, self._updated_index(indexes), receipts.kept_from)
+        before = Matching(kept, self._first_address)
+        after = Matching(kept, self._first_address + len(content))
+        changed = np.flatnonzero(known["address"] >= receipts.kept_from)
+        undone: set[Take] = set()
+        done: set[Take] = set()
+        if receipts.index is not None:
+            undone, done = refunds.changed_takes(kept, before, after, indexes, known["address"][changed].tolist())
+
+        tally = RefundTally(batches.baskets.ids)
+        arrival = self._settled.arrival
+        tally.add(
+            content.baskets, rows["address"] - self._first_address, rows["seq"], or_arrival(rows["time"], arrival)
+        )
+        for old in known[changed]:
+            time = arrival if old["time"] == NO_TIME else int(old["time"])
+            statement = kept.at(int(old["address"]))
+            tally.withdraw(statement.lines, statement.origin(time, int(old["seq"])))
+        for takes, sign in ((undone, -1), (done, 1)):
+            for take in takes:
+                refund = take.refund
+                tally.match(take.item, sign * take.money, kept.at(refund.address).origin(refund.time, refund.seq))
+        returns = tally.rows()
+
+        # For each basket that may have changed: the address of its lines until now, if it had any, and from now on.
+        baskets = {
+            (place.seq, place.position): (place.address * (place.address < self._first_address), place.address)
+            for place in {take.sale for take in undone | done}
+        }
+        for old, new in zip(known[changed], rows[changed], strict=True):
+            if old["position"] != NOT_PLACED:
+                baskets[int(old["seq"]), int(old["position"])] = int(old["address"]), int(new["address"])
+        kept.fetch(
+            account | REFUND for _, address in baskets.values() for account in kept.at(address).accounts.values()
+        )
+        amended: dict[tuple[int, int], Lines] = {}
+        for basket, (old_address, address) in sorted(baskets.items()):
+            lines = after.net_lines(address)
+            if not old_address or lines != before.net_lines(old_address):
+                amended[basket] = lines
+
+        if len(returns):
+            batches = with_returns(batches, returns, tally.ids)
+        if amended:
+            table = np.array([(batches.table["seq"][-1], *basket) for basket in amended], AMENDMENT)
+            batches = replace(batches, amendments=Amendments(table, baskets_of(list(amended.values()))))
+        if not (len(batches.baskets) or len(returns) or amended):
+            batches = replace(batches, table=batches.table[:0])
+        return batches, {place.rank for take in undone | done for place in (take.refund, take.sale)}
+
+    def _updated_index(self, indexes: list[PageIndex]) -> AccountIndex | None:
+        """A stream has none until a refund needs it."""
+        receipts = self._receipts
+        if receipts.index is not None and receipts.index.is_mostly_before(receipts.kept_from):
+            receipts.index = None
+        if receipts.index is None and (receipts.has_refunds or any(index.has_refunds for index in indexes)):
+            receipts.index = AccountIndex(receipts.page_indexes())
+        if receipts.index is not None:
+            receipts.index.add(indexes)
+        return receipts.index
+
+    def _page_at(self, address: int) -> Page:
+        if address < self._first_address:
+            return self._receipts.page(address)
+        return self._pages[bisect_right(self._pages, address, key=lambda page: page.first) - 1]
+
+    def _said(self, written: Int64s) -> Said:
+        sifting = self._sifting
+        addresses = sifting.known["address"].copy()
+        addresses[sifting.verdicts == Verdict.TOO_OLD] = 0
+        addresses[written] = self._first_address + np.arange(len(written))
+        settled = self._settled
+        if settled.parts is None:
+            settled = replace(settled, parts=sifting.parts, copies=sifting.rows(Verdict.COPIES).tolist())
+        delivery = self._delivery
+        ids = delivery.baskets.ids if delivery.names.texts or delivery.categories else []
+        return Said(addresses, settled, delivery.basis, ids, delivery.names, delivery.categories)
+
+    def _with_learned(self, rows: Array) -> Array:
+        """A receipt that is no longer kept in full still learns its till, so that it is not taken for another's."""
+        sifting = self._sifting
+        repeats = sifting.rows(Verdict.REPEATS)
+        if not len(repeats) or not len(learning := repeats[sifting.says_more()[repeats]]):
+            return rows
+        learned = sifting.known[learning]
+        stated = _carried_over(sifting.stated.rows[learning], learned)
+        for name in ("store", "till", "time", "is_guessed"):
+            learned[name] = stated[name]
+        return joined_tables([rows, learned], RECEIPT)
+
+    def _tails(self, sources: Int64s, rows: Array) -> list[Tail]:
+        stated = self._sifting.stated
+        is_last = np.zeros(len(self._statements), np.bool_)
+        is_last[self._sifting.last_rows] = True
+        ends = np.flatnonzero(is_last[sources] & (stated.numbers[sources] != 0))
+        tills = stated.tills[sources[ends]].tolist()
+        numbers = stated.numbers[sources[ends]].tolist()
+        is_alone = len(self._statements) == 1
+        return [Tail(till, number, is_alone, row) for till, number, row in zip(tills, numbers, rows[ends], strict=True)]
+
+
+def _carried_over(rows: Array, known: Array) -> Array:
+    """A receipt keeps its identity and its place, whatever is said of it."""
+    for name in ("day", "key", "id", "seq", "position"):
+        rows[name] = known[name]
+    for name in ("store", "till"):
+        rows[name] = np.where(rows[name], rows[name], known[name])
+    return rows

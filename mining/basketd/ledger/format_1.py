@@ -1,0 +1,55 @@
+"""Knowing again what format 1 counted. It had no stores or tills, and knew a refund by its line alone."""
+
+from itertools import permutations
+
+import numpy as np
+
+from basketd.ledger import fingerprints
+from basketd.ledger.matching import Probes, look_up
+from basketd.ledger.receipts import Described
+from basketd.ledger.statements import Statements
+from basketd.ledger.storage import Receipts
+from basketd.numeric.arrays import Bools, Int64s
+
+
+def old_ids(statements: Statements, stated: Described, until: int) -> list[Probes]:
+    """The ids that --columns basket=A+B made: as it is set now, and the number with its store or till in any order."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    baskets = statements.baskets
+    rows = np.flatnonzero(stated.is_dated & (stated.rows["day"] <= until))
+    if not len(rows) or baskets.receipts is None:
+        return []
+    places = [
+        pa.array([*labels.texts, ""]).take(labels.codes[rows] % (len(labels.texts) + 1))
+        for labels in (baskets.stores, baskets.tills)
+        if labels
+    ]
+    numbers = baskets.receipts.take(rows).cast(pa.string())
+    choices = [[place] for place in places] + [places] * (len(places) > 1)
+    ids = [pc.binary_join_element_wise(*parts, "+") for each in choices for parts in permutations([numbers, *each])]
+    if statements.joined_ids is not None:
+        ids.append(statements.joined_ids.take(rows))
+    days = stated.rows["day"][rows]
+    return [Probes(rows, days, fingerprints.combine(days, fingerprints.of_numbers(each, len(rows)))) for each in ids]
+
+
+def are_old_refunds(statements: Statements, stated: Described, rows: Int64s, receipts: Receipts) -> Bools:
+    """Which of these statements hold only refund lines that were tallied then."""
+    baskets = statements.baskets.take(rows)
+    sizes = np.diff(baskets.offsets)
+    if baskets.quantities is None:
+        return np.zeros(len(rows), np.bool_)
+    lines = np.flatnonzero(baskets.quantities.steps <= 0)
+    owners = np.repeat(np.arange(len(rows)), sizes)[lines]
+    what = fingerprints.combine(statements.id_hashes[baskets.items[lines]], baskets.utilities[lines])
+    keys = fingerprints.combine(what, stated.rows["time"][rows[owners]])
+    is_old = np.isin(keys, look_up(receipts, stated.rows["day"][rows[owners]], keys)["key"])
+    return np.asarray((np.bincount(owners[is_old], minlength=len(rows)) == sizes) & (sizes > 0))
+
+
+def are_old_parts(stated: Described, rows: Int64s, known_keys: Int64s, receipts: Receipts) -> Bools:
+    """Which of these statements are one part of a receipt that came in several files."""
+    keys = fingerprints.combine(known_keys, stated.rows["lines"][rows])
+    return np.isin(keys, look_up(receipts, stated.rows["day"][rows], keys)["key"])

@@ -1,0 +1,254 @@
+"""Which sale each refund is taken off. It depends only on the statements that stand, not on the order of their coming.
+
+A refund line goes to the receipt that it names. If no such receipt holds its item, it goes to its customer's latest
+earlier purchase of the item, and what that cannot cover to the one before. Refunds take their turns by time, those
+that name a receipt first. So a change is followed up by matching the accounts that it touches, before and after it.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from basketd.ledger.accounts import BY_NUMBER, NO_ACCOUNT, REFUND, AccountIndex, Accounts, PageIndex
+from basketd.ledger.returns import Origin
+from basketd.ledger.statements import Line, Lines, Page
+from basketd.numeric.arrays import Int64s
+from basketd.sales.baskets import Labels, label_hash
+from basketd.settings.mining import DAY
+
+
+class Place(NamedTuple):
+    """A PLACE row, in the order of time, with the address of the statement that replaced it."""
+
+    time: int
+    id: int
+    address: int
+    rank: int
+    seq: int
+    position: int
+    replaced_by: int
+
+
+class Statement(NamedTuple):
+    lines: Lines
+    accounts: dict[str, int]  # by item
+    customer: int
+    number_account: int
+    named_account: int
+    page: Page
+    row: int
+
+    def text(self, column: str) -> str | None:
+        """Its store, its till, its number (`receipts`) or the number that it `named`."""
+        statements = self.page.statements
+        values = statements.named if column == "named" else getattr(statements.baskets, column)
+        if values is None:
+            return None
+        text: str | None = values.text(self.row) if isinstance(values, Labels) else values[self.row].as_py()
+        return text
+
+    def origin(self, time: int, home: int) -> Origin:
+        return Origin(time, home, store=label_hash(self.text("stores")), till=label_hash(self.text("tills")))
+
+
+class Take(NamedTuple):
+    """What one refund line takes off one sale."""
+
+    refund: Place
+    sale: Place
+    item: str
+    quantity: int
+    money: int  # with the refund's sign
+
+
+class KeptStatements:
+    """Reads the statements and accounts that one delivery's counting needs, each of them once."""
+
+    def __init__(self, page_at: Callable[[int], Page], index: AccountIndex | None, kept_from: int) -> None:
+        self._page_at = page_at
+        self._index = index
+        self._kept_from = kept_from
+        self._statements: dict[int, Statement] = {}
+        self._places: dict[int, list[Place]] = {}
+
+    def at(self, address: int) -> Statement:
+        if address not in self._statements:
+            page = self._page_at(address)
+            row = address - page.first
+            baskets = page.statements.baskets
+            lines = page.statements.lines(row)
+            accounts = _accounts_of(page)
+            start = int(baskets.offsets[row])
+            self._statements[address] = Statement(
+                lines=lines,
+                accounts=dict(zip(lines, accounts.of_lines[start : start + len(lines)].tolist(), strict=True)),
+                customer=0 if baskets.customers is None else int(baskets.customers[row]),
+                number_account=int(accounts.of_numbers[row]),
+                named_account=int(accounts.of_named[row]),
+                page=page,
+                row=row,
+            )
+        return self._statements[address]
+
+    def places_in(self, account: int) -> list[Place]:
+        """Oldest first, also those that were replaced."""
+        if account not in self._places:
+            self.fetch([account])
+        return self._places[account]
+
+    def have_refunds_since(self, accounts: Int64s, times: Int64s) -> Int64s:
+        """The places among these accounts of those with a refund at or after their time."""
+        assert self._index is not None
+        owners, rows, _ = self._index.find(accounts | REFUND)
+        return owners[rows["time"] >= times[owners]]
+
+    def fetch(self, accounts: Iterable[int]) -> None:
+        """Look up many accounts at the cost of one."""
+        wanted = list({account for account in accounts if account not in self._places})
+        self._places.update((account, []) for account in wanted)
+        if self._index is None or not wanted:
+            return
+        owners, rows, replaced_by = self._index.find(np.array(wanted, np.int64))
+        order = np.lexsort([rows["address"], rows["id"], rows["time"]])
+        order = order[rows["address"][order] >= self._kept_from]
+        columns = [rows[name][order].tolist() for name in Place._fields[:-1]]
+        for owner, place in zip(owners[order].tolist(), map(Place, *columns, replaced_by[order].tolist()), strict=True):
+            places = self._places[wanted[owner]]
+            if not places or places[-1] != place:  # two of its lines' accounts may collide
+                places.append(place)
+
+
+def _accounts_of(page: Page) -> Accounts:
+    """They are remembered with the page."""
+    if "accounts" not in vars(page):
+        vars(page)["accounts"] = Accounts.of(page.statements)
+    accounts: Accounts = vars(page)["accounts"]
+    return accounts
+
+
+class Matching:
+    """The refunds' sales among the statements that stood before a given address."""
+
+    def __init__(self, kept: KeptStatements, before: int) -> None:
+        self._kept = kept
+        self._before = before
+        self._takes: dict[int, list[Take]] = {}
+        self._takes_by_sale: defaultdict[tuple[int, str], list[Take]] = defaultdict(list)
+
+    def takes_in(self, account: int) -> list[Take]:
+        if account not in self._takes:
+            self._takes[account] = []
+            if account != NO_ACCOUNT and (refunds := self.standing(account | REFUND)):
+                match = self._match_by_number if account & BY_NUMBER else self._match_by_customer
+                match(account, refunds, self.standing(account))
+        return self._takes[account]
+
+    def standing(self, account: int) -> list[Place]:
+        return [place for place in self._kept.places_in(account) if place.address < self._before <= place.replaced_by]
+
+    def net_lines(self, address: int) -> Lines:
+        """What is left of a statement's sales. A refund takes no more money than its sale has."""
+        statement = self._kept.at(address)
+        self.takes_in(statement.number_account)
+        left = {}
+        for item, (quantity, utility) in statement.lines.items():
+            if self._kept.places_in(statement.accounts[item] | REFUND):
+                self.takes_in(statement.accounts[item])
+            for take in self._takes_by_sale.get((address, item), ()):
+                quantity -= take.quantity
+                utility -= max(-abs(take.money), min(abs(take.money), utility))
+            if quantity > 0:
+                left[item] = Line(quantity, utility)
+        return left
+
+    def _match_by_number(self, account: int, refunds: list[Place], sales: list[Place]) -> None:
+        """Numbers come round again, so the refund's own store goes first, then the latest day, then its own till."""
+        for place in refunds:
+            refund = self._kept.at(place.address)
+
+            def nearness(sale: Place, refund: Statement = refund) -> tuple[bool, int, bool, Place]:
+                sold = self._kept.at(sale.address)
+                same_store, same_till = (sold.text(column) == refund.text(column) for column in ("stores", "tills"))
+                return same_store, sale.time // DAY, same_till, sale
+
+            earlier = (sale for sale in sales if sale.time <= place.time)
+            named = [sale for sale in earlier if self._kept.at(sale.address).text("receipts") == refund.text("named")]
+            named.sort(key=nearness, reverse=True)
+            for item, line in refund.lines.items():
+                if _is_refund(line) and (sale := next((each for each in named if self._sold(each, item)), None)):
+                    self._take(account, place, line, item, [sale])
+
+    def _match_by_customer(self, account: int, refunds: list[Place], sales: list[Place]) -> None:
+        times = [sale.time for sale in sales]
+        for place in refunds:
+            refund = self._kept.at(place.address)
+            found_by_number = {take.item for take in self.takes_in(refund.named_account) if take.refund == place}
+            for item, its_account in refund.accounts.items():
+                if its_account == account and _is_refund(refund.lines[item]) and item not in found_by_number:
+                    latest_first = (sales[at] for at in reversed(range(bisect_right(times, place.time))))
+                    own = (sale for sale in latest_first if self._is_open_purchase(sale, refund.customer, item))
+                    self._take(account, place, refund.lines[item], item, own)
+
+    def _sold(self, sale: Place, item: str) -> int:
+        line = self._kept.at(sale.address).lines.get(item)
+        return max(line.quantity, 0) if line else 0
+
+    def _left(self, sale: Place, item: str) -> int:
+        return self._sold(sale, item) - sum(take.quantity for take in self._takes_by_sale.get((sale.address, item), ()))
+
+    def _is_open_purchase(self, sale: Place, customer: int, item: str) -> bool:
+        statement = self._kept.at(sale.address)
+        self.takes_in(statement.number_account)
+        return statement.customer == customer and self._left(sale, item) > 0
+
+    def _take(self, account: int, refund: Place, line: Line, item: str, sales: Iterable[Place]) -> None:
+        """The money is shared out by quantity. A refund of money alone takes it all off one sale."""
+        wanted = -line.quantity
+        found = money_before = 0
+        for sale in sales:
+            quantity = min(wanted - found, self._left(sale, item))
+            found += quantity
+            money = line.utility * found // wanted if wanted else line.utility
+            take = Take(refund, sale, item, quantity, money - money_before)
+            money_before = money
+            self._takes[account].append(take)
+            self._takes_by_sale[sale.address, item].append(take)
+            if found == wanted:
+                break
+
+
+def _is_refund(line: Line) -> bool:
+    return line.quantity < 0 or (line.quantity == 0 and line.utility < 0)
+
+
+def changed_takes(
+    kept: KeptStatements, before: Matching, after: Matching, new: list[PageIndex], replaced: list[int]
+) -> tuple[set[Take], set[Take]]:
+    """The takes that new pages undo, and those that they bring. `replaced` are the addresses that no longer stand."""
+    accounts = _accounts_met(kept, new)
+    for statement in map(kept.at, replaced):
+        accounts |= {*statement.accounts.values(), statement.number_account, statement.named_account}
+    kept.fetch(account | REFUND for account in accounts)
+    accounts = {account for account in accounts if kept.places_in(account | REFUND)}
+    kept.fetch(accounts)
+    for account in [account for account in accounts if account & BY_NUMBER]:
+        for take in {*before.takes_in(account)} ^ {*after.takes_in(account)}:  # it frees or uses up both its lines
+            accounts |= {kept.at(place.address).accounts[take.item] for place in (take.refund, take.sale)}
+    old = {take for account in accounts for take in before.takes_in(account)}
+    now = {take for account in accounts for take in after.takes_in(account)}
+    return old - now, now - old
+
+
+def _accounts_met(kept: KeptStatements, new: list[PageIndex]) -> set[int]:
+    """Those of the new refunds, and those in which a new sale is no later than a refund."""
+    met: set[int] = set()
+    for page in new:
+        order = np.argsort(page.times, kind="stable")
+        accounts, earliest = np.unique(page.accounts[order] & ~REFUND, return_index=True)
+        met.update(accounts[kept.have_refunds_since(accounts, page.times[order[earliest]])].tolist())
+    return met

@@ -1,0 +1,74 @@
+"""Give the receipts in a format-1 log their statements, so that they can be continued, edited and retracted."""
+
+from dataclasses import replace
+
+import numpy as np
+import sqlalchemy as sa
+
+from basketd.ledger.accounts import PLACE, PageIndex
+from basketd.ledger.entries import Entry
+from basketd.ledger.receipts import Tail, describe
+from basketd.ledger.statements import Said, Settled, Statements, pages_of
+from basketd.ledger.storage import Counted
+from basketd.numeric.arrays import offsets_of
+from basketd.sales.baskets import Batches
+from basketd.sales.batching import or_arrival, select
+from basketd_store import facts, ledger, log
+from basketd_store.receipts import StoredReceipts
+
+
+def adopt(connection: sa.Connection) -> None:
+    """It runs in the migration's transaction, once the tables are today's."""
+    receipts = StoredReceipts(connection, facts.read(connection))
+    index = log.index(connection)
+    for batches in log.read_all(connection, index):
+        if batches.baskets.receipts is None:
+            continue
+        for number in dict.fromkeys(batches.table["delivery"].tolist()):
+            own = select(batches, batches.table["delivery"] == number)
+            numbers = own.baskets.receipts
+            if (
+                numbers is not None
+                and numbers.null_count < len(numbers)
+                and (entry := ledger.numbered(connection, number))
+            ):
+                counted = _as_counted(own, entry, receipts.next_address)
+                if own.amendments:
+                    targets = own.amendments.table["target_seq"].tolist()
+                    counted = replace(counted, links={ledger.rank_of_batch(connection, seq) for seq in targets})
+                receipts.add(entry, counted)
+
+
+def _as_counted(batches: Batches, entry: Entry, address: int) -> Counted:
+    table = batches.table
+    content = Statements(batches.baskets)
+    rows, numbers, is_dated = describe(content)
+    rows["id"] = rows["key"]  # like the rows that format 1 wrote, which these follow
+    rows["address"] = address + np.arange(len(rows))
+    rows["rank"] = entry.rank
+    rows["seq"] = np.repeat(table["seq"], table["baskets"])
+    rows["position"] = np.arange(len(rows)) - np.repeat(offsets_of(table["baskets"])[:-1], table["baskets"])
+    arrival = int(table["arrival"][-1])
+    places = np.zeros(len(rows), PLACE)
+    for name in ("address", "id", "rank", "seq", "position"):
+        places[name] = rows[name]
+    places["time"] = or_arrival(rows["time"], arrival)
+    no_keys = np.zeros(0, np.int64)  # without quantities, nothing can be refunded
+    settled = Settled(arrival, repriced=False, answers=frozenset(), grew_from=(), parts=())
+    return Counted(
+        batches,
+        said=Said(
+            rows["address"].copy(),
+            settled,
+            batches.basis,
+            batches.baskets.ids,
+            replace(batches.names, deliveries=None),
+            {},
+        ),
+        pages=[
+            (page, PageIndex(places[page.first - address : page.end - address], no_keys))
+            for page in pages_of(content, address)
+        ],
+        receipts=rows[is_dated],
+        tails=[Tail(till=0, number=int(numbers[-1]), is_alone=len(rows) == 1, receipt=rows[-1])],
+    )

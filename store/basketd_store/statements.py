@@ -1,0 +1,202 @@
+"""What deliveries said, for as long as the log holds their batches: the stored side of `basketd.ledger.statements`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from basketd.ledger.accounts import PLACE, PageIndex
+from basketd.ledger.entries import Entry
+from basketd.ledger.receipts import RECEIPT, Tail
+from basketd.ledger.statements import Page, Said, Settled, Statements
+from basketd.ledger.storage import Counted
+from basketd.numeric.arrays import Record
+from basketd.sales.joining import compacted
+from basketd.settings.reading import SameNumber
+from basketd_store import entries, facts, records
+from basketd_store.errors import Damaged
+from basketd_store.prepared import Prepared
+from basketd_store.schema import links, pages, statements, tails
+
+_SET_ASIDE = 0  # stands for the delivery in a page that is about to go
+_INSERT_SAID = Prepared(statements.insert().prefix_with("OR REPLACE"))
+_INSERT_PAGE = Prepared(pages.insert())
+_INSERT_TAIL = Prepared(tails.insert())
+_INSERT_LINK = Prepared(links.insert().prefix_with("OR IGNORE"))
+_TAIL = Prepared(
+    sa.select(tails.c.number, tails.c.is_alone, tails.c.receipt)
+    .where(tails.c.till == sa.bindparam("till"))
+    .order_by(tails.c.rank.desc())
+)
+_PAGE = Prepared(
+    sa.select(pages.c.address, pages.c.data)
+    .where(pages.c.address <= sa.bindparam("address"))
+    .order_by(pages.c.address.desc())
+)
+
+
+def add(connection: sa.Connection, entry: Entry, counted: Counted) -> None:
+    assert counted.said is not None
+    own = {"delivery": entry.number, "seq": entry.first_seq}
+    amendments = counted.batches.amendments
+    amends_from = int(amendments.table["target_seq"].min()) if amendments else None
+    _INSERT_SAID.run(connection, own | {"amends_from": amends_from, "data": _encode_said(counted.said)})
+    for page, index in counted.pages:
+        accounts = records.encode(
+            {"places": index.places.view(np.int64).reshape(-1, len(PLACE.descr)).T, "keys": index.keys}
+        )
+        figures = {"address": page.first, "statements": len(page.statements), "has_refunds": index.has_refunds}
+        _INSERT_PAGE.run(connection, own | figures | {"accounts": accounts, "data": _encode_page(page.statements)})
+    for tail in counted.tails:
+        row = tail._asdict() | {"rank": entry.rank, "seq": entry.first_seq, "receipt": tail.receipt.tobytes()}
+        _INSERT_TAIL.run(connection, row)
+    for rank in [*counted.links, entry.rank] if counted.links else ():
+        _INSERT_LINK.run(connection, {"rank": rank, "since": entry.rank})
+
+
+def _encode_said(said: Said) -> bytes:
+    settled = said.settled
+    record: Record = {
+        "addresses": said.addresses,
+        "basis": said.basis,
+        "arrival": settled.arrival,
+        "repriced": int(settled.repriced),
+        "answers": " ".join(sorted(settled.answers)),
+    }
+    for name in ("grew_from", "parts", "copies"):
+        if numbers := getattr(settled, name):
+            record[name] = np.array(numbers, np.int64)
+    if said.ids:
+        record |= {"ids": entries.encode_list(said.ids)} | entries.names_record(said.names, said.categories)
+    return records.encode(record)
+
+
+def said_by(connection: sa.Connection, delivery: int) -> Said:
+    sealed = connection.execute(sa.select(statements.c.data).where(statements.c.delivery == delivery)).scalar_one()
+    record = _decode(sealed, f"the statements of delivery {delivery}")
+    lists: Record = {name: record[name].tolist() if name in record else [] for name in ("grew_from", "parts", "copies")}
+    answers = frozenset(map(SameNumber, record["answers"].split()))
+    return Said(
+        addresses=record["addresses"],
+        settled=Settled(arrival=record["arrival"], repriced=bool(record["repriced"]), answers=answers, **lists),
+        basis=record["basis"],
+        ids=entries.decode_list(record["ids"]) if "ids" in record else [],
+        names=entries.names_in(record),
+        categories=entries.categories_in(record),
+    )
+
+
+def _encode_page(content: Statements) -> bytes:
+    record = entries.baskets_record(compacted(content.baskets))
+    for name in ("named", "joined_ids"):
+        if (texts := getattr(content, name)) is not None:
+            record[name] = entries.encode_texts(texts)
+    if content.guessed is not None:
+        record["guessed"] = content.guessed
+    return records.encode(record)
+
+
+def page(connection: sa.Connection, address: int) -> Page:
+    first, sealed = _PAGE.first(connection, {"address": address}) or (0, b"")
+    record = _decode(sealed, f"the page of statement {address}")
+    content = Statements(
+        entries.baskets_in(record),
+        named=entries.decode_texts(record.get("named")),
+        guessed=record.get("guessed"),
+        joined_ids=entries.decode_texts(record.get("joined_ids")),
+    )
+    if address >= first + len(content):
+        raise Damaged(f"statement {address} is missing")
+    return Page(first, content)
+
+
+def page_indexes(connection: sa.Connection, kept_from: int) -> Iterator[PageIndex]:
+    query = sa.select(pages.c.address, pages.c.accounts).where(
+        pages.c.address >= kept_from, pages.c.delivery != _SET_ASIDE
+    )
+    for address, sealed in connection.execute(query.order_by(pages.c.address)):
+        record = _decode(sealed, f"the page of statement {address}")
+        yield PageIndex(np.ascontiguousarray(record["places"].T).view(PLACE).ravel(), record["keys"])
+
+
+def _decode(sealed: bytes, what: str) -> Record:
+    try:
+        return records.decode(sealed)
+    except Damaged as error:
+        raise Damaged(f"{what}: {error}") from None
+
+
+def tail(connection: sa.Connection, till: int) -> Tail | None:
+    if (row := _TAIL.first(connection, {"till": till})) is None:
+        return None
+    number, is_alone, receipt = row
+    return Tail(till, number, bool(is_alone), np.frombuffer(receipt, RECEIPT)[0])
+
+
+def next_address(connection: sa.Connection) -> int:
+    """No address is used twice, since receipts are remembered for longer than their pages."""
+    last = connection.scalar(sa.select(pages.c.address + pages.c.statements).order_by(pages.c.address.desc()).limit(1))
+    return max(last or 1, facts.read(connection).next_address)
+
+
+def first_address(connection: sa.Connection, seq: int = 0) -> int:
+    """Of the pages that came with batches from this seq on."""
+    query = sa.select(pages.c.address).where(pages.c.seq >= seq).order_by(pages.c.address).limit(1)
+    return connection.scalar(query) or next_address(connection)
+
+
+def has_refunds(connection: sa.Connection) -> bool:
+    return bool(connection.scalar(sa.select(sa.exists().where(pages.c.has_refunds))))
+
+
+def amends_from(connection: sa.Connection) -> dict[int, int | None]:
+    """For each delivery whose statements are kept, the oldest batch that it amends."""
+    return {
+        row.delivery: row.amends_from
+        for row in connection.execute(sa.select(statements.c.delivery, statements.c.amends_from))
+    }
+
+
+def oldest_amended(connection: sa.Connection, by_seq: int, logged_from: int) -> int:
+    """The oldest batch in the log that any delivery from `by_seq` on has amended, or else that seq."""
+    oldest = sa.select(sa.func.min(statements.c.amends_from))
+    found = connection.scalar(oldest.where(statements.c.seq >= by_seq, statements.c.amends_from >= logged_from))
+    return min(found or by_seq, by_seq)
+
+
+def is_linked(connection: sa.Connection, rank: int) -> bool:
+    """Whether that delivery repeats or changes another, or another does so to it."""
+    return connection.scalar(sa.select(links.c.since).where(links.c.rank == rank)) is not None
+
+
+def set_aside(connection: sa.Connection, chosen: Sequence[Entry]) -> None:
+    """Undo what followed from these deliveries. What they said can still be read until `drop_set_aside`."""
+    numbers = _among([entry.number for entry in chosen])
+    ranks = _among([entry.rank for entry in chosen])
+    connection.execute(pages.update().where(pages.c.delivery.in_(numbers)).values(delivery=_SET_ASIDE))
+    connection.execute(tails.delete().where(tails.c.rank.in_(ranks)))
+    connection.execute(links.delete().where(links.c.since.in_(ranks)))
+
+
+def _among(numbers: list[int]) -> sa.Select[tuple[int]]:
+    """There may be more of them than SQLite takes as parameters."""
+    return sa.select(sa.func.json_each(str(numbers)).table_valued("value").c.value)
+
+
+def drop_set_aside(connection: sa.Connection) -> None:
+    _drop_pages(connection, pages.c.delivery == _SET_ASIDE)
+
+
+def drop_said(connection: sa.Connection, delivery: int) -> None:
+    connection.execute(statements.delete().where(statements.c.delivery == delivery))
+
+
+def drop_before(connection: sa.Connection, seq: int) -> None:
+    _drop_pages(connection, pages.c.seq < seq)
+    connection.execute(statements.delete().where(statements.c.seq < seq))
+    connection.execute(tails.delete().where(tails.c.seq < seq))
+
+
+def _drop_pages(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    facts.write(connection, next_address=next_address(connection))
+    connection.execute(pages.delete().where(which))

@@ -1,0 +1,172 @@
+"""What makes a statement one about a known receipt, and what it then does."""
+
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from basketd.errors import Conflict
+from basketd.ledger import fingerprints
+from basketd.ledger.receipts import describe
+from basketd.ledger.statements import Statements
+from basketd.settings.reading import SameNumber
+from tests.api.deliveries import delivery_of
+from tests.engines import fresh_view, push, started
+from tests.ledger.shops import HEADER, SETTINGS, Till, baskets_in, export
+from tests.mining.streams import sales_in
+from tests.seeded import seeded
+
+WITH_TILL = f"Till,{HEADER}"
+MORNING = ["1,@ 09:00,tea,1,2", "2,@ 09:10,jam,2,3", "2,@ 09:10,bun,1,1"]
+
+
+@seeded(40)
+@given(
+    st.lists(st.dictionaries(st.sampled_from("abcdef"), st.integers(1, 9), min_size=1), min_size=1, max_size=12),
+    st.sampled_from([{}, {"batch_size": 2}, {"window": "9d"}]),
+    st.randoms(),
+)
+def test_an_export_cut_anywhere_and_sent_again_in_any_form_counts_once(baskets, settings, random):
+    rows = [f"{n},2024-03-{13 + n // 3} 09:00,{i},{q},2" for n, each in enumerate(baskets) for i, q in each.items()]
+    edges = [0, *(at for at in range(1, len(rows)) if random.random() < 0.3), len(rows)]
+    till = Till(columns="basket=Receipt,price=Price", **settings)
+    for start, stop in pairwise(edges):
+        till.send(*rows[start:stop])
+        assert till.send(*rows[start:stop]).repeats == len({row.split(",")[0] for row in rows[start:stop]})
+    assert till.send(*rows).repeats == len(baskets)
+    assert till.baskets == baskets
+
+
+def test_a_later_export_repeats_edits_and_cancels():
+    till = Till(f"Status,{HEADER}")
+    till.send(*(f"Completed,{row}" for row in [*MORNING, "3,@ 09:20,rye,1,4"]))
+    later = ["Cancelled,1,@ 09:00,tea,1,2", "Completed,2,@ 09:10,jam,5,3", "Completed,3,@ 09:20,rye,1,4"]
+    added = till.send(*later, "Completed,4,@ 09:30,tea,1,2")
+    assert (added.baskets, added.amended, added.repeats) == (1, 2, 1)
+    assert till.baskets == [{"jam": 5}, {"rye": 1}, {"tea": 1}]
+
+
+@pytest.mark.parametrize("time", ["@ 09:10", ""])
+def test_lines_of_one_item_add_up_across_a_cut(time):
+    till = Till()
+    till.send(f"1,{time},tea,1,2", f"2,{time},jam,2,3", f"2,{time},bun,1,1")
+    assert "completes receipt '2'" in till.send(f"2,{time},jam,5,3", f"3,{time},rye,1,4").notes[-1]
+    assert till.baskets == [{"tea": 1}, {"jam": 7, "bun": 1}, {"rye": 1}]
+
+
+def test_a_receipt_goes_on_past_midnight_and_each_till_has_its_own_last():
+    till = Till(WITH_TILL)
+    till.send("A,7,@ 23:59:50,tea,1,2")
+    till.send("B,7,@ 23:59:55,rye,1,4")
+    till.send("A,7,# 00:00:05,jam,1,3")
+    assert till.baskets == [{"tea": 1, "jam": 1}, {"rye": 1}]
+
+
+def test_an_export_that_overlaps_by_its_last_receipt_does_not_add_it_to_itself():
+    till = Till()
+    till.send(*MORNING[:2])
+    till.send(*MORNING[1:], "3,@ 09:20,rye,1,4")
+    assert till.baskets == [{"tea": 1}, {"jam": 2, "bun": 1}, {"rye": 1}]
+
+
+@pytest.mark.parametrize(
+    ("row", "answers"),
+    [
+        ("2,@ 09:10,jam,5,3", {"more-lines": [{"jam": 7, "bun": 1}], "all-lines": [{"jam": 5}]}),
+        ("2,@ 11:40,jam,5,3", {"another-sale": [{"jam": 2, "bun": 1}, {"jam": 5}], "same-sale": [{"jam": 5}]}),
+    ],
+)
+def test_what_cannot_be_told_is_asked(row, answers):
+    for answer, baskets in answers.items():
+        unsure, told = Till(), Till(same_number=answer)
+        unsure.send(*MORNING)
+        with pytest.raises(Conflict, match=f"receipt '2' of 2024-03-13.*--same-number {answer}"):
+            unsure.send(row)
+        told.send(*MORNING)
+        assert (told.send(row).repeats, told.send(row).repeats) == (0, 1)
+        assert told.baskets[1:] == baskets
+
+
+def test_the_daemon_asks_once_and_remembers_the_answer(tmp_path):
+    other_till = export("1,@ 11:40,tea,1,2")
+    with started(tmp_path, **SETTINGS) as engine:
+        push(engine, export(*MORNING), "1.csv")
+        with pytest.raises(Conflict, match=r"counted with the time 2024-03-13.09:00"):
+            push(engine, other_till, "2.csv")
+        push(engine, other_till, "2.csv", same_number=(SameNumber.ANOTHER_SALE,))
+        assert engine.health().rejections == 0
+    with started(tmp_path, **SETTINGS) as engine:
+        push(engine, export("2,@ 12:00,rye,1,4"), "3.csv")
+        engine.retract("2.csv")
+        assert baskets_in(fresh_view(engine).snapshot) == [{"tea": 1}, {"jam": 2, "bun": 1}, {"rye": 1}]
+
+
+def test_two_tills_without_times_of_day_are_not_taken_for_edits():
+    till = Till()
+    till.send(*(f"{n},@,tea,{n},2" for n in range(1, 9)))
+    with pytest.raises(Conflict, match=r"other lines\. So it is with 7 more"):
+        till.send(*(f"{n},@,jam,{n},3" for n in range(1, 9)))
+
+
+def test_a_column_that_appears_or_goes_makes_no_other_receipt():
+    till = Till()
+    till.send(*MORNING)
+    other_till = ["T2,1,@ 09:04,beer,1,5", "T2,2,@ 09:10,rye,1,4"]
+    added = till.send(*other_till, *(f"T1,{row}" for row in MORNING), header=WITH_TILL)
+    assert (added.baskets, added.repeats) == (2, 2)
+    assert till.send(*MORNING).repeats == 2
+    assert till.send("1,@ 09:00:20,tea,2", header="Receipt,Timestamp,SKU,Amount").repeats == 1
+    assert till.baskets == [{"tea": 1}, {"jam": 2, "bun": 1}, {"beer": 1}, {"rye": 1}]
+
+
+def test_a_till_is_named_by_its_sender_or_by_its_subfolder(tmp_path):
+    with started(tmp_path, subfolders="store/till", **SETTINGS) as engine:
+        for terms in ({"till": "A"}, {"till": "B"}, {"till": "B"}):
+            push(engine, export(MORNING[0]), "sales.csv", as_file=True, **terms)
+        push(engine, export(MORNING[0]), "north/3/2024/sales.csv", as_file=True, subfolder="north/3/2024")
+        snapshot = fresh_view(engine).snapshot
+    places = [(sale.store, sale.till) for sale in sales_in(snapshot, snapshot.window)]
+    assert places == [(None, "A"), (None, "B"), ("north", "3")]
+
+
+def test_a_blank_date_is_known_again_beside_another_neighbour():
+    till = Till()
+    till.send("5,,gum,1,1", "6,# 09:00,tea,1,2")
+    assert till.send("4,@ 17:00,jam,1,3", "5,,gum,1,1", "6,# 09:00,tea,1,2").repeats == 2
+
+
+def test_a_number_with_its_time_as_the_id_is_a_receipt_each_time():
+    till = Till(columns="basket=Receipt+Timestamp")
+    for row in (MORNING[0], "1,@ 15:00,jam,1,3", MORNING[0]):
+        till.send(row)
+    assert till.baskets == [{"tea": 1}, {"jam": 1}]
+
+
+def test_a_receipt_needs_a_date_to_be_a_repeat():
+    till = Till("Receipt,SKU")
+    for _ in range(2):
+        till.send("1,a")
+        till.send("1,b", "2,c")
+    assert Counter(item for basket in till.baskets for item in basket) == {"a": 2, "b": 2, "c": 2}
+
+
+def test_a_new_price_list_is_no_edit(tmp_path):
+    (prices := tmp_path / "prices.csv").write_text("item,price\ntea,2\njam,3\n")
+    till = Till("Receipt,Timestamp,SKU,Qty", prices=prices)
+    till.send("1,@ 09:00,tea,1", "2,@ 09:10,jam,1")
+    prices.write_text("item,price\ntea,20\njam,30\n")
+    till.send("1,@ 09:00,tea,1", "2,@ 09:10,jam,2")
+    assert till.money == [{"tea": 2}, {"jam": 60}]
+
+
+def test_hashes_tell_similar_ids_apart_and_never_change():
+    ids = ["", "\0", "é", *map(str, range(50_000)), *(f"{n:07}" for n in range(50_000))]
+    hashes = fingerprints.of_ids(ids)
+    assert len(np.unique(hashes)) == len(ids)
+    assert (fingerprints.of_receipts(pa.array(ids, pa.large_string())[2:]) == hashes[2:]).all()
+    rows = describe(Statements(delivery_of([{"a": 1}], [0], ["536365"]).baskets)).rows
+    assert rows[["day", "key", "lines"]].tolist() == [(0, 2703860870370184901, 4679475091452509725)]

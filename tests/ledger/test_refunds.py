@@ -1,0 +1,161 @@
+"""Refunds, customers, and how far back the rule reaches."""
+
+from decimal import Decimal
+from itertools import permutations
+
+import pytest
+
+from basketd.errors import Conflict
+from basketd.numeric.budget import Budget
+from basketd.queries.asking import ask
+from basketd.queries.questions import Support, Top
+from tests.engines import fresh_view, push, sql, started
+from tests.ledger.shops import HEADER, SETTINGS, Till, baskets_in, export
+from tests.mining.streams import sales_in
+
+CUSTOMERS = f"Customer ID,{HEADER}"
+NAMING = f"Original Receipt,{CUSTOMERS}"
+TRIMMED = {"keep_baskets": 0}
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_refund_takes_the_latest_earlier_purchases_whichever_comes_first(order):
+    files = [
+        ["Ann,1,@ 09:00,tea,4,2", "Ann,1,@ 09:00,jam,1,3", "Bob,2,@ 11:00,tea,9,2"],
+        ["Ann,3,@ 10:00,tea,2,2", "Ann,5,# 12:00,tea,7,2"],
+        ["Ann,4,# 09:00,tea,-3,2", "Ann,4,# 09:00,jam,-2,3", ",6,# 13:00,tea,-1,2"],
+    ]
+    till = Till(CUSTOMERS)
+    for number in order:
+        till.send(*files[number])
+    assert sorted(till.money, key=str) == [{"tea": 14}, {"tea": 18}, {"tea": 6}]
+    assert till.refunded == (14, 5)
+    assert till.support("tea")["support"].to_pylist() == [3]
+    assert till.support("jam")["support"].to_pylist() == [0]
+
+
+def test_a_named_receipt_goes_before_the_customers_latest():
+    till = Till(NAMING)
+    till.send(",Ann,1,@ 09:00,tea,4,2", ",Ann,2,@ 10:00,tea,4,2", ",Ann,2,@ 10:00,jam,2,3")
+    till.send("1,Ann,3,# 09:00,tea,-1,2", "1,Ann,3,# 09:00,jam,-1,3")
+    assert till.baskets == [{"tea": 3}, {"tea": 4, "jam": 1}]
+
+
+def test_a_refund_under_its_sales_own_number_does_not_replace_the_sale():
+    till = Till()
+    till.send("1,@ 09:00,tea,4,2", "1,@ 09:00,jam,1,3", "2,@ 09:10,rye,1,4")
+    for _ in range(2):
+        till.send("1,@ 15:00,tea,-1,2")
+    assert till.baskets == [{"tea": 3, "jam": 1}, {"rye": 1}]
+
+
+def test_a_refund_takes_no_more_money_than_its_sale_has():
+    till = Till(CUSTOMERS)
+    till.send("Ann,1,@ 09:00,tea,2,2", "Ann,1,@ 09:00,jam,1,3", "Ann,2,@ 10:00,tea,-1,900")
+    assert till.money == [{"tea": 0, "jam": 3}]
+
+
+def test_answers_say_what_was_refunded_in_the_window_and_in_a_slice():
+    till = Till(f"Till,{CUSTOMERS}", window=2)
+    till.send("A,Ann,1,@ 09:00,tea,4,2", "A,Ann,2,@ 10:00,tea,-1,2", "B,Bob,1,@ 10:00,jam,-1,3")
+    till.send("B,Bob,2,@ 11:00,rye,1,4")
+
+    def refunds(**options):
+        window = till.ask(Top.parse(options), lambda answer: answer.head["window"])
+        return window["refunded"], window["unmatched"]
+
+    assert [refunds(), refunds(till="A"), refunds(till="B")] == [(Decimal(5), 3), (2, 0), (3, 3)]
+    till.send("B,Bob,3,@ 12:00,rye,1,4")
+    assert refunds() == (0, 0)
+
+
+def test_a_customer_is_kept_only_as_a_hash_under_the_shops_own_key(tmp_path):
+    def hashes(state, row):
+        with started(state, **SETTINGS) as engine:
+            push(engine, export(row, header=CUSTOMERS), "a.csv")
+            snapshot = fresh_view(engine).snapshot
+        return [sale.customer for sale in sales_in(snapshot, snapshot.window)]
+
+    hashes(tmp_path / "ours", "ann.lee-0147,1,@ 09:00,tea,1,2")
+    first, second = hashes(tmp_path / "ours", "ann.lee-0147,2,@ 10:00,tea,1,2")
+    assert first == second != hashes(tmp_path / "theirs", "ann.lee-0147,1,@ 09:00,tea,1,2")[0]
+    assert not any(b"ann.lee" in path.read_bytes() for path in (tmp_path / "ours").glob("basketd.db*"))
+
+
+def trade_on(engine, first, last):
+    for number in range(first, last + 1):
+        push(engine, export(f"Bob,{number},# 09:{number:02},rye,1,4", header=CUSTOMERS), f"{number}.csv")
+        engine.checkpoint()
+
+
+def support_of(engine, item):
+    snapshot = fresh_view(engine).snapshot
+    return ask(snapshot, Support.parse({"item": [item]}), Budget()).arrow()["support"][0].as_py()
+
+
+def test_a_refund_or_an_edit_rebuilds_nothing(tmp_path):
+    with started(tmp_path, **SETTINGS) as engine:
+        push(engine, export("Ann,1,@ 09:00,tea,4,2", "Ann,2,@ 10:00,jam,1,3", header=CUSTOMERS), "1.csv")
+        refund = push(engine, export("Ann,3,# 09:00,tea,-1,2", header=CUSTOMERS), "2.csv")
+        edit = push(engine, export("Ann,2,@ 10:00,jam,2,3", header=CUSTOMERS), "3.csv")
+        assert (refund.amended, edit.amended, engine.view.seq, engine.view.generation) == (1, 1, 3, 1)
+        assert baskets_in(engine.view.snapshot) == [{"tea": 3}, {"jam": 2}]
+
+
+def test_beyond_what_is_kept_in_full_nothing_is_changed_and_it_says_so(tmp_path):
+    old = ["Ann,1,@ 09:00,tea,1,2", "Ann,2,@ 10:00,jam,1,3"]
+    with started(tmp_path, TRIMMED, window=1) as engine:
+        for name in ("old.csv", "copy.csv"):
+            push(engine, export(*old, header=CUSTOMERS), name)
+        trade_on(engine, 10, 16)
+        assert sql(tmp_path, "SELECT count(*) FROM pages")[0][0] <= 3
+        later = export(old[0], "Ann,2,@ 10:00,gum,1,1", "Ann,3,# 10:00,tea,-1,2", header=CUSTOMERS)
+        assert "no longer kept in full" in push(engine, later, "later.csv").notes[-1]
+        assert engine.ledger(1)[0].unmatched == -20_000
+        for refused in (lambda: engine.retract("old.csv"), lambda: push(engine, later, "x.csv", replace="old.csv")):
+            with pytest.raises(Conflict, match=r"no longer kept in full\. Nothing was changed"):
+                refused()
+        engine.retract("10.csv")  # nothing rests on it
+        assert [support_of(engine, item) for item in ("tea", "jam", "rye")] == [1, 1, 6]
+
+
+def test_a_recent_refund_can_be_retracted_though_its_sale_has_grown_old(tmp_path):
+    with started(tmp_path, TRIMMED, window=2) as engine:
+        trade_on(engine, 1, 6)
+        push(engine, export("Ann,7,# 09:07,tea,1,2", header=CUSTOMERS), "sale.csv")
+        trade_on(engine, 10, 12)
+        push(engine, export("Ann,13,# 09:13,tea,-1,2", header=CUSTOMERS), "refund.csv")
+        trade_on(engine, 14, 15)
+        assert support_of(engine, "tea") == 0
+        engine.retract("refund.csv")
+        assert [support_of(engine, item) for item in ("tea", "rye")] == [1, 11]
+        assert engine.verify()["problems"] == []
+
+
+def test_deliveries_without_receipts_keep_their_place_when_others_are_counted_again(tmp_path):
+    with started(tmp_path, **SETTINGS) as engine:
+        push(engine, export("1,@ 09:00,tea,1,2"), "1.csv")
+        for name, item in (("2", "x"), ("3", "y")):
+            push(engine, export("1,@ 09:00,tea,1,2", f"{name},@ 09:30,jam,{name},3"), f"{name}.csv")
+            push(engine, [{item: 1}])
+            push(engine, b"")
+        engine.retract("1.csv")
+        wanted = [{"tea": 2}, {"jam": 6}, {"x": 1}, {"jam": 9}, {"y": 1}]
+        assert baskets_in(fresh_view(engine).snapshot, "money") == wanted
+        engine.retract("3")
+        assert baskets_in(fresh_view(engine).snapshot, "money") == wanted[:2] + wanted[3:]
+
+
+@pytest.mark.parametrize("options", [{}, TRIMMED])
+def test_a_retracted_deliverys_descriptions_go_with_it(tmp_path, options):
+    header = f"{HEADER},Description"
+    with started(tmp_path, options, window=4) as engine:
+        for number in range(1, 21):
+            name = "Wrong" if number == 20 else "Tea"
+            rows = [f"{number},@ 09:{number:02},t,1,2,{name}"] * (99 if number == 20 else 1)
+            push(engine, export(*rows, header=header), f"{number}.csv")
+            if number % 6 == 2:
+                engine.checkpoint()
+        engine.retract("20.csv")
+        catalog = fresh_view(engine).snapshot.catalog
+        assert catalog.name(catalog.code("t")) == "Tea"
