@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,8 +22,7 @@ from basketd_daemon.directory.folder import ages_in_done, would_take
 from basketd_daemon.directory.names import KEEP_OUT
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.memory import default_search_memory, memory_limit
-
-SHORTEST_TOKEN = 16
+from basketd_daemon.tokens import Tokens
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Configuration:
     mining: Mining
     reading: Reading
     bounds: Bounds
-    token: bytes | None = field(repr=False)
+    tokens: Tokens | None
     tls: ssl.SSLContext | None
 
     @classmethod
@@ -46,9 +45,9 @@ class Configuration:
         _check_places(file, state, service, reading)
         current_products(reading, state)
         known_systems(reading.system)  # a mistake in it stops the start, and not each delivery
-        token = _token(service.token_file) if service.listen and service.token_file else None
+        tokens = Tokens(service.token_file) if service.listen and service.token_file else None
         tls = _tls(service.tls_cert, service.tls_key) if service.listen and service.tls_cert else None
-        return cls(file, flags, state, service, Mining.parse(values), reading, Bounds.parse(values), token, tls)
+        return cls(file, flags, state, service, Mining.parse(values), reading, Bounds.parse(values), tokens, tls)
 
     def reloaded(self) -> Configuration:
         """What the files say now. Raises BadSetting if a running daemon cannot take it on."""
@@ -113,19 +112,6 @@ def _check_places(file: Path | None, state: Path, service: Service, reading: Rea
         if path and would_take(watch, path):
             advice = f"Move it, or keep it in a subfolder that holds a file called {KEEP_OUT}."
             raise BadSetting(f"{flag} {path} is in the watched directory, where it would count as sales. {advice}")
-
-
-def _token(path: Path) -> bytes:
-    try:
-        token = path.read_bytes().strip()
-    except OSError as error:
-        raise BadSetting(f"--token-file {path} cannot be read: {error.strerror}.") from None
-    if len(token) < SHORTEST_TOKEN or not all(0x20 < byte < 0x7F for byte in token):
-        advice = "Make one with: openssl rand -hex 32"
-        raise BadSetting(
-            f"--token-file {path} must hold one word of {SHORTEST_TOKEN} ASCII characters or more. {advice}"
-        )
-    return token
 
 
 def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
@@ -66,7 +67,7 @@ def push(
             raise BadSetting(f"{flag} takes one line of text, and goes with one file. Push the files one at a time.")
     client = connect(state)
     failed = False
-    client.status()  # wait for a starting daemon before sending anything large
+    _wait_until_ready(client)
     terms = {
         "key": id,
         "wait": not no_wait,
@@ -144,3 +145,12 @@ def _summary(path: Path, answer: Document) -> Iterator[str]:
     yield from (f"  {note}" for note in answer["notes"])
     if answer["stale"]:
         yield "  It is stored, but answers are stale. `basketd status` says why."
+
+
+def _wait_until_ready(client: Client) -> None:
+    """So that nothing large is sent to a daemon that is still starting. A till's token may not ask."""
+    try:
+        client.status()
+    except Refused as refusal:
+        if refusal.status != HTTPStatus.FORBIDDEN:
+            raise

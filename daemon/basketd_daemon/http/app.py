@@ -1,6 +1,5 @@
 """From a request to its handler, and from any error to a JSON answer."""
 
-import hmac
 import logging
 from collections.abc import Callable
 from typing import Any
@@ -13,13 +12,14 @@ from basketd.errors import BadInput, BadSetting, BasketdError, Conflict, OverBud
 from basketd.limits import MIB, QUERY_BODY_BYTES
 from basketd_daemon.daemon import Daemon
 from basketd_daemon.engine.errors import Busy, NoSuchDelivery, Stopped
-from basketd_daemon.http.endpoint import Call, Endpoint, Error, LocalOnly, Reply, json_response
+from basketd_daemon.http.endpoint import Call, Endpoint, Error, Forbidden, Reply, json_response
 from basketd_daemon.http.routes import ENDPOINTS
+from basketd_daemon.tokens import Bearer, Right
 from basketd_store.errors import StorageFailed
 
 STATUS_OF: dict[type, int] = {
     BadSetting: 400,
-    LocalOnly: 403,
+    Forbidden: 403,
     NoSuchDelivery: 404,
     Conflict: 409,
     TooLarge: 413,
@@ -41,7 +41,7 @@ def refusal(status: int, message: str, headers: dict[str, str] | None = None) ->
 
 
 class App:
-    """The ASGI application of one listener. The socket is guarded by its permissions, and TCP by the token."""
+    """The ASGI application of one listener. The socket is guarded by its permissions, and TCP by tokens."""
 
     def __init__(self, daemon: Daemon, over_tcp: bool) -> None:
         self._daemon = daemon
@@ -64,7 +64,8 @@ class App:
         await response(scope, receive, send)
 
     async def _respond(self, scope: Scope, receive: Receive) -> Response:
-        if self._over_tcp and not self._has_token(scope):
+        bearer = self._bearer(scope) if self._over_tcp else None
+        if self._over_tcp and bearer is None:
             message = "The token is missing or wrong. Send `Authorization: Bearer TOKEN`, or set BASKETD_TOKEN_FILE."
             return refusal(401, message, {"WWW-Authenticate": "Bearer"})
         method = scope["method"]
@@ -73,20 +74,28 @@ class App:
             return refusal(404, f"There is nothing at {path}. There is {', '.join(sorted(self._paths))}.")
         if (endpoint := methods.get("GET" if method == "HEAD" else method)) is None:
             return refusal(405, f"{path} takes {' or '.join(methods)}, not {method}.", {"Allow": ", ".join(methods)})
-        if self._over_tcp and endpoint.local_only:
-            raise LocalOnly(f"{path} is not served over TCP. Call it on the daemon's own machine.")
         if self._daemon.unavailable and not endpoint.while_starting:
             return refusal(503, self._daemon.unavailable)
+        if bearer:
+            _check_rights(bearer, endpoint)
         request = Request(scope, receive if endpoint.takes_delivery else _capped(receive))
-        call = Call(request, self._daemon, given=endpoint.given_in(scope["query_string"]), over_tcp=self._over_tcp)
+        call = Call(request, self._daemon, given=endpoint.given_in(scope["query_string"]), bearer=bearer)
         handler: Callable[[Call], Any] = endpoint.handler
         reply: Reply = await (handler(call) if endpoint.is_async else self._daemon.in_worker(handler, call))
         return reply if isinstance(reply, Response) else json_response(reply)
 
-    def _has_token(self, scope: Scope) -> bool:
+    def _bearer(self, scope: Scope) -> Bearer | None:
         scheme, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        expected = self._daemon.configuration.token
-        return expected is not None and scheme.lower() == b"bearer" and hmac.compare_digest(token.strip(), expected)
+        tokens = self._daemon.configuration.tokens
+        return tokens.bearer_of(token.strip()) if tokens and scheme.lower() == b"bearer" else None
+
+
+def _check_rights(bearer: Bearer, endpoint: Endpoint) -> None:
+    if endpoint.local_only:
+        raise Forbidden(f"{endpoint.path} is not served over TCP. Call it on the daemon's own machine.")
+    needed = Right.DELIVER if endpoint.takes_delivery else Right.READ
+    if not bearer.may(needed):
+        raise Forbidden(f"The token of {bearer.name} may only {bearer.only}. Use one that may {needed}.")
 
 
 def _capped(receive: Receive) -> Receive:

@@ -15,8 +15,9 @@ from basketd.settings.fields import Group, setting, switch
 from basketd.settings.reading import SAME_NUMBER_HELP, SameNumber, parse_same_number
 from basketd_daemon.directory.names import as_text
 from basketd_daemon.engine import Accepted, Engine
-from basketd_daemon.http.endpoint import Call, LocalOnly, endpoint
+from basketd_daemon.http.endpoint import Call, Forbidden, endpoint
 from basketd_daemon.spool import Spool, check_size
+from basketd_daemon.tokens import Bearer
 
 UNNAMED = "request body"
 OPTIONS_OVER_TCP = ("name", "wait", "file", "till")  # any other overrides the ledger, and is the operator's
@@ -65,7 +66,7 @@ class Acknowledgement(TypedDict):
     headers={"Idempotency-Key": "Any text. The same key and body count once, so a retry is safe."},
     body="The file, in any format that basketd reads. Without `name`, Content-Type gives the format.",
     errors={
-        403: "Over TCP, only `name`, `wait`, `file` and `till` may be set.",
+        403: "Over TCP, only `name`, `wait`, `file` and `till` may be set. A named token must be one that delivers.",
         404: "There is no such delivery to replace.",
         409: "The key was used for another body, or a known receipt's number raises a question.",
         413: "It is past a stated limit.",
@@ -82,8 +83,9 @@ async def push(call: Call) -> Acknowledgement:
     engine = call.engine
     name = options.name or UNNAMED
     key = headers.get("idempotency-key") or None
-    if call.over_tcp:
+    if call.bearer:
         _refuse_overrides(options)
+    till = _till(options, call.bearer)
     _check(options, key, headers)
     check_size(name, int(headers.get("content-length", 0)))
     with closing(Spool(call.daemon.spools, name)) as spool:
@@ -91,13 +93,13 @@ async def push(call: Call) -> Acknowledgement:
         stored = engine.submit(
             spool.source,
             name,
-            origin=_origin(call.request),
+            origin=_origin(call),
             key=key,
             as_file=options.file,
             content_type=headers.get("content-type"),
             replace=options.replace,
             backfill=options.backfill,
-            till=options.till or None,
+            till=till,
             same_number=options.same_number,
         )
         await _answerable(engine, stored, options.wait)
@@ -119,9 +121,17 @@ def _refuse_overrides(options: Push) -> None:
     defaults = Push()
     for name in options.names():
         if name not in OPTIONS_OVER_TCP and getattr(options, name) != getattr(defaults, name):
-            raise LocalOnly(
+            raise Forbidden(
                 f"{name} is not served over TCP, and nothing was counted. Push on the daemon's own machine."
             )
+
+
+def _till(options: Push, bearer: Bearer | None) -> str | None:
+    """A named token speaks for its own till alone."""
+    named = bearer.name if bearer else None
+    if named and options.till and options.till != named:
+        raise Forbidden(f"This token is for the till {named}, not {options.till}. Nothing was counted.")
+    return named or options.till or None
 
 
 def _check(options: Push, key: str | None, headers: Headers) -> None:
@@ -145,8 +155,9 @@ async def _receive(request: Request, spool: Spool) -> None:
             await asyncio.to_thread(spool.write, chunk)
 
 
-def _origin(request: Request) -> str:
-    return request.client.host if request.client else "socket"
+def _origin(call: Call) -> str:
+    place = call.request.client.host if call.request.client else "socket"
+    return f"{call.bearer.name} at {place}" if call.bearer and call.bearer.name else place
 
 
 def _answerable(engine: Engine, stored: Future[Accepted], wait: bool) -> asyncio.Future[None]:

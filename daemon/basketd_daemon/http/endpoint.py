@@ -15,13 +15,14 @@ from basketd.output.text import dumps
 from basketd.settings.fields import Group
 from basketd_daemon.daemon import Daemon
 from basketd_daemon.engine import Engine
+from basketd_daemon.tokens import Bearer
 
 Options = TypeVar("Options", bound=Group)
 Reply = Response | Mapping[str, object]
 
 
-class LocalOnly(BasketdError):
-    """It was asked over TCP, where every till has the token."""
+class Forbidden(BasketdError):
+    """It was asked over TCP, with a token that does not allow it."""
 
 
 class Error(TypedDict):
@@ -37,7 +38,7 @@ class Call:
     request: Request
     daemon: Daemon
     given: dict[str, Any]
-    over_tcp: bool
+    bearer: Bearer | None  # None on the socket
 
     @property
     def engine(self) -> Engine:

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 """A part of the description. OpenAPI fixes its form."""
 
 DESCRIPTION = (
-    "Served on the Unix socket basketd.sock in the state directory, and with --listen over TCP, where it needs the "
+    "Served on the Unix socket basketd.sock in the state directory, and with --listen over TCP, where it needs a "
     "bearer token. Money is a JSON number written exactly. While the daemon starts or stops, it answers 503."
 )
 

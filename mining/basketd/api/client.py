@@ -79,6 +79,8 @@ class Client(Asker[Document]):
         self.timeout = timeout
         self.on_wait = on_wait
         token = token or (_token_from_environment() if self.is_remote else None)
+        if token and not (token.isascii() and token.isprintable() and " " not in token):
+            raise BadSetting("A token is one word. Give the client a file with its own token, and nothing else.")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def push(self, source: str | os.PathLike[str] | bytes | IO[bytes], name: str = "", **terms: Any) -> Document:

@@ -62,7 +62,7 @@ class Service(Group):
     listen: Address | None = setting(
         None, parse_address, "HOST:PORT", "Serve over TCP too; a port alone is on loopback. It needs --token-file."
     )
-    token_file: Path | None = setting(None, parse_path, "FILE", "Holds the bearer token that TCP clients must send.")
+    token_file: Path | None = setting(None, parse_path, "FILE", "The tokens of TCP clients, a line for each.")
     tls_cert: Path | None = setting(None, parse_path, "FILE", "Serve TCP over TLS, with this PEM certificate chain.")
     tls_key: Path | None = setting(None, parse_path, "FILE", "Its private key, unless that is in the same file.")
     expect_every: Duration | None = setting(
