@@ -47,6 +47,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     },
     "Operate": {
         "status": "commands.status",
+        "notify": "commands.notify",
         "reload": "commands.control",
         "pause": "commands.control",
         "resume": "commands.control",

@@ -45,4 +45,5 @@ LEDGER_PAGE = 10_000  # deliveries in one answer
 STANDING_RANKS = 30  # the best combinations whose ranks are remembered, to show how they moved
 STANDING_SEARCHES = 60  # the latest searches, for which the borders' sizes are remembered
 STANDING_DAYS = 366  # before those, one a day
+WAITING_MESSAGES = 5000  # that `notify` keeps for one target; beyond this the oldest go
 MOST_SUGGESTIONS = 1000

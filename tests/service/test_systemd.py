@@ -40,7 +40,9 @@ def test_each_service_has_an_exposure_of_at_most_2(unit):
     assert run("systemd-analyze", "security", "--offline=true", "--threshold=20", unit).returncode == 0
 
 
-@pytest.mark.parametrize("name", ["basketd.service", "basketd-backup.service", "basketd-backup.timer"])
+@pytest.mark.parametrize(
+    "name", ["basketd.service", "basketd-backup.service", "basketd-backup.timer", "basketd-notify.service"]
+)
 def test_a_template_differs_only_in_its_paths(name):
     def settings(file):
         return re.sub("Description=.*", "", (UNITS / file).read_text())
