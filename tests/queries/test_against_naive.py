@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from basketd.analysis.ndi import pairs
 from basketd.output.text import dumps
 from basketd.queries import changes
-from basketd.queries.parts import infrequent_page
 from basketd.queries.questions import Changes, History, Listing, Sales, Support, Top
 from basketd.queries.support import supports
 from basketd.sales.money import UNIT
@@ -110,7 +110,7 @@ def test_borders_are_listed_in_order(batches, min_support, theta, name, page, da
     snapshot = mined(batches, min_support=min_support, theta=theta)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(infrequent_page, "CELLS_AT_ONCE", 2)
+        patch.setattr(pairs, "PAIRS_AT_ONCE", 2)
         document = answer(snapshot, Listing, set=name, sort=sort, **sieve, **page)
 
     assert_page(document, figures(document["itemsets"], "support"), expected, **page)
@@ -241,7 +241,7 @@ def test_a_change_that_is_too_large_keeps_its_leading_sets(monkeypatch):
 @pytest.mark.parametrize("sort", ["support", "lift", "size"])
 @pytest.mark.parametrize("sieve", [{}, {"with_": "7"}, {"without": "3", "min_size": 2}, {"with_": ["7", "9"]}])
 def test_the_first_rows_of_a_large_ifs_are_those_of_the_whole_list(monkeypatch, sort, sieve):
-    monkeypatch.setattr(infrequent_page, "CELLS_AT_ONCE", 100)
+    monkeypatch.setattr(pairs, "PAIRS_AT_ONCE", 100)
     draw = random.Random(1).choices
     batch = [dict.fromkeys(map(str, draw(range(60), range(65, 5, -1), k=4)), 1) for _ in range(500)]
     snapshot, options = mined([batch], min_support=9), {"set": "ifs", "sort": sort, **sieve}

@@ -58,7 +58,7 @@ class NdiAnalysis(Analysis[Borders]):
         return parts
 
     def restore(self, parts: Mapping[str, Record], data: DatasetView, *, stale: bool) -> Borders | None:
-        self._miner = NdiMiner.restore(self.mining, parts["ndi"])
+        self._miner = NdiMiner.restore(self.mining, parts["ndi"], data.history)
         if stale:
             return Borders.restore(parts["borders"], data.history)
         if self.mining.min_support == "auto" and "min_support" not in parts["ndi"]:

@@ -9,15 +9,20 @@ import numpy as np
 
 from basketd.analysis.itemsets import Itemsets, joined
 from basketd.analysis.ndi.lattice import DIS, IFS, NDIS, GrowingLattice
-from basketd.analysis.ndi.pairs import SUPPORT, Triangle
+from basketd.analysis.ndi.pair_rows import Pairs
+from basketd.analysis.ndi.pairs import PairTable, all_pairs, in_runs
 from basketd.dataset.history import HistoryView
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, Record, take_rows
 from basketd.numeric.budget import Budget
 from basketd.settings.mining import Mining
 
+SAVED = ("seq", "min_support", "theta", "codes", "offsets", "paths", "subsets", "support", "border")
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Borders:
+    """The miner's answer. It shares the lattice's links, which never change, and has its own copy of the rest."""
+
     seq: int
     min_support: int
     theta: int
@@ -29,16 +34,24 @@ class Borders:
     subsets: Int32s
     support: Int64s
     border: Array
-    pair_cells: Int32s | None  # the triangle, unless it is too large to copy for each batch
+    pairs: PairTable | None = None  # unless it is too large to copy for each batch
 
     @classmethod
     def empty(cls, mining: Mining) -> Borders:
-        view, history = GrowingLattice().view, HistoryView((), 0, np.zeros(0, np.int64))
-        lattice, counts = (
-            (view.offsets, view.paths, view.subsets, view.support, view.border),
-            {"ndis": 0, "dis": 0, "ifs": 0},
+        lattice = GrowingLattice().view
+        return cls(
+            seq=0,
+            min_support=mining.support_needed(0),
+            theta=mining.theta,
+            counts={"ndis": 0, "dis": 0, "ifs": 0},
+            history=HistoryView((), 0, np.zeros(0, np.int64)),
+            codes=np.zeros(0, np.int32),
+            offsets=lattice.offsets,
+            paths=lattice.paths,
+            subsets=lattice.subsets,
+            support=lattice.support,
+            border=lattice.border,
         )
-        return cls(0, mining.support_needed(0), mining.theta, counts, history, view.paths, *lattice, view.paths)
 
     @property
     def baskets(self) -> int:
@@ -49,64 +62,66 @@ class Borders:
         return self.history.item_support
 
     def listing(self, name: str, *, with_pairs: bool = True) -> Itemsets:
-        """All of "ndis", "dis" or "ifs", in no stated order. IFS's many pairs can be left to `pair_supports`."""
+        """All of "ndis", "dis" or "ifs", in no stated order. IFS's many pairs can be left to `InfrequentPairs`."""
         sizes = np.diff(self.offsets)
         if name != "ifs":
             return self._rows((self.border == (NDIS if name == "ndis" else DIS)) & (sizes > 0))
-        item_support = self.history.item_support
-        items = np.flatnonzero((item_support > 0) & (item_support < self.min_support))
-        pairs = [self._infrequent_pairs()] if with_pairs else []
-        small = Itemsets.of_levels([(items[:, None], item_support[items]), *pairs])
-        return joined([small, self._rows((self.border == IFS) & (sizes > 2))])
+        items = np.flatnonzero((self.item_support > 0) & (self.item_support < self.min_support))
+        parts = [Itemsets.of_levels([(items[:, None], self.item_support[items])])]
+        if with_pairs:
+            pairs = InfrequentPairs(self, Budget(memory=2**62))
+            parts += [pairs.of_rows(rows, least=0) for rows in pairs.runs]
+        return joined([*parts, self._rows((self.border == IFS) & (sizes > 2))])
 
-    def _rows(self, chosen: Array) -> Itemsets:
+    def _rows(self, chosen: Bools) -> Itemsets:
         rows = np.flatnonzero(chosen)
         offsets, cells = take_rows(self.offsets, rows)
         return Itemsets(offsets, self.codes[self.paths[cells]], self.support[rows])
 
-    def pair_supports(self) -> tuple[Int32s, Bools]:
-        """The triangle's supports, and which slots are in NDIS. An infrequent pair of such slots is in IFS."""
-        cells = self.pair_cells
-        if cells is None:
-            triangle = Triangle()
-            triangle.admit(self.codes, self.history.in_turn(), Budget(memory=2**62))
-            cells = triangle.cells
-        active = np.zeros(len(self.codes), np.bool_)
-        active[self.paths[self.offsets[:-1][(self.border == NDIS) & (np.diff(self.offsets) == 1)]]] = True
-        return cells & SUPPORT, active
-
-    def _infrequent_pairs(self) -> tuple[Array, Array]:
-        support, active = self.pair_supports()
-        below = np.tri(len(active), k=-1, dtype=np.bool_)
-        chosen = (active[:, None] & active)[below] & (support < self.min_support)
-        members = [np.broadcast_to(codes, below.shape)[below][chosen] for codes in (self.codes[:, None], self.codes)]
-        return np.stack(members, axis=1), support[chosen]
-
     def export(self) -> Record:
         """For when the miner has moved on, or was given up, and these are the last good borders."""
-        names = (
-            "seq",
-            "min_support",
-            "theta",
-            "codes",
-            "offsets",
-            "paths",
-            "subsets",
-            "support",
-            "border",
-            "pair_cells",
-        )
-        return {name: getattr(self, name) for name in (*names, "baskets", "item_support")} | self.counts
+        return {name: getattr(self, name) for name in (*SAVED, "baskets", "item_support")} | self.counts
 
     @classmethod
     def restore(cls, saved: Record, history: HistoryView) -> Borders:
-        fields = dict(saved)
-        counts = {name: fields.pop(name) for name in ("ndis", "dis", "ifs")}
-        if "subsets" not in fields:  # format 1
-            fields["subsets"] = _subsets_of(fields["offsets"], fields["paths"])
-        older = (part for each in history.segments for part in each.without(each.table["seq"] > fields["seq"]))
-        then = HistoryView(tuple(older), fields.pop("baskets"), fields.pop("item_support"))
-        return cls(counts=counts, history=then, **fields)
+        if "subsets" not in saved:  # format 1
+            saved = saved | {"subsets": _subsets_of(saved["offsets"], saved["paths"])}
+        older = (part for each in history.segments for part in each.without(each.table["seq"] > saved["seq"]))
+        return cls(
+            counts={name: saved[name] for name in ("ndis", "dis", "ifs")},
+            history=HistoryView(tuple(older), saved["baskets"], saved["item_support"]),
+            **{name: saved[name] for name in SAVED},
+        )
+
+
+class InfrequentPairs:
+    """The pairs in IFS: any two items of NDIS that are not frequent together, also if they have never met."""
+
+    def __init__(self, borders: Borders, budget: Budget) -> None:
+        self._borders = borders
+        self._table = borders.pairs or PairTable()
+        if borders.pairs is None and len(borders.codes):
+            self._table.admit(borders.codes, borders.history.in_turn(), budget)
+        item_rows = np.flatnonzero((borders.border == NDIS) & (np.diff(borders.offsets) == 1))
+        self._in_ndis = np.zeros(len(borders.codes), np.bool_)  # by slot
+        self._in_ndis[borders.paths[borders.offsets[item_rows]]] = True
+        self.runs = in_runs(np.flatnonzero(self._in_ndis))
+
+    def of_rows(self, rows: Int64s, least: int) -> Itemsets:
+        """Those in one of the `runs` that have this support or more."""
+        return self._members(self._table.reaching(rows, least) if least else self._table.look_up(*all_pairs(rows)))
+
+    def holding(self, code: int) -> Itemsets:
+        is_own = self._borders.codes == code
+        own = np.flatnonzero(is_own).astype(np.int32)
+        others = np.flatnonzero(~is_own).astype(np.int32) if len(own) else own
+        return self._members(self._table.look_up(np.maximum(others, own), np.minimum(others, own)))
+
+    def _members(self, pairs: Pairs) -> Itemsets:
+        is_member = self._in_ndis[pairs.larger] & self._in_ndis[pairs.smaller]
+        is_member &= pairs.support < self._borders.min_support
+        slots = np.column_stack([pairs.larger[is_member], pairs.smaller[is_member]])
+        return Itemsets.of_levels([(self._borders.codes[slots], pairs.support[is_member])])
 
 
 def _subsets_of(offsets: Int64s, paths: Int32s) -> Int32s:

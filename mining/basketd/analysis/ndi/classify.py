@@ -9,7 +9,9 @@ from basketd.numeric.jit import at, kernel, step, take_ticket
 ROWS_PER_TICKET = 256
 
 
-class Rules(NamedTuple):
+class Criteria(NamedTuple):
+    """The thresholds, and how far the history has moved, by which an earlier verdict is judged."""
+
     min_support: int
     theta: int
     came: int  # baskets ever added
@@ -17,6 +19,8 @@ class Rules(NamedTuple):
 
 
 class Sweep(NamedTuple):
+    """One pass over the lattice's rows, which threads share by tickets."""
+
     first: int
     settled: int  # candidates before this row are still candidates, as long as no set leaves NDIS
     only_dis: bool  # which costs the most, and may be swept ahead of the rest, since no set leaves NDIS by it
@@ -31,19 +35,23 @@ def bound_width(lattice: Lattice, row: int, rows: Int32s, cells: Int32s) -> int:
     `rows[mask]` is the subset that lacks the items in `mask`. A Möbius transform turns the subsets' supports
     into the number of baskets that lack exactly those items.
     """
-    offsets, subsets, support = lattice.offsets, lattice.subsets, lattice.support
-    size = offsets[at(row + 1)] - offsets[at(row)]
-    rows[0], cells[0], filled = row, support[at(row)], 1
+    size = lattice.offsets[at(row + 1)] - lattice.offsets[at(row)]
+    rows[0] = row
+    cells[0] = lattice.support[at(row)]
+    filled = 1
     for item in range(size - 1, -1, -1):  # from the last, so that dropping one does not move the others
         for mask in range(filled):
-            subset = subsets[at(offsets[at(rows[mask])] + item)]
-            rows[at(filled + mask)], cells[at(filled + mask)] = subset, support[at(subset)]
+            subset = lattice.subsets[at(lattice.offsets[at(rows[mask])] + item)]
+            rows[at(filled + mask)] = subset
+            cells[at(filled + mask)] = lattice.support[at(subset)]
         filled *= 2
     half = filled // 2
+    spare = rows  # no longer needed as such
     for _ in range(size):  # each round transforms the lowest bit and rotates it to the top
         for mask in range(half):
-            rows[mask], rows[at(half + mask)] = cells[at(2 * mask)], cells[at(2 * mask + 1)] - cells[at(2 * mask)]
-        rows, cells = cells, rows
+            spare[mask] = cells[at(2 * mask)]
+            spare[at(half + mask)] = cells[at(2 * mask + 1)] - cells[at(2 * mask)]
+        spare, cells = cells, spare
     while half > 1:  # folding on the top bit keeps the two parities apart
         for mask in range(0, half, 2):
             cells[mask] = min(cells[mask], cells[at(half + mask + 1)])
@@ -61,13 +69,14 @@ def _is_candidate(lattice: Lattice, row: int) -> bool:
 
 
 @kernel
-def classify(lattice: Lattice, sweep: Sweep, rules: Rules, rows: Int32s, cells: Int32s) -> None:
+def classify(lattice: Lattice, sweep: Sweep, criteria: Criteria, rows: Int32s, cells: Int32s) -> None:
     """Set each row's border. Threads may share the rows only if none is a subset of another, or all are settled.
 
     One basket moves a width by at most 1, up when it comes and down when it leaves. So a verdict holds for as
     many baskets as the width was away from θ.
     """
-    end, settled = len(lattice.support), sweep.settled
+    end = len(lattice.support)
+    settled = sweep.settled
     for _ in range(sweep.first, end, ROWS_PER_TICKET):
         start = end if sweep.halt[0] else sweep.first + take_ticket(sweep.tickets) * ROWS_PER_TICKET
         for row in range(start, min(start + ROWS_PER_TICKET, end)):
@@ -76,13 +85,13 @@ def classify(lattice: Lattice, sweep: Sweep, rules: Rules, rows: Int32s, cells: 
                 continue
             if (row >= settled or before == DORMANT) and not _is_candidate(lattice, row):
                 border = DORMANT
-            elif lattice.support[at(row)] < rules.min_support:
+            elif lattice.support[at(row)] < criteria.min_support:
                 border = IFS
             else:
                 verdict = lattice.verdict[at(row)]
-                if -rules.came <= verdict <= rules.left:
-                    spare = bound_width(lattice, row, rows, cells) - rules.theta
-                    verdict = rules.left + spare if spare > 0 else spare - 1 - rules.came
+                if -criteria.came <= verdict <= criteria.left:
+                    spare = bound_width(lattice, row, rows, cells) - criteria.theta
+                    verdict = criteria.left + spare if spare > 0 else spare - 1 - criteria.came
                     lattice.verdict[at(row)] = verdict
                 border = NDIS if verdict > 0 else DIS
             lattice.border[at(row)] = border
@@ -91,7 +100,7 @@ def classify(lattice: Lattice, sweep: Sweep, rules: Rules, rows: Int32s, cells: 
 
 
 @kernel
-def take_stock(lattice: Lattice, tally: Int64s) -> None:
+def tally_rows(lattice: Lattice, tally: Int64s) -> None:
     """Count rows by size (1, 2, more) and border."""
     for row in range(1, len(lattice.support)):
         size = lattice.offsets[at(row + 1)] - lattice.offsets[at(row)]

@@ -17,6 +17,8 @@ ROWS_IN_TURN = 64
 
 
 class Candidates(NamedTuple):
+    """New rows for the lattice."""
+
     sizes: Int32s
     paths: Int32s
     subsets: Int32s
@@ -30,20 +32,22 @@ def explore(
     `supersets` lists the explored sets, and then the fresh ones.
     """
     threads = threads_for(200 * len(fresh), budget.threads)
-    cells = max(min(CELLS_AT_ONCE, 64 * largest * len(fresh)), slots * (largest + 1))
+    cells = max(min(CELLS_AT_ONCE, 64 * largest * len(fresh)), 2 * slots * (largest + 1))
     parts: list[list[Candidates]] = [[] for _ in range(threads)]
+    held = [len(lattice.paths)]  # cells
 
     def work(thread: int) -> None:
         rows = fresh[np.arange(len(fresh)) // ROWS_IN_TURN % threads == thread]
-        hits, found = np.zeros(slots, np.int64), np.empty((slots, largest), np.int32)
+        hits = np.zeros(slots, np.int64)
+        found = np.empty((slots, largest), np.int32)
         while len(rows):
             budget.check()
-            held = len(lattice.paths) + sum(len(part.paths) for each in parts for part in each)
-            budget.afford(BYTES_PER_CELL * held)
+            budget.afford(BYTES_PER_CELL * sum(held))
             out = Candidates(np.empty(cells // 3, np.int32), np.empty(cells, np.int32), np.empty(cells, np.int32))
             hits[:] = 0
             done, count, used = _join(lattice, rows, supersets, hits, found, out, budget.halt)
             parts[thread].append(Candidates(out.sizes[:count], out.paths[:used], out.subsets[:used]))
+            held.append(used)
             rows = rows[done:]
 
     run_all(work, threads)
@@ -56,9 +60,12 @@ def _join(
 ) -> tuple[int, int, int]:
     """X + z is a candidate when every subset of X has a superset with z. Returns the rows, sets and cells done.
 
-    Only supersets that are listed before X count, so a candidate is found from its last subset alone.
+    Only supersets that are listed before X count, so a candidate is found from its last subset alone. Each subset
+    of X takes a turn. `hits[z]` is the last turn that z has survived, and `found[z]` has those supersets.
     """
-    count = used = turn = 0
+    count = 0
+    used = 0
+    turn = 0
     for done in range(len(rows)):
         row = rows[done]
         start = lattice.offsets[row]
@@ -66,14 +73,17 @@ def _join(
         if halt[0] or used + len(hits) * (size + 1) > len(out.paths):
             return done, count, used
         for dropped in range(size):
-            entry, survivors = supersets.starts[at(lattice.subsets[at(start + dropped)])], 0
+            entry = supersets.starts[at(lattice.subsets[at(start + dropped)])]
+            survivors = 0
             turn += 1
             while supersets.pool[at(entry)] >> 32 != row:
                 slot = at(supersets.pool[at(entry)] & 0xFFFFFFFF)
                 survives = (dropped == 0) | (hits[slot] == turn - 1)
-                hits[slot], found[slot, dropped] = turn * survives, supersets.pool[at(entry)] >> 32
+                hits[slot] = turn * survives
+                found[slot, dropped] = supersets.pool[at(entry)] >> 32
                 out.sizes[at(count + survivors)] = slot  # until the size is written in its place
-                survivors, entry = survivors + survives, entry + 1
+                survivors += survives
+                entry += 1
             if not survivors:
                 break
         for _ in range(survivors):
@@ -82,6 +92,9 @@ def _join(
             for n in range(size):
                 out.paths[at(used + n)] = lattice.paths[at(start + n)]
                 out.subsets[at(used + n + (n >= place))] = found[at(extra), n]
-            out.paths[at(used + size)], out.subsets[at(used + place)], out.sizes[at(count)] = extra, row, size + 1
-            count, used = count + 1, used + size + 1
+            out.paths[at(used + size)] = extra
+            out.subsets[at(used + place)] = row
+            out.sizes[at(count)] = size + 1
+            count += 1
+            used += size + 1
     return len(rows), count, used

@@ -69,22 +69,31 @@ class GrowingLattice:
         after = _lengths(len(self) + rows, len(self.view.paths) + cells)
         arrays: list[Array] = [*self._room]  # left to itself, mypy sometimes takes a Lattice's fields for objects
         arrays = [with_room(array, length) for array, length in zip(arrays, after, strict=True)]
-        self._room, self.view = Lattice(*arrays), _cut(arrays, before)
+        self._room = Lattice(*arrays)
+        self.view = _cut(arrays, before)
         return _cut(arrays, after)
 
     def append(self, offsets: Int64s, paths: Array, subsets: Array, support: Array) -> None:
-        rows, cells = len(self), len(self.view.paths)
-        self.view = view = self.longer(len(support), len(paths))
-        view.offsets[rows:] = cells + offsets
-        view.paths[cells:], view.subsets[cells:], view.support[rows:] = paths, subsets, support
+        rows = len(self)
+        cells = len(self.view.paths)
+        self.view = self.longer(len(support), len(paths))
+        self.view.offsets[rows:] = cells + offsets
+        self.view.paths[cells:] = paths
+        self.view.subsets[cells:] = subsets
+        self.view.support[rows:] = support
 
     def keeping(self, kept: Bools, new_slot: Array) -> GrowingLattice:
         """Only these rows, which must include their subsets. Slots are renumbered without changing their order."""
         old = self.view
         offsets, cells = take_rows(old.offsets, np.flatnonzero(kept))
         new_row = np.cumsum(kept, dtype=np.int32) - np.int32(1)
-        paths, subsets = new_slot[old.paths[cells]].astype(np.int32), new_row[old.subsets[cells]]
-        border = old.border[kept]
-        return GrowingLattice(
-            Lattice(offsets, paths, subsets, old.support[kept], border, border == NDIS, old.verdict[kept])
+        lattice = Lattice(
+            offsets=offsets,
+            paths=new_slot[old.paths[cells]].astype(np.int32),
+            subsets=new_row[old.subsets[cells]],
+            support=old.support[kept],
+            border=old.border[kept],
+            explored=old.border[kept] == NDIS,
+            verdict=old.verdict[kept],
         )
+        return GrowingLattice(lattice)

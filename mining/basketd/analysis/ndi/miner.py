@@ -11,68 +11,64 @@ from collections.abc import Iterable
 import numpy as np
 
 from basketd.analysis.ndi.borders import Borders
-from basketd.analysis.ndi.classify import Rules, Sweep, classify, take_stock
-from basketd.analysis.ndi.explore import BYTES_PER_CELL, explore
+from basketd.analysis.ndi.classify import Criteria, Sweep, classify, tally_rows
+from basketd.analysis.ndi.explore import BYTES_PER_CELL, Candidates, explore
 from basketd.analysis.ndi.lattice import DIS, DORMANT, IFS, NDIS, GrowingLattice, Lattice
-from basketd.analysis.ndi.pairs import LISTED, SUPPORT, Triangle, cell_of, cells_for
+from basketd.analysis.ndi.pairs import PairTable, pairs_among
 from basketd.analysis.ndi.supersets import GrowingSupersets
 from basketd.analysis.ndi.threshold import MOST_ITEMS, LowerBound
 from basketd.dataset.history import HistoryChange, HistoryView
-from basketd.numeric.arrays import Array, Int64s, Record, offsets_of
+from basketd.numeric.arrays import Array, Int32s, Int64s, Record, offsets_of
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, run_both, threads_for
 from basketd.settings.mining import Mining
 
-COPIED_CELLS = 1 << 18  # a larger triangle is counted again when IFS is listed
+COPIED_BYTES = 1 << 20  # a larger pair table is counted again when IFS is listed
 IDLE_ALLOWANCE = 4096  # dormant rows that are never worth pruning
+SPARE_ITEMS = 128  # the same for items that are no longer frequent
 COUNTED_AT_ONCE = 1 << 20  # between two looks at the budget
+HALF_A_SECOND = 1 << 31  # of counting, in words of bitmaps
 
 
 class NdiMiner:
-    """`mine` may be cancelled at any point, and the next call carries on from there."""
+    """Keeps the exact support of every candidate: items in the history, pairs in a table, and the rest in a lattice.
 
-    _item_rows: Int64s  # by slot
+    Items and pairs that have been frequent are in the lattice too. `mine` may be cancelled at any point, and the next
+    call carries on from there.
+    """
+
+    _item_rows: Int64s  # in the lattice, by slot
     _pair_rows: Int64s
-    _pair_cells: Int64s  # where the triangle counts each of those
+    _pair_slots: Int32s  # of those pairs: a row of the larger slots, and one of the smaller
+    _largest: int  # the size of the lattice's largest set, and at least 2
     _supersets: GrowingSupersets | None  # of the explored sets, once they are needed
 
     def __init__(self, mining: Mining) -> None:
         self.mining = mining
-        self._lattice, self._triangle = GrowingLattice(), Triangle()
+        self._lattice = GrowingLattice()
+        self._pairs = PairTable()
         self._uncounted: deque[HistoryChange] = deque()
-        self._came = self._left = 0
+        self._came = 0  # baskets, in all
+        self._left = 0
         self._settled = 0  # rows that the last complete classification covered
-        self._largest = 2
         self._min_support = 0  # of the last answer
-        self._stock = np.zeros((3, 4), np.int64)  # rows by size and border, as of the last answer
+        self._tally = np.zeros((3, 4), np.int64)  # rows by size (1, 2, more) and border, as of the last answer
         self._index_small_sets()
 
     @property
     def codes(self) -> Array:
-        """The items that the state refers to."""
-        return self._triangle.codes
+        """The items that the state refers to, by slot."""
+        return self._pairs.codes
+
+    @property
+    def is_far_behind(self) -> bool:
+        """Whether counting what was noted would take more than about half a second."""
+        return sum(8 + segment.words for segment, _ in self._uncounted) * len(self._lattice) > HALF_A_SECOND
 
     def note(self, changes: Iterable[HistoryChange]) -> None:
         """These baskets came or left. The next `mine` counts them."""
         if len(self.codes):
             self._uncounted.extend(changes)
-
-    def _absorb(self, budget: Budget) -> None:
-        """Count what was noted into every tracked set."""
-        view = self._lattice.view
-        while self._uncounted:
-            budget.check()
-            segment, sign = self._uncounted.popleft()
-            self._came, self._left = self._came + segment.size * (sign > 0), self._left + segment.size * (sign < 0)
-            self._triangle.count(segment, sign, budget.threads)
-            if self._largest > 2:
-                itemsets = self.codes, view.offsets, view.paths, view.support
-                segment.count(*itemsets, smallest=3, sign=sign, threads=budget.threads)
-
-    @property
-    def is_far_behind(self) -> bool:
-        """Whether counting what was noted would take more than about half a second."""
-        return sum(8 + segment.words for segment, _ in self._uncounted) * len(self._lattice) > 1 << 31
 
     def mine(self, history: HistoryView, seq: int, budget: Budget) -> Borders:
         self._absorb(budget)
@@ -84,150 +80,209 @@ class NdiMiner:
         self._prune_if_idle()
         return borders
 
+    def _absorb(self, budget: Budget) -> None:
+        """Count what was noted into every tracked set."""
+        view = self._lattice.view
+        while self._uncounted:
+            budget.check()
+            budget.afford(self._pairs.nbytes)
+            segment, sign = self._uncounted.popleft()
+            if sign > 0:
+                self._came += segment.size
+            else:
+                self._left += segment.size
+            self._pairs.count(segment, sign, budget.threads)
+            if self._largest > 2:
+                itemsets = self.codes, view.offsets, view.paths, view.support
+                segment.count(*itemsets, smallest=3, sign=sign, threads=budget.threads)
+
     def _mine_from(self, tried: int, bound: LowerBound, history: HistoryView, budget: Budget) -> None:
         """Find the borders at this threshold, or at the higher one that `bound` rises to on the way."""
         self._admit_items(history, tried, budget)
-        bound.see_pairs(self._triangle, tried)
-        rules = Rules(max(tried, bound.value), self.mining.theta, self._came, self._left)
-        self._admit_pairs(rules.min_support, budget)
+        bound.see_pairs(self._pairs, tried)
+        criteria = Criteria(max(tried, bound.value), self.mining.theta, self._came, self._left)
+        self._admit_pairs(criteria.min_support, budget)
         view = self._lattice.view
         view.support[0] = history.baskets
         view.support[self._item_rows] = history.item_support[self.codes]
-        view.support[self._pair_rows] = self._triangle.cells[self._pair_cells] & SUPPORT
-        self._retest_dis(rules, budget)
-        self._classify(1, rules, budget, threads=1)
+        view.support[self._pair_rows] = self._pairs.look_up(*self._pair_slots).support
+        self._retest_dis(criteria, budget)
+        self._classify(1, criteria, budget, threads=1)
         while True:
-            bound.see_candidates(self._lattice.view)
-            if bound.value > rules.min_support:
-                rules = rules._replace(min_support=bound.value)
-                self._classify(1, rules, budget, threads=1)
-            fresh = np.flatnonzero((self._lattice.view.border == NDIS) > self._lattice.view.explored)
+            view = self._lattice.view
+            bound.see_candidates(view)
+            if bound.value > criteria.min_support:
+                criteria = criteria._replace(min_support=bound.value)
+                self._classify(1, criteria, budget, threads=1)
+            fresh = np.flatnonzero((view.border == NDIS) > view.explored)
             if not len(fresh):
                 break
-            first = len(self._lattice)
+            first_new = len(self._lattice)
             self._explore(fresh, history, budget)
-            self._classify(first, rules, budget, budget.threads)
-        self._min_support = rules.min_support
+            self._classify(first_new, criteria, budget, budget.threads)
+        self._min_support = criteria.min_support
 
     def _admit_items(self, history: HistoryView, min_support: int, budget: Budget) -> None:
-        frequent = history.item_support >= min_support
-        frequent[self.codes] = False
-        codes = np.flatnonzero(frequent)
+        is_new = history.item_support >= min_support
+        is_new[self.codes] = False
+        codes = np.flatnonzero(is_new)
         if not len(codes):
             return
         codes = codes[np.argsort(-history.item_support[codes], kind="stable")]  # hot pairs then share cache lines
-        slots, rows = np.arange(len(codes)) + len(self.codes), np.arange(len(codes)) + len(self._lattice)
-        self._triangle.admit(codes, history.in_turn(), budget)
+        slots = np.arange(len(codes)) + len(self.codes)
+        rows = np.arange(len(codes)) + len(self._lattice)
+        self._pairs.admit(codes, history.in_turn(), budget)
         self._lattice.append(np.arange(len(codes) + 1), slots, np.zeros_like(slots), history.item_support[codes])
-        self._lattice.view.explored[rows] = True  # the triangle holds their supersets
+        self._lattice.view.explored[rows] = True  # the pair table holds their supersets
         self._item_rows = np.concatenate([self._item_rows, rows])
 
     def _admit_pairs(self, min_support: int, budget: Budget) -> None:
-        pairs = self._triangle.list_frequent(min_support, budget)
-        if not len(pairs):
+        pairs = self._pairs.list_frequent(min_support, budget)
+        if not len(pairs.support):
             return
-        rows, cells = np.arange(len(pairs)) + len(self._lattice), cell_of(pairs[:, 0], pairs[:, 1])
-        slots = pairs.ravel()
-        self._lattice.append(np.arange(0, len(slots) + 1, 2), slots, self._item_rows[slots], np.zeros_like(rows))
+        rows = np.arange(len(pairs.support)) + len(self._lattice)
+        slots = np.column_stack([pairs.larger, pairs.smaller]).ravel()
+        self._lattice.append(np.arange(0, len(slots) + 1, 2), slots, self._item_rows[slots], pairs.support)
         self._pair_rows = np.concatenate([self._pair_rows, rows])
-        self._pair_cells = np.concatenate([self._pair_cells, cells])
+        self._pair_slots = np.concatenate([self._pair_slots, [pairs.larger, pairs.smaller]], axis=1)
 
     def _explore(self, fresh: Int64s, history: HistoryView, budget: Budget) -> None:
-        supersets, self._supersets = self._supersets or self._listed_supersets(), None  # wrong if this is cancelled
+        """Add the candidates that these sets open, counted in all history. If that is cancelled, nothing is added."""
+        supersets = self._supersets or self._listed_supersets()
+        self._supersets = None
         supersets.extend(self._lattice.view, fresh)
         found = explore(self._lattice.view, supersets.view, fresh, len(self.codes), self._largest, budget)
-        old, sizes = self._lattice.view, np.concatenate([part.sizes for part in found])
-        rows, cells, more = len(old.support), len(old.paths), int(sizes.sum())
-        budget.afford(BYTES_PER_CELL * (cells + more) + self._triangle.cells.nbytes)
-        view = self._lattice.longer(len(sizes), more)
-        view.offsets[rows:], view.support[rows:] = cells + offsets_of(sizes), 0
-        run_both(
-            lambda: np.concatenate([part.paths for part in found], out=view.paths[cells:]),
-            lambda: np.concatenate([part.subsets for part in found], out=view.subsets[cells:]),
-            more,
-            budget.threads,
-        )
-        for first in range(rows, len(view.support), COUNTED_AT_ONCE):
-            end = first + COUNTED_AT_ONCE
-            offsets, support = view.offsets[first : end + 1], view.support[first:end]
+        first_new = len(self._lattice)
+        view = self._with_candidates(found, budget)
+        for first in range(first_new, len(view.support), COUNTED_AT_ONCE):
+            offsets = view.offsets[first : first + COUNTED_AT_ONCE + 1]
+            support = view.support[first : first + COUNTED_AT_ONCE]
             for segment in history.in_turn():
                 budget.check()
                 segment.count(self.codes, offsets, view.paths, support, threads=budget.threads)
         view.explored[fresh] = True
-        self._lattice.view, self._largest, self._supersets = view, int(sizes.max(initial=self._largest)), supersets
+        self._lattice.view = view
+        self._largest = int(np.diff(view.offsets[first_new:]).max(initial=self._largest))
+        self._supersets = supersets
+
+    def _with_candidates(self, found: list[Candidates], budget: Budget) -> Lattice:
+        """A longer view, in which they have a support of 0."""
+        sizes = np.concatenate([part.sizes for part in found])
+        rows = len(self._lattice)
+        cells = len(self._lattice.view.paths)
+        more_cells = int(sizes.sum())
+        budget.afford(BYTES_PER_CELL * (cells + more_cells) + self._pairs.nbytes)
+        view = self._lattice.longer(len(sizes), more_cells)
+        view.offsets[rows:] = cells + offsets_of(sizes)
+        view.support[rows:] = 0
+        run_both(
+            lambda: np.concatenate([part.paths for part in found], out=view.paths[cells:]),
+            lambda: np.concatenate([part.subsets for part in found], out=view.subsets[cells:]),
+            more_cells,
+            budget.threads,
+        )
+        return view
 
     def _listed_supersets(self) -> GrowingSupersets:
-        view, supersets = self._lattice.view, GrowingSupersets()
+        view = self._lattice.view
+        supersets = GrowingSupersets()
         supersets.extend(view, np.flatnonzero(view.explored & (np.diff(view.offsets) > 1)))
         return supersets
 
-    def _retest_dis(self, rules: Rules, budget: Budget) -> None:
+    def _retest_dis(self, criteria: Criteria, budget: Budget) -> None:
         """Nearly every batch ends the verdicts of all DIS. Where that is much work, threads share it."""
-        if (threads := threads_for(int(self._stock[:, DIS].sum()) << self._largest, budget.threads)) > 1:
-            self._sweep(Sweep(1, len(self._lattice), True, np.zeros(1, np.int64), budget.halt), rules, threads)
+        threads = threads_for(int(self._tally[:, DIS].sum()) << self._largest, budget.threads)
+        if threads > 1:
+            tickets = np.zeros(1, np.int64)
+            sweep = Sweep(first=1, settled=len(self._lattice), only_dis=True, tickets=tickets, halt=budget.halt)
+            self._sweep(sweep, criteria, threads)
 
-    def _classify(self, first: int, rules: Rules, budget: Budget, threads: int | None) -> None:
-        sweep, self._settled = Sweep(first, self._settled, False, np.zeros(1, np.int64), budget.halt), 0
-        self._sweep(sweep, rules, threads_for(4 * (len(self._lattice) - first) << self._largest, threads))
+    def _classify(self, first: int, criteria: Criteria, budget: Budget, threads: int | None) -> None:
+        tickets = np.zeros(1, np.int64)
+        sweep = Sweep(first=first, settled=self._settled, only_dis=False, tickets=tickets, halt=budget.halt)
+        self._settled = 0  # if this is cancelled
+        self._sweep(sweep, criteria, threads_for(4 * (len(self._lattice) - first) << self._largest, threads))
         budget.check()
         self._settled = len(self._lattice)
 
-    def _sweep(self, sweep: Sweep, rules: Rules, threads: int) -> None:
-        view, cells = self._lattice.view, 1 << self._largest
-        run_all(lambda _: classify(view, sweep, rules, np.empty(cells, np.int32), np.empty(cells, np.int32)), threads)
+    def _sweep(self, sweep: Sweep, criteria: Criteria, threads: int) -> None:
+        def work(_: int) -> None:
+            scratch = np.empty((2, 1 << self._largest), np.int32)
+            classify(self._lattice.view, sweep, criteria, *scratch)
+
+        run_all(work, threads)
 
     def borders(self, history: HistoryView, seq: int) -> Borders:
         """The answer, given that `mine` has seen this history."""
         view = self._lattice.view
-        cells = self._triangle.cells
-        min_support = self._min_support or self.mining.support_needed(history.baskets)
-        self._stock = items, pairs, larger = np.zeros((3, 4), np.int64)
-        take_stock(view, self._stock)
+        self._tally = np.zeros((3, 4), np.int64)
+        tally_rows(view, self._tally)
+        items, pairs, larger = self._tally
         rare_items = np.count_nonzero(history.item_support) - items[NDIS] - items[DIS]
-        rare_pairs = cells_for(items[NDIS]) - pairs[NDIS] - pairs[DIS]
-        ndis, dis = self._stock.sum(axis=0)[[NDIS, DIS]]
-        counts = {"ndis": int(ndis), "dis": int(dis), "ifs": int(rare_items + rare_pairs + larger[IFS])}
-        lattice = view.offsets, view.paths, view.subsets, view.support.copy(), view.border.copy()
-        pair_cells = cells.copy() if len(cells) <= COPIED_CELLS else None
-        return Borders(seq, min_support, self.mining.theta, counts, history, self.codes, *lattice, pair_cells)
+        rare_pairs = pairs_among(items[NDIS]) - pairs[NDIS] - pairs[DIS]
+        return Borders(
+            seq=seq,
+            min_support=self._min_support or self.mining.support_needed(history.baskets),
+            theta=self.mining.theta,
+            counts={
+                "ndis": int(self._tally[:, NDIS].sum()),
+                "dis": int(self._tally[:, DIS].sum()),
+                "ifs": int(rare_items + rare_pairs + larger[IFS]),
+            },
+            history=history,
+            codes=self.codes,
+            offsets=view.offsets,
+            paths=view.paths,
+            subsets=view.subsets,
+            support=view.support.copy(),
+            border=view.border.copy(),
+            pairs=PairTable.restore(self._pairs.export()) if self._pairs.nbytes <= COPIED_BYTES else None,
+        )
 
     def _prune_if_idle(self) -> None:
         """Stop counting sets that are no candidates, once they outweigh those that are."""
-        items, pairs, _ = self._stock
-        idle_rows = self._stock[:, DORMANT].sum() + pairs[IFS]
-        spare_items = MOST_ITEMS if self.mining.min_support == "auto" else 128  # its next try would count them again
+        items, pairs, _ = self._tally
+        idle_rows = self._tally[:, DORMANT].sum() + pairs[IFS]
+        spare_items = MOST_ITEMS if self.mining.min_support == "auto" else SPARE_ITEMS  # auto would count them again
         if 2 * idle_rows < len(self._lattice) + IDLE_ALLOWANCE and 2 * items[IFS] < len(self.codes) + spare_items:
             return
         view = self._lattice.view
         kept = np.where(np.diff(view.offsets) > 2, view.border != DORMANT, view.border < IFS)
         kept_slots = kept[self._item_rows]
         self._lattice = self._lattice.keeping(kept, np.cumsum(kept_slots) - 1)
-        self._triangle = self._triangle.keeping(kept_slots)
+        self._pairs = self._pairs.keeping(kept_slots)
         self._index_small_sets()
         self._settled = 0
         self._lattice.view.explored[self._item_rows] = True
-        self._triangle.cells[self._pair_cells] |= LISTED
+        self._pairs.set_listed(*self._pair_slots)
 
     def _index_small_sets(self) -> None:
         view = self._lattice.view
         sizes = np.diff(view.offsets)
-        self._item_rows, self._pair_rows = np.flatnonzero(sizes == 1), np.flatnonzero(sizes == 2)
+        self._item_rows = np.flatnonzero(sizes == 1)
+        self._pair_rows = np.flatnonzero(sizes == 2)
         starts = view.offsets[self._pair_rows]
-        self._pair_cells = cell_of(view.paths[starts], view.paths[starts + 1])
-        self._largest, self._supersets = int(sizes.max(initial=2)), None
+        self._pair_slots = np.stack([view.paths[starts], view.paths[starts + 1]])
+        self._largest = int(sizes.max(initial=2))
+        self._supersets = None
 
     def export(self) -> Record:
-        self._absorb(Budget(threads=1))
-        arrays = {**self._lattice.view._asdict(), "codes": self.codes, "pairs": self._triangle.cells}
-        figures: Record = {"came": self._came, "left": self._left, "min_support": self._min_support}
-        return {name: array.copy() for name, array in arrays.items()} | figures
+        self._absorb(Budget(memory=2**62, threads=1))
+        lattice = {name: array.copy() for name, array in self._lattice.view._asdict().items()}
+        figures = {"came": self._came, "left": self._left, "min_support": self._min_support}
+        return lattice | self._pairs.export() | figures
 
     @classmethod
-    def restore(cls, mining: Mining, saved: Record) -> NdiMiner:
+    def restore(cls, mining: Mining, saved: Record, history: HistoryView) -> NdiMiner:
+        """`history` is the one that was exported with it."""
         miner = cls(mining)
         miner._lattice = GrowingLattice(Lattice(*(saved[name].copy() for name in Lattice._fields)))
-        miner._triangle = Triangle(saved["codes"].copy(), saved["pairs"].copy())
-        miner._came, miner._left = saved["came"], saved["left"]
+        if "pairs" in saved:
+            miner._pairs = PairTable.of_triangle(saved["codes"], saved["pairs"], history.item_support)
+        else:
+            miner._pairs = PairTable.restore(saved | {"pair_cells": saved["pair_cells"].copy()})
+        miner._came = saved["came"]
+        miner._left = saved["left"]
         miner._min_support = saved.get("min_support", 0)
         miner._index_small_sets()
         return miner

@@ -23,14 +23,18 @@ class Supersets(NamedTuple):
 
 
 class GrowingSupersets:
+    """Owns the pool, and makes it longer when the kernel runs out of room."""
+
     def __init__(self) -> None:
         self.view = Supersets(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
         self._end = 0
 
     def extend(self, lattice: Lattice, rows: Int64s) -> None:
         """List each of these sets under all its subsets."""
-        starts, sizes = (with_room(array, len(lattice.support)) for array in self.view[:2])
-        pool, wanted = self.view.pool, self._end
+        starts = with_room(self.view.starts, len(lattice.support))
+        sizes = with_room(self.view.sizes, len(lattice.support))
+        pool = self.view.pool
+        wanted = self._end
         while len(rows):
             pool = with_room(pool, wanted)
             self.view = Supersets(starts, sizes, pool)
@@ -51,7 +55,10 @@ def place_of(lattice: Lattice, row: int, slot: int) -> int:
 @step
 def _room_to_move(size: int) -> int:
     """What a list of this size needs before it can take one more. 0 if it has room."""
-    return LEAST_ROOM if size == 0 else 2 * size if size >= LEAST_ROOM and size & (size - 1) == 0 else 0
+    if size == 0:
+        return LEAST_ROOM
+    is_full = size >= LEAST_ROOM and size & (size - 1) == 0
+    return 2 * size if is_full else 0
 
 
 @kernel
@@ -59,8 +66,10 @@ def _list_under_subsets(lattice: Lattice, rows: Int64s, supersets: Supersets, en
     """Stops where the pool is full. Returns the rows done, the pool's end, and the end that the next row needs."""
     starts, sizes, pool = supersets
     for done in range(len(rows)):
-        row, wanted = rows[done], end
-        first, last = lattice.offsets[at(row)], lattice.offsets[at(row + 1)]
+        row = rows[done]
+        first = lattice.offsets[at(row)]
+        last = lattice.offsets[at(row + 1)]
+        wanted = end
         for cell in range(first, last):
             wanted += _room_to_move(sizes[at(lattice.subsets[at(cell)])])
         if wanted > len(pool):
@@ -73,6 +82,8 @@ def _list_under_subsets(lattice: Lattice, rows: Int64s, supersets: Supersets, en
             if room:
                 for entry in range(size):
                     pool[at(end + entry)] = pool[at(starts[subset] + entry)]
-                starts[subset], end = end, end + room
-            pool[at(starts[subset] + size)], sizes[subset] = row << 32 | slot, size + 1
+                starts[subset] = end
+                end += room
+            pool[at(starts[subset] + size)] = row << 32 | slot
+            sizes[subset] = size + 1
     return len(rows), end, end

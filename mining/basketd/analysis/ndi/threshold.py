@@ -7,13 +7,13 @@ threshold, and what it counts on the way shows how low it may go.
 import numpy as np
 
 from basketd.analysis.ndi.lattice import DORMANT, Lattice
-from basketd.analysis.ndi.pairs import SUPPORT, Triangle
+from basketd.analysis.ndi.pairs import PairTable
 from basketd.dataset.history import HistoryView
 from basketd.numeric.arrays import Array, lowest_leaving
 from basketd.settings.mining import Mining
 
 MOST_COMBINATIONS = 1000  # sets of two items or more
-MOST_ITEMS = 1500  # frequent ones. IFS holds nearly all their pairs, at four bytes each
+MOST_ITEMS = 1500  # frequent ones. IFS holds nearly all their pairs
 FIRST_ITEMS = 100  # frequent at the first try, which is then cheap even if it is far too low
 
 
@@ -34,10 +34,10 @@ class LowerBound:
             return self.value
         return max(self.value, last_threshold or lowest_leaving(FIRST_ITEMS, self._history.item_support))
 
-    def see_pairs(self, triangle: Triangle, tried: int) -> None:
+    def see_pairs(self, pairs: PairTable, tried: int) -> None:
         """Before the pairs that reach `tried` get rows in the lattice, since they may be millions."""
-        if self._is_automatic and self._has_pairs and triangle.count_unlisted(tried) > MOST_COMBINATIONS:
-            self._allow(MOST_COMBINATIONS, triangle.cells & SUPPORT)
+        if self._is_automatic and self._has_pairs and pairs.count_unlisted(tried) > MOST_COMBINATIONS:
+            self._allow(MOST_COMBINATIONS, pairs.reaching(np.arange(len(pairs.codes)), tried).support)
 
     def see_candidates(self, lattice: Lattice) -> None:
         """A candidate has all its subsets in NDIS, so it is in NDIS or DIS at any threshold that it reaches."""

@@ -1,13 +1,12 @@
-"""Kernels that count itemsets in one segment."""
+"""The kernel that counts itemsets in one segment."""
 
 import numpy as np
 
-from basketd.dataset.history.tidlists import Crossed, TidLists, find, mark_baskets
+from basketd.dataset.history.tidlists import TidLists, find, mark_baskets
 from basketd.numeric.arrays import Bits, Int32s, Int64s
 from basketd.numeric.jit import at, kernel, popcount, step, take_ticket
 
 ROWS_PER_TICKET = 512
-ITEMS_PER_TICKET = 16
 
 
 @step
@@ -47,8 +46,10 @@ def count_itemsets(
     `rows` starts as zeros, and tells where in `bitmaps` an item's cover has been unpacked. Covers of beginnings
     fill `bitmaps` from the end.
     """
-    unpacked, last = 0, len(bitmaps) - 1
-    previous = known = 0  # covers are known for the first `known` items of the path at `previous`
+    unpacked = 0
+    last = len(bitmaps) - 1
+    previous = 0
+    known = 0  # covers are known for the first `known` items of the path at `previous`
     empty = False  # whether the last of those has no basket
     for _ in range(0, len(counts), ROWS_PER_TICKET):
         first = take_ticket(tickets) * ROWS_PER_TICKET
@@ -62,7 +63,9 @@ def count_itemsets(
                 shared += 1
             if empty and shared == known:
                 continue
-            previous, known, empty = start, shared, False
+            previous = start
+            known = shared
+            empty = False
             cover = 0 if shared == 0 else rows[at(paths[at(start)])] if shared == 1 else last - shared + 1
             for depth in range(shared, size):
                 item = at(paths[at(start + depth)])
@@ -83,22 +86,3 @@ def count_itemsets(
                 cover = last - depth
                 if empty:
                     break
-
-
-@kernel
-def count_pairs(
-    crossed: Crossed, first: int, sign: int, cells: Int32s, peaks: Int32s, tickets: Int64s, halt: Int64s
-) -> None:
-    """Add to rows `first` onward of a triangle, noting each row's peak. It goes row by row, to stay in the cache."""
-    ends, tids, offsets, lines, places = crossed
-    items = len(ends) - 1
-    for _ in range(first, items, ITEMS_PER_TICKET):
-        low = items if halt[0] else first + take_ticket(tickets) * ITEMS_PER_TICKET
-        for larger in range(low, min(low + ITEMS_PER_TICKET, items)):
-            row, peak = larger * (larger - 1) // 2, peaks[at(larger)]
-            for cell in range(ends[at(larger)], ends[at(larger + 1)]):
-                for line in range(offsets[tids[at(cell)]], places[at(cell)]):
-                    pair = at(row + lines[at(line)])
-                    cells[pair] += sign
-                    peak = max(peak, cells[pair])
-            peaks[at(larger)] = peak

@@ -14,11 +14,9 @@ import numpy as np
 from basketd.dataset.history import counting, tidlists
 from basketd.dataset.history.tidlists import Crossed, TidLists
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
-from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, threads_for
 from basketd.sales.baskets import batch_table
 
-PAIRS_AT_ONCE = 1 << 18
 FEW_WORDS = 1 << 20  # of covers: not worth finding out how many are really needed
 
 
@@ -112,7 +110,8 @@ class Segment:
         threads: int | None = 1,
     ) -> None:
         """Add the supports of itemsets, which are rows of positions in `codes`, to `counts`."""
-        tickets, items = np.zeros(1, np.int64), min(len(codes), int(offsets[-1] - offsets[0]))
+        tickets = np.zeros(1, np.int64)
+        items = min(len(codes), int(offsets[-1] - offsets[0]))
         if items * self.words > FEW_WORDS:
             items = int(np.count_nonzero(np.bincount(paths[offsets[0] : offsets[-1]])))
         covers = 2 + items + (items if items < 64 else int(np.diff(offsets).max()))  # then the beginnings of a path
@@ -122,33 +121,6 @@ class Segment:
             counting.count_itemsets(self.lists, codes, offsets, paths, smallest, sign, counts, tickets, *scratch)
 
         run_all(work, threads_for(len(counts) * (8 + self.words // 4), threads))
-
-    def count_pairs(self, codes: Int32s, first: int, sign: int, cells: Int32s, peaks: Int32s, budget: Budget) -> None:
-        """Add to rows `first` onward of a triangle with a row for each of `codes`, and raise those rows' peaks."""
-        positions, ends = self.positions_of(codes), self.lists.ends
-        supports = np.where(positions < 0, 0, ends[positions + 1] - ends[positions])
-        lines_before = np.cumsum(supports)
-        steps = np.cumsum(supports[first:] * lines_before[first:]) // self.size  # were the items independent
-        pairs = (len(codes) * (len(codes) - 1) - first * (first - 1)) // 2
-        if pairs * (16 + self.words // 4) < steps[-1] + (0 if first else 2 * lines_before[-1]):
-            peaks[first : len(codes)] = np.iinfo(np.int32).max
-            self._count_pairs_by_bitmaps(codes, first, sign, cells, budget)
-            return
-        crossed = self.crossed(positions, self.holding_any(positions[first:]) if first else None)
-        work = crossed, first, sign, cells, peaks, np.zeros(1, np.int64), budget.halt
-        run_all(lambda _: counting.count_pairs(*work), threads_for(int(steps[-1]), budget.threads))
-        budget.check()
-
-    def _count_pairs_by_bitmaps(self, codes: Int32s, first: int, sign: int, cells: Int32s, budget: Budget) -> None:
-        rows_at_once = max(1, PAIRS_AT_ONCE // len(codes))
-        for low in range(first, len(codes), rows_at_once):
-            budget.check()
-            rows = np.arange(low, min(low + rows_at_once, len(codes)))
-            starts, cell = offsets_of(rows), low * (low - 1) // 2
-            paths, counts = np.empty((starts[-1], 2), np.int32), np.zeros(starts[-1], np.int64)
-            paths[:, 0], paths[:, 1] = np.repeat(rows, rows), np.arange(starts[-1]) - np.repeat(starts[:-1], rows)
-            self.count(codes, np.arange(0, paths.size + 1, 2), paths.ravel(), counts, sign=sign, threads=budget.threads)
-            cells[cell : cell + len(counts)] += counts
 
     def split(self, baskets: int) -> list[Segment]:
         """The batches that begin within the first so many baskets, and the rest."""
