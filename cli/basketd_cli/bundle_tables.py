@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from basketd.output.text import counted
 from basketd_cli.wording import Block, Table, extent, itemsets, page, percent, period
 
 if TYPE_CHECKING:  # these modules import NumPy
@@ -21,12 +22,13 @@ def bundles(document: BundlesAnswer) -> Iterator[Block]:
     across = f", each from another {document['across']}" if document["across"] else ""
     yield f"Bundles: bought together more than chance{across}, up to batch {document['seq']:,}"
     yield extent("From", document["span"])
+    places = 0 if rows and rows[0]["worth"] >= 100 else 2
     is_half = document["before_is_first_half"]
     yield from page(
         document,
         ["#", "Worth", "Baskets", "× chance", "In first half" if is_half else "Held before", "Bought together"],
         [str(document["offset"] + place) for place in range(1, len(rows) + 1)],
-        [f"{row['worth']:,.0f}" if row["worth"] >= 10 else f"{row['worth']:.2f}" for row in rows],
+        [f"{row['worth']:,.{places}f}" for row in rows],
         [f"{row['support']:,}" for row in rows],
         [_times(row["times_chance"]) for row in rows],
         [_held(row) for row in rows],
@@ -69,7 +71,7 @@ def _variants(row: Bundle) -> str:
     names = row["variant_names"]
     if len(names) == 1 and names[0] not in row["names"]:
         return f" (also {names[0]})"
-    return f" (and {len(names)} more of the range)" if names else ""
+    return f" (and {counted(len(names), 'variant')})" if names else ""
 
 
 def suggestions(document: SuggestAnswer) -> Iterator[Block]:

@@ -63,18 +63,34 @@ def holding(sales, items):
     return [sale for sale in sales if set(items) <= set(sale.lines)]
 
 
-def chance_of(sales, items):
-    """Among baskets of like size, for the item that adds least to the others."""
+def bands_of(sales):
     bands = defaultdict(list)
     for sale in sales:
         bands[max(start for start in BAND_STARTS if start <= len(sale.lines))].append(sale)
+    return bands.values()
+
+
+def chance_of(sales, items):
+    """Among baskets of like size, for the item that adds least to the others."""
     chances = Counter()
-    for band in bands.values():
+    for band in bands_of(sales):
         size = sum(len(sale.lines) for sale in band) / len(band)
         room = max(size - len(items) + 1, 0) / size
         for item in items:
             chances[item] += len(holding(band, [item])) / len(band) * len(holding(band, set(items) - {item})) * room
     return max(chances.values())
+
+
+def strict_chance_of(sales, pair):
+    """The same for a pair by Hájek's formula, where that gives more."""
+    total = 0
+    for band in bands_of(sales):
+        shares = {item: count / len(band) for item, count in Counter(i for sale in band for i in sale.lines).items()}
+        size, spread = sum(shares.values()), sum(share * (1 - share) for share in shares.values())
+        one, other = (shares.get(item, 0) for item in pair)
+        if size > 1.001:
+            total += len(band) * one * other * max(1 - 1 / size, 1 - (1 - one) * (1 - other) / max(spread, 1e-9))
+    return total
 
 
 def customers_of(sales, items):
@@ -93,7 +109,9 @@ def pair_bundles(sales):
     items = [item for item, count in Counter(item for sale in sales for item in sale.lines).items() if count >= 10]
     tested = []
     for pair, support in Counter(pair for sale in sales for pair in combinations(sorted(sale.lines), 2)).items():
-        if support >= 10 and support >= 1.5 * (mean := chance_of(sales, pair)):
+        if support >= 10 and support >= max(
+            1.5 * chance_of(sales, pair), 1.1 * (mean := strict_chance_of(sales, pair))
+        ):
             log_term = support * math.log(mean) - mean - math.lgamma(support + 1)
             tested.append((math.exp(log_term) / (1 - mean / (support + 1)), pair))
     tested.sort()

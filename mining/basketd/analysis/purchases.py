@@ -10,6 +10,7 @@ import numpy as np
 from basketd.dataset.window import WindowView
 from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
 from basketd.numeric.jit import at, kernel, step
+from basketd.settings.mining import DAY
 
 NO_SLOT = -1
 STRAY_BASKETS = 100
@@ -72,6 +73,12 @@ class Purchases:
         return int(np.partition(self.times, place)[place])
 
     @cached_property
+    def last_time(self) -> int:
+        """That of the very last basket, unless it lies further past the others than they reach back."""
+        believable = 2 * self.latest_time - int(self.times.min()) + DAY
+        return int(self.times[self.times <= believable].max())
+
+    @cached_property
     def sizes(self) -> Int64s:
         return self.view.offsets[1:][self.tids] - self.view.offsets[self.tids]
 
@@ -107,6 +114,14 @@ class Purchases:
         mean_size = (np.bincount(band, self.baskets_by_size[1:] * sizes, BANDS) / baskets).clip(1)
         factors: Array = (mean_size - set_size + 1).clip(0) / mean_size / baskets
         return factors
+
+    @cached_property
+    def spreads(self) -> Array:
+        """By band: the sum of p(1 - p) over each item's share p of its baskets. A band of like baskets has little."""
+        baskets = np.bincount(self.bands, minlength=BANDS)
+        spreads = np.zeros(BANDS)
+        find_spreads(self.by_size.contents, offsets_of(baskets), self.codes, spreads)
+        return spreads
 
     def slots_for(self, codes: Array) -> Int32s:
         """By code: the position among these distinct codes, or NO_SLOT."""
@@ -178,6 +193,22 @@ def list_holders(contents: Contents, slots: Int32s, holders: Holders) -> None:
                     lines[at(entry)] = line
                     ends[at(slot)] = entry + 1
         first = end
+
+
+@kernel
+def find_spreads(contents: Contents, band_offsets: Int64s, codes: int, spreads: Array) -> None:
+    """The baskets come band after band."""
+    offsets, items, tids = contents
+    for band in range(len(spreads)):
+        of_band = tids[band_offsets[band] : band_offsets[band + 1]]
+        support = np.zeros(codes if len(of_band) else 0, np.int32)
+        lines = squares = 0
+        for tid in of_band:
+            for code in items[offsets[at(tid)] : offsets[at(tid + 1)]]:
+                squares += 2 * support[at(code)] + 1
+                support[at(code)] += 1
+                lines += 1
+        spreads[band] = (lines - squares / len(of_band)) / len(of_band) if len(of_band) else 0
 
 
 @kernel

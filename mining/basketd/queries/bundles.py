@@ -29,7 +29,6 @@ from basketd.stream.scopes import level_called
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
-LATEST = np.iinfo(np.int64).max
 CENT = money.UNIT // 100
 
 
@@ -137,8 +136,7 @@ def _span_asked(snapshot: Snapshot, question: Bundles) -> Span:
     window, kept = snapshot.window, snapshot.kept
     baskets = Purchases.of(kept)
     if question.span and len(baskets):
-        present = min(snapshot.timeline.present or LATEST, int(baskets.times.max()))
-        start = (present // DAY + 1) * DAY - question.span.seconds if question.span.seconds else NO_TIME
+        start = (baskets.last_time // DAY + 1) * DAY - question.span.seconds if question.span.seconds else NO_TIME
         return Span.of(baskets, baskets.times >= start)
     if window.baskets in (0, len(baskets)):
         return Span.of(baskets, np.full(len(baskets), bool(window.baskets)))

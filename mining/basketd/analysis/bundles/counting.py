@@ -16,20 +16,26 @@ LEAST_TIMES_CHANCE = 1.5
 BLOCK = 4096  # baskets
 WORDS = BLOCK // 64
 NO_ITEM = -1
-WALK_IN_SHARE = 0.5  # a customer with more of the baskets is the till's account for everybody else
+WALK_IN_SHARE = 0.5  # a customer with more of the baskets, and of the products, is the till's account for everybody
 
 Sets = Int32s
 """A row of LARGEST_SET codes for each set, filled up with NO_ITEM."""
 
 
 class Counts(NamedTuple):
-    """For each set. Chance is reckoned among baskets of like size, for the item that adds least to the others."""
+    """For each set. Chance is reckoned among baskets of like size, for the item that adds least to the others.
+
+    The rest of a set takes up places in a basket, which `chance` allows for. But an item that is in most baskets is
+    hardly crowded out, so coffee seems to go with everything in a café. `strict_chance` allows for that too, by
+    Hájek's formula for samples of a fixed size. It is never lower, and is what the test uses.
+    """
 
     support: Int64s
     chance: Array
+    strict_chance: Array
 
     def take(self, rows: Array) -> "Counts":
-        return Counts(self.support[rows], self.chance[rows])
+        return Counts._make(column[rows] for column in self)
 
     @property
     def times_chance(self) -> Array:
@@ -50,6 +56,12 @@ class Repeats(NamedTuple):
     of_keenest: Int64s  # of the one customer who bought it most often
 
 
+class Bands(NamedTuple):
+    offsets: Int64s  # of each band's baskets
+    factors: Array  # by the size of a set, and band
+    spreads: Array
+
+
 class Block(NamedTuple):
     slots: Int32s  # by code: its row of bits
     members: Int32s  # the sets, as slots
@@ -68,13 +80,14 @@ def members_of(sets: Sets) -> list[list[int]]:
 
 
 def count_sets(purchases: Purchases, sets: Sets) -> Counts:
-    by_band = purchases.by_size
-    band_offsets = offsets_of(np.bincount(purchases.bands, minlength=BANDS))
-    factors = np.array([purchases.chance_factors(size) for size in range(LARGEST_SET + 1)])
-    support = np.zeros(len(sets), np.int64)
-    chances = np.zeros(sets.shape)
-    count_in_bands(by_band.contents, band_offsets, factors, _block_for(purchases, sets), support, chances)
-    return Counts(support, chances.max(axis=1))
+    bands = Bands(
+        offsets=offsets_of(np.bincount(purchases.bands, minlength=BANDS)),
+        factors=np.array([purchases.chance_factors(size) for size in range(LARGEST_SET + 1)]),
+        spreads=purchases.spreads,
+    )
+    by_member = Counts(np.zeros(len(sets), np.int64), np.zeros(sets.shape), np.zeros(sets.shape))
+    count_in_bands(purchases.by_size.contents, bands, _block_for(purchases, sets), by_member)
+    return Counts(by_member.support, by_member.chance.max(axis=1), by_member.strict_chance.max(axis=1))
 
 
 def count_repeats(purchases: Purchases, sets: Sets) -> Repeats:
@@ -84,7 +97,10 @@ def count_repeats(purchases: Purchases, sets: Sets) -> Repeats:
     customers = np.zeros(0, np.int64) if known is None else known[purchases.tids]
     order = np.argsort(customers)
     who, visits = np.unique(customers[order], return_counts=True)
-    is_regular = (who != 0) & (visits > 1) & (visits <= WALK_IN_SHARE * len(purchases))
+    is_regular = (who != 0) & (visits > 1)
+    for place in np.flatnonzero(is_regular & (visits > WALK_IN_SHARE * len(purchases))):
+        bought = purchases.take(customers == who[place]).support
+        is_regular[place] = np.count_nonzero(bought) <= WALK_IN_SHARE * np.count_nonzero(purchases.support)
     order = order[np.repeat(is_regular, visits)]
     count_by_customer(purchases.take(order).contents, customers[order], _block_for(purchases, sets), repeats)
     return repeats
@@ -131,17 +147,16 @@ def intersect(block: Block, row: int, left_out: int, words: int) -> int:
 
 
 @kernel
-def count_in_bands(
-    contents: Contents, band_offsets: Int64s, factors: Array, block: Block, support: Int64s, chances: Array
-) -> None:
-    """`chances[row, place]` is what chance gives if that member is independent of the rest of the set."""
-    for band in range(len(band_offsets) - 1):
-        band_end = band_offsets[band + 1]
-        if band_offsets[band] == band_end:
+def count_in_bands(contents: Contents, bands: Bands, block: Block, counts: Counts) -> None:
+    """The chances have a column for each member: what they are if that one is independent of the rest of the set."""
+    support = counts.support
+    for band in range(len(bands.spreads)):
+        band_start, band_end = bands.offsets[band], bands.offsets[band + 1]
+        if band_start == band_end:
             continue
         with_item = np.zeros(len(block.bits), np.int64)
-        with_rest = np.zeros(chances.shape, np.int64)
-        for first in range(band_offsets[band], band_end, BLOCK):
+        with_rest = np.zeros(counts.chance.shape, np.int64)
+        for first in range(band_start, band_end, BLOCK):
             words = fill_block(contents, first, min(first + BLOCK, band_end), block)
             for slot in range(len(with_item)):
                 for word in range(words):
@@ -150,10 +165,23 @@ def count_in_bands(
                 support[row] += intersect(block, row, NO_ITEM, words)
                 for place in range(block.sizes[row]):
                     with_rest[row, place] += intersect(block, row, place, words)
-        for row, size in enumerate(block.sizes):
-            for place in range(size):
-                pairings = with_item[block.members[row, place]] * with_rest[row, place]
-                chances[row, place] += pairings * factors[size, band]
+        add_chances(bands, band, block, with_item, with_rest, counts)
+
+
+@step
+def add_chances(bands: Bands, band: int, block: Block, with_item: Int64s, with_rest: Int64s, counts: Counts) -> None:
+    baskets = bands.offsets[band + 1] - bands.offsets[band]
+    for row, size in enumerate(block.sizes):
+        factor = bands.factors[size, band]
+        all_absent = 0.0
+        for place in range(size):
+            all_absent += 1 - with_item[block.members[row, place]] / baskets
+        for place in range(size if factor else 0):
+            holding = with_item[block.members[row, place]]
+            absent = 1 - holding / baskets
+            room = 1 - absent * (all_absent - absent) / max(bands.spreads[band], 1e-9)
+            counts.chance[row, place] += holding * with_rest[row, place] * factor
+            counts.strict_chance[row, place] += holding * with_rest[row, place] * max(factor, room / baskets)
 
 
 @kernel

@@ -11,6 +11,7 @@ from basketd.numeric.threads import run_both
 
 FEWEST_TESTED = 10  # baskets, in the span or with the periods before it
 FEWEST_BASKETS = 5  # in the span itself, and as many customers
+LEAST_TIMES_STRICT_CHANCE = 1.1  # the formula is not exact, and enough baskets would show any gap
 DOUBT = 10  # a set with so many customers is credited with half of what they showed
 CREDIT_OF_A_FURTHER_ITEM = 0.85  # larger sets are picked from far more, so more of their lead is luck
 
@@ -72,15 +73,16 @@ class Evidence:
 
 
 def _without_keenest(counts: Counts, repeats: Repeats) -> Counts:
-    return Counts(counts.support - repeats.of_keenest, counts.chance)
+    return counts._replace(support=counts.support - repeats.of_keenest)
 
 
 def _log_p(counts: Counts, repeats: Repeats) -> Array:
     """An upper bound on the Poisson chance of so many. A customer counts once, and chance is scaled down alike."""
     counts_fairly = _without_keenest(counts, repeats)
-    rows = np.flatnonzero(counts_fairly.beat_chance(FEWEST_TESTED))
+    is_clear = counts_fairly.support >= LEAST_TIMES_STRICT_CHANCE * counts.strict_chance
+    rows = np.flatnonzero(counts_fairly.beat_chance(FEWEST_TESTED) & is_clear)
     seen = (counts.support - repeats.of_all)[rows]
-    mean = (counts.chance[rows] * seen / counts_fairly.support[rows]).clip(1e-9)
+    mean = (counts.strict_chance[rows] * seen / counts_fairly.support[rows]).clip(1e-9)
     log_factorials = np.array([math.lgamma(count + 1) for count in seen.tolist()])
     log_p = np.full(len(counts.support), np.inf)
     log_p[rows] = seen * np.log(mean) - mean - log_factorials - np.log1p(-mean / (seen + 1))

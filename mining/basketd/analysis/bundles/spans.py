@@ -44,11 +44,11 @@ class Span:
 
     @cached_property
     def is_dated(self) -> bool:
-        return bool(len(self.baskets) and np.ptp(self.baskets.times) >= 2 * DAY)
+        return bool(len(self.baskets) and self.baskets.last_time - self.baskets.times.min() >= 2 * DAY)
 
     @cached_property
     def seconds(self) -> int:
-        return (int(self.baskets.times.max()) // DAY + 1) * DAY - self._start
+        return (self.baskets.last_time // DAY + 1) * DAY - self._start
 
     @cached_property
     def _quarters(self) -> tuple[Int64s, Int64s]:
@@ -59,7 +59,7 @@ class Span:
             return back[len(self.older) :], back[: len(self.older)]
         last = self._start + self.seconds - 1
         of_older = ((last - self.older.times) * QUARTERS // self.seconds).clip(QUARTERS)
-        return (last - self.baskets.times) * QUARTERS // self.seconds, of_older
+        return (last - self.baskets.times).clip(0) * QUARTERS // self.seconds, of_older
 
     @cached_property
     def earlier(self) -> list[Purchases]:

@@ -16,7 +16,8 @@ def find_variants(assortment: Assortment, groups: Int32s | None, codes: list[int
     """For each of these products, its variants among them, and itself.
 
     Variants cost about the same, are not in different groups, and share half the words of their names. For products
-    without names, the group stands for the name.
+    without names, the group stands for the name. Where groups have subgroups, one name in one subgroup is a range at
+    any price, as milk is by the pint and by the gallon.
     """
     name = assortment.catalog.plain_name
     sample = [_words(name(code)) for code in assortment.codes[:NAMES_SAMPLED].tolist()]
@@ -26,11 +27,16 @@ def find_variants(assortment: Assortment, groups: Int32s | None, codes: list[int
     marks = {code: _words(name(code)) - empty_words or {group[code]} - {NO_GROUP} for code in codes}
     price = dict(zip(codes, assortment.unit_prices(np.array(codes, np.int64)).tolist(), strict=True))
 
+    has_types = len(assortment.catalog.kinds) > 1
+
+    def is_one_type(one: int, other: int) -> bool:
+        return has_types and marks[one] == marks[other] and group[one] == group[other] != NO_GROUP
+
     def are_variants(one: int, other: int, shared: int) -> bool:
         return (
             2 * shared >= (min if shared > 1 else max)(len(marks[one]), len(marks[other]))
             and (group[one] == group[other] or NO_GROUP in (group[one], group[other]))
-            and price[other] / PRICE_GAP <= price[one] <= price[other] * PRICE_GAP
+            and (is_one_type(one, other) or price[other] / PRICE_GAP <= price[one] <= price[other] * PRICE_GAP)
         )
 
     variants = {code: {code} for code in codes}
