@@ -38,6 +38,7 @@ COMMANDS: dict[str, dict[str, str]] = {
     "Ask": {
         **{name: "commands.asking" for name, kind in QUESTIONS.items() if kind.is_command()},
         "changes": "commands.changes",
+        "alerts": "commands.alerts",
         "inspect": "commands.asking",
     },
     "Look": {

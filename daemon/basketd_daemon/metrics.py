@@ -7,6 +7,7 @@ from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from basketd.output.alerts import ALERT_KINDS
 from basketd.output.inert import inert
 from basketd.output.status import Problem
 from basketd.queries.support import supports
@@ -14,6 +15,7 @@ from basketd.sales.money import UNIT
 from basketd.settings.service import items_of
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.daemon import Daemon
+from basketd_daemon.engine.alerts.book import Contents
 from basketd_daemon.status import SINCE_START, counts_of, problems_of
 
 
@@ -36,6 +38,7 @@ class Metrics(Collector):
         yield _family("itemsets", "Size of each set of results.", "set", counts_of(snapshot))
         present = {kind.value: int(kind in problems) for kind in Problem}
         yield _family("problem", "1 for each kind of problem that fails `status --check`.", "kind", present)
+        yield from _alert_gauges(self._daemon.engine.alerts.fresh_contents())
         yield from _itemset_gauges(snapshot, self._daemon.configuration.service.gauge)
         yield from ProcessCollector(registry=None).collect()
 
@@ -64,6 +67,16 @@ class Metrics(Collector):
             ("last_checkpoint_timestamp_seconds", "When the last checkpoint was written.", health.checkpoint_time),
             ("stored_bytes", "Size of the database and its write-ahead log.", engine.stored_bytes()),
         ]
+
+
+def _alert_gauges(contents: Contents) -> Iterator[Metric]:
+    counts = dict.fromkeys(ALERT_KINDS, 0)
+    amounts = dict.fromkeys(ALERT_KINDS, 0.0)
+    for entry in contents.calling:
+        counts[entry.description.kind] += 1
+        amounts[entry.description.kind] += (entry.description.money or 0) / UNIT
+    yield _family("alerts_open", "Alerts that are open and not muted.", "kind", counts)
+    yield _family("alerts_money", "The money at stake in those alerts.", "kind", amounts)
 
 
 def _itemset_gauges(snapshot: Snapshot, gauges: tuple[str, ...]) -> Iterator[Metric]:

@@ -15,7 +15,7 @@ from basketd_daemon.daemon import Daemon, make_watched_directory
 from basketd_daemon.http.app import App
 from basketd_daemon.http.listeners import Listener, tcp_socket, unix_socket
 from basketd_daemon.notify import notify, reporting_interval
-from basketd_daemon.status import status_line
+from basketd_daemon.status import problems_of, status_line
 
 GRACE_SECONDS = 0.2  # at the end, for answers that are on their way
 START_EXTENSION_USEC = 60_000_000
@@ -68,6 +68,7 @@ class Server:
             return
         starting.result()
         self._daemon.watch()
+        self._daemon.engine.alerts.follow(lambda: problems_of(self._daemon))
         gc.freeze()  # all that start-up made stays, and a full collection of it would stall a delivery for 100 ms
         heap.warm_up()
         self._daemon.unavailable = None

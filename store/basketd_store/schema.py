@@ -112,3 +112,12 @@ changes = Table(
     *_integers("since_seq", "seq", "generation", "time"),
     Column("document", LargeBinary),
 )
+
+alerts = Table("alerts", metadata, Column("id", Integer, primary_key=True), Column("record", JSON, nullable=False))
+alert_state = Table(
+    "alert_state",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("seq", Integer, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)

@@ -82,6 +82,8 @@ def _type(schema):
         return f"[{name}](#{name.lower()})"
     if "anyOf" in schema:
         return " or ".join(sorted(map(_type, schema["anyOf"]), key="null".__eq__))
+    if "enum" in schema:
+        return " or ".join(f"`{value}`" for value in schema["enum"])
     if "items" in schema:
         return f"list of {_type(schema['items'])}"
     return f"map to {_type(schema['additionalProperties'])}" if "additionalProperties" in schema else schema["type"]

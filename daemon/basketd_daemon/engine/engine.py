@@ -20,6 +20,7 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.stream import BEHIND
 from basketd_daemon.engine import startup
+from basketd_daemon.engine.alerts.monitor import Monitor
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
@@ -52,7 +53,7 @@ class Engine:
     """Makes deliveries durable, mines them, and publishes the answers. It owns one state directory while it runs.
 
     `start` it, `submit` deliveries, read `view`, and `stop` it. The work is done by its parts, each on threads of its
-    own: `Intake`, `MiningLoop`, `Checkpointer` and `Recorder`.
+    own: `Intake`, `MiningLoop`, `Checkpointer`, `Recorder`, and the `Monitor` of `alerts`.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class Engine:
         self._mining = MiningLoop(context, self._checkpointer)
         self._intake = Intake(context, self._transactions, self._mining)
         self._recorder = Recorder(context)
+        self.alerts = Monitor(context)
         self._state_lock: BinaryIO | None = None
         self._lifecycle = threading.RLock()  # keeps `stop` out of a step of `start`
         self._stopping = threading.Event()
@@ -103,6 +105,7 @@ class Engine:
             self._mining.stop()
             self._context.publisher.close()
             self._recorder.stop()
+            self.alerts.stop()
             self._checkpointer.close()
             self._opened.close()
             if self._state_lock is not None:
@@ -152,6 +155,7 @@ class Engine:
             self._mining.hold_off_if_deadly()
             self._checkpointer.hold_off_if_deadly()
             self._recorder.start()
+            self.alerts.start()
             self._intake.start()
             self._mining.start()
         progress("Catching up")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from basketd_daemon.http import changes, control, deliveries, ledger, monitoring, queries
+from basketd_daemon.http import alerts, changes, control, deliveries, ledger, monitoring, queries
 from basketd_daemon.http.endpoint import Call, Endpoint, endpoint
 from basketd_daemon.http.openapi import description
 
@@ -20,5 +20,6 @@ ENDPOINTS: list[Endpoint] = [
     *ledger.routes,
     *queries.routes,
     *changes.routes,
+    *alerts.routes,
     openapi,
 ]

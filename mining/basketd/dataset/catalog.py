@@ -113,6 +113,10 @@ class Catalog:
             return f"{name} ({item})"
         return name
 
+    def name_of_id(self, item: str) -> str:
+        """The same by id, also for an item that has left the catalog."""
+        return item if (code := self.code(item)) is None else self.name(code)
+
     def plain_name(self, code: int) -> str:
         """The product file's name, else the commonest one on the item's sold lines, else its id."""
         item = self.ids[code]

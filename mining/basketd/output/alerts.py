@@ -17,15 +17,19 @@ class SalesAlert(StrEnum):
     SILENT_TILL = "silent_till"
 
 
+ALERT_KINDS = tuple(kind.value for kind in (*SalesAlert, *Problem))
+
+
 class Alert(Named):
     """One thing that is or was wrong. `title` and `text` say it in words, and the `outcome` says how it ended.
 
+    Its `kind` is `fall`, `surge`, `silent_store`, `silent_till`, or a kind of Problem.
     `seen` baskets came where `expected` were due, from `since` to `until` on the shop's own clock, and `money` is what
     the difference is worth. A problem has no such figures. `opened` and `closed` are in UTC.
     """
 
     id: int
-    kind: SalesAlert | Problem
+    kind: str
     state: Literal["open", "closed"]
     muted: bool
     title: str

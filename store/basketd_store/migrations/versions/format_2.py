@@ -16,6 +16,7 @@ down_revision = "1"
 def upgrade() -> None:
     """No record is rewritten: those of format 1 are valid in format 2."""
     _name_the_stream()
+    _create_alerts()
     _create_rejections()
     _extend_deliveries()
     _create_statements()
@@ -88,3 +89,13 @@ def _create_statements() -> None:
         connection.execute(
             sa.text("INSERT INTO facts VALUES (:name, :value)"), {"name": name, "value": json.dumps(value)}
         )
+
+
+def _create_alerts() -> None:
+    op.create_table("alerts", Column("id", Integer, primary_key=True), Column("record", sa.JSON, nullable=False))
+    op.create_table(
+        "alert_state",
+        Column("name", Text, primary_key=True),
+        Column("seq", Integer, nullable=False),
+        Column("data", LargeBinary, nullable=False),
+    )
