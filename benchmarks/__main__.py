@@ -23,6 +23,7 @@ from benchmarks import (
     long_history,
     papers,
     reading,
+    refunds,
     scopes,
     starting,
     trend_errors,
@@ -55,6 +56,8 @@ PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "readers": reading.readers,
     "export": reading.export,
     "start": starting.start,
+    "refunds": refunds.refunds,
+    "cancellations": refunds.cancellations,
 }
 
 
