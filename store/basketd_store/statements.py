@@ -16,7 +16,7 @@ from basketd.settings.reading import SameNumber
 from basketd_store import entries, facts, records
 from basketd_store.errors import Damaged
 from basketd_store.prepared import Prepared
-from basketd_store.schema import links, pages, statements, tails
+from basketd_store.schema import deliveries, links, pages, statements, tails
 
 _SET_ASIDE = 0  # stands for the delivery in a page that is about to go
 _INSERT_SAID = Prepared(statements.insert().prefix_with("OR REPLACE"))
@@ -175,7 +175,9 @@ def set_aside(connection: sa.Connection, chosen: Sequence[Entry]) -> None:
     ranks = _among([entry.rank for entry in chosen])
     connection.execute(pages.update().where(pages.c.delivery.in_(numbers)).values(delivery=_SET_ASIDE))
     connection.execute(tails.delete().where(tails.c.rank.in_(ranks)))
-    connection.execute(links.delete().where(links.c.since.in_(ranks)))
+    # Counting again cannot find the links to deliveries that are no longer kept, so those stay.
+    kept = sa.select(deliveries.c.rank).join(statements, statements.c.delivery == deliveries.c.number)
+    connection.execute(links.delete().where(links.c.since.in_(ranks), links.c.rank.in_(kept)))
 
 
 def _among(numbers: list[int]) -> sa.Select[tuple[int]]:

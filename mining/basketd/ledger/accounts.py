@@ -43,8 +43,13 @@ class PageIndex(NamedTuple):
         return times
 
     @property
+    def refunded(self) -> Int64s:
+        """The accounts in which it has refunds."""
+        return self.keys[self.keys & REFUND << _PLACE_BITS != 0] >> _PLACE_BITS ^ REFUND
+
+    @property
     def has_refunds(self) -> bool:
-        return bool((self.keys & REFUND << _PLACE_BITS).any())
+        return len(self.refunded) > 0
 
 
 class Accounts(NamedTuple):
@@ -90,6 +95,7 @@ class AccountIndex:
     """For each account, the places of the statements in it. It takes 8 bytes for each line that has a customer."""
 
     def __init__(self, pages: Iterable[PageIndex]) -> None:
+        self.refunded: set[int] = set()  # the accounts that have ever had a refund
         self._count = 0
         self._places = np.zeros(0, PLACE)  # in the order of their addresses
         self._replaced_by = np.zeros(0, np.int64)  # an address, for each place
@@ -102,6 +108,7 @@ class AccountIndex:
         start = self._count
         keys = []
         for page in pages:
+            self.refunded.update(page.refunded.tolist())
             keys.append(page.keys + self._count)
             self._count += len(page.places)
         new = joined_tables([page.places for page in pages], PLACE)

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basketd.ledger import refunds
-from basketd.ledger.accounts import PLACE, REFUND, AccountIndex, PageIndex, index_page
+from basketd.ledger.accounts import PLACE, AccountIndex, PageIndex, index_page
+from basketd.ledger.netting import Netting
 from basketd.ledger.receipts import NOT_PLACED, RECEIPT, Tail, describe
-from basketd.ledger.refunds import KeptStatements, Matching, Take
+from basketd.ledger.refunds import KeptStatements
 from basketd.ledger.returns import RefundTally, sales_in, set_returns_aside, sold_lines
 from basketd.ledger.sifting import Sifting, Verdict
 from basketd.ledger.statements import Lines, Page, Said, Settled, Statements, added_up, baskets_of, gathered, pages_of
 from basketd.ledger.storage import Counted, Receipts
 from basketd.numeric.arrays import Array, Int64s, offsets_of
-from basketd.sales.baskets import AMENDMENT, NO_TIME, Amendments, Batches, Delivery
+from basketd.sales.baskets import AMENDMENT, Amendments, Batches, Delivery
 from basketd.sales.batching import cut, homes, or_arrival, order_in_batches, with_returns
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import Mining
@@ -177,55 +177,29 @@ class _Counting:
     ) -> tuple[Batches, set[int]]:
         """Add the amendments and the refunds' tally. Also returns the ranks of the deliveries that refunds tie in."""
         receipts = self._receipts
-        kept = KeptStatements(self._page_at, self._updated_index(indexes), receipts.kept_from)
-        before = Matching(kept, self._first_address)
-        after = Matching(kept, self._first_address + len(content))
-        changed = np.flatnonzero(known["address"] >= receipts.kept_from)
-        undone: set[Take] = set()
-        done: set[Take] = set()
-        if receipts.index is not None:
-            undone, done = refunds.changed_takes(kept, before, after, indexes, known["address"][changed].tolist())
-
-        tally = RefundTally(batches.baskets.ids)
         arrival = self._settled.arrival
-        tally.add(
-            content.baskets, rows["address"] - self._first_address, rows["seq"], or_arrival(rows["time"], arrival)
-        )
-        for old in known[changed]:
-            time = arrival if old["time"] == NO_TIME else int(old["time"])
-            statement = kept.at(int(old["address"]))
-            tally.withdraw(statement.lines, statement.origin(time, int(old["seq"])))
-        for takes, sign in ((undone, -1), (done, 1)):
-            for take in takes:
-                refund = take.refund
-                tally.match(take.item, sign * take.money, kept.at(refund.address).origin(refund.time, refund.seq))
-        returns = tally.rows()
-
-        # For each basket that may have changed: the address of its lines until now, if it had any, and from now on.
-        baskets = {
-            (place.seq, place.position): (place.address * (place.address < self._first_address), place.address)
-            for place in {take.sale for take in undone | done}
-        }
-        for old, new in zip(known[changed], rows[changed], strict=True):
-            if old["position"] != NOT_PLACED:
-                baskets[int(old["seq"]), int(old["position"])] = int(old["address"]), int(new["address"])
-        kept.fetch(
-            account | REFUND for _, address in baskets.values() for account in kept.at(address).accounts.values()
-        )
+        tally = RefundTally(batches.baskets.ids)
+        positions = rows["address"] - self._first_address
+        tally.add(content.baskets, positions, rows["seq"], or_arrival(rows["time"], arrival))
+        index = self._updated_index(indexes)
+        changed = np.flatnonzero(known["address"] >= receipts.kept_from)
         amended: dict[tuple[int, int], Lines] = {}
-        for basket, (old_address, address) in sorted(baskets.items()):
-            lines = after.net_lines(address)
-            if not old_address or lines != before.net_lines(old_address):
-                amended[basket] = lines
-
-        if len(returns):
+        links: set[int] = set()
+        if index is not None or len(changed):
+            kept = KeptStatements(self._page_at, index, receipts.kept_from)
+            netting = Netting(kept, self._first_address, self._first_address + len(content))
+            netting.follow(indexes, known[changed], rows["address"][changed].tolist())
+            netting.correct(tally, arrival)
+            amended = netting.amended_baskets()
+            links = netting.ranks
+        if len(returns := tally.rows()):
             batches = with_returns(batches, returns, tally.ids)
         if amended:
             table = np.array([(batches.table["seq"][-1], *basket) for basket in amended], AMENDMENT)
             batches = replace(batches, amendments=Amendments(table, baskets_of(list(amended.values()))))
         if not (len(batches.baskets) or len(returns) or amended):
             batches = replace(batches, table=batches.table[:0])
-        return batches, {place.rank for take in undone | done for place in (take.refund, take.sale)}
+        return batches, links
 
     def _updated_index(self, indexes: list[PageIndex]) -> AccountIndex | None:
         """A stream has none until a refund needs it."""

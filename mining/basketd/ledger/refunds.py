@@ -2,19 +2,19 @@
 
 A refund line goes to the receipt that it names. If no such receipt holds its item, it goes to its customer's latest
 earlier purchase of the item, and what that cannot cover to the one before. Refunds take their turns by time, those
-that name a receipt first. So a change is followed up by matching the accounts that it touches, before and after it.
+that name a receipt first.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger.accounts import BY_NUMBER, NO_ACCOUNT, REFUND, AccountIndex, Accounts, PageIndex
+from basketd.ledger.accounts import BY_NUMBER, REFUND, AccountIndex, Accounts
 from basketd.ledger.returns import Origin
 from basketd.ledger.statements import Line, Lines, Page
 from basketd.numeric.arrays import Int64s
@@ -70,6 +70,7 @@ class KeptStatements:
     """Reads the statements and accounts that one delivery's counting needs, each of them once."""
 
     def __init__(self, page_at: Callable[[int], Page], index: AccountIndex | None, kept_from: int) -> None:
+        self.refunded = index.refunded if index else set()  # the accounts in which there may be refunds
         self._page_at = page_at
         self._index = index
         self._kept_from = kept_from
@@ -98,7 +99,7 @@ class KeptStatements:
     def places_in(self, account: int) -> list[Place]:
         """Oldest first, also those that were replaced."""
         if account not in self._places:
-            self.fetch([account])
+            self._fetch([account])
         return self._places[account]
 
     def have_refunds_since(self, accounts: Int64s, times: Int64s) -> Int64s:
@@ -107,7 +108,11 @@ class KeptStatements:
         owners, rows, _ = self._index.find(accounts | REFUND)
         return owners[rows["time"] >= times[owners]]
 
-    def fetch(self, accounts: Iterable[int]) -> None:
+    def fetch_refunded(self, accounts: Iterable[int]) -> None:
+        """Both sides of those of these accounts that have refunds."""
+        self._fetch(account | side for account in self.refunded.intersection(accounts) for side in (0, REFUND))
+
+    def _fetch(self, accounts: Iterable[int]) -> None:
         """Look up many accounts at the cost of one."""
         wanted = list({account for account in accounts if account not in self._places})
         self._places.update((account, []) for account in wanted)
@@ -131,19 +136,22 @@ def _accounts_of(page: Page) -> Accounts:
     return accounts
 
 
-class Matching:
+class RefundMatching:
     """The refunds' sales among the statements that stood before a given address."""
 
     def __init__(self, kept: KeptStatements, before: int) -> None:
         self._kept = kept
         self._before = before
         self._takes: dict[int, list[Take]] = {}
-        self._takes_by_sale: defaultdict[tuple[int, str], list[Take]] = defaultdict(list)
+        self._takes_by_sale: defaultdict[int, list[Take]] = defaultdict(list)  # by its address
+        self._taken: Counter[tuple[int, str]] = Counter()  # the quantity, by a sale's address and item
 
     def takes_in(self, account: int) -> list[Take]:
+        if account not in self._kept.refunded:
+            return []
         if account not in self._takes:
             self._takes[account] = []
-            if account != NO_ACCOUNT and (refunds := self.standing(account | REFUND)):
+            if refunds := self.standing(account | REFUND):
                 match = self._match_by_number if account & BY_NUMBER else self._match_by_customer
                 match(account, refunds, self.standing(account))
         return self._takes[account]
@@ -154,17 +162,14 @@ class Matching:
     def net_lines(self, address: int) -> Lines:
         """What is left of a statement's sales. A refund takes no more money than its sale has."""
         statement = self._kept.at(address)
-        self.takes_in(statement.number_account)
-        left = {}
-        for item, (quantity, utility) in statement.lines.items():
-            if self._kept.places_in(statement.accounts[item] | REFUND):
-                self.takes_in(statement.accounts[item])
-            for take in self._takes_by_sale.get((address, item), ()):
-                quantity -= take.quantity
-                utility -= max(-abs(take.money), min(abs(take.money), utility))
-            if quantity > 0:
-                left[item] = Line(quantity, utility)
-        return left
+        for account in self._kept.refunded.intersection([statement.number_account, *statement.accounts.values()]):
+            self.takes_in(account)
+        left = dict(statement.lines)
+        for take in self._takes_by_sale.get(address, ()):
+            quantity, utility = left[take.item]
+            money = abs(take.money)
+            left[take.item] = Line(quantity - take.quantity, utility - max(-money, min(money, utility)))
+        return {item: line for item, line in left.items() if line.quantity > 0}
 
     def _match_by_number(self, account: int, refunds: list[Place], sales: list[Place]) -> None:
         """Numbers come round again, so the refund's own store goes first, then the latest day, then its own till."""
@@ -199,7 +204,7 @@ class Matching:
         return max(line.quantity, 0) if line else 0
 
     def _left(self, sale: Place, item: str) -> int:
-        return self._sold(sale, item) - sum(take.quantity for take in self._takes_by_sale.get((sale.address, item), ()))
+        return self._sold(sale, item) - self._taken.get((sale.address, item), 0)
 
     def _is_open_purchase(self, sale: Place, customer: int, item: str) -> bool:
         statement = self._kept.at(sale.address)
@@ -217,38 +222,11 @@ class Matching:
             take = Take(refund, sale, item, quantity, money - money_before)
             money_before = money
             self._takes[account].append(take)
-            self._takes_by_sale[sale.address, item].append(take)
+            self._takes_by_sale[sale.address].append(take)
+            self._taken[sale.address, item] += quantity
             if found == wanted:
                 break
 
 
 def _is_refund(line: Line) -> bool:
     return line.quantity < 0 or (line.quantity == 0 and line.utility < 0)
-
-
-def changed_takes(
-    kept: KeptStatements, before: Matching, after: Matching, new: list[PageIndex], replaced: list[int]
-) -> tuple[set[Take], set[Take]]:
-    """The takes that new pages undo, and those that they bring. `replaced` are the addresses that no longer stand."""
-    accounts = _accounts_met(kept, new)
-    for statement in map(kept.at, replaced):
-        accounts |= {*statement.accounts.values(), statement.number_account, statement.named_account}
-    kept.fetch(account | REFUND for account in accounts)
-    accounts = {account for account in accounts if kept.places_in(account | REFUND)}
-    kept.fetch(accounts)
-    for account in [account for account in accounts if account & BY_NUMBER]:
-        for take in {*before.takes_in(account)} ^ {*after.takes_in(account)}:  # it frees or uses up both its lines
-            accounts |= {kept.at(place.address).accounts[take.item] for place in (take.refund, take.sale)}
-    old = {take for account in accounts for take in before.takes_in(account)}
-    now = {take for account in accounts for take in after.takes_in(account)}
-    return old - now, now - old
-
-
-def _accounts_met(kept: KeptStatements, new: list[PageIndex]) -> set[int]:
-    """Those of the new refunds, and those in which a new sale is no later than a refund."""
-    met: set[int] = set()
-    for page in new:
-        order = np.argsort(page.times, kind="stable")
-        accounts, earliest = np.unique(page.accounts[order] & ~REFUND, return_index=True)
-        met.update(accounts[kept.have_refunds_since(accounts, page.times[order[earliest]])].tolist())
-    return met

@@ -198,13 +198,13 @@ class Sifting:
         self.parts.append(row)
 
     def _tail_before(self, row: int) -> Tail | None:
-        """The till's last receipt, if this statement has its number and is of the same visit."""
+        """The till's last receipt, if this statement is about it or has its number, and is of the same visit."""
         stated = self.stated
         if not stated.numbers[row] or self.verdicts[row] in (Verdict.ADDS, Verdict.COPIES, Verdict.TOO_OLD):
             return None
         till = int(stated.tills[row])
         tail = self._receipts.tail(till) or (self._receipts.tail(0) if till else None)
-        if tail is None or tail.number != stated.numbers[row]:
+        if tail is None or (tail.number != stated.numbers[row] and tail.receipt["id"] != self.known["id"][row]):
             return None
         return tail if abs(int(tail.receipt["time"]) - int(stated.rows["time"][row])) <= SAME_VISIT else None
 

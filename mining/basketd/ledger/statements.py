@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,6 +32,7 @@ class Line(NamedTuple):
 
 
 Lines = dict[str, Line]  # by item
+_line_of = partial(tuple.__new__, Line)  # four times as quick as Line._make
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Statements:
         utilities = baskets.utilities[span].tolist()
         quantities = [ONE] * len(utilities) if baskets.quantities is None else baskets.quantities[span].tolist()
         items = map(baskets.ids.__getitem__, baskets.items[span].tolist())
-        return dict(zip(items, map(Line, quantities, utilities), strict=True))
+        return dict(zip(items, map(_line_of, zip(quantities, utilities, strict=True)), strict=True))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,91 @@
+"""What one delivery changes in stored baskets: the accounts that it touches are matched without it, and with it."""
+
+from collections import Counter
+
+import numpy as np
+
+from basketd.ledger.accounts import BY_NUMBER, REFUND, PageIndex
+from basketd.ledger.receipts import NOT_PLACED, RECEIPT
+from basketd.ledger.refunds import KeptStatements, RefundMatching, Take
+from basketd.ledger.returns import RefundTally
+from basketd.ledger.statements import Lines
+from basketd.numeric.arrays import Array
+from basketd.sales.baskets import NO_TIME
+
+
+class Netting:
+    """For a delivery whose statements have the addresses from `first` up to `end`. Call `follow` first."""
+
+    def __init__(self, kept: KeptStatements, first: int, end: int) -> None:
+        self._kept = kept
+        self._before = RefundMatching(kept, first)
+        self._after = RefundMatching(kept, end)
+        self._replaced = np.zeros(0, RECEIPT)
+        self._replacements: list[int] = []
+        self._undone: set[Take] = set()
+        self._done: set[Take] = set()
+
+    def follow(self, new: list[PageIndex], replaced: Array, replacements: list[int]) -> None:
+        """`replaced` are the RECEIPT rows that no longer stand, and `replacements` the addresses that now do."""
+        kept, before, after = self._kept, self._before, self._after
+        self._replaced = replaced
+        self._replacements = replacements
+        if not kept.refunded:
+            return
+        accounts = self._accounts_met(new)
+        for statement in map(kept.at, replaced["address"].tolist()):
+            accounts |= {*statement.accounts.values(), statement.number_account, statement.named_account}
+        accounts &= kept.refunded
+        kept.fetch_refunded(accounts)
+        for account in [account for account in accounts if account & BY_NUMBER]:
+            for take in {*before.takes_in(account)} ^ {*after.takes_in(account)}:  # it frees or uses up both its lines
+                accounts |= {kept.at(place.address).accounts[take.item] for place in (take.refund, take.sale)}
+        old = {take for account in accounts for take in before.takes_in(account)}
+        now = {take for account in accounts for take in after.takes_in(account)}
+        self._undone = old - now
+        self._done = now - old
+
+    def _accounts_met(self, new: list[PageIndex]) -> set[int]:
+        """Those of the new refunds, and those in which a new sale is no later than a refund."""
+        met: set[int] = set()
+        for page in new:
+            times = page.times
+            order = np.argsort(times, kind="stable")
+            accounts, earliest = np.unique(page.accounts[order] & ~REFUND, return_index=True)
+            met.update(accounts[self._kept.have_refunds_since(accounts, times[order[earliest]])].tolist())
+        return met
+
+    @property
+    def ranks(self) -> set[int]:
+        """Of the deliveries whose sales or refunds are matched otherwise."""
+        return {place.rank for take in self._undone | self._done for place in (take.refund, take.sale)}
+
+    def correct(self, tally: RefundTally, arrival: int) -> None:
+        """Withdraw the refunds that no longer stand, and note what has found or lost its sale."""
+        for address, time, home in self._replaced[["address", "time", "seq"]].tolist():
+            statement = self._kept.at(address)
+            if any(line.quantity <= 0 for line in statement.lines.values()):
+                tally.withdraw(statement.lines, statement.origin(arrival if time == NO_TIME else time, home))
+        for takes, sign in ((self._undone, -1), (self._done, 1)):
+            for take in takes:
+                origin = self._kept.at(take.refund.address).origin(take.refund.time, take.refund.seq)
+                tally.match(take.item, sign * take.money, origin)
+
+    def amended_baskets(self) -> dict[tuple[int, int], Lines]:
+        """The new lines of each basket that changes, by its seq and position."""
+        balance = Counter((take.sale, take.item, take.quantity, take.money) for take in self._done)
+        balance.subtract((take.sale, take.item, take.quantity, take.money) for take in self._undone)
+        addresses = {(sale.seq, sale.position): sale.address for (sale, *_), count in balance.items() if count}
+        restated = {}
+        rows = self._replaced[["seq", "position", "address"]].tolist()
+        for (seq, position, old), new in zip(rows, self._replacements, strict=True):
+            if position != NOT_PLACED:
+                addresses[seq, position] = new
+                restated[seq, position] = old
+        kept = self._kept
+        kept.fetch_refunded(account for address in addresses.values() for account in kept.at(address).accounts.values())
+        amended = {basket: self._after.net_lines(address) for basket, address in sorted(addresses.items())}
+        for basket, old in restated.items():
+            if amended[basket] == self._before.net_lines(old):
+                del amended[basket]
+        return amended
