@@ -1,6 +1,9 @@
 """How much memory the process may use, and how it uses less."""
 
+import ctypes
+import mmap
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -12,6 +15,8 @@ from pathlib import Path
 from basketd.limits import LEAST_ROOM, MIB
 
 RESIDENT_WHEN_IDLE = 256 * MIB
+# In /proc/self/smaps: a read-only mapping of a library, with its addresses and its lines of figures.
+LIBRARY_MAPPING = r"(?m)^(\w+)-(\w+) r-.p .*\.so[.\d]*\n((?:[A-Z].*\n)+)"
 
 
 class _NoPandas(MetaPathFinder):
@@ -23,6 +28,19 @@ class _NoPandas(MetaPathFinder):
 def do_without_pandas() -> None:
     """Arrow imports it wherever it happens to be installed, which costs 35 MiB."""
     sys.meta_path.insert(0, _NoPandas())
+
+
+def let_go_of_library_code() -> None:
+    """Most of it has run once and for all, as LLVM's 60 MiB have after linking the kernels. The rest comes back on use.
+
+    Only mappings that nothing has written to are dropped, since those are the same as their files.
+    """
+    libc = ctypes.CDLL(None)
+    with suppress(OSError):
+        for start, end, figures in re.findall(LIBRARY_MAPPING, Path("/proc/self/smaps").read_text(errors="replace")):
+            if not re.search(r"(?m)^(Anonymous|Swap): +[1-9]", figures):
+                size = int(end, 16) - int(start, 16)
+                libc.madvise(ctypes.c_void_p(int(start, 16)), ctypes.c_size_t(size), mmap.MADV_DONTNEED)
 
 
 def memory_limit(root: Path = Path("/")) -> int:

@@ -6,11 +6,13 @@ from basketd import reading as readers
 from basketd.api import warmup
 from basketd.errors import BasketdError
 from basketd.numeric.kernel_cache import delete_kernels
+from basketd.reading.formats.cells import release_memory
 from basketd_daemon.engine.mining import MiningLoop
 from basketd_daemon.engine.shared.context import Context
 from basketd_daemon.engine.shared.crash_guard import CrashGuard, Step
 from basketd_daemon.engine.shared.publisher import PublishedView
 from basketd_daemon.engine.storage.loading import Loader, Progress
+from basketd_daemon.memory import let_go_of_library_code
 from basketd_store import facts
 from basketd_store.integrity import problems_in
 
@@ -22,8 +24,15 @@ def load_kernels(guard: CrashGuard) -> None:
         logger.warning("The last starts were killed while they loaded the kernels, so these are compiled again.")
         delete_kernels()
     with guard.watching(Step.KERNELS):
-        readers.warm_up()
-        warmup.warm_up()
+        _use_kernels()
+    let_go_of_library_code()
+    _use_kernels()  # which brings back the code that deliveries and questions need
+    release_memory()
+
+
+def _use_kernels() -> None:
+    readers.warm_up()
+    warmup.warm_up()
 
 
 def load_stream(context: Context, mining: MiningLoop, progress: Progress) -> None:

@@ -23,6 +23,7 @@ import numpy as np
 from numba.core import caching, compiler, serialize
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
+from numba.core.runtime import rtsys
 
 UNUSED_SECONDS = 30 * 86_400  # after which a kernel is deleted, when a new one is saved
 
@@ -49,7 +50,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         self._dispatcher = dispatcher
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        rtsys.initialize(context)  # machine code needs only the runtime, and not the rest of the compiler
         path = self._path(signature, context.codegen())
         try:
             content = path.read_bytes()

@@ -138,5 +138,5 @@ def read_lists(
 def warm_up() -> None:
     """Compile the kernels and import the libraries, so that the first delivery is as quick as any."""
     read(b"a b:3:1 2\n", "warm.txt")
-    read('basket;item;name;quantity;price;time\n1;a;"Ä";1;2,5;13/1/2024 9:00\n'.encode(), "warm.csv")
+    read(b'basket;item;name;quantity;price;time\n1;a;"A";1;2,5;13/1/2024 9:00\n', "warm.csv")
     read(b'{"basket": 1, "item": "a", "time": "2024-01-13"}\n', "warm.jsonl")
