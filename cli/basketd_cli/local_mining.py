@@ -13,6 +13,7 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.spending import Spending
 from basketd_cli.options import Given
+from basketd_cli.progress import showing_progress
 from basketd_cli.terminal import progress_bar, say
 
 if TYPE_CHECKING:
@@ -52,9 +53,8 @@ def mined(
                 after_each(miner, done + 1, len(files))
         if repeats:
             say(f"Receipts that came again, and were counted once: {repeats:,}.")
-        if not lazily:
-            bar.remove_task(task)
-            bar.add_task("Mining", total=None)
+    if not lazily:
+        with showing_progress(miner):
             miner.update()
     return miner
 

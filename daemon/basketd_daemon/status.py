@@ -82,6 +82,7 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> Status:
         "backlog": {"batches": health.backlog_batches, "baskets": health.backlog_baskets},
         "rejections": health.rejections,
         "last_delivery": _instant(health.last_delivery),
+        "search": health.search,
         "last_search_seconds": round(health.last_search_seconds, 6),
         "checkpoint": {"seq": health.checkpoint_seq, "time": _instant(health.checkpoint_time)},
         "since_start": {name: round(getattr(health, name), 6) for name in SINCE_START},

@@ -3,6 +3,7 @@
 import io
 import os
 import random
+import select
 import shutil
 import signal
 import socket
@@ -10,9 +11,12 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import ExitStack
 
 import pytest
 
+from basketd import limits
+from basketd.api.addresses import socket_address
 from basketd.api.client import Client, Refused
 from basketd.numeric.kernel_cache import cache_root
 from tests.daemons import BASKETD, PATIENCE, Daemon, basketd, eventually, running
@@ -125,7 +129,9 @@ def test_a_running_search_is_interrupted_and_its_batch_is_kept(tmp_path, how):
         answers = []
         waiting = threading.Thread(target=lambda: answers.append(daemon.client.push(dense_baskets(), "dense.txt")))
         waiting.start()
-        eventually(lambda: daemon.client.status()["backlog"]["batches"])
+        search = eventually(lambda: daemon.client.status()["search"])
+        assert search["step"] == "Searching for what earns most" and search["done"] < search["total"]
+        assert f"of {search['total']} parts done" in daemon.cli("status").stdout
         if how == "stop":
             assert daemon.cli("stop").stdout == "Stopped.\n"
         else:
@@ -133,6 +139,21 @@ def test_a_running_search_is_interrupted_and_its_batch_is_kept(tmp_path, how):
         assert daemon.process.wait(20) == 0
         waiting.join()
         assert [(answer["baskets"], answer["stale"]) for answer in answers] == [(3000, True)]
+
+
+def test_questions_whose_clients_have_gone_hold_nobody_up(tmp_path):
+    """Each would search for all of its 10 s, two at a time."""
+    with running(tmp_path, "--min-support", "off", "--top-k", 1, "--min-baskets", 1) as daemon:
+        daemon.client.push(dense_baskets() + b"lone\n" * 250_000, "dense.txt")
+        with ExitStack() as clients, socket_address(daemon.state) as address:
+            for _ in range(40):
+                channel = clients.enter_context(socket.socket(socket.AF_UNIX))
+                channel.connect(address)
+                channel.sendall(b"GET /v1/top?without=lone&max_size=12 HTTP/1.1\r\n\r\n")
+            assert not select.select([channel], [], [], 0.3)[0]
+        answer = Client(daemon.state, timeout=limits.QUERY_SECONDS * 3).top(with_="lone")
+        assert [row["items"] for row in answer["itemsets"]] == [["lone"]]
+        assert "failed" not in daemon.log
 
 
 def test_a_signal_during_the_start_ends_it_cleanly(tmp_path):

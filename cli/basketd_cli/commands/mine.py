@@ -16,7 +16,7 @@ from basketd.settings.spending import Spending
 from basketd_cli.compiling import saying_if_kernels_compile
 from basketd_cli.local_mining import ending_at_interrupt, mined
 from basketd_cli.options import Config, Format, Given, with_settings
-from basketd_cli.output import show
+from basketd_cli.progress import ask_and_show
 from basketd_cli.views.look import Look
 
 Files = Annotated[
@@ -75,7 +75,7 @@ def mine(
         for question in questions:
             if question is not questions[0]:
                 print()
-            miner.ask(question, lambda answer: show(answer, format))
+            ask_and_show(miner, question, format)
 
 
 def _questions(chosen: str | None, given: Given, format: str) -> list[Question]:

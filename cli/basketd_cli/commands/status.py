@@ -58,6 +58,9 @@ def status(
 def _lines(document: Status) -> Iterator[tuple[str, str]]:
     yield from (("PROBLEM", problem) for problem in document["problems"].values())
     yield "Answers", _progress(document)
+    if search := document["search"]:
+        tasks = f"{search['done']:,} of {counted(search['total'], 'part')} done"
+        yield "Mining", f"{search['step']}: {tasks}, after {roughly(search['seconds'])}"
     yield from _results(document)
     last = document["last_delivery"]
     checkpoint = document["checkpoint"]

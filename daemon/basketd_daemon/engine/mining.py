@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from basketd import limits
 from basketd.errors import Cancelled
 from basketd.numeric.budget import Budget
+from basketd.output.status import SearchUnderWay
 from basketd.queries.asking import get_ready
 from basketd.reading.products import current_products
 from basketd.sales.baskets import Batches
@@ -42,6 +43,7 @@ class SearchFigures:
     searches: int = 0  # since the start
     search_seconds: float = 0
     last_search_seconds: float = 0
+    search: SearchUnderWay | None = None
 
 
 class MiningLoop:
@@ -71,13 +73,14 @@ class MiningLoop:
         self._held_until = 0.0  # after a failure, nothing is tried before this
 
         # The thread's own
-        self.figures = SearchFigures()
+        self._figures = SearchFigures()
         self.repairs: tuple[str, ...] = ()  # a sentence for each damage that a load made good
         self._stream: Stream | None = None
         self._generation = 0
         self._seq = 0
         self._failures = 0  # in a row
         self._unmined = False
+        self._search_began: float | None = None  # None between searches
         self._rest_until = 0.0
         self._retry_at = NEVER  # when a search that was over budget may run again
         self._retry_is_news = False  # whether anything has changed that could make it fit
@@ -151,6 +154,16 @@ class MiningLoop:
         with self._wake:
             is_wanted = bool(self._pending) or self._next_turn() <= time.monotonic()
             return self._is_turning or is_wanted or self._checkpointer.is_writing
+
+    @property
+    def figures(self) -> SearchFigures:
+        began = self._search_began
+        progress = self._budget.progress
+        if began is None or progress is None:
+            return self._figures
+        seconds = round(time.monotonic() - began, 3)
+        search = SearchUnderWay(step=progress.step, done=progress.done, total=progress.total, seconds=seconds)
+        return replace(self._figures, search=search)
 
     def add(self, batches: Batches) -> None:
         with self._wake:
@@ -319,7 +332,11 @@ class MiningLoop:
             guarded,
             self._context.watchdog.within(3 * self._context.settings.options.search_seconds + 120, "the search"),
         ):
-            snapshot = stream.mine(budget, retry=retry)
+            self._search_began = began
+            try:
+                snapshot = stream.mine(budget, retry=retry)
+            finally:
+                self._search_began = None
         ended = time.monotonic()
         self._failures = 0
         self._rest_until = ended + min(ended - began, LONGEST_REST)
@@ -330,9 +347,9 @@ class MiningLoop:
                 logger.warning("%s", reason)
         if stream.searches != searches:
             self._checkpointer.note()
-            self.figures.searches += stream.searches - searches
-            self.figures.last_search_seconds = ended - began
-            self.figures.search_seconds += ended - began
+            self._figures.searches += stream.searches - searches
+            self._figures.last_search_seconds = ended - began
+            self._figures.search_seconds += ended - began
         try:
             get_ready(snapshot)
         except Exception:  # the question will meet the same error, and say so. Mining must go on.

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from basketd.errors import TooLarge
 from basketd.limits import QUERY_BYTES, QUERY_SEARCHES, QUERY_SECONDS, QUERY_STREAMS
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
@@ -43,6 +44,7 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
 
     def begin() -> tuple[dict[str, str], bytes, Iterator[bytes] | None]:
         """The headers, the first bytes, and the rest if the answer is long."""
+        budget.check()  # its client may have gone while it waited for its turn
         view = call.engine.view
         answer = ask(view.snapshot, budget)
         mark_with_view(answer.head, view)
@@ -54,8 +56,12 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
                 return _headers(answer, format), first, chunks
         return _headers(answer, format), first, None
 
-    async with turn:
-        headers, first, rest = await call.daemon.in_worker(begin)
+    watching = asyncio.create_task(_cancel_when_gone(call.request.receive, budget))
+    try:
+        async with turn:
+            headers, first, rest = await call.daemon.in_worker(begin)
+    finally:
+        watching.cancel()
     if rest is None:
         return Response(first, headers=headers, media_type=MEDIA_TYPES[format])
     if len(_streams) >= QUERY_STREAMS:
@@ -69,6 +75,14 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
                 chunk = await call.daemon.in_worker(next, rest, None)
 
     return _Stream(budget, body(), headers, MEDIA_TYPES[format])
+
+
+async def _cancel_when_gone(receive: Receive, budget: Budget) -> None:
+    """The question keeps its turn until its search has seen the flag, so that no more than the allowed number run."""
+    with suppress(TooLarge):  # a body that no question has a use for
+        while (await receive())["type"] != "http.disconnect":
+            pass
+    budget.cancel()
 
 
 def _budget(options: EngineOptions) -> Budget:

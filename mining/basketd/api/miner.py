@@ -18,7 +18,7 @@ from basketd.errors import BadSetting, OverBudget
 from basketd.ledger.ledger import Ledger, Terms, read_ahead
 from basketd.ledger.memory import MemoryStorage
 from basketd.ledger.submission import Submission
-from basketd.numeric.budget import Budget
+from basketd.numeric.budget import Budget, Progress
 from basketd.output.answer import Answer
 from basketd.output.inert import inert
 from basketd.queries.asking import ask
@@ -80,6 +80,7 @@ class Miner(Asker["pa.Table"]):
         self._storage = MemoryStorage()
         self._ledger = Ledger(self._storage)
         self._mined: Snapshot | None = None
+        self._budget: Budget | None = None  # of the call that is at work
         self._said: set[str] = set()
         self._turn = threading.Lock()
         self._adding = threading.Lock()  # so that each file is looked up after the one before it is counted
@@ -110,6 +111,12 @@ class Miner(Asker["pa.Table"]):
         snapshot = self._run(self._mine)
         _refuse_stale(snapshot, snapshot.stale)
         return snapshot
+
+    @property
+    def progress(self) -> Progress | None:
+        """How far the search of a call on another thread has come, if there is one."""
+        budget = self._budget
+        return budget.progress if budget else None
 
     def supports(self, itemsets: Iterable[Iterable[object]], **scope: object) -> pa.Table:
         """`support` for many itemsets at once, a row each. Keywords give a level or a slice."""
@@ -190,7 +197,11 @@ class Miner(Asker["pa.Table"]):
         def in_turn() -> Result:
             with self._turn:
                 budget.check()
-                return work(budget)
+                self._budget = budget
+                try:
+                    return work(budget)
+                finally:
+                    self._budget = None
 
         worker = ThreadPoolExecutor(1, "basketd")
         try:

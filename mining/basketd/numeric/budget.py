@@ -1,17 +1,29 @@
-"""What a search may spend, and the flag by which another thread stops it."""
+"""What a search may spend, the flag by which another thread stops it, and how far it has come."""
 
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from basketd.errors import Cancelled, OverBudget
 from basketd.limits import MIB
+from basketd.numeric.arrays import Int64s
 
 RUNNING, CANCELLED, TIMED_OUT = 0, 1, 2
+
+Task = TypeVar("Task")
+
+
+class Progress(NamedTuple):
+    """The step that a search is at, and how many of that step's tasks are done. Tasks differ in cost."""
+
+    step: str
+    done: int
+    total: int
 
 
 class Budget:
@@ -24,6 +36,28 @@ class Budget:
         self.memory, self.seconds, self.threads = memory, seconds, threads
         self.halt = np.zeros(1, np.int64)
         self._lock = threading.Lock()
+        self._step: tuple[str, Int64s, int] | None = None  # as given to `follow`
+
+    def follow(self, step: str, tickets: Int64s, total: int) -> None:
+        """Begin a step of `total` tasks. `tickets[0]` counts those that have been taken up."""
+        self._step = step, tickets, total
+
+    def through(self, step: str, tasks: Sequence[Task]) -> Iterator[Task]:
+        """A step whose tasks are done one by one, with a `check` before each."""
+        tickets = np.zeros(1, np.int64)
+        self.follow(step, tickets, len(tasks))
+        for task in tasks:
+            self.check()
+            tickets += 1
+            yield task
+
+    @property
+    def progress(self) -> Progress | None:
+        """Any thread may ask. The task that was last taken up counts as not done."""
+        if self._step is None:
+            return None
+        step, tickets, total = self._step
+        return Progress(step, done=max(0, min(int(tickets[0]), total) - 1), total=total)
 
     def cancel(self) -> None:
         with self._lock:

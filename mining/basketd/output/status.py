@@ -41,6 +41,15 @@ class Backlog(TypedDict):
     baskets: int
 
 
+class SearchUnderWay(TypedDict):
+    """It has run for `seconds`, and is at a `step` of `total` tasks, which differ in cost. More steps may follow."""
+
+    step: str
+    done: int
+    total: int
+    seconds: float
+
+
 class LastCheckpoint(TypedDict):
     seq: int | None
     time: str | None
@@ -62,6 +71,7 @@ class Status(AnswerMetadata):
     backlog: Backlog
     rejections: int
     last_delivery: str | None
+    search: SearchUnderWay | None
     last_search_seconds: float
     checkpoint: LastCheckpoint
     since_start: dict[str, float]

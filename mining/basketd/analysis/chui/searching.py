@@ -138,6 +138,7 @@ class SearchThreads:
         threads = threads_for(steps, budget.threads)
         while True:
             tasks = Tasks(leaves, tickets=np.zeros(1, np.int64), halt=budget.halt)
+            budget.follow("Searching for what earns most", tasks.tickets, len(leaves))
             job = Job(window, tree, order, tasks, criteria, heap, budget, memory - bytes_in(tree.used))
             searchers = [self._searchers.pop() if self._searchers else Searcher() for _ in range(threads)]
             try:

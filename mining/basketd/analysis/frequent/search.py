@@ -147,6 +147,7 @@ def _walk_all(baskets: Baskets, longest: int, wanted: Wanted, threads: int, budg
         bounds=np.zeros(1, BOUNDS),
     )
     signals = Signals(tickets=np.zeros(1, np.int64), pause=np.zeros(1, np.int64), halt=budget.halt)
+    budget.follow("Searching for frequent sets", signals.tickets, baskets.allowed)
 
     def go_on(rows: int, thread: int) -> tuple[Itemsets, bool]:
         cells = CELLS_A_ROW * rows + len(required) + longest
