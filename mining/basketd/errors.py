@@ -21,6 +21,14 @@ class Conflict(BadInput):
     """A delivery contradicts one that was already counted."""
 
 
+class BadArchive(BadInput):
+    """A chain's archive holds a damaged or foreign file, or lacks one."""
+
+
+class ArchiveUnreachable(BasketdError):
+    """A chain's archive cannot be listed, read or written just now."""
+
+
 class OverBudget(BasketdError):
     """A search needs more memory or time than it may have."""
 

@@ -1,4 +1,4 @@
-"""Whatever Python hands in, as a submission to the ledger: a path, a file's bytes, a table or lists."""
+"""Whatever Python hands in, as a submission to the ledger: a file's or an archive's path, bytes, a table or lists."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from basketd.errors import BadInput
 from basketd.ledger.submission import Submission
+from basketd.sales.baskets import Delivery
 
 ORIGIN = "python"
 
@@ -26,7 +27,10 @@ Source = str | os.PathLike[str] | bytes | Table | Iterable[Iterable[Any] | Mappi
 def submission_of(source: Source, name: str | None) -> Submission:
     """Only a path is a file, which counts once by its name and content."""
     if isinstance(source, str | os.PathLike):
-        return _file(Path(source), name)
+        path = Path(source)
+        if path.is_dir() or str(path).startswith("s3:/"):
+            return _ArchiveSubmission(path, name or "The archive", ORIGIN)
+        return _file(path, name)
     if isinstance(source, bytes):
         return Submission(source, name or "data", ORIGIN, size=len(source))
     if isinstance(source, Table) and getattr(source, "ndim", 2) == 2:  # a Series of lists is a list of baskets
@@ -43,9 +47,18 @@ def _file(path: Path, name: str | None) -> Submission:
             content = path if path.is_file() else file.read()  # a pipe can be read only once
         size = len(content) if isinstance(content, bytes) else path.stat().st_size
     except OSError as error:
-        advice = f"Give its files instead: {path / '*'}" if path.is_dir() else "Check the path."
-        raise BadInput(f"{path} cannot be read: {error.strerror or error}. {advice}") from None
+        raise BadInput(f"{path} cannot be read: {error.strerror or error}. Check the path.") from None
     return Submission(content, name or path.name, ORIGIN, as_file=True, size=size)
+
+
+class _ArchiveSubmission(Submission):
+    """All of a chain's archive as one delivery. Its source is the archive's address."""
+
+    def read_afresh(self, *_settings: object, **_more: object) -> Delivery:
+        from basketd.archive.current import read_archive
+        from basketd.archive.folders import Archive
+
+        return read_archive(Archive(str(self.source)))
 
 
 def _arrow(table: Table, name: str) -> Any:
