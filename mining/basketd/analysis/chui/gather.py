@@ -9,7 +9,7 @@ import numpy as np
 from basketd.analysis.chui.tree import Order, Tree, find_rank, list_items
 from basketd.analysis.chui.workspace import Criteria, ItemScratch, Stack
 from basketd.dataset.window.lines import ChLists, Lines
-from basketd.numeric.arrays import Array
+from basketd.numeric.arrays import Array, Int32s
 from basketd.numeric.jit import at, bit_of, lowest_bit, scramble, step
 
 UNSEEN, IN_SET, LATER, EARLIER = range(4)  # the roles of items. The earlier ones are the paper's HistorySet.
@@ -69,6 +69,24 @@ def _find_baskets(lines: Lines, lists: ChLists, version: int, size: int, items: 
         tids[at(count)] = tid
         count += held == size and lines.left_at[at(tid)] > version
     return count
+
+
+@step
+def _is_in_all(lists: ChLists, code: int, tids: Int32s, support: int) -> bool:
+    """Whether an item's CH-List has the first `support` of these tids. Both ascend."""
+    low = lists.starts[code]
+    end = low + lists.sizes[code]
+    for n in range(support):
+        high = end
+        while low < high:
+            middle = (low + high) >> 1
+            if lists.tids[at(middle)] < tids[n]:
+                low = middle + 1
+            else:
+                high = middle
+        if low == end or lists.tids[at(low)] != tids[n]:
+            return False
+    return True
 
 
 @step
@@ -177,13 +195,28 @@ def gather(
 ) -> int:  # fmt: skip
     """Fill frame 0 for the leaf `rank` of `parent`, with its extensions counted. Returns the words in a mask.
 
-    If an earlier item is in all the baskets, returns SUBSUMED with that item in `items.codes[0]`.
+    If an earlier item is in all the baskets, returns SUBSUMED with that item in `items.codes[0]`. The one that did
+    this to the last leaf with the same first basket is tried first, since that reads no basket. Otherwise each item of
+    a long order that is repeated would read all of it.
     """
     items.touched[0] = order.code_of[rank]
     size = touched = list_items(tree.nodes, tree.members, parent, items.touched, 1)
     for n in range(size):
         items.roles[items.touched[n]] = IN_SET
     support = _find_baskets(lines, lists, version, size, items, stack)
+    hint = at(stack.table[0] % len(items.subsumers))
+    suspect = items.subsumers[hint]
+    is_suspect = criteria.closed and support > 0 and 0 <= suspect < min(len(lists.sizes), len(order.rank_of))
+    if (
+        is_suspect
+        and items.roles[suspect] == UNSEEN
+        and _role_of(tree, order, parent, rank, order.rank_of[suspect]) == EARLIER
+        and _is_in_all(lists, suspect, stack.table, support)
+    ):
+        for n in range(size):
+            items.roles[items.touched[n]] = UNSEEN
+        items.codes[0] = suspect
+        return SUBSUMED
     entries = 0
     for number in range(support):
         start = lines.offsets[at(stack.table[number])]
@@ -214,8 +247,9 @@ def gather(
         if n < size:
             frame["required"] += criteria.is_required[code]
         elif criteria.closed and items.seen[code]["support"] == support and items.roles[code] == EARLIER:
+            if words != SUBSUMED or order.rank_of[code] > order.rank_of[items.codes[0]]:
+                items.codes[0] = items.subsumers[hint] = code
             words = SUBSUMED
-            items.codes[0] = code
     if words > 0:
         words = (_number_items(order, criteria, threshold, support, touched, items, stack) >> 6) + 1
         leaf = stack.children[frame["next"]]

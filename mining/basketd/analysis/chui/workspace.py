@@ -87,6 +87,7 @@ class ItemScratch(NamedTuple):
     fates: Array  # whether the current step drops it, keeps it or takes it into the closure
     values: Int64s  # its utility in the basket that is being written
     common: Bits  # a mask of the items in all baskets of the current extension
+    subsumers: Int32s  # by a hash of a leaf's first basket: the earliest item that subsumed such a leaf. Only a hint
 
 
 def new_stack(cells: int) -> Stack:
@@ -121,6 +122,7 @@ def new_item_scratch(codes: int) -> ItemScratch:
         fates=np.zeros(size, np.int8),
         values=np.zeros(size, np.int64),
         common=np.zeros(size, np.uint64),
+        subsumers=np.full(1024, -1, np.int32),
     )
 
 
