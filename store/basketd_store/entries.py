@@ -28,7 +28,7 @@ _BATCH_FIELDS = BATCH.descr
 
 
 def encode(batches: Batches) -> bytes:
-    record: Record = {"basis": batches.basis, "table": _matrix(batches.table)}
+    record: Record = {"basis": batches.basis, "table": as_matrix(batches.table)}
     record |= baskets_record(batches.baskets, may_be_counts=batches.basis == "count")
     record |= names_record(batches.names, batches.categories)
     if len(batches.returns):
@@ -131,9 +131,9 @@ def _fields_under(prefix: str, record: Record) -> dict[str, Any]:
     return {name.removeprefix(prefix): value for name, value in record.items() if name.startswith(prefix)}
 
 
-def _matrix(table: Array) -> Array:
+def as_matrix(table: Array) -> Array:
     """A row for each field, which spares every entry the fields' names."""
-    return table.view(np.int64).reshape(len(table), -1).T
+    return table.view(np.int64).reshape(len(table), table.itemsize // 8).T
 
 
 def _table(matrix: Array) -> Array:

@@ -59,8 +59,7 @@ class StoredReceipts:
 
     def find(self, day: int, keys: Int64s) -> Array:
         if day not in self._days:
-            while sum(each.size + _DAY_OVERHEAD for each in self._days.values()) > CACHED_RECEIPTS:
-                self._days.popitem(last=False)
+            self._make_room()
             stored = [_decode(day, *row) for row in self._connection.execute(_OF_DAY, {"day": day})]
             self._days[day] = ReceiptsOfDay()
             self._days[day].add(joined_tables(stored, RECEIPT))
@@ -86,6 +85,7 @@ class StoredReceipts:
     def add(self, entry: Entry, counted: Counted) -> None:
         statements.add(self._connection, entry, counted)
         for page, index in counted.pages:
+            statements.add_page(self._connection, entry, page, index)
             self.next_address = page.end
             self.has_refunds |= index.has_refunds
         for day, places in by_day(counted.receipts["day"]):
@@ -95,6 +95,13 @@ class StoredReceipts:
                 _INSERT.run(self._connection, {"id": None, "delivery": entry.number, "day": day, "seen": sealed})
                 if day in self._days:
                     self._days[day].add(rows)
+            self._make_room()
+
+    def _make_room(self) -> None:
+        """The day that was last asked for stays, however large."""
+        size = sum(each.size + _DAY_OVERHEAD for each in self._days.values())
+        while size > CACHED_RECEIPTS and len(self._days) > 1:
+            size -= self._days.popitem(last=False)[1].size + _DAY_OVERHEAD
 
 
 def _size_of(page: Page) -> int:

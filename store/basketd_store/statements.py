@@ -36,22 +36,30 @@ _PAGE = Prepared(
 
 
 def add(connection: sa.Connection, entry: Entry, counted: Counted) -> None:
+    """All but its pages."""
     assert counted.said is not None
     own = {"delivery": entry.number, "seq": entry.first_seq}
     amendments = counted.batches.amendments
     amends_from = int(amendments.table["target_seq"].min()) if amendments else None
     _INSERT_SAID.run(connection, own | {"amends_from": amends_from, "data": _encode_said(counted.said)})
-    for page, index in counted.pages:
-        accounts = records.encode(
-            {"places": index.places.view(np.int64).reshape(-1, len(PLACE.descr)).T, "keys": index.keys}
-        )
-        figures = {"address": page.first, "statements": len(page.statements), "has_refunds": index.has_refunds}
-        _INSERT_PAGE.run(connection, own | figures | {"accounts": accounts, "data": _encode_page(page.statements)})
     for tail in counted.tails:
         row = tail._asdict() | {"rank": entry.rank, "seq": entry.first_seq, "receipt": tail.receipt.tobytes()}
         _INSERT_TAIL.run(connection, row)
     for rank in [*counted.links, entry.rank] if counted.links else ():
         _INSERT_LINK.run(connection, {"rank": rank, "since": entry.rank})
+
+
+def add_page(connection: sa.Connection, entry: Entry, page: Page, index: PageIndex) -> None:
+    row = {
+        "address": page.first,
+        "statements": len(page.statements),
+        "delivery": entry.number,
+        "seq": entry.first_seq,
+        "has_refunds": index.has_refunds,
+        "accounts": records.encode({"places": entries.as_matrix(index.places), "keys": index.keys}),
+        "data": _encode_page(page.statements),
+    }
+    _INSERT_PAGE.run(connection, row)
 
 
 def _encode_said(said: Said) -> bytes:

@@ -168,7 +168,7 @@ def tell_story(daemon, seed, steps):
         daemon.check(model)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STORIES", 12))))
+@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("STORIES", "27 40").split())))
 def test_the_answers_are_those_of_the_deliveries_that_stand(tmp_path, monkeypatch, seed):
     if seed % 2:
         monkeypatch.setattr(log, "WORTH_PACKING", 2)

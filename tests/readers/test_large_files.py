@@ -80,7 +80,7 @@ def test_an_export_is_read_and_counted_in_little_more_than_its_own_size(tmp_path
     counted, counting = peak_of(lambda: count(delivery, MemoryReceipts(), settled, turn, Mining()))
     assert len(counted.batches.baskets.items) == len(lines)
     assert reading < 28 * len(lines)
-    assert counting < 230 * len(delivery.baskets)  # its receipts' rows and places: no line is copied
+    assert counting < 190 * len(delivery.baskets)  # a row for each receipt: no line is copied
 
 
 @pytest.mark.usefixtures("any_blocks")

@@ -1,7 +1,7 @@
 """From what a delivery says to what follows: new baskets, new lines for earlier ones, and the tally of refunds."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -71,7 +71,10 @@ class _Counting:
         known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]
         self._pages = list(pages_of(content, self._first_address))
         batches, emptied = self._place(content, rows)
-        indexes = list(self._index_pages(rows, known))
+        indexes: Iterable[PageIndex] = self._index_pages(rows, known)
+        if self._receipts.index or self._receipts.has_refunds or _may_hold_refunds(content):
+            indexes = list(indexes)
+            self._update_index(indexes)
         batches, links = self._follow_up(batches, content, rows, known, indexes)
         links.update(np.unique(sifting.known["rank"]).tolist())
         is_dated = sifting.stated.is_dated[sources]
@@ -81,7 +84,7 @@ class _Counting:
             emptied=emptied,
             notes=sifting.notes,
             said=self._said(written),
-            pages=list(zip(self._pages, indexes, strict=True)),
+            pages=zip(self._pages, indexes, strict=True),
             receipts=self._with_learned(rows if is_dated.all() else rows[is_dated]),
             tails=self._tails(sources, rows),
             links=links - {0, self._turn.rank},
@@ -115,6 +118,7 @@ class _Counting:
         rows["position"] = NOT_PLACED
         if len(old := np.flatnonzero(sifting.known["rank"][sources])):
             rows[old] = _carried_over(rows[old], sifting.known[sources[old]])
+            rows["seq"][rows["position"] == NOT_PLACED] = 0  # its refunds now come with this delivery
         return content, sources, rows
 
     def _wholes(self, adding: Int64s, parts: Statements) -> Statements:
@@ -162,18 +166,18 @@ class _Counting:
         return batches, int(np.count_nonzero(has_lines & ~sells))
 
     def _index_pages(self, rows: Array, known: Array) -> Iterator[PageIndex]:
-        places = np.zeros(len(rows), PLACE)
-        for name in ("address", "id", "rank", "seq", "position"):
-            places[name] = rows[name]
-        places["replaces"] = known["address"]
-        places["time"] = or_arrival(rows["time"], self._settled.arrival)
-        addresses = places["address"].copy()
+        """One at a time, as a large delivery's need not all be in memory."""
         for page in self._pages:
-            own = places[slice(*addresses.searchsorted([page.first, page.end]))]
-            yield index_page(page.statements, own["address"] - page.first, own)
+            own = slice(bisect_left(rows["address"], page.first), bisect_left(rows["address"], page.end))
+            places = np.zeros(own.stop - own.start, PLACE)
+            for name in ("address", "id", "rank", "seq", "position"):
+                places[name] = rows[name][own]
+            places["replaces"] = known["address"][own]
+            places["time"] = or_arrival(rows["time"][own], self._settled.arrival)
+            yield index_page(page.statements, places["address"] - page.first, places)
 
     def _follow_up(
-        self, batches: Batches, content: Statements, rows: Array, known: Array, indexes: list[PageIndex]
+        self, batches: Batches, content: Statements, rows: Array, known: Array, indexes: Iterable[PageIndex]
     ) -> tuple[Batches, set[int]]:
         """Add the amendments and the refunds' tally. Also returns the ranks of the deliveries that refunds tie in."""
         receipts = self._receipts
@@ -181,7 +185,7 @@ class _Counting:
         tally = RefundTally(batches.baskets.ids)
         positions = rows["address"] - self._first_address
         tally.add(content.baskets, positions, rows["seq"], or_arrival(rows["time"], arrival))
-        index = self._updated_index(indexes)
+        index = receipts.index
         changed = np.flatnonzero(known["address"] >= receipts.kept_from)
         amended: dict[tuple[int, int], Lines] = {}
         links: set[int] = set()
@@ -201,16 +205,13 @@ class _Counting:
             batches = replace(batches, table=batches.table[:0])
         return batches, links
 
-    def _updated_index(self, indexes: list[PageIndex]) -> AccountIndex | None:
-        """A stream has none until a refund needs it."""
+    def _update_index(self, indexes: list[PageIndex]) -> None:
+        """A stream has none until a refund needs it. It is loaded anew once half of it is no longer kept."""
         receipts = self._receipts
-        if receipts.index is not None and receipts.index.is_mostly_before(receipts.kept_from):
-            receipts.index = None
-        if receipts.index is None and (receipts.has_refunds or any(index.has_refunds for index in indexes)):
+        if receipts.index is None or receipts.index.is_mostly_before(receipts.kept_from):
+            receipts.index = None  # so that there are never two in memory
             receipts.index = AccountIndex(receipts.page_indexes())
-        if receipts.index is not None:
-            receipts.index.add(indexes)
-        return receipts.index
+        receipts.index.add(indexes)
 
     def _page_at(self, address: int) -> Page:
         if address < self._first_address:
@@ -250,6 +251,14 @@ class _Counting:
         numbers = stated.numbers[sources[ends]].tolist()
         is_alone = len(self._statements) == 1
         return [Tail(till, number, is_alone, row) for till, number, row in zip(tills, numbers, rows[ends], strict=True)]
+
+
+def _may_hold_refunds(content: Statements) -> bool:
+    """Any that could find a sale."""
+    baskets = content.baskets
+    if baskets.quantities is None or (baskets.customers is None and content.named is None):
+        return False
+    return content.named is not None or bool(baskets.quantities.steps.min(initial=1) <= 0)
 
 
 def _carried_over(rows: Array, known: Array) -> Array:

@@ -81,7 +81,7 @@ def of_lines(baskets: Baskets, id_hashes: Bits, named: Int64s) -> tuple[Int64s, 
         counts = refunded = np.zeros(len(offsets) - 1, np.uint64)
         if baskets.quantities is not None:
             quantities = baskets.quantities[lines]
-            counts = sums(items * quantities.view(np.uint64), offsets) + named[rows].view(np.uint64)
+            counts = sums(items * (2 * quantities + 1).view(np.uint64), offsets) + named[rows].view(np.uint64)
             if len(returned := np.flatnonzero(quantities <= 0)):
                 refunded = sums(money[returned], np.searchsorted(returned, offsets))
                 items[returned] = money[returned] = 0

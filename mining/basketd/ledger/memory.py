@@ -43,8 +43,8 @@ class MemoryReceipts:
         for day, rows in by_day(counted.receipts["day"]):
             self._days[day].add(counted.receipts[rows])
         self._tails |= {tail.till: tail for tail in counted.tails}
-        self._pages += counted.pages
         for page, index in counted.pages:
+            self._pages.append((page, index))
             self.next_address = page.end
             self.has_refunds |= index.has_refunds
 

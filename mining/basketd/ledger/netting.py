@@ -1,6 +1,7 @@
 """What one delivery changes in stored baskets: the accounts that it touches are matched without it, and with it."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Netting:
         self._undone: set[Take] = set()
         self._done: set[Take] = set()
 
-    def follow(self, new: list[PageIndex], replaced: Array, replacements: list[int]) -> None:
+    def follow(self, new: Iterable[PageIndex], replaced: Array, replacements: list[int]) -> None:
         """`replaced` are the RECEIPT rows that no longer stand, and `replacements` the addresses that now do."""
         kept, before, after = self._kept, self._before, self._after
         self._replaced = replaced
@@ -45,7 +46,7 @@ class Netting:
         self._undone = old - now
         self._done = now - old
 
-    def _accounts_met(self, new: list[PageIndex]) -> set[int]:
+    def _accounts_met(self, new: Iterable[PageIndex]) -> set[int]:
         """Those of the new refunds, and those in which a new sale is no later than a refund."""
         met: set[int] = set()
         for page in new:

@@ -24,7 +24,7 @@ class Counted:
     notes: list[str] = field(default_factory=list)
     # A delivery with neither receipts nor customers has none of the rest.
     said: Said | None = None
-    pages: list[tuple[Page, PageIndex]] = field(default_factory=list)
+    pages: Iterable[tuple[Page, PageIndex]] = ()  # to be gone through once
     receipts: Array = field(default_factory=lambda: np.zeros(0, RECEIPT))
     tails: list[Tail] = field(default_factory=list)
     links: set[int] = field(default_factory=set)  # the ranks of the other deliveries that it repeats or changes
