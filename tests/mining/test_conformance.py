@@ -37,6 +37,10 @@ SMALL = {
     "basketd.dataset.dataset.SPARE_CODES": -4,
     "basketd.analysis.chui.searching.STACK_CELLS": 64,
     "basketd.analysis.chui.searching.BRANCH_SIZES": (1, 1, 1),
+    "basketd.numeric.counters.FEW_CODES": 0,
+    "basketd.numeric.counters.LARGE_SHARE": 10,
+    "basketd.dataset.history.segment.FEW_CODES": -10_000,
+    "basketd.dataset.history.history.LEADING_ITEMS": 2,
     "basketd.numeric.threads.STEPS_WORTH_A_THREAD": 1,
 }
 mining_settings = st.fixed_dictionaries(

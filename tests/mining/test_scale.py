@@ -44,6 +44,31 @@ def test_many_small_slides_equal_one_search(settings, lowest):
             feed.restart()
 
 
+def test_single_baskets_among_very_many_items_equal_one_search():
+    """At default settings. Each snapshot is kept for a while, and must not see its arrays used again."""
+    chance = random.Random(5)
+    batches = [[{f"rare{n + k}": 1 for k in range(5)} for n in range(0, 20_000, 5)] + shop(0, 300)]
+    feed = Feed(window=100, horizon=110)
+    held = [(feed.add(batches[0]).mine(), 1)]
+    for number in range(130):
+        rising = {f"rare{chance.randrange(8) * 2000}": 900, f"new{number}": 5}
+        batches.append([rising | shop(number, 1)[0]])
+        held.append((feed.add(batches[-1]).mine(), len(batches)))
+        snapshot, end = held.pop(chance.randrange(len(held))) if number > 1 else held[-1]
+        if number % 13 == 0:
+            fresh = Feed(window=100, horizon=110)
+            for batch in batches[:end]:
+                fresh.add(batch)
+            with patch("basketd.numeric.counters.FEW_CODES", 10**9):
+                wanted = fresh.mine()
+            assert (chuis_of(snapshot), borders_of(snapshot)) == (chuis_of(wanted), borders_of(wanted))
+            assert (snapshot.borders.counts, snapshot.chuis.min_baskets) == (
+                wanted.borders.counts,
+                wanted.chuis.min_baskets,
+            )
+    assert feed.stream.snapshot.history.leading is not None and feed.stream.snapshot.window.leading is not None
+
+
 def test_giant_baskets_that_share_hundreds_of_items():
     chance = random.Random(3)
     baskets = [{f"i{n}": chance.randint(1, 9) for n in range(500) if chance.random() < 0.7} for _ in range(9)]
@@ -127,7 +152,7 @@ def test_a_forked_child_can_mine():
 
 def test_borders_that_are_behind_at_a_restart_list_their_own_history():
     baskets = [{"a": 1}, {"a": 1}, {"b": 1}, {"b": 1}]
-    with patch("basketd.analysis.ndi.miner.COPIED_CELLS", 0):
+    with patch("basketd.analysis.ndi.miner.COPIED_BYTES", 0):
         feed = Feed(min_support=2)
         feed.add(baskets).mine()
         feed.add([{"a": 1, "b": 1}] * 2).restart()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -89,6 +89,10 @@ class Catalog:
             ids[code] = ""
         return ids
 
+    def ids_of(self, codes: Iterable[int]) -> list[str]:
+        """For codes that are in use. Unlike `ids`, it costs nothing for the others."""
+        return list(map(self.entries.ids.__getitem__, codes))
+
     @cached_property
     def excluded(self) -> Bools:
         """By code: whether --exclude leaves the item out."""
@@ -106,7 +110,7 @@ class Catalog:
     def name(self, code: int) -> str:
         """What to show. A name that several items share comes with the id, and a bare number with the item's kind."""
         name = self.plain_name(code)
-        item = self.ids[code]
+        item = self.entries.ids[code]
         if name == item and item.isdigit() and (kind := self.kind_of(code)):
             return f"{kind} ({item})"
         if name != item and any(other != code and self.plain_name(other) == name for other in self.maybe_named(name)):
@@ -119,7 +123,7 @@ class Catalog:
 
     def plain_name(self, code: int) -> str:
         """The product file's name, else the commonest one on the item's sold lines, else its id."""
-        item = self.ids[code]
+        item = self.entries.ids[code]
         return self.products.names.get(item) or text_at(self.entries.names.get(code), self.version) or item
 
     def maybe_named(self, name: str) -> Iterator[int]:
@@ -135,8 +139,7 @@ class Catalog:
 
     def order_among(self, codes: Array) -> Int64s:
         """The position of each of these distinct codes when their ids are sorted."""
-        all_ids = self.ids
-        ids = [all_ids[code] for code in codes.tolist()]
+        ids = self.ids_of(codes.tolist())
         order = np.empty(len(ids), np.int64)
         order[sorted(range(len(ids)), key=ids.__getitem__)] = np.arange(len(ids))
         return order

@@ -164,7 +164,9 @@ def grouped_window(window: WindowView, grouping: Grouping) -> WindowView:
         rows["item"] = grouping.codes[rows["item"]]
         return rows
 
-    return replace(window, lines=lines, totals=totals, details=details, kept_lists=None, derived_returns=returns)
+    return replace(
+        window, lines=lines, totals=totals, leading=None, details=details, kept_lists=None, derived_returns=returns
+    )
 
 
 def grouped_history(history: HistoryView, grouping: Grouping, known: dict[str, Segment], budget: Budget) -> HistoryView:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 MAPPED_BYTES = 4 << 20
+CLEARED_BYTES = 1 << 20  # so many are cleared in the time that it takes to map some pages and touch a few
 
 Array = NDArray[Any]
 Cells = Any
@@ -51,6 +52,16 @@ def roomy_zeros(size: int, dtype: DTypeLike, *, filled: int | None = None) -> Ar
     return np.frombuffer(pages, dtype)
 
 
+def sparse_zeros(size: int, dtype: DTypeLike) -> Array:
+    """For a cell for each code, of which few are touched. Fresh pages need no clearing until they are."""
+    nbytes = int(size) * np.dtype(dtype).itemsize
+    return (
+        np.zeros(size, dtype)
+        if nbytes < CLEARED_BYTES
+        else np.frombuffer(mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE), dtype)
+    )
+
+
 def with_room(array: Array, size: int) -> Array:
     """The array itself if it has `size` cells, else a longer copy."""
     return array if size <= len(array) else joined(array, [slice(0, len(array))], size)
@@ -63,6 +74,12 @@ def joined(array: Array, runs: list[slice], at_least: int = 0) -> Array:
     longer = roomy_zeros(size + size // 2, array.dtype, filled=size)
     np.concatenate([array[:0], *(array[run] for run in runs)], out=longer[:taken])
     return longer
+
+
+def union_of(*arrays: Array) -> Array:
+    """Their distinct numbers, ascending. `np.union1d` hashes, which takes many times longer for a few thousand."""
+    numbers = np.sort(np.concatenate(arrays))
+    return np.concatenate([numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]]])
 
 
 def lowest_leaving(count: int, supports: Array) -> int:

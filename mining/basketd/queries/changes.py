@@ -87,7 +87,7 @@ class Members:
         columns = {"sizes": itemsets.sizes, "items": places[itemsets.items], "support": itemsets.support}
         columns |= {} if itemsets.utility is None else {"utility": itemsets.utility}
         packed = {name: column.astype(COLUMNS[name]).tobytes() for name, column in columns.items()}
-        ids = [self.catalog.ids[code] for code in codes]
+        ids = self.catalog.ids_of(codes)
         return {"count": count, "ids": ids} | packed
 
 

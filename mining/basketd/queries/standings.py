@@ -87,6 +87,7 @@ def _combinations(snapshot: Snapshot) -> list[list[str]]:
     if snapshot.chuis is None:
         return []
     ranked = snapshot.chuis.ranked(LOOKED_AT)
-    ids = snapshot.catalog.ids
     rows = (ranked.sizes > 1).nonzero()[0][:STANDING_RANKS]
-    return [sorted(ids[code] for code in ranked.items[ranked.offsets[row] : ranked.offsets[row + 1]]) for row in rows]
+    return [
+        sorted(snapshot.catalog.ids_of(ranked.items[ranked.offsets[row] : ranked.offsets[row + 1]])) for row in rows
+    ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from basketd.analysis.chui.tree import NODES, Tree, list_items
 from basketd.analysis.chui.workspace import Criteria
-from basketd.numeric.arrays import Array, Bools, Cells, Int32s, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Bools, Cells, Int32s, Int64s, offsets_of, sparse_zeros
 from basketd.numeric.jit import at, kernel, step
 
 
@@ -32,7 +32,7 @@ def harvest(tree: Tree, criteria: Criteria, *, drop_unclosed: bool) -> Found:
     doubtful = np.arange(count if drop_unclosed else 0)
     while len(doubtful) > 1:
         table = np.zeros(1 << (2 * count).bit_length(), np.int32)
-        stamps = np.zeros(len(criteria.is_required), np.int32)
+        stamps = sparse_zeros(len(criteria.is_required), np.int32)
         unsettled = _strike_unclosed(tree, found.nodes, doubtful, wanted, table, stamps, np.empty_like(stamps))
         doubtful = doubtful[:unsettled]
     return found.take(wanted)

@@ -113,8 +113,8 @@ class ChuiMiner:
             return
         self._order = self._order.covering(len(window.item_support))
         sizes = tree.used.copy()
-        sizes[EDGES] += tree.used[EDGES] // 3 + 2 * len(window.item_support) + 64 * SLACK
-        tree = grown(tree, sizes)
+        sizes[EDGES] += tree.used[EDGES] // 3 + 2 * len(self._order.rank_of) + 64 * SLACK
+        tree = grown(tree, sizes).covering(len(self._order.rank_of))
         if slide(window.lines, changes, tree, self._order, experience.tree_min_baskets, threads):
             self._tree = tree
 
@@ -161,9 +161,7 @@ class ChuiMiner:
         old_tree = self._tree
         keep = keep or old_tree is not None
         banned = [code for code in goal.banned if code < codes]
-        usable = window.item_support >= goal.min_baskets
-        usable[banned] = False
-        self._order = self._order.covering(codes) if old_tree else order_by_twu(window, usable)
+        self._order = self._order.covering(codes) if old_tree else order_by_twu(window, goal.min_baskets, banned)
         cost_before = self._threads.cost.copy()
         surplus = 8 + (goal.top_k or 0) // 16
         guess = _kth_node(old_tree, goal, surplus) if old_tree else experience.kth_utility * 3 // 4
@@ -218,7 +216,8 @@ class ChuiMiner:
             nodes = records_of(saved, "node", NODE)
             edges = records_of(saved, "edge", EDGE)
             members = saved["members"].copy()
-            miner._tree = Tree(nodes, edges, members, used=np.array([len(nodes), len(edges), len(members)]))
+            used = np.array([len(nodes), len(edges), len(members)])
+            miner._tree = Tree(nodes, edges, members, used, root_peaks=used[:0]).covering(int(nodes["edges"][0]))
             miner._order = Order(rank_of=saved["rank_of"].copy(), code_of=saved["code_of"].copy())
         return miner
 

@@ -14,7 +14,7 @@ from basketd.analysis.chui.workspace import BYTES_PER_STACK_CELL, Criteria, new_
 from basketd.dataset.window import WindowView
 from basketd.errors import OverBudget
 from basketd.limits import BASKET_ITEMS, MIB
-from basketd.numeric.arrays import Int64s
+from basketd.numeric.arrays import Int64s, sparse_zeros
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, threads_for
 
@@ -39,7 +39,7 @@ class Goal:
     closed: bool = True
 
     def criteria(self, codes: int, threshold: int, *, keep_frontier: bool) -> Criteria:
-        is_required = np.zeros(codes, np.int32)
+        is_required = sparse_zeros(codes, np.int32)
         is_required[[code for code in self.required if code < codes]] = 1
         return Criteria(
             min_baskets=int(self.min_baskets),

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.chui.tree import EDGES, LEAF, Order, Tree, find_rank, subsumed_by
+from basketd.analysis.chui.tree import EDGES, LEAF, ROOT_BLOCK, UNKNOWN_PEAK, Order, Tree, find_rank, subsumed_by
 from basketd.dataset.window import WindowChanges
 from basketd.dataset.window.lines import Lines
-from basketd.numeric.arrays import Array, Cells, Int64s, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Cells, Int64s, sparse_zeros, take_rows
 from basketd.numeric.jit import at, kernel, reserve, step, take_ticket
 from basketd.numeric.threads import run_all, threads_for
 
@@ -82,17 +82,19 @@ def slide(
     baskets["sign"][: len(changes.left)] = -1
     baskets["start"] = offsets[:-1]
     baskets["end"] = offsets[:-1]
-    counts = np.bincount(ranks)
     longest = int(sizes.max())
     by_item = np.sort(ranks.astype(np.int64) << 32 | np.arange(len(cells)))
-    moved = MovedBaskets(baskets, entries, by_item, offsets_of(counts[counts > 0]), np.zeros(1, np.int64))
+    sorted_ranks = by_item >> 32
+    groups = np.concatenate([[0], np.flatnonzero(sorted_ranks[1:] != sorted_ranks[:-1]) + 1, [len(cells)]])
+    moved = MovedBaskets(baskets, entries, by_item, groups, np.zeros(1, np.int64))
     _sort_lines_by_rank(moved, np.repeat(np.arange(len(tids)), sizes), lines.utilities[cells])
     if not _extend_root(tree, len(order.rank_of)):
         return False
+    tree.root_peaks[ranks // ROOT_BLOCK] = UNKNOWN_PEAK
 
     def work(_: int) -> bool:
         stack = np.empty(min(longest * (longest + 3) // 2 + 1, MOST_ENTRIES), ENTRY)
-        walk = Walk(np.empty(longest + 2, FRAME), stack, np.zeros(len(order.rank_of), np.int64))
+        walk = Walk(np.empty(longest + 2, FRAME), stack, sparse_zeros(len(order.rank_of), np.int64))
         return _pass_items(moved, tree, order, min_baskets, walk)
 
     return all(run_all(work, threads_for(150 * len(entries), threads)))
@@ -301,6 +303,6 @@ def _pass_items(moved: MovedBaskets, tree: Tree, order: Order, min_baskets: int,
                     if link >= 0:
                         _cut_off(tree, link)
                     edge["link"] = LEAF
-                    if depth:  # the root, which threads share, is always looked at
+                    if depth:  # the root, which threads share, has peaks of its own
                         node["peak"] = max(node["peak"], edge["bound"] * (edge["support"] >= min_baskets))
     return True

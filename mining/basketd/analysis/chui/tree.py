@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.dataset.window import WindowView
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, Record, roomy_zeros
+from basketd.numeric.arrays import Array, Int32s, Int64s, Record, roomy_zeros
 from basketd.numeric.jit import at, kernel, step
 
 NODE = np.dtype(
@@ -42,6 +42,8 @@ EDGE = np.dtype(
     ]
 )
 LEAF = -1
+ROOT_BLOCK = 256  # edges of the root that share a peak
+UNKNOWN_PEAK = np.iinfo(np.int64).max
 NODES, EDGES, MEMBERS = range(3)  # the cells of `Tree.used`
 LEAF_NODE, LEAF_EDGE = range(2)  # the columns of a list of leaves
 
@@ -53,6 +55,12 @@ class Tree(NamedTuple):
     edges: Array  # EDGE
     members: Int32s  # codes
     used: Int64s  # how much of each of those three
+    root_peaks: Int64s  # the root has an edge for every item, and so a peak for each ROOT_BLOCK of them
+
+    def covering(self, items: int) -> Tree:
+        """The same tree, with peaks for so many edges of the root."""
+        blocks = -(-items // ROOT_BLOCK)
+        return self if blocks == len(self.root_peaks) else self._replace(root_peaks=np.full(blocks, UNKNOWN_PEAK))
 
 
 class Order(NamedTuple):
@@ -62,9 +70,11 @@ class Order(NamedTuple):
     code_of: Int32s  # by rank
 
     def covering(self, codes: int) -> Order:
-        """The same order, with any new items at its start."""
-        new = np.arange(len(self.rank_of), codes, dtype=np.int32)
-        return Order(*(np.concatenate([array, new]) for array in self)) if len(new) else self
+        """The same order, with any new items at its start. It then has places for some that are yet to come."""
+        if codes <= len(self.rank_of):
+            return self
+        new = np.arange(len(self.rank_of), codes + codes // 16, dtype=np.int32)
+        return Order(*(np.concatenate([array, new]) for array in self))
 
 
 def empty_tree(nodes: int, edges: int, members: int) -> Tree:
@@ -73,6 +83,7 @@ def empty_tree(nodes: int, edges: int, members: int) -> Tree:
         edges=roomy_zeros(edges, EDGE),
         members=roomy_zeros(members, np.int32),
         used=np.zeros(3, np.int64),
+        root_peaks=np.zeros(0, np.int64),
     )
 
 
@@ -86,15 +97,19 @@ def grown(tree: Tree, sizes: Array) -> Tree:
         longer[: tree.used[part]].view(np.uint8)[:] = array[: tree.used[part]].view(np.uint8)  # quicker than by field
         return longer
 
-    return Tree(with_room(tree.nodes, NODES), with_room(tree.edges, EDGES), with_room(tree.members, MEMBERS), tree.used)
+    return tree._replace(
+        nodes=with_room(tree.nodes, NODES), edges=with_room(tree.edges, EDGES), members=with_room(tree.members, MEMBERS)
+    )
 
 
 def bytes_in(sizes: Array) -> int:
     return int(sizes @ (NODE.itemsize, EDGE.itemsize, 4))
 
 
-def order_by_twu(window: WindowView, usable: Bools) -> Order:
+def order_by_twu(window: WindowView, min_baskets: int, banned: list[int]) -> Order:
     """Items that are in no result come earliest, where they extend nothing but may still subsume a set."""
+    usable = window.item_support >= min_baskets
+    usable[banned] = False
     codes = np.flatnonzero(usable)
     codes = codes[np.argsort(-window.totals.twu[codes], kind="stable")]
     code_of = np.concatenate([codes, np.flatnonzero(~usable)], dtype=np.int32)
@@ -116,7 +131,7 @@ def plant(window: WindowView, order: Order, banned: list[int]) -> Tree:
     tree.edges["bound"] = window.totals.twu[codes]
     tree.edges["support"][order.rank_of[banned]] = 0
     tree.used[:] = 1, items, 0
-    return tree
+    return tree.covering(items)
 
 
 @step
@@ -149,24 +164,40 @@ def find_rank(records: Array, low: int, high: int, rank: int) -> int:
     return low
 
 
+@step
+def _list_leaves(
+    tree: Tree, number: int, first: int, end: int, min_utility: int, min_baskets: int, leaves: Int64s, count: int
+) -> tuple[int, int]:
+    """For these edges of a node. Returns the new `count`, and their peak."""
+    peak = 0
+    for edge in range(first, end):
+        leaf = tree.edges[at(edge)]
+        if leaf["link"] == LEAF and leaf["support"] >= min_baskets:
+            peak = max(peak, leaf["bound"])
+            if leaf["bound"] >= min_utility:
+                if count < len(leaves):
+                    leaves[count, LEAF_NODE] = number
+                    leaves[count, LEAF_EDGE] = edge
+                count += 1
+    return count, peak
+
+
 @kernel
 def find_frontier(tree: Tree, min_utility: int, min_baskets: int, every_node: bool, leaves: Int64s) -> int:
     """List as (node, edge) the leaves that may hide a result, as far as there is room. Returns their number."""
     count = 0
-    for number in range(tree.used[NODES]):
+    root = tree.nodes[0]
+    for block in range(len(tree.root_peaks)):
+        if every_node or tree.root_peaks[block] >= min_utility:
+            first = root["first_edge"] + block * ROOT_BLOCK
+            end = min(first + ROOT_BLOCK, root["first_edge"] + root["edges"])
+            count, tree.root_peaks[block] = _list_leaves(tree, 0, first, end, min_utility, min_baskets, leaves, count)
+    for number in range(1, tree.used[NODES]):
         node = tree.nodes[number]
-        if node["peak"] < min_utility and number and not every_node:
-            continue
-        node["peak"] = 0
-        for edge in range(node["first_edge"], node["first_edge"] + node["edges"]):
-            leaf = tree.edges[at(edge)]
-            if leaf["link"] == LEAF and leaf["support"] >= min_baskets:
-                node["peak"] = max(node["peak"], leaf["bound"])
-                if leaf["bound"] >= min_utility:
-                    if count < len(leaves):
-                        leaves[count, LEAF_NODE] = number
-                        leaves[count, LEAF_EDGE] = edge
-                    count += 1
+        if every_node or node["peak"] >= min_utility:
+            first = node["first_edge"]
+            end = first + node["edges"]
+            count, node["peak"] = _list_leaves(tree, number, first, end, min_utility, min_baskets, leaves, count)
     return count
 
 

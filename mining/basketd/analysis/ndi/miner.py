@@ -27,6 +27,7 @@ COPIED_BYTES = 1 << 20  # a larger pair table is counted again when IFS is liste
 IDLE_ALLOWANCE = 4096  # dormant rows that are never worth pruning
 SPARE_ITEMS = 128  # the same for items that are no longer frequent
 COUNTED_AT_ONCE = 1 << 20  # between two looks at the budget
+ROWS_WORTH_A_PASS = 1 << 17  # fewer are not split up for the sake of showing progress
 HALF_A_SECOND = 1 << 31  # of counting, in words of bitmaps
 
 
@@ -123,11 +124,10 @@ class NdiMiner:
         self._min_support = criteria.min_support
 
     def _admit_items(self, history: HistoryView, min_support: int, budget: Budget) -> None:
-        is_new = history.item_support >= min_support
-        is_new[self.codes] = False
-        codes = np.flatnonzero(is_new)
-        if not len(codes):
+        frequent = history.items_reaching(min_support)
+        if len(frequent) == np.count_nonzero(history.item_support[self.codes] >= min_support):
             return
+        codes = np.setdiff1d(frequent, self.codes, assume_unique=True)
         codes = codes[np.argsort(-history.item_support[codes], kind="stable")]  # hot pairs then share cache lines
         slots = np.arange(len(codes)) + len(self.codes)
         rows = np.arange(len(codes)) + len(self._lattice)
@@ -154,15 +154,19 @@ class NdiMiner:
         found = explore(self._lattice.view, supersets.view, fresh, len(self.codes), self._largest, budget)
         first_new = len(self._lattice)
         view = self._with_candidates(found, budget)
-        for first in range(first_new, len(view.support), COUNTED_AT_ONCE):
-            offsets = view.offsets[first : first + COUNTED_AT_ONCE + 1]
-            support = view.support[first : first + COUNTED_AT_ONCE]
+        largest = int(np.diff(view.offsets[first_new:]).max(initial=self._largest))
+        at_once = min(COUNTED_AT_ONCE, max(ROWS_WORTH_A_PASS, (len(view.support) - first_new) // 16))
+        for first in budget.through(
+            f"Counting sets of up to {largest} items", range(first_new, len(view.support), at_once)
+        ):
+            offsets = view.offsets[first : first + at_once + 1]
+            support = view.support[first : first + at_once]
             for segment in history.in_turn():
                 budget.check()
                 segment.count(self.codes, offsets, view.paths, support, threads=budget.threads)
         view.explored[fresh] = True
         self._lattice.view = view
-        self._largest = int(np.diff(view.offsets[first_new:]).max(initial=self._largest))
+        self._largest = largest
         self._supersets = supersets
 
     def _with_candidates(self, found: list[Candidates], budget: Budget) -> Lattice:
@@ -218,7 +222,7 @@ class NdiMiner:
         self._tally = np.zeros((3, 4), np.int64)
         tally_rows(view, self._tally)
         items, pairs, larger = self._tally
-        rare_items = np.count_nonzero(history.item_support) - items[NDIS] - items[DIS]
+        rare_items = history.items_sold - items[NDIS] - items[DIS]
         rare_pairs = pairs_among(items[NDIS]) - pairs[NDIS] - pairs[DIS]
         return Borders(
             seq=seq,

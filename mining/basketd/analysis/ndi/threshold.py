@@ -26,13 +26,13 @@ class LowerBound:
         self._is_automatic = mining.min_support == "auto"
         self._has_pairs = history.baskets > mining.theta  # else single items are derivable already
         if self._is_automatic:
-            self._allow(MOST_ITEMS, history.item_support)
+            self._allow(MOST_ITEMS, history.highest_supports)
 
     def first_try(self, last_threshold: int) -> int:
         """`last_threshold` is 0 if there is none."""
         if not self._is_automatic:
             return self.value
-        return max(self.value, last_threshold or lowest_leaving(FIRST_ITEMS, self._history.item_support))
+        return max(self.value, last_threshold or lowest_leaving(FIRST_ITEMS, self._history.highest_supports))
 
     def see_pairs(self, pairs: PairTable, tried: int) -> None:
         """Before the pairs that reach `tried` get rows in the lattice, since they may be millions."""

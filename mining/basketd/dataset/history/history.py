@@ -16,11 +16,13 @@ from basketd.dataset.history.spilling import in_turn, release_pages, spill
 from basketd.dataset.history.tidlists import MAX_BASKETS, transpose
 from basketd.limits import MIB
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows, with_room
+from basketd.numeric.counters import Counters
 from basketd.sales.baskets import BATCH, Amendments, Batches
 
 SEALED = MAX_BASKETS * 7 // 8
 RESIDENT_BYTES = 16 * MIB  # more is spilled to disk
 FIRST_TO_LEAVE = 8192  # baskets that are split off a segment which has begun to leave, so that less is rewritten
+LEADING_ITEMS = 1600  # --min-support auto looks no further down
 FEW_ITEMS = 64  # counting so few reads little of each segment
 
 
@@ -31,6 +33,27 @@ class HistoryView:
     segments: tuple[Segment, ...]
     baskets: int  # those with an item that is not excluded
     item_support: Int64s  # by code; 0 for an excluded item
+    leading: Int64s | None = None  # codes among which are the LEADING_ITEMS commonest; None is all codes
+    known_items_sold: int | None = None
+
+    @property
+    def items_sold(self) -> int:
+        """How many items have any support."""
+        return int(np.count_nonzero(self.item_support)) if self.known_items_sold is None else self.known_items_sold
+
+    @cached_property
+    def highest_supports(self) -> Int64s:
+        """Those of the LEADING_ITEMS commonest items, among others and in no order."""
+        return self.item_support if self.leading is None else self.item_support[self.leading]
+
+    def items_reaching(self, min_support: int) -> Int64s:
+        """Their codes, ascending."""
+        if (
+            self.leading is not None
+            and len(codes := self.leading[self.highest_supports >= min_support]) < LEADING_ITEMS
+        ):
+            return codes
+        return np.flatnonzero(self.item_support >= min_support)
 
     @cached_property
     def table(self) -> Array:
@@ -95,6 +118,8 @@ class History:
         self.segments: list[Segment] = []
         self.baskets = 0
         self._support = np.zeros(0, np.int64)
+        self._counted_support = Counters(rows=1)  # the same, but 0 for an excluded item
+        self._items_sold = 0
         self._scratch = scratch
         self._spill_at = RESIDENT_BYTES
         for segment in segments:
@@ -104,7 +129,14 @@ class History:
         self.segments.sort(key=lambda segment: segment.place)
 
     def view(self, excluded: Bools) -> HistoryView:
-        return HistoryView(tuple(self.segments), self.baskets, np.where(excluded, 0, self.stored_support(excluded)))
+        self._counted_support.covering(len(excluded))
+        return HistoryView(
+            segments=tuple(self.segments),
+            baskets=self.baskets,
+            item_support=self._counted_support.copy()[0],
+            leading=self._counted_support.leaders(0, LEADING_ITEMS),
+            known_items_sold=self._items_sold,
+        )
 
     def stored_support(self, excluded: Bools) -> Int64s:
         """By code, excluded items too."""
@@ -156,8 +188,15 @@ class History:
         return changes
 
     def _tally(self, segments: list[Segment], sign: int, excluded: Bools) -> list[HistoryChange]:
+        stored = self.stored_support(excluded)
+        counted = self._counted_support.covering(len(excluded))[0]
         for segment in segments:
-            self.stored_support(excluded)[segment.lists.codes] += sign * segment.supports
+            codes = segment.lists.codes
+            stored[codes] += sign * segment.supports
+            support = np.where(excluded[codes], 0, stored[codes])
+            self._items_sold += int(np.count_nonzero(support) - np.count_nonzero(counted[codes]))
+            counted[codes] = support
+            self._counted_support.changed(codes)
             self.baskets += sign * segment.counted(excluded)
         return [HistoryChange(segment, sign) for segment in segments]
 

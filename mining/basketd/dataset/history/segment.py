@@ -14,6 +14,7 @@ import numpy as np
 from basketd.dataset.history import counting, tidlists
 from basketd.dataset.history.tidlists import Crossed, TidLists
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
+from basketd.numeric.counters import FEW_CODES
 from basketd.numeric.threads import run_all, threads_for
 from basketd.sales.baskets import batch_table
 
@@ -169,7 +170,11 @@ class Segment:
         return Amended(segment_of(all_rows, self.table), before=segment_of(tids, few), after=segment_of(new_rows, few))
 
     def _with(self, offsets: Int64s, items: Int32s, table: Array, skipped: int) -> Segment:
-        codes = np.arange(items.max(initial=0) + 1, dtype=np.int32)
+        highest = int(items.max(initial=0))
+        if highest > FEW_CODES + 16 * len(items):  # sorting the lines is then quicker than a pass over all codes
+            codes, items = (array.astype(np.int32) for array in np.unique(items, return_inverse=True))
+        else:
+            codes = np.arange(highest + 1, dtype=np.int32)
         return Segment(tidlists.transpose(offsets, items, codes), table, skipped, self.place)
 
     @staticmethod

@@ -99,8 +99,13 @@ def find(lists: TidLists, code: int) -> int:
 
 @kernel
 def locate(lists: TidLists, codes: Int32s, positions: Int64s) -> None:
-    """`find` for many items, through a table by code."""
-    table = np.zeros(codes.max() + 1 if len(codes) else 0, np.int32)
+    """`find` for many items, through a table by code unless that would be mostly empty."""
+    size = codes.max() + 1 if len(codes) else 0
+    if size > 256 * len(codes):
+        for n in range(len(codes)):
+            positions[n] = find(lists, codes[n])
+        return
+    table = np.zeros(size, np.int32)
     for position in range(len(lists.codes)):
         if lists.codes[position] < len(table):
             table[at(lists.codes[position])] = position + 1

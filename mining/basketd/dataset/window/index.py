@@ -3,7 +3,8 @@
 import numpy as np
 
 from basketd.dataset.window.lines import ChLists, Lines, append_tids
-from basketd.numeric.arrays import Int64s, offsets_of, roomy_zeros, with_room
+from basketd.numeric.arrays import Int32s, Int64s, offsets_of, roomy_zeros, with_room
+from basketd.numeric.counters import Counters
 
 
 def _room_for(sizes: Int64s) -> Int64s:
@@ -15,36 +16,43 @@ class Index:
 
     def __init__(self, lines: Lines, tids: Int64s, support: Int64s) -> None:
         self._room = _room_for(support)
-        starts = offsets_of(self._room)
-        self._end = int(starts[-1])
-        self._lists = ChLists(starts[:-1], np.zeros_like(support), roomy_zeros(self._end * 3 // 2 + 1024, np.int32))
-        append_tids(lines, tids, self._lists)
+        places = offsets_of(self._room)
+        self._end = int(places[-1])
+        self._pool = roomy_zeros(self._end * 3 // 2 + 1024, np.int32)
+        self._places = Counters(rows=2)  # each list's start and size
+        starts, sizes = self._places.covering(len(support))
+        starts[:] = places[:-1]
+        append_tids(lines, tids, ChLists(starts, sizes, self._pool))
 
     def view(self, codes: int) -> ChLists:
-        starts = with_room(self._lists.starts, codes)[:codes].copy()
-        sizes = with_room(self._lists.sizes, codes)[:codes].copy()
-        return ChLists(starts, sizes, self._lists.tids)
+        self._places.covering(codes)
+        starts, sizes = self._places.copy()
+        return ChLists(starts, sizes, self._pool)
 
-    def extend(self, lines: Lines, tids: Int64s, added: Int64s) -> bool:
-        """Append baskets that hold each code `added` times. False if the pool is full."""
-        codes = len(added)
-        pool = self._lists.tids
-        starts = with_room(self._lists.starts, codes)
-        sizes = with_room(self._lists.sizes, codes)
-        self._room = with_room(self._room, codes)
-        moving = np.flatnonzero(sizes[:codes] + added > self._room[:codes])
-        room = _room_for(sizes[moving] + added[moving])
-        places = self._end + offsets_of(room)
-        if places[-1] > len(pool):
+    def extend(self, lines: Lines, tids: Int64s, codes: Int32s, added: Int64s) -> bool:
+        """Append baskets that hold each of `codes` `added` times, and no others. False if the pool is full."""
+        covered = int(codes.max(initial=-1)) + 1
+        starts, sizes = self._places.covering(covered)
+        self._room = with_room(self._room, covered)
+        needed = sizes[codes] + added
+        must_move = needed > self._room[codes]
+        if must_move.any() and not self._move(codes[must_move], _room_for(needed[must_move])):
             return False
-        if len(moving):
-            offsets = offsets_of(sizes[moving])
-            within = np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes[moving])
-            old_cells = np.repeat(starts[moving], sizes[moving]) + within
-            pool[np.repeat(places[:-1], sizes[moving]) + within] = pool[old_cells]
-            starts[moving] = places[:-1]
-            self._room[moving] = room
-            self._end = int(places[-1])
-        self._lists = ChLists(starts, sizes, pool)
-        append_tids(lines, tids, self._lists)
+        append_tids(lines, tids, ChLists(starts, sizes, self._pool))
+        self._places.changed(codes)
+        return True
+
+    def _move(self, codes: Int32s, room: Int64s) -> bool:
+        """Move these lists to the end of the pool, if it has so much room for each."""
+        starts, sizes = self._places.rows
+        places = self._end + offsets_of(room)
+        if places[-1] > len(self._pool):
+            return False
+        moved = sizes[codes]
+        offsets = offsets_of(moved)
+        within = np.arange(offsets[-1]) - np.repeat(offsets[:-1], moved)
+        self._pool[np.repeat(places[:-1], moved) + within] = self._pool[np.repeat(starts[codes], moved) + within]
+        starts[codes] = places[:-1]
+        self._room[codes] = room
+        self._end = int(places[-1])
         return True

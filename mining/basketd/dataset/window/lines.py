@@ -54,18 +54,6 @@ class Totals(NamedTuple):
     def zeros(cls, codes: int) -> "Totals":
         return cls(*(np.zeros(size, np.int64) for size in (codes, codes, codes, codes, 1, 1, 1)))
 
-    def covering(self, codes: int) -> "Totals":
-        """The same totals, with a zero for each code that is new."""
-        if len(self.support) >= codes:
-            return self
-        more = np.zeros(codes - len(self.support), np.int64)
-        return self._replace(
-            support=np.concatenate([self.support, more]),
-            twu=np.concatenate([self.twu, more]),
-            long_support=np.concatenate([self.long_support, more]),
-            giant_support=np.concatenate([self.giant_support, more]),
-        )
-
 
 @kernel
 def copy_baskets(

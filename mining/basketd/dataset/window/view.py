@@ -24,6 +24,7 @@ class WindowView:
     lines: Lines
     version: int  # a basket or run is present if its `left_at` is higher
     totals: Totals
+    leading: Int64s | None  # codes among which are the few highest of each kind of support; None is all codes
     partial: bool  # it does not yet hold as much as --window asks for
     batches: int
     runs: Array  # RUN rows, some of which have left
@@ -129,7 +130,7 @@ class WindowView:
         left_at[tids] = STAYING
         totals = Totals.zeros(len(self.item_support))
         tally(self.lines, tids, 1, totals)
-        return replace(self, lines=self.lines._replace(left_at=left_at), totals=totals)
+        return replace(self, lines=self.lines._replace(left_at=left_at), totals=totals, leading=None)
 
     def part(self, tids: Int64s) -> WindowView:
         """Like `only`, but it also has just their batches, with the times of just these baskets."""

@@ -10,8 +10,9 @@ import numpy as np
 from basketd.dataset.catalog import Coding
 from basketd.dataset.window.details import BatchDetails, GrowingDetails
 from basketd.dataset.window.index import Index
-from basketd.dataset.window.lines import STAYING, Lines, Totals, copy_baskets, tally
+from basketd.dataset.window.lines import STAYING, Lines, copy_baskets
 from basketd.dataset.window.runs import AMENDED_BASKET, BATCH_FIELDS, CORRECTION, WHOLE_BATCH, Runs, tid_slices
+from basketd.dataset.window.totals import RunningTotals
 from basketd.dataset.window.view import WindowView
 from basketd.numeric.arrays import Bools, Int32s, Int64s, joined, offsets_of, with_room
 from basketd.numeric.heap import release_free_memory
@@ -36,7 +37,7 @@ class Window:
         self._version = 0  # that of the last view
         self._lines = Lines.none()
         self._tids = 0  # in use
-        self._totals = Totals.zeros(0)
+        self._totals = RunningTotals()
         self._runs = Runs()
         self._details = GrowingDetails()
         self._batch_details: dict[int, BatchDetails] = {}  # by seq
@@ -135,12 +136,12 @@ class Window:
             quantities = quantities.take(~coding.excluded[baskets.items[lines]])
         self._details.write_quantities(first_line, self._used_lines, quantities)
 
-        self._totals = self._totals.covering(coding.catalog_size)
+        self._totals.cover(coding.catalog_size)
         tids = self._present(first_tid, self._tids)
         support = self._totals.support
-        support_before = support.copy() if self._index else support
-        tally(self._lines, tids, 1, self._totals)
-        if self._index and not self._index.extend(self._lines, tids, support - support_before):
+        before = support[coding.codes]
+        self._totals.count(self._lines, tids, 1)
+        if self._index and not self._index.extend(self._lines, tids, coding.codes, support[coding.codes] - before):
             self._index = None
 
     def _present(self, first: int, end: int) -> Int64s:
@@ -154,7 +155,7 @@ class Window:
         self._dead_lines += len(tids)  # so that baskets without lines get cleared away too
         tids = tids[self._lines.left_at[tids] == STAYING]
         self._lines.left_at[tids] = self._version + 1
-        tally(self._lines, tids, -1, self._totals)
+        self._totals.count(self._lines, tids, -1)
         self._dead_lines += int((self._lines.offsets[tids + 1] - self._lines.offsets[tids]).sum())
         if self._reported_tids is not None:
             self._left.append(tids[tids < self._reported_tids])
@@ -225,14 +226,15 @@ class Window:
 
     def view(self, catalog_size: int, *, partial: bool) -> WindowView:
         self._version += 1
-        self._totals = self._totals.covering(catalog_size)
+        self._totals.cover(catalog_size)
         lines = Lines._make(array[:size] for array, size in self._lines.sized(self._tids, self._used_lines))
         if self._indexed and not self._index:
             self._index = Index(lines, self._present(0, self._tids), self._totals.support)
         return WindowView(
             lines=lines,
             version=self._version,
-            totals=Totals._make(array.copy() for array in self._totals),
+            totals=self._totals.copy(),
+            leading=self._totals.leading() if self._indexed else None,
             partial=partial,
             batches=len(self._runs.batches),
             runs=self._runs.rows,

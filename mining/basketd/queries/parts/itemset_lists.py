@@ -66,7 +66,7 @@ def identities(catalog: Catalog, itemsets: Itemsets) -> Int64s:
     """A 64-bit hash of each itemset's ids, valid within this process."""
     used = np.flatnonzero(np.bincount(itemsets.items))
     hashes = np.zeros(len(catalog), np.int64)
-    hashes[used] = [hash(catalog.ids[code]) for code in used.tolist()]
+    hashes[used] = list(map(hash, catalog.ids_of(used.tolist())))
     return sum_by_row(itemsets, hashes[itemsets.items])
 
 
@@ -133,13 +133,13 @@ def item_columns(catalog: Catalog, itemsets: Itemsets, ids: str = "items", names
     """Each itemset's ids, sorted, and their display names."""
     codes, name_order = by_id(catalog, itemsets.items)
     ranks = sorted_ranks(itemsets, name_order)
-    of_ids = Words(ranks, [catalog.ids[code] for code in codes], itemsets.offsets)
+    of_ids = Words(ranks, catalog.ids_of(codes), itemsets.offsets)
     shown = [catalog.name(code) for code in codes]
     return {ids: of_ids, names: of_ids if shown == of_ids.words else Words(ranks, shown, itemsets.offsets)}
 
 
 def named(catalog: Catalog, codes: Array) -> Named:
-    return {"items": [catalog.ids[code] for code in codes], "names": [catalog.name(code) for code in codes.tolist()]}
+    return {"items": catalog.ids_of(codes), "names": [catalog.name(code) for code in codes.tolist()]}
 
 
 def by_id(catalog: Catalog, items: Array) -> tuple[list[int], Int64s]:
