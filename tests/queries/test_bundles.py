@@ -186,6 +186,12 @@ def test_variants_of_a_range_share_a_row():
     ]
 
 
+def test_a_range_is_in_three_rows_at_most():
+    partners = {"Whole milk": "Oats", "Skimmed milk": "Tea", "Soya milk": "Cocoa", "Almond milk": "Rusks"}
+
+    assert len(sets(shop(7, baskets=3000, errands=[(0.02, list(pair)) for pair in partners.items()]))) == 3
+
+
 def test_a_word_in_most_names_makes_no_range():
     sales = shop(7, errands=[(0.03, ["p041", "p051"]), (0.03, ["p021", "p031"])])
     sales = [sale._replace(lines={f"Product {item}": amount for item, amount in sale.lines.items()}) for sale in sales]

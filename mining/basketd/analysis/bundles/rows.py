@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 ROWS_OF_AN_ITEM = 2
+ROWS_OF_A_RANGE = 3
 NEARLY_ALL = 0.75
 
 Variants = dict[int, set[int]]
@@ -34,8 +35,8 @@ def whole_stories(sets: list[list[int]], supports: list[int]) -> list[int]:
 def choose_rows(sets: Iterable[list[int]], variants: Variants, required: frozenset[int]) -> list[Row]:
     """Go through the sets, best first. One that only swaps an earlier row's items for their variants joins that row.
 
-    Another gets a row, unless an item of it has had its share of rows, or it repeats a row's pair of items. Required
-    items are in every row, so they count for neither.
+    Another gets a row, unless an item or its range has had its share of rows, or it repeats a row's pair of items.
+    Required items are in every row, so they count for neither.
     """
     rows: list[Row] = []
     rows_with: dict[int, list[Row]] = defaultdict(list)
@@ -54,7 +55,7 @@ def choose_rows(sets: Iterable[list[int]], variants: Variants, required: frozens
         if alike:
             row = alike[0]
             row.variants += [code for code in items if code not in row.items and code not in row.variants]
-        elif all(_has_room(rows_with[code], offered, len(required)) for code in items):
+        elif all(_has_room(rows_with[code], rows_like[code], offered, len(required)) for code in items):
             row = offered
             rows.append(row)
             for code in items:
@@ -79,5 +80,6 @@ def _are_alike(one: Row, other: Row, variants: Variants) -> bool:
     return all(not variants[code].isdisjoint(there) for here, there in sides for code in here)
 
 
-def _has_room(rows: list[Row], offered: Row, required: int) -> bool:
-    return len(rows) < ROWS_OF_AN_ITEM and all(len(row.items & offered.items) + required < 2 for row in rows)
+def _has_room(of_item: list[Row], of_range: list[Row], offered: Row, required: int) -> bool:
+    repeats_a_pair = any(len(row.items & offered.items) + required > 1 for row in of_item)
+    return len(of_item) < ROWS_OF_AN_ITEM and len(of_range) < ROWS_OF_A_RANGE and not repeats_a_pair

@@ -53,7 +53,7 @@ class Findings:
 
 
 def find_bundles(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -> Findings:
-    """If longer ones may be tried, they share half of the error that is allowed."""
+    """If longer spans may be tried, they share half of the error that is allowed."""
 
     def search(searched: Span, rate: float) -> Findings:
         return _search(searched, span.baskets, catalog, wanted, rate, budget)
