@@ -256,13 +256,14 @@ def _sum(terms: Sequence[Term]) -> str:
 def _history(document: HistoryAnswer) -> Iterator[Block]:
     rows = document["periods"]
     yield f"{itemset(document)} by {document['by']}, up to batch {document['seq']:,}"
-    yield f"{extent('History', document['history'])} Utility is kept for the window only."
+    kept_for = "the window" if document["by"] == "batch" else "baskets that are kept in full"
+    yield f"{extent('History', document['history'])} Utility is known for {kept_for} only."
     highest = max((row["share"] for row in rows), default=0) or 1
     yield from page(
         document,
         ["Batch", "Dates", "Baskets", "Of", "Share", "Utility", ""],
         _counts(rows, "seq"),
-        [period(row) for row in rows],
+        [f"undated, arrived {period(row)}" if row["undated"] else period(row) for row in rows],
         _counts(rows, "support"),
         _counts(rows, "baskets"),
         [percent(row["share"]) for row in rows],

@@ -120,12 +120,8 @@ def test_a_question_without_a_layout_gets_a_column_for_each_field(capsys):
     show(ask(mined([[{"tea": 1}, {"tea": 1, "bun": 1}]]), Products(limit=1)), "table")
 
     headings, row, more = capsys.readouterr().out.splitlines()[2:]
-    assert dict(zip(headings.split(), row.split(), strict=True)) == {
-        "items": "tea",
-        "names": "tea",
-        "support": "2",
-        "window_support": "2",
-    }
+    assert headings.split() == ["items", "names", "groups", "support", "window_support"]
+    assert row.split() == ["tea", "tea", "2", "2"]
     assert more.startswith("Rows 1 to 1 of 2")
 
 

@@ -70,4 +70,6 @@ class Asker(ABC, Generic[Result]):
     history = _method(questions.History)
     sales = _method(questions.Sales)
     products = _method(questions.Products)
+    profiles = _method(questions.Profiles)
+    outline = _method(questions.Outline)
     inspect = _method(questions.Inspect)

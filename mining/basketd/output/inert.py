@@ -8,4 +8,5 @@ def inert(text: str) -> str:
     return "".join(each if each.isprintable() or each in _HARMLESS else ascii(each)[1:-1] for each in text)
 
 
-_HARMLESS = "\u00a0\u202f\u3000\u200c\u200d"  # spaces and joiners that ordinary names hold
+# What ordinary names hold: spaces, joiners, the soft hyphen, and direction marks, which act only as a letter would.
+_HARMLESS = "\u00a0\u202f\u3000\u200c\u200d\u00ad\u200e\u200f\u061c"

@@ -11,14 +11,18 @@ from basketd.output.answer import Answer
 from basketd.queries.bundles import BundlesAnswer, bundles
 from basketd.queries.inspect import InspectAnswer, ch_list
 from basketd.queries.itemsets import ItemsetsAnswer, listing
+from basketd.queries.outline import OutlineAnswer, outline
 from basketd.queries.parts.scoping import in_scope
 from basketd.queries.products import ProductsAnswer, products
+from basketd.queries.profiles import ProfilesAnswer, profiles
 from basketd.queries.questions import (
     Bundles,
     History,
     Inspect,
     Listing,
+    Outline,
     Products,
+    Profiles,
     Question,
     Rules,
     Sales,
@@ -59,6 +63,8 @@ ANSWERING: dict[type[Question], Answering] = {
     History: Answering(timeline, HistoryAnswer),
     Sales: Answering(sales, SalesAnswer),
     Products: Answering(products, ProductsAnswer),
+    Profiles: Answering(profiles, ProfilesAnswer),
+    Outline: Answering(outline, OutlineAnswer),
     Inspect: Answering(ch_list, InspectAnswer),
 }
 
@@ -83,6 +89,6 @@ def warm_up(snapshot: Snapshot) -> None:
     """Compile or load the queries' kernels, given any snapshot with CHUIs and a set in DIS."""
     item = tuple(snapshot.catalog.ids[:1])
     closed = Listing(set="frequent", closed=True)
-    for question in (Top(), Trends(), Support(item=item), Bundles(), Suggest(item=item), Rules(), closed):
+    for question in (Top(), Trends(), Support(item=item), Bundles(), Suggest(item=item), Profiles(), Rules(), closed):
         ask(snapshot, question).document()
     grouped_window(snapshot.window, snapshot.catalog.grouping(None, complete=True))

@@ -431,11 +431,38 @@ class History(Sales, AboutItems):
 
 @dataclass(frozen=True)
 class Products(Paged):
-    """Find items by words of their name or id."""
+    """Find items by words of their name, id or groups."""
 
     query = "products"
 
-    match: str = setting("", str, "WORDS", "Only items whose name or id holds all these words, in any letter case.")
+    match: str = setting(
+        "", str, "WORDS", "Only items that have all these words. Letter case, accents and quotes make no difference."
+    )
+
+
+@dataclass(frozen=True)
+class Profiles(Products):
+    """Show products with their partners and their sales by day: some of them, or all in one call."""
+
+    query = "profiles"
+    of_baskets_alone = True
+    about_history = False
+    argument = "item"
+
+    item: tuple[str, ...] = _items("Only this item, by id or name.")
+
+    @property
+    def searches(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Outline(Paged):
+    """Show the levels, dates and stores that other questions can be asked about."""
+
+    query = "outline"
+    of_baskets_alone = True
+    about_history = False
 
 
 @dataclass(frozen=True)
@@ -489,5 +516,19 @@ class Wire(Group):
 
 QUESTIONS: dict[str, type[Question]] = {
     kind.query: kind
-    for kind in (Bundles, Suggest, Top, Listing, Support, Rules, Trends, History, Sales, Products, Inspect)
+    for kind in (
+        Bundles,
+        Suggest,
+        Top,
+        Listing,
+        Support,
+        Rules,
+        Trends,
+        History,
+        Sales,
+        Products,
+        Profiles,
+        Outline,
+        Inspect,
+    )
 }

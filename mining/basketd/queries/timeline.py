@@ -1,4 +1,7 @@
-"""`history` and `sales`: baskets and utility over time, of one itemset or of the whole shop."""
+"""`history` and `sales`: baskets and utility over time, of one itemset or of the whole shop.
+
+A basket that is kept in full counts on its own day, whichever file brought it. Older ones go by their batches.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from basketd.dataset.slicing import EPOCH_WEEKDAY
-from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.dataset.window import WindowView
+from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
-from basketd.output.columns import Column, Money, Ratios, Rows, Words
+from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
 from basketd.output.documents import Named, PageMetadata, Span
 from basketd.output.text_kernels import MISSING
+from basketd.queries.parts.days import are_undated, utilities_of
 from basketd.queries.parts.item_lookup import counted_codes
 from basketd.queries.parts.itemset_lists import named, page_of
 from basketd.queries.parts.metadata import NO_BASKETS, page_metadata
@@ -24,14 +29,22 @@ from basketd.settings.mining import DAY
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
+Pieces = dict[str, Array]
+"""What periods are added up from, as columns. A piece is one basket, or a batch that is no longer kept in full."""
+
 
 class Period(Span):
-    """A batch, day, week or month. `support` of its `baskets` hold the set. Outside the window `utility` is null."""
+    """A batch, day, week or month. `support` of its `baskets` hold the set.
+
+    `utility` is null for a batch outside the window, and for days that are no longer kept in full. Baskets that have
+    no date are in periods of their own, which are `undated`, and whose times are those of their arrival.
+    """
 
     seq: int
     support: int
     share: Decimal
     utility: Decimal | None
+    undated: bool
 
 
 class SalesAnswer(PageMetadata):
@@ -50,76 +63,105 @@ def timeline(snapshot: Snapshot, question: History, budget: Budget) -> Answer:
     head = HistoryAnswer(
         **page_metadata("history", snapshot), **named(snapshot.catalog, codes), by=question.by, periods=[]
     )
-    tids, utilities = lines_of(snapshot.window, codes)
-    return _over_time(snapshot, question, head, tids, utilities.sum(axis=1), snapshot.history.count_by_batch(codes))
+    return _over_time(snapshot, question, head, codes)
 
 
 def sales(snapshot: Snapshot, question: Sales, budget: Budget) -> Answer:
-    window = snapshot.window
-    tids = snapshot.window.tids()
-    starts = window.offsets[tids]
-    ends = window.offsets[tids + 1]
-    running = offsets_of(window.utilities[: ends.max(initial=0)])
-    earned = running[ends] - running[starts]
     head = SalesAnswer(**page_metadata("sales", snapshot), by=question.by, periods=[])
-    return _over_time(snapshot, question, head, tids, earned, snapshot.history.baskets_by_batch())
+    return _over_time(snapshot, question, head, None)
 
 
-def _over_time(
-    snapshot: Snapshot, question: Sales, head: SalesAnswer, tids: Int64s, earned: Int64s, ever: Array
-) -> Answer:
-    """From the window's chosen baskets with their utilities, and the number of such baskets in each batch of history.
+def _over_time(snapshot: Snapshot, question: Sales, head: SalesAnswer, codes: Int32s | None) -> Answer:
+    """Without `codes`, every basket counts."""
+    window_will_do = question.by == "batch" or snapshot.history.baskets <= snapshot.window.baskets
+    in_full = snapshot.window if window_will_do else snapshot.kept
+    recent = _baskets_as_pieces(in_full, codes)
+    older = _batches_as_pieces(snapshot, in_full, codes)
+    pieces = {name: np.concatenate([recent[name], older[name]]) for name in recent}
 
-    Utilities are kept for the window only, so a row that reaches outside it has none.
-    """
-    history = snapshot.history
-    window = snapshot.window
-    recent = window.table
-    older = ~np.isin(history.table["seq"], window.table["seq"])
-    batch_of = window.batches_of(tids)
-    table = np.concatenate([recent, history.table[older]])
-    counted = np.bincount(window.batches_of(window.tids()), minlength=len(recent))
-    table["baskets"] = np.concatenate([counted, history.baskets_by_batch()[older]])
-    support = np.concatenate([np.bincount(batch_of, minlength=len(recent)), ever[older]])
-    utility = np.zeros(len(table), np.int64)
-    np.add.at(utility, batch_of, earned)
-
-    periods = _periods(table, question.by)
+    periods = _periods(pieces, question.by, "last_time")
+    if not len(periods):
+        head["notes"].append(NO_BASKETS)
+    elif (_periods(pieces, question.by, "first_time") != periods).any():
+        head["notes"].append(
+            f"Some batches that are no longer kept in full span more than one {question.by}, and count in their last."
+        )
     order = np.argsort(-periods, kind="stable")
     starts = np.flatnonzero(np.diff(periods[order], prepend=periods.max(initial=0) + 1))
     rows = page_of(question, len(starts), len(starts), head)
-    if not len(table):
-        head["notes"].append(NO_BASKETS)
-    elif question.by != "batch" and (_periods(table, question.by, "first_time") != periods).any():
-        head["notes"].append(
-            f"Some batches span more than one {question.by}, and count in their last. Mine with --batch-by day."
-        )
 
-    def combined(values: Array, how: np.ufunc = np.add) -> Array:
-        return how.reduceat(values[order], starts)[rows]
+    def combined(name: str, how: np.ufunc = np.add) -> Array:
+        return how.reduceat(pieces[name][order], starts)[rows]
 
-    baskets = combined(table["baskets"])
-    found = combined(support)
+    baskets = combined("baskets")
+    support = combined("support")
     columns: Rows = {
-        "seq": Column(combined(table["seq"], np.maximum)),
-        "from": _dates(combined(table["first_time"], np.minimum)),
-        "to": _dates(combined(table["last_time"], np.maximum)),
+        "seq": Column(combined("seq", np.maximum)),
+        "from": _dates(combined("first_time", np.minimum)),
+        "to": _dates(combined("last_time", np.maximum)),
         "baskets": Column(baskets),
-        "support": Column(found),
-        "share": Ratios(found / np.maximum(baskets, 1)),
-        "utility": Money(
-            np.where(combined(np.arange(len(table)), np.maximum) < len(recent), combined(utility), MISSING)
-        ),
+        "support": Column(support),
+        "share": Ratios(support / np.maximum(baskets, 1)),
+        "utility": Money(np.where(combined("has_utility", np.minimum), combined("utility"), MISSING)),
+        "undated": Flags(combined("is_undated", np.minimum)),
     }
     return Answer.of(head, "periods", columns)
 
 
-def _periods(table: Array, by: str, time: str = "last_time") -> Array:
-    days: Int64s = table[time] // DAY
+def _baskets_as_pieces(baskets: WindowView, codes: Int32s | None) -> Pieces:
+    tids = baskets.tids()
+    support = np.ones(len(tids), np.int64)
+    if codes is None:
+        utility = utilities_of(baskets, tids)
+    else:
+        holding, lines = lines_of(baskets, codes)
+        support = np.isin(tids, holding).astype(np.int64)
+        utility = np.zeros(len(tids), np.int64)
+        utility[tids.searchsorted(holding)] = lines.sum(axis=1)
+    return {
+        "seq": baskets.seq_of(tids),
+        "first_time": baskets.times[tids],
+        "last_time": baskets.times[tids],
+        "baskets": np.ones(len(tids), np.int64),
+        "support": support,
+        "utility": utility,
+        "has_utility": np.ones(len(tids), np.bool_),
+        "is_undated": are_undated(baskets, tids),
+    }
+
+
+def _batches_as_pieces(snapshot: Snapshot, in_full: WindowView, codes: Int32s | None) -> Pieces:
+    """History's batches that `in_full` lacks."""
+    history = snapshot.history
+    is_older = ~np.isin(history.table["seq"], in_full.table["seq"])
+    table = history.table[is_older]
+    baskets = support = table["baskets"]
+    if len(table):
+        baskets = history.baskets_by_batch()[is_older]
+        support = baskets if codes is None else history.count_by_batch(codes)[is_older]
+    return {
+        "seq": table["seq"],
+        "first_time": table["first_time"],
+        "last_time": table["last_time"],
+        "baskets": baskets,
+        "support": support,
+        "utility": np.zeros(len(table), np.int64),
+        "has_utility": np.zeros(len(table), np.bool_),
+        "is_undated": (table["undated"] > 0) & (table["undated"] >= table["baskets"]),
+    }
+
+
+def _periods(pieces: Pieces, by: str, time: str) -> Array:
+    """A number for each piece's period, higher for a later one. The undated of a day come after the dated."""
+    if by == "batch":
+        return pieces["seq"]
+    days: Int64s = pieces[time] // DAY
     if by == "month":
-        return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    periods: dict[str, Array] = {"batch": table["seq"], "day": days, "week": (days + EPOCH_WEEKDAY) // 7}
-    return periods[by]
+        periods = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    else:
+        periods = (days + EPOCH_WEEKDAY) // 7 if by == "week" else days
+    numbers: Array = 2 * periods + pieces["is_undated"]
+    return numbers
 
 
 def _dates(seconds: Int64s) -> Words:
