@@ -134,7 +134,7 @@ def _await_rebuild(client: Client) -> None:
 
 
 def dismiss(state: State = None, format: TableOrJson = "table") -> None:
-    """Mark all rejections as dealt with, so that `status --check` passes again.
+    """Mark all rejections and odd times as dealt with, so that `status --check` passes again.
 
     A rejection also closes by itself once its own sales are counted, under any name.
 

@@ -33,8 +33,8 @@ def status(
 ) -> None:
     """Show what has been counted and found, and anything that needs attention.
 
-    --check fails on stale answers, on rejections that nobody has dealt with, on silence, and on trouble with the disk,
-    the watched directory or a reload.
+    --check fails on stale answers, on rejections that nobody has dealt with, on silence, on dates or a clock that look
+    wrong, and on trouble with the disk, the watched directory or a reload.
 
     \b
     Examples:

@@ -126,7 +126,7 @@ def retract(call: Call) -> LedgerRow:
 
 @endpoint("POST", "/v1/dismiss", local_only=True)
 def dismiss(call: Call) -> Dismissed:
-    """Mark all rejections as dealt with."""
+    """Mark all rejections and odd times as dealt with."""
     return {"dismissed": call.engine.dismiss()}
 
 
