@@ -146,6 +146,21 @@ def test_deliveries_without_receipts_keep_their_place_when_others_are_counted_ag
         assert baskets_in(fresh_view(engine).snapshot, "money") == wanted[:2] + wanted[3:]
 
 
+def test_a_day_that_shares_nothing_is_replaced_or_retracted_without_counting_the_others_again(tmp_path):
+    def day(date, item):
+        return export(f"1,2024-03-{date} 09:00,{item},1,2")
+
+    with started(tmp_path, **SETTINGS) as engine:
+        for date in (11, 12, 13):
+            push(engine, day(date, "tea"), f"{date}.csv")
+        push(engine, day(12, "jam"), "mended.csv", replace="12.csv")
+        engine.retract("11.csv")
+        assert [entry.first_seq for entry in engine.ledger(9, states=["counted"])] == [4, 3]
+        assert baskets_in(fresh_view(engine).snapshot) == [{"jam": 1}, {"tea": 1}]
+        push(engine, day(13, "rye"), "earlier.csv", replace="mended.csv")
+        assert baskets_in(fresh_view(engine).snapshot) == [{"tea": 1}]
+
+
 @pytest.mark.parametrize("options", [{}, TRIMMED])
 def test_a_retracted_deliverys_descriptions_go_with_it(tmp_path, options):
     header = f"{HEADER},Description"

@@ -3,8 +3,13 @@
 import sqlalchemy as sa
 
 from basketd.errors import BadInput, Conflict
+from basketd.ledger import matching
+from basketd.ledger.counting import makes_statements
 from basketd.ledger.entries import Entry, name_bytes
 from basketd.ledger.identity import Known, has_dated_receipts, key_is_taken, taken_by
+from basketd.ledger.receipts import describe
+from basketd.ledger.statements import Statements
+from basketd.ledger.storage import Receipts
 from basketd.ledger.submission import Submission
 from basketd.sales.baskets import Delivery
 from basketd_store import ledger
@@ -60,6 +65,18 @@ def check(connection: sa.Connection, submission: Submission, old: Entry, known: 
             f"be counted twice, so nothing was changed. Retract them first, or replace delivery {old.number} with a "
             "file of another name that holds only its part."
         )
+
+
+def may_meet_others(delivery: Delivery, receipts: Receipts) -> bool:
+    """False only if it counts the same wherever it stands in the stream, so that no other need be counted again."""
+    if not makes_statements(delivery):
+        return False
+    if receipts.has_refunds or delivery.customers is not None or delivery.refunded_receipts is not None:
+        return True
+    rows, _, is_dated = describe(Statements(delivery.baskets))
+    if not is_dated.all() or delivery.guessed_times is not None or rows["day"].min() <= (receipts.format_1_until or -1):
+        return True
+    return len(matching.look_up(receipts, rows["day"], rows["key"])) > 0
 
 
 def _latest_version(connection: sa.Connection, submission: Submission) -> Entry | None:

@@ -70,9 +70,9 @@ class Removal:
             facts.write(connection, basis=None, layout={})  # a wrong first delivery must not bind the stream
         storage.refresh()
 
-    def rewind(self, *, for_statements: bool = False) -> None:
+    def rewind(self, *, for_replacement: bool = False) -> None:
         """Undo what followed from later deliveries, if they rest on this one or may rest on its replacement."""
-        if not (self._is_logged and (self._is_linked or for_statements)):
+        if not (self._is_logged and (self._is_linked or for_replacement)):
             return
         storage = self._storage
         later = ledger.standing_after(storage.connection, self._entry.rank, storage.facts.logged_from)

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from basketd.dataset.admission import Admission
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger import ledger as counting
-from basketd.ledger.counting import makes_statements
 from basketd.ledger.entries import Entry
 from basketd.ledger.ledger import Entered, Ledger, Terms
 from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
@@ -88,7 +87,7 @@ class LedgerWriter:
                 removal = Removal(self.storage, old, "replaced")
                 delivery = submission.read(terms.reading, self.storage.layout, known.skip, terms.threads)
                 replacement.check(connection, submission, old, known, delivery)
-                removal.rewind(for_statements=makes_statements(delivery))
+                removal.rewind(for_replacement=replacement.may_meet_others(delivery, self.storage.receipts))
                 entered = self._ledger.count(submission, known, terms, replacing=old)
                 self.storage.write_log(log.Place(old.position, old.rank))
                 removal.count_again(terms.mining)
