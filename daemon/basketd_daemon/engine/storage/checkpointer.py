@@ -140,6 +140,7 @@ class Checkpointer:
         try:
             with context.watchdog.within(HUNG_SECONDS, "writing a checkpoint"):
                 draft = self._write(saved, seq, generation, mining)
+                saved.parts.clear()  # the miners' copies, so that tidying hands their memory back
                 self.build_on(draft.manifest)
                 self.figures.checkpoints += 1
                 self.figures.checkpoint_bytes += draft.written
