@@ -71,7 +71,9 @@ def mine(
         else:
             needs = {name for question in questions for name in question.needs}
             off = {setting: "off" for name, setting in THRESHOLD_OF.items() if name not in needs}
-            miner = mined(files, settings | off, lazily=questions[0].is_scoped or len(questions) > 1)
+            miner = mined(
+                files, settings | off, lazily=questions[0].is_scoped or len(questions) > 1 or set == "frequent"
+            )
         for question in questions:
             if question is not questions[0]:
                 print()

@@ -89,6 +89,16 @@ def warm_up(snapshot: Snapshot) -> None:
     """Compile or load the queries' kernels, given any snapshot with CHUIs and a set in DIS."""
     item = tuple(snapshot.catalog.ids[:1])
     closed = Listing(set="frequent", closed=True)
-    for question in (Top(), Trends(), Support(item=item), Bundles(), Suggest(item=item), Profiles(), Rules(), closed):
+    for question in (
+        Top(),
+        Trends(),
+        Support(item=item),
+        Bundles(),
+        Suggest(item=item),
+        Profiles(),
+        Rules(),
+        Rules(if_=item),
+        closed,
+    ):
         ask(snapshot, question).document()
     grouped_window(snapshot.window, snapshot.catalog.grouping(None, complete=True))

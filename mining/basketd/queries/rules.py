@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 import numpy as np
 
 from basketd.analysis.frequent.rules import Roles, RuleLattice, RuleRows
-from basketd.analysis.frequent.stored import partners_of
+from basketd.analysis.frequent.stored import frequent_rows, rows_that_go_with
 from basketd.analysis.frequent.wanted import ANY_SIZE
 from basketd.analysis.itemsets import Itemsets
 from basketd.analysis.ranking import contenders
 from basketd.dataset.catalog import Catalog
 from basketd.errors import OverBudget
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
+from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Ratios, Rows
@@ -32,6 +32,7 @@ from basketd.queries.questions import Rules
 
 if TYPE_CHECKING:
     from basketd.analysis.ndi import Borders
+    from basketd.analysis.ndi.lattice import Lattice
     from basketd.stream.snapshot import Snapshot
 
 BYTES_A_RULE = 160  # while a list is put in order
@@ -67,12 +68,12 @@ class Asked(NamedTuple):
     conditions: Int32s  # a rule has all of these
     outcomes: Int32s  # and one of these, if there are any
 
-    def slots_in(self, borders: Borders) -> Bools:
-        """The items that can be in such a rule."""
-        allowed = partners_of(borders, np.r_[self.sieve.required, self.conditions])
+    def rows_in(self, borders: Borders) -> Lattice:
+        """The stored sets that such a rule may hold, or be compared with."""
+        chosen = rows_that_go_with(borders, np.r_[self.sieve.required, self.conditions])
         if len(self.outcomes):
-            allowed &= np.any([partners_of(borders, code[None]) for code in self.outcomes], axis=0)
-        return allowed & ~np.isin(borders.codes, self.sieve.banned)
+            chosen &= reduce(np.logical_or, (rows_that_go_with(borders, code[None]) for code in self.outcomes))
+        return frequent_rows(borders, chosen, self.sieve.banned)
 
     def roles_of(self, sets: Itemsets, max_size: int) -> Roles:
         conditions = sets.holding(self.conditions) == len(self.conditions)
@@ -134,7 +135,7 @@ def rules(snapshot: Snapshot, question: Rules, budget: Budget) -> Answer:
     )
     head["thresholds"] |= {"min_confidence": question.min_confidence, "min_lift": question.min_lift}
     most_outcomes = min(question.max_then, ANY_SIZE)
-    lattice = RuleLattice(borders, asked.slots_in(borders), most_outcomes, redundant=question.redundant)
+    lattice = RuleLattice(borders, asked.rows_in(borders), most_outcomes, redundant=question.redundant)
     _grow(lattice, question, budget, head)
     with within(budget, REMEDY):
         found, total = _leading(lattice, asked, question, budget)

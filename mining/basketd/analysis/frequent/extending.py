@@ -171,6 +171,24 @@ def extend(depth: int, taken: int, least: int, with_barred: bool, projection: Pr
 
 
 @step
+def frequent_together(depth: int, threshold: int, projection: Projection, path: Path) -> int:
+    """How many of the set's first extensions it can take all at once, and stay frequent."""
+    frame = path.frames[at(depth)]
+    words = words_for(path.frames[1]["support"])
+    for place in range(frame["first"], frame["barred"]):
+        bitmap = projection.bitmap_of[at(item_of(path.extensions[at(place)]))] * words
+        source = depth if place == frame["first"] else depth + 1  # which is free until a branch is taken
+        support = 0
+        for word in range(words):
+            both = path.covers[at(source), word] & projection.bitmaps[at(bitmap + word)]
+            path.covers[at(depth + 1), word] = both
+            support += popcount(both)
+        if support < threshold:
+            return int(place - frame["first"])
+    return int(frame["barred"] - frame["first"])
+
+
+@step
 def _lines_are_quicker(frame: Cells, first: int, last: int, projection: Projection, path: Path) -> bool:
     """Also true if one of these extensions has no bitmap."""
     baskets = path.frames[1]["support"]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.frequent.stored import frequent_rows, itemsets_of_rows
+from basketd.analysis.frequent.stored import itemsets_of_rows
 from basketd.analysis.itemsets import Itemsets
 from basketd.analysis.ndi import Borders
 from basketd.analysis.ndi.explore import BYTES_PER_CELL, explore
@@ -45,13 +45,13 @@ class Roles(NamedTuple):
 
 
 class RuleLattice:
-    """The frequent sets of the `allowed` slots that may hold a rule of up to `most_outcomes`, with their subsets."""
+    """Some `stored` rows of the borders, and the frequent sets above them that may hold a rule of `most_outcomes`."""
 
-    def __init__(self, borders: Borders, allowed: Bools, most_outcomes: int, *, redundant: bool) -> None:
+    def __init__(self, borders: Borders, stored: Lattice, most_outcomes: int, *, redundant: bool) -> None:
         self._borders = borders
         self._most_outcomes = most_outcomes
         self._redundant = redundant
-        self._lattice = GrowingLattice(frequent_rows(borders, allowed))
+        self._lattice = GrowingLattice(stored)
         self._surplus = np.zeros(0, np.int8)  # by row: the fewest items that it must lose to be free
         self._note_surplus()
         self.complete_size = 0  # no set of so many items or fewer is missing

@@ -30,7 +30,7 @@ class StoredSets:
         self._wanted = wanted
         judges_by_supersets = wanted.kind is not Kind.ALL
         left_out = wanted.banned[:0] if judges_by_supersets else wanted.banned
-        lattice = frequent_rows(borders, partners_of(borders, wanted.required) & ~np.isin(borders.codes, left_out))
+        lattice = frequent_rows(borders, rows_that_go_with(borders, wanted.required), left_out)
         stored = itemsets_of_rows(lattice, borders.codes)
         sizes = stored.sizes
         self._derivable = stored.take(np.flatnonzero(lattice.border == DIS))
@@ -75,26 +75,51 @@ def itemsets_of_rows(lattice: Lattice, codes: Int32s) -> Itemsets:
     return Itemsets(lattice.offsets, codes[lattice.paths], lattice.support)
 
 
-def partners_of(borders: Borders, codes: Array) -> Bools:
-    """By slot: whether the item can be in a frequent set that holds all of these."""
-    is_partner = np.ones(len(borders.codes), np.bool_)
-    if len(codes) and borders.counts["ndis"]:  # else even single items are derivable, and no pair is stored
+def rows_that_go_with(borders: Borders, codes: Array) -> Bools:
+    """By row: whether the set is frequent, and may still be so with all of these items. Then so are its subsets."""
+    goes_with_all: Bools = borders.border < IFS
+    for code in codes:
+        slots = np.flatnonzero(borders.codes == code)
+        if not len(slots):
+            return np.arange(len(goes_with_all)) == 0
+        with_item = np.full(len(goes_with_all), IFS, np.int8)
         rows = np.flatnonzero(borders.border < IFS)
-        starts = borders.offsets[rows]
-        starts = starts[borders.offsets[rows + 1] == starts + 2]
-        first = borders.paths[starts]
-        second = borders.paths[starts + 1]
-        for code in codes:
-            is_paired = borders.codes == code
-            is_paired[np.r_[first[is_paired[second]], second[is_paired[first]]]] = True
-            is_partner &= is_paired
-    return is_partner
+        _find_borders_with(slots[0], borders.offsets, borders.paths, borders.subsets, borders.border, rows, with_item)
+        goes_with_all &= with_item < IFS
+        goes_with_all[0] = True
+    return goes_with_all
 
 
-def frequent_rows(borders: Borders, allowed: Bools) -> Lattice:
-    """The empty set, NDIS and DIS, as far as their slots are `allowed`, as a lattice of their own."""
-    rows = np.flatnonzero(borders.border < IFS)
+@kernel
+def _find_borders_with(
+    slot: int, offsets: Int64s, paths: Int32s, subsets: Int32s, border: Array, rows: Int64s, with_item: Array
+) -> None:
+    """For each of the frequent `rows`, the border of its set with this item added. It starts as IFS.
+
+    A set that is not stored is in IFS if all its subsets are in NDIS. If one is derivable, DIS stands for "not known".
+    """
+    for row in rows:
+        holds_item = False
+        place = 0
+        for cell in range(offsets[at(row)], offsets[at(row + 1)]):
+            holds_item |= paths[at(cell)] == slot
+            place += paths[at(cell)] < slot
+        if holds_item:
+            with_item[at(row)] = border[at(row)]
+            with_item[at(subsets[at(offsets[at(row)] + place)])] = border[at(row)]
+    for row in rows:
+        if with_item[at(row)] == IFS:
+            worst = border[at(row)]
+            for cell in range(offsets[at(row)], offsets[at(row + 1)]):
+                worst = max(worst, with_item[at(subsets[at(cell)])])
+            with_item[at(row)] = DIS if worst == DIS else IFS
+
+
+def frequent_rows(borders: Borders, chosen: Bools, banned: Array) -> Lattice:
+    """These rows, without those that hold a banned item, as a lattice of their own. They must include their subsets."""
+    rows = np.flatnonzero(chosen)
     lattice = Lattice.blank(len(rows), len(borders.paths))
+    allowed = ~np.isin(borders.codes, banned)
     new_row = np.empty(len(borders.border), np.int32)
     count = _copy_rows(borders.offsets, borders.paths, borders.subsets, rows, allowed, new_row, lattice)
     lattice.support[:count] = borders.support[rows[:count]]

@@ -9,6 +9,7 @@ from basketd.analysis.frequent.extending import (
     extend,
     extend_first,
     forget_projection,
+    frequent_together,
     item_of,
     project,
     support_of,
@@ -69,7 +70,7 @@ def _take_first(baskets: Baskets, root: int, goal: Goal, projection: Projection,
             return False
     if frame["barred"]:
         project(projection, path)
-    _settle(baskets, 1, goal, path)
+    _settle(baskets, 1, goal, projection, path)
     return True
 
 
@@ -98,7 +99,7 @@ def _take_next(baskets: Baskets, depth: int, goal: Goal, projection: Projection,
         return True
     if not extend(depth, taken, _least_support(goal), goal.closed, projection, path):
         return False
-    _settle(baskets, depth, goal, path)
+    _settle(baskets, depth, goal, projection, path)
     return True
 
 
@@ -127,7 +128,7 @@ def _add_member(source: int, depth: int, id_rank: int, path: Path) -> None:
 
 
 @step
-def _settle(baskets: Baskets, depth: int, goal: Goal, path: Path) -> None:
+def _settle(baskets: Baskets, depth: int, goal: Goal, projection: Projection, path: Path) -> None:
     """Sort a new set's extensions, and jump to its closure if closed sets are wanted."""
     frame = path.frames[at(depth)]
     sort_range(path.extensions, frame["first"], frame["barred"])
@@ -138,6 +139,10 @@ def _settle(baskets: Baskets, depth: int, goal: Goal, path: Path) -> None:
         _add_member(depth, depth, baskets.id_ranks[at(item_of(commonest))], path)
         frame["first"] += 1
     _skip_short_branches(frame, goal)
+    if goal.maximal and frame["barred"] - frame["first"] > 1:
+        # If n extensions are frequent together, the n-th extends every set in the branches before its own.
+        together = frequent_together(depth, goal.threshold, projection, path)
+        frame["next"] = max(frame["next"], frame["first"] + together - 1)
 
 
 @step
