@@ -21,6 +21,7 @@ from benchmarks import (
     interfaces,
     load,
     long_history,
+    low_supports,
     papers,
     reading,
     refunds,
@@ -34,6 +35,7 @@ from benchmarks.tables import Table
 PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "interfaces": interfaces.interfaces,
     "bundles": bundles.bundles,
+    "supports": low_supports.low_supports,
     "agreement": agreement.agreement,
     "trends": trend_errors.trends,
     "theta": papers.theta,
