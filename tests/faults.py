@@ -9,8 +9,8 @@ from unittest import mock
 from basketd.errors import BasketdError
 from basketd.settings.service import Service
 from basketd_daemon.directory.folder import Folder
-from basketd_daemon.directory.journal import Journal
 from basketd_daemon.directory.scanner import Scanner
+from basketd_daemon.directory.taken import TakenFiles
 from basketd_daemon.engine.errors import NoSuchDelivery
 from basketd_daemon.spool import Spools
 from basketd_store.errors import StorageFailed
@@ -84,7 +84,7 @@ class Life:
         file = self.inbox / f"{number}.txt"
         if not file.exists():
             file.write_bytes(spmf(self.batches[number]))
-        journal = Journal(self.state / "watched.jsonl", self.engine.health().accepted_seq)
+        journal = TakenFiles(self.state / "watched.jsonl", self.engine.health().accepted_seq)
         scanner = Scanner(self.engine, Service(), Spools(self.state), journal, threading.Event())
         with Folder.at(self.inbox) as inbox:
             scanner.scan(inbox)

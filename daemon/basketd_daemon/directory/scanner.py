@@ -13,8 +13,8 @@ from basketd.limits import MIB
 from basketd.settings.service import Service
 from basketd_daemon.directory.fetching import Copy, Fetcher, checksum_of_start
 from basketd_daemon.directory.folder import DONE, REJECTED, Folder, Stamp
-from basketd_daemon.directory.journal import Journal, Taken
 from basketd_daemon.directory.names import KEEP_OUT, PRICE_LIST, as_text
+from basketd_daemon.directory.taken import Taken, TakenFiles
 from basketd_daemon.engine import FROM_DIRECTORY, Accepted, Engine
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.spool import Spools
@@ -38,14 +38,16 @@ class Pending(NamedTuple):
 class Scanner:
     """Takes the files of the watched directory and its subfolders. A file's name is its path from that directory."""
 
-    def __init__(self, engine: Engine, service: Service, spools: Spools, journal: Journal, stopping: Event) -> None:
+    def __init__(
+        self, engine: Engine, service: Service, spools: Spools, taken_files: TakenFiles, stopping: Event
+    ) -> None:
         self._fetcher = Fetcher(spools, service.settle, stopping)
         self.waiting = 0  # files that the last scan saw and has not yet taken
         self.trouble: str | None = None  # what kept the last scan from taking or moving a file
         self.last_move = 0.0
         self._engine = engine
         self._service = service
-        self._journal = journal
+        self._taken_files = taken_files
         self._stopping = stopping
         self._unfinished: set[Stamp] = set()
         self._copied_prices: tuple[int, int] | None = None  # the inode and change time of the list last put in done/
@@ -71,25 +73,25 @@ class Scanner:
 
     def follow_up(self, inbox: Folder) -> None:
         """A writer may still reach a file after its move to done/. Count what it adds."""
-        if not self._journal.done:
+        if not self._taken_files.done:
             return
         with inbox.archive(DONE) as done:
-            for name, taken in self._journal.next_to_follow(FOLLOWED_AT_ONCE):
+            for name, taken in self._taken_files.next_to_follow(FOLLOWED_AT_ONCE):
                 self._growing.pop(name, None)
                 stamp = done.stamp(name)
                 if stamp is None or stamp.inode != taken.stamp.inode:
-                    del self._journal.done[name]
+                    del self._taken_files.done[name]
                 elif stamp.size != taken.stamp.size:
                     self._count_the_rest(inbox, done, name, stamp, taken)
 
     def _new_files(self, inbox: Folder) -> list[tuple[str, Stamp]]:
         stamps = inbox.arrivals(self._cannot_list)
         self._mention({name for name, stamp in stamps.items() if stamp is None})
-        journal = self._journal
-        journal.left = {name: taken for name, taken in journal.left.items() if stamps.get(name) == taken.stamp}
-        new = [(name, stamp) for name, stamp in stamps.items() if stamp and name not in journal.left]
+        taken_files = self._taken_files
+        taken_files.left = {name: taken for name, taken in taken_files.left.items() if stamps.get(name) == taken.stamp}
+        new = [(name, stamp) for name, stamp in stamps.items() if stamp and name not in taken_files.left]
         if not self._service.leave_files:
-            for taken in list(journal.left.values()):
+            for taken in list(taken_files.left.values()):
                 self._put_away(inbox, taken)
         return new
 
@@ -140,7 +142,7 @@ class Scanner:
     def _dealt_with(self, inbox: Folder, taken: Taken) -> None:
         self.waiting -= 1
         if self._service.leave_files or not self._put_away(inbox, taken):
-            self._journal.note_left(taken)
+            self._taken_files.note_left(taken)
 
     def _put_away(self, inbox: Folder, taken: Taken) -> bool:
         """A file that has changed since it was read stays for the next scan. False if it cannot be moved."""
@@ -157,7 +159,7 @@ class Scanner:
             advice = "It will not count twice. Let the daemon write there, or use --leave-files."
             self._troubles.append(f"{as_text(taken.name)} cannot be moved to {place}/: {error.strerror}. {advice}")
             return False
-        self._journal.left.pop(taken.name, None)
+        self._taken_files.left.pop(taken.name, None)
         return True
 
     def _move_to_done(self, inbox: Folder, done: Folder, taken: Taken) -> None:
@@ -166,7 +168,7 @@ class Scanner:
         moved = done.stamp(name)
         if moved and moved.inode != taken.stamp.inode:  # replaced at the last instant: all of it is yet to count
             taken = taken._replace(stamp=Stamp(moved.inode, 0, 0), checksum=0)
-        self._journal.note_done(name, taken._replace(time=time.time()))
+        self._taken_files.note_done(name, taken._replace(time=time.time()))
 
     def _copy_price_list(self, done: Folder) -> None:
         """Each new list goes into done/ ahead of the files that it priced, so that a replay prices them alike."""
@@ -180,7 +182,7 @@ class Scanner:
 
     def _count_the_rest(self, inbox: Folder, done: Folder, name: str, stamp: Stamp, taken: Taken) -> None:
         has_grown = stamp.size > taken.stamp.size and checksum_of_start(done, name, taken.stamp.size) == taken.checksum
-        if not (has_grown and self._journal.is_latest(taken)):  # the engine would take all of it for a new file
+        if not (has_grown and self._taken_files.is_latest(taken)):  # the engine would take all of it for a new file
             advice = "The change was not counted. To count this version instead, use `basketd push --replace`."
             outcome = taken._replace(reason=f"{as_text(taken.name)} changed after it was counted. {advice}")
             self._engine.reject(as_text(taken.name), str(outcome.reason), FROM_DIRECTORY)
@@ -191,9 +193,9 @@ class Scanner:
             self._growing[name] = stamp
             return
         if outcome.reason is None:
-            self._journal.note_done(name, outcome)
+            self._taken_files.note_done(name, outcome)
             return
-        del self._journal.done[name]
+        del self._taken_files.done[name]
         with inbox.archive(REJECTED) as rejected:
             reason = f"{outcome.reason}\nIts first {taken.stamp.size} bytes were counted earlier, as they were then."
             rejected.move_in(done, name, taken.name, reason)

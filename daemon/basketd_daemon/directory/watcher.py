@@ -13,12 +13,12 @@ from watchdog.observers import Observer
 from basketd.errors import BasketdError
 from basketd.settings.service import Service
 from basketd_daemon.directory.folder import DONE, Folder
-from basketd_daemon.directory.journal import Journal
 from basketd_daemon.directory.scanner import Scanner
+from basketd_daemon.directory.taken import TakenFiles
 from basketd_daemon.engine import Engine
 from basketd_daemon.spool import Spools
 
-JOURNAL_NAME = "watched.jsonl"
+TAKEN_FILES_NAME = "watched.jsonl"
 SCAN_SECONDS = 1.0
 EVENTS_HELD_SECONDS = 0.6  # watchdog holds back every event for half a second after a file is moved out
 WAKING: list[type[events.FileSystemEvent]] = [
@@ -42,8 +42,8 @@ class Watcher(events.FileSystemEventHandler):
         self.problem: str | None = None
         self._wake = threading.Event()
         self._stopping = threading.Event()
-        journal = Journal(state / JOURNAL_NAME, engine.health().accepted_seq)
-        self._scanner = Scanner(engine, service, spools, journal, self._stopping)
+        taken_files = TakenFiles(state / TAKEN_FILES_NAME, engine.health().accepted_seq)
+        self._scanner = Scanner(engine, service, spools, taken_files, self._stopping)
         self._observer = Observer()
         self._watched: tuple[int, int] | None = None  # the directory's device and inode
         self._root = ""  # its real path

@@ -1,6 +1,6 @@
 """What each file looked like when it was taken, so that a later change is noticed without reading it again.
 
-Only the ledger decides what counts. Without this journal, files left in place are read once more and found to be
+Only the ledger decides what counts. Without this list, files left in place are read once more and found to be
 duplicates, and those already in done/ are no longer watched. So it is not synced, and a failed write is no error.
 """
 
@@ -26,7 +26,7 @@ class Taken(NamedTuple):
     reason: str | None = None  # why it was rejected; such a file gets another try after a restart or a reload
 
 
-class Journal:
+class TakenFiles:
     """`left` holds the files still in the watched directory, and `done` the latest in done/, by their names there."""
 
     def __init__(self, path: Path, accepted_seq: int) -> None:
