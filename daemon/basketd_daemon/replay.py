@@ -85,6 +85,7 @@ def _deliver(engine: Engine, done: Path, path: str, moved: float, refusal: str |
         modified=(done / path).stat().st_mtime,
         arrival=moved,  # which is the time of its undated baskets
         refusal=refusal,
+        usual_name=original_name(name),
         subfolder=name.rpartition("/")[0],
     )
     try:

@@ -31,6 +31,9 @@ class StoredEntries:
     def versions(self, identity: bytes, limit: int) -> list[Entry]:
         return ledger.versions(self.connection, identity, limit)
 
+    def numbered(self, number: int) -> Entry | None:
+        return ledger.numbered(self.connection, number)
+
     def same_file(self, identity: bytes, digest: bytes) -> Entry | None:
         return ledger.same_file(self.connection, identity, digest)
 

@@ -34,6 +34,7 @@ deliveries = Table(
     Column("grew_from", Integer),
     Column("notes", Text, nullable=False),
     *(Column(name, Integer, nullable=False, server_default="0") for name in ("rank", "amended", "unmatched")),
+    Column("header", Text, nullable=False, server_default=""),
     sa.Index("deliveries_by_identity", "identity", sqlite_where=sa.text("identity IS NOT NULL")),
     sa.Index("files_by_digest", "digest", "identity", sqlite_where=sa.text("is_file = 1")),
     sa.Index("deliveries_not_counted", "state", sqlite_where=sa.text("state != 'counted'")),
@@ -87,6 +88,16 @@ tails = Table(
 )
 
 links = Table("links", metadata, Column("rank", Integer, primary_key=True), Column("since", Integer, nullable=False))
+
+journals = Table(
+    "journals",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    *_integers("inode", "offset"),
+    Column("opening", LargeBinary, nullable=False),
+    *_integers("ending"),
+)
 
 log = Table(
     "log",

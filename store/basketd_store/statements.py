@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from basketd.ledger.accounts import PLACE, PageIndex
 from basketd.ledger.entries import Entry
 from basketd.ledger.receipts import RECEIPT, Tail
-from basketd.ledger.statements import Page, Said, Settled, Statements
+from basketd.ledger.statements import Page, Said, Sessions, Settled, Statements
 from basketd.ledger.storage import Counted
 from basketd.numeric.arrays import Record
 from basketd.sales.joining import compacted
@@ -74,6 +74,8 @@ def _encode_said(said: Said) -> bytes:
     for name in ("grew_from", "parts", "copies"):
         if numbers := getattr(settled, name):
             record[name] = np.array(numbers, np.int64)
+    if settled.sessions:
+        record["session_ends"] = settled.sessions.ends
     if said.ids:
         record |= {"ids": entries.encode_list(said.ids)} | entries.names_record(said.names, said.categories)
     return records.encode(record)
@@ -83,10 +85,13 @@ def said_by(connection: sa.Connection, delivery: int) -> Said:
     sealed = connection.execute(sa.select(statements.c.data).where(statements.c.delivery == delivery)).scalar_one()
     record = _decode(sealed, f"the statements of delivery {delivery}")
     lists: Record = {name: record[name].tolist() if name in record else [] for name in ("grew_from", "parts", "copies")}
+    sessions = Sessions(record["session_ends"], joined=[]) if "session_ends" in record else None
     answers = frozenset(map(SameNumber, record["answers"].split()))
     return Said(
         addresses=record["addresses"],
-        settled=Settled(arrival=record["arrival"], repriced=bool(record["repriced"]), answers=answers, **lists),
+        settled=Settled(
+            arrival=record["arrival"], repriced=bool(record["repriced"]), answers=answers, sessions=sessions, **lists
+        ),
         basis=record["basis"],
         ids=entries.decode_list(record["ids"]) if "ids" in record else [],
         names=entries.names_in(record),

@@ -4,17 +4,20 @@ import logging
 import os
 import time
 import zlib
-from collections.abc import Container
+from collections.abc import Collection
 from contextlib import ExitStack
 from dataclasses import dataclass
 from threading import Event
 
 from basketd.errors import BadInput
 from basketd.limits import MIB
+from basketd.settings.amounts import roughly
 from basketd_daemon.directory.folder import Folder, Stamp
 from basketd_daemon.directory.names import as_text
 from basketd_daemon.directory.writers import has_writer, is_shared
 from basketd_daemon.spool import Spool, Spools, check_size
+
+LONG_WAIT = 10  # times --settle
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +42,7 @@ class Fetcher:
         self._stopping = stopping
         self._is_shared: dict[int, bool] = {}  # by device, since a subfolder may be a mount of its own
         self._unchanged_since: dict[Stamp, float] = {}
+        self._waiting_since: dict[int, float] = {}  # by inode
         self._has_warned = False
 
     def fetch(self, folder: Folder, name: str, stamp: Stamp) -> Copy | None:
@@ -57,14 +61,26 @@ class Fetcher:
         except (FileNotFoundError, BlockingIOError):  # gone, or held by Samba's lease
             return None
 
-    def forget_all_but(self, stamps: Container[Stamp]) -> None:
+    def complaint_about(self, name: str, stamp: Stamp) -> str | None:
+        """For a file that is unfinished: what to tell the operator, once it has been so for long."""
+        long = LONG_WAIT * self._settle
+        if time.monotonic() - self._waiting_since.setdefault(stamp.inode, time.monotonic()) < long:
+            return None
+        return (
+            f"{as_text(name)} has been waiting for its writer for over {roughly(long)}. If it is a journal that a "
+            "till appends to, name it with --follow, and its lines are counted as they come."
+        )
+
+    def forget_all_but(self, stamps: Collection[Stamp]) -> None:
+        inodes = {stamp.inode for stamp in stamps}
+        self._waiting_since = {inode: since for inode, since in self._waiting_since.items() if inode in inodes}
         self._is_shared.clear()  # a device's number may be used again
         self._unchanged_since = {stamp: since for stamp, since in self._unchanged_since.items() if stamp in stamps}
 
     def _is_finished(self, file: int, name: str, stamp: Stamp) -> bool:
         if Stamp.of(os.fstat(file)) != stamp:
             return False
-        writer = self._has_writer(file)
+        writer = self.has_writer(file)
         if writer is None and not self._has_warned:
             self._has_warned = True
             log.warning(
@@ -76,7 +92,7 @@ class Fetcher:
             return self._has_settled(stamp)
         return not writer
 
-    def _has_writer(self, file: int) -> bool | None:
+    def has_writer(self, file: int) -> bool | None:
         device = os.fstat(file).st_dev
         if device not in self._is_shared:
             self._is_shared[device] = is_shared(file)
@@ -96,7 +112,7 @@ class Fetcher:
                 checksum = zlib.crc32(chunk, checksum)
                 if not spool.hold(chunk):
                     spool.write(chunk)
-            if spool.size != stamp.size or self._has_writer(file) or Stamp.of(os.fstat(file)) != stamp:
+            if spool.size != stamp.size or self.has_writer(file) or Stamp.of(os.fstat(file)) != stamp:
                 return None
             unless_whole.pop_all()
         return Copy(spool, checksum)

@@ -146,12 +146,12 @@ class Folder:
                 raise
         return wanted_path.removesuffix(wanted) + new_name
 
-    def add(self, name: str, content: bytes) -> None:
+    def add(self, path: str, content: bytes, reason: str | None = None) -> None:
         """Write a file that is whole or not there. Nothing is overwritten."""
         with suppress(FileNotFoundError):
             os.unlink(_DRAFT, dir_fd=self.descriptor)
         self._write(_DRAFT, content)
-        self.move_in(self, _DRAFT, name)
+        self.move_in(self, _DRAFT, path, reason)
 
     def moved_at(self, complain: Complaint = _ignore) -> Iterator[tuple[str, float]]:
         """When each file was moved here or last changed, by its inode: an old export is not old at once."""

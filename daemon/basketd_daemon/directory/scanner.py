@@ -13,7 +13,8 @@ from basketd.limits import MIB
 from basketd.settings.service import Service
 from basketd_daemon.directory.fetching import Copy, Fetcher, checksum_of_start
 from basketd_daemon.directory.folder import DONE, REJECTED, Folder, Stamp
-from basketd_daemon.directory.names import KEEP_OUT, PRICE_LIST, as_text
+from basketd_daemon.directory.following import Follower
+from basketd_daemon.directory.names import KEEP_OUT, PRICE_LIST, as_text, original_name
 from basketd_daemon.directory.taken import Taken, TakenFiles
 from basketd_daemon.engine import FROM_DIRECTORY, Accepted, Engine
 from basketd_daemon.engine.errors import Busy, Stopped
@@ -42,6 +43,7 @@ class Scanner:
         self, engine: Engine, service: Service, spools: Spools, taken_files: TakenFiles, stopping: Event
     ) -> None:
         self._fetcher = Fetcher(spools, service.settle, stopping)
+        self.follower = Follower(engine, service, spools.directory, self._fetcher, stopping)
         self.waiting = 0  # files that the last scan saw and has not yet taken
         self.trouble: str | None = None  # what kept the last scan from taking or moving a file
         self.last_move = 0.0
@@ -87,6 +89,9 @@ class Scanner:
     def _new_files(self, inbox: Folder) -> list[tuple[str, Stamp]]:
         stamps = inbox.arrivals(self._cannot_list)
         self._mention({name for name, stamp in stamps.items() if stamp is None})
+        journals = self.follower.follow(inbox, stamps)
+        self._troubles += self.follower.troubles
+        stamps = {name: stamp for name, stamp in stamps.items() if name not in journals}
         taken_files = self._taken_files
         taken_files.left = {name: taken for name, taken in taken_files.left.items() if stamps.get(name) == taken.stamp}
         new = [(name, stamp) for name, stamp in stamps.items() if stamp and name not in taken_files.left]
@@ -121,6 +126,8 @@ class Scanner:
             if copy := self._fetcher.fetch(inbox, name, stamp):
                 return copies.enter_context(closing(copy))
             self._unfinished.add(stamp)
+            if complaint := self._fetcher.complaint_about(name, stamp):
+                self._troubles.append(complaint)
         except BadInput as error:
             self._engine.reject(as_text(name), str(error), FROM_DIRECTORY)
             self._dealt_with(inbox, Taken(name, stamp, 0, 0, time.time(), str(error)))
@@ -136,6 +143,7 @@ class Scanner:
             as_file=True,
             modified=stamp.modified_ns / 1e9,
             subfolder=as_text(name).rpartition("/")[0],
+            usual_name=original_name(name),
         )
         return Pending(name, stamp, copy.checksum, accepted)
 

@@ -86,6 +86,7 @@ class Watcher(events.FileSystemEventHandler):
             events_are_held = time.monotonic() - self._scanner.last_move < EVENTS_HELD_SECONDS
             self._wake.wait(0.01 if events_are_held else max(SCAN_SECONDS, 50 * effort))
         self._observer.stop()
+        self._scanner.follower.close()
 
     def _look(self) -> bool:
         try:

@@ -35,7 +35,7 @@ from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 from basketd_daemon.engine.storage import verification
 from basketd_daemon.engine.storage.checkpointer import Checkpointer, CheckpointReport
 from basketd_daemon.engine.storage.retuning import Retuning
-from basketd_store import changes, checkpoints, facts, ledger
+from basketd_store import changes, checkpoints, facts, journals, ledger
 from basketd_store.database import FILE_NAME
 from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.formats import open_current
@@ -206,6 +206,10 @@ class Engine:
             rejections=self._transactions.rejections,
             notes=self._mining.repairs + self._notes,
         )
+
+    def bookmarks(self) -> list[journals.Bookmark]:
+        with self._context.database.reading() as connection:
+            return journals.bookmarks(connection)
 
     def odd_times(self) -> list[str]:
         """A sentence for each recent delivery whose times somebody should look at."""

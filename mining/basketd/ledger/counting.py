@@ -1,7 +1,7 @@
 """From what a delivery says to what follows: new baskets, new lines for earlier ones, and the tally of refunds."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from basketd.ledger.netting import Netting
 from basketd.ledger.receipts import NOT_PLACED, RECEIPT, Tail, describe
 from basketd.ledger.refunds import KeptStatements
 from basketd.ledger.returns import RefundTally, sales_in, set_returns_aside, sold_lines
+from basketd.ledger.sessions import keys_of
 from basketd.ledger.sifting import Sifting, Verdict
 from basketd.ledger.statements import Lines, Page, Said, Settled, Statements, added_up, baskets_of, gathered, pages_of
 from basketd.ledger.storage import Counted, Receipts
@@ -30,6 +31,7 @@ class Turn:
     rank: int
     first_seq: int
     backfill: bool = False
+    appended_to: Callable[[int], bool] | None = None  # by rank: the earlier parts of its journal
 
 
 def makes_statements(delivery: Delivery) -> bool:
@@ -60,7 +62,7 @@ class _Counting:
         self._first_address = receipts.next_address
         joined_ids = None if receipts.format_1_until is None else delivery.joined_ids
         self._statements = Statements(delivery.baskets, delivery.refunded_receipts, delivery.guessed_times, joined_ids)
-        self._sifting = Sifting(self._statements, receipts, settled, turn.name)
+        self._sifting = Sifting(self._statements, receipts, settled, turn.name, turn.appended_to)
         self._pages: list[Page] = []
 
     def result(self) -> Counted:
@@ -225,7 +227,8 @@ class _Counting:
         addresses[written] = self._first_address + np.arange(len(written))
         settled = self._settled
         if settled.parts is None:
-            settled = replace(settled, parts=sifting.parts, copies=sifting.rows(Verdict.COPIES).tolist())
+            copies = sifting.rows(Verdict.COPIES).tolist()
+            settled = replace(settled, grew_from=sifting.grew_from, parts=sifting.parts, copies=copies)
         delivery = self._delivery
         ids = delivery.baskets.ids if delivery.names.texts or delivery.categories else []
         return Said(addresses, settled, delivery.basis, ids, delivery.names, delivery.categories)
@@ -243,6 +246,12 @@ class _Counting:
         return joined_tables([rows, learned], RECEIPT)
 
     def _tails(self, sources: Int64s, rows: Array) -> list[Tail]:
+        if sessions := self._settled.sessions:
+            if not len(going_on := np.flatnonzero(sessions.ends[sources])):
+                return []
+            keys = keys_of(self._statements.baskets)[sources[going_on]].tolist()
+            last_events = sessions.ends[sources[going_on]].tolist()
+            return [Tail(key, end, False, row) for key, end, row in zip(keys, last_events, rows[going_on], strict=True)]
         stated = self._sifting.stated
         is_last = np.zeros(len(self._statements), np.bool_)
         is_last[self._sifting.last_rows] = True

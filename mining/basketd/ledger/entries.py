@@ -37,6 +37,7 @@ class Entry:
     rank: int = 0  # its place in the stream: its number, or that of the delivery which first stood there
     amended: int = 0  # baskets of earlier deliveries that it continues, edits, cancels or refunds
     unmatched: int = 0  # the part of `returned` that found no sale
+    header: str = ""  # of a CSV file, by which later rows under its name are read if they have none
 
     @property
     def last_seq(self) -> int:

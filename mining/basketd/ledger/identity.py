@@ -1,5 +1,6 @@
 """Whether a delivery has come before: by its key, or by a file's name and content."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from basketd.errors import Conflict
@@ -7,7 +8,7 @@ from basketd.ledger.entries import Entry
 from basketd.ledger.file_identity import Taken
 from basketd.ledger.storage import Entries
 from basketd.ledger.submission import Submission
-from basketd.limits import FILE_VERSIONS
+from basketd.limits import FILE_VERSIONS, HEADER_CHARACTERS
 from basketd.sales.baskets import Delivery
 
 
@@ -16,6 +17,7 @@ class Known(NamedTuple):
 
     twin: Entry | None = None  # of which it is a duplicate
     start: Entry | None = None  # with all of which it begins
+    header: str = ""  # of the last file of its name
 
     @property
     def skip(self) -> int:
@@ -26,10 +28,13 @@ def look_up(entries: Entries, submission: Submission) -> Known:
     """Raises Conflict if its key was used for other content, or if it is too old to tell."""
     if submission.identity is None:
         return Known()
+    if submission.journal is not None:  # its bookmark has seen to it that these lines are new
+        return Known(header=_last_header(entries, submission.identity, submission.usual_identity))
     versions = entries.versions(submission.identity, FILE_VERSIONS if submission.is_file else 1)
     if not versions:
         _refuse_if_forgotten(submission, entries.forgotten_until)
-        return Known()
+        is_renamed = submission.usual_name not in ("", submission.name)
+        return Known(header=_last_header(entries, submission.usual_identity) if is_renamed else "")
     recognised = submission.recognise([taken_by(version) for version in versions])
     if not submission.is_file:
         if not recognised.duplicate:
@@ -38,9 +43,31 @@ def look_up(entries: Entries, submission: Submission) -> Known:
     if twin := entries.same_file(submission.identity, submission.digest):
         return Known(twin=twin)
     start = next((each for each in versions if taken_by(each) == recognised.beginning), None)
-    return Known(
-        start=start if start and (start.batches or start.repeats) else None
-    )  # every file begins as an empty one
+    is_grown = start and (start.batches or start.repeats)  # every file begins as an empty one
+    return Known(start=start if is_grown else None, header=versions[0].header)
+
+
+def _last_header(entries: Entries, *identities: bytes | None) -> str:
+    latest = (entry for identity in identities if identity for entry in entries.versions(identity, 1))
+    return next((entry.header for entry in latest), "")
+
+
+def header_to_keep(submission: Submission, known: Known, delivery: Delivery) -> str:
+    """An empty file passes on the header of the one before."""
+    header = delivery.header or ("" if len(delivery.baskets) else known.header)
+    return header if submission.is_file and len(header) <= HEADER_CHARACTERS else ""
+
+
+def appended_to(entries: Entries, submission: Submission, delivery: Delivery) -> Callable[[int], bool] | None:
+    """For lines that were appended to a journal: whether the delivery of some rank held earlier lines of it."""
+    if not (submission.journal or delivery.is_headless):
+        return None
+
+    def is_earlier_part(rank: int) -> bool:
+        entry = entries.numbered(rank) if rank >= (submission.journal or 0) else None
+        return entry is not None and entry.identity in (submission.identity, submission.usual_identity)
+
+    return is_earlier_part
 
 
 def earlier_parts(entries: Entries, start: Entry | None) -> list[int]:
@@ -77,7 +104,8 @@ def remarks(entries: Entries, submission: Submission, known: Known, delivery: De
                 f"all: basketd push FILE --replace {number}"
             )
         return [note]
-    may_be_copy = submission.is_file and len(delivery.baskets) and not has_dated_receipts(delivery)
+    is_whole_file = submission.is_file and submission.journal is None
+    may_be_copy = is_whole_file and len(delivery.baskets) and not has_dated_receipts(delivery)
     if may_be_copy and (original := entries.counted_copy(submission.digest)):
         return [
             f"{name} has exactly the content of {original.shown_name}, and no receipt ids with dates to go by, so "

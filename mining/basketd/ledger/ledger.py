@@ -12,6 +12,7 @@ from basketd.ledger.counting import Turn
 from basketd.ledger.entries import Entry, State, name_bytes
 from basketd.ledger.identity import Known
 from basketd.ledger.labelling import labelled
+from basketd.ledger.sessions import joined_to_earlier
 from basketd.ledger.statements import Said, Settled, gathered
 from basketd.ledger.storage import Counted, Entries, Storage
 from basketd.ledger.submission import Submission
@@ -52,7 +53,7 @@ def read_ahead(entries: Entries, submission: Submission, reading: Reading, threa
     """Do the slow part of `Ledger.enter`, which needs no lock. The submission remembers it."""
     known = identity.look_up(entries, submission)
     if known.twin is None:
-        submission.read(reading, entries.layout, known.skip, threads)
+        submission.read(reading, entries.layout, known.skip, threads, known.header)
 
 
 class Ledger:
@@ -76,21 +77,30 @@ class Ledger:
         """Count a delivery that is no duplicate. A replacement takes the place and the arrival of the old one."""
         storage = self._storage
         number = storage.next_number
-        as_read = submission.read(terms.reading, storage.layout, known.skip, terms.threads)
+        as_read = submission.read(terms.reading, storage.layout, known.skip, terms.threads, known.header)
         delivery = labelled(as_read, submission, terms.reading, storage.customer_key)
         layout = storage.layout | delivery.layout
         remembered = [SameNumber(word) for word in layout.get(_ANSWERS, "").split()]
         if submission.same_number:
             layout[_ANSWERS] = " ".join(sorted(_latest(*remembered, *submission.same_number)))
-        given_time = [SameNumber.ANOTHER_SALE] if delivery.time_is_in_id else []
+        implied = [SameNumber.ANOTHER_SALE] if delivery.time_is_in_id else []
+        if submission.journal is not None:  # a receipt may be cut where the journal was rotated
+            implied.append(SameNumber.MORE_LINES)
+        sessions = None
+        if terms.reading.session and len(delivery.baskets):
+            if delivery.session_ends is None:
+                raise BadInput(f"{submission.name} is no table of events, which --session needs. Nothing was counted.")
+            delivery, sessions = joined_to_earlier(delivery, terms.reading.session, storage.receipts)
         settled = Settled(
             arrival=wall_clock(replacing.arrival if replacing else submission.arrival, terms.reading),
             repriced=delivery.repriced,
-            answers=_latest(*given_time, *remembered, *terms.reading.same_number, *submission.same_number),
+            answers=_latest(*implied, *remembered, *terms.reading.same_number, *submission.same_number),
             grew_from=identity.earlier_parts(storage, known.start),
+            sessions=sessions,
         )
         rank = replacing.rank if replacing else number
-        turn = Turn(submission.name, number, rank, storage.next_seq, submission.backfill)
+        appended_to = identity.appended_to(storage, submission, delivery)
+        turn = Turn(submission.name, number, rank, storage.next_seq, submission.backfill, appended_to)
         counted = counting.count(delivery, storage.receipts, settled, turn, terms.mining)
         if len(counted.batches.table):
             try:
@@ -107,6 +117,8 @@ class Ledger:
         ]
         entry = self.entry_for(submission, "counted", "\n".join(notes))
         entry = _with_figures(entry, counted, bad_rows=len(delivery.bad_rows))
+        if header := identity.header_to_keep(submission, known, delivery):
+            entry = replace(entry, header=header)
         if known.start:
             entry = replace(entry, grew_from=known.start.number)
         if replacing:
@@ -135,6 +147,8 @@ class Ledger:
             np.flatnonzero(np.isin(rows, each or ())) for each in (said.settled.parts, said.settled.copies)
         )
         settled = replace(said.settled, parts=parts.tolist(), copies=copies.tolist())
+        if settled.sessions:
+            settled = replace(settled, sessions=settled.sessions._replace(ends=settled.sessions.ends[rows]))
         turn = Turn(entry.shown_name, entry.number, entry.rank, storage.next_seq)
         counted = counting.count(delivery, storage.receipts, settled, turn, mining)
         counted = replace(

@@ -62,9 +62,13 @@ class MemoryStorage:
         self.receipts = MemoryReceipts()
         self._by_identity: dict[bytes, dict[bytes, Entry]] = {}  # and then by digest, oldest first
         self._by_digest: dict[bytes, Entry] = {}
+        self._by_number: dict[int, Entry] = {}  # those that have an identity
 
     def versions(self, identity: bytes, limit: int) -> list[Entry]:
         return list(self._by_identity.get(identity, {}).values())[::-1][:limit]
+
+    def numbered(self, number: int) -> Entry | None:
+        return self._by_number.get(number)
 
     def same_file(self, identity: bytes, digest: bytes) -> Entry | None:
         return self._by_identity.get(identity, {}).get(digest)
@@ -76,6 +80,7 @@ class MemoryStorage:
         if entry.identity is not None:
             self._by_identity.setdefault(entry.identity, {})[entry.digest] = entry
             self._by_digest.setdefault(entry.digest, entry)
+            self._by_number[entry.number] = entry
         if counted.said:
             self.receipts.add(counted)
         self.layout = layout

@@ -1,15 +1,16 @@
 """What each statement of a delivery does to its receipt. docs/counting.md states the rule."""
 
+from collections.abc import Callable
 from enum import IntEnum
 
 import numpy as np
 
 from basketd.errors import Conflict
 from basketd.ledger import fingerprints, format_1
-from basketd.ledger.matching import SAME_VISIT, match
+from basketd.ledger.matching import FEW_EDITS, SAME_VISIT, match
 from basketd.ledger.receipts import NOT_PLACED, Tail, describe
 from basketd.ledger.returns import sold_lines
-from basketd.ledger.statements import Lines, Settled, Statements
+from basketd.ledger.statements import Lines, Sessions, Settled, Statements
 from basketd.ledger.storage import Receipts
 from basketd.numeric.arrays import Bools, Int64s
 from basketd.output.text import counted, date_of
@@ -32,11 +33,20 @@ class Sifting:
     Only statements about known receipts, and each till's first, are looked at one by one.
     """
 
-    def __init__(self, statements: Statements, receipts: Receipts, settled: Settled, name: str) -> None:
+    def __init__(
+        self,
+        statements: Statements,
+        receipts: Receipts,
+        settled: Settled,
+        name: str,
+        appended_to: Callable[[int], bool] | None = None,
+    ) -> None:
         self.stated = stated = describe(statements)
         self.notes: list[str] = []
         self.bases: dict[int, int] = {}  # for each statement that adds lines, the address of those that it adds to
         self.parts: list[int] = []  # those among them that continue a receipt of another file
+        self.grew_from = list(settled.grew_from)  # with those earlier parts of a journal that matter here
+        self._appended_to = appended_to
         self._statements = statements
         self._receipts = receipts
         self._settled = settled
@@ -59,10 +69,13 @@ class Sifting:
             self._add_new_bytes()
         if self._receipts.format_1_until is not None:
             self._pass_over_format_1(self._receipts.format_1_until)
-        if len(self._history):
-            self._pass_over_copies()
-            self._add_refunds_of_own_number()
-        self._continue_tails()
+        if self._settled.sessions and self._is_arriving:
+            self._continue_sessions(self._settled.sessions)
+        else:
+            if len(self._history):
+                self._pass_over_copies()
+                self._add_refunds_of_own_number()
+            self._continue_tails()
         if len(self._history):
             self._settle_doubts()
             self._leave_what_is_not_kept()
@@ -118,12 +131,30 @@ class Sifting:
 
     def _add_new_bytes(self) -> None:
         """The new bytes of a file that grew add to what that file has said of a receipt, whatever they repeat."""
-        if not self._settled.grew_from:
+        if self._appended_to:
+            self.grew_from += filter(self._appended_to, np.unique(self._history["rank"]).tolist())
+        if not self.grew_from:
             return
-        own = self._history[np.isin(self._history["rank"], self._settled.grew_from)]
+        own = self._history[np.isin(self._history["rank"], self.grew_from)]
         bases = dict(zip(own["id"].tolist(), own["address"].tolist(), strict=True))
         for row in np.flatnonzero(np.isin(self.known["id"], own["id"])).tolist():
             self._add(row, bases[self.known["id"][row]])
+
+    def _continue_sessions(self, sessions: Sessions) -> None:
+        """Events have no ids, so they add to their session. But a log that is exported again repeats whole ones."""
+        rows = self.rows(Verdict.RESTATES, Verdict.REPEATS)
+        self._is_doubtful[rows] = False
+        is_from_start = (self.stated.rows["time"] == self.known["time"])[rows] & ~np.isin(rows, sessions.joined)
+        is_new_text = self._appended_to is not None or bool(self.grew_from)
+        from_start = [] if is_new_text else rows[is_from_start].tolist()
+        earlier = {row: self._lines_at(self.known["address"][row]) for row in from_start}
+        again = {row for row in from_start if _holds_all(self._statements.lines(row), earlier[row])}
+        is_exported_again = len(again) > FEW_EDITS or any(len(earlier[row]) != 1 for row in again)
+        for row in rows.tolist():
+            if not (is_exported_again and row in earlier):
+                self._continue(row, self.known[row])
+            elif row not in again:  # an earlier export, which ended within the session
+                self.verdicts[row] = Verdict.REPEATS
 
     def _pass_over_copies(self) -> None:
         """A copy of a file that began or ended in mid-receipt does not cut that receipt short."""
@@ -222,7 +253,9 @@ class Sifting:
         is_alone = len(self._statements) == 1
         holds_all_again = earlier.items() <= lines.items()
         if not self.stated.is_dated[row]:  # only a list that was plainly cut shows that the number is not reused
-            return receipt["rank"] in self._settled.grew_from or not (is_alone or tail.is_alone or holds_all_again)
+            rank = int(receipt["rank"])
+            is_own = rank in self.grew_from or bool(self._appended_to and self._appended_to(rank))
+            return is_own or not (is_alone or tail.is_alone or holds_all_again)
         is_sure = bool(self.known["rank"][row]) and not self._is_doubtful[row]
         is_another = self.known["id"] == receipt["id"]
         is_another[row] = is_sure and self.known["id"][row] != receipt["id"]
@@ -344,6 +377,10 @@ class Sifting:
         assert numbers is not None
         date = f" of {np.datetime64(int(self.stated.rows['day'][row]), 'D')}" if self.stated.is_dated[row] else ""
         return f"receipt {numbers[int(row)].as_py()!r}{date}"
+
+
+def _holds_all(lines: Lines, earlier: Lines) -> bool:
+    return all(item in lines and lines[item].quantity >= line.quantity for item, line in earlier.items())
 
 
 def _edges(tills: Int64s) -> tuple[list[int], list[int]]:

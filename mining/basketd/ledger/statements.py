@@ -120,6 +120,13 @@ def pages_of(statements: Statements, first: int) -> Iterator[Page]:
         yield Page(first + start, statements.between(start, stop))
 
 
+class Sessions(NamedTuple):
+    """What is known of statements that --session made from events."""
+
+    ends: Int64s  # for each, the time of its last event if a later delivery may go on with it, else 0
+    joined: list[int]  # those that were given the number and the start of an earlier delivery's session
+
+
 @dataclass(frozen=True)
 class Settled:
     """What is decided when a delivery arrives, and stays so if it is ever counted again."""
@@ -130,6 +137,7 @@ class Settled:
     grew_from: Sequence[int]  # the ranks of the deliveries that held the earlier bytes of its file
     parts: Sequence[int] | None = None  # the statements that continue a receipt; None until that is decided
     copies: Sequence[int] = ()  # and those that repeat one part of a receipt
+    sessions: Sessions | None = None
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ class Entries(Protocol):
     def versions(self, identity: bytes, limit: int) -> list[Entry]:
         """The latest under a key or a file's name, newest first."""
 
+    def numbered(self, number: int) -> Entry | None: ...
+
     def same_file(self, identity: bytes, digest: bytes) -> Entry | None:
         """The latest with this name and content."""
 

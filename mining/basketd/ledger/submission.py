@@ -15,6 +15,7 @@ from basketd.errors import BadInput, TooLarge
 from basketd.ledger.entries import name_bytes
 from basketd.ledger.file_identity import Recognised, Taken, recognise
 from basketd.numeric.threads import run_both
+from basketd.reading.context import Part
 from basketd.reading.parallel import on_threads
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import Reading, SameNumber
@@ -42,6 +43,8 @@ class Submission:
     backfill: bool = False  # the sender vouches that receipts of forgotten days are new
     till: str | None = None  # of all its baskets
     subfolder: str = ""  # of the watched directory, such as "north/till3"; `name` then begins with it
+    usual_name: str = ""  # of a file that was renamed when it was put away
+    journal: int | None = None  # for lines of a followed journal: the delivery that began it, or 0 if these do
     same_number: tuple[SameNumber, ...] = ()  # answers that the ledger is to remember
     arrival: float = field(default_factory=lambda: time.time())
     size: int = 0  # in bytes
@@ -57,7 +60,13 @@ class Submission:
     def identity(self) -> bytes | None:
         if self.key is None and not self.as_file:
             return None
-        label = f"file:{self.name}" if self.key is None else f"key:{self.key}"
+        return self._hashed(f"file:{self.name}" if self.key is None else f"key:{self.key}")
+
+    @property
+    def usual_identity(self) -> bytes | None:
+        return self._hashed(f"file:{self.usual_name}") if self.usual_name else self.identity
+
+    def _hashed(self, label: str) -> bytes:
         if self.till:  # two tills may use the same names and keys
             label += f"\0till:{self.till}"
         return hashlib.sha256(name_bytes(label)).digest()[:16]
@@ -73,13 +82,15 @@ class Submission:
             self._recognised = earlier, recognise(self.source, earlier)
         return self._recognised[1]
 
-    def read(self, reading: Reading, layout: dict[str, str], skip: int, threads: int | None) -> Delivery:
+    def read(
+        self, reading: Reading, layout: dict[str, str], skip: int, threads: int | None, header: str = ""
+    ) -> Delivery:
         """All but the first `skip` bytes. If nothing has needed its hash yet, that is taken meanwhile."""
-        terms = (reading, layout, skip)
+        terms = (reading, layout, skip, header)
 
         def read() -> None:
             with on_threads(threads):
-                self._read = terms, self._read_or_refuse(reading, layout, skip)
+                self._read = terms, self._read_or_refuse(reading, layout, skip, header)
 
         def take_digest() -> None:
             if self.identity and not self._recognised:
@@ -94,19 +105,27 @@ class Submission:
             raise self._read[1]
         return self._read[1]
 
-    def _read_or_refuse(self, reading: Reading, layout: dict[str, str], skip: int) -> Delivery | BadInput:
+    def _read_or_refuse(self, reading: Reading, layout: dict[str, str], skip: int, header: str) -> Delivery | BadInput:
         try:
-            return self.read_afresh(reading, layout, skip)
+            return self.read_afresh(reading, layout, skip, header)
         except BadInput as error:
             return type(error)(*error.args)  # without its traceback, which holds all that was read
         except MemoryError:
             return TooLarge(f"{self.name} does not fit in memory. Nothing from it was counted. Send it in parts.")
 
-    def read_afresh(self, reading: Reading, layout: dict[str, str], skip: int = 0) -> Delivery:
+    def read_afresh(self, reading: Reading, layout: dict[str, str], skip: int = 0, header: str = "") -> Delivery:
         source = self.source
         if isinstance(source, bytes | Path):
             return readers.read(
-                source, self.name, reading, content_type=self.content_type, layout=layout, skip=skip, room=self.room
+                source,
+                self.name,
+                reading,
+                content_type=self.content_type,
+                layout=layout,
+                skip=skip,
+                room=self.room,
+                header=header,
+                part={None: Part.WHOLE, 0: Part.FIRST}.get(self.journal, Part.LATER),
             )
         if isinstance(source, list):
             return readers.read_lists(source, self.name, reading)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from enum import Enum, auto
+from fractions import Fraction
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from basketd.errors import BadInput, TooLarge
 from basketd.numeric.arrays import Array
 from basketd.sales.baskets import Delivery, weight_of
 from basketd.settings.fields import flag_of
+from basketd.settings.mining import Threshold
 from basketd.settings.reading import Reading
 
 NOTHING_COUNTED = "Nothing from this file was counted."
@@ -29,6 +32,22 @@ def listed(texts: Collection[str], most: int = 8) -> str:
     return ", ".join(quoted(text) for text, _ in zip(texts, range(most), strict=False)) + more
 
 
+class Part(Enum):
+    """How much of its file a delivery is. A journal that is followed comes a few lines at a time."""
+
+    WHOLE = auto()
+    FIRST = auto()
+    LATER = auto()
+
+
+# Chance decides which lines of a journal come together, so a bad one must not take the others with it. But if most of
+# its first lines are bad, it is the settings that are wrong.
+_BAD_ROWS_OF = {
+    Part.FIRST: Threshold("50%", Fraction(1, 2), is_share=True),
+    Part.LATER: Threshold("100%", Fraction(1), is_share=True),
+}
+
+
 @dataclass
 class ReadContext:
     """Goes along with one delivery through every step of reading.
@@ -42,6 +61,8 @@ class ReadContext:
     remembered: Mapping[str, str] = field(default_factory=dict)  # the `layout` of the stream's earlier files
     room: int | None = None  # bytes of memory that the delivery may take
     taken_lines: int = 0  # these were counted when the file was shorter
+    header: str = ""  # this file's, or until that is found the one that its name had last
+    part: Part = Part.WHOLE
     unit: str = "line"  # what a position in this file is called
     day_zero: date = date(1899, 12, 30)  # from which a spreadsheet's day numbers count
     layout: dict[str, str] = field(default_factory=dict)  # how this file is written: its delimiter, columns and so on
@@ -119,14 +140,14 @@ class ReadContext:
         is_new = lines > self.taken_lines
         lines = lines[is_new]
         firsts = firsts[is_new]
-        share = self.reading.bad_rows
+        share = _BAD_ROWS_OF.get(self.part, self.reading.bad_rows)
         if share is not None and len(lines) <= share.value * rows:
             found = zip(lines.tolist(), firsts.tolist(), text_of(lines.tolist()), strict=True)
             self.bad_rows = [f"{self.unit} {line}: {self._reason(first)}: {text}" for line, first, text in found]
             self.note(f"Unreadable rows left out: {len(lines):,}. The first is {self.unit} {lines[0]}.")
             return lines
         if len(lines) > 1 or share is not None:
-            allowed = "" if share is None else f", and --bad-rows allows {share}"
+            allowed = "" if share is None or self.part is not Part.WHOLE else f", and --bad-rows allows {share}"
             remedy = f"{len(lines):,} of its {max(rows, len(lines)):,} rows cannot be read{allowed}. {remedy}"
         raise self.error(self._reason(int(firsts[0])), remedy, int(lines[0]))
 
@@ -148,4 +169,5 @@ class ReadContext:
             notes=self.notes,
             left_out=self.left_out,
             repriced=self.repriced,
+            header=self.header,
         )

@@ -10,7 +10,7 @@ from basketd import limits
 from basketd.errors import BadInput, Conflict
 from basketd.reading.columns import spmf_baskets
 from basketd.reading.columns.field_names import FIELD_NAMES
-from basketd.reading.context import ReadContext
+from basketd.reading.context import Part, ReadContext
 from basketd.reading.formats import spmf
 from basketd.reading.formats.choosing import Format, format_of, saved_table, table_in
 from basketd.reading.formats.content_types import charset_of, guarding_line_ends
@@ -35,16 +35,20 @@ def read(
     layout: Mapping[str, str] | None = None,
     skip: int = 0,
     room: int | None = None,
+    header: str = "",
+    part: Part = Part.WHOLE,
 ) -> Delivery:
     """Read a delivery whole, or raise BadInput.
 
     `layout` is the previous delivery's, and settles what this one leaves open.
     The first `skip` bytes were counted when the file was shorter. One that would take over `room` bytes is refused.
+    Rows without a header are read by `header`, an earlier one, if they fit it or are a later `part` of a journal.
     """
     path = str(source) if isinstance(source, Path) and source.name == name and room is None else name
 
     def read_with(settings: Reading) -> Delivery:
-        return _read_file(source, ReadContext(name, settings, remembered=layout or {}, room=room), content_type, skip)
+        context = ReadContext(name, settings, remembered=layout or {}, room=room, header=header, part=part)
+        return _read_file(source, context, content_type, skip)
 
     return asking_at_once(read_with, reading, name, path)
 
@@ -72,6 +76,12 @@ def _read(file: InputFile, format: Format) -> Delivery | None:
     layout = context.reading.layout
     if layout and format in (Format.SPMF, Format.CSV):
         format = Format.SPMF if layout == "spmf" else Format.CSV
+    if context.header and format in (Format.SPMF, Format.CSV):
+        from basketd.reading.columns.saved_tables import read_headless
+
+        if delivery := read_headless(file):
+            return delivery
+    context.header = ""
     context.layout["format"] = format.value
     if format == Format.SPMF:
         blocks = text_blocks(file, spmf.BLOCK_BYTES)

@@ -200,6 +200,9 @@ class Delivery:
     guessed_times: Bools | None = None  # for each basket: its date was blank, and its time is a neighbour's
     categories: dict[str, Labels] = field(default_factory=dict)  # by header: the group of each of `baskets.ids`
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
+    header: str = ""  # of a CSV file, by which rows that follow it without one can be read
+    is_headless: bool = False  # it was read by an earlier file's header, so it is the rest of that file
+    session_ends: Int64s | None = None  # under --session, the time of each basket's last event
     repriced: bool = False  # its money comes from a price list, which may be another when its receipts come again
 
 

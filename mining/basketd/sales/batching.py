@@ -30,9 +30,7 @@ from basketd.sales.joining import (
     joined_tables,
     used_texts,
 )
-from basketd.settings.mining import DAY, HOUR, Mining
-
-_PERIODS = {"day": DAY, "hour": HOUR, None: None}
+from basketd.settings.mining import PERIODS, Mining
 
 
 def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arrival: int, at_least: int = 0) -> Batches:
@@ -79,7 +77,9 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
 
 
 def _grain(mining: Mining) -> int | None:
-    return min(filter(None, (_PERIODS[mining.batch_by], mining.window.grain, mining.horizon.grain)), default=None)
+    return min(
+        filter(None, (PERIODS.get(mining.batch_by or ""), mining.window.grain, mining.horizon.grain)), default=None
+    )
 
 
 def or_arrival(times: Int64s, arrival: int) -> Int64s:

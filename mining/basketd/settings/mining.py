@@ -12,7 +12,9 @@ from typing import Literal
 from basketd.limits import MONEY_PLACES
 from basketd.settings.fields import Group, one_of, setting, whole_number
 
-HOUR, DAY = 3600, 86_400
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+PERIODS = {"day": DAY, "hour": HOUR, "minute": MINUTE}
+_UNITS = {DAY: "d", HOUR: "h", MINUTE: "min"}  # a bare m might be meant for months
 NUMBER = r"(\d{1,18}\.?\d{0,18}|\.\d{1,18})([eE]-\d{1,2})?"
 
 
@@ -73,24 +75,24 @@ class Span:
 
     def __str__(self) -> str:
         seconds = self.seconds or 0
-        duration = f"{seconds // HOUR}h" if seconds % DAY else f"{seconds // DAY}d"
-        parts = (self.batches and str(self.batches), seconds and duration, self.baskets and f"{self.baskets}baskets")
+        duration = self.grain and f"{seconds // self.grain}{_UNITS[self.grain]}"
+        parts = (self.batches and str(self.batches), duration, self.baskets and f"{self.baskets}baskets")
         return ",".join(part for part in parts if part) or "all"
 
     @property
     def grain(self) -> int | None:
-        """A duration counts whole days or, unless it is a whole number of days, whole hours."""
-        return self.seconds and (HOUR if self.seconds % DAY else DAY)
+        """A duration counts whole days, hours or minutes: the longest of these that it is a whole number of."""
+        return self.seconds and max(unit for unit in _UNITS if self.seconds % unit == 0)
 
 
 def parse_span(text: str) -> Span:
     units = {"": ("batches", 1), "batches": ("batches", 1), "baskets": ("baskets", 1)}
-    units |= {"h": ("seconds", HOUR), "d": ("seconds", DAY), "w": ("seconds", 7 * DAY)}
+    units |= {name: ("seconds", unit) for unit, name in _UNITS.items()} | {"w": ("seconds", 7 * DAY)}
     limits: dict[str, int] = {}
     for part in [] if text == "all" else text.split(","):
         match = re.fullmatch(r"0*([1-9]\d{0,11}) ?([a-z]*)", part.strip(), re.ASCII)
         if not match or match[2] not in units or units[match[2]][0] in limits:
-            raise ValueError("write it like 30 (batches), 28d, 12h, 50000baskets or all")
+            raise ValueError("write it like 30 (batches), 28d, 12h, 15min, 50000baskets or all")
         name, factor = units[match[2]]
         limits[name] = int(match[1]) * factor
     return Span(**limits)
@@ -134,12 +136,12 @@ class Mining(Group):
         Span(),
         parse_span,
         "SPAN",
-        "The sliding window: 30 (batches), 28d, 12h, 50000baskets or all. "
+        "The sliding window: 30 (batches), 28d, 12h, 15min, 50000baskets or all. "
         "Default: 28d,500000baskets for run, all for mine.",
     )
     batch_size: int | None = setting(None, whole_number(1), "N", "Cut each delivery into batches of N baskets.")
-    batch_by: Literal["day", "hour"] | None = setting(
-        None, one_of("day", "hour"), "day|hour", "Cut each delivery into a batch for each day or hour."
+    batch_by: Literal["day", "hour", "minute"] | None = setting(
+        None, one_of(*PERIODS), "|".join(PERIODS), "Cut each delivery into a batch for each day, hour or minute."
     )
     exclude: tuple[str, ...] = setting(
         (), str, "ITEM", "Items to leave out, by id or pattern: POST,DOT or 'gift_*'. May be repeated.", many=True

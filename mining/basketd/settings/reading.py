@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from basketd.settings.amounts import Duration
 from basketd.settings.fields import Group, one_of, setting
-from basketd.settings.mining import Threshold
+from basketd.settings.mining import DAY, Threshold
 from basketd.settings.service import parse_path
 
 ROLES = (
@@ -107,6 +108,27 @@ def parse_delimiter(text: str) -> str:
     return one_of(*DELIMITERS)({mark: name for name, mark in DELIMITERS.items()}.get(text, text))
 
 
+@dataclass(frozen=True)
+class Session:
+    """How a key's events become baskets: until a pause of more than `length`, or in fixed intervals of it."""
+
+    length: Duration
+    is_gap: bool
+
+    def __str__(self) -> str:
+        return f"{'gap' if self.is_gap else 'every'}:{self.length}"
+
+
+def parse_session(text: str) -> Session:
+    kind, colon, length = text.partition(":")
+    if kind not in ("gap", "every") or not colon:
+        raise ValueError("write it like gap:30m or every:5m")
+    session = Session(Duration.parse(length), is_gap=kind == "gap")
+    if not session.is_gap and DAY % session.length:
+        raise ValueError("intervals start at midnight, so a day must be a whole number of them")
+    return session
+
+
 class SameNumber(StrEnum):
     """The answers to the two questions that a receipt's number can raise when it comes again."""
 
@@ -155,6 +177,13 @@ class Reading(Group):
         "LAYOUT",
         "lines (an item a line), baskets (a basket a line, no header), cell (a basket's items in one cell), "
         "table (a column an item) or spmf (FIMI too). Default: by content.",
+    )
+    session: Session | None = setting(
+        None,
+        parse_session,
+        "gap:TIME|every:TIME",
+        "For an event log. The basket column is a key, such as a host, whose events are one basket until a pause "
+        "(gap:30m) or for a fixed interval (every:5m).",
     )
     products: Path | None = setting(
         None,

@@ -49,6 +49,13 @@ class Service(Group):
         None, parse_path, "DIR", "Where the database and socket are. Default: BASKETD_STATE, or ~/.local/state/basketd."
     )
     watch: Path | None = setting(None, parse_path, "DIR", "Take the files that are dropped in this directory.")
+    follow: tuple[str, ...] = setting(
+        (),
+        str,
+        "PATTERN",
+        "Count these files there line by line as they grow: journal.csv or 'till*/*.log'. May be repeated.",
+        many=True,
+    )
     leave_files: bool = switch("Do not move files to done/ or rejected/: for a directory that is read-only.")
     keep_done: Duration | None = setting(
         None, Duration.parse, "TIME", "Delete files that have been in done/ this long: 90d. Default: keep them."
@@ -75,6 +82,10 @@ class Service(Group):
     def __post_init__(self) -> None:
         if self.listen and not self.token_file:
             raise BadSetting("--listen needs --token-file. Make one with: (umask 077; openssl rand -hex 32 > token)")
+        if self.follow and not self.watch:
+            raise BadSetting("--follow needs --watch, the directory that the journals are in.")
+        if any(pattern.startswith(("/", "./", "../")) for pattern in self.follow):
+            raise BadSetting("--follow takes a path from the watched directory, like journal.csv or till1/*.log.")
         if self.tls_key and not self.tls_cert:
             raise BadSetting("--tls-key needs --tls-cert, the certificate that it belongs to.")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from basketd.ledger.ledger import Entered
 from basketd.ledger.submission import Submission
+from basketd_store.journals import Bookmark
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Accepted:
     size: int  # how many of the source's bytes were taken
     repeats: int = 0  # baskets that had been counted before
     amended: int = 0  # earlier baskets that it changed
+    bad_rows: int = 0
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -40,6 +42,7 @@ class Accepted:
             size=entry.size,
             repeats=entry.repeats,
             amended=entry.amended,
+            bad_rows=entry.bad_rows,
             notes=tuple(notes),
         )
 
@@ -52,5 +55,6 @@ class QueuedSubmission(Submission):
     room: int = 0
     replace: str | None = None  # the number or name of the delivery whose place it takes
     refusal: str | None = None  # it could not even be handed over, and that is to be recorded
+    bookmark: Bookmark | None = None  # the place in its journal after these lines
     future: Future[Accepted] = field(default_factory=Future)
     failures_before: int = 0  # how often storage had failed when it was handed in

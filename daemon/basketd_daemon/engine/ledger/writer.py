@@ -19,7 +19,7 @@ from basketd_daemon.engine.ledger.rejections import OpenRejections, marks_of
 from basketd_daemon.engine.ledger.retraction import Removal, find_counted
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.shared.context import Context
-from basketd_store import facts, log
+from basketd_store import facts, journals, log
 from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.ledger_storage import LedgerStorage, StoredEntries
 
@@ -54,6 +54,8 @@ class LedgerWriter:
             return error
         if entered.delivery is not None:
             self.entries.append(entered.entry)
+            if submission.bookmark:
+                journals.keep(self._connection, submission.bookmark, entered.entry.number)
             if submission.backfill:
                 self.storage.remember(times_dismissed=entered.entry.number)
             self.rejections.close_mended(entered.entry, submission, entered.delivery)

@@ -53,7 +53,10 @@ def about_baskets(
 
     store = shared(label("store"))
     till = shared(label("till"))
-    time = shared(_moments([rows.columns[header] for header in roles["time"]]) if "time" in roles else None)
+    time = _moments([rows.columns[header] for header in roles["time"]]) if "time" in roles else None
+    if time and rows.context.reading.session:  # a key's other events say nothing of when this one was
+        rows.reject(time, time.sizes() == 0, "is blank")
+    time = shared(time)
     customer = label("customer")
     original = label("original")
     if not rows.keep.all():  # any line of a basket may name these two, so only a heading must pass them on

@@ -59,10 +59,11 @@ def _gathered(context: ReadContext, table: LazyTable) -> Gathered:
     check_recognised(context, table, options, needed=("item",) if rows_are_baskets else ("basket", "item"))
     row_kinds = RowKinds(context, table.header, options)
     rows = table.read(context, [*options.headers(), *row_kinds.headers])
-    if not rows_are_baskets and "basket" not in options.settled and len(rows.keep) > 1:
+    filled_items = options.filled("item", rows) or options.filled("name", rows)
+    if not rows_are_baskets and "basket" not in options.settled and len(rows.keep) > 1 and filled_items:
         options.choices["basket"] = options.filled("basket", rows)
         check_recognised(context, table, options, needed=("basket",))
-    items = (options.filled("item", rows) or options.filled("name", rows) or options["item"])[0]
+    items = (filled_items or options["item"])[0]
     for basket in (options.filled("basket", rows) or options["basket"] * (not rows_are_baskets))[:1]:
         pass_over(rows, [rows.columns[basket[0]], rows.columns[items[0]]])
     roles = identify(rows, options, rows_are_baskets=rows_are_baskets)

@@ -15,8 +15,10 @@ from basketd.reading.columns.roles import is_known
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.values.ids import id_column
 from basketd.reading.columns.values.padding import without_padding
-from basketd.reading.context import ReadContext, quoted
+from basketd.reading.context import Part, ReadContext, quoted
 from basketd.reading.formats.cells import Column
+from basketd.reading.formats.delimited import DelimitedText
+from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.header_row import SavedTable, find_header, unique_headers
 from basketd.reading.formats.tables import LazyTable, LoadedTable
 from basketd.reading.questions import Question
@@ -49,6 +51,30 @@ def read_saved(context: ReadContext, saved: SavedTable) -> Delivery | None:
     at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)
     at = at or find_header(rows, lambda header, _: 2 * sum(map(bool, header)) > widest) or 0
     return read_sales(context, saved.table_from(at + 1, unique_headers(rows[at])))  # it says which column is missing
+
+
+def read_headless(file: InputFile) -> Delivery | None:
+    """Rows that were appended after their file had been taken away. None if it is a table of its own."""
+    context = file.context
+
+    def fits(header: list[str], rows: list[list[str]]) -> bool:
+        if context.part is Part.LATER or not rows:
+            return bool(rows)
+        first = rows[0]
+        is_full = len(header) > 1 and abs(len(first) - len(header)) <= (not first[-1] or not header[-1])
+        is_no_title = 2 * sum(map(bool, first)) > len(first)
+        return is_full and is_no_title and _holds_values(first) and not layout_of(context, first, rows[1:])
+
+    table = DelimitedText(file).below_earlier_header(fits)
+    if table is None:
+        return None
+    context.layout["format"] = "csv"
+    return replace(read_sales(context, table), is_headless=True)
+
+
+def _holds_values(row: list[str]) -> bool:
+    """A number or a time, which no header has."""
+    return any(re.match(r"\s*[-+]?\d", cell) for cell in row)
 
 
 def _are_baskets(context: ReadContext, rows: list[list[str]]) -> bool:

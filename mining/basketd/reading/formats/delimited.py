@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
@@ -52,8 +53,16 @@ class DelimitedText:
         for sample in map(self._sample, self._possible_delimiters()):
             position = find_header(sample.rows, is_header)
             if position is not None:
-                return self._table(sample, position + 1, unique_headers(sample.rows[position]))
+                header = unique_headers(sample.rows[position])
+                self._context.header = json.dumps([sample.delimiter, *header])
+                return self._table(sample, position + 1, header)
         return None
+
+    def below_earlier_header(self, fits: Callable[[list[str], list[list[str]]], bool]) -> LazyTable | None:
+        """All its rows under the context's header, if `fits` accepts that header for the first of them."""
+        delimiter, *header = json.loads(self._context.header)
+        sample = self._sample(delimiter)
+        return self._table(sample, 0, header) if fits(header, [row for row in sample.rows if row]) else None
 
     def first_rows(self) -> list[list[str]]:
         return self._headerless_sample.rows

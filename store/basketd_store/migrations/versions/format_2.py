@@ -20,6 +20,7 @@ def upgrade() -> None:
     _create_rejections()
     _extend_deliveries()
     _create_statements()
+    _create_journals()
 
 
 def _name_the_stream() -> None:
@@ -98,4 +99,17 @@ def _create_alerts() -> None:
         Column("name", Text, primary_key=True),
         Column("seq", Integer, nullable=False),
         Column("data", LargeBinary, nullable=False),
+    )
+
+
+def _create_journals() -> None:
+    op.add_column("deliveries", Column("header", Text, nullable=False, server_default=""))
+    op.create_table(
+        "journals",
+        Column("id", Integer, primary_key=True),
+        Column("name", Text, nullable=False),
+        Column("inode", Integer, nullable=False),
+        Column("offset", Integer, nullable=False),
+        Column("opening", LargeBinary, nullable=False),
+        Column("ending", Integer, nullable=False),
     )

@@ -11,6 +11,7 @@ import pyarrow as pa
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.numeric.stretches import stretches
 from basketd.reading.columns.baskets import grouping, receipts
+from basketd.reading.columns.baskets.sessions import in_sessions
 from basketd.reading.columns.roles import columns_flag
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.context import ReadContext
@@ -18,7 +19,7 @@ from basketd.reading.formats.cells import Column, joined, normalised, release_me
 from basketd.reading.parallel import in_parallel
 from basketd.reading.questions import Question
 from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
-from basketd.settings.mining import DAY, HOUR
+from basketd.settings.mining import HOUR
 
 LONGEST_SHOP = HOUR  # a customer's lines that lie further apart may be two visits
 RECURRING_SHARE = 0.2  # of the baskets; below this, numbers that recur are not taken for customers'
@@ -41,6 +42,7 @@ class Gathered:
     joined_ids: pa.Array | None
     last_receipt: str | None
     recurring: Bools | None  # its number was used on an earlier day at the same till
+    session_ends: Int64s | None = None
 
 
 class Stretch(NamedTuple):
@@ -59,11 +61,14 @@ class _Times(NamedTuple):
 
 def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
     release_memory(len(keep))
+    session = context.reading.session
+    if session:
+        lines = in_sessions(context, lines, keep, session)
     numbered = lines.basket if isinstance(lines.basket, Column) else None
     offsets, order = _grouped(lines.basket.codes if isinstance(lines.basket, Column) else lines.basket, keep)
     times = _times(lines, offsets, order)
     recurring = None
-    if numbered and times.may_be_several:
+    if numbered and times.may_be_several and not session:
         keys, is_later = _receipt_keys(lines, offsets, order)
         del offsets, order
         offsets, order = _grouped(keys, keep)
@@ -75,7 +80,8 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
     customer = lines.customer
     if numbered and recurring is not None and _numbers_are_customers(context, lines, times, first_rows, recurring):
         customer = customer or numbered
-    _check_one_round_a_day(context, lines, times, first_rows)
+    if not session:
+        _check_one_round_a_day(context, lines, times, first_rows)
     return Gathered(
         lines=replace(
             lines,
@@ -100,6 +106,7 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
         joined_ids=_joined_ids(lines, first_rows),
         last_receipt=numbered.text(order.max()) if numbered and len(order) else None,
         recurring=recurring,
+        session_ends=times.first + times.spans if session else None,
     )
 
 
@@ -135,7 +142,7 @@ def _times_of_stretch(lines: Lines, stretch: Stretch) -> _Times:
         last = np.maximum.reduceat(seconds, offsets[:-1])
         seconds[seconds == NO_TIME] = last.max()
         first = np.minimum(last, np.minimum.reduceat(seconds, offsets[:-1]))
-    spans = np.minimum(last - first, DAY).astype(np.int32)
+    spans = np.minimum(last - first, np.iinfo(np.int32).max).astype(np.int32)
     return _Times(first, spans, receipts.may_be_several(lines, offsets, rows, first, last))
 
 

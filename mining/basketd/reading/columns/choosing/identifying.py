@@ -32,7 +32,7 @@ def identify(rows: LoadedTable, options: Options, *, rows_are_baskets: bool) -> 
     if time := _time(rows, options):
         roles["time"] = time
     choices = options.filled("basket", rows) or ([] if rows_are_baskets else options["basket"])
-    if not rows_are_baskets:
+    if not (rows_are_baskets or rows.context.reading.session):
         for header in {header for choice in choices for header in choice}:
             _carry_down_numbers(rows, options, header, time)
     for role in ("store", "till"):

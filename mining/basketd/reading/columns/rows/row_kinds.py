@@ -46,6 +46,8 @@ class RowKinds:
         self._named = "status" in options.settled
         if self._named:
             self._statuses = [name for choice in options["status"] for name in choice]
+        elif context.reading.session:  # an event that failed or was cancelled has still happened
+            self._statuses = []
         else:
             ruled = {name for _, _, name in system_rules if header_is(TYPE_HEADER, name)}
             ruled |= {name for name in goods if not re.search(VOIDING, folded(name))}
