@@ -98,10 +98,10 @@ def customers_of(sales, items):
 
 
 def worth_of(sales, items):
-    """For baskets that have no customers, and none before them."""
+    """Of a pair, in baskets that have no customers, and none before them."""
     support = len(holding(sales, items))
     price = sum(median(sale.lines[item] for sale in holding(sales, [item])) for item in items)
-    return (support - chance_of(sales, items)) * price * support / (support + 10) * 0.85 ** (len(items) - 2)
+    return (support - strict_chance_of(sales, items)) * price * support / (support + 10)
 
 
 def pair_bundles(sales):

@@ -1,5 +1,6 @@
 """Bundles against their definition, and on shops with a known catch in them."""
 
+import re
 from collections import Counter
 from itertools import pairwise, permutations
 from random import Random
@@ -217,6 +218,8 @@ def test_a_small_shop_gets_a_longer_span_unless_it_names_one():
 
     assert [row["items"] for row in document["itemsets"]] == [PAIR]
     assert document["lengthened"] and document["span"]["baskets"] > document["window"]["baskets"]
+    days = re.search(r"the last (\d+) days", document["notes"][0])[1]
+    assert document["itemsets"] == answer(miner, "bundles", span=f"{days}d")["itemsets"]
     assert "show too little" in document["notes"][0]
     assert sets(miner, span="28d") == sets(miner, from_="2025-07-21") == []
     assert answer(miner, "bundles", span="all")["span"]["baskets"] == 2000

@@ -27,7 +27,7 @@ class Counts(NamedTuple):
 
     The rest of a set takes up places in a basket, which `chance` allows for. But an item that is in most baskets is
     hardly crowded out, so coffee seems to go with everything in a café. `strict_chance` allows for that too, by
-    Hájek's formula for samples of a fixed size. It is never lower, and is what the test uses.
+    Hájek's formula for samples of a fixed size. It is never lower, and is what the test and the worth use.
     """
 
     support: Int64s

@@ -62,7 +62,7 @@ class Evidence:
         is a guide, and a set that rests on few customers is marked down.
         """
         weights = self.span.fading() ** np.arange(len(self.periods))
-        extra = weights @ np.array([counts.support - counts.chance for counts in self.periods])
+        extra = weights @ np.array([counts.support - counts.strict_chance for counts in self.periods])
         baskets = weights @ np.array([len(period) for period in (self.span.baskets, *self.span.earlier)])
         support = self._pooled.support.clip(1)
         customers = support - self._pooled_repeats.of_all

@@ -1,12 +1,13 @@
 """The search from end to end, over a longer span where the one asked about shows too little."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from basketd.analysis.bundles.assortment import Assortment
 from basketd.analysis.bundles.candidates import Wanted, find_candidates
-from basketd.analysis.bundles.counting import LEAST_TIMES_CHANCE, Counts, count_sets, members_of
+from basketd.analysis.bundles.counting import LEAST_TIMES_CHANCE, Counts, Sets, count_sets, members_of
 from basketd.analysis.bundles.evidence import FEWEST_BASKETS, FEWEST_TESTED, Evidence
 from basketd.analysis.bundles.rows import choose_rows, whole_stories
 from basketd.analysis.bundles.spans import Span
@@ -30,7 +31,7 @@ class Findings:
     """Bundles, the most valuable first, as columns. Money is in the units of the view."""
 
     span: Span
-    items: list[list[int]]
+    sets: Sets
     variants: list[list[int]]
     counts: Counts
     customers: Int64s
@@ -41,7 +42,11 @@ class Findings:
     charges: dict[int, Charge]  # what was left out as no product
 
     def __len__(self) -> int:
-        return len(self.items)
+        return len(self.sets)
+
+    @cached_property
+    def items(self) -> list[list[int]]:
+        return members_of(self.sets)
 
     @property
     def held(self) -> Bools:
@@ -53,36 +58,36 @@ class Findings:
 
 
 def find_bundles(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -> Findings:
-    """If longer spans may be tried, they share half of the error that is allowed."""
+    """A longer span gives the rows that it would if it were asked for.
 
-    def search(searched: Span, rate: float) -> Findings:
-        return _search(searched, span.baskets, catalog, wanted, rate, budget)
-
-    if not (wanted.may_lengthen and len(span.older) and len(span.baskets) < SMALL_SPAN):
-        return search(span, FALSE_DISCOVERY_RATE)
-    best = search(span, FALSE_DISCOVERY_RATE / 2)
+    It is taken only for more rows that still beat chance in the span asked about, never for ones that have stopped.
+    """
+    best = _search(span, catalog, wanted, budget)
+    most_rows = len(best)
     searched = len(span.baskets)
-    for times in LENGTHENINGS:
-        if len(best) >= (ENOUGH_ROWS_OF_AN_ITEM if wanted.required else ENOUGH_ROWS) or searched >= 4 * SMALL_SPAN:
+    for times in LENGTHENINGS if wanted.may_lengthen and len(span.older) and searched < SMALL_SPAN else ():
+        if most_rows >= (ENOUGH_ROWS_OF_AN_ITEM if wanted.required else ENOUGH_ROWS) or searched >= 4 * SMALL_SPAN:
             break
         longer = span.lengthened(times)
         if longer and len(longer.baskets) > searched:
             searched = len(longer.baskets)
-            best = max(best, search(longer, FALSE_DISCOVERY_RATE / 2 / len(LENGTHENINGS)), key=len)
+            found = _search(longer, catalog, wanted, budget)
+            lately = count_sets(span.baskets, found.sets)
+            if (rows := int((lately.support > lately.chance).sum())) > most_rows:
+                best = found
+                most_rows = rows
     return best
 
 
-def _search(span: Span, lately: Purchases, catalog: Catalog, wanted: Wanted, rate: float, budget: Budget) -> Findings:
-    """A set must also be above chance `lately`, so that a longer span brings back nothing that has stopped."""
+def _search(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -> Findings:
     assortment = Assortment(span.baskets, catalog, fewest=FEWEST_BASKETS if span.earlier else FEWEST_TESTED)
     sets, charges = find_candidates(assortment, wanted, budget)
     evidence = Evidence(span, sets, budget.threads)
     budget.check()
     prices = assortment.prices[sets].sum(axis=1)
     worths = evidence.extra_baskets() * prices
-    recent = evidence.counts if lately is span.baskets else count_sets(lately, sets)
-    is_found = evidence.discoveries(len(assortment.codes), len(wanted.required), rate)
-    found = np.flatnonzero(is_found & (worths > 0) & (recent.support > recent.chance))
+    is_found = evidence.discoveries(len(assortment.codes), len(wanted.required), FALSE_DISCOVERY_RATE)
+    found = np.flatnonzero(is_found & (worths > 0))
     found = found[np.argsort(-worths[found], kind="stable")]
     found = found[whole_stories(members_of(sets[found]), evidence.counts.support[found].tolist())]
     members = members_of(sets[found])
@@ -93,7 +98,7 @@ def _search(span: Span, lately: Purchases, catalog: Catalog, wanted: Wanted, rat
     before = span.earlier[0] if span.has_period_before else span.first_half()
     return Findings(
         span=span,
-        items=[members[row.position] for row in rows],
+        sets=sets[shown],
         variants=[row.variants for row in rows],
         counts=evidence.counts.take(shown),
         customers=evidence.customers[shown],
