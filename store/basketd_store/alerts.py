@@ -43,8 +43,3 @@ def load(connection: sa.Connection, part: Part) -> Saved | None:
 
 def save(connection: sa.Connection, part: Part, saved: Saved) -> None:
     connection.execute(alert_state.insert().prefix_with("OR REPLACE"), {"name": part, **vars(saved)})
-
-
-def needs_from(connection: sa.Connection) -> int:
-    """The first batch that the saved detector has not seen. The log must keep it, and all after it."""
-    return (connection.scalar(sa.select(alert_state.c.seq).where(alert_state.c.name == Part.DETECTOR)) or 0) + 1

@@ -3,6 +3,7 @@
 import logging
 
 from basketd import reading as readers
+from basketd.analysis.alerts import warmup as alerts_warmup
 from basketd.api import warmup
 from basketd.errors import BasketdError
 from basketd.numeric.kernel_cache import delete_kernels
@@ -33,6 +34,7 @@ def load_kernels(guard: CrashGuard) -> None:
 def _use_kernels() -> None:
     readers.warm_up()
     warmup.warm_up()
+    alerts_warmup.warm_up()
 
 
 def load_stream(context: Context, mining: MiningLoop, progress: Progress) -> None:

@@ -11,6 +11,8 @@ from basketd.queries.parts.item_lookup import code_if_known, counted_codes
 from basketd.stream.scopes import with_product_file
 from basketd_daemon.http.endpoint import Call, endpoint
 
+LEARNING = "No product can raise an alert yet. Each needs a week of sales, and 20 baskets, to learn what is usual."
+
 
 class Watched(TypedDict):
     """All the sets that the operator has chosen to watch."""
@@ -33,7 +35,7 @@ def alerts(call: Call) -> AlertsAnswer:
         last=contents.last_event,
         missed=False,
         watched=_watched(call),
-        notes=[],
+        notes=[] if call.engine.alerts.judged else [LEARNING],
         events=[],
         alerts=[],
     )

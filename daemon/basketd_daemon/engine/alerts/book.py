@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import threading
 import time
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from basketd.errors import BadSetting
 from basketd.limits import CLOSED_ALERTS, WATCHED_SETS
 from basketd.output.alerts import Alert, AlertEvent
 from basketd.sales import money
-from basketd_store import alerts, facts, records
+from basketd_store import alerts, facts
 from basketd_store.alerts import Part, Saved
 from basketd_store.database import Database
 
@@ -117,7 +118,7 @@ class Book:
             stream = facts.read(connection).stream or ""
             self._entries = {record["id"]: _entry_of(record) for record in alerts.read(connection)}
             saved = alerts.load(connection, Part.BOOK)
-        counters = records.unseal(saved.data) if saved else {}
+        counters = json.loads(saved.data) if saved else {}
         self.seq = saved.seq if saved else 0
         self._last_id: int = counters.get("last_id", 0)
         self._last_event: int = counters.get("last_event", 0)
@@ -200,7 +201,7 @@ class Book:
         }
         with self._database.writing() as connection:
             alerts.write(connection, changed, dropped=self._unsaved - changed.keys())
-            alerts.save(connection, Part.BOOK, Saved(self.seq, records.seal(counters)))
+            alerts.save(connection, Part.BOOK, Saved(self.seq, json.dumps(counters).encode()))
             if detector:
                 alerts.save(connection, Part.DETECTOR, detector)
         self._unsaved.clear()
@@ -260,7 +261,7 @@ def _record_of(entry: Entry) -> dict[str, Any]:
 
 
 def _entry_of(record: dict[str, Any]) -> Entry:
-    return Entry(**record | {"description": Description(**record["description"])})
+    return replace(Entry(**record), description=Description(**record["description"]))
 
 
 def _now() -> int:

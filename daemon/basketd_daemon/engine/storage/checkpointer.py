@@ -188,6 +188,7 @@ class Checkpointer:
         context = self._context
         database = context.database
         checkpoints.sweep(database)
+        context.before_tidying.tell(seq)
         with self._transactions.exclusive() as connection:
             retention.trim_log(connection, context.settings.options, context.publisher.view.snapshot.timeline)
             retention.trim_ledger(connection, context.settings.options.remember)

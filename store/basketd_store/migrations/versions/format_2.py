@@ -100,6 +100,8 @@ def _create_alerts() -> None:
         Column("seq", Integer, nullable=False),
         Column("data", LargeBinary, nullable=False),
     )
+    # The stored sales are learned from, and only what is still wrong at their end is raised.
+    op.execute("INSERT INTO alert_state SELECT 'book', coalesce(max(last_seq), 0), CAST('{}' AS BLOB) FROM log")
 
 
 def _create_journals() -> None:

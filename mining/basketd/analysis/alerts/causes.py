@@ -1,0 +1,118 @@
+"""One cause makes one alert: findings that go together are gathered under the first of them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from basketd.analysis.alerts.findings import Finding, Outcome, Subject
+from basketd.output.alerts import SalesAlert
+from basketd.settings.mining import DAY
+
+TOGETHER = 3 * DAY  # findings that open further apart have causes of their own
+FLOOD = 5  # alerts of one kind, in one store and within a day. Any more are one alert
+
+
+@dataclass(frozen=True)
+class Cause:
+    """It is over once all its findings are. A flood has no finding that leads, as it is about many things."""
+
+    key: str
+    opened: int  # by the baskets' times
+    findings: tuple[Finding, ...]
+    is_flood: bool = False
+
+    @property
+    def lead(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def is_over(self) -> bool:
+        return all(finding.outcome for finding in self.findings)
+
+    def with_finding(self, finding: Finding) -> Cause:
+        findings = {each.subject: each for each in self.findings} | {finding.subject: finding}
+        return replace(self, findings=tuple(findings.values()))
+
+    def explains(self, finding: Finding) -> bool:
+        """Whether it is about the same product, in a set or another store, or about a partner in the same promotion."""
+        lead = self.lead.subject
+        subject = finding.subject
+        if self.is_flood or lead.kind != subject.kind:
+            return False
+        if lead == subject or (lead.items and lead.items == subject.items and not (lead.store and subject.store)):
+            return True
+        related = {*subject.items, *(finding.partners if subject.kind == SalesAlert.SURGE else ())}
+        return abs(finding.until - self.opened) <= TOGETHER and not related.isdisjoint(lead.items)
+
+
+class Causes:
+    """The causes that are open."""
+
+    def __init__(self) -> None:
+        self.open: dict[str, Cause] = {}
+        self._keys: dict[Subject, str] = {}  # of each open finding's cause
+        self._openings: dict[str, list[int]] = {}  # the latest times, for each kind and store
+
+    def take(self, finding: Finding) -> Cause | None:
+        """Note a finding that has begun or ended. Returns its cause, if that has begun or ended with it."""
+        if finding.outcome:
+            return self._end(finding)
+        known = next((cause for cause in self.open.values() if cause.explains(finding)), None) or self._flood(finding)
+        cause = known.with_finding(finding) if known else Cause(key_of(finding.subject), finding.until, (finding,))
+        is_new = cause.key not in self.open
+        self.open[cause.key] = cause
+        self._keys[finding.subject] = cause.key
+        return cause if is_new else None
+
+    def update(self, findings: Iterable[Finding]) -> None:
+        """Take the latest figures of findings that are still open."""
+        for finding in findings:
+            if key := self._keys.get(finding.subject):
+                self.open[key] = self.open[key].with_finding(finding)
+
+    def export(self) -> str:
+        return json.dumps({"open": [asdict(cause) for cause in self.open.values()], "openings": self._openings})
+
+    def restore(self, text: str) -> None:
+        saved = json.loads(text)
+        self._openings = saved["openings"]
+        for fields in saved["open"]:
+            cause = Cause(**fields | {"findings": tuple(map(_finding_of, fields["findings"]))})
+            self.open[cause.key] = cause
+            self._keys |= {finding.subject: cause.key for finding in cause.findings if not finding.outcome}
+
+    def _end(self, finding: Finding) -> Cause | None:
+        if (key := self._keys.pop(finding.subject, None)) is None:
+            return None
+        self.open[key] = self.open[key].with_finding(finding)
+        return self.open.pop(key) if self.open[key].is_over else None
+
+    def _flood(self, finding: Finding) -> Cause | None:
+        """The flood that this finding is part of, which may be a new one. Otherwise, count it towards one."""
+        subject = finding.subject
+        place = key_of(Subject(subject.kind, store=None if subject.kind == SalesAlert.SILENT_STORE else subject.store))
+        openings = [time for time in self._openings.get(place, ()) if abs(finding.until - time) <= DAY]
+        self._openings[place] = [*openings, finding.until][-FLOOD:]
+        if len(openings) < FLOOD:
+            return None
+        floods = [cause for key, cause in self.open.items() if cause.is_flood and key.startswith(place)]
+        if floods and abs(finding.until - floods[-1].opened) <= TOGETHER:
+            return floods[-1]
+        return Cause(f"{place} {finding.until}", finding.until, (), is_flood=True)
+
+
+def key_of(subject: Subject) -> str:
+    return json.dumps(subject)
+
+
+def _finding_of(fields: dict[str, Any]) -> Finding:
+    kind, items, store, till = fields["subject"]
+    typed: dict[str, Any] = {
+        "subject": Subject(SalesAlert(kind), tuple(items), store, till),
+        "outcome": fields["outcome"] and Outcome(fields["outcome"]),
+        "partners": tuple(fields["partners"]),
+    }
+    return Finding(**fields | typed)
