@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections import Counter, defaultdict
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -51,12 +52,16 @@ def naive_partners(rows):
             together[pair] += 1
             customers[pair].add(buyers[receipt])
     partners = defaultdict(dict)
+    common = sum(count >= 3 for count in Counter(row[4] for row in rows).values())
     for (one, other), count in together.items():
         chance = 0
         for band in bands.values():
             size = sum(map(len, band)) / len(band)
             chance += sum(one in b for b in band) * sum(other in b for b in band) / len(band) * (size - 1) / size
-        if len(customers[one, other]) >= 3 and count >= max(1.5 * chance, chance + 3 * chance**0.5):
+        if len(customers[one, other]) < 3 or count < 1.5 * chance:
+            continue
+        p = chance**count * math.exp(-chance) / math.factorial(count) / (1 - chance / (count + 1))
+        if p <= 0.25 / common:
             partners[one][other] = count, pytest.approx(chance, abs=0.002)
     return partners
 

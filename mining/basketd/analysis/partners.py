@@ -3,6 +3,7 @@
 One pass over a product's baskets finds them, so those of every product cost about as much as counting all pairs.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from basketd.numeric.budget import Budget
 from basketd.numeric.jit import at, kernel, step
 
 FEWEST_CUSTOMERS = 3  # who bought both; fewer are an accident, or one household's habit
-LEAST_DEVIATIONS = 3.0  # of a Poisson count, above chance
+FALSE_PARTNERS = 0.25  # the most that luck may give a product, on average
 LARGEST_BASKET = 2000  # items; the pairs in a larger one would take too long, and say nothing
 NO_PARTNER = -1
 
@@ -123,8 +124,11 @@ def offer(candidates: Candidates, slot: int, other: int, together: int, found: P
     chance = 0.0
     for band in range(len(candidates.factors)):
         chance += candidates.by_band[slot, band] * candidates.by_band[other, band] * candidates.factors[band]
-    needed = max(LEAST_TIMES_CHANCE * chance, chance + LEAST_DEVIATIONS * np.sqrt(chance))
-    if together >= needed and together - chance > lowest:
+    if together < LEAST_TIMES_CHANCE * chance or together - chance <= lowest:
+        return
+    # An upper bound on the Poisson probability of so many. Each candidate had that chance to be a false partner.
+    log_p = together * math.log(chance) - chance - math.lgamma(together + 1) - math.log1p(-chance / (together + 1))
+    if log_p <= math.log(FALSE_PARTNERS / len(candidates.codes)):
         found.codes[row, weakest] = candidates.codes[other]
         found.together[row, weakest] = together
         found.chance[row, weakest] = chance

@@ -159,7 +159,7 @@ class Catalog:
         """The one with the most groups comes first."""
         return sorted(self.level_names, key=lambda level: (-len(self.grouping(level).names), level))
 
-    @property
+    @cached_property
     def kinds(self) -> list[str]:
         """The levels that say what a product is, finest first. They are judged again when the catalog has doubled."""
         judged_for, kinds = self.entries.kinds

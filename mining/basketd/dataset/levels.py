@@ -86,7 +86,7 @@ class GroupCatalog(Catalog):
         levels = self.parent.levels
         return levels if self.level is None else levels[levels.index(self.level) + 1 :]
 
-    @property
+    @cached_property
     def kinds(self) -> list[str]:
         return [level for level in self.parent.kinds if level in self.level_names]
 

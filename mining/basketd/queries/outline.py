@@ -28,13 +28,14 @@ class Store(TypedDict):
 
 
 class OutlineAnswer(PageMetadata):
-    """`levels` begins with those that say what a product is, the finest first.
+    """`kinds` are those of the `levels` that say what a product is, unlike a size or a brand. The finest come first.
 
     `dated` are the window's baskets whose own date is believed, and `kept` the same among all that are kept in full.
     `undated` of the window's baskets have no date. Together, its baskets have `lines` lines.
     """
 
     levels: list[str]
+    kinds: list[str]
     dated: Span
     kept: Span
     undated: int
@@ -49,7 +50,8 @@ def outline(snapshot: Snapshot, question: Outline, budget: Budget) -> Answer:
     tids = window.tids()
     head = OutlineAnswer(
         **page_metadata("outline", snapshot),
-        levels=list(dict.fromkeys([*catalog.kinds, *catalog.levels])),
+        levels=catalog.levels,
+        kinds=catalog.kinds,
         dated=span_of(window.times[dated_tids(snapshot, window)]),
         kept=span_of(kept.times[dated_tids(snapshot, kept)]),
         undated=int(np.count_nonzero(are_undated(window, tids))),

@@ -112,7 +112,7 @@ def _totals(snapshot: Snapshot, question: Profiles, codes: Array) -> Rows:
     lines = take_rows(window.offsets, window.tids())[1]
     returns = window.returns()
     utility = _summed(window.items[lines], window.utilities[lines], len(snapshot.catalog))
-    refunded = np.abs(_summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1))  # the last: no group
+    refunded = -_summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1)  # the last: no group
     if question.store or question.till:
         refunded[:] = MISSING
     return {"utility": Money(utility[codes]), "refunded": Money(refunded[codes])}

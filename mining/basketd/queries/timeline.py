@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot
 
 Pieces = dict[str, Array]
-"""What periods are added up from, as columns. A piece is one basket, or a batch that is no longer kept in full."""
+"""What periods are added up from, as columns: runs of baskets of one batch and day, and whole older batches."""
 
 
 class Period(Span):
@@ -115,18 +115,25 @@ def _baskets_as_pieces(baskets: WindowView, codes: Int32s | None) -> Pieces:
         utility = utilities_of(baskets, tids)
     else:
         holding, lines = lines_of(baskets, codes)
-        support = np.isin(tids, holding).astype(np.int64)
+        places = tids.searchsorted(holding)
+        support = np.bincount(places, minlength=len(tids))
         utility = np.zeros(len(tids), np.int64)
-        utility[tids.searchsorted(holding)] = lines.sum(axis=1)
+        utility[places] = lines.sum(axis=1)
+    seqs = np.repeat(baskets.runs["seq"], baskets.runs["baskets"])[tids]
+    times = baskets.times[tids]
+    is_undated = are_undated(baskets, tids)
+    is_start = np.ones(len(tids), np.bool_)
+    is_start[1:] = (np.diff(seqs) != 0) | (np.diff(times // DAY) != 0) | np.diff(is_undated)
+    starts = np.flatnonzero(is_start)
     return {
-        "seq": baskets.seq_of(tids),
-        "first_time": baskets.times[tids],
-        "last_time": baskets.times[tids],
-        "baskets": np.ones(len(tids), np.int64),
-        "support": support,
-        "utility": utility,
-        "has_utility": np.ones(len(tids), np.bool_),
-        "is_undated": are_undated(baskets, tids),
+        "seq": seqs[starts],
+        "first_time": np.minimum.reduceat(times, starts),
+        "last_time": np.maximum.reduceat(times, starts),
+        "baskets": np.diff(starts, append=len(tids)),
+        "support": np.add.reduceat(support, starts),
+        "utility": np.add.reduceat(utility, starts),
+        "has_utility": np.ones(len(starts), np.bool_),
+        "is_undated": is_undated[starts],
     }
 
 
