@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,17 +22,10 @@ if TYPE_CHECKING:
 BAD_ROWS_SHOWN = 10
 
 
-def mined(
-    files: list[Path],
-    settings: Given,
-    after_each: Callable[[Miner, int, int], None] | None = None,
-    *,
-    lazily: bool = False,
-) -> Miner:
+def mined(files: list[Path], settings: Given, *, lazily: bool = False) -> Miner:
     """A miner that is up to date with the files. Settings that only a daemon has are ignored.
 
-    `after_each` is told the miner, how many files it has read, and how many there are. If `lazily`, the miner has
-    only read them, as for a question at a level or about a slice, which is mined by itself.
+    If `lazily`, the miner has only read them, as for a question at a level or about a slice, which is mined by itself.
     """
     with progress_bar() as bar:
         task = bar.add_task("Starting", total=None)
@@ -49,8 +42,6 @@ def mined(
                 say(f"Left out: {row}")
             if len(added.bad_rows) > BAD_ROWS_SHOWN:
                 say(f"And {len(added.bad_rows) - BAD_ROWS_SHOWN:,} more bad rows.")
-            if after_each:
-                after_each(miner, done + 1, len(files))
         if repeats:
             say(f"Receipts that came again, and were counted once: {repeats:,}.")
     if not lazily:

@@ -1,3 +1,5 @@
+"""One daemon, one dashboard, one report and one of each browser serve all the tests that only read."""
+
 import os
 import shutil
 
@@ -5,8 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.daemons import running
-from tests.views.browsing import chromium
-from tests.views.shops import SETTINGS, deliver, hostile_days
+from tests.views import browsing
+from tests.views.shops import deliver, supermarket
+
+LOOK = ["--currency", "£", "--title", "<b>Ours"]
 
 
 def needs(program):
@@ -17,8 +21,8 @@ def needs(program):
 @pytest.fixture(scope="module")
 def browser():
     needs("chromium")
-    expect.set_options(timeout=20_000)
-    with chromium() as started:
+    expect.set_options(timeout=1000 * browsing.PATIENCE)
+    with browsing.chromium() as started:
         yield started
 
 
@@ -34,13 +38,49 @@ def page(browser):
 
 
 @pytest.fixture
+def chromium(page):
+    return browsing.ChromiumTab(page)
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    needs("firefox-esr")
+    with browsing.firefox(tmp_path_factory.mktemp("firefox")) as tab:
+        yield tab
+
+
+@pytest.fixture
 def tmux():
     needs("tmux")
 
 
+@pytest.fixture
+def pdftotext():
+    needs("pdftotext")
+
+
 @pytest.fixture(scope="session")
-def hostile_shop(tmp_path_factory):
-    """A daemon that tests only read."""
-    with running(tmp_path_factory.mktemp("hostile"), *SETTINGS) as daemon:
-        deliver(daemon, hostile_days())
+def files():
+    return supermarket()
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory, files):
+    """At default settings."""
+    with running(tmp_path_factory.mktemp("shop")) as daemon:
+        deliver(daemon, files)
         yield daemon
+
+
+@pytest.fixture(scope="session")
+def link(shop):
+    with browsing.dashboard(shop, *LOOK) as printed:
+        yield printed
+
+
+@pytest.fixture(scope="session")
+def report(shop, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "shop.html"
+    done = shop.cli("report", "-o", path, *LOOK)
+    assert done.returncode == 0, done.stderr
+    return path

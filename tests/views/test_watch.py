@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rich.cells import cell_len
 
 from tests.daemons import BASKETD, eventually, running
-from tests.views.shops import BAD_FILE, SETTINGS, deliver, hostile_days
+from tests.views.shops import BAD_FILE, deliver
 
 
 class Terminal:
@@ -36,15 +36,14 @@ def watching(daemon, folder):
         terminal.tmux("kill-server")
 
 
-def test_it_lives_through_deliveries_a_resize_and_a_restart(tmux, tmp_path):
-    files = hostile_days()
-    with running(tmp_path, *SETTINGS) as daemon, watching(daemon, tmp_path) as terminal:
-        terminal.showing("Waiting for sales", "No basket has been counted", "0 baskets a minute")
+def test_it_lives_through_deliveries_a_resize_and_a_restart(tmux, tmp_path, files):
+    with running(tmp_path) as daemon, watching(daemon, tmp_path) as terminal:
+        terminal.showing("Waiting for sales", "No sales have arrived yet", "0 baskets a minute")
         deliver(daemon, files[:-1])
         daemon.drop("bad.csv", BAD_FILE)
-        lines = terminal.showing("at batch 11", "Needs attention", "bad.csv line 2", "q leaves", "\\x1b[2J")
+        lines = terminal.showing("to 1 Jun 2025", "Needs attention", "bad.csv line 2", "▲", "Revenue by day")
         assert len(lines) == 24 and lines[0].startswith("basketd") and lines[-1].startswith("q leaves")
-        assert sum("█" in line and " + " in line for line in lines) >= 8
+        assert sum(" + " in line for line in lines) >= 8 and "\\u200f" not in "".join(lines)
         assert " 0 baskets a minute" not in "".join(lines)
         assert "owned" not in terminal.tmux("display-message", "-p", "#{pane_title}")
 
@@ -52,24 +51,24 @@ def test_it_lives_through_deliveries_a_resize_and_a_restart(tmux, tmp_path):
             terminal.tmux("resize-window", "-x", width, "-y", height)
 
             def is_redrawn(width=width, height=height):
-                lines = terminal.showing("basketd ·", "Needs attention", "Rejected", "q leaves")
+                lines = terminal.showing("basketd ·", "Needs attention", "bad.csv", "q leaves")
                 return cell_len(lines[0]) == width - 1 and lines[height - 1].startswith("q leaves")
 
             eventually(is_redrawn)
 
         daemon.kill()
-        terminal.showing("Not answering", "this is what it said last", "to batch 11")
+        terminal.showing("Not answering", "These are its last figures", "What sells together")
         daemon.start()
         deliver(daemon, files[-1:])
-        terminal.showing("to batch 12", "at batch 12", "Needs attention")
+        terminal.showing(f"{daemon.client.status()['window']['baskets']:,} baskets", "Needs attention")
 
         daemon.process.send_signal(signal.SIGSTOP)
         terminal.tmux("send-keys", "q")
-        assert "Best combinations" not in "".join(terminal.showing("ended 0", "as it was"))
+        assert "What sells together" not in "".join(terminal.showing("ended 0", "as it was"))
 
 
-def test_a_pipe_gets_one_plain_screen(hostile_shop):
-    done = hostile_shop.cli("watch", "--currency", "CHF")
-    best = hostile_shop.client.top(min_size=2)["itemsets"][0]
-    assert done.returncode == 0 and f"CHF\u00a0{best['utility']:.2f}" in done.stdout
+def test_a_pipe_gets_one_plain_screen(shop):
+    done = shop.cli("watch", "--currency", "CHF", "--store", "North")
+    best = shop.client.bundles(store="North")["itemsets"][0]
+    assert done.returncode == 0 and f"CHF\u00a0{best['worth']:,.0f}" in done.stdout and "store North" in done.stdout
     assert "\x1b" not in done.stdout and max(map(cell_len, done.stdout.splitlines())) <= 80

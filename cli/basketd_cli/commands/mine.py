@@ -1,6 +1,5 @@
 """`basketd mine`: the Python API, from the command line."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,12 +11,14 @@ from basketd.settings.fields import flag_of
 from basketd.settings.file import settings_in
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
+from basketd.settings.scope import Scope
 from basketd.settings.spending import Spending
 from basketd_cli.compiling import saying_if_kernels_compile
 from basketd_cli.local_mining import ending_at_interrupt, mined
 from basketd_cli.options import Config, Format, Given, with_settings
 from basketd_cli.progress import ask_and_show
 from basketd_cli.views.look import Look
+from basketd_cli.views.shop import MinerShop
 
 Files = Annotated[
     list[Path], typer.Argument(metavar="FILE...", help="Each is one delivery, in this order. - is standard input.")
@@ -65,9 +66,11 @@ def mine(
     Mining.parse(settings)  # a mistake is an error even in a setting of the miner that is not needed
     with ending_at_interrupt(), saying_if_kernels_compile():
         if report:
-            from basketd_cli.views.offline import mined_into_report
+            from basketd_cli.views.reporting import check_output, write_report
 
-            miner = mined_into_report(partial(mined, files, settings), report, Look.parse(given))
+            check_output(report)
+            miner = mined(files, settings, lazily=True)
+            write_report(report, MinerShop(miner), Look.parse(given), Scope.parse(given))
         else:
             needs = {name for question in questions for name in question.needs}
             off = {setting: "off" for name, setting in THRESHOLD_OF.items() if name not in needs}

@@ -1,1 +1,1 @@
-"""The stream for people who would rather look than read: a terminal view, a dashboard and a report."""
+"""The dashboard, the report and the terminal view. docs/views.md says how they fit together."""

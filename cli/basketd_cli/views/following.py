@@ -1,130 +1,142 @@
-"""Keeps a live view's panels up to date, at a pace that leaves the daemon its time for ingestion.
+"""Keeps a live view's answers up to date, at a pace that leaves the daemon its time for ingestion.
 
-Nothing is asked unless somebody polls. After gathering its panels, a lane rests for a multiple of the time that they
-took: a long one while batches pour in, and a short one once they pause.
+Nothing is asked unless somebody is looking. Before answers are gathered again, they rest for a multiple of the time
+that they took: a long one while batches pour in, and a short one once they pause.
 """
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from math import inf
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from basketd.api.client import Client, Document, NoDaemon
+from basketd.api.client import Client, Document
 from basketd.errors import BasketdError
 from basketd.limits import QUERY_SECONDS
-from basketd_cli.views.panels import Panel, asking, or_refusal
+from basketd_cli.views.shop import DaemonShop, is_outage
 
-BUSY_REST = 100  # so a lane takes 1% of a busy daemon's time
+BUSY_REST = 100  # so they take 1% of a busy daemon's time
 QUIET_REST = 3
 QUIET_SECONDS = 1.5  # without a new batch
 LAG_SECONDS = 3
 STATUS_SECONDS = 0.4  # for which viewers share one status
 SILENCE_SECONDS = 5  # after which a daemon counts as not answering
+REFRESH_SECONDS = 60  # even without a new batch, as the product file may have changed
+REMEMBERED = 64  # pages' answers
+
+Value = TypeVar("Value")
 
 
-class Pulse(NamedTuple):
+class Heard(NamedTuple):
     status: Document | None  # the last that was heard
     trouble: str | None  # why the daemon does not answer now
 
 
-class Follower:
-    """Each lane has its own thread, so quick panels in the first never wait for searches in a later one."""
+@dataclass
+class Followed(Generic[Value]):
+    """The latest that one function has gathered. It has neither a `value` nor an `error` until its first run ends."""
 
-    def __init__(self, state: str | None, lanes: Sequence[Mapping[str, Panel]]) -> None:
-        self.ask = asking(Client(state, patience=0, timeout=6 * QUERY_SECONDS))
-        self.panels: dict[str, Document] = {}  # a document is replaced, never changed
-        self.pulse = Pulse(None, None)
-        self._client = Client(state, patience=0, timeout=SILENCE_SECONDS)
-        self._lanes = [_Lane(self, panels) for panels in lanes]
-        self._wanted = sum(map(len, lanes))
-        self._turn = threading.Lock()
-        self._heard = self._delivered = -inf
+    value: Value | None = None
+    error: str | None = None  # why the daemon refuses it
+    covers: object = None  # the state of the daemon that it shows
+    outdated_at: float = inf
+    took: float = 0
+    ended: float = 0
+    thread: threading.Thread = field(default_factory=threading.Thread)
 
     @property
-    def is_gathering(self) -> bool:
-        """Whether some panel is still to be shown for the first time."""
-        return len(self.panels) < self._wanted and not self.pulse.trouble
+    def is_awaited(self) -> bool:
+        return self.value is None and self.error is None
 
-    def lagging(self) -> list[str]:
-        """The panels that have been behind the daemon for a while."""
-        since = time.monotonic() - LAG_SECONDS
-        return [name for lane in self._lanes if lane.outdated_at < since for name in lane.panels]
+    @property
+    def is_lagging(self) -> bool:
+        """Whether it has been behind the daemon for a while."""
+        return time.monotonic() > self.outdated_at + LAG_SECONDS
 
-    def poll(self, wait: float = 0) -> Pulse:
-        """Hear the status, start on the panels that are due, and give the first lane `wait` seconds for them."""
-        with self._turn:
-            if time.monotonic() > self._heard + STATUS_SECONDS:
-                self._hear()
-            status, trouble = pulse = self.pulse
-            if status and not trouble:
-                self._start_next(status)
-        self._lanes[0].idle.wait(wait)
-        return pulse
 
-    def _hear(self) -> None:
-        last = self.pulse.status
+class Follower:
+    """Any thread may call it. All who look at the same thing share one gathering."""
+
+    def __init__(self, state: str | None) -> None:
+        self.heard = Heard(None, None)
+        self._shop = DaemonShop(Client(state, patience=0, timeout=6 * QUERY_SECONDS))
+        self._client = Client(state, patience=0, timeout=SILENCE_SECONDS)
+        self._followed: dict[Hashable, Followed[Any]] = {}  # the one last looked at comes last
+        self._listening = threading.Lock()
+        self._starting = threading.Lock()
+        self._heard_at = -inf
+        self._delivered_at = -inf
+
+    def listen(self) -> Heard:
+        """Ask for the status, unless that was done a moment ago."""
+        with self._listening:
+            if time.monotonic() > self._heard_at + STATUS_SECONDS:
+                self.heard = self._hear(self.heard.status)
+                self._heard_at = time.monotonic()
+            return self.heard
+
+    def follow(self, gather: Callable[..., Value], *arguments: Hashable, wait: float = 0) -> Followed[Value]:
+        """The latest `gather(shop, *arguments)`. If that is due, it is begun on another thread.
+
+        This waits for the first value, for at most `wait` seconds, and never for a later one.
+        """
+        key = (gather, arguments)
+        with self._starting:
+            followed = self._followed.pop(key, None) or Followed()
+            self._followed[key] = followed
+            if len(self._followed) > REMEMBERED:
+                del self._followed[next(iter(self._followed))]
+            status, trouble = self.heard
+            if status and not trouble and self._is_due(followed, _state_of(status)):
+                followed.thread = threading.Thread(
+                    target=_gather,
+                    args=(followed, lambda: gather(self._shop, *arguments), _state_of(status)),
+                    daemon=True,
+                )
+                followed.thread.start()
+        if followed.is_awaited and followed.thread.is_alive():
+            followed.thread.join(wait)
+        return followed
+
+    def _hear(self, last: Document | None) -> Heard:
         try:
             status = self._client.status()
         except BasketdError as error:
-            self.pulse = Pulse(last, str(error))
-        else:
-            self.pulse = Pulse(status, None)
-            is_mining = status["backlog"]["batches"] and not status["stale"]
-            if is_mining or (last and status["accepted_seq"] != last["accepted_seq"]):
-                self._delivered = time.monotonic()
-        self._heard = time.monotonic()
+            return Heard(last, str(error))
+        is_mining = status["backlog"]["batches"] and not status["stale"]
+        if is_mining or (last and status["accepted_seq"] != last["accepted_seq"]):
+            self._delivered_at = time.monotonic()
+        return Heard(status, None)
 
-    def _start_next(self, status: Document) -> None:
-        rest = BUSY_REST if time.monotonic() < self._delivered + QUIET_SECONDS else QUIET_REST
-        for lane in self._lanes:
-            if lane.covers != _state(status):
-                lane.outdated_at = min(lane.outdated_at, time.monotonic())
-        for lane in self._lanes:
-            if lane.is_due(status, rest):
-                lane.start(status)
-            if lane.is_running:
-                return
+    def _is_due(self, followed: Followed[Any], state: object) -> bool:
+        now = time.monotonic()
+        if followed.covers == state:
+            return not followed.thread.is_alive() and now > followed.ended + REFRESH_SECONDS + BUSY_REST * followed.took
+        if not followed.is_awaited:
+            followed.outdated_at = min(followed.outdated_at, now)
+        rest = BUSY_REST if now < self._delivered_at + QUIET_SECONDS else QUIET_REST
+        return not followed.thread.is_alive() and now >= followed.ended + rest * followed.took
 
 
-class _Lane:
-    def __init__(self, follower: Follower, panels: Mapping[str, Panel]) -> None:
-        self.covers: object = None  # the state of the daemon that its panels show
-        self.outdated_at = inf
-        self.idle = threading.Event()
-        self.idle.set()
-        self._follower, self.panels = follower, panels
-        self._took = self._ended = 0.0
-
-    @property
-    def is_running(self) -> bool:
-        return not self.idle.is_set()
-
-    def is_due(self, status: Document, rest: float) -> bool:
-        is_rested = time.monotonic() >= self._ended + rest * self._took
-        return not self.is_running and self.covers != _state(status) and is_rested
-
-    def start(self, status: Document) -> None:
-        self.idle.clear()
-        threading.Thread(target=self._gather, args=(status,), daemon=True).start()
-
-    def _gather(self, status: Document) -> None:
-        started, shown = time.monotonic(), self._follower.panels
-        try:
-            with suppress(NoDaemon):
-                for name, panel in self.panels.items():
-                    shown[name] = or_refusal(partial(panel, self._follower.ask, status))
-                if not any(shown[name].get("behind") for name in self.panels):
-                    self.covers = _state(status)
-                self.outdated_at = inf
-        finally:
-            self._ended = time.monotonic()
-            self._took = self._ended - started
-            self.idle.set()
+def _gather(followed: Followed[Value], gather: Callable[[], Value], state: object) -> None:
+    """After an outage it keeps what it had, and is tried again as soon as the daemon answers."""
+    started = time.monotonic()
+    try:
+        followed.value = gather()
+        followed.error = None
+    except BasketdError as error:
+        if is_outage(error):
+            return
+        followed.error = str(error)
+        followed.value = None
+    followed.covers = state
+    followed.outdated_at = inf
+    followed.ended = time.monotonic()
+    followed.took = followed.ended - started
 
 
-def _state(status: Document) -> object:
-    rejected = status["since_start"]["rejected"]
-    return rejected, *(status[key] for key in ("pid", "started", "generation", "seq", "stale", "rejections"))
+def _state_of(status: Document) -> object:
+    """What differs whenever an answer or a notice may."""
+    figures = (status[key] for key in ("pid", "started", "generation", "seq", "stale", "rejections"))
+    return *figures, status["since_start"]["rejected"], status["problems"]

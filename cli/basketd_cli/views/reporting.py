@@ -1,21 +1,43 @@
-"""Every view, and a page for each itemset that it names, as one HTML file."""
+"""The dashboard's pages as one HTML file. The same sales always give the same file.
 
-import time
+The first screen is plain HTML. All other pages are embedded, compressed, and unpacked when they are first opened.
+"""
+
+import gzip
+import json
+from base64 import b64encode
 from collections.abc import Iterator
-from datetime import datetime
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from basketd.api.client import Document
 from basketd.errors import BadSetting, BasketdError
+from basketd.output.text import reason_for_breaking_off
+from basketd.settings.scope import Scope
 from basketd_cli.terminal import progress_bar, say
-from basketd_cli.views import panels
+from basketd_cli.views.attention import gather_notices
+from basketd_cli.views.choice import Choice, periods_of
 from basketd_cli.views.look import Look
-from basketd_cli.views.pages import QUICK, SEARCHING, Extras, Pages, address
-from basketd_cli.views.panels import Ask, or_refusal
+from basketd_cli.views.overview import Overview, gather_history, gather_overview, sold_on
+from basketd_cli.views.pages import Pages, changes_of
+from basketd_cli.views.shop import DaemonShop, Shop
+from basketd_cli.views.technical import gather_technical
 
-BEST_SELLERS = 60  # products that can be searched for, besides those in the views
-PARTNER_SECONDS = 10  # for all searches for a product's best combinations; later products go without
+# Other periods and stores are offered as far as they fit. Their size is reckoned in lines of sales.
+ROOM = 600_000
+SIZE_OF_A_PRODUCT = 15
+SIZE_OF_AN_EDITION = 30_000
+COMPRESSION = 5
+
+
+@dataclass(frozen=True)
+class Edition:
+    """What the report holds for one choice."""
+
+    overview: Overview
+    profiles: Document  # the head of that answer
+    products: bytes  # its rows, as JSON Lines
 
 
 def check_output(path: Path) -> None:
@@ -26,8 +48,11 @@ def check_output(path: Path) -> None:
         raise BadSetting(f"{path} cannot be written: there is no directory {path.parent}. Name another file.")
 
 
-def write_report(path: Path, ask: Ask, status: Document, look: Look) -> None:
-    html = _report(ask, status, Pages(look, live=False))
+def write_report(path: Path, shop: Shop, look: Look, scope: Scope) -> None:
+    """It opens at the scope's level, and holds only the baskets of its slice."""
+    with progress_bar() as bar:
+        bar.add_task("Writing the report", total=None)
+        html = _report(shop, Pages(look, live=False), Choice(level=scope.level or "", within=scope.slice))
     try:
         path.write_text(html, "utf-8")
     except OSError as error:
@@ -35,30 +60,81 @@ def write_report(path: Path, ask: Ask, status: Document, look: Look) -> None:
     say(f"The report is in {path}. Open it in a browser.")
 
 
-def _report(ask: Ask, status: Document, pages: Pages) -> str:
-    with progress_bar() as bar:
-        task = bar.add_task("Writing the report", total=None)
-        answers = {name: or_refusal(partial(panel, ask, status)) for name, panel in (QUICK | SEARCHING).items()}
-        named = list(_named_in(answers))
-        products = {row["items"][0]: row for row in panels.products(ask, "", BEST_SELLERS)["itemsets"]}
-        items = dict.fromkeys([*(item for each in named for item in each), *products])
-        wanted = {address(each): each for each in (*named, *([item] for item in items))}
-        details, deadline = {}, time.monotonic() + PARTNER_SECONDS
-        for key, each in bar.track(wanted.items(), task_id=task):
-            answer = or_refusal(partial(panels.itemset, ask, each))
-            if len(each) == 1 and "error" not in answer:
-                products.setdefault(each[0], answer)
-                if time.monotonic() < deadline:
-                    answer["partners"] = pages.part("partners", or_refusal(partial(panels.partners, ask, each)))
-            details[key] = pages.part("itemset", answer)
-    listed = pages.part("products", {"itemsets": list(products.values()), "more": False})
-    extras = Extras(f"{datetime.now().astimezone():%-d %b %Y, %H:%M %Z}", listed, details)
-    parts = {name: pages.part(name, answer) for name, answer in answers.items()}
-    return pages.page(parts | {"health": pages.health(status)}, extras)
+def _report(shop: Shop, pages: Pages, opening: Choice) -> str:
+    """Two editions are made at a time, so that one is drawn and compressed while the other's answers are found."""
+    with ThreadPoolExecutor(2) as workers:
+        technical = workers.submit(gather_technical, shop, opening)
+        first = _edition(shop, opening)
+        offered = [opening, *_other_levels(first.overview), *_other_periods_and_stores(first)]
+
+        def pack(number: int) -> dict[str, str]:
+            edition = _edition(shop, offered[number]) if number else first
+            its_pages = json.dumps(_pages_of(shop, pages, edition, offered)).encode()
+            return {f"pages-{number}": _packed(its_pages), f"products-{number}": _packed(edition.products)}
+
+        choices = [{"level": each.level, "store": each.store, "period": each.period} for each in offered]
+        embedded = {"editions": _packed(json.dumps(choices).encode())}
+        for packed in workers.map(pack, range(len(offered))):
+            embedded |= packed
+    parts = {
+        "attention": pages.part("attention", notices=gather_notices(shop) if isinstance(shop, DaemonShop) else []),
+        "choices": pages.part("choices", overview=first.overview, offered=offered),
+        "view": pages.part("overview", overview=first.overview),
+        "technical": pages.part("technical", technical=technical.result()),
+    }
+    return pages.page(parts, embedded.items())
 
 
-def _named_in(answers: dict[str, Document]) -> Iterator[list[str]]:
-    """The items of each set that the panels link to."""
-    for name, key in (("top", "itemsets"), ("trends", "rising"), ("trends", "falling"), ("rules", "rules")):
-        yield from (row["items"] for row in answers[name].get(key, ()))
-    yield from (arc.pair["items"] for group in answers["graph"].get("groups", ()) for arc in group.arcs)
+def _edition(shop: Shop, choice: Choice) -> Edition:
+    overview = gather_overview(shop, choice)
+    head, _, products = shop.get_lines("profiles", limit="all", **choice.options(overview.days)).partition(b"\n")
+    if reason := reason_for_breaking_off(products[:-1].rpartition(b"\n")[2].decode(), "jsonl"):
+        raise BasketdError(reason)
+    return Edition(overview, json.loads(head), products)
+
+
+def _other_levels(overview: Overview) -> list[Choice]:
+    opening = overview.choice
+    levels = [level for level in ("", *overview.outline["kinds"]) if level.casefold() != opening.level.casefold()]
+    return [replace(opening, level=level) for level in levels]
+
+
+def _other_periods_and_stores(first: Edition) -> Iterator[Choice]:
+    """The shortest periods first, and then all of the stores or none."""
+    opening = first.overview.choice
+    outline = first.overview.outline
+    basket_size = outline["lines"] / max(outline["window"]["baskets"], 1)
+    least_size = SIZE_OF_AN_EDITION + SIZE_OF_A_PRODUCT * first.profiles["total"]
+    room: float = ROOM
+    periods = {} if opening.within.from_ or opening.within.to else periods_of(outline)
+    for period, days in periods.items():
+        baskets = sum(row["baskets"] for row in first.overview.by_day if days.holds(sold_on(row)))
+        size = least_size + basket_size * baskets
+        if period and size <= room:
+            room -= size
+            yield replace(opening, period=period)
+    stores = [each["store"] for each in outline["stores"]]
+    if len(stores) > 1 and len(stores) * least_size + outline["lines"] <= room:
+        yield from (replace(opening, store=store) for store in stores)
+
+
+def _pages_of(shop: Shop, pages: Pages, edition: Edition, offered: list[Choice]) -> Document:
+    """As scripts/report.js reads them."""
+    overview = edition.overview
+    bundles = []
+    for items in (row["items"] for row in overview.bundles.get("itemsets", ())):
+        history = gather_history(shop, overview.choice, tuple(items))
+        bundles.append({"items": items, "html": pages.part("bundle", overview=overview, items=items, history=history)})
+    return {
+        "choices": pages.part("choices", overview=overview, offered=offered),
+        "overview": pages.part("overview", overview=overview),
+        "bundles": bundles,
+        "product": pages.part("product", overview=overview, profiles=edition.profiles),
+        "changes": changes_of(overview),
+        "found": pages.part("found", overview=overview),
+        "missing": pages.part("missing", error="This report has no page for that.", is_down=False),
+    }
+
+
+def _packed(content: bytes) -> str:
+    return b64encode(gzip.compress(content, COMPRESSION, mtime=0)).decode()

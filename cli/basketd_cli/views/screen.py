@@ -2,123 +2,166 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from itertools import pairwise
+from itertools import zip_longest
 from textwrap import wrap
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from basketd.api.client import Document
-from basketd.output.inert import inert
 from basketd.output.text import counted
 from basketd_cli.views import phrases
+from basketd_cli.views.attention import Notice, Tone, gather_notices, health
+from basketd_cli.views.charts import sales_chart
+from basketd_cli.views.choice import Choice, Days
 from basketd_cli.views.following import Follower
 from basketd_cli.views.look import Look
+from basketd_cli.views.overview import Overview, gather_overview
 from basketd_cli.views.throughput import Throughput
 
 BLOCKS = "▁▂▃▄▅▆▇█"
-TONES = {"good": "green", "wait": "yellow", "bad": "red"}
-MOVES = {"▲": "green", "▼": "red", "n": "cyan", "=": "dim"}
+COLOURS = {Tone.GOOD: "green", Tone.WAIT: "yellow", Tone.BAD: "red"}
 LEAST_NAME = 9  # cells that each name of a set keeps, before the last names go
+MOST_NOTICES = 3
+FEWEST_CHANGES = 4  # rows that rising and falling keep, before bundles get more
 
 
 @dataclass(frozen=True)
 class Screen:
+    """The dashboard's first screen, in the same order."""
+
     follower: Follower
     throughput: Throughput
     look: Look
+    choice: Choice
     is_live: bool
 
     def frame(self, width: int, height: int) -> Text:
-        """Health and rejections come whole. The two lists share the rest, the best combinations first."""
-        (status, trouble), shown = self.follower.pulse, self.follower.panels.copy()
-        lines, below = [self._title(status, trouble, width), *_alerts(status, trouble, width)], list[Text]()
-        if status:
-            lines += self._health(status)
-            below = list(_rejections(status, shown.get("rejections", {})))
-            room = height - len(lines) - len(below) - self.is_live
-            changed = list(self._change(shown.get("change", {}), width))
-            best = list(self._top(shown.get("top"), status, width))[: max(room - min(len(changed), 5), room // 2, 0)]
-            lines += [*best, *changed[: max(0, room - len(best))]]
-        lines = [*lines, *below][: height - self.is_live]
+        """What needs attention comes whole. The lists share the rest, the bundles first."""
+        status, trouble = self.follower.heard
+        notices = self.follower.follow(gather_notices).value or []
+        followed = self.follower.follow(gather_overview, self.choice)
+        lines = [self._title(status, trouble, width), *_attention(notices, trouble, width)]
+        footer = [self._footer(status)] if self.is_live else []
+        room = height - len(footer)
+        if followed.value and followed.value.totals["window"]["baskets"]:
+            lines += self._overview(followed.value, followed.is_lagging, width, room - len(lines))
+        elif not followed.value:
+            lines += _paragraph(followed.error or "Working it out…", width)
+        lines = lines[:room]
         if self.is_live:
-            lines += [Text()] * (height - 1 - len(lines)) + [Text("q leaves · basketd dashboard shows more", "dim")]
+            lines += [Text()] * (room - len(lines)) + footer
         for line in lines:
             line.truncate(width, overflow="ellipsis")
         return Text("\n", no_wrap=True).join(lines)
 
     def _title(self, status: Document | None, trouble: str | None, width: int) -> Text:
-        tone, words = phrases.verdict(status, trouble)
-        title = Text(f"basketd · {inert(self.look.title)}", "bold")
+        tone, words = health(status, trouble)
+        title = Text(f"basketd · {phrases.readable(self.look.title)}", "bold")
         title.truncate(max(1, width - len(words) - 3), overflow="ellipsis", pad=True)
-        return Text.assemble(title, " ", (f" {words} ", f"bold reverse {TONES[tone]}"))
+        return Text.assemble(title, " ", (f" {words} ", f"bold reverse {COLOURS[tone]}"))
 
-    def _health(self, status: Document) -> Iterator[Text]:
-        window, last, rate = status["window"], status["last_delivery"], self.throughput.per_minute()
-        delivered = f"last delivery {phrases.age(last)}" if last else "no delivery yet"
-        yield _row("Counted", f"{counted(status['baskets'], 'basket')} to batch {status['seq']:,}, {delivered}")
-        if window["baskets"]:
-            total = self._worth(window["utility"], status)
-            sold = f"{counted(window['baskets'], 'basket')}, {phrases.MEASURES[status['basis']].lower()} {total}"
-            yield _row("Recent", f"{phrases.days(window)}{' (partial)' * window['partial']}: {sold}")
-        yield _row("Backlog", phrases.backlog(status))
-        if self.is_live:
-            speed = "measuring" if rate is None else f"{rate:,.0f} baskets a minute "
-            yield _row("Speed", speed).append(sparkline(self.throughput.rates(), 30), "cyan")
+    def _footer(self, status: Document | None) -> Text:
+        words = ["q leaves"]
+        if status and status["last_delivery"]:
+            words.append(f"sales last arrived {phrases.age(status['last_delivery'])}")
+        if (rate := self.throughput.per_minute()) is not None:
+            words.append(f"{rate:,.0f} baskets a minute")
+        if status and status["backlog"]["baskets"]:
+            words.append(f"{status['backlog']['baskets']:,} waiting")
+        return Text(" · ".join(words), "dim")
 
-    def _top(self, answer: Document | None, status: Document, width: int) -> Iterator[Text]:
-        if not answer or not answer.get("itemsets"):
-            yield _heading("Best combinations", width)
-            why = "Asking…" if not answer else answer.get("error") or " ".join(answer["notes"])
-            yield from (Text(line, "dim") for line in wrap(inert(why), width))
+    def _overview(self, overview: Overview, is_lagging: bool, width: int, room: int) -> list[Text]:
+        totals = [self._totals(overview, is_lagging)]
+        bundles = list(self._bundles(overview, width))
+        changes = list(_changes(overview, width))
+        sales = list(self._sales(overview, width))
+        room -= len(totals) + len(sales)
+        bundles = bundles[: max(room - min(len(changes), 1 + max(FEWEST_CHANGES, room // 3)), room // 2, 0)]
+        return [*totals, *bundles, *changes[: max(0, room - len(bundles))], *sales]
+
+    def _totals(self, overview: Overview, is_lagging: bool) -> Text:
+        window = overview.totals["window"]
+        measure = phrases.MEASURES[overview.totals["basis"]].lower()
+        period = ", ".join([phrases.days(overview.days), *phrases.conditions(self.choice.within)])
+        total = phrases.amount(window["utility"], overview.totals["basis"], self.look.currency)
+        words = f"{period}: {counted(window['baskets'], 'basket')}, {measure} {total}"
+        if (growth := overview.growth()) is not None:
+            words += f" ({phrases.growth(growth)})"
+        return Text.assemble(phrases.readable(words), (" · newer sales to come" * is_lagging, "yellow"))
+
+    def _bundles(self, overview: Overview, width: int) -> Iterator[Text]:
+        answer = overview.bundles
+        span = f", from {phrases.days(Days.of(answer['span']))}" if answer.get("lengthened") and overview.days else ""
+        yield _heading(f"What sells together{span}", width)
+        if not (rows := answer.get("itemsets")):
+            yield from _paragraph(answer.get("error", "Nothing is bought together more than chance explains."), width)
             return
-        rows, before = answer["itemsets"], answer["before"]
-        since = f", moves since {phrases.day(before['to'], year=False)}" if before else ""
-        lag = f", as of batch {answer['seq']:,}" if answer["seq"] != status["seq"] else ""
-        yield _heading(f"Best combinations by {phrases.MEASURES[answer['basis']].lower()}{since}{lag}", width)
-        totals = [self._worth(row["utility"], answer) for row in rows]
-        cells = min(0 if width < 60 else 10 if width < 110 else 28, len(rows[0]["earnings"]))
-        for rank, (row, total) in enumerate(zip(rows, totals, strict=True), 1):
-            move = phrases.move(row["move"]) if before else "="
-            line = Text.assemble((f"{rank:>2} ", "dim"), (f"{move:<4}" if before else "", MOVES[move[0]]))
-            line.append(f"{total:>{max(map(len, totals))}} ")
-            line.append(sparkline(row["earnings"], cells).rjust(cells) + " " * bool(cells), "cyan")
-            yield line.append(fitted(row["names"], width - line.cell_len))
+        table = [["Worth", "Baskets", "× chance"]]
+        for row in rows:
+            worth = phrases.readable(phrases.worth(row["worth"], answer["basis"], self.look.currency))
+            table.append([worth, f"{row['support']:,}", phrases.about(row["times_chance"])])
+        columns = range(3 if width >= 70 else 1)
+        sizes = [max(len(cells[column]) for cells in table) for column in columns]
+        heads, *figures = ("".join(f"{cells[at]:>{sizes[at]}}  " for at in columns) for cells in table)
+        yield Text(heads, "dim")
+        for row, text in zip(rows, figures, strict=True):
+            yield Text(text + fitted(row["names"], width - cell_len(text)))
 
-    def _change(self, answer: Document, width: int) -> Iterator[Text]:
-        if not (change := answer.get("change")) or change["lost"]:
-            yield _heading("What just changed", width)
-            yield Text("It was lost when the daemon was killed." if change else "Nothing yet.", "dim")
-            return
-        came, went = change["chui"]["entered"], change["chui"]["left"]
-        moved = f"{counted(came['count'], 'set')} joined the best, {went['count']:,} left"
-        yield _heading(f"What just changed: at batch {change['seq']:,}, {moved}", width)
-        for place in range(5):
-            for listed, sign, colour in ((came, "+", "green"), (went, "−", "red")):
-                for row in listed["itemsets"][place : place + 1]:
-                    line = Text.assemble((f" {sign} ", colour), f"{self._worth(row['utility'], change):>9} ")
-                    yield line.append(fitted(row["names"], width - line.cell_len))
-
-    def _worth(self, value: Decimal, answer: Document) -> str:
-        return inert(phrases.worth(value, answer["basis"], self.look.currency, rounded=True))
+    def _sales(self, overview: Overview, width: int) -> Iterator[Text]:
+        if overview.days and (chart := sales_chart(overview)):
+            bars = chart.bars[-width:]
+            yield _heading(f"{phrases.MEASURES[overview.totals['basis']]} by day, since {bars[0].label}", width)
+            line = Text(sparkline([bar.value for bar in bars]), "cyan")
+            line.stylize("dim", 0, sum(bar.is_pale for bar in bars))
+            yield line
 
 
-def sparkline(values: Sequence[Decimal | float], cells: int) -> str:
-    """Where there are more values than cells, a cell shows the mean of several."""
-    if not (cells := min(cells, len(values))):
-        return ""
-    edges = [len(values) * cell // cells for cell in range(cells + 1)]
-    means = [sum(map(float, values[start:end])) / (end - start) for start, end in pairwise(edges)]
-    lowest, highest = min(0, *means), max(means)
-    return "".join(BLOCKS[round((len(BLOCKS) - 1) * (each - lowest) / ((highest - lowest) or 1))] for each in means)
+def _changes(overview: Overview, width: int) -> Iterator[Text]:
+    """A rise and a fall in turn, so that a short screen has some of each."""
+    answer = overview.trends
+    is_compared = "error" not in answer and answer["before"]["baskets"]
+    against = f", against {phrases.days(Days.of(answer['before']))}" if is_compared and overview.days else ""
+    yield _heading(f"Rising and falling{against}", width)
+    if not answer.get("trends"):
+        nothing = "Nothing has clearly changed." if is_compared else "There are no earlier sales to compare with yet."
+        yield from _paragraph(answer.get("error", nothing), width)
+    for pair in zip_longest(overview.changes(rising=True), overview.changes(rising=False)):
+        for row in filter(None, pair):
+            arrow, colour = ("▲", "green") if row["extra"] > 0 else ("▼", "red")
+            line = Text.assemble((f"{arrow} {phrases.shift(row):>7}  ", colour))
+            baskets = f"  {row['window_support']:,} baskets, usually {phrases.usual(row['expected'])}" * (width >= 70)
+            yield line.append(fitted(row["names"], width - line.cell_len - len(baskets))).append(baskets, "dim")
+
+
+def _attention(notices: list[Notice], trouble: str | None, width: int) -> Iterator[Text]:
+    """Whoever has a terminal can act on the technical words, so they are given too."""
+    if trouble:
+        notices = [Notice(Tone.BAD, "basketd is not answering. These are its last figures.", technical=trouble)]
+    for notice in notices[:MOST_NOTICES]:
+        words = phrases.readable(f"{notice.headline} {notice.technical or notice.text}")
+        for line in wrap(words, width, max_lines=2, placeholder="…"):
+            yield Text(line, f"bold {COLOURS[notice.tone]}")
+    if len(notices) > MOST_NOTICES:
+        yield Text(f"And {len(notices) - MOST_NOTICES} more, which the dashboard lists.", "bold red")
+
+
+def _paragraph(text: str, width: int) -> list[Text]:
+    return [Text(line, "dim") for line in wrap(phrases.readable(text), width)]
+
+
+def sparkline(values: Sequence[phrases.Figure]) -> str:
+    """A cell for each value."""
+    highest = max(map(float, values))
+    shares = (max(float(value), 0) / highest if highest > 0 else 0 for value in values)
+    return "".join(BLOCKS[round((len(BLOCKS) - 1) * share)] for share in shares)
 
 
 def fitted(names: Sequence[str], width: int) -> str:
     """The longest names give way first, so that each product of a set can still be told."""
     kept = max(1, (width + 3) // (LEAST_NAME + 3))
     more = [] if len(names) <= kept else [f"{len(names) - max(1, kept - 1):,} more"]
-    texts = [inert(name) for name in names[: max(1, kept - len(more))]]
+    texts = [phrases.readable(name) for name in names[: max(1, kept - len(more))]]
     room = width - 3 * (len(texts) + len(more) - 1) - sum(map(cell_len, more))
     for done, place in enumerate(sorted(range(len(texts)), key=lambda place: cell_len(texts[place]))):
         texts[place] = _shortened(texts[place], max(1, room // (len(texts) - done)))
@@ -134,24 +177,5 @@ def _shortened(name: str, cells: int) -> str:
     return f"{set_cell_size(name, cells // 2).rstrip()}…{end.lstrip()}"
 
 
-def _row(label: str, text: str) -> Text:
-    return Text.assemble((f"{label:9}", "dim"), text)
-
-
 def _heading(text: str, width: int) -> Text:
     return Text.assemble(("── ", "dim"), (text, "bold"), ((" " + "─" * width)[: max(0, width - len(text) - 3)], "dim"))
-
-
-def _alerts(status: Document | None, trouble: str | None, width: int) -> Iterator[Text]:
-    problems = [text for kind, text in status["problems"].items() if kind != "rejections"] if status else []
-    for text in [f"Waiting for the daemon; this is what it said last. {trouble}"] if trouble else problems:
-        yield from (Text(line, "bold yellow") for line in wrap(inert(text), width, max_lines=2, placeholder="…"))
-
-
-def _rejections(status: Document, answer: Document) -> Iterator[Text]:
-    if not status["rejections"]:
-        yield _row("Rejected", "nothing")
-        return
-    rejected = counted(status["rejections"], "delivery", "deliveries")
-    yield Text(f"Rejected: {rejected}. `basketd batches --rejected` says why in full.", "bold red")
-    yield from (Text(f" {inert(each['reason'])}") for each in answer.get("deliveries", ()))

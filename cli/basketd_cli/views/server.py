@@ -1,8 +1,10 @@
 """The dashboard's web application. It only reads, and only for somebody who has the link."""
 
 import hmac
+import json
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 from zlib import crc32
 
 from markupsafe import Markup
@@ -10,18 +12,16 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from basketd.api.client import Document
-from basketd.errors import BasketdError
-from basketd_cli.views import panels
+from basketd_cli.views.choice import Choice
 from basketd_cli.views.following import Follower
+from basketd_cli.views.live_page import Address, LivePage
 from basketd_cli.views.look import Look
-from basketd_cli.views.pages import QUICK, SEARCHING, Pages
+from basketd_cli.views.pages import Pages
 
 HOSTS = ["127.0.0.1", "localhost"]  # on any port, as a tunnel may change it
-FIRST_WAIT = 0.4  # seconds that the page waits for its quick panels, before it goes out without them
 NO_TOKEN = "This address lacks the dashboard's token. Open the link that `basketd dashboard` printed when it started.\n"
 
 
@@ -29,8 +29,9 @@ class Dashboard:
     """The token is the path's first part. A cookie would also go to every other server on this machine."""
 
     def __init__(self, state: str | None, look: Look, token: str) -> None:
-        self.follower, self._pages, self._token = Follower(state, [QUICK, SEARCHING]), Pages(look, live=True), token
-        self._drawn: dict[str, tuple[Document, Markup]] = {}
+        self._follower = Follower(state)
+        self._pages = Pages(look, live=True)
+        self._token = token
         self._headers = {
             "Content-Security-Policy": f"{self._pages.policy}; frame-ancestors 'none'",
             "Referrer-Policy": "no-referrer",
@@ -39,13 +40,10 @@ class Dashboard:
         }
 
     def app(self) -> Starlette:
-        handlers: dict[str, Callable[[Request], Response]] = {
-            "": self._page,
-            "news": self._news,
-            "itemset": partial(self._about, "itemset", panels.itemset),
-            "partners": partial(self._about, "partners", panels.partners),
-            "products": self._products,
-        }
+        """The first screen is gathered at once, so that it is there when the link is opened."""
+        LivePage(self._follower, self._pages, Address(Choice()), wait=0).parts()
+        self._pages.compile()
+        handlers = {"": self._page, "news": self._news}
         routes = [Route(f"/{{token}}/{path}", partial(self._guarded, each)) for path, each in handlers.items()]
         return Starlette(
             routes=routes,
@@ -60,35 +58,27 @@ class Dashboard:
         response.headers.update(self._headers)
         return response
 
-    def _parts(self, wait: float = 0) -> dict[str, Markup]:
-        pulse = self.follower.poll(wait)
-        for name, answer in self.follower.panels.copy().items():
-            if name not in self._drawn or self._drawn[name][0] is not answer:
-                self._drawn[name] = answer, self._pages.part(name, answer)
-        return {"health": self._pages.health(*pulse)} | {name: html for name, (_, html) in self._drawn.copy().items()}
-
     def _page(self, _: Request) -> Response:
-        return HTMLResponse(self._pages.page(self._parts(FIRST_WAIT)))
+        parts = LivePage(self._follower, self._pages, Address(Choice())).parts()
+        return HTMLResponse(self._pages.page({name: Markup(part["html"]) for name, part in parts.items()}))
 
     def _news(self, request: Request) -> Response:
-        """The parts that the page does not have yet. It names those that it has by their marks."""
-        parts = self._parts()
-        marks = {name: str(crc32(html.encode())) for name, html in parts.items()}
-        fresh = {name: html for name, html in parts.items() if request.query_params.get(name) != marks[name]}
-        lagging = self.follower.lagging()
-        return JSONResponse({"parts": fresh, "marks": marks, "lagging": lagging, "soon": self.follower.is_gathering})
-
-    def _about(self, name: str, gather: Callable[[panels.Ask, list[str]], Document], request: Request) -> Response:
-        return self._part(name, partial(gather, self.follower.ask, request.query_params.getlist("item")))
-
-    def _products(self, request: Request) -> Response:
-        return self._part(
-            "products", partial(panels.products, self.follower.ask, request.query_params.get("match", ""))
+        """The parts of the page at an address, but for those that the browser says it `has`, by their marks."""
+        asked = request.query_params
+        address = Address(
+            choice=Choice(level=asked.get("level", ""), store=asked.get("store", ""), period=asked.get("period", "")),
+            item=asked.get("item"),
+            bundle=tuple(asked.getlist("bundle")),
+            find=asked.get("find"),
+            with_technical="technical" in asked,
         )
-
-    def _part(self, name: str, gather: Callable[[], Document]) -> Response:
-        try:
-            answer = gather()
-        except BasketdError as error:
-            answer = {"error": str(error)}
-        return HTMLResponse(self._pages.part(name, answer))
+        page = LivePage(self._follower, self._pages, address)
+        parts = page.parts()
+        marks = {name: f"{name}-{crc32(json.dumps(part).encode())}" for name, part in parts.items()}
+        news: dict[str, Any] = {
+            "parts": {name: part for name, part in parts.items() if marks[name] not in asked.getlist("has")},
+            "marks": list(marks.values()),
+            "awaited": page.is_awaited,
+            "lagging": page.is_lagging,
+        }
+        return Response(json.dumps(news), media_type="application/json")

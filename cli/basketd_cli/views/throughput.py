@@ -23,6 +23,3 @@ class Throughput:
         if not (steps := self._steps):
             return None
         return 60 * sum(baskets for _, _, baskets in steps) / (steps[-1][1] - steps[0][0])
-
-    def rates(self) -> list[float]:
-        return [baskets / (end - start) for start, end, baskets in self._steps]

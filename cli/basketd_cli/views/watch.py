@@ -10,31 +10,35 @@ import time
 import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 
+from basketd.settings.scope import Scope
 from basketd_cli.options import Given, State, TableOrJson, with_settings
 from basketd_cli.output import print_json
 from basketd_cli.terminal import connect
-from basketd_cli.views import panels
+from basketd_cli.views.attention import gather_notices
+from basketd_cli.views.choice import Choice
 from basketd_cli.views.following import Follower
 from basketd_cli.views.look import Look
+from basketd_cli.views.overview import gather_overview
 from basketd_cli.views.throughput import Throughput
 
-PANELS: dict[str, panels.Panel] = {"rejections": panels.rejections, "top": panels.top, "change": panels.change}
 POLL_SECONDS = 1
 FRAME_SECONDS = 0.2
 PIPED_WAIT = 60  # seconds
 
 
-@with_settings(Look)
+@with_settings(Look, Scope)
 def watch(given: Given, state: State = None, format: TableOrJson = "table") -> None:
-    """Show a live view of a daemon in the terminal. Press q to leave.
+    """Show what sells together, what rises and falls, and sales by day, live in the terminal.
 
-    It fits 80 × 24, follows the window's size, and carries on through a restart of the daemon. Into a pipe it prints
-    one screen and ends. With --format json it prints what that screen is made from.
+    Press q to leave. It fits 80 × 24, follows the window's size, and carries on through a restart of the daemon. Into a
+    pipe it prints one screen and ends. With --format json it prints what that screen is made from.
 
     \b
     Examples:
       basketd watch
+      basketd watch --level category --store 3
       ssh -t shop basketd watch --currency £
     """
     from rich.console import Console
@@ -42,14 +46,21 @@ def watch(given: Given, state: State = None, format: TableOrJson = "table") -> N
 
     from basketd_cli.views.screen import Screen
 
-    connect(state).status()
-    console, follower, throughput = Console(), Follower(state, [PANELS]), Throughput()
-    screen = Screen(follower, throughput, Look.parse(given), is_live=console.is_interactive)
+    scope = Scope.parse(given)
+    choice = Choice(level=scope.level or "", within=scope.slice)
+    connect(state).get("/v1/outline", **scope.written())  # so that a mistake in the scope is an error at once
+    console = Console()
+    follower = Follower(state)
+    throughput = Throughput()
+    screen = Screen(follower, throughput, Look.parse(given), choice, is_live=console.is_interactive)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if format == "json" or not screen.is_live:
-        follower.poll(PIPED_WAIT)
+        status, _ = follower.listen()
+        notices = follower.follow(gather_notices, wait=PIPED_WAIT).value or []
+        overview = follower.follow(gather_overview, choice, wait=PIPED_WAIT).value
         if format == "json":
-            print_json({"status": follower.pulse.status, **follower.panels})
+            answers = overview and {"bundles": overview.bundles, "trends": overview.trends, "days": overview.by_day}
+            print_json({"status": status, "notices": list(map(asdict, notices)), **(answers or {})})
         else:
             console.print(screen.frame(*console.size))
         return
@@ -70,7 +81,7 @@ def watch(given: Given, state: State = None, format: TableOrJson = "table") -> N
 def _keep_polling(follower: Follower, throughput: Throughput) -> None:
     """Apart from the drawing, so that a daemon that hangs does not freeze the view."""
     while True:
-        status, trouble = follower.poll()
+        status, trouble = follower.listen()
         if status and not trouble:
             throughput.note(status, time.monotonic())
         time.sleep(POLL_SECONDS)

@@ -1,0 +1,105 @@
+"""What needs somebody's attention, for the top of every view. A new kind of trouble only needs its `Notice` here."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from basketd.api.client import Document
+from basketd.output.status import Problem
+from basketd.output.text import counted
+from basketd_cli.views.shop import Shop
+
+CATCHING_UP = 2  # batches; one is simply being mined
+MOST_REJECTIONS = 50  # that are named
+LEDGER_PAGE = 200
+
+HEADLINES = {
+    Problem.HUNG: "Counting has stopped.",
+    Problem.STORAGE: "New sales cannot be saved.",
+    Problem.CHECKPOINT: "The results cannot be saved.",
+    Problem.STALE: "These figures may not show the latest sales.",
+    Problem.TIMES: "Some sales have dates that look wrong.",
+    Problem.SILENCE: "No sales have arrived for longer than expected.",
+    Problem.DIRECTORY: "There is trouble with the folder for the tills' files.",
+    Problem.CONFIGURATION: "A change of settings was refused.",
+    Problem.PRODUCTS: "The latest product file was refused.",
+}
+
+
+class Tone(StrEnum):
+    GOOD = "good"
+    WAIT = "wait"
+    BAD = "bad"
+
+
+@dataclass(frozen=True)
+class Notice:
+    """`headline` and `text` are for a manager. `technical` is for whoever runs basketd, and may name flags."""
+
+    tone: Tone
+    headline: str
+    text: str = ""
+    technical: str = ""
+    products: Document | None = None  # the `items` and `names` that it is about, which the pages link to
+
+
+class Health(NamedTuple):
+    tone: Tone
+    words: str
+
+
+def health(status: Document | None, trouble: str | None) -> Health:
+    """`trouble` is why the daemon does not answer."""
+    if trouble:
+        return Health(Tone.BAD, "Not answering")
+    if not status:
+        return Health(Tone.WAIT, "Connecting")
+    if status["paused"]:
+        return Health(Tone.WAIT, "Paused")
+    if status["stale"] or status["problems"]:
+        return Health(Tone.BAD, "Needs attention")
+    if status["backlog"]["batches"] >= CATCHING_UP:
+        return Health(Tone.WAIT, "Catching up")
+    return Health(Tone.GOOD, "Up to date") if status["baskets"] else Health(Tone.WAIT, "Waiting for sales")
+
+
+def gather_notices(shop: Shop) -> list[Notice]:
+    """A daemon's, the gravest first."""
+    status = shop.get("status")
+    found = []
+    for kind, sentence in status["problems"].items():
+        if kind == Problem.REJECTIONS:
+            found += _rejections(shop, status["rejections"])
+        else:
+            headline = HEADLINES.get(kind, "Something needs attention.")
+            found.append(Notice(Tone.WAIT if kind == Problem.STALE else Tone.BAD, headline, technical=sentence))
+    if not status["accepted_seq"]:
+        inbox = f"Put a till's export in {status['watch']['path']}, or run" if status["watch"] else "Run"
+        found.append(Notice(Tone.WAIT, "No sales have arrived yet.", technical=f"{inbox} `basketd push FILE`."))
+    return found
+
+
+def without_instructions(text: str) -> str:
+    """The sentences of a message that name no flag and no command."""
+    sentences = re.split(r"(?<=[.?]) (?=[A-Z`-])", text)
+    return " ".join(each for each in sentences if not re.search(r"(?<![\w-])--[a-z]|`", each))
+
+
+def _rejections(shop: Shop, count: int) -> list[Notice]:
+    """The ledger lists those that were dismissed too, so the open ones may lie far back."""
+    rejected: list[Document] = []
+    before = None
+    while len(rejected) < min(count, MOST_REJECTIONS):
+        page = shop.get("batches", rejected=True, limit=LEDGER_PAGE, before=before)
+        rejected += [each for each in page["deliveries"] if each["state"] == "rejected"]
+        if not (before := page["next"]):
+            break
+    found = [
+        Notice(Tone.BAD, f"{each['name']} was not counted.", without_instructions(each["reason"]), each["reason"])
+        for each in rejected[:MOST_REJECTIONS]
+    ]
+    if count > len(found):
+        headline = f"{counted(count - len(found), 'other file was', 'other files were')} not counted."
+        found.append(Notice(Tone.BAD, headline, technical="`basketd batches --rejected` lists them."))
+    return found
