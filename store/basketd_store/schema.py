@@ -35,6 +35,7 @@ deliveries = Table(
     Column("notes", Text, nullable=False),
     *(Column(name, Integer, nullable=False, server_default="0") for name in ("rank", "amended", "unmatched")),
     Column("header", Text, nullable=False, server_default=""),
+    Column("inode", Integer, nullable=False, server_default="0"),
     sa.Index("deliveries_by_identity", "identity", sqlite_where=sa.text("identity IS NOT NULL")),
     sa.Index("files_by_digest", "digest", "identity", sqlite_where=sa.text("is_file = 1")),
     sa.Index("deliveries_not_counted", "state", sqlite_where=sa.text("state != 'counted'")),

@@ -239,15 +239,19 @@ def test_a_file_that_waits_long_for_its_writer_is_a_problem_that_names_the_setti
 @pytest.mark.parametrize("name", ["journal.csv", "journal.txt"])
 def test_without_the_setting_lines_appended_after_the_move_are_read_by_the_header_before(till, name):
     till.watch()
-    for content in (HEADER + line(1, "tea"), line(1, "tea", 2), line(1, "bun") + line(2, "tea")):
+    for content in (HEADER + line(1, "tea"), line(1, "tea"), line(1, "tea"), line(1, "tea") + line(2, "tea")):
         till.drop(name, content)
         till.drop("other.csv", b"item;amount;receipt\njam;1;%d\n" % len(content))
         eventually(lambda: not (till.inbox / name).exists())
-    assert (till.figures("tea"), till.figures("tea", "bun")) == ((2, 4), (1, 4))
+    assert till.figures("tea") == (2, 5)
+    till.unwatch()
+    max(till.done.glob("journal~*")).rename(till.inbox / name)  # as if killed before it was moved
+    till.watch()
+    eventually(lambda: not (till.inbox / name).exists())
     till.drop("stranger.csv", line(3, "tea"))
     till.drop(name, b"Bon-Nr,Wann,Was,Wieviel\n" + line(4, "tea"))
     eventually(lambda: till.engine.health().rejections == 2)
-    assert till.figures("tea") == (2, 4)
+    assert till.figures("tea") == (2, 5)
 
 
 def test_a_daemon_that_is_killed_while_the_till_writes_and_rotates_counts_each_line_once(tmp_path):

@@ -34,6 +34,11 @@ class Stamp(NamedTuple):
     size: int
     modified_ns: int
 
+    @property
+    def storable_inode(self) -> int:
+        """Network file systems use all 64 bits, and SQLite has 63."""
+        return self.inode % 2**63
+
     @classmethod
     def of(cls, status: os.stat_result) -> Stamp | None:
         return cls(status.st_ino, status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None

@@ -25,7 +25,6 @@ from basketd_daemon.engine import FROM_DIRECTORY, Accepted, Engine
 from basketd_store.journals import Bookmark
 
 HELD_FILES = 200
-_INODE_BITS = 2**63 - 1  # what SQLite stores
 
 
 @dataclass
@@ -73,7 +72,7 @@ class Follower:
         if not self._bookmarks:
             return set()
         files = sorted((stamp.modified_ns, path, stamp) for path, stamp in stamps.items() if stamp)
-        self._present = {stamp.inode & _INODE_BITS for _, _, stamp in files}
+        self._present = {stamp.storable_inode for _, _, stamp in files}
         try:
             for inode in self._files.keys() - self._present:
                 self._finish(inode)
@@ -88,7 +87,7 @@ class Follower:
 
     def _visit(self, inbox: Folder, path: str, stamp: Stamp) -> bool:
         """False if it is an ordinary file."""
-        inode = stamp.inode & _INODE_BITS
+        inode = stamp.storable_inode
         followed = self._files.get(inode)
         if followed and followed.is_caught_up and (followed.path, followed.stamp) == (path, stamp):
             return True
@@ -198,7 +197,7 @@ class Follower:
     def _bookmark_in(self, followed: Followed, file: JournalFile) -> Bookmark | None:
         """Where to go on, which for a new journal is its start. None while the file only repeats a beginning."""
         assert followed.stamp is not None
-        inode = followed.stamp.inode & _INODE_BITS
+        inode = followed.stamp.storable_inode
         if same := self._bookmarks.of_same_file(file, inode, followed.path and as_text(followed.path)):
             return same
         is_rotated = followed.is_rotated

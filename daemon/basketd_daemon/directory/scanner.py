@@ -143,6 +143,7 @@ class Scanner:
             as_file=True,
             modified=stamp.modified_ns / 1e9,
             subfolder=as_text(name).rpartition("/")[0],
+            inode=stamp.storable_inode,
             usual_name=original_name(name),
         )
         return Pending(name, stamp, copy.checksum, accepted)

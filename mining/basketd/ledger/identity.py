@@ -35,16 +35,24 @@ def look_up(entries: Entries, submission: Submission) -> Known:
         _refuse_if_forgotten(submission, entries.forgotten_until)
         is_renamed = submission.usual_name not in ("", submission.name)
         return Known(header=_last_header(entries, submission.usual_identity) if is_renamed else "")
+    header = versions[0].header
+    versions = [version for version in versions if not _is_earlier_append(version, submission)]
     recognised = submission.recognise([taken_by(version) for version in versions])
     if not submission.is_file:
         if not recognised.duplicate:
             raise key_is_taken(submission, versions[0])
         return Known(twin=versions[0])
-    if twin := entries.same_file(submission.identity, submission.digest):
+    twin = entries.same_file(submission.identity, submission.digest)
+    if twin and not _is_earlier_append(twin, submission):
         return Known(twin=twin)
     start = next((each for each in versions if taken_by(each) == recognised.beginning), None)
     is_grown = start and (start.batches or start.repeats)  # every file begins as an empty one
-    return Known(start=start if is_grown else None, header=versions[0].header)
+    return Known(start=start if is_grown else None, header=header)
+
+
+def _is_earlier_append(entry: Entry, submission: Submission) -> bool:
+    """Rows without a header were appended. The same rows in another file were appended again: two teas, say."""
+    return bool(entry.inode and submission.inode) and entry.inode != submission.inode
 
 
 def _last_header(entries: Entries, *identities: bytes | None) -> str:
@@ -104,7 +112,7 @@ def remarks(entries: Entries, submission: Submission, known: Known, delivery: De
                 f"all: basketd push FILE --replace {number}"
             )
         return [note]
-    is_whole_file = submission.is_file and submission.journal is None
+    is_whole_file = submission.is_file and submission.journal is None and not delivery.is_headless
     may_be_copy = is_whole_file and len(delivery.baskets) and not has_dated_receipts(delivery)
     if may_be_copy and (original := entries.counted_copy(submission.digest)):
         return [

@@ -118,7 +118,7 @@ class Ledger:
         entry = self.entry_for(submission, "counted", "\n".join(notes))
         entry = _with_figures(entry, counted, bad_rows=len(delivery.bad_rows))
         if header := identity.header_to_keep(submission, known, delivery):
-            entry = replace(entry, header=header)
+            entry = replace(entry, header=header, inode=submission.inode if delivery.is_headless else 0)
         if known.start:
             entry = replace(entry, grew_from=known.start.number)
         if replacing:

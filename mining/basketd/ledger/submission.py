@@ -43,6 +43,7 @@ class Submission:
     backfill: bool = False  # the sender vouches that receipts of forgotten days are new
     till: str | None = None  # of all its baskets
     subfolder: str = ""  # of the watched directory, such as "north/till3"; `name` then begins with it
+    inode: int = 0  # of a file in the watched directory
     usual_name: str = ""  # of a file that was renamed when it was put away
     journal: int | None = None  # for lines of a followed journal: the delivery that began it, or 0 if these do
     same_number: tuple[SameNumber, ...] = ()  # answers that the ledger is to remember

@@ -106,6 +106,7 @@ def _create_alerts() -> None:
 
 def _create_journals() -> None:
     op.add_column("deliveries", Column("header", Text, nullable=False, server_default=""))
+    op.add_column("deliveries", Column("inode", Integer, nullable=False, server_default="0"))
     op.create_table(
         "journals",
         Column("id", Integer, primary_key=True),
