@@ -244,6 +244,9 @@ def test_a_replacement_is_whole_or_nothing_and_safe_to_send_again(tmp_path):
         assert (push(engine, first, "copy.csv").repeats, engine.view.generation) == (1, 1)
         tries = [push(engine, first.replace(b",50", b",15"), "day.csv", as_file=True, replace="1") for _ in range(2)]
         assert [receipt.duplicate for receipt in tries] == [False, True]
+        assert "Later deliveries change 1 receipt of day.csv" in tries[0].notes[-1]
+        assert answers(engine) == expected([[{"a": 50}]])
+        engine.retract("copy.csv")
         assert answers(engine) == expected([[{"a": 15}]])
 
 

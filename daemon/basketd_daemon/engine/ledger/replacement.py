@@ -1,5 +1,6 @@
 """What must hold for a delivery to take the place of an earlier one."""
 
+import numpy as np
 import sqlalchemy as sa
 
 from basketd.errors import BadInput, Conflict
@@ -11,6 +12,7 @@ from basketd.ledger.receipts import describe
 from basketd.ledger.statements import Statements
 from basketd.ledger.storage import Receipts
 from basketd.ledger.submission import Submission
+from basketd.output.text import counted
 from basketd.sales.baskets import Delivery
 from basketd_store import ledger
 
@@ -77,6 +79,21 @@ def may_meet_others(delivery: Delivery, receipts: Receipts) -> bool:
     if not is_dated.all() or delivery.guessed_times is not None or rows["day"].min() <= (receipts.format_1_until or -1):
         return True
     return len(matching.look_up(receipts, rows["day"], rows["key"])) > 0
+
+
+def note_if_overruled(entry: Entry, delivery: Delivery, receipts: Receipts) -> str | None:
+    """Once later deliveries are counted again, some of them may have the last word on its receipts."""
+    rows, _, is_dated = describe(Statements(delivery.baskets))
+    history = matching.look_up(receipts, rows["day"][is_dated], rows["key"][is_dated])
+    overruled = np.intersect1d(
+        history["id"][history["rank"] == entry.rank], history["id"][history["rank"] > entry.rank]
+    )
+    if not len(overruled):
+        return None
+    return (
+        f"Later deliveries change {counted(len(overruled), 'receipt')} of {entry.shown_name}, and the latest counts. "
+        "To give it the last word, push it under a new name without --replace."
+    )
 
 
 def _latest_version(connection: sa.Connection, submission: Submission) -> Entry | None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import secrets
 from contextlib import suppress
+from dataclasses import replace
 
 import sqlalchemy as sa
 
 from basketd.dataset.admission import Admission
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger import ledger as counting
+from basketd.ledger.counting import makes_statements
 from basketd.ledger.entries import Entry
 from basketd.ledger.ledger import Entered, Ledger, Terms
 from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
@@ -19,7 +21,7 @@ from basketd_daemon.engine.ledger.rejections import OpenRejections, marks_of
 from basketd_daemon.engine.ledger.retraction import Removal, find_counted
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.shared.context import Context
-from basketd_store import facts, journals, log
+from basketd_store import facts, journals, ledger, log
 from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.ledger_storage import LedgerStorage, StoredEntries
 
@@ -96,6 +98,11 @@ class LedgerWriter:
         except BadInput:
             self.storage.roll_back()
             raise
+        if makes_statements(delivery) and (
+            note := replacement.note_if_overruled(entered.entry, delivery, self.storage.receipts)
+        ):
+            entered = replace(entered, entry=replace(entered.entry, notes=f"{entered.entry.notes}\n{note}".strip()))
+            ledger.add(connection, entered.entry)
         return entered
 
     def _admit(self, batches: Batches) -> None:
