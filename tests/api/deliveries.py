@@ -25,8 +25,6 @@ def delivery_of(baskets, times=None, receipts=None, returns=(), names=()):
         "money",
         Names([text for _, text, _ in names], votes),
         np.array([(ids.index(item), utility, time, 0, 0, 0, 0, 0) for item, utility, time in returns], RETURN),
-        first_receipt=receipts[0] if receipts else None,
-        last_receipt=receipts[-1] if receipts else None,
     )
 
 

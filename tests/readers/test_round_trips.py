@@ -117,12 +117,13 @@ WITH_PRICES = {
 @repeatable
 @given(sales)
 def test_lines_with_prices(form, lines):
-    delivery, (wanted, returns) = set_returns_aside(WITH_PRICES[form](lines)), expected(lines)
+    as_read = WITH_PRICES[form](lines)
+    delivery, (wanted, returns) = set_returns_aside(as_read), expected(lines)
     assert baskets_of(delivery) == list(wanted.values())
     assert delivery.baskets.receipts.to_pylist() == list(map(str, wanted))
     assert times_of(delivery) == [str(time_of(receipt)) for receipt in wanted]
     assert (len(delivery.returns), delivery.emptied) == (returns, len({line[0] for line in lines}) - len(wanted))
-    assert (delivery.basis, delivery.first_receipt) == ("money", str(lines[0][0]))
+    assert (delivery.basis, as_read.baskets.receipts[0].as_py()) == ("money", str(lines[0][0]))
 
 
 def one_hot(sets, yes, no):

@@ -98,7 +98,7 @@ def test_a_workbook_has_numeric_ids_and_dates_apart_from_times():
     rows += [[date(2024, 4, 3), time(9, 5), 536365, 4006381333931, 1.234], ["Total", "", "", "", 1.234]]
     delivery = delivered(as_workbook(About=[["Made by the till"]], Sales=rows), "a.xlsx", decimal_mark="comma")
     assert baskets_of(delivery) == [{"4006381333931": Decimal("1.234")}]
-    assert (delivery.first_receipt, times_of(delivery)) == ("536365", ["2024-04-03 09:05:00"])
+    assert (delivery.baskets.receipts[0].as_py(), times_of(delivery)) == ("536365", ["2024-04-03 09:05:00"])
 
 
 def test_a_workbook_names_its_own_rows():

@@ -188,8 +188,6 @@ class Delivery:
     names: Names = field(default_factory=Names)
     returns: Array = field(default_factory=lambda: np.zeros(0, RETURN))  # an item whose net quantity was <= 0
     emptied: int = 0  # baskets that held nothing but returns
-    first_receipt: str | None = None  # on the file's first line: it may continue the previous file's last
-    last_receipt: str | None = None
     layout: dict[str, str] = field(default_factory=dict)  # how the file was read, for the stream to remember
     bad_rows: list[str] = field(default_factory=list)  # each row that was left out, with its line and the reason
     notes: list[str] = field(default_factory=list)  # anything else that the operator should hear

@@ -40,7 +40,6 @@ class Gathered:
     refunded_receipts: Labels | None
     receipts: pa.Array | None
     joined_ids: pa.Array | None
-    last_receipt: str | None
     recurring: Bools | None  # its number was used on an earlier day at the same till
     session_ends: Int64s | None = None
 
@@ -104,7 +103,6 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
         refunded_receipts=_labels(lines.refunded_receipt, offsets, order),
         receipts=numbered.values.take(numbered.codes[first_rows]) if numbered and len(order) else None,
         joined_ids=_joined_ids(lines, first_rows),
-        last_receipt=numbered.text(order.max()) if numbered and len(order) else None,
         recurring=recurring,
         session_ends=times.first + times.spans if session else None,
     )

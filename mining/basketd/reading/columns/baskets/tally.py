@@ -81,8 +81,6 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
         baskets,
         lines.basis,
         names=_names(lines, votes),
-        first_receipt=None if gathered.receipts is None else str(gathered.receipts[0]),
-        last_receipt=gathered.last_receipt,
         customers=gathered.customers,
         refunded_receipts=_refunded_receipts(gathered, baskets),
         joined_ids=gathered.joined_ids,
