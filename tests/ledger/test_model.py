@@ -1,4 +1,7 @@
-"""Random stories of two tills, told to the daemon and to a naive model of the one rule."""
+"""Random stories of two tills, told to the daemon and to a naive model of the one rule.
+
+STORIES="0 500" in the environment tells those of other seeds.
+"""
 
 import io
 import json

@@ -45,7 +45,9 @@ class PageIndex(NamedTuple):
     @property
     def refunded(self) -> Int64s:
         """The accounts in which it has refunds."""
-        return self.keys[self.keys & REFUND << _PLACE_BITS != 0] >> _PLACE_BITS ^ REFUND
+        accounts = self.accounts
+        refunded: Int64s = accounts[(accounts & REFUND) != 0] ^ REFUND
+        return refunded
 
     @property
     def has_refunds(self) -> bool:
