@@ -1,6 +1,5 @@
 """Bundles and suggestions on a real supermarket: from its file beside DuckDB, and from a daemon just after a batch."""
 
-import io
 import json
 from collections.abc import Iterator
 from functools import partial
@@ -16,10 +15,10 @@ import basketd
 from benchmarks.bench import Bench
 from benchmarks.measuring import agree, command, median_ms, ms, push
 from benchmarks.packages import installed, run_script
+from benchmarks.supermarket import PRODUCTS, SALES, as_parquet, repeated, with_column
 from benchmarks.tables import Measure, Table, Targets
 from tests.daemons import running
 
-SALES, PRODUCTS = "supermarket.parquet", "supermarket_products.parquet"
 BATCHES = 7  # the last days, which are pushed in parts, each followed by one question
 COPIES = 7  # of the half year, squeezed into one window of over 500,000 baskets
 DAY = np.timedelta64(1, "D")
@@ -65,14 +64,14 @@ def _after_batches(bench: Bench, sales: pa.Table, what: str, limit: int) -> Tabl
     times: list[list[float]] = [[] for _ in questions]
     with running(bench.folder(), "--products", bench.data / PRODUCTS) as daemon:
         client = daemon.client
-        push(client, _parquet(sales.filter(days < first_day)), "start.parquet")
+        push(client, as_parquet(sales.filter(days < first_day)), "start.parquet")
         client.suggest()
         for day in np.unique(days[days >= first_day]):
             lines = sales.filter(days == day)
             part_of_line = lines["basket_id"].to_numpy() % len(questions)
             for number, options in enumerate(questions):
                 part = lines.filter(part_of_line == number)
-                push(client, _parquet(part), f"{day}-{number}.parquet")
+                push(client, as_parquet(part), f"{day}-{number}.parquet")
                 basket = part.filter(pc.equal(part["basket_id"], part["basket_id"][0]))["product_id"].to_pylist()
                 asking = partial(client.suggest, item=basket) if options is None else partial(client.bundles, **options)
                 times[number].append(ms(asking))
@@ -93,18 +92,4 @@ def _squeezed(sales: pa.Table, copies: int) -> pa.Table:
     """The sales so many times over, as other receipts of other households, with all their days folded into 28."""
     times = sales["transaction_timestamp"].to_numpy()
     start = times.min().astype("M8[D]")
-    sales = _with(sales, "transaction_timestamp", start + (times - start) % (28 * DAY))
-    parts = []
-    for copy in range(copies):
-        part = _with(sales, "basket_id", sales["basket_id"].to_numpy() + copy * 10**12)
-        parts.append(_with(part, "household_id", sales["household_id"].to_numpy().astype(np.int64) + copy * 10**6))
-    return pa.concat_tables(parts).sort_by("transaction_timestamp")
-
-
-def _with(table: pa.Table, name: str, values: np.ndarray) -> pa.Table:
-    return table.set_column(table.schema.get_field_index(name), name, pa.array(values))
-
-
-def _parquet(table: pa.Table) -> bytes:
-    pq.write_table(table, file := io.BytesIO())
-    return file.getvalue()
+    return repeated(with_column(sales, "transaction_timestamp", start + (times - start) % (28 * DAY)), copies)

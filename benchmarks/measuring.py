@@ -35,7 +35,8 @@ def agree(what: str, ours: object, theirs: object) -> None:
 
 
 def flags(settings: Settings) -> list[str]:
-    return [word for name, value in settings.items() for word in (flag_of(name), str(value))]
+    each_flag = ([flag_of(name)] if value is True else [flag_of(name), str(value)] for name, value in settings.items())
+    return [word for words in each_flag for word in words]
 
 
 def command(*words: object) -> bytes:

@@ -1,6 +1,5 @@
 """What a level or a slice costs, beside the plain question."""
 
-import io
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
@@ -10,6 +9,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.bench import Bench
 from benchmarks.measuring import ms, push
+from benchmarks.supermarket import PRODUCTS, SALES, as_parquet
 from benchmarks.tables import Measure, Table, Targets
 from tests.daemons import running
 
@@ -27,7 +27,7 @@ BASKETS_A_BATCH = 10
 
 def scopes(bench: Bench) -> Iterator[Table]:
     """Questions at a level and about a slice, on the supermarket's sales."""
-    sales = pq.read_table(bench.data / "supermarket.parquet").sort_by(ORDER).slice(0, bench.size(None, 60_000))
+    sales = pq.read_table(bench.data / SALES).sort_by(ORDER).slice(0, bench.size(None, 60_000))
     rounds = bench.size(7, 1) + 1  # the first reads the log, and groups all of history
     receipts = sales["basket_id"].to_numpy()
     starts = (np.flatnonzero(np.diff(receipts)) + 1)[::BASKETS_A_BATCH][-rounds * len(SCOPES) * len(QUESTIONS) :]
@@ -35,16 +35,14 @@ def scopes(bench: Bench) -> Iterator[Table]:
 
     def deliver() -> None:
         start, end = next(spans)
-        file = io.BytesIO()
-        pq.write_table(sales.slice(start, end - start), file)
-        push(daemon.client, file.getvalue(), "sales.parquet")
+        push(daemon.client, as_parquet(sales.slice(start, end - start)), "sales.parquet")
 
     def ask(query: str, scope: str) -> None:
         daemon.client.get(f"/v1/{query}", **SCOPES[scope])
 
     fresh: dict[tuple[str, str], list[float]] = {(query, scope): [] for query in QUESTIONS for scope in SCOPES}
     again: dict[tuple[str, str], list[float]] = {key: [] for key in fresh}
-    with running(bench.folder(), "--products", bench.data / "supermarket_products.parquet") as daemon:
+    with running(bench.folder(), "--products", bench.data / PRODUCTS) as daemon:
         deliver()
         for key in [*fresh] * rounds:
             fresh[key].append(ms(deliver) + ms(ask, *key))
