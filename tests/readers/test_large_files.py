@@ -120,9 +120,18 @@ def test_long_ids_take_room_too():
     def export(width):
         return as_csv([["basket", "item"], *([f"{n:0{width}}", item] for n, item in PAIRS)]).encode()
 
-    assert len(read(export(4), "a.csv", room=60_000).baskets) == 500
+    assert len(read(export(4), "a.csv", room=150_000).baskets) == 500
     with pytest.raises(TooLarge):
-        read(export(40), "a.csv", room=60_000)
+        read(export(40), "a.csv", room=150_000)
+
+
+def test_many_short_receipts_take_more_room_than_a_few_long_ones():
+    def export(lines_a_receipt):
+        return as_csv([["basket", "item"], *([n // lines_a_receipt, n % 10] for n in range(1000))]).encode()
+
+    assert len(read(export(10), "a.csv", room=100_000).baskets) == 100
+    with pytest.raises(TooLarge):
+        read(export(1), "a.csv", room=100_000)
 
 
 def test_the_rest_of_a_file_that_cannot_fit_is_not_read(monkeypatch):

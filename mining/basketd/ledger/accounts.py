@@ -13,7 +13,8 @@ import numpy as np
 from basketd.ledger import fingerprints
 from basketd.ledger.receipts import pairs_within
 from basketd.ledger.statements import Statements
-from basketd.numeric.arrays import Array, Int64s, with_room
+from basketd.numeric.arrays import Array, Bools, Int64s, with_room
+from basketd.sales.baskets import Baskets
 from basketd.sales.joining import joined_tables
 
 REFUND = 1  # the bit that turns the account of sales into that of their refunds
@@ -77,6 +78,13 @@ def _account(hashes: Int64s, kind: int) -> Int64s:
     return np.asarray(np.maximum(hashes & 0xFFFF_FFFC, 4) | kind)
 
 
+def refund_lines(baskets: Baskets) -> Bools:
+    """Which lines give back goods, or money alone. One with neither quantity nor money, like a coupon's, does not."""
+    assert baskets.quantities is not None
+    steps = baskets.quantities.steps
+    return np.asarray((steps < 0) | ((steps == 0) & (baskets.utilities < 0)))
+
+
 def index_page(statements: Statements, rows: Int64s, places: Array) -> PageIndex:
     """`places` are those of the statements in `rows`. Lines without quantities can be neither refunds nor refunded."""
     baskets = statements.baskets
@@ -85,9 +93,8 @@ def index_page(statements: Statements, rows: Int64s, places: Array) -> PageIndex
     place_of = np.full(len(baskets), -1)
     place_of[rows] = np.arange(len(rows))
     accounts = Accounts.of(statements)
-    is_refund = baskets.quantities.steps <= 0
     owners = np.repeat(place_of, np.diff(baskets.offsets))
-    found = np.concatenate([accounts.of_lines | is_refund, accounts.of_numbers, accounts.of_named | REFUND])
+    found = np.concatenate([accounts.of_lines | refund_lines(baskets), accounts.of_numbers, accounts.of_named | REFUND])
     owners = np.concatenate([owners, place_of, place_of])
     is_wanted = (found > REFUND) & (owners >= 0)
     return PageIndex(places, found[is_wanted] << _PLACE_BITS | owners[is_wanted])

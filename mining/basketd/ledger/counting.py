@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basketd.ledger.accounts import PLACE, AccountIndex, PageIndex, index_page
+from basketd.ledger.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
 from basketd.ledger.netting import Netting
-from basketd.ledger.receipts import NOT_PLACED, RECEIPT, Tail, describe
+from basketd.ledger.receipts import NOT_PLACED, RECEIPT, Tail, describe, tills_of
 from basketd.ledger.refunds import KeptStatements
 from basketd.ledger.returns import RefundTally, sales_in, set_returns_aside, sold_lines
 from basketd.ledger.sessions import keys_of
@@ -256,7 +256,7 @@ class _Counting:
         is_last = np.zeros(len(self._statements), np.bool_)
         is_last[self._sifting.last_rows] = True
         ends = np.flatnonzero(is_last[sources] & (stated.numbers[sources] != 0))
-        tills = stated.tills[sources[ends]].tolist()
+        tills = tills_of(stated.rows[sources[ends]]).tolist()
         numbers = stated.numbers[sources[ends]].tolist()
         is_alone = len(self._statements) == 1
         return [Tail(till, number, is_alone, row) for till, number, row in zip(tills, numbers, rows[ends], strict=True)]
@@ -267,7 +267,7 @@ def _may_hold_refunds(content: Statements) -> bool:
     baskets = content.baskets
     if baskets.quantities is None or (baskets.customers is None and content.named is None):
         return False
-    return content.named is not None or bool(baskets.quantities.steps.min(initial=1) <= 0)
+    return content.named is not None or bool(refund_lines(baskets).any())
 
 
 def _carried_over(rows: Array, known: Array) -> Array:

@@ -47,10 +47,10 @@ class Described(NamedTuple):
     numbers: Int64s  # a hash of each one's number, or 0
     is_dated: Bools  # it has a number and a date, so it can be known when it comes again
 
-    @property
-    def tills(self) -> Int64s:
-        """One number for each store and till: 0 if neither is known."""
-        return np.asarray(self.rows["store"].astype(np.int64) << 32 | self.rows["till"])
+
+def tills_of(rows: Array) -> Int64s:
+    """One number for the store and till of each RECEIPT row: 0 if neither is known."""
+    return np.asarray(rows["store"].astype(np.int64) << 32 | rows["till"])
 
 
 class Tail(NamedTuple):

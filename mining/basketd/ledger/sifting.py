@@ -8,7 +8,7 @@ import numpy as np
 from basketd.errors import Conflict
 from basketd.ledger import fingerprints, format_1
 from basketd.ledger.matching import FEW_EDITS, SAME_VISIT, match
-from basketd.ledger.receipts import NOT_PLACED, Tail, describe
+from basketd.ledger.receipts import NOT_PLACED, Tail, describe, tills_of
 from basketd.ledger.returns import sold_lines
 from basketd.ledger.statements import Lines, Sessions, Settled, Statements
 from basketd.ledger.storage import Receipts
@@ -61,7 +61,7 @@ class Sifting:
         )
         self.verdicts = np.full(len(statements), Verdict.NEW, np.int8)
         self._is_unchanged = np.zeros(len(statements), np.bool_)
-        self.first_rows, self.last_rows = _edges(stated.tills)
+        self.first_rows, self.last_rows = _edges(tills_of(stated.rows))
 
     def sift(self, *, backfill: bool) -> None:
         if len(self._history):
@@ -233,7 +233,7 @@ class Sifting:
         stated = self.stated
         if not stated.numbers[row] or self.verdicts[row] in (Verdict.ADDS, Verdict.COPIES, Verdict.TOO_OLD):
             return None
-        till = int(stated.tills[row])
+        till = int(tills_of(stated.rows[row]))
         tail = self._receipts.tail(till) or (self._receipts.tail(0) if till else None)
         if tail is None or (tail.number != stated.numbers[row] and tail.receipt["id"] != self.known["id"][row]):
             return None

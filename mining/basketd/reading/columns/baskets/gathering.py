@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from basketd import limits
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.numeric.stretches import stretches
 from basketd.reading.columns.baskets import grouping, receipts
@@ -75,6 +76,8 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
         del keys
         times = _times(lines, offsets, order)
     first_rows = order[offsets[:-1]]
+    if numbered or lines.customer:
+        context.check_room(len(order) * limits.COUNTED_LINE_MEMORY + len(first_rows) * limits.RECEIPT_MEMORY)
     guessed = _guess_blank_times(context, lines, times.first, first_rows)
     customer = lines.customer
     if numbered and recurring is not None and _numbers_are_customers(context, lines, times, first_rows, recurring):
