@@ -46,6 +46,10 @@ COMMANDS: dict[str, dict[str, str]] = {
         "dashboard": "views.dashboard",
         "report": "views.report",
     },
+    "Chain": {
+        "sync": "commands.chain",
+        "follow": "commands.chain",
+    },
     "Operate": {
         "status": "commands.status",
         "notify": "commands.notify",

@@ -11,6 +11,7 @@ from basketd.queries.parts.metadata import answer_metadata
 from basketd.settings.amounts import Duration, roughly
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.daemon import Daemon
+from basketd_daemon.engine.chain import ShopRoll, sentence_on
 from basketd_daemon.engine.shared.publisher import PublishedView
 
 SINCE_START = {
@@ -32,6 +33,14 @@ def mark_with_view(metadata: AnswerMetadata, view: PublishedView) -> None:
     metadata["generation"] = view.generation
     metadata["stale"] = view.stale
     metadata["stale_reasons"] = list(view.reasons.values())
+
+
+def mark_with_shops(metadata: AnswerMetadata, shops: ShopRoll) -> None:
+    """At head office, say which shops' latest sales the answer lacks."""
+    if shops.chain()["shops"]:
+        metadata["behind"] = behind = shops.behind()
+        if behind and metadata["query"] != "status":  # there it is among the problems
+            metadata["notes"].append(sentence_on(behind))
 
 
 def counts_of(snapshot: Snapshot) -> ResultCounts:
@@ -57,6 +66,8 @@ def problems_of(daemon: Daemon, expect_every: Duration | None = None) -> Problem
         Problem.REJECTIONS: _rejections(health.rejections),
         Problem.TIMES: _odd_times(daemon.engine.odd_times()),
         Problem.SILENCE: _silence(silence, expect_every or daemon.configuration.service.expect_every),
+        Problem.SYNC: daemon.engine.syncing.problem(),
+        Problem.SHOPS: daemon.engine.shops.problem(),
         Problem.DIRECTORY: daemon.watcher.problem if daemon.watcher else None,
         Problem.CONFIGURATION: daemon.refused_reload,
         Problem.PRODUCTS: daemon.engine.view.snapshot.sources.products().warning,
@@ -70,6 +81,7 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> Status:
     watcher = daemon.watcher
     metadata = answer_metadata("status", view.snapshot)
     mark_with_view(metadata, view)
+    mark_with_shops(metadata, daemon.engine.shops)
     return {
         **metadata,
         "seq": view.seq,

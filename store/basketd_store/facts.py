@@ -6,10 +6,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
+from basketd.output.chain import Chain, SyncCursor
 from basketd.sales.baskets import Basis
 from basketd_store.schema import facts
 
-_SMALL = facts.select().where(facts.c.name != "standings")
+_SMALL = facts.select().where(facts.c.name.not_in(("standings", "chain")))
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Facts:
     forgotten_days: list[int] | None = None  # the first and last day of which receipts were forgotten
     times_dismissed: int = 0  # the last delivery whose odd times are no longer a problem
     changes_until: list[int] | None = None  # the generation and seq up to which changes are recorded
+    sync: SyncCursor | None = None  # how far the sales are in a chain's archive
 
 
 def read(connection: sa.Connection) -> Facts:
@@ -39,8 +41,14 @@ def read(connection: sa.Connection) -> Facts:
 
 
 def standings(connection: sa.Connection) -> dict[str, Any] | None:
-    """The one value that is too large to be read with the others on a delivery's way in."""
+    """A value that is too large to be read with the others on a delivery's way in."""
     value: dict[str, Any] | None = connection.scalar(sa.select(facts.c.value).where(facts.c.name == "standings"))
+    return value
+
+
+def chain(connection: sa.Connection) -> Chain | None:
+    """Another such value: at head office, how far each shop has come."""
+    value: Chain | None = connection.scalar(sa.select(facts.c.value).where(facts.c.name == "chain"))
     return value
 
 

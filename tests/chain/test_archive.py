@@ -1,7 +1,9 @@
 """The archive's format, as basketd and as other programs read it."""
 
+import re
 import shutil
 from decimal import Decimal
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -37,9 +39,12 @@ def test_corrections_are_applied(folder):
     assert miner.support("tea", store="St. Anne's/2")["utility"].to_pylist() == [Decimal("2.5")]
 
 
-def test_sums_need_no_knowledge_of_corrections(folder):
-    query = f"SELECT item, sum(sign), sum(amount) FROM '{folder}/*/*.parquet' GROUP BY item ORDER BY item"
-    assert duckdb.sql(query).fetchall() == [("bun", 2, 2), ("gold", 0, 0), ("tea", 3, Decimal("6.5"))]
+def test_the_manuals_sql_has_no_line_twice(folder):
+    manual = (Path(__file__).parents[2] / "docs/chain.md").read_text().replace("'chain/", f"'{folder}/")
+    sums, lines = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    assert duckdb.sql(sums).fetchall() == [("St. Anne's/2", Decimal("3.5"), 2), ("north", 5, 3)]
+    standing = duckdb.sql(lines).filter("store = 'north'").select("basket, item").fetchall()
+    assert sorted(standing) == [(1, "tea"), (3, "tea"), (4, "bun")]
     assert sum(pq.read_table(folder)["amount"].to_pylist()) == Decimal("8.5")
 
 

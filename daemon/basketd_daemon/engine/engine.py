@@ -21,6 +21,7 @@ from basketd.settings.reading import Reading
 from basketd.stream.stream import BEHIND
 from basketd_daemon.engine import startup
 from basketd_daemon.engine.alerts.monitor import Monitor
+from basketd_daemon.engine.chain import ShopRoll, SyncKeeper
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
@@ -68,6 +69,8 @@ class Engine:
         self._intake = Intake(context, self._transactions, self._mining)
         self._recorder = Recorder(context)
         self.alerts = Monitor(context)
+        self.syncing = SyncKeeper(context, self._transactions)
+        self.shops = ShopRoll(context, self._transactions)
         self._state_lock: BinaryIO | None = None
         self._lifecycle = threading.RLock()  # keeps `stop` out of a step of `start`
         self._stopping = threading.Event()

@@ -19,7 +19,7 @@ from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy
 from basketd_daemon.http.endpoint import Call
-from basketd_daemon.status import mark_with_view
+from basketd_daemon.status import mark_with_shops, mark_with_view
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -48,6 +48,7 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
         view = call.engine.view
         answer = ask(view.snapshot, budget)
         mark_with_view(answer.head, view)
+        mark_with_shops(answer.head, call.engine.shops)
         chunks = answer.chunks(format)
         first = b""
         for chunk in chunks:
@@ -99,6 +100,7 @@ def _headers(answer: Answer, format: str) -> dict[str, str]:
     if format in ("json", "jsonl"):
         return {}
     head = {name: value for name, value in answer.head.items() if name in PageMetadata.__annotations__}
+    head.pop("behind", None)  # it may be long, and a note sums it up
     head["stale_reasons"] = [reason[:HEADER_SENTENCE] for reason in answer.head["stale_reasons"]]
     head["notes"] = [note[:HEADER_SENTENCE] for note in answer.head["notes"]]
     headers = {"Basketd-Head": dumps(head)}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from basketd_daemon.http import alerts, changes, control, deliveries, ledger, monitoring, queries
+from basketd_daemon.http import alerts, chain, changes, control, deliveries, ledger, monitoring, queries
 from basketd_daemon.http.endpoint import Call, Endpoint, endpoint
 from basketd_daemon.http.openapi import description
 
@@ -21,5 +21,6 @@ ENDPOINTS: list[Endpoint] = [
     *queries.routes,
     *changes.routes,
     *alerts.routes,
+    *chain.routes,
     openapi,
 ]

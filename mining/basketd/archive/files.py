@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from basketd.archive.rows import MILLISECONDS, SCHEMA, TEXT_COLUMNS, WITHDRAWN, Sales, sales_in, table_of
 from basketd.errors import BadArchive
+from basketd.numeric.arrays import Int64s
 from basketd.sales.baskets import Basis
 
 FORMAT = 1
@@ -50,11 +51,15 @@ class Group(NamedTuple):
     is_withdrawn: bool
 
 
-def encode(sales: Sales, footer: Footer) -> pa.Buffer:
-    """Withdrawn baskets come first. No row group mixes them with sold ones, or splits a basket."""
+def pieces_of(sales: Sales) -> Iterator[Int64s]:
+    """The baskets of each row group. Withdrawn ones come first, and no group mixes them with sold ones."""
     offsets = sales.baskets.offsets
     cuts = offsets.searchsorted(np.arange(0, offsets[-1], GROUP_LINES)).tolist()
     withdrawn = int(np.count_nonzero(sales.entries["sign"] == WITHDRAWN))
+    return (np.arange(start, stop) for start, stop in pairwise(sorted({*cuts, withdrawn, len(sales)})))
+
+
+def encode(sales: Sales, footer: Footer) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
@@ -68,8 +73,8 @@ def encode(sales: Sales, footer: Footer) -> pa.Buffer:
         store_schema=False,
         write_page_checksum=True,
     ) as writer:
-        for start, stop in pairwise(sorted({*cuts, withdrawn, len(sales)})):
-            table = table_of(sales.take(np.arange(start, stop)), footer.store)
+        for rows in pieces_of(sales):
+            table = table_of(sales.take(rows), footer.store)
             writer.write_table(table, row_group_size=len(table))
         writer.add_key_value_metadata({FOOTER_KEY: msgspec.json.encode(footer)})
     return sink.getvalue()

@@ -50,6 +50,8 @@ class Archive:
         if is_on_s3(address):
             uri = _S3.sub("s3://", address, count=1)
             self.name = re.sub(r"//[^?]*@", "//", uri).partition("?")[0].rstrip("/")  # without any credentials
+            # The SDK's trailing checksums need a chunked upload, which many S3 servers refuse. Pages have their own.
+            os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
             with self.reaching():
                 self.filesystem, root = fs.FileSystem.from_uri(uri)
         elif re.match(r"\w+://", address):
@@ -112,8 +114,11 @@ class ShopFolder:
                 raise BadArchive(f"{self.name}/{name} was not written by `basketd sync`. Move it out of the archive.")
             syncs += 1
             if int(found[1]) != syncs:
-                raise BadArchive(f"{self.name}/{file_name(syncs)} is missing. Put a copy of it back.")
+                raise BadArchive(f"{self.name_of(syncs)} is missing. Put a copy of it back.")
         return Listing(syncs, is_closed=CLOSED in names)
+
+    def name_of(self, sync: int) -> str:
+        return f"{self.name}/{file_name(sync)}"
 
     def has(self, sync: int) -> bool:
         return self._exists(file_name(sync))
@@ -121,7 +126,7 @@ class ShopFolder:
     def open(self, sync: int) -> SyncFile:
         with self._archive.reaching():
             source = self._filesystem.open_input_file(f"{self.path}/{file_name(sync)}")
-        file = SyncFile(source, f"{self.name}/{file_name(sync)}")
+        file = SyncFile(source, self.name_of(sync))
         if (file.footer.store, file.footer.sync) != (self.store, sync):
             raise BadArchive(
                 f'{file.name} is sync {file.footer.sync} of the shop "{file.footer.store}". Move it back to its place.'

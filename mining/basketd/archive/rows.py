@@ -90,12 +90,12 @@ class Sales:
             categories={item: groups for part in parts for item, groups in part.categories.items()},
         )
 
-    def standing(self) -> Sales:
-        """Each basket as the last of its entries has it, unless that withdraws it."""
+    def latest(self) -> Sales:
+        """The last entry of each basket."""
         numbers = self.entries["basket"]
         is_last = np.zeros(len(self), np.bool_)
         is_last[len(self) - 1 - np.unique(numbers[::-1], return_index=True)[1]] = True
-        return self.where(is_last & (self.entries["sign"] == SOLD))
+        return self.where(is_last)
 
     def at_store(self, store: str) -> Sales:
         """As the chain knows them: all from the shop of this name."""

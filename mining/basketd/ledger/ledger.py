@@ -93,6 +93,7 @@ class Ledger:
             delivery, sessions = joined_to_earlier(delivery, terms.reading.session, storage.receipts)
         settled = Settled(
             arrival=wall_clock(replacing.arrival if replacing else submission.arrival, terms.reading),
+            parts=() if delivery.is_settled else None,
             repriced=delivery.repriced,
             answers=_latest(*implied, *remembered, *terms.reading.same_number, *submission.same_number),
             grew_from=identity.earlier_parts(storage, known.start),

@@ -62,8 +62,16 @@ class ScopeDocument(TypedDict):
     complete: bool
 
 
+class ShopBehind(TypedDict):
+    """A shop whose sales head office has only up to `since`, on the shop's clock. It last `synced` at that instant."""
+
+    store: str
+    since: str | None
+    synced: str | None
+
+
 class AnswerMetadata(TypedDict):
-    """What every answer says about itself. Only a daemon has a `generation`."""
+    """What every answer says about itself. Only a daemon has a `generation`, and only head office's has `behind`."""
 
     query: str
     seq: int
@@ -75,6 +83,7 @@ class AnswerMetadata(TypedDict):
     window: WindowSpan
     history: Span
     scope: NotRequired[ScopeDocument]
+    behind: NotRequired[list[ShopBehind]]
     notes: list[str]
 
 

@@ -16,6 +16,8 @@ class Problem(StrEnum):
     REJECTIONS = "rejections"
     TIMES = "times"
     SILENCE = "silence"
+    SYNC = "sync"
+    SHOPS = "shops"
     DIRECTORY = "directory"
     CONFIGURATION = "configuration"
     PRODUCTS = "products"

@@ -95,6 +95,11 @@ def _read(file: InputFile, format: Format) -> Delivery | None:
 
     if format in (Format.CSV, Format.WORKBOOK):
         return read_saved(context, saved_table(file, format))
+    if format == Format.PARQUET:
+        from basketd.reading.columns.synced_sales import read_synced
+
+        if synced := read_synced(file):
+            return synced
     table = table_in(file, format, lambda *_: True, FIELD_NAMES)
     return read_sales(context, table) if table else None
 

@@ -201,6 +201,7 @@ class Delivery:
     header: str = ""  # of a CSV file, by which rows that follow it without one can be read
     is_headless: bool = False  # it was read by an earlier file's header, so it is the rest of that file
     session_ends: Int64s | None = None  # under --session, the time of each basket's last event
+    is_settled: bool = False  # another ledger has counted it, so no receipt continues and nothing needs asking
     repriced: bool = False  # its money comes from a price list, which may be another when its receipts come again
 
 

@@ -14,6 +14,8 @@ TITLES = {
     Problem.REJECTIONS: "Deliveries were rejected",
     Problem.TIMES: "A delivery has odd times",
     Problem.SILENCE: "Nothing is delivered",
+    Problem.SYNC: "Sales do not reach the archive",
+    Problem.SHOPS: "Shops are behind",
     Problem.DIRECTORY: "The watched directory needs attention",
     Problem.CONFIGURATION: "The new configuration was refused",
     Problem.PRODUCTS: "The product file needs attention",

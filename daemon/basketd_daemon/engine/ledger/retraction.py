@@ -14,7 +14,7 @@ from basketd.ledger.entries import Entry, State, name_bytes
 from basketd.ledger.ledger import Ledger
 from basketd.settings.mining import Mining
 from basketd_daemon.engine.errors import NoSuchDelivery
-from basketd_store import facts, ledger, log, receipts, statements
+from basketd_store import facts, ledger, log, receipts, statements, sync_cursor
 from basketd_store.ledger_storage import LedgerStorage
 
 
@@ -61,6 +61,7 @@ class Removal:
         if self._is_linked and not self._is_logged:
             raise self._too_old()
         ledger.mark(connection, entry.number, state)
+        self._mark_changed(entry)
         log.remove(connection, [entry], room_at=entry.position)
         receipts.remove(connection, [entry])
         statements.drop_said(connection, entry.number)
@@ -81,6 +82,7 @@ class Removal:
             if (self._amends_from.get(entry.number) or entry.first_seq) < storage.facts.logged_from:
                 raise self._too_old()
         if self._later:
+            self._mark_changed(*self._later)
             receipts.remove(storage.connection, self._later)
         storage.forget_receipts()
         storage.receipts.kept_from = statements.first_address(storage.connection)
@@ -104,6 +106,11 @@ class Removal:
         statements.drop_set_aside(connection)
         storage.refresh()
         storage.forget_receipts()
+
+    def _mark_changed(self, *undone: Entry) -> None:
+        """The next sync must look again at their batches, and at those that they amended."""
+        seqs = (min(entry.first_seq, self._amends_from.get(entry.number) or entry.first_seq) for entry in undone)
+        sync_cursor.mark_changed(self._storage.connection, min(seqs))
 
     def _too_old(self) -> Conflict:
         return Conflict(

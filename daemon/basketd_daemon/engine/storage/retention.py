@@ -10,7 +10,7 @@ from basketd.numeric.arrays import Array, Bools
 from basketd.settings.mining import Mining, Span
 from basketd_daemon.ageing import ages_of
 from basketd_daemon.engine.options import EngineOptions
-from basketd_store import checkpoints, facts, ledger, log, receipts, statements
+from basketd_store import checkpoints, facts, ledger, log, receipts, statements, sync_cursor
 
 
 def log_start(entries: Array, mining: Mining, keep_baskets: int, timeline: Timeline) -> int:
@@ -58,6 +58,9 @@ def trim_log(connection: sa.Connection, options: EngineOptions, timeline: Timeli
         facts.write(connection, amendable_from=amendable)
     # What recent deliveries have refunded or edited stays too, so that those can still be retracted.
     start = _start_for(entries, statements.oldest_amended(connection, amendable, known.logged_from))
+    if known.sync:
+        start = min(start, _start_for(entries, sync_cursor.needed_from(connection, entries, known)))
+        sync_cursor.note_dropping(connection, entries, known.sync, before=start)
     if start > known.logged_from:
         log.drop_before(connection, start)
         statements.drop_before(connection, start)

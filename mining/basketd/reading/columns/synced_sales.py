@@ -1,0 +1,45 @@
+"""A file of a chain's archive as a delivery, which is how head office counts it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from basketd.archive.files import FOOTER_KEY, SyncFile
+from basketd.archive.rows import SOLD
+from basketd.numeric.arrays import offsets_of
+from basketd.reading.formats.files import InputFile
+from basketd.sales.baskets import Delivery
+
+
+def read_synced(source: InputFile) -> Delivery | None:
+    """None for any other Parquet file.
+
+    A basket's number in the archive is its receipt's, so the ledger takes a correction for that receipt restated, and a
+    withdrawal for that receipt cancelled.
+    """
+    content = source.whole()
+    opened = pa.BufferReader(content) if isinstance(content, bytes) else str(content)
+    try:
+        metadata = pq.read_metadata(opened)
+    except (pa.ArrowException, OSError, ValueError):
+        return None  # the usual reader reports it
+    if FOOTER_KEY not in (metadata.metadata or {}):
+        return None
+    source.context.check_lines(metadata.num_rows)
+    file = SyncFile(opened, source.name)
+    store = file.footer.store
+    sales = file.read().latest().at_store(store)
+    baskets = sales.baskets
+    is_sold = sales.entries["sign"] == SOLD
+    sold = baskets.take(np.flatnonzero(is_sold))
+    baskets = replace(
+        baskets,
+        offsets=offsets_of(np.diff(baskets.offsets) * is_sold),
+        items=sold.items,
+        utilities=sold.utilities,
+        quantities=sold.quantities,
+        receipts=pa.array([f"{store}/{number}" for number in sales.entries["basket"].tolist()], pa.string()),
+    )
+    return replace(replace(sales, baskets=baskets).as_delivery(file.footer.basis or "money"), is_settled=True)

@@ -1,0 +1,198 @@
+"""Real daemons in shops and at head office, with an archive between them."""
+
+import itertools
+import json
+import random
+import shutil
+import sys
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+
+import basketd
+from basketd.archive.folders import Archive
+from basketd.errors import Conflict
+from basketd_cli.chain.following import Round
+from basketd_cli.chain.syncing import Sync
+from tests.chain.archives import OPENING, export, write_sync
+from tests.chain.killing import is_killed_after
+from tests.daemons import eventually, running
+
+EXACT = ("--min-support", 1, "--min-utility", "0.01", "--min-baskets", 1, "--window", "400d")
+DAY = 86_400
+
+
+def sync(daemon, address, store="north", **options):
+    return Sync(daemon.client, Archive(address), store, **options).run()
+
+
+def figures(done):
+    return done["added"], done["corrected"], done["withdrawn"]
+
+
+def closed_sets(rows):
+    """All closed sets with their supports and money, which tell any two sets of baskets apart."""
+    return {tuple(row["items"]): (row["support"], row["utility"]) for row in rows}
+
+
+def in_daemon(daemon, **scope):
+    eventually(lambda: not (now := daemon.client.status())["stale"] and now["seq"] == now["accepted_seq"])
+    return closed_sets(daemon.client.top(all=True, **scope)["itemsets"])
+
+
+def in_archive(address):
+    miner = basketd.mine(address, min_support="off", min_utility="0.01", min_baskets=1)
+    return closed_sets(miner.top(all=True).to_pylist())
+
+
+def random_export(chance, day):
+    """New receipts, refunds, and some of the day before's again with other lines."""
+    rows = ["receipt,time,till,customer,item,description,quantity,amount\n"]
+    for number in [*range(10 * day, 10 * day + 5), *chance.sample(range(10 * day - 10, 10 * day - 6), 2)]:
+        sign = -1 if number % 10 == 3 else 1
+        time = OPENING + timedelta(days=number // 10, minutes=30 * (number % 10))
+        for item in chance.sample("abcde", chance.randint(1, 3)):
+            count = sign * chance.randint(1, 2)
+            rows.append(f"{number},{time},{number % 2},secret{number % 3},{item},Fine {item},{count},{count * 1.5}\n")
+    return "".join(rows).encode()
+
+
+def test_the_archive_and_head_office_follow_every_correction(tmp_path):
+    chance = random.Random(1)
+    archive = tmp_path / "archive"
+    standing = []
+    totals = []
+    with (
+        running(tmp_path / "shop", *EXACT, "--same-number", "same-sale") as shop,
+        running(tmp_path / "office", *EXACT) as office,
+    ):
+        for day in range(1, 25):
+            action = chance.choice(["push", "push", "push", "retract", "replace"]) if day > 3 else "push"
+            if action == "push":
+                standing.append((shop.client.push(random_export(chance, day), f"{day}.csv")["delivery"], day))
+            else:
+                number, its_day = standing.pop(chance.randrange(len(standing)))
+                if action == "retract":
+                    shop.client.post("/v1/retract", delivery=number)
+                else:
+                    new = shop.client.push(random_export(chance, its_day), f"{day}.csv", replace=number)
+                    standing.append((new["delivery"], its_day))
+            if chance.random() < 0.7:
+                totals.append(figures(sync(shop, archive)))
+                assert sync(shop, archive)["file"] is None
+                Round(office.client, Archive(archive), DAY).run()
+                assert in_archive(archive) == in_daemon(shop) == in_daemon(office), day
+        assert all(map(any, zip(*totals, strict=True)))
+        assert in_daemon(office, store="north", till="1") == in_daemon(office, till="1") != {}
+        assert office.client.support("a")["names"] == ["Fine a"]
+    rows = Archive(archive).shop("north").open(1).read()
+    assert len(set(rows.baskets.customers.tolist()) - {0}) == 3
+
+
+def test_a_kill_at_each_step_is_harmless(tmp_path, on_s3):
+    with running(tmp_path, *EXACT) as shop:
+        for address in (on_s3, tmp_path / "archive"):
+            shop.client.post("/v1/sync/forget")
+            shop.client.push(export({1: {"tea": 2}}), "first.csv")
+            assert is_killed_after(4, shop.state, address, "north")  # the first file is there, and nobody knows
+            sync(shop, address)
+            for steps in itertools.count(1):
+                before = in_archive(address)
+                wrong = shop.client.push(export({5: {"gold": 9}}), "wrong.csv")["delivery"]
+                shop.client.push(f"tea bun{steps}\n".encode().replace(b"\n", b":3:2 1\n"), "a.txt")
+                was_killed = is_killed_after(steps, shop.state, address, "north")
+                assert in_archive(address) in (before, in_daemon(shop))
+                shop.client.post("/v1/retract", delivery=wrong)
+                sync(shop, address)
+                assert in_archive(address) == in_daemon(shop)
+                assert Archive(address).shop("north").uploads() == []
+                if not was_killed:
+                    break
+            assert steps > 5
+
+
+def test_a_restored_box_and_its_twin_neither_double_nor_overwrite(tmp_path):
+    archive = tmp_path / "archive"
+    second, third = export({2: {"bun": 1}, 3: {"jam": 4}}), export({4: {"egg": 3}})
+    with running(tmp_path / "old", *EXACT) as old:
+        old.client.push(export({1: {"tea": 2}}), "1.csv")
+        assert old.cli("sync", archive, "--store", "north").returncode == 0
+        old.stop()
+        shutil.copytree(old.state, tmp_path / "new/state")
+        old.start()
+        for content in (second, third):
+            old.client.push(content, "more.csv")
+        old.client.push(b"oil:5:5\n", "undated.txt")
+        sync(old, archive)
+        whole = in_archive(archive)
+        with pytest.raises(Conflict, match='syncs as "north"'):
+            sync(old, archive, "south")
+        with pytest.raises(Conflict, match="lacks sync 2"):
+            sync(old, tmp_path / "unmounted")
+
+        with running(tmp_path / "new", *EXACT) as new:
+            new.client.push(b"oil:5:5\n", "undated.txt")
+            new.client.push(export({9: {"pie": 6}}), "9.csv")
+            refused = new.cli("sync", archive, "--store", "north")
+            assert (refused.returncode, "--take-over" in refused.stderr, in_archive(archive)) == (1, True, whole)
+            sync(new, archive, take_over=True)
+            whole[("pie",)] = (1, Decimal(6))
+            assert in_archive(archive) == whole
+            again = new.client.push(second, "found again.csv")["delivery"]
+            assert (figures(sync(new, archive)), in_archive(archive)) == ((0, 2, 0), whole)
+            new.client.post("/v1/retract", delivery=again)
+            assert figures(sync(new, archive)) == (0, 0, 2)
+            assert in_archive(archive).keys() == {("tea",), ("egg",), ("oil",), ("pie",)}
+        with pytest.raises(Conflict, match="does not know of"):
+            sync(old, archive)
+
+
+def test_unsynced_sales_are_kept_up_to_the_bound_and_a_problem_comes_first(tmp_path):
+    bounded = "from basketd import limits; limits.UNSYNCED_BASKETS = 8; from basketd_cli.main import main; main()"
+    settings = ("--window", 1, "--keep-baskets", 0)
+    numbers = itertools.count(1)
+    with running(tmp_path, *settings, command=[sys.executable, "-c", bounded]) as shop:
+
+        def problem_after(baskets):
+            for number in itertools.islice(numbers, baskets):
+                shop.client.push(export({number: {"tea": 1}}), "a.csv")
+                shop.client.post("/v1/checkpoint")
+            return shop.client.status()["problems"].get("sync", "")
+
+        sync(shop, tmp_path / "archive")
+        assert problem_after(4) == ""
+        assert "8 baskets, of at most 8. Run" in problem_after(4)
+        assert figures(sync(shop, tmp_path / "archive")) == (8, 0, 0)
+        assert problem_after(0) == ""
+        problem_after(11)
+        eventually(lambda: "3 older baskets can no longer be sent" in problem_after(0))
+        done = sync(shop, tmp_path / "archive")
+        assert (done["added"], done["notes"]) == (8, ["3 baskets had waited too long, and never reach the archive."])
+        shop.client.post("/v1/retract", delivery=1)  # it left the log long ago
+        assert figures(sync(shop, tmp_path / "archive")) == (0, 0, 1)
+
+
+def test_head_office_says_who_is_behind_and_a_bad_file_stops_only_its_shop(tmp_path):
+    archive = tmp_path / "archive"
+    for store, hour in (("east", 1), ("north", 300), ("south", 301), ("west", 302)):
+        write_sync(archive, store, {hour: {"tea": 2}})
+        Archive(archive).shop(store).note_synced(0 if store == "west" else 2**32)
+    write_sync(archive, "south", {303: {"tea": 2}})
+    damaged = archive / "south/00000002.parquet"
+    good = damaged.read_bytes()
+    damaged.write_bytes(good[:-9])
+    with running(tmp_path, *EXACT) as office:
+        done = office.cli("follow", archive, "--once")
+        assert (done.returncode, f"{damaged} is damaged" in done.stderr) == (1, True)
+        assert in_daemon(office) == {("tea",): (4, 8)}
+        assert [shop["store"] for shop in office.client.top()["behind"]] == ["east", "south", "west"]
+        damaged.write_bytes(good)
+        (archive / "west/_closed").touch()
+        office.stop()
+        office.start()
+        assert Round(office.client, Archive(archive), 2 * DAY).run()["error"] is None
+        assert in_daemon(office) == {("tea",): (5, 10)}
+        sentence = "1 shop is behind: east since 2024-03-01 10:00."
+        assert sentence in office.cli("bundles", "--store", "north").stdout
+        assert json.loads(office.cli("status", "--format", "json").stdout)["problems"]["shops"] == sentence
