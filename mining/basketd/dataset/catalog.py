@@ -170,7 +170,14 @@ class Catalog:
 
     def kind_of(self, code: int) -> str | None:
         """The item's group at the finest of the `kinds` that gives it one."""
-        return next(filter(None, (self._group_of(level, code, complete=False) for level in self.kinds)), None)
+        for grouping in self._kind_groupings:
+            if (group := int(grouping.codes[code])) != NO_GROUP:
+                return grouping.names[group]
+        return None
+
+    @cached_property
+    def _kind_groupings(self) -> list[Grouping]:
+        return [self.grouping(level) for level in self.kinds]
 
     def grouping(self, level: str | None, *, complete: bool = False) -> Grouping:
         """With `complete`, a product without a group is one of its own, and an excluded item is in none."""
@@ -194,7 +201,7 @@ class Catalog:
         if last:
             codes[: len(last.codes)] = last.codes
             is_due &= self.entries.grouped_in[: self.size] > last.version
-        groups = [self._group_of(level, code, complete) for code in np.flatnonzero(is_due).tolist()]
+        groups = self._groups_of(level, np.flatnonzero(is_due).tolist(), complete)
         for group in dict.fromkeys(groups):
             if group and group not in numbering.codes:
                 numbering.codes[group] = len(numbering.ids)
@@ -206,13 +213,14 @@ class Catalog:
                 return None
         return Grouping(codes, list(numbering.ids), numbering, self.version, self.products)
 
-    def _group_of(self, level: str | None, code: int, complete: bool) -> str | None:
-        sold_as = self.entries.ids[code]
-        item = self.products.old_codes.get(sold_as, sold_as)
-        if complete and self.excluded[code]:
-            return None
-        group = None
-        if level is not None:
-            group = self.products.groups.get(level, {}).get(item)
-            group = group or text_at(self.entries.groups.get(level, {}).get(code), self.version)
-        return group or (item if complete else None)
+    def _groups_of(self, level: str | None, codes: list[int], complete: bool) -> list[str | None]:
+        old_codes = self.products.old_codes
+        items = [old_codes.get(item, item) for item in map(self.entries.ids.__getitem__, codes)]
+        groups = list(map(self.products.groups.get(level or "", {}).get, items))
+        if exported := self.entries.groups.get(level or ""):
+            pairs = zip(groups, codes, strict=True)
+            groups = [group or text_at(exported.get(code), self.version) for group, code in pairs]
+        if not complete:
+            return groups
+        rows = zip(groups, items, self.excluded[codes].tolist(), strict=True)
+        return [None if is_excluded else group or item for group, item, is_excluded in rows]
