@@ -40,6 +40,10 @@ def test_any_dates_can_be_chosen_and_a_wrong_address_says_so(page, chromium, lin
     page.fill("#to", "2025-05-11")
     baskets = shop.client.sales(from_="2025-05-05", to="2025-05-11")["window"]["baskets"]
     chromium.shows("main", "5 to 11 May 2025", f"{baskets:,}")
+    page.goto(f"{link}#period=2025-05-05..2025-05-05&store=Mill+%26+Co")
+    chromium.shows("#bundles", "Nothing is bought together more than chance")
+    page.get_by_text("Look by category").click()
+    expect(page.locator("#level")).to_have_value("Category")
     for wrong, words in [("item=nothing", "No item has"), ("period=soon", "not a period"), ("level=x", "no level")]:
         page.goto(f"{link}#{wrong}")
         assert "--" not in chromium.shows("#view .empty", words)

@@ -99,7 +99,7 @@ def test_the_figures_are_those_of_the_questions_and_in_a_managers_words(page, ch
         f"{rise['window_support']}",
         f"{rise['expected']:.0f} would be",
     )
-    chromium.shows("#rising li:first-child", *figures)
+    chromium.shows("#rising li:first-child", "Produce", *figures)
     chromium.click("#rising a")
     profile = shop.client.profiles(rise["items"][0])["itemsets"][0]
     share = f"{100 * profile['together'][0] / profile['span_support']:.0f}%"

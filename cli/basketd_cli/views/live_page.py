@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from basketd.api.client import Document
@@ -60,7 +61,7 @@ class LivePage:
             "view": self._view(overview.value) if overview.value else self._missing(overview),
         }
         if overview.value:
-            parts["choices"] = self._part("choices", overview=overview.value, offered=None)
+            parts["choices"] = _drawn(self._pages, "choices", overview.value)
         if self._address.with_technical:
             technical = self._follow(gather_technical, Choice())
             parts["technical"] = (
@@ -87,7 +88,7 @@ class LivePage:
                 return self._missing(found)
             head, rows = found.value
             return self._part("found", overview=overview) | {"found": rows, "total": head["total"]}
-        return self._part("overview", overview=overview)
+        return _drawn(self._pages, "overview", overview)
 
     def _follow(self, gather: Callable[..., Value], *arguments: Hashable) -> Followed[Value]:
         followed = self._follower.follow(gather, *arguments, wait=max(0, self._deadline - time.monotonic()))
@@ -99,6 +100,12 @@ class LivePage:
 
     def _part(self, template: str, **values: object) -> Document:
         return {"html": self._pages.part(template, **values)}
+
+
+@lru_cache(maxsize=8)
+def _drawn(pages: Pages, template: str, overview: Overview) -> Document:
+    """A browser asks each second, and an overview mostly lasts far longer."""
+    return {"html": pages.part(template, overview=overview, offered=None)}
 
 
 def _gather_rows(shop: Shop, query: str, *options: tuple[str, object]) -> tuple[Document, list[Document]]:

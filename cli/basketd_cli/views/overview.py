@@ -13,10 +13,11 @@ from basketd_cli.views.choice import WEEK, Choice, Days
 from basketd_cli.views.shop import Shop
 
 BUNDLES = 20
+CHANGES = 15  # that are listed, of each direction
 LONGEST_HALF = 28  # days
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Overview:
     """`bundles` and `trends` are answers, or have an `error`."""
 
@@ -27,9 +28,10 @@ class Overview:
     by_day: list[Document]  # its rows for each day, also before the period
     bundles: Document
     trends: Document
+    groups: dict[str, list[str]]  # of each product that is listed as rising or falling
 
     def changes(self, *, rising: bool) -> list[Document]:
-        return [row for row in self.trends.get("trends", ()) if (row["extra"] > 0) == rising]
+        return _changes(self.trends, rising)
 
     def growth(self) -> float | None:
         """Of the period's sales over those of the same days of the weeks before it. None unless both are known."""
@@ -46,6 +48,9 @@ def gather_overview(shop: Shop, choice: Choice) -> Overview:
     outline = shop.get("outline", limit="all", **choice.within.written())
     days = choice.days(outline)
     options = choice.options(days)
+    trends = _trends(shop, options, days, Days.of(outline["kept"]))
+    listed = [row["items"][0] for rising in (True, False) for row in _changes(trends, rising)[:CHANGES]]
+    products = shop.ask("products", item=listed, limit="all", **options) if listed and outline["kinds"] else {}
     return Overview(
         choice=choice,
         outline=outline,
@@ -53,7 +58,8 @@ def gather_overview(shop: Shop, choice: Choice) -> Overview:
         totals=shop.get("sales", limit=0, **options | {"level": None}),
         by_day=shop.get("sales", by="day", limit="all", **choice.at_any_date() | {"level": None})["periods"],
         bundles=shop.ask("bundles", limit=BUNDLES, **options),
-        trends=_trends(shop, options, days, Days.of(outline["kept"])),
+        trends=trends,
+        groups={row["items"][0]: row["groups"] for row in products.get("itemsets", ())},
     )
 
 
@@ -71,6 +77,10 @@ def sold_on(row: Document) -> date:
 def is_charted(row: Document) -> bool:
     """Whether a day's baskets have dates of their own, and are still kept in full."""
     return not row["undated"] and row["utility"] is not None
+
+
+def _changes(trends: Document, rising: bool) -> list[Document]:
+    return [row for row in trends.get("trends", ()) if (row["extra"] > 0) == rising]
 
 
 def _trends(shop: Shop, options: dict[str, object], days: Days | None, kept: Days | None) -> Document:

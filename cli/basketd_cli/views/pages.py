@@ -19,7 +19,7 @@ from basketd_cli import wording
 from basketd_cli.views import attention, charts, controls, phrases
 from basketd_cli.views.choice import Choice, Days
 from basketd_cli.views.look import Look
-from basketd_cli.views.overview import Overview
+from basketd_cli.views.overview import CHANGES, Overview
 
 FOUND = 50  # products that a search lists
 
@@ -39,7 +39,7 @@ class Pages:
         )
         self._templates.globals.update(look=look, live=live, counted=counted, Days=Days, Choice=Choice)
         self._templates.globals.update(attention=attention, charts=charts, controls=controls)
-        self._templates.globals.update(phrases=phrases, wording=wording)
+        self._templates.globals.update(phrases=phrases, wording=wording, CHANGES=CHANGES)
         self._templates.filters["count"] = "{:,}".format
         self._style = _read("templates/page.css")
         scripts = ("products", "navigation", "dashboard" if live else "report")

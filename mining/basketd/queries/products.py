@@ -14,6 +14,7 @@ from basketd.output.answer import Answer
 from basketd.output.columns import Column, Rows, Words
 from basketd.output.documents import Named, PageMetadata
 from basketd.output.searching import searchable
+from basketd.queries.parts.item_lookup import counted_codes
 from basketd.queries.parts.itemset_lists import in_order, item_columns, page_of
 from basketd.queries.parts.metadata import page_metadata
 from basketd.queries.questions import Products
@@ -50,7 +51,9 @@ def page_of_products(snapshot: Snapshot, question: Products, head: PageMetadata)
     """The codes of the products on the page that is asked for. The head learns where that page stands."""
     catalog = snapshot.catalog
     ever, lately = _supports(snapshot)
-    codes = np.flatnonzero((ever + lately > 0) & ~catalog.excluded[: len(catalog)])
+    codes: Array = np.flatnonzero((ever + lately > 0) & ~catalog.excluded[: len(catalog)])
+    if question.item:
+        codes = counted_codes(catalog, question.item, question.query)
     codes = _matching(catalog, codes, searchable(question.match).split())
     found = Itemsets.of_levels([(codes[:, None], ever[codes])])
     order = in_order(catalog, found, [lately[codes], found.support], question.rows_needed)

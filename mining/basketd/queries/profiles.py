@@ -20,8 +20,6 @@ from basketd.output.figure_lists import FigureLists
 from basketd.output.text import date_of
 from basketd.output.text_kernels import MISSING
 from basketd.queries.parts.days import dated_tids
-from basketd.queries.parts.item_lookup import counted_codes
-from basketd.queries.parts.itemset_lists import page_of
 from basketd.queries.parts.metadata import page_metadata, span_of, within
 from basketd.queries.products import Product, page_of_products, product_columns
 from basketd.queries.questions import Profiles
@@ -57,7 +55,7 @@ class Profile(Product):
 
 
 class ProfilesAnswer(PageMetadata):
-    """Products, the most bought in the window first, or in the order of their ids if they were named.
+    """Products, the most bought in the window first.
 
     Their sales by day cover the last `day_count` days of the window, which are at most 91. Their partners are from
     `span`: the last 16 weeks, or the window if that is longer or has dates of its own.
@@ -84,11 +82,7 @@ def profiles(snapshot: Snapshot, question: Profiles, budget: Budget) -> Answer:
         span=span_of(span.times),
         itemsets=[],
     )
-    if question.item:
-        codes: Array = counted_codes(catalog, question.item, "profiles")
-        codes = codes[page_of(question, len(codes), len(codes), head)]
-    else:
-        codes = page_of_products(snapshot, question, head)
+    codes = page_of_products(snapshot, question, head)
     is_charted = days >= first_day
     with within(budget, "Ask about fewer products or fewer days."):
         rows = {

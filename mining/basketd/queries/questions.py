@@ -435,6 +435,7 @@ class Products(Paged):
 
     query = "products"
 
+    item: tuple[str, ...] = _items("Only this item, by id or name.")
     match: str = setting(
         "", str, "WORDS", "Only items that have all these words. Letter case, accents and quotes make no difference."
     )
@@ -445,11 +446,9 @@ class Profiles(Products):
     """Show products with their partners and their sales by day: some of them, or all in one call."""
 
     query = "profiles"
+    argument = "item"
     of_baskets_alone = True
     about_history = False
-    argument = "item"
-
-    item: tuple[str, ...] = _items("Only this item, by id or name.")
 
     @property
     def searches(self) -> bool:

@@ -1,6 +1,7 @@
 // The dashboard asks its server for the page at the present address, and then once a second for what has changed in it.
 
 const POLL_MS = 1000;
+const SOON_MS = 50; // while answers are awaited. The server itself waits a moment for them.
 const PATIENCE_MS = 15000; // a tunnel that has broken may never answer
 
 let marks = []; // of the parts that are on the page
@@ -28,7 +29,10 @@ async function load() {
     if (request !== latestRequest) return;
     root.classList.toggle("is-lost", !news);
     if (news) show(news);
-    if (news?.awaited) return load(); // the server itself waits a moment for what is awaited
+    if (news?.awaited) {
+      await new Promise((resolve) => setTimeout(resolve, SOON_MS));
+      return request === latestRequest ? load() : undefined;
+    }
   }
   timer = setTimeout(load, POLL_MS);
 }

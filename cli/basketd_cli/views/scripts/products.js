@@ -46,7 +46,9 @@ function fillFound({ found, total }) {
   const results = found.map(({ items: [item], names: [name], groups, window_support }) =>
     productRow("result", item, {
       name: nameOf(item, name),
-      groups: groups.filter(Boolean).flatMap((group, place) => [place ? " · " : "", element("bdi", {}, readable(group))]),
+      groups: groups
+        .filter((group) => group && name !== `${group} (${item})`)
+        .flatMap((group, place) => [place ? " · " : "", element("bdi", {}, readable(group))]),
       baskets: number(window_support),
     }),
   );
@@ -90,7 +92,8 @@ function fillProduct({ product, change }) {
 function groupLinks(levels, groups) {
   const link = (group, place) =>
     element("a", { href: linkTo({ level: levels[place], item: group }) }, element("bdi", { className: "name" }, readable(group)));
-  return groups.map((group, place) => group && link(group, place)).filter(Boolean);
+  const links = groups.map((group, place) => group && link(group, place)).filter(Boolean);
+  return links.flatMap((each, place) => [place ? ", in " : "In ", each]);
 }
 
 function partnerRow(product, place) {
