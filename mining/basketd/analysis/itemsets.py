@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Int32s, Int64s, for_kernel, offsets_of
+from basketd.numeric.jit import at, kernel
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,20 @@ class Itemsets:
             return np.zeros(len(self), np.int64)
         return np.diff(offsets_of(np.isin(self.items, codes))[self.offsets])
 
+    def shares_by_chance(self, item_support: Array, baskets: int) -> Array:
+        """For each itemset, the product of its items' shares of the baskets."""
+        shares = np.empty(len(self))
+        rows = for_kernel(self.offsets, np.int64), for_kernel(self.items, np.int32)
+        _multiply_shares(*rows, for_kernel(item_support, np.int64), int(baskets), shares)
+        return shares
+
     def take(self, rows: Array) -> Itemsets:
-        offsets, cells = take_rows(self.offsets, rows)
+        starts = self.offsets[rows]
+        offsets = offsets_of(self.offsets[1:][rows] - starts)
+        items = np.empty(offsets[-1], np.int32)
+        _copy_rows(for_kernel(self.items, np.int32), for_kernel(starts, np.int64), offsets, items)
         utility = None if self.utility is None else self.utility[rows]
-        return Itemsets(offsets, self.items[cells], self.support[rows], utility)
+        return Itemsets(offsets, items, self.support[rows], utility)
 
     @classmethod
     def of_levels(cls, levels: Sequence[tuple[Array, Array]]) -> Itemsets:
@@ -44,6 +55,23 @@ class Itemsets:
         sizes = np.concatenate([np.full(len(codes), codes.shape[1]) for codes, _ in levels])
         items = np.concatenate([codes.ravel() for codes, _ in levels], dtype=np.int32)
         return cls(offsets_of(sizes), items, np.concatenate([support for _, support in levels], dtype=np.int64))
+
+
+@kernel
+def _copy_rows(items: Int32s, starts: Int64s, offsets: Int64s, taken: Int32s) -> None:
+    for row in range(len(starts)):
+        shift = starts[row] - offsets[row]
+        for cell in range(offsets[row], offsets[row + 1]):
+            taken[at(cell)] = items[at(cell + shift)]
+
+
+@kernel
+def _multiply_shares(offsets: Int64s, items: Int32s, item_support: Int64s, baskets: int, products: Array) -> None:
+    for row in range(len(products)):
+        product = 1.0
+        for cell in range(offsets[row], offsets[row + 1]):
+            product *= item_support[at(items[at(cell)])] / baskets
+        products[row] = product
 
 
 def joined(parts: Sequence[Itemsets]) -> Itemsets:

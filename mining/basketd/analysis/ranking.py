@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from basketd.analysis.itemsets import Itemsets
-from basketd.numeric.arrays import Array, Bools, Int64s
-from basketd.numeric.jit import kernel
+from basketd.numeric.arrays import Array, Bools, Int64s, for_kernel
+from basketd.numeric.jit import at, kernel
 from basketd.numeric.sorting import sort_range
 
 
@@ -20,14 +20,14 @@ def first_rows(itemsets: Itemsets, keys: Sequence[Array], name_order: Array, lim
         starts_tie[1:] |= np.diff(key[rows]) != 0
     tied = _open_ties(starts_tie, np.arange(len(rows)), limit)
     if len(tied):
-        rows[tied] = rows[tied][_by_names(itemsets.take(rows[tied]), starts_tie[tied], name_order)]
+        rows[tied] = _by_names(itemsets, rows[tied], starts_tie[tied], name_order)
     return rows[:limit]
 
 
 def sorted_ranks(itemsets: Itemsets, name_order: Array) -> Int64s:
     """The ranks of each itemset's items, ascending."""
     ranks = name_order[itemsets.items].astype(np.int64, copy=False)
-    _sort_rows(np.require(itemsets.offsets, np.int64, ["C", "A", "W"]), ranks)
+    _sort_rows(for_kernel(itemsets.offsets, np.int64), ranks)
     return ranks
 
 
@@ -58,18 +58,35 @@ def _open_ties(starts_tie: Array, places: Int64s, limit: int | None = None) -> I
     return places[shared]
 
 
-def _by_names(itemsets: Itemsets, starts_tie: Array, name_order: Array) -> Int64s:
+def _by_names(itemsets: Itemsets, rows: Int64s, starts_tie: Bools, name_order: Array) -> Int64s:
     """Order each tie by as many names as fit in one integer, and go on with those that are still tied."""
-    ranks, sizes = np.append(sorted_ranks(itemsets, name_order) + 1, 0), itemsets.sizes
-    order, places = np.arange(len(itemsets)), np.arange(len(itemsets))
-    bits, depth = len(name_order).bit_length(), 0
-    while len(places) and depth < (longest := sizes[order[places]].max()):
-        rows, key = order[places], np.cumsum(starts_tie[places])
-        for _ in range(min((63 - int(key[-1]).bit_length()) // bits, longest - depth)):
-            key = key << bits | ranks[np.where(depth < sizes[rows], itemsets.offsets[rows] + depth, -1)]
-            depth += 1
-        by_key = np.argsort(key)
-        order[places] = rows[by_key]
-        starts_tie[places[1:]] = np.diff(key[by_key]) != 0
+    tied = itemsets.take(rows)
+    ranks = sorted_ranks(tied, name_order)
+    longest = int(tied.sizes.max())
+    bits = len(name_order).bit_length()
+    order = np.arange(len(rows))
+    places = np.arange(len(rows))
+    depth = 0
+    while len(places) and depth < longest:
+        keys = np.cumsum(starts_tie[places])
+        names = (63 - int(keys[-1]).bit_length()) // bits
+        open_rows = order[places]
+        _append_names(tied.offsets, ranks, open_rows, depth, names, bits, keys)
+        depth += names
+        by_key = np.argsort(keys)
+        order[places] = open_rows[by_key]
+        starts_tie[places[1:]] = np.diff(keys[by_key]) != 0
         places = _open_ties(starts_tie[places], places)
-    return order
+    return rows[order]
+
+
+@kernel
+def _append_names(
+    offsets: Int64s, ranks: Int64s, rows: Int64s, depth: int, names: int, bits: int, keys: Int64s
+) -> None:
+    """Shift so many of each row's ranks, from `depth` on, into its key. A row that has ended comes first."""
+    for number in range(len(rows)):
+        first = offsets[at(rows[number])] + depth
+        end = offsets[at(rows[number] + 1)]
+        for cell in range(first, first + names):
+            keys[number] = keys[number] << bits | (ranks[at(cell)] + 1 if cell < end else 0)

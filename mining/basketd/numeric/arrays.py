@@ -29,6 +29,11 @@ def offsets_of(sizes: Array) -> Int64s:
     return offsets
 
 
+def for_kernel(array: Array, dtype: DTypeLike) -> Array:
+    """The array itself if it can be, but always of one kind, since a kernel is compiled again for each other."""
+    return np.require(array, dtype, ["C", "A", "W"])
+
+
 def take_rows(offsets: Array, rows: Array) -> tuple[Int64s, Int64s]:
     """The offsets of the chosen rows laid end to end, and where each of their cells comes from."""
     sizes = offsets[rows + 1] - offsets[rows]

@@ -5,6 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from basketd.numeric.kernel_cache import KernelCache
@@ -66,6 +68,21 @@ def bit_of(_: Any, position: Any) -> Any:
 def at(_: Any, index: Any) -> Any:
     """An index that is known not to be negative. Numba then omits its wrap-around test, and loops can vectorise."""
     return numba.uint64(numba.int64), lambda _context, _builder, _types, numbers: numbers[0]
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Begin to bring `array[index]` into the cache, without waiting for it."""
+
+    def generate(context: Any, builder: Any, types: Any, values: Any) -> Any:
+        first = context.make_array(types.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(first, [values[1]]), ir.IntType(8).as_pointer())
+        number = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])  # to read, to keep close, as data
+
+    return numba.void(array, numba.int64), generate
 
 
 @step

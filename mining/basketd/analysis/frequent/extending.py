@@ -8,8 +8,9 @@ import numpy as np
 
 from basketd.analysis.frequent.workspace import NO_BITMAP, Baskets, Path, Projection
 from basketd.numeric.arrays import Cells
-from basketd.numeric.jit import at, bit_of, lowest_bit, popcount, step
+from basketd.numeric.jit import at, bit_of, lowest_bit, popcount, prefetch, step
 
+BASKETS_AHEAD = 6
 WORDS_A_STEP = 4  # so many words of two bitmaps are compared in the time that one line is counted
 STEPS_A_BASKET = 12  # beside those for its lines
 
@@ -46,6 +47,7 @@ def extend_first(
     copied = 0
     distinct = 0
     for basket in range(baskets.ends[root], baskets.ends[root + 1]):
+        prefetch(baskets.lines, baskets.starts[at(min(basket + BASKETS_AHEAD, len(baskets.starts) - 1))])
         line = baskets.starts[at(basket)]
         item = baskets.lines[at(line)]
         while item < limit:

@@ -82,7 +82,7 @@ def count_in(history: HistoryView, itemsets: Itemsets, budget: Budget) -> Int64s
 def lifts(itemsets: Itemsets, item_support: Array, baskets: int) -> Array:
     """How many times more often the items are bought together than if they were independent."""
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
-        expected = np.multiply.reduceat(item_support[itemsets.items] / baskets, itemsets.offsets[:-1])
+        expected = itemsets.shares_by_chance(item_support, baskets)
         return (itemsets.support / baskets / expected).clip(0, 1e300)
 
 
