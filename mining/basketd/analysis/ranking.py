@@ -68,7 +68,7 @@ def _by_names(itemsets: Itemsets, rows: Int64s, starts_tie: Bools, name_order: A
     places = np.arange(len(rows))
     depth = 0
     while len(places) and depth < longest:
-        keys = np.cumsum(starts_tie[places])
+        keys = np.cumsum(starts_tie[places], dtype=np.int64)
         names = (63 - int(keys[-1]).bit_length()) // bits
         open_rows = order[places]
         _append_names(tied.offsets, ranks, open_rows, depth, names, bits, keys)

@@ -10,7 +10,7 @@ from basketd.analysis.frequent.workspace import NO_BITMAP, Baskets, Path, Projec
 from basketd.numeric.arrays import Cells
 from basketd.numeric.jit import at, bit_of, lowest_bit, popcount, prefetch, step
 
-BASKETS_AHEAD = 6
+BASKETS_AHEAD = 6  # an item's baskets lie far apart, so they are fetched early
 WORDS_A_STEP = 4  # so many words of two bitmaps are compared in the time that one line is counted
 STEPS_A_BASKET = 12  # beside those for its lines
 

@@ -81,7 +81,8 @@ def rows_that_go_with(borders: Borders, codes: Array) -> Bools:
     for code in codes:
         slots = np.flatnonzero(borders.codes == code)
         if not len(slots):
-            return np.arange(len(goes_with_all)) == 0
+            goes_with_all[1:] = False
+            break
         with_item = np.full(len(goes_with_all), IFS, np.int8)
         rows = np.flatnonzero(borders.border < IFS)
         _find_borders_with(slots[0], borders.offsets, borders.paths, borders.subsets, borders.border, rows, with_item)

@@ -258,7 +258,6 @@ class NdiMiner:
         self._index_small_sets()
         self._settled = 0
         self._lattice.view.explored[self._item_rows] = True
-        self._pairs.set_listed(*self._pair_slots)
 
     def _index_small_sets(self) -> None:
         view = self._lattice.view
@@ -267,6 +266,7 @@ class NdiMiner:
         self._pair_rows = np.flatnonzero(sizes == 2)
         starts = view.offsets[self._pair_rows]
         self._pair_slots = np.stack([view.paths[starts], view.paths[starts + 1]])
+        self._pairs.set_listed(*self._pair_slots)
         self._largest = int(sizes.max(initial=2))
         self._supersets = None
 

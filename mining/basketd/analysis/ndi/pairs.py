@@ -151,8 +151,8 @@ class PairTable:
         else:
             crossed = segment.crossed(positions, segment.holding_any(positions[first:]) if first else None)
             arrivals = np.zeros(len(self.codes), np.int64)
-            if sign > 0 and len(self.codes) > SMALL_TABLE:
-                pair_rows.count_arrivals(crossed, first, arrivals)
+            may_need_room = sign > 0 and len(self.codes) > SMALL_TABLE
+            pair_rows.count_arrivals(crossed, first if may_need_room else len(arrivals), arrivals)
             self._make_room(arrivals, budget)
             work = crossed, first, sign, self._rows, self._cells, np.zeros(1, np.int64), budget.halt
             run_all(lambda _: pair_rows.count_pairs(*work), threads_for(steps, budget.threads))
