@@ -1,5 +1,7 @@
 """Compiling the miners' kernels, or loading them from the cache, before anything waits for them."""
 
+import threading
+
 import numpy as np
 
 from basketd.numeric.arrays import offsets_of
@@ -24,4 +26,5 @@ def warm_up() -> None:
         stream.add(cut(Delivery(baskets, "money"), one_each, first_seq=first_seq, number=first_seq, arrival=0))
         snapshot = stream.mine(Budget(seconds=3600))
     asking.warm_up(snapshot)
-    run_all(lambda _: None, CORES)
+    all_started = threading.Barrier(CORES)
+    run_all(lambda _: all_started.wait(), CORES)

@@ -26,14 +26,17 @@ def threads_for(steps: int, at_most: int | None) -> int:
 
 
 def run_all(job: Callable[[int], Result], threads: int) -> list[Result]:
-    """Call `job(0)` to `job(threads - 1)` at once, the first on this thread."""
+    """Call `job(0)` to `job(threads - 1)` at once, the first on this thread.
+
+    So does one that no other thread has taken up by then, as waking one can take longer than a small job.
+    """
     others = [_pool().submit(job, number) for number in range(1, threads)]
     try:
         first = job(0)
+        return [first, *(job(number) if other.cancel() else other.result() for number, other in enumerate(others, 1))]
     finally:
-        if others:
-            wait(others)
-    return [first, *(other.result() for other in others)]
+        if running := [other for other in others if not (other.cancel() or other.done())]:
+            wait(running)
 
 
 def run_both(first: Callable[[], object], second: Callable[[], object], steps: int, at_most: int | None) -> None:

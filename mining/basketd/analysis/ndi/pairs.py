@@ -17,7 +17,7 @@ SMALL_TABLE = 4096  # slots. All its rows are direct, which takes at most 32 MiB
 DIRECT_IS_WORTH = 3  # a direct row is quicker, so it may take this many times the room of a hash table
 FULLEST = 0.8  # of a hash table
 ROOM_A_PAIR = 1.5  # cells, in a new one
-SPARE = 0.3  # of the cells. Once rows have moved into all of that, what they left behind is cleared away
+SPARE = 0.3  # of the cells. Once rows that moved have left so much behind, it is cleared away
 PAIRS_AT_ONCE = 1 << 18
 BYTES_A_LISTED_PAIR = 64
 UNKNOWN_PEAK = np.iinfo(np.int32).max
@@ -187,12 +187,13 @@ class PairTable:
         rows[slots] = new
 
     def _allocate(self, more: int, budget: Budget) -> int:
-        """Returns where so many blank cells begin. If the array lacks them, the rows close up in a new one."""
-        if self._end + more > len(self._cells):
+        """Returns where so many blank cells begin. The rows close up in a new array once too much is left behind."""
+        in_use = int(self._rows["capacity"].sum())
+        if self._end + more > len(self._cells) or self._end - in_use > SPARE * (in_use + more):
             starts = offsets_of(self._rows["capacity"])
             needed = int(starts[-1]) + more
             budget.afford(4 * needed)
-            cells = roomy_zeros(needed + int(SPARE * needed), np.int32, filled=needed)
+            cells = roomy_zeros(2 * needed, np.int32, filled=needed)
             pair_rows.copy_rows(self._rows, self._cells, cells)
             self._rows["start"] = starts[:-1]
             self._cells = cells
