@@ -184,7 +184,7 @@ def test_a_rebuild_is_as_if_the_retracted_batch_had_never_come(before, after, sh
     st.integers(0, 10**6),
     st.sets(st.sampled_from("abch"), max_size=2),
     st.sets(st.sampled_from("de"), max_size=1),
-    st.tuples(st.integers(1, 3), st.sampled_from([None, 2, 3]), st.booleans(), st.sampled_from([None, 1, 5])),
+    st.tuples(st.integers(1, 5), st.sampled_from([None, None, 2, 3, 5]), st.booleans(), st.sampled_from([None, 1, 5])),
 )
 def test_filters_apply_before_the_cut(shape, seed, required, banned, options):
     chance, (smallest, largest, closed, top_k) = random.Random(seed), options

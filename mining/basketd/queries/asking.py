@@ -91,6 +91,7 @@ def warm_up(snapshot: Snapshot) -> None:
     closed = Listing(set="frequent", closed=True)
     for question in (
         Top(),
+        Top(min_size=2, max_size=2, expand=True),
         Trends(),
         Support(item=item),
         Bundles(),

@@ -12,6 +12,7 @@ import numpy as np
 
 from basketd.analysis.chui.floor import automatic_floor
 from basketd.analysis.chui.harvest import Found, harvest, list_sets
+from basketd.analysis.chui.narrowing import narrowed
 from basketd.analysis.chui.results import Chuis
 from basketd.analysis.chui.searching import Goal, SearchThreads
 from basketd.analysis.chui.slide import slide
@@ -56,11 +57,8 @@ def goal_of(mining: Mining, window: WindowView) -> Goal:
 
 def search_window(window: WindowView, catalog: Catalog, goal: Goal, budget: Budget, seq: int = 0) -> Chuis:
     """One search of a window, for a query."""
-    searched = window
-    if len(goal.required):
-        searched = replace(window.only(window.cover(np.array(goal.required))), kept_lists=window.lists)
     with budget.timed():
-        return replace(ChuiMiner().mine(searched, catalog, goal, seq, budget), window=window)
+        return replace(ChuiMiner().mine(narrowed(window, goal), catalog, goal, seq, budget), window=window)
 
 
 @dataclass

@@ -193,6 +193,8 @@ def _extend(
         edge["link"] = LEAF
         edge["support"] = strong["support"]
         edge["bound"] = strong["bound"]
+    too_small = max(0, criteria.min_size - frame["size"] - 1)  # the n-th extension can bring only n items
+    frame["next"] = min(frame["first"] + too_small, frame["children"])
     if frame["size"] >= criteria.max_size:
         frame["next"] = frame["children"]
     out.used[NODES] += 1
