@@ -1,6 +1,7 @@
 """The detector of falls and surges as docs/alerts.md defines it: a product and a basket at a time, in plain Python.
 
-It knows one store, and products but no bundles. Its shop is small enough for every product to be watched.
+It knows one store, and products but no bundles. Its shop is small enough for every product to be watched,
+and no gap or finding in it lasts for weeks.
 """
 
 from collections import Counter
@@ -44,9 +45,9 @@ class Profile:
 class Product:
     def __init__(self, name, now):
         self.name = name
-        self.watched_since = self.last_sale = now
+        self.watched_since = now
         self.state = None
-        self.gap = self.score = self.weeks_in_state = 0
+        self.gap = self.score = 0
         self.evidence = self.longest_gap = inf
         self.sizes = Profile(11)
         self.hours = Profile(24)
@@ -54,6 +55,9 @@ class Product:
         self.weeks = [[0, 0] for _ in range(9)]  # sales and exposure, the present week first
 
     def begin_week(self):
+        if self.evidence == inf:
+            self.weeks[0][1] += self.gap
+            self.gap = 0
         self.weeks = [[0, 0], *self.weeks[:-1]]
         for profile in (self.sizes, self.hours, self.weekdays):
             profile.sales = [0.9 * each for each in profile.sales]
@@ -142,7 +146,7 @@ def findings(sales, names):
     next_review = 0
     for number, sale in enumerate(sales):
         if number == next_review or sale.time // WEEK != week:
-            next_review = number + min(max(number // 8, 100), 4000)
+            next_review = number + min(max(number // 8, 100), 20_000)
             _review(products, [name for name in names if counts[name] >= 5], new_sizes, sale.time, week)
             week = sale.time // WEEK
             new_sizes = Counter()

@@ -53,7 +53,7 @@ def test_a_promotion_is_a_surge_and_its_end_is_no_fall():
     ids=["closed days", "mornings", "weekdays", "a short season"],
 )
 def test_a_shop_s_own_habits_raise_nothing(habits):
-    assert causes_in(shop(40, habits)) == []
+    assert causes_in(shop(60, habits, hourly=20)) == []
 
 
 def test_days_of_small_baskets_are_no_fall_for_what_goes_in_large_ones():
@@ -127,10 +127,20 @@ def test_old_sales_raise_nothing_and_a_wrong_date_does_not_make_all_sales_old():
     sales = shop(26, during(24, 25, sauce=0))
     usual = [sale for sale in sales if sale.day < 24]
     last_year = [sale._replace(time=sale.time - 365 * DAY) for sale in sales]
-    future = [sale._replace(time=sale.time + 3650 * DAY) for sale in usual[-5:]]
 
     assert causes_in(usual, last_year) == []
-    assert subjects(causes_in(usual, future, sales[len(usual) :])) == [("fall", ("sauce",), None, None)]
+    for days_ahead in ([9], [3650, 3655, 9000]):
+        wrong = [usual[-1]._replace(time=usual[-1].time + days * DAY) for days in days_ahead]
+        assert subjects(causes_in(usual, wrong, sales[len(usual) :])) == [("fall", ("sauce",), None, None)]
+
+
+def test_a_first_file_from_the_future_does_not_make_all_sales_old():
+    sales = shop(35, during(33, 34, sauce=0))
+    detector = Detector()
+    detector.add(batches_of([sale._replace(time=sale.time + 3650 * DAY) for sale in sales[:50]], arrival=START))
+    detector.add(batches_of(sales, arrival=sales[-1].time))
+
+    assert subjects(detector.open_causes()) == [("fall", ("sauce",), None, None)]
 
 
 def eventful(sale):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from basketd.analysis.alerts.causes import Cause
-from basketd.analysis.alerts.findings import WEEKS_UNTIL_USUAL, Finding, Outcome, Subject, is_real_time
+from basketd.analysis.alerts.findings import EARLIEST_REAL_TIME, WEEKS_UNTIL_USUAL, Finding, Outcome, Subject
 from basketd.output.alerts import SalesAlert
 from basketd.output.text import counted, date_of
 from basketd.sales.money import UNIT
@@ -35,18 +35,20 @@ def describe(cause: Cause, name_of: NameOf, *, has_money: bool) -> Description:
     told = cause.findings if cause.is_flood else cause.findings[:1]
     since = min(finding.since for finding in told)
     until = max(finding.until for finding in told)
+    is_dated = since >= EARLIEST_REAL_TIME
     expected = sum(finding.expected for finding in told)
     seen = sum(finding.seen for finding in told)
     money = round(sum(finding.money for finding in _apart(cause.findings)) / UNIT * 100) * UNIT // 100
 
     baskets = counted(seen, "basket") if seen else "no basket"
-    verb = "In" if cause.lead.subject.items else "It had"
-    span = f" from {_moment(since)} to {_moment(until)}" if is_real_time(since) else ""
+    pronoun, was = ("They", "were") if cause.is_flood or len(subject.items) > 1 else ("It", "was")
+    verb = f"{pronoun} {was} in" if cause.lead.subject.items else "There was"
+    span = f" from {_moment(since)} to {_moment(until)}" if is_dated else ""
     sentences = [f"{verb} {baskets}{span}, where about {expected:,.0f} were expected."]
     if others := [each for each in cause.findings if cause.is_flood or each is not cause.lead]:
         labels = [_label(finding.subject, name_of) for finding in others[:LISTED]]
         more = f", and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
-        sentences.append(f"{'They are' if cause.is_flood else 'Likewise'}: {'; '.join(labels)}{more}.")
+        sentences.append(f"{'Among them' if cause.is_flood else 'Likewise'}: {'; '.join(labels)}{more}.")
     if has_money:
         effect = "extra" if subject.kind == SalesAlert.SURGE else "missed"
         sentences.append(f"That is about {money / UNIT:,.{0 if money >= 10 * UNIT else 2}f} in {effect} sales.")
@@ -58,8 +60,8 @@ def describe(cause: Cause, name_of: NameOf, *, has_money: bool) -> Description:
         names=[name_of(item) for item in subject.items],
         store=subject.store,
         till=subject.till,
-        since=date_of(since) if is_real_time(since) else None,
-        until=date_of(until) if is_real_time(until) else None,
+        since=date_of(since) if is_dated else None,
+        until=date_of(until) if is_dated else None,
         expected=round(expected, 1),
         seen=seen,
         money=money if has_money else None,

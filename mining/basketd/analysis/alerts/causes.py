@@ -69,9 +69,10 @@ class Causes:
 
     def update(self, findings: Iterable[Finding]) -> None:
         """Take the latest figures of findings that are still open."""
-        for finding in findings:
-            if key := self._keys.get(finding.subject):
-                self.open[key] = self.open[key].with_finding(finding)
+        latest = {finding.subject: finding for finding in findings}
+        for key, cause in self.open.items():
+            updated = (each if each.outcome else latest.get(each.subject, each) for each in cause.findings)
+            self.open[key] = replace(cause, findings=tuple(updated))
 
     def export(self) -> str:
         return json.dumps({"open": [asdict(cause) for cause in self.open.values()], "openings": self._openings})

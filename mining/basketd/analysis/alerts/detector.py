@@ -12,7 +12,7 @@ import numpy as np
 
 from basketd.analysis.alerts.arrivals import Arrivals
 from basketd.analysis.alerts.causes import Cause, Causes
-from basketd.analysis.alerts.findings import UNDATED_START, UNDATED_WEEK, WEEK, News, is_another_week
+from basketd.analysis.alerts.findings import EARLIEST_REAL_TIME, WEEK, News, is_another_week, made_up_times
 from basketd.analysis.alerts.order import Sales, mark_news
 from basketd.analysis.alerts.places import Places
 from basketd.analysis.alerts.popularity import Popularity
@@ -89,7 +89,7 @@ class Detector:
         self._note_arrivals(batches)
         sales, order = self._sales_of(batches)
         places = self._places
-        is_news = mark_news(places.store_latest, sales.stores, sales.times, order)
+        is_news = mark_news(places.store_latest, sales.stores, sales, order)
         news = [*self._watch_shares(sales, order, np.flatnonzero(is_news)), *self._watch_places(sales, order, is_news)]
         ends = np.cumsum(table["baskets"])
         changes = []
@@ -176,6 +176,7 @@ class Detector:
             items=self._popularity.codes_of(baskets.ids)[baskets.items],
             utilities=np.require(baskets.utilities, np.int64, ["C", "W"]),
             times=times,
+            arrivals=np.repeat(batches.table["arrival"], batches.table["baskets"]),
             stores=stores,
             tills=tills,
         )
@@ -197,7 +198,7 @@ class Detector:
         order = np.arange(len(times)) if is_sorted else np.lexsort((times, deliveries))
         is_dated = times[order] != NO_TIME
         undated = 0 if counters.is_dated else int(is_dated.argmax()) if is_dated.any() else len(times)
-        times[order[:undated]] = UNDATED_START + (counters.undated + np.arange(undated)) * WEEK // UNDATED_WEEK
+        times[order[:undated]] = made_up_times(counters.undated + np.arange(undated))
         is_dated[:undated] = True
         counters.undated += undated
         counters.is_dated |= undated < len(times)
@@ -205,11 +206,11 @@ class Detector:
 
     def _watch_places(self, sales: Sales, order: Int64s, is_news: Bools) -> Iterator[News]:
         """A till's file is a sign of life even where another till's has come first."""
-        is_dated = sales.times[order] >= UNDATED_START // 2
+        is_dated = sales.times[order] >= EARLIEST_REAL_TIME
         from_stores = np.flatnonzero(is_news & is_dated)
         one_group = np.zeros_like(sales.stores)
         yield from self._stores.add(sales, sales.stores, one_group, order[from_stores], from_stores)
-        is_from_till = mark_news(self._places.till_latest, sales.tills, sales.times, order) & is_dated
+        is_from_till = mark_news(self._places.till_latest, sales.tills, sales, order) & is_dated
         from_tills = np.flatnonzero(is_from_till & (sales.tills[order] > 0))
         yield from self._tills.add(sales, sales.tills, sales.stores, order[from_tills], from_tills)
 

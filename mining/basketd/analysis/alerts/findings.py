@@ -4,17 +4,25 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+import numpy as np
+
+from basketd.numeric.arrays import Int64s
 from basketd.output.alerts import SalesAlert
 from basketd.settings.mining import DAY
 
 WEEK = 7 * DAY
 WEEKS_UNTIL_USUAL = 4  # whatever has lasted for this many whole weeks is the new normal
-UNDATED_START = -(2**20) * WEEK  # baskets without times get made-up ones from here on, long before any real time
-UNDATED_WEEK = 4000  # baskets
+EARLIEST_REAL_TIME = -DAY
+UNDATED_START = -(2**30) * WEEK  # baskets without times get made-up ones from here on, long before any real time
+FIRST_UNDATED_WEEKS = 10
+FIRST_UNDATED_WEEK = 4000  # baskets
+LATER_UNDATED_WEEK = 20_000
 
 
-def is_real_time(seconds: int) -> bool:
-    return seconds >= -DAY
+def made_up_times(numbers: Int64s) -> Int64s:
+    """For the undated baskets with these numbers. The first weeks are short, so that learning soon ends."""
+    early = np.minimum(numbers, FIRST_UNDATED_WEEKS * FIRST_UNDATED_WEEK)
+    return UNDATED_START + early * WEEK // FIRST_UNDATED_WEEK + (numbers - early) * WEEK // LATER_UNDATED_WEEK
 
 
 def is_another_week(week: int, known: int) -> bool:

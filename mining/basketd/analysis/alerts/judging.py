@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basketd.analysis.alerts.findings import EARLIEST_REAL_TIME
 from basketd.analysis.alerts.order import Sales
 from basketd.analysis.alerts.subjects import HOURS, NONE, SIZES, WEEKDAYS, State, Subjects
 from basketd.numeric.arrays import Array, Cells, Int32s, Int64s
 from basketd.numeric.jit import kernel, step
-from basketd.settings.mining import DAY, HOUR
+from basketd.settings.mining import HOUR
 
 STEP_BASKETS = 16
 LARGEST_PAIRED = 32  # items of a basket whose pairs are counted
@@ -78,7 +79,7 @@ def _index_products(members: Int32s, row_of: Int32s, is_on: bool) -> None:
 @step
 def _hour_of(time: int) -> int:
     """Since 1970. Made-up times have no hours or weekdays."""
-    return time // HOUR if time >= -DAY else 0
+    return time // HOUR if time >= EARLIEST_REAL_TIME else 0
 
 
 @step

@@ -18,7 +18,8 @@ from basketd.output.alerts import SalesAlert
 
 FEWEST_IN_A_WEEK = 100  # baskets. With fewer, the week goes on
 FEWEST_BETWEEN_FITS = 100
-MOST_BETWEEN_FITS = 4000
+FEWEST_BETWEEN_FITS_OF_A_STORE = 1000
+MOST_BETWEEN_FITS = 20_000
 LATECOMER_WEEKS = 4  # of learning, in place of one
 SALES_AT_ONE_TILL = 20  # in a row, after which a product is taken to be sold only there
 
@@ -54,7 +55,9 @@ class ShareWatch:
 
     @property
     def is_due(self) -> bool:
-        return not self._baskets or self._tallies.new_sizes.sum() >= baskets_between_fits(self._baskets) // 2
+        """Whether a store is worth a review before the week ends. There may be hundreds, so each waits longer."""
+        new = int(self._tallies.new_sizes.sum())
+        return not self._baskets or new >= max(baskets_between_fits(self._baskets), FEWEST_BETWEEN_FITS_OF_A_STORE)
 
     @property
     def _baskets(self) -> int:
@@ -86,7 +89,7 @@ class ShareWatch:
         usual.count_sizes(self.subjects, new_sizes)
         self.subjects = choosing.choose(self.subjects, self._popularity, pairs, chosen, room, now)
         if begins_week:
-            usual.begin_week(self.subjects)
+            usual.begin_week(self.subjects, now)
             self._week_began_at = self._baskets
         if begins_week or not len(self._tallies.pairs):
             self._tallies = choosing.begin_pairs(self.subjects, self._popularity, self._tallies, room)

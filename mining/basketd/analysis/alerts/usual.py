@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from basketd.analysis.alerts.findings import WEEK
 from basketd.analysis.alerts.subjects import SIZES, State, Subjects
 from basketd.numeric.arrays import Array, Int64s
 
@@ -16,6 +17,7 @@ FALLEN_FRACTION = 0.1  # of its worst week. A recovery is told from that, so a s
 RECOVERED_FRACTION = 0.6
 RECOVERY_EVIDENCE = 4.5
 CALMING_EVIDENCE = 6
+STALE_GAP = 3 * WEEK
 WEEKLY_MEMORY = 0.9  # for sizes, hours and weekdays
 
 _ITEMS_BY_CLASS = np.array([0, 1, 2, *(0.75 * 2.0 ** np.arange(2, SIZES - 1) + 0.5)], np.float32)[:, None]
@@ -35,7 +37,13 @@ def fit(subjects: Subjects, new_sizes: Int64s) -> None:
     _fit_levels(subjects, evidence_per_sale)
 
 
-def begin_week(subjects: Subjects) -> None:
+def begin_week(subjects: Subjects, now: int) -> None:
+    """A gap that cannot raise an alert yet, or that has raised none for weeks, is no news. It is learned as usual."""
+    rows = subjects.rows
+    is_old = (rows["last_sale"] < now - STALE_GAP) & (rows["is_chosen"] == 0)
+    is_usual = (rows["state"] == State.USUAL) & (is_old | np.isinf(rows["evidence_needed"]))
+    subjects.week_exposure[0, is_usual] += subjects.gap[is_usual]
+    subjects.gap[is_usual] = 0
     for weeks in (subjects.week_sales, subjects.week_exposure):
         weeks[1:] = weeks[:-1]
         weeks[0] = 0
