@@ -15,6 +15,7 @@ from basketd.api.warmup import warm_up
 from basketd.numeric.threads import CORES
 from benchmarks import (
     agreement,
+    alerts,
     bundles,
     dashboard,
     growth,
@@ -39,6 +40,7 @@ PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "supports": low_supports.low_supports,
     "agreement": agreement.agreement,
     "trends": trend_errors.trends,
+    "alerts": alerts.alerts,
     "theta": papers.theta,
     "increments": papers.increments,
     "sweeps": papers.sweeps,

@@ -89,6 +89,7 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> Status:
         "baskets": view.snapshot.baskets,
         "counts": counts_of(view.snapshot),
         "problems": problems_of(daemon, expect_every),
+        "open_alerts": len(daemon.engine.alerts.contents.calling),
         "paused": health.paused,
         "accepted_seq": health.accepted_seq,
         "backlog": {"batches": health.backlog_batches, "baskets": health.backlog_baskets},

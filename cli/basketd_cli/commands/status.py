@@ -57,6 +57,8 @@ def status(
 
 def _lines(document: Status) -> Iterator[tuple[str, str]]:
     yield from (("PROBLEM", problem) for problem in document["problems"].values())
+    if document["open_alerts"]:
+        yield "Alerts", f"{document['open_alerts']:,} open. `basketd alerts` lists them"
     yield "Answers", _progress(document)
     if search := document["search"]:
         tasks = f"{search['done']:,} of {counted(search['total'], 'part')} done"

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from basketd.api.client import Document
+from basketd.output.alerts import SalesAlert
 from basketd.output.status import Problem
 from basketd.output.text import counted
 from basketd_cli.views.shop import Shop
@@ -77,7 +78,7 @@ def gather_notices(shop: Shop) -> list[Notice]:
     if not status["accepted_seq"]:
         inbox = f"Put a till's export in {status['watch']['path']}, or run" if status["watch"] else "Run"
         found.append(Notice(Tone.WAIT, "No sales have arrived yet.", technical=f"{inbox} `basketd push FILE`."))
-    return found
+    return found + _sales_alerts(shop)
 
 
 def without_instructions(text: str) -> str:
@@ -103,3 +104,19 @@ def _rejections(shop: Shop, count: int) -> list[Notice]:
         headline = f"{counted(count - len(found), 'other file was', 'other files were')} not counted."
         found.append(Notice(Tone.BAD, headline, technical="`basketd batches --rejected` lists them."))
     return found
+
+
+def _sales_alerts(shop: Shop) -> list[Notice]:
+    """Those that are open and not muted: losses before surges, and the most money first."""
+    alerts = [each for each in shop.get("alerts", open=True, all=True)["alerts"] if each["kind"] in list(SalesAlert)]
+    alerts.sort(key=lambda alert: (alert["kind"] == SalesAlert.SURGE, -(alert["money"] or 0)))
+    return [
+        Notice(
+            tone=Tone.WAIT if alert["kind"] == SalesAlert.SURGE else Tone.BAD,
+            headline=f"{alert['title']}.",
+            text=alert["text"],
+            technical=f"`basketd alerts --mute {alert['id']}` hides this.",
+            products={"items": alert["items"], "names": alert["names"]},
+        )
+        for alert in alerts
+    ]

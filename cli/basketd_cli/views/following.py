@@ -138,5 +138,5 @@ def _gather(followed: Followed[Value], gather: Callable[[], Value], state: objec
 
 def _state_of(status: Document) -> object:
     """What differs whenever an answer or a notice may."""
-    figures = (status[key] for key in ("pid", "started", "generation", "seq", "stale", "rejections"))
+    figures = (status[key] for key in ("pid", "started", "generation", "seq", "stale", "rejections", "open_alerts"))
     return *figures, status["since_start"]["rejected"], status["problems"]

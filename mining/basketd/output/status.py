@@ -68,6 +68,7 @@ class Status(AnswerMetadata):
     baskets: int
     counts: ResultCounts
     problems: Problems
+    open_alerts: int
     paused: bool
     accepted_seq: int
     backlog: Backlog

@@ -22,7 +22,8 @@ LATER_UNDATED_WEEK = 20_000
 def made_up_times(numbers: Int64s) -> Int64s:
     """For the undated baskets with these numbers. The first weeks are short, so that learning soon ends."""
     early = np.minimum(numbers, FIRST_UNDATED_WEEKS * FIRST_UNDATED_WEEK)
-    return UNDATED_START + early * WEEK // FIRST_UNDATED_WEEK + (numbers - early) * WEEK // LATER_UNDATED_WEEK
+    times: Int64s = UNDATED_START + early * WEEK // FIRST_UNDATED_WEEK + (numbers - early) * WEEK // LATER_UNDATED_WEEK
+    return times
 
 
 def is_another_week(week: int, known: int) -> bool:
