@@ -1,6 +1,6 @@
 """What is known and what is found out while one delivery is read."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import Enum, auto
@@ -131,6 +131,10 @@ class ReadContext:
         """Mark rows as unreadable. `reason(n)` explains `lines[n]`, and is only asked if somebody will read it."""
         if len(lines) and lines.max() > self.taken_lines:
             self._rejected.append((lines, reason))
+
+    def reject_malformed(self, faults: Sequence[tuple[int, str]]) -> None:
+        """The same for lines that each come with their reason."""
+        self.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
 
     def settle(self, rows: int, text_of: Callable[[list[int]], list[str]], remedy: str = FIX_OR_LEAVE_OUT) -> Array:
         """The lines to leave out, if a file of this many rows may have so many. Else the first is an error."""

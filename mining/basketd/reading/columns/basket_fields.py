@@ -13,7 +13,7 @@ from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.columns.values.blanks import shared_in_receipts
 from basketd.reading.columns.values.dates import read_times, time_column
 from basketd.reading.columns.values.ids import id_column, label_column
-from basketd.reading.formats.cells import Column, joined, rewritten
+from basketd.reading.formats.cells import Column, joined, rewritten, with_text
 from basketd.reading.formats.tables import LoadedTable
 from basketd.reading.systems.descriptions import System
 from basketd.sales.baskets import NO_TIME
@@ -106,10 +106,7 @@ def _moments(columns: list[Column]) -> Column:
     if clock.matching(r"^\d{0,4}$").all() and clock.sizes().max(initial=0) > 2:
         digits = pc.if_else(pc.equal(clock.values, ""), "", pc.utf8_lpad(clock.values, 4, "0"))
         clock = replace(clock, values=pc.replace_substring_regex(digits, r"^(\d\d)(\d\d)$", r"\1:\2"))
-    if len(undated := date.rows_with(date.sizes() == 0)):
-        codes = clock.codes.astype(np.int32)
-        codes[undated] = len(clock.values)
-        clock = replace(clock, values=pa.concat_arrays([clock.values, pa.array([""])]), codes=codes)
+    clock = with_text(clock, "", rows=date.rows_with(date.sizes() == 0))
     return time_column([date, clock])
 
 

@@ -132,7 +132,7 @@ def _split(rows: LoadedTable, column: Column) -> tuple[Array, Column]:
     check_unrolled(rows.context, int(sizes[column.codes].sum()))
     offsets, cells = take_rows(offsets_of(sizes), column.codes.astype(np.intp))
     item = Column(column.header, values, codes[cells])
-    filled = (item.sizes() > 0)[item.codes]
+    filled = item.filled_rows()
     return np.repeat(np.arange(len(column.codes), dtype=np.int32), np.diff(offsets))[filled], item.take(filled)
 
 
@@ -142,7 +142,7 @@ def _without_counts(rows: LoadedTable, item: Column) -> tuple[Column, Decimals |
     if not used.any() or not item.matching(counted)[used].all():
         return item, None
     counts, names = (pc.replace_substring_regex(item.values, "(?i)" + counted, part) for part in (r"\1", r"\2"))
-    return rewritten(item, names), read_numbers(rows, [replace(item, values=counts)], commas_part_cells=True)[0]
+    return rewritten(item, names), read_numbers(rows, [replace(item, values=counts)])[0]
 
 
 def _literal(text: str) -> list[str] | None:

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools
@@ -12,7 +11,7 @@ from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, Options
 from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles
 from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.columns.values.numbers import Decimals, read_numbers
-from basketd.reading.formats.cells import Column, distinct
+from basketd.reading.formats.cells import Column, distinct_pairs, with_text
 from basketd.reading.formats.tables import LoadedTable
 from basketd.sales.baskets import QUANTITY_PLACES
 
@@ -27,9 +26,8 @@ def with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Role
         columns |= {header: _with_blanks_as(blank, sales.columns[header]) for header in roles.get(role, ())}
     if lines.kinds is not None and "quantity" in roles:  # a row of money off need not have a quantity
         (header,) = roles["quantity"]
-        columns[header] = _with_value(columns[header], "1", rows=lines.kinds == LineKind.DISCOUNT)
-    commas = sales.context.layout.get("delimiter") == "comma"
-    numbers = dict(zip(columns, read_numbers(sales, list(columns.values()), commas_part_cells=commas), strict=True))
+        columns[header] = with_text(columns[header], "1", rows=np.flatnonzero(lines.kinds == LineKind.DISCOUNT))
+    numbers = dict(zip(columns, read_numbers(sales, list(columns.values())), strict=True))
 
     def money(role: str) -> Decimals | None:
         if role not in roles:
@@ -61,13 +59,6 @@ def _with_blanks_as(number: str, column: Column) -> Column:
     return replace(column, values=pc.replace_substring_regex(values, "^-?$", number))
 
 
-def _with_value(column: Column, text: str, rows: Bools) -> Column:
-    if not rows.any():
-        return column
-    codes = np.where(rows, np.int32(len(column.values)), column.codes)
-    return replace(column, values=pa.concat_arrays([column.values, pa.array([text])]), codes=codes)
-
-
 def _share_paid(sales: LoadedTable, column: Column, written: Column, rate: Decimals) -> Decimals:
     """A rate is in per cent, unless nothing says so and none is above 1."""
     whole = 10**SHARE_PLACES
@@ -76,7 +67,7 @@ def _share_paid(sales: LoadedTable, column: Column, written: Column, rate: Decim
     if says_percent or (units[column.used(sales.keep)] > whole).any():
         units //= 100
     sales.reject(column, units > whole, "is more than 100%")
-    return Decimals(whole - units.clip(max=whole), np.full(len(units), -SHARE_PLACES), rate.codes)
+    return Decimals.of_units(whole - units.clip(max=whole), SHARE_PLACES, rate.codes)
 
 
 def _less_returned(lines: Lines, returned: Decimals) -> Lines:
@@ -85,14 +76,13 @@ def _less_returned(lines: Lines, returned: Decimals) -> Lines:
     back = np.abs(returned.in_units(QUANTITY_PLACES))
     if not back.any():
         return lines
-    pairs, codes = distinct(pa.array(lines.quantity.codes.astype(np.int64) * len(back) + returned.codes))
-    first, second = np.divmod(pairs.to_numpy(), len(back))
+    first, second, codes = distinct_pairs(lines.quantity.codes, returned.codes, len(back))
     ordered = lines.quantity.in_units(QUANTITY_PLACES)[first]
     left = np.where(ordered > 0, np.maximum(ordered - back[second], 0), ordered)
     share = np.divide(left, ordered, out=np.ones(len(left)), where=ordered > 0)
     kinds = np.zeros(len(codes), np.uint8) if lines.kinds is None else lines.kinds
     kinds[(share == 0)[codes]] = LineKind.VOID
-    lines = replace(lines, kinds=kinds, quantity=Decimals(left, np.full(len(left), -QUANTITY_PLACES), codes))
+    lines = replace(lines, kinds=kinds, quantity=Decimals.of_units(left, QUANTITY_PLACES, codes))
     return replace(
         lines,
         amount=lines.amount and _scaled(lines.amount, share, codes),
@@ -101,10 +91,9 @@ def _less_returned(lines: Lines, returned: Decimals) -> Lines:
 
 
 def _scaled(money: Decimals, shares: Array, share_codes: Array) -> Decimals:
-    pairs, codes = distinct(pa.array(money.codes.astype(np.int64) * len(shares) + share_codes))
-    first, second = np.divmod(pairs.to_numpy(), len(shares))
+    first, second, codes = distinct_pairs(money.codes, share_codes, len(shares))
     units = np.rint(money.in_units(QUANTITY_PLACES)[first] * shares[second]).astype(np.int64)
-    return Decimals(units, np.full(len(units), -QUANTITY_PLACES), codes)
+    return Decimals.of_units(units, QUANTITY_PLACES, codes)
 
 
 def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:

@@ -26,8 +26,7 @@ def reject_faults(rows: LoadedTable) -> None:
     """Reject the malformed lines, but for those that were passed over."""
     if rows.faults:
         passed = set(rows.lines[~rows.keep].tolist())
-        faults = [fault for fault in rows.faults if fault[0] not in passed]
-        rows.context.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
+        rows.context.reject_malformed([fault for fault in rows.faults if fault[0] not in passed])
 
 
 def check_unrolled(context: ReadContext, count: int) -> None:
@@ -99,7 +98,7 @@ def reprice(
     names = np.full(len(baskets.ids), "", object)
     names[delivery.names.votes["item"]] = delivery.names.texts
     name = Column("name", pa.array(names, pa.string()), baskets.items)
-    lines = Lines(numbers[owners], owners, item, Decimals(units, np.full(len(units), -money.PLACES), codes), name=name)
+    lines = Lines(numbers[owners], owners, item, Decimals.of_units(units, money.PLACES, codes), name=name)
     if baskets.times is not None:
         lines = replace(lines, time=Column("timestamp", pa.array([""]), owners), seconds=baskets.times)
     return tally(context, settle(context, lines, np.ones(len(owners), bool), rows, text_of))

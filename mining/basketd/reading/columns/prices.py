@@ -48,7 +48,7 @@ def with_prices(context: ReadContext, lines: Lines, keep: Bools, known: PriceLis
     item = lines.item
     ids = item.values.to_pylist()
     rows = _price_rows(context, lines, ids, known)
-    if len(unpriced := np.flatnonzero((rows < 0) & keep & (item.sizes() > 0)[item.codes])):
+    if len(unpriced := np.flatnonzero((rows < 0) & keep & item.filled_rows())):
         items = [ids[code] for code in np.unique(item.codes[unpriced]).tolist()]
         others = f" (of {len(items):,} such items: {listed(items, 5)})" if len(items) > 1 else ""
         place = known.path.name + (" for that day" if known.prices.starts.max() != NO_TIME else "")
@@ -92,6 +92,6 @@ def _with_names(lines: Lines, ids: list[str], products: ProductFile) -> Lines:
     """A price list's names go with the delivery. The till's own serve for items that it leaves unnamed."""
     name = Column("name", pa.array([products.names.get(item, "") for item in ids], pa.string()), lines.item.codes)
     if lines.name:
-        codes = np.where((name.sizes() > 0)[name.codes], name.codes, lines.name.codes.astype(np.int32) + len(ids))
+        codes = np.where(name.filled_rows(), name.codes, lines.name.codes.astype(np.int32) + len(ids))
         name = Column("name", pa.concat_arrays([name.values, lines.name.values]), codes)
     return replace(lines, name=name)

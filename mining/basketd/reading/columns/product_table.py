@@ -69,9 +69,9 @@ def read_product_table(content: bytes, context: ReadContext, *, as_price_list: b
     rows = table.read(context, taken + others)
     remedy = "Correct the price list, and deliver the sales again." if as_price_list else "Correct it."
 
-    has_id = _is_filled(rows.columns[roles.item[0]])
-    rows.keep &= has_id if as_price_list else np.any([_is_filled(each) for each in rows.columns.values()], axis=0)
-    context.reject(np.array([line for line, _ in rows.faults]), lambda n: rows.faults[n][1])
+    has_id = rows.columns[roles.item[0]].filled_rows()
+    rows.keep &= has_id if as_price_list else np.any([each.filled_rows() for each in rows.columns.values()], axis=0)
+    context.reject_malformed(rows.faults)
     item = id_column(rows, [rows.columns[roles.item[0]]])
     if not as_price_list:
         item = _without_separators(item)
@@ -132,10 +132,6 @@ def _check_roles(roles: _Roles, context: ReadContext, as_price_list: bool) -> No
             raise context.error(f"{listed(headers)} could each be the {role}", remedy)
     if not roles.item or (as_price_list and not roles.price):
         raise context.error("its columns are not recognised", remedy)
-
-
-def _is_filled(column: Column) -> Bools:
-    return (column.sizes() > 0)[column.codes]
 
 
 def _without_separators(item: Column) -> Column:
@@ -203,7 +199,7 @@ def _read_figures(rows: LoadedTable, roles: _Roles) -> _Figures:
     price = rows.columns[roles.price[0]]
     is_priced = rows.keep & ~price.matching(f"^(?:{MISSING}|)$")[price.codes]
     priced = LoadedTable(rows.context, rows.columns, rows.lines, rows.faults, is_priced)
-    (values,) = read_numbers(priced, [price], commas_part_cells=rows.context.layout.get("delimiter") == "comma")
+    (values,) = read_numbers(priced, [price])
     starts = np.full(len(rows.lines), NO_TIME)
     for header in roles.applies_from:
         starts = read_times(priced, rows.columns[header])[rows.columns[header].codes]

@@ -99,7 +99,7 @@ def _are_numbered(rows: list[list[str]]) -> bool:
 def _read_baskets(context: ReadContext, table: LazyTable, with_ids: bool = False) -> Delivery:
     rows = table.read(context, ["item"])
     item = rows.columns["item"]
-    rows.keep &= (item.sizes() > 0)[item.codes]
+    rows.keep &= item.filled_rows()
     _pass_over_titles(rows, item)
     context.layout |= {"layout": "baskets", "columns": ""}
     basket = _take_ids(rows, item) if with_ids else rows.lines

@@ -38,7 +38,7 @@ from basketd.sales import money
 
 def stacked(context: ReadContext, columns: Sequence[Column]) -> tuple[Array, Array, Column]:
     """The cells that are not blank, row by row: the row of each, its column, and the cells themselves."""
-    counts = [int(np.count_nonzero((column.sizes() > 0)[column.codes])) for column in columns]
+    counts = [int(np.count_nonzero(column.filled_rows())) for column in columns]
     check_unrolled(context, sum(counts))
     starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
     owners = np.empty(sum(counts), np.int32)
@@ -83,7 +83,7 @@ def read_item_table(context: ReadContext, table: LazyTable) -> Gathered:
     reject_faults(rows)
     owners, places, cells = stacked(context, [_as_quantities(rows.columns[name]) for name in names])
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
-    (quantity,) = read_numbers(flat, [cells], commas_part_cells=context.layout.get("delimiter") == "comma")
+    (quantity,) = read_numbers(flat, [cells])
     only_flags = np.all(quantity.in_units(money.PLACES)[cells.used(flat.keep)] == money.UNIT)
     kind = "flags" if only_flags and context.remembered.get("cells") != "quantities" else "quantities"
     context.layout |= {"layout": "table", "columns": str(as_columns(roles)), "cells": kind}

@@ -47,6 +47,10 @@ class Column:
         """The bytes in each value."""
         return np.diff(buffers_of(self.values)[1])
 
+    def filled_rows(self) -> Bools:
+        """Which rows are not blank."""
+        return (self.sizes() > 0)[self.codes]
+
     def rows_with(self, chosen: Bools) -> Array:
         """The rows that hold one of the chosen values."""
         return np.flatnonzero(chosen[self.codes]) if chosen.any() else np.zeros(0, np.int64)
@@ -171,6 +175,13 @@ def distinct(values: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     return texts, np.concatenate(positions, dtype=_code_type(len(texts)), casting="unsafe")
 
 
+def distinct_pairs(left: Array, right: Array, right_values: int) -> tuple[Array, Array, Array]:
+    """Of two columns of codes: each distinct pair's left code and its right code, and each row's pair."""
+    pairs, codes = distinct(pa.array(left.astype(np.int64) * right_values + right))
+    first, second = np.divmod(pairs.to_numpy(), max(1, right_values))
+    return first, second, codes
+
+
 def _distinct_by_rank(values: pa.ChunkedArray) -> tuple[pa.Array, Array]:
     """As `distinct`. Where hardly any value recurs, sorting takes a third of the memory of a hash table."""
     whole = values.combine_chunks()
@@ -216,6 +227,15 @@ def rewritten(column: Column, values: pa.Array) -> Column:
     return replace(column, values=values, codes=recoded[column.codes])
 
 
+def with_text(column: Column, text: str, rows: Array) -> Column:
+    """The column with this text in the given rows."""
+    if not len(rows):
+        return column
+    codes = column.codes.astype(np.int32)
+    codes[rows] = len(column.values)
+    return replace(column, values=pa.concat_arrays([column.values, pa.array([text])]), codes=codes)
+
+
 def normalised(column: Column) -> Column:
     """Ids and names in NFC, without the ="007" in which spreadsheets are told to keep zeros."""
     values = column.values
@@ -236,8 +256,7 @@ def joined(columns: Sequence[Column], mark: str) -> Column:
 
 
 def _pairs(left: Column, right: Column, mark: str) -> Column:
-    pairs, codes = distinct(pa.array(left.codes.astype(np.int64) * len(right.values) + right.codes))
-    first, second = np.divmod(pairs.to_numpy(), max(1, len(right.values)))
+    first, second, codes = distinct_pairs(left.codes, right.codes, len(right.values))
     texts = pc.binary_join_element_wise(left.values.take(first), right.values.take(second), mark)
     texts = pc.if_else(pc.equal(texts, mark), "", pc.utf8_trim(texts, " "))
     return Column(f"{left.header}+{right.header}", texts, codes)

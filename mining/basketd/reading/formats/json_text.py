@@ -95,7 +95,7 @@ def _table(
         raise context.error("its records hold their items in different ways", "Give them all one shape.")
     if not item_lists:
         faults = [fault for block in blocks for fault in block.faults]
-        context.reject(np.array([line for line, _ in faults]), lambda n: faults[n][1])
+        context.reject_malformed(faults)
         context.settle(len(faults), text_of or (lambda lines: [""] * len(lines)))
         return None
     nested = item_lists.pop()

@@ -48,7 +48,7 @@ def _subtotals(rows: LoadedTable, basket: Column, item: Column, is_total: Bools)
         labelled |= column.matching(label)[column.codes[itemless]]
     named = item.rows_with(is_total)
     if len(named):
-        sales = np.flatnonzero((basket.sizes() > 0)[basket.codes] & (item.sizes() > 0)[item.codes] & rows.keep)
+        sales = np.flatnonzero(basket.filled_rows() & item.filled_rows() & rows.keep)
         ends = sales[np.flatnonzero(np.diff(basket.codes[sales].astype(np.int64), append=-1))]
         whole = is_total[item.codes[ends]]
         named = named if whole[:-1].all() and whole.sum() >= LEAST_SUBTOTALS else named[:0]  # the last may be cut

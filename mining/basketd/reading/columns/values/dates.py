@@ -57,7 +57,10 @@ def read_times(rows: LoadedTable, column: Column) -> Int64s:
     times = np.full(len(column.values), NO_TIME)
     filled = column.used(rows.keep) & (column.sizes() > 0)
     texts = column.values.filter(pa.array(filled))
-    times[filled] = _iso(texts, rows.context) if _is_iso(texts) else _spelled(rows, column, filled, texts)
+    try:
+        times[filled] = _iso(texts, rows.context)
+    except pa.ArrowInvalid:
+        times[filled] = _spelled(rows, column, filled, texts)
     rows.reject(column, times == UNREAD, "is not a date" + _order_in_words(rows.context))
     rows.reject(column, filled & (times != UNREAD) & implausible(times), "is before 1970 or after 2199")
     return times
@@ -68,21 +71,10 @@ def _order_in_words(context: ReadContext) -> str:
     return f" in the order {order}" if order else ""
 
 
-def _is_iso(texts: pa.Array) -> bool:
-    try:
-        texts.cast(_iso_type(texts))
-    except pa.ArrowInvalid:
-        return False
-    return True
-
-
-def _iso_type(texts: pa.Array) -> pa.DataType:
-    zoned = len(texts) and re.search(r":.*[-+Z]", str(texts[0]))
-    return pa.timestamp("us", "UTC" if zoned else None)
-
-
 def _iso(texts: pa.Array, context: ReadContext) -> Int64s:
-    stamps = texts.cast(_iso_type(texts))
+    """Raises ArrowInvalid unless all are ISO 8601, and either all or none have a zone."""
+    has_zone = len(texts) and re.search(r":.*[-+Z]", str(texts[0]))
+    stamps = texts.cast(pa.timestamp("us", "UTC" if has_zone else None))
     seconds: Int64s = stamps.cast(pa.int64()).to_numpy() // 10**6
     return wall_clocks(seconds, context.reading) if stamps.type.tz else seconds
 

@@ -36,6 +36,11 @@ class Decimals(NamedTuple):
     exponents: Int64s
     codes: Array
 
+    @classmethod
+    def of_units(cls, units: Int64s, places: int, codes: Array) -> "Decimals":
+        """From distinct values in units of 10^-places."""
+        return cls(units, np.full(len(units), -places), codes)
+
     def at(self, rows: Array) -> tuple[Int64s, Int64s]:
         codes = self.codes[rows].astype(np.intp)
         return self.mantissas[codes], self.exponents[codes]
@@ -89,9 +94,10 @@ class Spelling(NamedTuple):
         return values
 
 
-def read_numbers(rows: LoadedTable, columns: Sequence[Column], *, commas_part_cells: bool) -> list[Decimals]:
+def read_numbers(rows: LoadedTable, columns: Sequence[Column]) -> list[Decimals]:
     """Read columns that share a decimal mark. A row with anything else in one of them is rejected."""
     context = rows.context
+    commas_part_cells = context.layout.get("delimiter") == "comma"
     numbers = [Decimals(*plain_decimals(column.values), column.codes) for column in columns]
     used = [column.used(rows.keep) for column in columns]
     unread = [on & (each.exponents == scanning.NOT_A_NUMBER) for each, on in zip(numbers, used, strict=True)]
