@@ -22,8 +22,8 @@ def pieces_of(data: bytes) -> list[memoryview]:
     return [memoryview(data)[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES)]
 
 
-def ids_of(place: Place) -> Iterator[int]:
-    return iter(range(place[0], place[0] + place[1]))
+def ids_of(place: Place) -> range:
+    return range(place[0], place[0] + place[1])
 
 
 def decoded_ahead(decode: Callable[[Key, Data], Value], read: Iterable[tuple[Key, Data]]) -> Iterator[Value]:

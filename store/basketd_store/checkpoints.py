@@ -18,7 +18,7 @@ from basketd.output.text import counted
 from basketd_store import records
 from basketd_store.blobs import Blobs, decoded_ahead, ids_of, pieces_of
 from basketd_store.database import Database
-from basketd_store.errors import Damaged, StorageFailed
+from basketd_store.errors import Damaged, StorageFailed, naming_damage
 from basketd_store.schema import checkpoint_blobs, checkpoints
 
 LONGEST_CHAIN = 16  # bounds the time to load one
@@ -54,10 +54,8 @@ def numbers(connection: sa.Connection) -> list[int]:
 
 def read_manifest(connection: sa.Connection, number: int) -> Manifest:
     sealed = connection.execute(sa.select(checkpoints.c.manifest).where(checkpoints.c.number == number)).scalar_one()
-    try:
+    with naming_damage(f"the manifest of checkpoint {number}"):
         return Manifest(**records.unseal(sealed))
-    except Damaged as error:
-        raise Damaged(f"the manifest of checkpoint {number}: {error}") from None
 
 
 def read_chain(connection: sa.Connection, manifest: Manifest, name: str) -> Record:
@@ -93,11 +91,9 @@ class Segments(Mapping[str, Record]):
 
 def _decode(chain: Iterable[bytes], what: str) -> Record:
     record: Record = {}
-    try:
+    with naming_damage(what):
         for sealed in chain:
             record = records.decode(sealed, record)
-    except Damaged as error:
-        raise Damaged(f"{what}: {error}") from None
     return record
 
 

@@ -1,5 +1,8 @@
 """What can go wrong with the state on disk. Importing this is cheap."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from basketd.errors import BasketdError
 
 
@@ -17,3 +20,12 @@ class UnknownFormat(BasketdError):
 
 class Locked(BasketdError):
     """Another process has the state."""
+
+
+@contextmanager
+def naming_damage(what: str) -> Iterator[None]:
+    """Damage that is met in the block is said to be in `what`."""
+    try:
+        yield
+    except Damaged as error:
+        raise Damaged(f"{what}: {error}") from None

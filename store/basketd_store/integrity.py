@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from basketd_store import checkpoints, log, records
 from basketd_store.database import Reader
-from basketd_store.errors import Damaged
+from basketd_store.errors import Damaged, naming_damage
 from basketd_store.schema import pages, receipts, statements
 
 
@@ -49,7 +49,5 @@ def _check_checkpoint(connection: sa.Connection, number: int) -> None:
 
 
 def _check_sealed(sealed: bytes, what: str) -> None:
-    try:
+    with naming_damage(what):
         records.unseal(sealed)
-    except Damaged as error:
-        raise Damaged(f"{what}: {error}") from None

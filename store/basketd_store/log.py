@@ -18,7 +18,7 @@ from basketd.sales.batching import pack, select
 from basketd_store import entries
 from basketd_store.blobs import Blobs, decoded_ahead
 from basketd_store.database import Database
-from basketd_store.errors import Damaged
+from basketd_store.errors import naming_damage
 from basketd_store.prepared import Prepared
 from basketd_store.schema import log, log_blobs
 
@@ -93,10 +93,8 @@ def _sealed(connection: sa.Connection, entry: np.void) -> bytes:
 
 
 def _decode(entry: np.void, sealed: bytes) -> Batches:
-    try:
+    with naming_damage(f"the log's entry for batches {entry['first_seq']} to {entry['last_seq']}"):
         return entries.decode(sealed)
-    except Damaged as error:
-        raise Damaged(f"the log's entry for batches {entry['first_seq']} to {entry['last_seq']}: {error}") from None
 
 
 def holding(connection: sa.Connection, seqs: Int64s) -> Array:

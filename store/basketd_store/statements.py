@@ -14,7 +14,7 @@ from basketd.numeric.arrays import Record
 from basketd.sales.joining import compacted
 from basketd.settings.reading import SameNumber
 from basketd_store import entries, facts, records
-from basketd_store.errors import Damaged
+from basketd_store.errors import Damaged, naming_damage
 from basketd_store.prepared import Prepared
 from basketd_store.schema import deliveries, links, pages, statements, tails
 
@@ -133,10 +133,8 @@ def page_indexes(connection: sa.Connection, kept_from: int) -> Iterator[PageInde
 
 
 def _decode(sealed: bytes, what: str) -> Record:
-    try:
+    with naming_damage(what):
         return records.decode(sealed)
-    except Damaged as error:
-        raise Damaged(f"{what}: {error}") from None
 
 
 def tail(connection: sa.Connection, till: int) -> Tail | None:
