@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from basketd.output.text import counted
+from basketd.output.text import counted, first_few
 from basketd_cli.wording import Block, Table, extent, itemsets, page, percent, period
 
 if TYPE_CHECKING:  # these modules import NumPy
@@ -42,8 +42,7 @@ def bundles(document: BundlesAnswer) -> Iterator[Block]:
         before = "In first half" if is_half else "Held before"
         yield f"{before}: the same in {_described(document)}."
     if left_out := [each["name"] for each in document["left_out"]]:
-        more = f" and {len(left_out) - LEFT_OUT_SHOWN} more" if len(left_out) > LEFT_OUT_SHOWN else ""
-        yield f"Left out as postage, fees or placeholders: {', '.join(left_out[:LEFT_OUT_SHOWN])}{more}."
+        yield f"Left out as postage, fees or placeholders: {first_few(left_out, LEFT_OUT_SHOWN)}."
 
 
 def _described(document: BundlesAnswer) -> str:

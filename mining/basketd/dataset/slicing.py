@@ -10,6 +10,7 @@ from basketd.dataset.history.history import segments_of
 from basketd.dataset.window import WindowView
 from basketd.errors import BadSetting
 from basketd.numeric.arrays import Array, Bools, Int64s, take_rows
+from basketd.output.text import first_few
 from basketd.sales.baskets import Labels, label_hash
 from basketd.settings.mining import DAY
 from basketd.settings.scope import Slice, hours_of, weekdays_of
@@ -65,8 +66,7 @@ def check_labels(kept: WindowView, chosen: Slice) -> None:
                 )
             if not _codes_of(labels, (text,)):
                 known = sorted(labels.texts, key=lambda each: (len(each), each))
-                more = f" and {len(known) - LABELS_SHOWN:,} more" if len(known) > LABELS_SHOWN else ""
-                shown = ", ".join(known[:LABELS_SHOWN]) + more
+                shown = first_few(known, LABELS_SHOWN)
                 raise BadSetting(f'No basket that is kept is from the {noun} "{text}". The {noun}s are {shown}.')
 
 

@@ -161,6 +161,12 @@ class Words(Column):
     def each(cls, words: Sequence[str]) -> Words:
         return cls(np.arange(len(words)), words)
 
+    @classmethod
+    def of_times(cls, seconds: Int64s) -> Words:
+        """Times on the shop's wall clock, in ISO form."""
+        distinct, which = np.unique(seconds, return_inverse=True)
+        return cls(which, np.datetime_as_string(distinct.astype("datetime64[s]")).tolist())
+
     def __len__(self) -> int:
         return len(self.values) if self.offsets is None else len(self.offsets) - 1
 

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 from basketd.output.inert import inert
@@ -57,3 +58,13 @@ def safe_cell(text: str) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def first_few(texts: Collection[str], most: int, shown: Callable[[str], str] = str) -> str:
+    """A list that may be long, for a message.
+
+    >>> first_few(["tea", "jam", "bun"], most=2)
+    'tea, jam and 1 more'
+    """
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(shown, islice(texts, most))) + more

@@ -160,7 +160,7 @@ def _rows(catalog: Catalog, found: Findings, page: Array) -> Rows:
         "held": Flags(found.held[page]),
         "before_support": Column(before.support),
         "before_times_chance": Ratios(before.times_chance),
-        "variants": Words(places, [catalog.ids[code] for code in codes], offsets),
+        "variants": Words(places, catalog.ids_of(codes), offsets),
         "variant_names": Words(places, [catalog.name(code) for code in codes], offsets),
     }
 

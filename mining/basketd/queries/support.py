@@ -19,7 +19,6 @@ from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
 from basketd.output.documents import AnswerMetadata, Named, PageMetadata
 from basketd.output.figure_lists import FigureLists
 from basketd.output.rows import records
-from basketd.output.text import date_of
 from basketd.queries.parts.explanation import Explanation, explain
 from basketd.queries.parts.item_lookup import counted_codes, normalised
 from basketd.queries.parts.itemset_lists import count_in, item_columns, itemsets_of, lifts, named, page_of
@@ -160,10 +159,9 @@ def _baskets(snapshot: Snapshot, codes: Int32s, question: Support, head: PageMet
         head["notes"].append("No basket of the window holds this set. `basketd history ITEM...` shows when one did.")
     rows = np.lexsort((window.places_of(tids), -earned))[page_of(question, len(tids), len(tids), head)]
     tids = tids[rows]
-    times, which = np.unique(window.times[tids], return_inverse=True)
     return {
         "receipt": Words.each([receipt or "" for receipt in window.receipts_of(tids)]),
-        "time": Words(which, [date_of(time) for time in times.tolist()]),
+        "time": Words.of_times(window.times[tids]),
         "seq": Column(window.seq_of(tids)),
         "size": Column(window.offsets[tids + 1] - window.offsets[tids]),
         "utility": Money(earned[rows]),
@@ -178,7 +176,7 @@ def _lines(snapshot: Snapshot, tids: Int64s) -> Rows:
     owners = np.repeat(np.arange(len(tids)), np.diff(offsets))
     codes, places = np.unique(window.items[lines], return_inverse=True)
     items = named(snapshot.catalog, codes)
-    id_ranks = np.argsort(sorted(range(len(codes)), key=items["items"].__getitem__))
+    id_ranks = snapshot.catalog.order_among(codes)
     order = np.lexsort((id_ranks[places], -window.utilities[lines], owners))
     lines = lines[order]
     quantities = np.full(len(lines), ONE) if window.quantities is None else window.quantities[lines]

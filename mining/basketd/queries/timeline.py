@@ -97,8 +97,8 @@ def _over_time(snapshot: Snapshot, question: Sales, head: SalesAnswer, codes: In
     support = combined("support")
     columns: Rows = {
         "seq": Column(combined("seq", np.maximum)),
-        "from": _dates(combined("first_time", np.minimum)),
-        "to": _dates(combined("last_time", np.maximum)),
+        "from": Words.of_times(combined("first_time", np.minimum)),
+        "to": Words.of_times(combined("last_time", np.maximum)),
         "baskets": Column(baskets),
         "support": Column(support),
         "share": Ratios(support / np.maximum(baskets, 1)),
@@ -169,8 +169,3 @@ def _periods(pieces: Pieces, by: str, time: str) -> Array:
         periods = (days + EPOCH_WEEKDAY) // 7 if by == "week" else days
     numbers: Array = 2 * periods + pieces["is_undated"]
     return numbers
-
-
-def _dates(seconds: Int64s) -> Words:
-    distinct, which = np.unique(seconds, return_inverse=True)
-    return Words(which, np.datetime_as_string(distinct.astype("datetime64[s]")).tolist())

@@ -130,7 +130,7 @@ def _lack_of_baskets(snapshot: Snapshot, comparison: Comparison, question: Trend
     if not snapshot.history.baskets:
         return NO_BASKETS
     if not comparison.here.baskets and question.has_slices:
-        where = "that is kept" if question.from_ or question.to else "of the window"
+        where = "that is kept" if question.is_dated else "of the window"
         return f"No basket {where} matches {question.as_flags()}."
     if comparison.baskets_there:
         return None

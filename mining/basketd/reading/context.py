@@ -11,6 +11,7 @@ import numpy as np
 from basketd import limits
 from basketd.errors import BadInput, TooLarge
 from basketd.numeric.arrays import Array
+from basketd.output.text import first_few
 from basketd.sales.baskets import Delivery, weight_of
 from basketd.settings.fields import flag_of
 from basketd.settings.mining import Threshold
@@ -28,8 +29,7 @@ def quoted(text: object) -> str:
 
 
 def listed(texts: Collection[str], most: int = 8) -> str:
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(quoted(text) for text, _ in zip(texts, range(most), strict=False)) + more
+    return first_few(texts, most, quoted)
 
 
 class Part(Enum):

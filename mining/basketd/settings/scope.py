@@ -101,8 +101,12 @@ class Slice(Group):
         return Slice(**{each.name: getattr(self, each.name) for each in fields(Slice)})
 
     @property
+    def is_dated(self) -> bool:
+        return bool(self.from_ or self.to)
+
+    @property
     def is_whole(self) -> bool:
-        return not (self.store or self.till or self.from_ or self.to or self.weekdays or self.hours)
+        return not (self.store or self.till or self.is_dated or self.weekdays or self.hours)
 
     def as_flags(self) -> str:
         given = {name: getattr(self, name) or () for name in Slice.names()}

@@ -102,8 +102,7 @@ def _derive(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: bool,
         check_labels(whole.kept, chosen)
         all_chosen = seen(whole.kept, chosen)
         history = history_of(_within_horizon(all_chosen, whole))
-        is_dated = chosen.from_ or chosen.to
-        window = all_chosen if is_dated or whole.kept is whole.window else seen(whole.window, chosen)
+        window = all_chosen if chosen.is_dated or whole.kept is whole.window else seen(whole.window, chosen)
 
     # `whole` caches the result. If that referred back to it, their arrays would wait for the garbage collector.
     read_all = whole.read_kept

@@ -144,7 +144,7 @@ class Suggester:
 
     def _rankings(self, basket: Int32s, unsold: Sequence[str]) -> Iterator[Ranking]:
         catalog = self._catalog
-        ids = [catalog.ids[code] for code in basket.tolist()]
+        ids = catalog.ids_of(basket.tolist())
         if ids:
             yield self._ranked(self._holders(basket), ids, Source.PRODUCTS)
         for level in catalog.kinds:

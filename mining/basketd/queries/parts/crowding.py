@@ -45,6 +45,6 @@ def _may_be_a_charge(snapshot: Snapshot, code: int) -> bool:
     """By the signs that keep a charge out of `bundles`. Being seldom bought alone is none: so are bananas."""
     if is_named_as_charge(snapshot.catalog.plain_name(code)):
         return True
-    purchases = Purchases(snapshot.window, snapshot.window.tids())
+    purchases = Purchases.of(snapshot.window)
     holders = purchases.holders(np.array([code]))
     return charge_by_figures(purchases, holders.baskets[holders.of(0)], holders.lines[holders.of(0)]) is not None

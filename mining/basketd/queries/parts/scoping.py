@@ -24,7 +24,7 @@ def in_scope(snapshot: Snapshot, question: Scoped, budget: Budget, answering: Ca
     notes = answer.head["notes"]
     if question.is_scoped:
         shortfall = None
-        if not chosen.is_whole and (question.about_history or chosen.from_ or chosen.to):
+        if not chosen.is_whole and (question.about_history or chosen.is_dated):
             shortfall = reach_note(snapshot, chosen)
         if not chosen.is_whole and snapshot.history.baskets and NO_BASKETS in notes:
             notes[notes.index(NO_BASKETS)] = _why_empty(seen, chosen)
@@ -51,8 +51,11 @@ def reach_note(snapshot: Snapshot, chosen: Slice) -> str | None:
     reaches = f"This slice reaches past the baskets that are kept in full, which begin on {date_of(first_kept)[:10]}."
     if lost := int(table["baskets"][is_lost].sum()):
         return f"{reaches} It leaves out whichever of {counted(lost, 'older basket')} belong to it. See --keep-baskets."
-    is_dated = chosen.from_ or chosen.to
-    if not snapshot.holds_all_baskets and is_dated and (chosen.start_time is None or chosen.start_time < first_kept):
+    if (
+        not snapshot.holds_all_baskets
+        and chosen.is_dated
+        and (chosen.start_time is None or chosen.start_time < first_kept)
+    ):
         return f"{reaches} Older ones have left the --horizon."
     return None
 

@@ -13,7 +13,7 @@ from basketd.numeric.budget import Budget
 from basketd.output.documents import Span
 from basketd.output.text import date_of
 from basketd.queries.parts.comparison import Comparison
-from basketd.queries.parts.metadata import dates
+from basketd.queries.parts.metadata import span_of
 from basketd.queries.parts.scoping import reach_note
 from basketd.queries.questions import Trends
 from basketd.settings.baseline import Against, Baseline, baseline_of
@@ -39,7 +39,9 @@ def window_and_before(snapshot: Snapshot, budget: Budget) -> Sides:
     in_window = np.isin(history.table["seq"], snapshot.window.table["seq"])
     comparison = Comparison(history, _part(history, history.table["seq"][in_window], snapshot), budget)
     earlier = history.table[~in_window]
-    return Sides(snapshot, comparison, _span(comparison.baskets_there, earlier["first_time"], earlier["last_time"]))
+    baseline = span_of(np.concatenate([earlier["first_time"], earlier["last_time"]]))
+    baseline["baskets"] = comparison.baskets_there
+    return Sides(snapshot, comparison, baseline)
 
 
 def _part(history: HistoryView, seqs: Array, snapshot: Snapshot) -> HistoryView:
@@ -66,25 +68,25 @@ def two_slices(snapshot: Snapshot, question: Trends, budget: Budget) -> Sides:
     in_window[tids] = np.isin(kept.seq_of(tids), snapshot.window.table["seq"])
 
     here = matches(kept, asked)
-    if not _is_dated(asked):
+    if not asked.is_dated:
         here &= in_window
     other = _with_dates(baseline, asked, snapshot)
     there = matches(kept, other) & ~here
-    if baseline.kind == Against.BEFORE and not _is_dated(asked):
+    if baseline.kind == Against.BEFORE and not asked.is_dated:
         there &= ~in_window
-    elif not (_is_dated(asked) or _is_dated(other)):
+    elif not (asked.is_dated or other.is_dated):
         there &= in_window
 
     both = of_baskets(snapshot, kept.part(np.flatnonzero(here | there)), question.candidates_from, budget)
     window = kept.part(np.flatnonzero(here))
-    reaching_back = [asked] if _is_dated(asked) else []
-    if _is_dated(asked) or _is_dated(other) or baseline.kind == Against.BEFORE:
+    reaching_back = [asked] if asked.is_dated else []
+    if asked.is_dated or other.is_dated or baseline.kind == Against.BEFORE:
         reaching_back.append(other)
     notes = [note for each in reaching_back if (note := reach_note(snapshot, each))]
     return Sides(
         snapshot=replace(both, data=replace(both.data, window=window)),
         comparison=Comparison(both.history, history_of(window), budget),
-        baseline=_span(int(there.sum()), kept.times[there], kept.times[there]),
+        baseline=span_of(kept.times[there]),
         shortfalls=notes[:1],
     )
 
@@ -99,13 +101,3 @@ def _with_dates(baseline: Baseline, asked: Slice, snapshot: Snapshot) -> Slice:
         from_=date_of(max(end - baseline.seconds, -DAY)) if baseline.seconds else None,
         to=date_of(end) if asked.from_ else None,
     )
-
-
-def _is_dated(chosen: Slice) -> bool:
-    return bool(chosen.from_ or chosen.to)
-
-
-def _span(baskets: int, first_times: Array, last_times: Array) -> Span:
-    if not len(first_times):
-        return {"baskets": baskets, **dates(None, None)}
-    return {"baskets": baskets, **dates(int(first_times.min()), int(last_times.max()))}
