@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.accounts import PLACE, PageIndex
-from basketd.ledger.entries import Entry
-from basketd.ledger.receipts import Tail, describe
-from basketd.ledger.statements import Said, Settled, Statements, pages_of
-from basketd.ledger.storage import Counted
+from basketd.ledger.records.accounts import PLACE, PageIndex
+from basketd.ledger.records.entries import Entry
+from basketd.ledger.records.receipts import Tail, describe
+from basketd.ledger.records.statements import Said, Settled, Statements, pages_of
+from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import offsets_of
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import or_arrival, select

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import sqlalchemy as sa
 
-from basketd.ledger.entries import Entry as Entry
-from basketd.ledger.entries import State as State
+from basketd.ledger.records.entries import Entry as Entry
+from basketd.ledger.records.entries import State as State
 from basketd_store import facts
 from basketd_store.prepared import Prepared
 from basketd_store.schema import deliveries, statements

@@ -1,12 +1,12 @@
-"""The ledger's storage in SQLite: the other side of `basketd.ledger.storage`."""
+"""The ledger's storage in SQLite: the other side of `basketd.ledger.records.storage`."""
 
 from dataclasses import replace
 
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.entries import Entry
-from basketd.ledger.storage import Counted
+from basketd.ledger.records.entries import Entry
+from basketd.ledger.records.storage import Counted
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import pack, select
 from basketd_store import facts, ledger, log

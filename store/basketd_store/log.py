@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.entries import Entry
+from basketd.ledger.records.entries import Entry
 from basketd.numeric.arrays import Array, Int64s
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import pack, select

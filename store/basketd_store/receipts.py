@@ -1,4 +1,4 @@
-"""The receipts that are remembered, by day: the stored side of `basketd.ledger.storage.Receipts`."""
+"""The receipts that are remembered, by day: the stored side of `basketd.ledger.records.storage.Receipts`."""
 
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.accounts import AccountIndex, PageIndex
-from basketd.ledger.entries import Entry
-from basketd.ledger.receipts import RECEIPT, ReceiptsOfDay, Tail, by_day
-from basketd.ledger.statements import Page
-from basketd.ledger.storage import Counted
+from basketd.ledger.records.accounts import AccountIndex, PageIndex
+from basketd.ledger.records.entries import Entry
+from basketd.ledger.records.receipts import RECEIPT, ReceiptsOfDay, Tail, by_day
+from basketd.ledger.records.statements import Page
+from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import Array, Int64s
 from basketd.sales.baskets import NO_TIME
 from basketd.sales.joining import joined_tables

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.entries import Entry
+from basketd.ledger.records.entries import Entry
 from basketd.numeric.arrays import Int64s
 from basketd_store import ledger
 from basketd_store.schema import deliveries, rejections

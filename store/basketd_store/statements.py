@@ -1,15 +1,15 @@
-"""What deliveries said, for as long as the log holds their batches: the stored side of `basketd.ledger.statements`."""
+"""What deliveries said, while the log holds their batches: the stored side of the ledger's `statements.py`."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.accounts import PLACE, PageIndex
-from basketd.ledger.entries import Entry
-from basketd.ledger.receipts import RECEIPT, Tail
-from basketd.ledger.statements import Page, Said, Sessions, Settled, Statements
-from basketd.ledger.storage import Counted
+from basketd.ledger.records.accounts import PLACE, PageIndex
+from basketd.ledger.records.entries import Entry
+from basketd.ledger.records.receipts import RECEIPT, Tail
+from basketd.ledger.records.statements import Page, Said, Sessions, Settled, Statements
+from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import Record
 from basketd.sales.joining import compacted
 from basketd.settings.reading import SameNumber

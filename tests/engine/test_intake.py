@@ -8,7 +8,8 @@ import pytest
 from basketd import limits
 from basketd import reading as readers
 from basketd.errors import BadInput, Conflict, TooLarge
-from basketd.ledger import counting, submission
+from basketd.ledger import counting
+from basketd.ledger.deliveries import submission
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
 from basketd_daemon.engine import intake

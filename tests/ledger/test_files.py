@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from basketd import Miner
-from basketd.ledger.file_identity import recognise
+from basketd.ledger.deliveries.file_identity import recognise
 from tests.engines import fresh_view, push, started
 
 A = b"a b\n" * 10

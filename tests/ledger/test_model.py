@@ -175,7 +175,7 @@ def tell_story(daemon, seed, steps):
 def test_the_answers_are_those_of_the_deliveries_that_stand(tmp_path, monkeypatch, seed):
     if seed % 2:
         monkeypatch.setattr(log, "WORTH_PACKING", 2)
-        monkeypatch.setattr("basketd.ledger.statements.PAGE_SIZE", 5)
+        monkeypatch.setattr("basketd.ledger.records.statements.PAGE_SIZE", 5)
     daemon = InProcess(tmp_path, window=4 if seed % 3 == 2 else SETTINGS["window"])
     try:
         tell_story(daemon, seed, steps=40)

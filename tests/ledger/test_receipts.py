@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from basketd.errors import Conflict
-from basketd.ledger import fingerprints
-from basketd.ledger.receipts import describe
-from basketd.ledger.statements import Statements
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.receipts import describe
+from basketd.ledger.records.statements import Statements
 from basketd.settings.reading import SameNumber
 from tests.api.deliveries import delivery_of
 from tests.engines import fresh_view, push, started

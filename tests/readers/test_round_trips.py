@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given
 from hypothesis import strategies as st
 
-from basketd.ledger.returns import set_returns_aside
+from basketd.ledger.refunds.returns import set_returns_aside
 from basketd.reading import read_lists, read_table
 from tests.readers.reading import as_csv, as_parquet, as_workbook, baskets, baskets_of, delivered, times_of
 from tests.seeded import seeded

@@ -10,7 +10,7 @@ from basketd.archive.files import Footer, Group
 from basketd.archive.folders import ShopFolder
 from basketd.archive.rows import SOLD, WITHDRAWN, Sales
 from basketd.archive.transfer import Received
-from basketd.ledger import fingerprints
+from basketd.ledger.records import fingerprints
 from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.sales.joining import quantities_of
 from basketd.settings.mining import DAY

@@ -15,9 +15,9 @@ from basketd.api.asker import Asker
 from basketd.api.sources import Source, submission_of
 from basketd.dataset.kept import MemoryLog
 from basketd.errors import BadSetting, OverBudget
+from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.ledger import Ledger, Terms, read_ahead
-from basketd.ledger.memory import MemoryStorage
-from basketd.ledger.submission import Submission
+from basketd.ledger.records.memory import MemoryStorage
 from basketd.numeric.budget import Budget, Progress
 from basketd.output.answer import Answer
 from basketd.output.inert import inert

@@ -9,7 +9,7 @@ import numpy as np
 
 from basketd import reading as readers
 from basketd.api.warmup import warm_up
-from basketd.ledger.returns import set_returns_aside
+from basketd.ledger.refunds.returns import set_returns_aside
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
 from basketd.output.preview import CaseTwins, GiantBaskets, Preview, SampleBasket, TriedThresholds

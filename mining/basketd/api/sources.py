@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from basketd.errors import BadInput
-from basketd.ledger.submission import Submission
+from basketd.ledger.deliveries.submission import Submission
 from basketd.sales.baskets import Delivery
 
 ORIGIN = "python"

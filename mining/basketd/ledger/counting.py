@@ -6,15 +6,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basketd.ledger.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
-from basketd.ledger.netting import Netting
-from basketd.ledger.receipts import NOT_PLACED, RECEIPT, Tail, describe, tills_of
-from basketd.ledger.refunds import KeptStatements
-from basketd.ledger.returns import RefundTally, sales_in, set_returns_aside, sold_lines
-from basketd.ledger.sessions import keys_of
-from basketd.ledger.sifting import Sifting, Verdict
-from basketd.ledger.statements import Lines, Page, Said, Settled, Statements, added_up, baskets_of, gathered, pages_of
-from basketd.ledger.storage import Counted, Receipts
+from basketd.ledger.receipts.sessions import keys_of
+from basketd.ledger.receipts.sifting import Sifting, Verdict
+from basketd.ledger.records.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
+from basketd.ledger.records.receipts import NOT_PLACED, RECEIPT, Tail, describe, tills_of
+from basketd.ledger.records.statements import (
+    Lines,
+    Page,
+    Said,
+    Settled,
+    Statements,
+    added_up,
+    baskets_of,
+    gathered,
+    pages_of,
+)
+from basketd.ledger.records.storage import Counted, Receipts
+from basketd.ledger.refunds.matching import KeptStatements
+from basketd.ledger.refunds.netting import Netting
+from basketd.ledger.refunds.returns import RefundTally, sales_in, set_returns_aside, sold_lines
 from basketd.numeric.arrays import Array, Int64s, offsets_of
 from basketd.sales.baskets import AMENDMENT, Amendments, Batches, Delivery
 from basketd.sales.batching import cut, homes, or_arrival, order_in_batches, with_returns

@@ -7,15 +7,16 @@ import numpy as np
 
 from basketd.dataset.timeline import Timeline
 from basketd.errors import BadInput
-from basketd.ledger import counting, identity
+from basketd.ledger import counting
 from basketd.ledger.counting import Turn
-from basketd.ledger.entries import Entry, State, name_bytes
-from basketd.ledger.identity import Known
-from basketd.ledger.labelling import labelled
-from basketd.ledger.sessions import joined_to_earlier
-from basketd.ledger.statements import Said, Settled, gathered
-from basketd.ledger.storage import Counted, Entries, Storage
-from basketd.ledger.submission import Submission
+from basketd.ledger.deliveries import identity
+from basketd.ledger.deliveries.identity import Known
+from basketd.ledger.deliveries.labelling import labelled
+from basketd.ledger.deliveries.submission import Submission
+from basketd.ledger.receipts.sessions import joined_to_earlier
+from basketd.ledger.records.entries import Entry, State, name_bytes
+from basketd.ledger.records.statements import Said, Settled, gathered
+from basketd.ledger.records.storage import Counted, Entries, Storage
 from basketd.reading import wall_clock
 from basketd.sales.baskets import Batches, Delivery
 from basketd.settings.mining import Mining

@@ -12,9 +12,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.errors import BadInput
-from basketd.ledger import fingerprints
-from basketd.ledger.entries import Entry
-from basketd.ledger.identity import has_dated_receipts
+from basketd.ledger.deliveries.identity import has_dated_receipts
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.entries import Entry
 from basketd.limits import MIB
 from basketd.numeric.arrays import Int64s
 from basketd.sales.baskets import Baskets, Delivery

@@ -4,14 +4,14 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.errors import BadInput, Conflict
-from basketd.ledger import matching
 from basketd.ledger.counting import makes_statements
-from basketd.ledger.entries import Entry, name_bytes
-from basketd.ledger.identity import Known, has_dated_receipts, key_is_taken, taken_by
-from basketd.ledger.receipts import describe
-from basketd.ledger.statements import Statements
-from basketd.ledger.storage import Receipts
-from basketd.ledger.submission import Submission
+from basketd.ledger.deliveries.identity import Known, has_dated_receipts, key_is_taken, taken_by
+from basketd.ledger.deliveries.submission import Submission
+from basketd.ledger.receipts import matching
+from basketd.ledger.records.entries import Entry, name_bytes
+from basketd.ledger.records.receipts import describe
+from basketd.ledger.records.statements import Statements
+from basketd.ledger.records.storage import Receipts
 from basketd.output.text import counted
 from basketd.sales.baskets import Delivery
 from basketd_store import ledger

@@ -10,8 +10,8 @@ from itertools import dropwhile, groupby
 import sqlalchemy as sa
 
 from basketd.errors import Conflict
-from basketd.ledger.entries import Entry, State, name_bytes
 from basketd.ledger.ledger import Ledger
+from basketd.ledger.records.entries import Entry, State, name_bytes
 from basketd.settings.mining import Mining
 from basketd_daemon.engine.errors import NoSuchDelivery
 from basketd_store import facts, ledger, log, receipts, statements, sync_cursor

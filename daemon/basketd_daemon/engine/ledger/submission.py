@@ -6,8 +6,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.ledger import Entered
-from basketd.ledger.submission import Submission
 from basketd_store.journals import Bookmark
 
 

@@ -12,8 +12,8 @@ from basketd.dataset.admission import Admission
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger import ledger as counting
 from basketd.ledger.counting import makes_statements
-from basketd.ledger.entries import Entry
 from basketd.ledger.ledger import Entered, Ledger, Terms
+from basketd.ledger.records.entries import Entry
 from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
 from basketd.sales.baskets import Batches, Delivery
 from basketd_daemon.engine.ledger import bad_rows, replacement

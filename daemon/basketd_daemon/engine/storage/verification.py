@@ -8,7 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from basketd.analysis.itemsets import Itemsets
-from basketd.ledger import fingerprints
+from basketd.ledger.records import fingerprints
 from basketd.numeric.budget import Budget
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine.shared.publisher import PublishedView

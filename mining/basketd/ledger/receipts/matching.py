@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger import fingerprints
-from basketd.ledger.receipts import RECEIPT, Described, by_day, equal_pairs
-from basketd.ledger.storage import Receipts
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.receipts import RECEIPT, Described, by_day, equal_pairs
+from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Array, Bools, Int64s, roomy_zeros
 from basketd.sales.baskets import NO_TIME
 from basketd.sales.joining import joined_tables

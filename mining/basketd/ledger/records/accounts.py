@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger import fingerprints
-from basketd.ledger.receipts import pairs_within
-from basketd.ledger.statements import Statements
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.receipts import pairs_within
+from basketd.ledger.records.statements import Statements
 from basketd.numeric.arrays import Array, Bools, Int64s, with_room
 from basketd.sales.baskets import Baskets
 from basketd.sales.joining import joined_tables

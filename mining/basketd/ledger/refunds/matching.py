@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger.accounts import BY_NUMBER, REFUND, AccountIndex, Accounts
-from basketd.ledger.returns import Origin
-from basketd.ledger.statements import Line, Lines, Page
+from basketd.ledger.records.accounts import BY_NUMBER, REFUND, AccountIndex, Accounts
+from basketd.ledger.records.statements import Line, Lines, Page
+from basketd.ledger.refunds.returns import Origin
 from basketd.numeric.arrays import Int64s
 from basketd.sales.baskets import Labels, label_hash
 from basketd.settings.mining import DAY

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from basketd.ledger import fingerprints
-from basketd.ledger.statements import Sessions
-from basketd.ledger.storage import Receipts
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.statements import Sessions
+from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Int64s
 from basketd.sales.baskets import Baskets, Delivery
 from basketd.settings.reading import Session

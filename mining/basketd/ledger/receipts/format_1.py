@@ -4,11 +4,11 @@ from itertools import permutations
 
 import numpy as np
 
-from basketd.ledger import fingerprints
-from basketd.ledger.matching import Probes, look_up
-from basketd.ledger.receipts import Described
-from basketd.ledger.statements import Statements
-from basketd.ledger.storage import Receipts
+from basketd.ledger.receipts.matching import Probes, look_up
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.receipts import Described
+from basketd.ledger.records.statements import Statements
+from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Bools, Int64s
 
 

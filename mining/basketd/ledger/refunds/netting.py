@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from basketd.ledger.accounts import BY_NUMBER, REFUND, PageIndex
-from basketd.ledger.receipts import NOT_PLACED, RECEIPT
-from basketd.ledger.refunds import KeptStatements, RefundMatching, Take
-from basketd.ledger.returns import RefundTally
-from basketd.ledger.statements import Lines
+from basketd.ledger.records.accounts import BY_NUMBER, REFUND, PageIndex
+from basketd.ledger.records.receipts import NOT_PLACED, RECEIPT
+from basketd.ledger.records.statements import Lines
+from basketd.ledger.refunds.matching import KeptStatements, RefundMatching, Take
+from basketd.ledger.refunds.returns import RefundTally
 from basketd.numeric.arrays import Array
 from basketd.sales.baskets import NO_TIME
 

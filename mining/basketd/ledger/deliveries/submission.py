@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from basketd import reading as readers
 from basketd.errors import BadInput, TooLarge
-from basketd.ledger.entries import name_bytes
-from basketd.ledger.file_identity import Recognised, Taken, recognise
+from basketd.ledger.deliveries.file_identity import Recognised, Taken, recognise
+from basketd.ledger.records.entries import name_bytes
 from basketd.numeric.threads import run_both
 from basketd.reading.context import Part
 from basketd.reading.parallel import on_threads

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from basketd.ledger.accounts import AccountIndex, PageIndex
-from basketd.ledger.entries import Entry
-from basketd.ledger.receipts import RECEIPT, Tail
-from basketd.ledger.statements import Page, Said
+from basketd.ledger.records.accounts import AccountIndex, PageIndex
+from basketd.ledger.records.entries import Entry
+from basketd.ledger.records.receipts import RECEIPT, Tail
+from basketd.ledger.records.statements import Page, Said
 from basketd.numeric.arrays import Array, Int64s
 from basketd.sales.baskets import Batches
 

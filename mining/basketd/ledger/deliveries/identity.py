@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from basketd.errors import Conflict
-from basketd.ledger.entries import Entry
-from basketd.ledger.file_identity import Taken
-from basketd.ledger.storage import Entries
-from basketd.ledger.submission import Submission
+from basketd.ledger.deliveries.file_identity import Taken
+from basketd.ledger.deliveries.submission import Submission
+from basketd.ledger.records.entries import Entry
+from basketd.ledger.records.storage import Entries
 from basketd.limits import FILE_VERSIONS, HEADER_CHARACTERS
 from basketd.sales.baskets import Delivery
 

@@ -6,12 +6,13 @@ from enum import IntEnum
 import numpy as np
 
 from basketd.errors import Conflict
-from basketd.ledger import fingerprints, format_1
-from basketd.ledger.matching import FEW_EDITS, SAME_VISIT, match
-from basketd.ledger.receipts import NOT_PLACED, Tail, describe, tills_of
-from basketd.ledger.returns import sold_lines
-from basketd.ledger.statements import Lines, Sessions, Settled, Statements
-from basketd.ledger.storage import Receipts
+from basketd.ledger.receipts import format_1
+from basketd.ledger.receipts.matching import FEW_EDITS, SAME_VISIT, match
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.receipts import NOT_PLACED, Tail, describe, tills_of
+from basketd.ledger.records.statements import Lines, Sessions, Settled, Statements
+from basketd.ledger.records.storage import Receipts
+from basketd.ledger.refunds.returns import sold_lines
 from basketd.numeric.arrays import Bools, Int64s
 from basketd.output.text import counted, date_of
 from basketd.sales.baskets import NO_TIME

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger import fingerprints
-from basketd.ledger.statements import Statements
+from basketd.ledger.records import fingerprints
+from basketd.ledger.records.statements import Statements
 from basketd.numeric.arrays import Array, Bools, Int64s, take_rows
 from basketd.sales.baskets import NO_TIME
 from basketd.sales.joining import joined_tables

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from basketd.ledger import fingerprints
+from basketd.ledger.records import fingerprints
 from basketd.numeric.arrays import Array, Bits, Bools, Int64s, offsets_of
 from basketd.sales.baskets import ONE, Basis, Baskets, Labels, Names, Quantities
 from basketd.sales.joining import compacted, distinct, joined_baskets, joined_columns, joined_texts

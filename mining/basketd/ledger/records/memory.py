@@ -5,11 +5,11 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 
-from basketd.ledger.accounts import AccountIndex, PageIndex
-from basketd.ledger.entries import Entry
-from basketd.ledger.receipts import ReceiptsOfDay, Tail, by_day
-from basketd.ledger.statements import Page
-from basketd.ledger.storage import Counted
+from basketd.ledger.records.accounts import AccountIndex, PageIndex
+from basketd.ledger.records.entries import Entry
+from basketd.ledger.records.receipts import ReceiptsOfDay, Tail, by_day
+from basketd.ledger.records.statements import Page
+from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import Array, Int64s
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from basketd.ledger.submission import Submission
+from basketd.ledger.deliveries.submission import Submission
 from basketd.sales.baskets import Delivery, Labels
 from basketd.settings.reading import Reading
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger.statements import Lines, without_lines
+from basketd.ledger.records.statements import Lines, without_lines
 from basketd.numeric.arrays import Array, Int64s, offsets_of
 from basketd.sales.baskets import NO_TIME, RETURN, Baskets, Delivery
 from basketd.sales.joining import joined_tables
