@@ -25,7 +25,7 @@ NOT_KNOWN = 2
 SIGNIFICANT_DIGITS = 6
 SEPARATORS = {"json": b",", "csv": b" + ", "spmf": b" "}
 ESCAPES: dict[str, Callable[[str], str]] = {
-    "json": json.dumps,
+    "json": json.encoder.encode_basestring_ascii,
     "csv": lambda text: safe_cell(text).replace('"', '""'),
     "spmf": lambda text: inert(text).replace(" ", "_").replace("#", "\\#"),
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 LONGEST_BARCODE = 14
 Value = TypeVar("Value")
@@ -16,8 +16,15 @@ class ById(Mapping[str, Value]):
         self._may_have_lost_zeros = may_have_lost_zeros
 
     def __getitem__(self, item: str) -> Value:
-        is_padded = self._may_have_lost_zeros and item.startswith("0") and item.isdigit()
-        return self._values[item.lstrip("0") or "0" if is_padded else item]
+        value: Value | None = self.get(item)
+        if value is None:
+            raise KeyError(item)
+        return value
+
+    def get(self, item: str, default: Any = None, /) -> Any:
+        """Written out, as a level asks this for every product, and `Mapping.get` is slow."""
+        is_padded = self._may_have_lost_zeros and item[:1] == "0" and item.isdigit()
+        return self._values.get(item.lstrip("0") or "0" if is_padded else item, default)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
