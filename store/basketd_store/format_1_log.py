@@ -10,7 +10,7 @@ from basketd.ledger.records.entries import Entry
 from basketd.ledger.records.receipts import Tail, describe
 from basketd.ledger.records.statements import Said, Settled, Statements, pages_of
 from basketd.ledger.records.storage import Counted
-from basketd.numeric.arrays import offsets_of
+from basketd.numeric.arrays import places_in_rows
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import or_arrival, select
 from basketd_store import facts, ledger, log
@@ -47,7 +47,7 @@ def _as_counted(batches: Batches, entry: Entry, address: int) -> Counted:
     rows["address"] = address + np.arange(len(rows))
     rows["rank"] = entry.rank
     rows["seq"] = np.repeat(table["seq"], table["baskets"])
-    rows["position"] = np.arange(len(rows)) - np.repeat(offsets_of(table["baskets"])[:-1], table["baskets"])
+    rows["position"] = places_in_rows(table["baskets"])
     arrival = int(table["arrival"][-1])
     places = np.zeros(len(rows), PLACE)
     for name in ("address", "id", "rank", "seq", "position"):

@@ -25,7 +25,7 @@ from basketd.ledger.records.storage import Counted, Receipts
 from basketd.ledger.refunds.matching import KeptStatements
 from basketd.ledger.refunds.netting import Netting
 from basketd.ledger.refunds.returns import RefundTally, sales_in, set_returns_aside, sold_lines
-from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Int64s, places_in_rows
 from basketd.sales.baskets import AMENDMENT, Amendments, Batches, Delivery
 from basketd.sales.batching import cut, homes, or_arrival, order_in_batches, with_returns
 from basketd.sales.joining import joined_tables
@@ -169,9 +169,7 @@ class _Counting:
         if len(table) > 1 and (order := order_in_batches(times[placed], self._mining)) is not None:
             placed = placed[order]
         rows["seq"][placed] = np.repeat(table["seq"], table["baskets"])
-        rows["position"][placed] = np.arange(len(placed)) - np.repeat(
-            offsets_of(table["baskets"])[:-1], table["baskets"]
-        )
+        rows["position"][placed] = places_in_rows(table["baskets"])
         if len(homeless := np.flatnonzero(rows["seq"] == 0)):
             rows["seq"][homeless] = homes(table, times[homeless], self._mining)
         has_lines = np.diff(content.baskets.offsets)[positions] > 0

@@ -1,6 +1,7 @@
 """Array types, and the few operations on ragged rows that every part needs."""
 
 import mmap
+from collections.abc import Collection, Sized
 from contextlib import suppress
 from typing import Any
 
@@ -29,6 +30,11 @@ def offsets_of(sizes: Array) -> Int64s:
     return offsets
 
 
+def offsets_of_each(rows: Collection[Sized]) -> Int64s:
+    """The same for the rows themselves."""
+    return offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+
+
 def for_kernel(array: Array, dtype: DTypeLike) -> Array:
     """The array itself if it can be, but always of one kind, since a kernel is compiled again for each other."""
     return np.require(array, dtype, ["C", "A", "W"])
@@ -36,9 +42,29 @@ def for_kernel(array: Array, dtype: DTypeLike) -> Array:
 
 def take_rows(offsets: Array, rows: Array) -> tuple[Int64s, Int64s]:
     """The offsets of the chosen rows laid end to end, and where each of their cells comes from."""
-    sizes = offsets[rows + 1] - offsets[rows]
-    taken = offsets_of(sizes)
-    return taken, np.repeat(offsets[rows] - taken[:-1], sizes) + np.arange(taken[-1])
+    starts = offsets[rows]
+    return joined_ranges(starts, offsets[rows + 1] - starts)
+
+
+def joined_ranges(starts: Array, sizes: Array) -> tuple[Int64s, Int64s]:
+    """Ranges of numbers laid end to end: their offsets, and the numbers.
+
+    >>> joined_ranges(np.array([7, 2]), np.array([2, 3]))
+    (array([0, 2, 5]), array([7, 8, 2, 3, 4]))
+    """
+    offsets = offsets_of(sizes)
+    return offsets, np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
+def places_in_rows(sizes: Array) -> Int64s:
+    """For each cell of rows of these sizes, its place in its own row."""
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
+
+
+def owners_of(offsets: Array, dtype: DTypeLike = np.int64) -> Array:
+    """For each cell, the row that it is in."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=dtype), np.diff(offsets))
 
 
 def roomy_zeros(size: int, dtype: DTypeLike, *, filled: int | None = None) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from basketd.analysis.itemsets import Itemsets
 from basketd.errors import BadSetting
 from basketd.limits import SUPPORT_ITEMSETS
-from basketd.numeric.arrays import Int32s, Int64s, take_rows, with_room
+from basketd.numeric.arrays import Int32s, Int64s, owners_of, take_rows, with_room
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
@@ -173,7 +173,7 @@ def _lines(snapshot: Snapshot, tids: Int64s) -> Rows:
     """All that these baskets hold, the most valuable line of each first."""
     window = snapshot.window
     offsets, lines = take_rows(window.offsets, tids)
-    owners = np.repeat(np.arange(len(tids)), np.diff(offsets))
+    owners = owners_of(offsets)
     codes, places = np.unique(window.items[lines], return_inverse=True)
     items = named(snapshot.catalog, codes)
     id_ranks = snapshot.catalog.order_among(codes)

@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of, places_in_rows
 from basketd.sales.baskets import (
     AMENDMENT,
     BATCH,
@@ -106,9 +106,7 @@ def _table_of(times: Int64s, grain: int | None, size: int) -> Array:
 def _starts(edges: Int64s, size: int) -> Int64s:
     """Where batches start when the baskets between each two edges are cut into pieces of `size`."""
     pieces = -(-np.diff(edges) // size)
-    before = offsets_of(pieces)
-    starts: Int64s = np.repeat(edges[:-1], pieces) + (np.arange(before[-1]) - np.repeat(before[:-1], pieces)) * size
-    return starts
+    return np.repeat(edges[:-1], pieces) + places_in_rows(pieces) * size
 
 
 def homes(table: Array, times: Int64s, mining: Mining) -> Int64s:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, offsets_of_each
 from basketd.sales.baskets import NO_LABEL, NO_TIME, Baskets, Labels, Quantities
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class MergedTexts:
 
     def __init__(self, lists: Sequence[list[str]]) -> None:
         self.texts, self._positions = distinct(list(chain.from_iterable(lists)))
-        self._starts = offsets_of(np.array([len(each) for each in lists]))[:-1]
+        self._starts = offsets_of_each(lists)[:-1]
 
     def recoded(self, codes: Array, sizes: Sequence[int]) -> Int32s:
         """`codes` are positions in the separate lists: the first `sizes[0]` in the first, and so on."""

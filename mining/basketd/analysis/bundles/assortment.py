@@ -5,7 +5,7 @@ import numpy as np
 from basketd.analysis.charges import Charge, charge_by_figures, fewest_judged, is_named_as_charge
 from basketd.analysis.purchases import Purchases
 from basketd.dataset.catalog import Catalog
-from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Int64s, offsets_of, owners_of
 from basketd.numeric.jit import at, kernel, scramble, step
 from basketd.sales.baskets import ONE
 
@@ -45,7 +45,7 @@ class Assortment:
             return self.prices[codes]
         holders = self.holders.take(self.slots[codes])
         offsets = offsets_of((holders.ends - holders.starts).clip(max=LINES_PRICED))
-        owners = np.repeat(np.arange(len(codes)), np.diff(offsets))
+        owners = owners_of(offsets)
         shares = (np.arange(offsets[-1]) - offsets[owners]) / np.diff(offsets)[owners]
         lines = holders.lines[holders.starts[owners] + (shares * (holders.ends - holders.starts)[owners]).astype(int)]
         each = (self.span.view.utilities[lines] / quantities[lines].clip(1) * ONE).astype(np.int64)

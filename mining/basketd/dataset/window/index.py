@@ -3,7 +3,7 @@
 import numpy as np
 
 from basketd.dataset.window.lines import ChLists, Lines, append_tids
-from basketd.numeric.arrays import Int32s, Int64s, offsets_of, roomy_zeros, with_room
+from basketd.numeric.arrays import Int32s, Int64s, offsets_of, places_in_rows, roomy_zeros, with_room
 from basketd.numeric.counters import Counters
 
 
@@ -49,8 +49,7 @@ class Index:
         if places[-1] > len(self._pool):
             return False
         moved = sizes[codes]
-        offsets = offsets_of(moved)
-        within = np.arange(offsets[-1]) - np.repeat(offsets[:-1], moved)
+        within = places_in_rows(moved)
         self._pool[np.repeat(places[:-1], moved) + within] = self._pool[np.repeat(starts[codes], moved) + within]
         starts[codes] = places[:-1]
         self._room[codes] = room

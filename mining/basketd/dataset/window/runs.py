@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from basketd.dataset.window.lines import STAYING
-from basketd.numeric.arrays import Array, Int64s, offsets_of, with_room
+from basketd.numeric.arrays import Array, Int64s, joined_ranges, with_room
 from basketd.sales.baskets import BATCH
 
 WHOLE_BATCH, AMENDED_BASKET, CORRECTION = range(3)
@@ -93,10 +93,7 @@ class Runs:
 
     def _mark(self, rows: list[int], version: int) -> Int64s:
         self._rows["left_at"][rows] = version
-        sizes = self._rows["baskets"][rows]
-        offsets = offsets_of(sizes)
-        tids: Int64s = np.repeat(self._rows["first_tid"][rows] - offsets[:-1], sizes) + np.arange(offsets[-1])
-        return tids
+        return joined_ranges(self._rows["first_tid"][rows], self._rows["baskets"][rows])[1]
 
 
 def tid_slices(runs: Array) -> list[slice]:

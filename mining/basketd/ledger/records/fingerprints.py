@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Bits, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Bits, Int64s, offsets_of_each, places_in_rows
 from basketd.numeric.stretches import stretches
 from basketd.sales.baskets import Baskets
 
@@ -37,16 +37,14 @@ def _of_bytes(offsets: Array, content: Array) -> Bits:
         starts = range(0, len(offsets) - 1, _ROWS_AT_ONCE)
         return np.concatenate([_of_bytes(offsets[at : at + _ROWS_AT_ONCE + 1], content) for at in starts])
     sizes = np.diff(offsets)
-    places = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], sizes)
-    terms = mix(np.arange(sizes.max(initial=0)))[places]
+    terms = mix(np.arange(sizes.max(initial=0)))[places_in_rows(sizes)]
     terms *= content[offsets[0] : offsets[-1]]
     return mix(sums(terms, offsets - offsets[0]) + sizes.astype(np.uint64))
 
 
 def of_ids(ids: list[str]) -> Bits:
     encoded = list(map(str.encode, ids))
-    sizes = np.fromiter(map(len, encoded), np.int64, len(encoded))
-    return _of_bytes(offsets_of(sizes), np.frombuffer(b"".join(encoded), np.uint8))
+    return _of_bytes(offsets_of_each(encoded), np.frombuffer(b"".join(encoded), np.uint8))
 
 
 def of_receipts(receipts: pa.Array) -> Bits:

@@ -8,7 +8,7 @@ import numpy as np
 
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.statements import Statements
-from basketd.numeric.arrays import Array, Bools, Int64s, take_rows
+from basketd.numeric.arrays import Array, Bools, Int64s, joined_ranges
 from basketd.sales.baskets import NO_TIME
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import DAY
@@ -96,8 +96,8 @@ def equal_pairs(left: Array, ordered: Array) -> tuple[Int64s, Int64s]:
 def pairs_within(starts: Array, stops: Array) -> tuple[Int64s, Int64s]:
     """Each number of each range, and which range it is in."""
     hits = np.flatnonzero(stops > starts)
-    offsets, members = take_rows(np.column_stack([starts[hits], stops[hits]]).ravel(), 2 * np.arange(len(hits)))
-    return np.repeat(hits, np.diff(offsets)), members
+    sizes = stops[hits] - starts[hits]
+    return np.repeat(hits, sizes), joined_ranges(starts[hits], sizes)[1]
 
 
 class ReceiptsOfDay:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from basketd.ledger.records import fingerprints
-from basketd.numeric.arrays import Array, Bits, Bools, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Bits, Bools, Int64s, offsets_of_each
 from basketd.sales.baskets import ONE, Basis, Baskets, Labels, Names, Quantities
 from basketd.sales.joining import compacted, distinct, joined_baskets, joined_columns, joined_texts
 from basketd.settings.reading import SameNumber
@@ -164,7 +164,7 @@ def baskets_of(each: Sequence[Lines]) -> Baskets:
     figures = np.array([line for lines in each for line in lines.values()], np.int64).reshape(-1, 2)
     return Baskets(
         ids=ids,
-        offsets=offsets_of(np.array([len(lines) for lines in each], np.int64)),
+        offsets=offsets_of_each(each),
         items=items,
         utilities=figures[:, 1].copy(),
         quantities=Quantities.of(figures[:, 0]),

@@ -10,7 +10,7 @@ import numpy as np
 from basketd.analysis.itemsets import Itemsets
 from basketd.analysis.significance import fisher_tests, zelen_tests
 from basketd.dataset.history import HistoryView
-from basketd.numeric.arrays import Array, Int64s, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Int64s, offsets_of, owners_of, take_rows
 from basketd.numeric.budget import Budget
 from basketd.queries.parts.itemset_lists import count_in
 
@@ -103,9 +103,9 @@ class Comparison:
 
 def _splits(sets: Itemsets) -> tuple[Itemsets, Itemsets]:
     """For each item of each set: that item alone, and the set without it. They are not yet counted."""
-    owners = np.repeat(np.arange(len(sets)), sets.sizes)
+    owners = owners_of(sets.offsets)
     offsets, cells = take_rows(sets.offsets, owners)
-    is_other = cells != np.repeat(np.arange(len(owners)), np.diff(offsets))
+    is_other = cells != owners_of(offsets)
     uncounted = np.zeros(len(owners), np.int64)
     alone = Itemsets(np.arange(len(owners) + 1), sets.items, uncounted)
     return alone, Itemsets(offsets_of(np.diff(offsets) - 1), sets.items[cells[is_other]], uncounted)

@@ -11,7 +11,7 @@ from basketd.analysis.itemsets import Itemsets
 from basketd.analysis.ranking import contenders, first_rows, sorted_ranks
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.history import HistoryView
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of_each
 from basketd.numeric.budget import Budget
 from basketd.output.columns import Rows, Words
 from basketd.output.documents import Named, PageMetadata
@@ -59,7 +59,7 @@ def sum_by_row(itemsets: Itemsets, cells: Array) -> Array:
 def itemsets_of(rows: Sequence[Sequence[int]] | Sequence[Array]) -> Itemsets:
     """A few itemsets, not yet counted."""
     items = np.array([code for row in rows for code in row], np.int32)
-    return Itemsets(offsets_of(np.array([len(row) for row in rows], np.int64)), items, np.zeros(len(rows), np.int64))
+    return Itemsets(offsets_of_each(rows), items, np.zeros(len(rows), np.int64))
 
 
 def identities(catalog: Catalog, itemsets: Itemsets) -> Int64s:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from basketd import limits
-from basketd.numeric.arrays import Array, Bools, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Bools, offsets_of, owners_of, take_rows
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
 from basketd.reading.columns.baskets.gathering import Gathered
 from basketd.reading.columns.baskets.tally import tally
@@ -133,7 +133,7 @@ def _split(rows: LoadedTable, column: Column) -> tuple[Array, Column]:
     offsets, cells = take_rows(offsets_of(sizes), column.codes.astype(np.intp))
     item = Column(column.header, values, codes[cells])
     filled = item.filled_rows()
-    return np.repeat(np.arange(len(column.codes), dtype=np.int32), np.diff(offsets))[filled], item.take(filled)
+    return owners_of(offsets, np.int32)[filled], item.take(filled)
 
 
 def _without_counts(rows: LoadedTable, item: Column) -> tuple[Column, Decimals | None]:

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketd.numeric.arrays import Array, offsets_of
+from basketd.numeric.arrays import Array, offsets_of, offsets_of_each
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
 from basketd.reading.columns.baskets.gathering import Gathered
 from basketd.reading.columns.choosing.identifying import identify
@@ -40,7 +40,7 @@ def stacked(context: ReadContext, columns: Sequence[Column]) -> tuple[Array, Arr
     """The cells that are not blank, row by row: the row of each, its column, and the cells themselves."""
     counts = [int(np.count_nonzero(column.filled_rows())) for column in columns]
     check_unrolled(context, sum(counts))
-    starts = offsets_of(np.array([len(column.values) for column in columns]))[:-1]
+    starts = offsets_of_each([column.values for column in columns])[:-1]
     owners = np.empty(sum(counts), np.int32)
     codes = np.empty(sum(counts), np.int32)
     for column, start, (first, last) in zip(columns, starts, pairwise(offsets_of(np.array(counts))), strict=True):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd import limits
-from basketd.numeric.arrays import Array, Bools, offsets_of
+from basketd.numeric.arrays import Array, Bools, joined_ranges, offsets_of_each
 from basketd.reading.context import ReadContext
 from basketd.reading.formats import scanning
 from basketd.reading.formats.missing import MISSING_WORDS
@@ -178,9 +178,8 @@ def _names(data: bytes, comment_starts: list[int]) -> dict[str, str]:
 
 def _ids(data: Array, starts: Array, ends: Array) -> list[str]:
     """Gathered into one text, a line each, since decoding them one by one is slow."""
-    sizes = ends - starts + 1
-    offsets = offsets_of(sizes)
-    letters = data[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])]
+    offsets, places = joined_ranges(starts, ends - starts + 1)
+    letters = data[places]
     letters[offsets[1:] - 1] = scanning.NEWLINE
     return letters.tobytes().decode().split("\n")[:-1]
 
@@ -190,7 +189,7 @@ def _joined(scans: list[ScannedFile]) -> ScannedFile:
         return scans[0]
     parts = [scan.baskets for scan in scans]
     codes: dict[str, int] = {}
-    bounds = offsets_of(np.array([len(part.items) for part in parts]))
+    bounds = offsets_of_each([part.items for part in parts])
     items = np.empty(bounds[-1], np.int32)
     offsets = []
     for part, (start, end) in zip(parts, pairwise(bounds), strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from basketd.numeric.arrays import Array, Bools, Int64s
+from basketd.numeric.arrays import Array, Bools, Int64s, owners_of
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.values.blanks import gaps_in
 from basketd.reading.formats.cells import Column, flags
@@ -66,7 +66,7 @@ def split(lines: Lines, times: Column | None, offsets: Int64s, rows: Array) -> t
 
     Returns the rows, and marks on those that open a receipt, and on those that open a later one at the same till.
     """
-    keys: list[Array] = [np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))]
+    keys: list[Array] = [owners_of(offsets, np.int32)]
     keys += [place.codes[rows] for place in (lines.store, lines.till) if place is not None]
     seconds: Array = np.zeros(len(rows), np.int64)
     if times is not None and lines.seconds is not None:
