@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import msgpack
 import numpy as np
 import pyarrow as pa
 
 from basketd.numeric.arrays import Array, Record
+from basketd.numeric.packing import packed_list, unpacked_list
 from basketd.sales.baskets import (
     BATCH,
     RETURN,
@@ -59,7 +59,7 @@ def decode(sealed: bytes) -> Batches:
 
 
 def baskets_record(baskets: Baskets, *, may_be_counts: bool = False) -> Record:
-    record: Record = {"ids": encode_list(baskets.ids), "offsets": baskets.offsets, "items": baskets.items}
+    record: Record = {"ids": packed_list(baskets.ids), "offsets": baskets.offsets, "items": baskets.items}
     if not may_be_counts or (baskets.utilities != UNIT).any():
         record["utilities"] = baskets.utilities
     if baskets.times is not None:
@@ -75,7 +75,7 @@ def baskets_record(baskets: Baskets, *, may_be_counts: bool = False) -> Record:
 
 def baskets_in(record: Record) -> Baskets:
     return Baskets(
-        ids=decode_list(record["ids"]),
+        ids=unpacked_list(record["ids"]),
         offsets=record["offsets"],
         items=record["items"],
         utilities=record["utilities"] if "utilities" in record else np.full(len(record["items"]), UNIT, np.int64),
@@ -89,11 +89,11 @@ def baskets_in(record: Record) -> Baskets:
 
 
 def names_record(names: Names, categories: dict[str, Labels]) -> Record:
-    record: Record = {"names": encode_list(names.texts), "votes": names.votes} if names.texts else {}
+    record: Record = {"names": packed_list(names.texts), "votes": names.votes} if names.texts else {}
     if names.texts and names.deliveries is not None:
         record["voters"] = names.deliveries
     if categories:
-        record["categories"] = encode_list(list(categories))
+        record["categories"] = packed_list(list(categories))
     for number, labels in enumerate(categories.values()):
         record |= _labels_record(f"{_CATEGORY}{number}", labels)
     return record
@@ -102,11 +102,11 @@ def names_record(names: Names, categories: dict[str, Labels]) -> Record:
 def names_in(record: Record) -> Names:
     if "names" not in record:
         return Names()
-    return Names(decode_list(record["names"]), record["votes"], record.get("voters"))
+    return Names(unpacked_list(record["names"]), record["votes"], record.get("voters"))
 
 
 def categories_in(record: Record) -> dict[str, Labels]:
-    headers = decode_list(record["categories"]) if "categories" in record else []
+    headers = unpacked_list(record["categories"]) if "categories" in record else []
     found = {header: _labels_in(f"{_CATEGORY}{number}", record) for number, header in enumerate(headers)}
     return {header: labels for header, labels in found.items() if labels}
 
@@ -120,11 +120,11 @@ def decode_texts(message: Array | None) -> pa.Array | None:
 
 
 def _labels_record(name: str, labels: Labels | None) -> Record:
-    return {name: labels.codes, f"{name}.texts": encode_list(labels.texts)} if labels else {}
+    return {name: labels.codes, f"{name}.texts": packed_list(labels.texts)} if labels else {}
 
 
 def _labels_in(name: str, record: Record) -> Labels | None:
-    return Labels(decode_list(record[f"{name}.texts"]), record[name]) if name in record else None
+    return Labels(unpacked_list(record[f"{name}.texts"]), record[name]) if name in record else None
 
 
 def _fields_under(prefix: str, record: Record) -> dict[str, Any]:
@@ -151,12 +151,3 @@ def _returns(stored: Array, table: Array) -> Array:
     returns["lines"] = 1
     returns["home"] = np.repeat(table["seq"], table["returns"])
     return returns
-
-
-def encode_list(texts: list[str]) -> Array:
-    return np.frombuffer(msgpack.packb(texts), np.uint8)
-
-
-def decode_list(packed: Array) -> list[str]:
-    texts: list[str] = msgpack.unpackb(packed)
-    return texts

@@ -11,6 +11,7 @@ from basketd.ledger.records.receipts import RECEIPT, Tail
 from basketd.ledger.records.statements import Page, Said, Sessions, Settled, Statements
 from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import Record
+from basketd.numeric.packing import packed_list, unpacked_list
 from basketd.sales.joining import compacted
 from basketd.settings.reading import SameNumber
 from basketd_store import entries, facts, records
@@ -77,7 +78,7 @@ def _encode_said(said: Said) -> bytes:
     if settled.sessions:
         record["session_ends"] = settled.sessions.ends
     if said.ids:
-        record |= {"ids": entries.encode_list(said.ids)} | entries.names_record(said.names, said.categories)
+        record |= {"ids": packed_list(said.ids)} | entries.names_record(said.names, said.categories)
     return records.encode(record)
 
 
@@ -93,7 +94,7 @@ def said_by(connection: sa.Connection, delivery: int) -> Said:
             arrival=record["arrival"], repriced=bool(record["repriced"]), answers=answers, sessions=sessions, **lists
         ),
         basis=record["basis"],
-        ids=entries.decode_list(record["ids"]) if "ids" in record else [],
+        ids=unpacked_list(record["ids"]) if "ids" in record else [],
         names=entries.names_in(record),
         categories=entries.categories_in(record),
     )

@@ -14,6 +14,7 @@ from queue import SimpleQueue
 from basketd import limits
 from basketd.errors import BadInput, BasketdError
 from basketd.reading.formats.cells import release_memory
+from basketd.reading.formats.files import size_of
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.ledger.tallies import Tallies
@@ -86,7 +87,7 @@ class Intake:
         source = submission.source
         try:
             with explained(self._context.state):
-                submission.size = len(source) if isinstance(source, bytes) else source.stat().st_size
+                submission.size = size_of(source)
             submission.room = recent_room_under(self._context.settings.options.memory)
             is_large = _is_large(submission)
             with self._wake:

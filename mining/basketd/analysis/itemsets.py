@@ -49,6 +49,11 @@ class Itemsets:
         return Itemsets(offsets, items, self.support[rows], utility)
 
     @classmethod
+    def of_singles(cls, codes: Array, item_support: Array) -> Itemsets:
+        """Each of these items by itself. `item_support` is by code."""
+        return cls.of_levels([(codes[:, None], item_support[codes])])
+
+    @classmethod
     def of_levels(cls, levels: Sequence[tuple[Array, Array]]) -> Itemsets:
         """From (codes, supports) pairs, where `codes` is a matrix with a row for each itemset of one size."""
         levels = [(np.zeros((0, 1), np.int32), np.zeros(0, np.int64)), *levels]

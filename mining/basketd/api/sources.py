@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from basketd.errors import BadInput
 from basketd.ledger.deliveries.submission import Submission
+from basketd.reading.formats.files import size_of
 from basketd.sales.baskets import Delivery
 
 ORIGIN = "python"
@@ -45,7 +46,7 @@ def _file(path: Path, name: str | None) -> Submission:
     try:
         with path.open("rb") as file:
             content = path if path.is_file() else file.read()  # a pipe can be read only once
-        size = len(content) if isinstance(content, bytes) else path.stat().st_size
+        size = size_of(content)
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror or error}. Check the path.") from None
     return Submission(content, name or path.name, ORIGIN, as_file=True, size=size)

@@ -9,13 +9,12 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
 
-import msgpack
 import numpy as np
 
 from basketd.dataset.catalog import NEVER, Catalog, Coding, Entries, Revision
-from basketd.numeric.arrays import Array, Bools, Int32s, Record, with_room
+from basketd.numeric.arrays import Bools, Int32s, Record, with_room
+from basketd.numeric.packing import packed_list, unpacked_list
 from basketd.sales.baskets import NO_LABEL, Batches
 
 NAMES_PER_ITEM = 16  # beyond this, the rarest name makes way
@@ -168,11 +167,11 @@ class GrowingCatalog:
     def export(self) -> Record:
         votes = self._listed_votes()
         return {
-            "ids": _packed(self._entries.ids),
-            "names": _packed([(code, text) for code, text, _, _ in votes]),
+            "ids": packed_list(self._entries.ids),
+            "names": packed_list([(code, text) for code, text, _, _ in votes]),
             "name_lines": np.array([lines for _, _, lines, _ in votes], np.int64),
             "name_seqs": np.array([since for _, _, _, since in votes], np.int64),
-            "groups": _packed(self._listed_groups()),
+            "groups": packed_list(self._listed_groups()),
             "voted_up_to": self.voted_up_to,
         }
 
@@ -182,19 +181,11 @@ class GrowingCatalog:
 
         The log's batches bring them again, unless their delivery was retracted.
         """
-        catalog = cls(exclude, _unpacked(saved["ids"]))
+        catalog = cls(exclude, unpacked_list(saved["ids"]))
         catalog.voted_up_to = saved["voted_up_to"]
         catalog._logged_from = logged_from
         seqs = saved.get("name_seqs", np.zeros_like(saved["name_lines"]))  # format 1 has neither these nor groups
-        names = zip(_unpacked(saved["names"]), saved["name_lines"].tolist(), seqs.tolist(), strict=True)
+        names = zip(unpacked_list(saved["names"]), saved["name_lines"].tolist(), seqs.tolist(), strict=True)
         votes = ((code, text, lines, since) for (code, text), lines, since in names)
-        catalog._load(votes, _unpacked(saved["groups"]) if "groups" in saved else ())
+        catalog._load(votes, unpacked_list(saved["groups"]) if "groups" in saved else ())
         return catalog
-
-
-def _packed(values: Sequence[object]) -> Array:
-    return np.frombuffer(msgpack.packb(values), np.uint8)
-
-
-def _unpacked(array: Array) -> list[Any]:
-    return list(msgpack.unpackb(array.tobytes()))

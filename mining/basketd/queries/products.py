@@ -55,7 +55,7 @@ def page_of_products(snapshot: Snapshot, question: Products, head: PageMetadata)
     if question.item:
         codes = counted_codes(catalog, question.item, question.query)
     codes = _matching(catalog, codes, searchable(question.match).split())
-    found = Itemsets.of_levels([(codes[:, None], ever[codes])])
+    found = Itemsets.of_singles(codes, ever)
     order = in_order(catalog, found, [lately[codes], found.support], question.rows_needed)
     return codes[order[page_of(question, len(order), len(found), head)]]
 
@@ -64,7 +64,7 @@ def product_columns(snapshot: Snapshot, codes: Array) -> Rows:
     """The fields of `Product`."""
     ever, lately = _supports(snapshot)
     return {
-        **item_columns(snapshot.catalog, Itemsets.of_levels([(codes[:, None], ever[codes])])),
+        **item_columns(snapshot.catalog, Itemsets.of_singles(codes, ever)),
         "groups": _groups(snapshot.catalog, codes),
         "support": Column(ever[codes]),
         "window_support": Column(lately[codes]),

@@ -226,7 +226,7 @@ def _why_empty(snapshot: Snapshot, chuis: Chuis, sieve: Sieve, budget: Budget) -
         reach = f"No itemset is in {chuis.min_baskets:,} baskets of the window; the most frequent item is in {most:,}."
         return f"{reach} Try --min-baskets {max(1, most // 5)}."
     codes = np.flatnonzero(window.item_support >= chuis.min_baskets)
-    singles = Itemsets.of_levels([(codes[:, None], window.item_support[codes])])
+    singles = Itemsets.of_singles(codes, window.item_support)
     with within(budget, REMEDY):
         best = int(weigh(window, singles, budget).utility.max())
     if best <= 0:

@@ -14,7 +14,7 @@ from basketd.reading.context import Part, ReadContext
 from basketd.reading.formats import spmf
 from basketd.reading.formats.choosing import Format, format_of, saved_table, table_in
 from basketd.reading.formats.content_types import charset_of, guarding_line_ends
-from basketd.reading.formats.files import InputFile
+from basketd.reading.formats.files import InputFile, size_of
 from basketd.reading.formats.text import lines_at, text_blocks
 from basketd.reading.questions import asking_at_once
 from basketd.sales.baskets import Delivery
@@ -56,7 +56,7 @@ def read(
 def _read_file(source: bytes | Path, context: ReadContext, content_type: str | None, skip: int) -> Delivery:
     file = InputFile(source, context, charset=charset_of(context, content_type))
     try:
-        file.check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, limits.DELIVERY_BYTES)
+        file.check_size(size_of(source), limits.DELIVERY_BYTES)
         with guarding_line_ends(file, content_type) as may_lack_line_ends:
             format = format_of(file, content_type)
             # The other formats either mean the same without their line ends, or cannot be read.

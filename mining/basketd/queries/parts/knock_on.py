@@ -82,7 +82,7 @@ class KnockOn:
         families = [np.array([self._code]), self._partners, self._group.others if self._group else self._partners[:0]]
         codes = np.concatenate(families)
         roles = np.repeat(list(Role), list(map(len, families)))
-        itemsets = Itemsets.of_levels([(codes[:, None], self._support[codes])])
+        itemsets = Itemsets.of_singles(codes, self._support)
         found = self._comparison.differences(itemsets)
         pairs = self._comparison.differences(self._pairs_with(codes[1:]))
         together = np.r_[found.here[0], pairs.here]

@@ -123,6 +123,10 @@ class InputFile:
             raise self.context.error(cause, "Deliver a whole copy, without a password.") from None
 
 
+def size_of(content: bytes | Path) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
+
+
 class _FirstBytes(io.RawIOBase):
     """The first bytes of a file, which may be too many to hold."""
 

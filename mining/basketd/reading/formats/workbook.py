@@ -21,7 +21,7 @@ from basketd.numeric.arrays import Array
 from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats import sheet_loading
 from basketd.reading.formats.cells import Column, encode, spelled
-from basketd.reading.formats.files import DAMAGE, ZIP_SIGNATURE, InputFile
+from basketd.reading.formats.files import DAMAGE, ZIP_SIGNATURE, InputFile, size_of
 from basketd.reading.formats.header_row import IsHeader, find_header, take_sample, unique_headers
 from basketd.reading.formats.tables import LazyTable, TableBlock
 from basketd.reading.questions import Question
@@ -96,8 +96,7 @@ def _sheets_of(source: InputFile) -> dict[str, CalamineSheet]:
     context = source.context
     wanted = context.reading.sheet
     whole = source.whole()
-    size = len(whole) if isinstance(whole, bytes) else whole.stat().st_size
-    _check_size(source, size)
+    _check_size(source, size_of(whole))
     content = whole if isinstance(whole, bytes) else whole.read_bytes()
     try:
         size, settings = _size_and_settings(content)
