@@ -3,13 +3,14 @@
 import numpy as np
 
 from basketd.analysis.alerts.judging import Tallies
-from basketd.analysis.alerts.popularity import Popularity, among_best
+from basketd.analysis.alerts.popularity import Popularity
 from basketd.analysis.alerts.subjects import NONE, State, Subjects, new_subjects, regrouped
-from basketd.numeric.arrays import Bools
+from basketd.numeric.arrays import Array, Bools, Int32s
 
 PRODUCTS_PER_PAIRED = 4  # pairs are looked for among the best quarter of the watched products,
 PRODUCTS_PER_BUNDLE = 8  # and there is room for one bundle to eight products
 INCUMBENT_BONUS = 1.5  # what has been learned is not thrown away for a product that sells a little more
+FEWEST_PRODUCT_SALES = 5  # lately
 FEWEST_PAIR_SALES = 6  # in a week
 LEAST_LIFT = 2
 
@@ -17,7 +18,8 @@ Members = tuple[int, ...]
 
 
 def members_of(subjects: Subjects, row: int) -> Members:
-    return tuple(item for item in subjects.members[:, row].tolist() if item != NONE)
+    members = subjects.members[:, row].tolist()
+    return tuple(members[: len(members) - members.count(NONE)])
 
 
 def paired_sales(subjects: Subjects, tallies: Tallies) -> dict[Members, float]:
@@ -48,20 +50,19 @@ def choose(
     strengths = pairs | {
         members: INCUMBENT_BONUS * max(weekly[row], pairs.get(members, 0), 1) for members, row in sets.items()
     }
-    is_best = among_best(np.array(list(strengths.values())), room // PRODUCTS_PER_BUNDLE)
+    is_best = _among_best(np.array(list(strengths.values())), room // PRODUCTS_PER_BUNDLE)
     wanted = {members for members, best in zip(strengths, is_best, strict=True) if best}
     wanted |= chosen | {members for members, row in sets.items() if is_open[row]}
 
     products = subjects.members[0, ~is_set]
-    contenders = np.union1d(popularity.contenders(room), products)
-    scores = popularity.sales[contenders] * np.where(np.isin(contenders, products), INCUMBENT_BONUS, 1)
-    needed = np.array([item for members in wanted for item in members], np.int64)
-    best = contenders[among_best(scores, room) & (scores > 0)]
-    watched = np.unique(np.concatenate([best, needed, subjects.members[0, is_open]]))
+    is_watched = _best_sellers(popularity, products, room)
+    is_watched[[item for members in wanted for item in members]] = True
+    is_watched[subjects.members[0, is_open]] = True
 
-    keep = np.isin(subjects.members[0], watched)
+    keep = is_watched[subjects.members[0]]
+    is_watched[products] = False
     keep[list(sets.values())] = [members in wanted for members in sets]
-    added: list[Members] = [(item,) for item in np.setdiff1d(watched, products).tolist()]
+    added: list[Members] = [(item,) for item in np.flatnonzero(is_watched).tolist()]
     added += [members for members in wanted if len(members) > 1 and members not in sets]
     if added or not keep.all():
         subjects = regrouped(subjects, keep, new_subjects(added, now))
@@ -72,7 +73,7 @@ def choose(
 def begin_pairs(subjects: Subjects, popularity: Popularity, tallies: Tallies, room: int) -> Tallies:
     """Count the pairs of the best sellers afresh."""
     products = np.flatnonzero(subjects.members[1] == NONE)
-    paired = products[among_best(popularity.sales[subjects.members[0, products]], room // PRODUCTS_PER_PAIRED)]
+    paired = products[_among_best(popularity.sales[subjects.members[0, products]], room // PRODUCTS_PER_PAIRED)]
     subjects.rows["pair_slot"] = NONE
     subjects.rows["pair_slot"][paired] = np.arange(len(paired))
     tallies.progress["paired_lines"] = 0
@@ -84,6 +85,15 @@ def rows_of_products(subjects: Subjects, items: Members) -> list[int]:
     is_wanted: Bools = np.isin(subjects.members[0], items) & (subjects.members[1] == NONE)
     rows: list[int] = np.flatnonzero(is_wanted).tolist()
     return rows
+
+
+def _best_sellers(popularity: Popularity, incumbents: Int32s, room: int) -> Bools:
+    """By item code."""
+    scores = popularity.sales * (popularity.sales >= FEWEST_PRODUCT_SALES)
+    scores[incumbents] = INCUMBENT_BONUS * popularity.sales[incumbents]
+    is_best: Bools = scores > 0
+    is_best[is_best] = _among_best(scores[is_best], room)
+    return is_best
 
 
 def _link(subjects: Subjects, chosen: set[Members]) -> None:
@@ -101,3 +111,11 @@ def _link(subjects: Subjects, chosen: set[Members]) -> None:
         next_set[ends[first_items[row]]] = row
         ends[first_items[row]] = row
         is_chosen[row] = bool(chosen) and members_of(subjects, row) in chosen
+
+
+def _among_best(scores: Array, count: int) -> Array:
+    """Which are among the best `count`. A tie at the edge is left out whole, so that the order of codes has no say."""
+    if len(scores) <= count:
+        return np.ones(len(scores), np.bool_)
+    is_best: Array = scores > np.partition(scores, -count - 1)[-count - 1]
+    return is_best

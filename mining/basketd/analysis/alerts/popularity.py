@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from basketd.numeric.jit import kernel
 
 WEEKLY_MEMORY = 0.75
 FORGOTTEN_BELOW = 0.2  # sales
-FEWEST_SALES = 5
 SPARE_CODES = 100_000  # for items that no longer sell, before they are used again
 
 
@@ -29,11 +29,10 @@ class Popularity:
         self._kept = 0  # codes, when the unsold were last dropped
 
     def codes_of(self, ids: list[str]) -> Int32s:
-        codes = list(map(self._codes.get, ids))
-        if None in codes:
-            codes = [self._add(item) if code is None else code for item, code in zip(ids, codes, strict=True)]
-            self._make_room()
-        return np.array(codes, np.int32)
+        codes = np.fromiter(map(self._codes.get, ids, repeat(NONE)), np.int32, len(ids))
+        if unknown := np.flatnonzero(codes == NONE).tolist():
+            codes[unknown] = self._add([ids[position] for position in unknown])
+        return codes
 
     def ids_of(self, codes: Iterable[int]) -> tuple[str, ...]:
         return tuple(sorted(self.ids[code] or "" for code in codes))
@@ -44,11 +43,6 @@ class Popularity:
     def begin_week(self) -> None:
         self.sales *= WEEKLY_MEMORY
         self.sales[self.sales < FORGOTTEN_BELOW] = 0
-
-    def contenders(self, count: int) -> Int64s:
-        """Up to this many best sellers."""
-        codes = np.flatnonzero(self.sales >= FEWEST_SALES)
-        return codes[among_best(self.sales[codes], count)]
 
     @property
     def is_crowded(self) -> bool:
@@ -72,27 +66,21 @@ class Popularity:
         self._free = [code for code, item in enumerate(self.ids) if item is None]
         self._make_room()
 
-    def _add(self, item: str) -> int:
-        if not self._free:
-            self._free.append(len(self.ids))
-            self.ids.append(None)
-        code = self._codes[item] = self._free.pop()
-        self.ids[code] = item
-        return code
+    def _add(self, items: list[str]) -> list[int]:
+        reused = [self._free.pop() for _ in items[: len(self._free)]]
+        for code, item in zip(reused, items, strict=False):
+            self.ids[code] = item
+        codes = [*reused, *range(len(self.ids), len(self.ids) + len(items) - len(reused))]
+        self.ids += items[len(reused) :]
+        self._codes.update(zip(items, codes, strict=True))
+        self._make_room()
+        return codes
 
     def _make_room(self) -> None:
         if len(self.ids) > len(self.sales):
             self.sales = np.pad(self.sales, (0, len(self.ids) * 5 // 4 - len(self.sales)))
         if len(self.scratch.row_of) < len(self.sales):
             self.scratch = Scratch(np.full(len(self.sales), NONE, np.int32), np.zeros(len(self.sales), np.int64))
-
-
-def among_best(scores: Array, count: int) -> Array:
-    """Which are among the best `count`. A tie at the edge is left out whole, so that the order of codes has no say."""
-    if len(scores) <= count:
-        return np.ones(len(scores), np.bool_)
-    is_best: Array = scores > np.partition(scores, -count - 1)[-count - 1]
-    return is_best
 
 
 @kernel
