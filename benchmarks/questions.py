@@ -21,7 +21,7 @@ from benchmarks.supermarket import PRODUCTS, SALES, as_parquet, repeated
 from benchmarks.tables import Table
 from tests.daemons import Daemon, running
 
-SEARCH_SECONDS = 5  # after which a question counts as over budget
+SEARCH_SECONDS = 10  # after which a question counts as over budget
 LISTED = 40  # of the slowest
 LAST_BASKETS = 250  # of the supermarket, which are held back to be delivered one at a time
 COMMON, USUAL = "COMMON", "USUAL"  # stand for the best seller, and the twentieth

@@ -50,7 +50,7 @@ mining_settings = st.fixed_dictionaries(
         "horizon": st.sampled_from(["all", "all", 2, 6, "25baskets"]),
         "min_utility": st.sampled_from([None, None, "0.0001", "0.002", "0.008", "5%", "20%"]),
         "top_k": st.sampled_from([None, None, 1, 4, 20]),
-        "min_baskets": st.sampled_from([1, 1, 2, "15%"]),
+        "min_baskets": st.sampled_from([1, 1, 2, 3, 5, "15%"]),
         "window": st.sampled_from(["all", 1, 3, 8, "20baskets"]),
         "exclude": st.sampled_from([None, None, "a", "b,[de]"]),
     }

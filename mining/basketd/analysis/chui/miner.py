@@ -15,7 +15,7 @@ from basketd.analysis.chui.harvest import Found, harvest, list_sets
 from basketd.analysis.chui.narrowing import narrowed
 from basketd.analysis.chui.results import Chuis
 from basketd.analysis.chui.searching import Goal, SearchThreads
-from basketd.analysis.chui.slide import slide
+from basketd.analysis.chui.slide import Floors, slide
 from basketd.analysis.chui.tree import (
     EDGE,
     EDGES,
@@ -66,6 +66,7 @@ class Experience:
     """What earlier searches showed. It decides how the next one goes, and never what it finds."""
 
     tree_min_baskets: int = 0  # the kept tree's peaks take no account of leaves in fewer baskets
+    omitted_support: int = 0  # and it has no edge for a weak extension that was in so few
     kth_utility: int = 0  # of the last top k
     baskets_passed: int = 0  # through the tree since it was planted
     planted_edges: int = 0  # how many edges it had then
@@ -77,6 +78,7 @@ class Experience:
 
 SAVED_AS = {
     "tree_min_baskets": "min_baskets",
+    "omitted_support": "omitted",
     "kth_utility": "kth",
     "baskets_passed": "passed",
     "planted_edges": "planted_edges",
@@ -113,7 +115,8 @@ class ChuiMiner:
         sizes = tree.used.copy()
         sizes[EDGES] += tree.used[EDGES] // 3 + 2 * len(self._order.rank_of) + 64 * SLACK
         tree = grown(tree, sizes).covering(len(self._order.rank_of))
-        if slide(window.lines, changes, tree, self._order, experience.tree_min_baskets, threads):
+        floors = Floors(experience.tree_min_baskets, experience.omitted_support)
+        if slide(window.lines, changes, tree, self._order, floors, threads):
             self._tree = tree
 
     def _has_aged(self, tree: Tree, window: WindowView) -> bool:
@@ -156,7 +159,11 @@ class ChuiMiner:
         """
         experience = self._experience
         codes = len(window.item_support)
+        if 2 * goal.min_baskets <= 3 * experience.omitted_support:  # what was omitted matters, or soon would
+            self._tree = None
         old_tree = self._tree
+        if old_tree is None:
+            experience.omitted_support = (int(goal.min_baskets) - 1) // 2
         keep = keep or old_tree is not None
         banned = [code for code in goal.banned if code < codes]
         self._order = self._order.covering(codes) if old_tree else order_by_twu(window, goal.min_baskets, banned)
@@ -164,7 +171,9 @@ class ChuiMiner:
         surplus = 8 + (goal.top_k or 0) // 16
         guess = _kth_node(old_tree, goal, surplus) if old_tree else experience.kth_utility * 3 // 4
         while True:
-            criteria = goal.criteria(codes, max(guess, goal.min_utility), keep_frontier=keep)
+            criteria = goal.criteria(
+                codes, max(guess, goal.min_utility), keep_frontier=keep, omitted_support=experience.omitted_support
+            )
             tree = self._grow(window, goal, criteria, banned, budget)
             found = _fitting(tree, goal, criteria.is_required, harvest(tree, criteria, drop_unclosed=bool(old_tree)))
             if guess <= goal.min_utility or len(found.nodes) >= (goal.top_k or 0):
@@ -208,7 +217,7 @@ class ChuiMiner:
     @classmethod
     def restore(cls, saved: Record) -> ChuiMiner:
         miner = cls()
-        miner._experience = Experience(**{name: saved[key] for name, key in SAVED_AS.items()})
+        miner._experience = Experience(**{name: saved.get(key, 0) for name, key in SAVED_AS.items()})
         miner._experience.changes_are_small = bool(saved["small_changes"])
         if "members" in saved:
             nodes = records_of(saved, "node", NODE)

@@ -109,7 +109,7 @@ def _sort_extensions(
             child["edge"] = node["first_edge"] + node["strong"]
             frame["children"] += 1
             node["strong"] += 1
-        elif criteria.keep_frontier and sums["support"]:
+        elif criteria.keep_frontier and sums["support"] > criteria.omitted_support:
             items.touched[weak] = item
             items.fates[at(item)] = DROPPED
             weak = weak + 1
@@ -251,6 +251,7 @@ def _descend(
             work = work + child["end"] - child["start"]
             wanted = (
                 criteria.min_size <= node["size"] <= criteria.max_size
+                and node["support"] >= criteria.min_baskets  # a leaf's own figure may have been too high
                 and stack.frames[depth]["required"] == criteria.required_items
             )
             if wanted and len(found.best) and node["utility"] >= threshold:

@@ -38,7 +38,7 @@ class Goal:
     max_size: int | None = None
     closed: bool = True
 
-    def criteria(self, codes: int, threshold: int, *, keep_frontier: bool) -> Criteria:
+    def criteria(self, codes: int, threshold: int, *, keep_frontier: bool, omitted_support: int) -> Criteria:
         is_required = sparse_zeros(codes, np.int32)
         is_required[[code for code in self.required if code < codes]] = 1
         return Criteria(
@@ -47,6 +47,7 @@ class Goal:
             max_size=int(self.max_size or BASKET_ITEMS),
             closed=self.closed,
             keep_frontier=keep_frontier,
+            omitted_support=omitted_support,
             required_items=len(set(self.required)),
             is_required=is_required,
             threshold=np.full(1, threshold, np.int64),

@@ -10,6 +10,7 @@ import numpy as np
 from basketd.analysis.chui.tree import EDGES, LEAF, ROOT_BLOCK, UNKNOWN_PEAK, Order, Tree, find_rank, subsumed_by
 from basketd.dataset.window import WindowChanges
 from basketd.dataset.window.lines import Lines
+from basketd.limits import TOTAL_UTILITY
 from basketd.numeric.arrays import Array, Cells, Int64s, sparse_zeros, take_rows
 from basketd.numeric.jit import at, kernel, reserve, step, take_ticket
 from basketd.numeric.threads import run_all, threads_for
@@ -48,6 +49,13 @@ WEAK = 1 << 30  # added to the turn of a weak extension, as those come before al
 MOST_ENTRIES = 1 << 22
 
 
+class Floors(NamedTuple):
+    """The supports below which the tree takes no account of a leaf."""
+
+    min_baskets: int  # for its node's peak
+    omitted_support: int  # up to this, the search did not record it at all
+
+
 class MovedBaskets(NamedTuple):
     """The baskets that left, then those that came, each with its lines by rank."""
 
@@ -66,9 +74,7 @@ class Walk(NamedTuple):
     joined: Int64s  # by rank: the last visit whose closure had the item
 
 
-def slide(
-    lines: Lines, changes: WindowChanges, tree: Tree, order: Order, min_baskets: int, threads: int | None
-) -> bool:
+def slide(lines: Lines, changes: WindowChanges, tree: Tree, order: Order, floors: Floors, threads: int | None) -> bool:
     """This takes the place of the paper's new search after a slide. False if room ran out, which spoils the tree."""
     tids = np.concatenate([changes.left, changes.came])
     offsets, cells = take_rows(lines.offsets, tids)
@@ -95,14 +101,14 @@ def slide(
     def work(_: int) -> bool:
         stack = np.empty(min(longest * (longest + 3) // 2 + 1, MOST_ENTRIES), ENTRY)
         walk = Walk(np.empty(longest + 2, FRAME), stack, sparse_zeros(len(order.rank_of), np.int64))
-        return _pass_items(moved, tree, order, min_baskets, walk)
+        return _pass_items(moved, tree, order, floors, walk)
 
     return all(run_all(work, threads_for(150 * len(entries), threads)))
 
 
 @step
-def _insert_edge(tree: Tree, node: Cells, place: int, rank: int) -> bool:
-    """A leaf for an item that no basket of the node has had. False if the tree has no room left."""
+def _insert_edge(tree: Tree, node: Cells, place: int, rank: int, omitted_support: int) -> bool:
+    """A leaf for an item that has none, with the highest figures that it may have. False if the tree has no room."""
     old = first = node["first_edge"]
     if node["edges"] == node["room"]:
         room = node["room"] + (node["room"] >> 1) + 2
@@ -118,8 +124,8 @@ def _insert_edge(tree: Tree, node: Cells, place: int, rank: int) -> bool:
     edge = tree.edges[first + place]
     edge["rank"] = rank
     edge["link"] = LEAF
-    edge["support"] = 0
-    edge["bound"] = 0
+    edge["support"] = omitted_support
+    edge["bound"] = TOTAL_UTILITY if omitted_support else 0
     node["edges"] += 1
     return True
 
@@ -144,13 +150,13 @@ def _sort_lines_by_rank(moved: MovedBaskets, owners: Int64s, utilities: Int64s) 
 def _extend_root(tree: Tree, items: int) -> bool:
     """An edge for each new item, so that an item's edge at the root is its rank."""
     for rank in range(tree.nodes[0]["edges"], items):  # noqa: SIM110, Numba has no all()
-        if not _insert_edge(tree, tree.nodes[0], rank, rank):
+        if not _insert_edge(tree, tree.nodes[0], rank, rank, 0):
             return False
     return True
 
 
 @step
-def _count_edges(tree: Tree, frame: Cells, sign: int, entries: Array) -> bool:
+def _count_edges(tree: Tree, frame: Cells, sign: int, omitted_support: int, entries: Array) -> bool:
     """Add the basket to the support and bound of each extension that it holds."""
     node = tree.nodes[frame["node"]]
     strong_bound = weak_bound = frame["gain"]
@@ -171,7 +177,7 @@ def _count_edges(tree: Tree, frame: Cells, sign: int, entries: Array) -> bool:
         else:
             weak = find_rank(tree.edges, first + weak, first + node["edges"], rank) - first
             missing = weak == node["edges"] or tree.edges[at(first + weak)]["rank"] != rank
-            if missing and not _insert_edge(tree, node, weak, rank):
+            if missing and not _insert_edge(tree, node, weak, rank, omitted_support):
                 return False
             entry["turn"] = rank + WEAK
             entry["edge"] = weak
@@ -260,7 +266,7 @@ def _start(moved: MovedBaskets, basket: Cells, line: int, tree: Tree, walk: Walk
 
 
 @kernel
-def _pass_items(moved: MovedBaskets, tree: Tree, order: Order, min_baskets: int, walk: Walk) -> bool:
+def _pass_items(moved: MovedBaskets, tree: Tree, order: Order, floors: Floors, walk: Walk) -> bool:
     """Walk each line's basket through the subtree of that line's item, depth first, and add it to every sum there.
 
     A basket that comes may break a closure, or lack the item that subsumed a set. That edge is a leaf again.
@@ -297,12 +303,12 @@ def _pass_items(moved: MovedBaskets, tree: Tree, order: Order, min_baskets: int,
                     child["gain"] += sign * below["gain"]
                     child["utility"] += sign * below["utility"]
                     child["mark"] += basket["mark"] if sign > 0 else -basket["mark"]
-                    if not _count_edges(tree, below, sign, walk.entries):
+                    if not _count_edges(tree, below, sign, floors.omitted_support, walk.entries):
                         return False
                 elif sign > 0 and (link >= LEAF or not _holds(moved, basket, order.rank_of[subsumed_by(link)])):
                     if link >= 0:
                         _cut_off(tree, link)
                     edge["link"] = LEAF
                     if depth:  # the root, which threads share, has peaks of its own
-                        node["peak"] = max(node["peak"], edge["bound"] * (edge["support"] >= min_baskets))
+                        node["peak"] = max(node["peak"], edge["bound"] * (edge["support"] >= floors.min_baskets))
     return True

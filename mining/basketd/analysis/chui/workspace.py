@@ -134,6 +134,7 @@ class Criteria(NamedTuple):
     max_size: int
     closed: bool
     keep_frontier: bool  # record leaves too, so that later slides can be passed through the tree
+    omitted_support: int  # but no weak leaf that is in so few baskets
     required_items: int  # how many a result must hold
     is_required: Int32s  # by code, 1 or 0
     threshold: Int64s  # one cell: the paper's minutil, which a top-k search raises for all threads
