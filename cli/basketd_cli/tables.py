@@ -27,11 +27,11 @@ from basketd_cli.wording import (
 )
 
 if TYPE_CHECKING:  # these modules import NumPy
+    from basketd.queries.history import HistoryAnswer
     from basketd.queries.inspect import InspectAnswer
     from basketd.queries.itemsets import ItemsetsAnswer
     from basketd.queries.parts.explanation import Explanation, Term
     from basketd.queries.rules import RulesAnswer
-    from basketd.queries.timeline import HistoryAnswer
     from basketd.queries.top import EarningSet, TopAnswer
     from basketd.queries.trends import TrendsAnswer
     from basketd_daemon.http.queries import CheckpointAnswer

@@ -27,6 +27,8 @@ from basketd_daemon.tokens import Tokens
 
 @dataclass(frozen=True)
 class Configuration:
+    """The settings of one start or reload. `file` and `flags` are kept so that a reload can read them again."""
+
     file: Path | None
     flags: Mapping[str, Any]
     state: Path

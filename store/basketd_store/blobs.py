@@ -39,6 +39,8 @@ def decoded_ahead(decode: Callable[[Key, Data], Value], read: Iterable[tuple[Key
 
 
 class Blobs:
+    """The byte strings of one table. Whoever writes one keeps its `Place`, by which it is read and deleted."""
+
     def __init__(self, table: sa.Table) -> None:
         self.table = table
         self._insert = Prepared(table.insert())

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from basketd import Client, Miner
+from basketd.queries.asking import ANSWERING
 from basketd.queries.questions import QUESTIONS
 from tests.daemons import running
 
@@ -30,6 +31,10 @@ def test_the_clients_example(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", QUESTIONS)
 def test_each_question_is_a_method(name):
     assert getattr(Miner, name).__doc__ == getattr(Client, name).__doc__ and QUESTIONS[name].summary()
+
+
+def test_the_questions_that_are_served_are_those_that_can_be_answered():
+    assert set(QUESTIONS.values()) == set(ANSWERING)
 
 
 def test_only_a_questions_own_argument_goes_by_position():

@@ -1,7 +1,8 @@
 """What a stream needs of an analysis.
 
 To add one, subclass `Analysis` in a folder of its own, and list the class in `basketd.stream.analyses`. Only `mine`
-and `empty` must be written. The other methods make it incremental, and let it start without mining.
+and `empty` must be written. The other methods make it incremental, and let it start without mining. A question
+that reads its result must have its `name` among the question's `needs`.
 """
 
 from __future__ import annotations

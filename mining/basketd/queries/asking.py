@@ -9,7 +9,8 @@ from basketd.dataset.levels import grouped_window
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.queries.bundles import BundlesAnswer, bundles
-from basketd.queries.inspect import InspectAnswer, ch_list
+from basketd.queries.history import HistoryAnswer, SalesAnswer, history, sales
+from basketd.queries.inspect import InspectAnswer, inspect
 from basketd.queries.itemsets import ItemsetsAnswer, listing
 from basketd.queries.outline import OutlineAnswer, outline
 from basketd.queries.parts.scoping import in_scope
@@ -35,7 +36,6 @@ from basketd.queries.questions import (
 from basketd.queries.rules import RulesAnswer, rules
 from basketd.queries.suggest import SuggestAnswer, prepare, suggest
 from basketd.queries.support import SupportAnswer, support
-from basketd.queries.timeline import HistoryAnswer, SalesAnswer, sales, timeline
 from basketd.queries.top import TopAnswer, top
 from basketd.queries.trends import TrendsAnswer, trends
 from basketd.settings.scope import Slice
@@ -60,12 +60,12 @@ ANSWERING: dict[type[Question], Answering] = {
     Support: Answering(support, SupportAnswer),
     Rules: Answering(rules, RulesAnswer),
     Trends: Answering(trends, TrendsAnswer),
-    History: Answering(timeline, HistoryAnswer),
+    History: Answering(history, HistoryAnswer),
     Sales: Answering(sales, SalesAnswer),
     Products: Answering(products, ProductsAnswer),
     Profiles: Answering(profiles, ProfilesAnswer),
     Outline: Answering(outline, OutlineAnswer),
-    Inspect: Answering(ch_list, InspectAnswer),
+    Inspect: Answering(inspect, InspectAnswer),
 }
 
 

@@ -38,7 +38,7 @@ class InspectAnswer(Named, PageMetadata):
     ch_list: list[ChListEntry]
 
 
-def ch_list(snapshot: Snapshot, question: Inspect, budget: Budget) -> Answer:
+def inspect(snapshot: Snapshot, question: Inspect, budget: Budget) -> Answer:
     chuis = chuis_of(snapshot)
     codes = counted_codes(snapshot.catalog, question.item, "inspect bread")
     if len(codes) > 1:

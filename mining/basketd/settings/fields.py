@@ -53,6 +53,8 @@ def one_of(*choices: str) -> Callable[[str], str]:
 
 @dataclass(frozen=True)
 class Group:
+    """Settings that belong together. A subclass is a frozen dataclass, with a `setting` or a `switch` for each."""
+
     @classmethod
     def names(cls) -> list[str]:
         return [each.name for each in fields(cls)]

@@ -76,6 +76,8 @@ class Receipts(Protocol):
 
 
 class Storage(Entries, Protocol):
+    """All that a `Ledger` reads and writes."""
+
     next_number: int
     next_seq: int
 

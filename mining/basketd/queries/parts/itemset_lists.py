@@ -25,6 +25,8 @@ NOTHING_PASSES = "Nothing passes the filters. Try fewer of --with, --without, --
 
 @dataclass(frozen=True)
 class Sieve:
+    """A question's --with, --without, --min-size and --max-size, with the items as codes."""
+
     required: Int32s
     banned: Int32s
     min_size: int

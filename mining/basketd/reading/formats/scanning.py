@@ -105,6 +105,7 @@ def shift(mantissa: int, exponent: int) -> int:
 
 @kernel
 def read_decimals(data: Array, offsets: Int32s, mantissas: Int64s, exponents: Int64s) -> None:
+    """`read_decimal` for each text `data[offsets[n]:offsets[n + 1]]`."""
     for n in range(len(mantissas)):
         mantissas[n], exponents[n] = read_decimal(data, i64(offsets[n]), i64(offsets[n + 1]))
 
@@ -292,5 +293,6 @@ def find_quoted(data: Array, quotes: Int64s, delimiter: int, edges: Int64s) -> i
 
 @kernel
 def shift_all(mantissas: Int64s, exponents: Int64s) -> None:
+    """`shift` for each pair, in place of the mantissas."""
     for n in range(len(mantissas)):
         mantissas[n] = shift(mantissas[n], exponents[n])

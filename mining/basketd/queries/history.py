@@ -58,7 +58,7 @@ class HistoryAnswer(Named, SalesAnswer):
     """The itemset's periods, the latest first."""
 
 
-def timeline(snapshot: Snapshot, question: History, budget: Budget) -> Answer:
+def history(snapshot: Snapshot, question: History, budget: Budget) -> Answer:
     codes = counted_codes(snapshot.catalog, question.item, "history bread butter --by week")
     head = HistoryAnswer(
         **page_metadata("history", snapshot), **named(snapshot.catalog, codes), by=question.by, periods=[]
