@@ -17,7 +17,9 @@ from basketd.output.inert import inert
 from basketd.queries.questions import QUESTIONS
 from basketd_cli.options import Command
 
-FAILED, WRONG_USAGE, NO_DAEMON = 1, 2, 3
+FAILED = 1
+WRONG_USAGE = 2
+NO_DAEMON = 3
 
 # Heading in --help -> command -> its module here, which has a function of the command's name.
 # A question's command needs none: it is made from the question.

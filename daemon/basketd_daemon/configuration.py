@@ -42,7 +42,8 @@ class Configuration:
     @classmethod
     def load(cls, file: Path | None, flags: Mapping[str, Any]) -> Configuration:
         values = {"window": DAEMON_WINDOW, **settings_in(file), **flags}
-        service, reading = Service.parse(values), Reading.parse(values)
+        service = Service.parse(values)
+        reading = Reading.parse(values)
         state = daemon_state(service.state)
         _check_places(file, state, service, reading)
         current_products(reading, state)
@@ -64,7 +65,8 @@ class Configuration:
         return new
 
     def changes_from(self, old: Configuration) -> list[str]:
-        before, after = old.written(), self.written()
+        before = old.written()
+        after = self.written()
         return [
             f"{name.replace('_', '-')}: {_shown(before.get(name))} -> {_shown(after.get(name))}"
             for name in before | after

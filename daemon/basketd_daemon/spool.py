@@ -25,7 +25,8 @@ class Allowance:
     """Bytes that all spools share."""
 
     def __init__(self, size: int) -> None:
-        self._left, self._lock = size, threading.Lock()
+        self._left = size
+        self._lock = threading.Lock()
 
     def take(self, size: int) -> bool:
         with self._lock:
@@ -49,7 +50,8 @@ class Spool:
     """Offer each chunk to `hold`, which never blocks, and `write` the ones that it declines."""
 
     def __init__(self, spools: Spools, name: str) -> None:
-        self._spools, self._name = spools, name
+        self._spools = spools
+        self._name = name
         self._chunks: list[bytes] = []
         self._file: IO[bytes] | None = None
         self._held = self._written = 0
@@ -102,4 +104,5 @@ class Spool:
 
     def _release_memory(self) -> None:
         self._spools.memory.give_back(self._held)
-        self._chunks, self._held = [], 0
+        self._chunks = []
+        self._held = 0

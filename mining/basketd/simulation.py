@@ -93,7 +93,8 @@ def _products() -> dict[str, Product]:
     chance = Random(0)
     for category, flavours, prices in RANGES:
         for (kind, price), (pack, factor), flavour in product(prices.items(), PACKS.items(), flavours.split()):
-            name, code = f"{flavour} {kind}{pack}", str(1000 + len(products))
+            name = f"{flavour} {kind}{pack}"
+            code = str(1000 + len(products))
             popularity = chance.lognormvariate(-4.9, 1.2)
             products[name] = Product(code, name, category, round(Decimal(price) * factor, 2), popularity, kind + pack)
     products["Carrier bag"] = Product("0001", "Carrier bag", "Household", Decimal("0.30"), popularity=0)
@@ -116,10 +117,12 @@ def promotion_start(days: int) -> date:
 
 def shop_files(days: int = 56, customers: int = 400, seed: int = 1) -> Iterator[tuple[str, bytes]]:
     """The name and content of each day's till export, with about `customers` receipts in each."""
-    chance, receipt = Random(seed), 100_000
+    chance = Random(seed)
+    receipt = 100_000
     favourites = [_picked(chance, FAVOURITES) for _ in range(HOUSEHOLDS_PER_VISIT * customers)]
     for day in (FIRST_DAY + timedelta(n) for n in range(days)):
-        weekend, promoting = day.weekday() >= 5, day >= promotion_start(days)
+        weekend = day.weekday() >= 5
+        promoting = day >= promotion_start(days)
         rows = csv.writer(text := io.StringIO())
         rows.writerow(["Receipt", "Time", "SKU", "Description", "Quantity", "Price", "Category", "Customer"])
         visits = round(customers * (1.25 if weekend else 0.9) * chance.uniform(0.92, 1.08))

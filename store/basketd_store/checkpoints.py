@@ -169,7 +169,8 @@ class Draft:
         chain, before = self._chain_so_far(name)
         if before is None or not records.are_equal(before, record):
             if len(chain) >= LONGEST_CHAIN or (chain and sum(link[2] for link in chain[1:]) > 2 * chain[0][2]):
-                chain, before = [], None
+                chain = []
+                before = None
             chain = [*chain, self._write(records.encode(record, before))]
         self.manifest.chains[name] = chain
 

@@ -11,7 +11,9 @@ import pyarrow as pa
 from basketd.numeric.arrays import Array
 
 BLOCK = 1 << 18  # values: small enough for the cache, so that a huge column needs no huge temporary
-SUBTRACTED, GAPS, ZIGZAG = 1, 2, 4
+SUBTRACTED = 1
+GAPS = 2
+ZIGZAG = 4
 _SAMPLE = 512
 _ZSTD = pa.Codec("zstd", compression_level=1)
 
@@ -33,14 +35,18 @@ def decode_column(blocks: list[Block], count: int, dtype: np.dtype[Any], before:
 
 
 def _encode(values: Array, before: Array) -> Block:
-    steps, shared = 0, min(len(values), len(before))
+    steps = 0
+    shared = min(len(values), len(before))
     if shared:
-        steps, values = SUBTRACTED, values.copy()
+        steps = SUBTRACTED
+        values = values.copy()
         values[:shared] -= before[:shared]
     if _mostly_rising(values):
-        steps, values = steps | GAPS, np.diff(values, prepend=values.dtype.type(0))
+        steps |= GAPS
+        values = np.diff(values, prepend=values.dtype.type(0))
     if not (steps & GAPS and values.itemsize <= 2) and values.min() < 0:  # there, a rare fall costs little as it is
-        steps, values = steps | ZIGZAG, (values << 1) ^ (values >> (8 * values.itemsize - 1))
+        steps |= ZIGZAG
+        values = (values << 1) ^ (values >> (8 * values.itemsize - 1))
     unsigned = values.view(f"<u{values.itemsize}")
     shifts = range(0, int(unsigned.max()).bit_length(), 8)
     planes = ((unsigned >> shift if shift else unsigned).astype(np.uint8) for shift in shifts)
@@ -49,7 +55,8 @@ def _encode(values: Array, before: Array) -> Block:
 
 def _mostly_rising(values: Array) -> bool:
     sample = values[len(values) // 2 :][:_SAMPLE]
-    rises, falls = np.count_nonzero(sample[1:] > sample[:-1]), np.count_nonzero(sample[1:] < sample[:-1])
+    rises = np.count_nonzero(sample[1:] > sample[:-1])
+    falls = np.count_nonzero(sample[1:] < sample[:-1])
     return bool(rises > 8 * falls)
 
 

@@ -162,7 +162,8 @@ def _packable(chosen: Array) -> Iterator[Array]:
     for at, baskets in enumerate(chosen["baskets"].tolist()):
         if at > start and not (follows[at] and total + baskets <= PACKED_BASKETS and at - start < PACKED_ENTRIES):
             yield chosen[start:at]
-            start, total = at, 0
+            start = at
+            total = 0
         total += baskets
     if len(chosen):
         yield chosen[start:]

@@ -99,7 +99,9 @@ class _Shop:
     """`basketd run` on a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.state, self.inbox, self.log = folder / "state", folder / "inbox", folder / "daemon.log"
+        self.state = folder / "state"
+        self.inbox = folder / "inbox"
+        self.log = folder / "daemon.log"
         self.client = Client(self.state, patience=0)
 
     @contextmanager

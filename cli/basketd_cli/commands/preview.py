@@ -102,7 +102,8 @@ def _write_new(output: Path, text: str) -> None:
 
 
 def _previewed(file: Path, settings: Given) -> Preview:
-    reading, mining = Reading.parse(settings), Mining.parse(settings)
+    reading = Reading.parse(settings)
+    mining = Mining.parse(settings)
     with saying_if_kernels_compile():
         from basketd.api.preview import preview
 

@@ -226,7 +226,9 @@ def _groups(files: list[tuple[str, Stamp]]) -> Iterator[list[tuple[str, Stamp]]]
 def _outcome(pending: Pending) -> Taken:
     """Wait for the engine. Raises the errors that are no fault of the file."""
     try:
-        seq, reason = pending.accepted.result().seq, None
+        seq = pending.accepted.result().seq
+        reason = None
     except BadInput as error:
-        seq, reason = 0, str(error)
+        seq = 0
+        reason = str(error)
     return Taken(pending.name, pending.stamp, pending.checksum, seq, time.time(), reason)

@@ -32,7 +32,8 @@ class TakenFiles:
     def __init__(self, path: Path, accepted_seq: int) -> None:
         self.left: dict[str, Taken] = {}
         self.done: dict[str, Taken] = {}
-        self._path, self._lines = path, 0
+        self._path = path
+        self._lines = 0
         with suppress(OSError), path.open("rb") as lines:
             for line in lines:
                 with suppress(ValueError, TypeError):  # cut short by a crash

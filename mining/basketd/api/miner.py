@@ -70,7 +70,8 @@ class Miner(Asker["pa.Table"]):
 
     def __init__(self, **settings: object) -> None:
         _refuse_unknown(settings, [*Mining.names(), *Reading.names(), *Spending.names()])
-        self.mining, self.reading = Mining.parse(settings), Reading.parse(settings)
+        self.mining = Mining.parse(settings)
+        self.reading = Reading.parse(settings)
         self.spending = Spending.parse(settings)
         if problem := current_products(self.reading).problem:  # only an earlier miner may go on with the old version
             raise BadSetting(f"--products cannot be used. {problem}")

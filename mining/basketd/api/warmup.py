@@ -17,7 +17,8 @@ from basketd.stream.stream import Stream
 def warm_up() -> None:
     """Mine a small stream that takes every path: a search, slides, pairs, larger sets and merged segments."""
     mining = Mining.parse({"min_support": 2, "top_k": 5, "window": 60})
-    chance, stream = np.random.default_rng(0), Stream(mining)
+    chance = np.random.default_rng(0)
+    stream = Stream(mining)
     for first_seq, size in ((1, 60), (61, 1), (62, 1), (63, 1)):
         chosen = chance.random((size, 30)) < np.r_[1, 0.5, 0.5, 0.5, np.full(26, 0.03)]
         items = np.nonzero(chosen)[1].astype(np.int32)

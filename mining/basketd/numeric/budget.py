@@ -33,7 +33,9 @@ class Budget:
     """
 
     def __init__(self, memory: int = 2048 * MIB, seconds: float | None = None, threads: int | None = None) -> None:
-        self.memory, self.seconds, self.threads = memory, seconds, threads
+        self.memory = memory
+        self.seconds = seconds
+        self.threads = threads
         self.halt = np.zeros(1, np.int64)
         self._lock = threading.Lock()
         self._step: tuple[str, Int64s, int] | None = None  # as given to `follow`

@@ -202,10 +202,12 @@ def _rows(catalog: Catalog, page: Measured) -> Iterator[Rows]:
 
 
 def _why_none(snapshot: Snapshot, question: Rules, asked: Array) -> str:
-    catalog, borders = snapshot.catalog, borders_of(snapshot)
+    catalog = snapshot.catalog
+    borders = borders_of(snapshot)
     if reason := why_none_frequent(snapshot, borders.history, borders.min_support):
         return reason
-    needed, supports = borders.min_support, borders.history.item_support
+    needed = borders.min_support
+    supports = borders.history.item_support
     for code in asked.tolist():
         if (support := supports[code] if code < len(supports) else 0) < needed:
             rare = f"{label(catalog, code)} is in {support:,} baskets, and a rule needs {needed:,}."

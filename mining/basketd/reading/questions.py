@@ -47,7 +47,8 @@ def asking_at_once(read: Callable[[Reading], Result], reading: Reading, name: st
     `path` is the file for the command that ends the message. A table in memory has none.
     """
     questions: list[str] = []
-    message, fault = "", ""
+    message = ""
+    fault = ""
     while len(questions) < MOST_QUESTIONS:
         try:
             result = read(reading)

@@ -65,7 +65,9 @@ class Loader:
     def __init__(
         self, connection: sa.Connection, progress: Progress, scratch: Path | None, seq: int | None = None
     ) -> None:
-        self._connection, self._progress, self._scratch = connection, progress, scratch
+        self._connection = connection
+        self._progress = progress
+        self._scratch = scratch
         self.facts = facts.read(connection)
         self.seq = ledger.last_seq(connection) if seq is None else seq
         self.mining = Mining.parse(self.facts.mining or {})
@@ -118,7 +120,8 @@ class Loader:
 
     def _restore(self, manifest: Manifest, mining: Mining) -> Stream:
         parts = {name: checkpoints.read_chain(self._connection, manifest, name) for name in manifest.chains}
-        catalog, seqs = parts.pop(CATALOG), parts.pop("window_seqs")["seqs"]
+        catalog = parts.pop(CATALOG)
+        seqs = parts.pop("window_seqs")["seqs"]
         assert isinstance(seqs, np.ndarray)
         entries = log.holding(self._connection, seqs)
         ordered = np.sort(seqs)
@@ -131,7 +134,8 @@ class Loader:
         return Stream.restore(mining, saved, self._logged(entries), self._scratch)
 
     def _with_tail(self, manifest: Manifest) -> Stream:
-        stream, index = self._restore(manifest, self.mining), self._index
+        stream = self._restore(manifest, self.mining)
+        index = self._index
         for batches in self._logged(index[index["last_seq"] > manifest.seq], after=manifest.seq):
             stream.add(batches)
         return stream
@@ -150,7 +154,8 @@ class Loader:
         return stream
 
     def _logged(self, entries: Array, after: int = 0) -> Iterator[Batches]:
-        done, total = 0, int(entries["baskets"].sum())
+        done = 0
+        total = int(entries["baskets"].sum())
         for batches in log.read_all(self._connection, entries):
             self._progress(done, total)
             done += len(batches.baskets)

@@ -41,7 +41,8 @@ def verify(
     except _Stale as stale:
         report["notes"].append(f"The results were not compared, because they are stale. {stale}")
     else:
-        ours, theirs = _summary(held), _summary(fresh)
+        ours = _summary(held)
+        theirs = _summary(fresh)
         report["seq"] = held.seq
         report["compared"] = {name: figures[0] for name, figures in ours.items()}
         report["problems"] += [

@@ -105,7 +105,8 @@ class Span:
         if not self.earlier:
             return 1.0
         followed = np.flatnonzero(self.baskets.support >= np.sort(self.baskets.support)[-BEST_SELLERS_FOLLOWED:][0])
-        sold, lines = [], []
+        sold = []
+        lines = []
         for quarter in range(QUARTERS * (1 + len(self.earlier))):
             source, quarters = (
                 (self.baskets, self._quarters[0]) if quarter < QUARTERS else (self.older, self._quarters[1])

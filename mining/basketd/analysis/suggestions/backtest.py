@@ -41,7 +41,8 @@ def run_backtest(kept: Purchases, catalog: Catalog, count: int, budget: Budget) 
     suggester = Suggester(latest(in_order.take(slice(cut))), catalog)
     suggester.index_all()
 
-    chance, view = Random(1), kept.view
+    chance = Random(1)
+    view = kept.view
     suitable = held_out.tids[(held_out.sizes > 1) & (held_out.sizes <= LARGEST_TRIAL)].tolist()
     hits: Counter[Source] = Counter()
     trials = best_seller_hits = 0

@@ -110,7 +110,8 @@ class Sifting:
 
     def _compare(self) -> None:
         """A column that an export lacks is no edit. One that it gains restates the receipt, with the same lines."""
-        rows, known = self.stated.rows, self.known
+        rows = self.stated.rows
+        known = self.known
         is_known = known["rank"] != 0
         self._is_unchanged = is_known & ((rows["lines"] ^ known["lines"]) & self._compared == 0)
         for column, bits in (("counts", self._compared), ("customer", -1)):
@@ -191,7 +192,8 @@ class Sifting:
                     self._continue(row, self.known[row])
 
     def _names_itself(self, row: int) -> bool:
-        named, numbers = self._statements.named, self._statements.baskets.receipts
+        named = self._statements.named
+        numbers = self._statements.baskets.receipts
         return named is not None and numbers is not None and named[row].as_py() == numbers[row].as_py()
 
     def _has_only_refunds(self, row: int) -> bool:
@@ -293,7 +295,8 @@ class Sifting:
         if SameNumber.ANOTHER_SALE not in answers:
             if self._is_arriving:
                 raise self._question_of_doubt(doubtful)
-            rows, known = self.stated.rows[doubtful], self.known[doubtful]
+            rows = self.stated.rows[doubtful]
+            known = self.known[doubtful]
             doubtful = doubtful[(rows["store"] != known["store"]) | (rows["till"] != known["till"])]
         self.verdicts[doubtful] = Verdict.NEW
         self.known[doubtful] = 0
@@ -337,7 +340,8 @@ class Sifting:
             )
 
     def _pass_over_format_1(self, until: int) -> None:
-        stated, receipts = self.stated, self._receipts
+        stated = self.stated
+        receipts = self._receipts
         is_old = stated.is_dated & (stated.rows["day"] <= until)
         if len(new := np.flatnonzero(is_old & (self.verdicts == Verdict.NEW))):
             self.verdicts[new[format_1.are_old_refunds(self._statements, stated, new, receipts)]] = Verdict.TOO_OLD

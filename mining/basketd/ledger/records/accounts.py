@@ -142,7 +142,8 @@ class AccountIndex:
 
     def find(self, accounts: Int64s) -> tuple[Int64s, Array, Int64s]:
         """The places in these accounts: for each, which account it is in, its row, and the address that replaced it."""
-        owners, slots = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
+        owners = [np.zeros(0, np.int64)]
+        slots = [np.zeros(0, np.int64)]
         for run in self._runs:
             starts = run.searchsorted(accounts << _PLACE_BITS)
             which, keys = pairs_within(starts, run.searchsorted(accounts + 1 << _PLACE_BITS))

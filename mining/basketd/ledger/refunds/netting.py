@@ -28,7 +28,9 @@ class Netting:
 
     def follow(self, new: Iterable[PageIndex], replaced: Array, replacements: list[int]) -> None:
         """`replaced` are the RECEIPT rows that no longer stand, and `replacements` the addresses that now do."""
-        kept, before, after = self._kept, self._before, self._after
+        kept = self._kept
+        before = self._before
+        after = self._after
         self._replaced = replaced
         self._replacements = replacements
         if not kept.refunded:

@@ -19,7 +19,8 @@ from basketd.output.text import counted
 from basketd.queries.parts.item_lookup import codes_of
 from basketd.queries.questions import Filters, Paged
 
-COUNTED_AT_ONCE, ROWS_AT_ONCE = 1 << 12, 1 << 17
+COUNTED_AT_ONCE = 1 << 12
+ROWS_AT_ONCE = 1 << 17
 NOTHING_PASSES = "Nothing passes the filters. Try fewer of --with, --without, --min-size and --max-size."
 
 
@@ -34,7 +35,8 @@ class Sieve:
 
     @classmethod
     def of(cls, catalog: Catalog, question: Filters) -> Sieve:
-        required, banned = codes_of(catalog, question.with_), codes_of(catalog, question.without)
+        required = codes_of(catalog, question.with_)
+        banned = codes_of(catalog, question.without)
         return cls(required, banned, question.min_size, question.max_size)
 
     @property
@@ -105,7 +107,8 @@ def steady(ratios: Array) -> Array:
 def in_order(catalog: Catalog, itemsets: Itemsets, keys: Sequence[Array], limit: int | None) -> Int64s:
     rows = contenders(keys, limit)
     if len(rows) < len(itemsets):
-        itemsets, keys = itemsets.take(rows), [key[rows] for key in keys]
+        itemsets = itemsets.take(rows)
+        keys = [key[rows] for key in keys]
     return rows[first_rows(itemsets, keys, by_id(catalog, itemsets.items)[1], limit)]
 
 

@@ -73,7 +73,8 @@ def _gathered(context: ReadContext, table: LazyTable) -> Gathered:
     if table.nested and [name for name in table.header if name.startswith(f"{table.nested}.")] == [items[0]]:
         rows.columns[items[0]] = without_padding(rows, rows.columns[items[0]])  # a list of nothing but items
     if layout == "lines":
-        lines, keep = item_lines(table, rows, options, roles, row_kinds), rows.keep
+        lines = item_lines(table, rows, options, roles, row_kinds)
+        keep = rows.keep
     else:
         lines, keep = _basket_rows(rows, roles | {"item": items}, row_kinds, in_one_cell=layout == "cell")
     return settle(context, lines, keep, count_rows(rows), table.text_of or rows.texts_at)
@@ -94,7 +95,8 @@ def _basket_rows(rows: LoadedTable, roles: Roles, row_kinds: RowKinds, *, in_one
 
 def _holds_lists(rows: LoadedTable, options: Options, roles: Roles) -> bool:
     """Whether a column that could hold one item holds them all: its header is plural, and no basket has two rows."""
-    context, item = rows.context, rows.columns[roles["item"][0]]
+    context = rows.context
+    item = rows.columns[roles["item"][0]]
     if context.reading.layout or "item" in context.reading.named:
         return False
     if options.system:
@@ -138,7 +140,8 @@ def _split(rows: LoadedTable, column: Column) -> tuple[Array, Column]:
 
 def _without_counts(rows: LoadedTable, item: Column) -> tuple[Column, Decimals | None]:
     """Web shops write an order as `2 x tea, 1 x jam`."""
-    counted, used = r"(?s)^(\d+) ?[x×] (\D.*)$", item.used(rows.keep)
+    counted = r"(?s)^(\d+) ?[x×] (\D.*)$"
+    used = item.used(rows.keep)
     if not used.any() or not item.matching(counted)[used].all():
         return item, None
     counts, names = (pc.replace_substring_regex(item.values, "(?i)" + counted, part) for part in (r"\1", r"\2"))

@@ -52,7 +52,8 @@ def _load(path: Path, version: object) -> System:
 
 def _system(document: dict[str, Any], default_name: str) -> System:
     _check_keys("the file", document, KEYS)
-    columns, rows = document.get("columns", {}), document.get("rows", {})
+    columns = document.get("columns", {})
+    rows = document.get("rows", {})
     _check_keys("[columns]", columns, [role for role in ROLES if role != "items"])
     _check_keys("[rows]", rows, ROW_MEANINGS)
     minor_units = document.get("minor-units", False)

@@ -49,7 +49,8 @@ def _numbers_lines(column: Column, name: Column | None, receipts: Array | None, 
     if name is None or name is column or rank_of("item", column.header) in (0, 2):  # a SKU or a barcode never does
         return False
     codes = column.codes[sample]
-    distinct, distinct_names = len(np.unique(codes)), len(np.unique(name.codes[sample]))
+    distinct = len(np.unique(codes))
+    distinct_names = len(np.unique(name.codes[sample]))
     if distinct == len(sample):
         return len(sample) - distinct_names >= max(LEAST_EXAMPLES, len(sample) // 3)
     if receipts is None or column.text(sample[0]) not in ("0", "1", "10"):
@@ -84,7 +85,8 @@ def with_names_for_blanks(item: Column, name: Column | None, keep: Bools) -> tup
     if name is None or not len(blank):
         return item, blank[:0]
     coded = has_id[item.codes] & keep
-    names_of_coded, ids_of_coded = name.codes[coded], item.codes[coded]
+    names_of_coded = name.codes[coded]
+    ids_of_coded = item.codes[coded]
     own_places = np.arange(len(name.values), dtype=np.int32) + len(item.values)
     id_of_name = own_places.copy()
     id_of_name[names_of_coded] = ids_of_coded
