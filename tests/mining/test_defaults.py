@@ -102,6 +102,35 @@ def test_repeated_wholesale_orders_fit_a_small_budget(orders, items, left_out, o
     assert snapshot.chuis.count
 
 
+def trolleys(chance, count):
+    weights = [1 / (n + 20) for n in range(3000)]
+    sizes = [chance.choice([2, 5, 25, 30]) for _ in range(count)]
+    return [{f"p{n}": 1 for n in chance.choices(range(3000), weights, k=size)} for size in sizes]
+
+
+@pytest.mark.parametrize(("items", "left_out", "ranges"), [(39, 0.05, 1), (39, 0.15, 1), (30, 0.1, 1), (36, 0.05, 4)])
+@pytest.mark.parametrize("at_a_time", [40, 1000])
+def test_repeated_orders_among_many_other_long_baskets_fit_a_small_budget(items, left_out, ranges, at_a_time):
+    chance = random.Random(1)
+    feed = Feed(min_support="off").add(trolleys(chance, 3000))
+    usual_floor = feed.mine().chuis.min_baskets
+    orders = [{f"w{k % ranges}-{n}": 9 for n in range(items) if chance.random() >= left_out} for k in range(320)]
+    for first in range(0, len(orders), at_a_time):
+        snapshot = feed.add(orders[first : first + at_a_time]).mine(Budget(memory=64 << 20))
+        assert not snapshot.stale
+    assert snapshot.chuis.count
+    assert snapshot.chuis.min_baskets > usual_floor
+    feed.restart()
+    assert not feed.stream.snapshot.stale
+
+
+def test_a_hamper_that_is_always_the_same_leaves_the_floor_alone():
+    hamper = {f"h{n}": 9 for n in range(25)}
+    snapshot = Feed(min_support="off").add(trolleys(random.Random(1), 3000) + [hamper] * 200).mine()
+    assert chuis_of(snapshot)[0][:2] == (tuple(sorted(hamper)), 200)
+    assert snapshot.chuis.min_baskets < 50
+
+
 def test_a_sparse_shop_with_many_long_baskets_gets_combinations():
     chance = random.Random(1)
     sizes = [chance.choice([2, 3, 5, 8, 12, 45]) for _ in range(3000)]

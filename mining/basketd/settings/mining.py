@@ -148,6 +148,11 @@ class Mining(Group):
     )
 
     @property
+    def has_automatic_floor(self) -> bool:
+        """Whether --min-baskets is auto, as given or by default."""
+        return self.min_baskets == "auto" or (self.min_baskets is None and self.min_utility is None)
+
+    @property
     def kept_chuis(self) -> int | None:
         return self.top_k or (DEFAULT_TOP_K if self.min_utility is None else None)
 

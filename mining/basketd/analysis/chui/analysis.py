@@ -1,14 +1,17 @@
 """CHUI_DS as one of a stream's analyses."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from basketd.analysis.chui.floor import automatic_floor
 from basketd.analysis.chui.miner import ChuiMiner, goal_of, search_window
+from basketd.analysis.chui.repeated_orders import RepeatedOrders
 from basketd.analysis.chui.results import Chuis
 from basketd.analysis.chui.searching import Goal
 from basketd.analysis.protocol import Analysis
 from basketd.analysis.trials import halves, last_that_fits
 from basketd.dataset.view import DatasetChanges, DatasetView
+from basketd.dataset.window import WindowView
 from basketd.numeric.arrays import Record
 from basketd.numeric.budget import Budget
 from basketd.sales import money
@@ -24,23 +27,32 @@ class ChuiAnalysis(Analysis[Chuis]):
     def __init__(self, mining: Mining) -> None:
         super().__init__(mining)
         self._miner = ChuiMiner()
+        self._repeated_orders = RepeatedOrders()
 
     @property
     def is_on(self) -> bool:
         return self.mining.min_utility != "off"
 
+    def _goal(self, window: WindowView) -> Goal:
+        goal = goal_of(self.mining, window)
+        if not self.mining.has_automatic_floor:
+            return goal
+        floor = self._repeated_orders.floor(window, goal.min_baskets)
+        return goal if floor == goal.min_baskets else replace(goal, min_baskets=floor)
+
     def empty(self, data: DatasetView) -> Chuis:
-        return Chuis.empty(goal_of(self.mining, data.window), data.window, data.catalog)
+        return Chuis.empty(self._goal(data.window), data.window, data.catalog)
 
     def absorb(self, data: DatasetView, changes: DatasetChanges, threads: int | None) -> None:
+        self._repeated_orders.absorb(None if changes.window is None else len(changes.window.came))
         self._miner.absorb(data.window, changes.window, threads)
 
     def mine(self, data: DatasetView, budget: Budget) -> Chuis:
-        return self._miner.mine(data.window, data.catalog, goal_of(self.mining, data.window), data.seq, budget)
+        return self._miner.mine(data.window, data.catalog, self._goal(data.window), data.seq, budget)
 
     def advise(self, data: DatasetView, budget: Budget) -> str:
         window = data.window
-        goal = goal_of(self.mining, window)
+        goal = self._goal(window)
         lowest_utility: dict[int, int] = {}  # among the best sets, for each floor that was tried
 
         def trial(min_baskets: int) -> None:
@@ -63,5 +75,5 @@ class ChuiAnalysis(Analysis[Chuis]):
     def restore(self, parts: Mapping[str, Record], data: DatasetView, *, stale: bool) -> Chuis | None:
         self._miner = ChuiMiner.restore(parts["chui"])
         chuis = Chuis.restore(parts["chuis"], data.window, data.catalog, stale=stale)
-        has_todays_floor = chuis.min_baskets == goal_of(self.mining, data.window).min_baskets  # format 1 had another
+        has_todays_floor = chuis.min_baskets == self._goal(data.window).min_baskets  # format 1 had another
         return chuis if stale or has_todays_floor else None

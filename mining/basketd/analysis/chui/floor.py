@@ -32,7 +32,12 @@ def _above_giant_sets(window: WindowView) -> int:
     return lowest_leaving(GIANT_BASKET - 1, _highest(window, window.totals.giant_support))
 
 
+def above_long_sets(window: WindowView) -> int:
+    """The same for sets of 20. In a supermarket that would leave hardly a pair."""
+    return lowest_leaving(LONG_BASKET - 1, _highest(window, window.totals.long_support))
+
+
 def _above_repeated_orders(window: WindowView) -> int:
-    """The same for sets of 20, if the long baskets are much alike. In a supermarket it would leave hardly a pair."""
-    floor = lowest_leaving(LONG_BASKET - 1, _highest(window, window.totals.long_support))
+    """No set of 20 may reach the floor if the long baskets are much alike."""
+    floor = above_long_sets(window)
     return floor if floor - 1 > ALIKE_SHARE * window.totals.long_baskets[0] else 1
