@@ -70,7 +70,7 @@ def bands_of(sales):
     return bands.values()
 
 
-def chance_of(sales, items):
+def rough_chance_of(sales, items):
     """Among baskets of like size, for the item that adds least to the others."""
     chances = Counter()
     for band in bands_of(sales):
@@ -81,16 +81,18 @@ def chance_of(sales, items):
     return max(chances.values())
 
 
-def strict_chance_of(sales, pair):
-    """The same for a pair by Hájek's formula, where that gives more."""
-    total = 0
+def chance_of(sales, items):
+    """The same by Hájek's formula, where that gives more."""
+    chances = Counter()
     for band in bands_of(sales):
         shares = {item: count / len(band) for item, count in Counter(i for sale in band for i in sale.lines).items()}
-        size, spread = sum(shares.values()), sum(share * (1 - share) for share in shares.values())
-        one, other = (shares.get(item, 0) for item in pair)
-        if size > 1.001:
-            total += len(band) * one * other * max(1 - 1 / size, 1 - (1 - one) * (1 - other) / max(spread, 1e-9))
-    return total
+        size = sum(len(sale.lines) for sale in band) / len(band)
+        spread = sum(share * (1 - share) for share in shares.values())
+        for item in items if size > len(items) - 1 else ():
+            share, rest = shares.get(item, 0), set(items) - {item}
+            room = 1 - (1 - share) * sum(1 - shares.get(other, 0) for other in rest) / max(spread, 1e-9)
+            chances[item] += share * len(holding(band, rest)) * max(1 - len(rest) / size, room)
+    return max(chances.values())
 
 
 def customers_of(sales, items):
@@ -101,7 +103,7 @@ def worth_of(sales, items):
     """Of a pair, in baskets that have no customers, and none before them."""
     support = len(holding(sales, items))
     price = sum(median(sale.lines[item] for sale in holding(sales, [item])) for item in items)
-    return (support - strict_chance_of(sales, items)) * price * support / (support + 10)
+    return (support - chance_of(sales, items)) * price * support / (support + 10)
 
 
 def pair_bundles(sales):
@@ -109,9 +111,7 @@ def pair_bundles(sales):
     items = [item for item, count in Counter(item for sale in sales for item in sale.lines).items() if count >= 10]
     tested = []
     for pair, support in Counter(pair for sale in sales for pair in combinations(sorted(sale.lines), 2)).items():
-        if support >= 10 and support >= max(
-            1.5 * chance_of(sales, pair), 1.1 * (mean := strict_chance_of(sales, pair))
-        ):
+        if support >= 10 and support >= max(1.5 * rough_chance_of(sales, pair), 1.1 * (mean := chance_of(sales, pair))):
             log_term = support * math.log(mean) - mean - math.lgamma(support + 1)
             tested.append((math.exp(log_term) / (1 - mean / (support + 1)), pair))
     tested.sort()

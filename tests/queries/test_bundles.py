@@ -276,3 +276,6 @@ def test_what_is_in_most_small_baskets_does_not_go_with_everything(coffee):
 
     assert sets(sales) == []
     assert sets(sales + [Sale(n % 28, {"soup": 3, "toast": 3}) for n in range(300)]) == [["soup", "toast"]]
+    partners = answer(mined(sales), "suggest", item="coffee")["suggestions"]
+    assert [float(row["times_chance"]) for row in partners] == pytest.approx([1] * 5, abs=0.12)
+    assert not answer(mined(sales), "profiles", item="coffee")["itemsets"][0]["partners"]

@@ -8,11 +8,10 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from random import Random
 
-import numpy as np
 import pytest
 
 from basketd import Miner
-from basketd.analysis.purchases import BAND_STARTS
+from tests.queries import naive_bundles as naive
 from tests.queries.naive_bundles import answer
 
 FIRST_DAY = date(2024, 3, 4)
@@ -45,20 +44,18 @@ def naive_partners(rows):
     for receipt, _, _, customer, item, *_ in rows:
         baskets[receipt].add(item)
         buyers[receipt] = customer
-    bands, together, customers = defaultdict(list), Counter(), defaultdict(set)
+    sales = [naive.Sale(0, basket) for basket in baskets.values()]
+    together, customers = Counter(), defaultdict(set)
     for receipt, basket in baskets.items():
-        bands[np.searchsorted(BAND_STARTS, len(basket), "right")].append(basket)
         for pair in ((one, other) for one in basket for other in basket - {one}):
             together[pair] += 1
             customers[pair].add(buyers[receipt])
     partners = defaultdict(dict)
     common = sum(count >= 3 for count in Counter(row[4] for row in rows).values())
     for (one, other), count in together.items():
-        chance = 0
-        for band in bands.values():
-            size = sum(map(len, band)) / len(band)
-            chance += sum(one in b for b in band) * sum(other in b for b in band) / len(band) * (size - 1) / size
-        if len(customers[one, other]) < 3 or count < 1.5 * chance:
+        if len(customers[one, other]) < 3 or count < 1.5 * naive.rough_chance_of(sales, [one, other]):
+            continue
+        if count < 1.1 * (chance := naive.chance_of(sales, [one, other])):
             continue
         p = chance**count * math.exp(-chance) / math.factorial(count) / (1 - chance / (count + 1))
         if p <= 0.25 / common:
@@ -128,7 +125,8 @@ def test_refunds_have_an_amount():
     )
 
     assert answer(miner, "profiles", item="kettle")["itemsets"][0]["refunded"] == 25
-    assert answer(miner, "profiles", item="kettle", store="2")["itemsets"][0]["refunded"] is None
+    assert answer(miner, "profiles", item="kettle", store="2")["itemsets"][0]["refunded"] == 25
+    assert answer(miner, "profiles", item="kettle", store="10")["itemsets"][0]["refunded"] == 0
 
 
 def test_a_search_ignores_case_accents_and_quotes_and_looks_at_groups(tmp_path):

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.bundles.counting import LEAST_TIMES_CHANCE, WALK_IN_SHARE
-from basketd.analysis.purchases import NO_SLOT, Contents, Holders, Purchases
+from basketd.analysis.bundles.counting import LEAST_LEAD, LEAST_TIMES_CHANCE, WALK_IN_SHARE
+from basketd.analysis.purchases import NO_SLOT, Contents, Holders, Purchases, Room, chance_of_pair
 from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.budget import Budget
 from basketd.numeric.jit import at, kernel, step
@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
     slots: Int32s  # by code
     codes: Int64s
     by_band: Array  # their baskets in each band of size
-    factors: Array  # by band: see `Purchases.chance_factors`
+    room: Room
 
 
 def find_partners(purchases: Purchases, codes: Array, most: int, budget: Budget) -> Partners:
@@ -46,7 +46,7 @@ def find_partners(purchases: Purchases, codes: Array, most: int, budget: Budget)
         slots=purchases.slots_for(common),
         codes=common,
         by_band=purchases.by_band(holders),
-        factors=purchases.chance_factors(2),
+        room=purchases.room_for_pairs,
     )
     shape = (len(codes), most)
     found = Partners(np.full(shape, NO_PARTNER, np.int32), np.zeros(shape, np.int64), np.zeros(shape))
@@ -121,10 +121,13 @@ def offer(candidates: Candidates, slot: int, other: int, together: int, found: P
             lowest = extra
     if together <= lowest:
         return
-    chance = 0.0
-    for band in range(len(candidates.factors)):
-        chance += candidates.by_band[slot, band] * candidates.by_band[other, band] * candidates.factors[band]
-    if together < LEAST_TIMES_CHANCE * chance or together - chance <= lowest:
+    rough_chance = 0.0
+    for band, factor in enumerate(candidates.room.factors):
+        rough_chance += candidates.by_band[slot, band] * candidates.by_band[other, band] * factor
+    if together < LEAST_TIMES_CHANCE * rough_chance:
+        return
+    chance = chance_of_pair(candidates.by_band[slot], candidates.by_band[other], candidates.room)
+    if together < LEAST_LEAD * chance or together - chance <= lowest:
         return
     # An upper bound on the Poisson probability of so many. Each candidate had that chance to be a false partner.
     log_p = together * math.log(chance) - chance - math.lgamma(together + 1) - math.log1p(-chance / (together + 1))

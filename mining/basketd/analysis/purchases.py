@@ -43,6 +43,14 @@ class Holders(NamedTuple):
         return self._replace(starts=self.starts[slots], ends=self.ends[slots])
 
 
+class Room(NamedTuple):
+    """By band: what it takes to reckon the chance of a pair."""
+
+    baskets: Int64s
+    factors: Array  # see `Purchases.chance_factors`
+    spreads: Array
+
+
 class Purchases:
     """The baskets `tids` of a view, such as those of one period. Items have codes below `codes`."""
 
@@ -123,6 +131,10 @@ class Purchases:
         find_spreads(self.by_size.contents, offsets_of(baskets), self.codes, spreads)
         return spreads
 
+    @cached_property
+    def room_for_pairs(self) -> Room:
+        return Room(np.bincount(self.bands, minlength=BANDS), self.chance_factors(2), self.spreads)
+
     def slots_for(self, codes: Array) -> Int32s:
         """By code: the position among these distinct codes, or NO_SLOT."""
         slots = np.full(self.codes, NO_SLOT, np.int32)
@@ -153,6 +165,26 @@ class Purchases:
         counts = np.zeros((len(holders.starts), BANDS))
         count_by_band(holders, self.bands, counts)
         return counts
+
+
+@step
+def room_beside(absent: float, others_absent: float, spread: float) -> float:
+    """Hájek's formula for samples of a fixed size: how far an item and some others crowd each other out.
+
+    It takes the share of a band's baskets that lack the item, and the sum of those shares for the others.
+    """
+    return 1 - absent * others_absent / max(spread, 1e-9)
+
+
+@kernel
+def chance_of_pair(one: Array, other: Array, room: Room) -> float:
+    """The baskets that would hold two items by chance, given each one's baskets by band."""
+    chance = 0.0
+    for band, baskets in enumerate(room.baskets):
+        if room.factors[band]:
+            free = room_beside(1 - one[band] / baskets, 1 - other[band] / baskets, room.spreads[band])
+            chance += one[band] * other[band] * max(room.factors[band], free / baskets)
+    return chance
 
 
 @step

@@ -18,7 +18,6 @@ from basketd.output.columns import Column, Money, Rows, Words
 from basketd.output.documents import PageMetadata, Span
 from basketd.output.figure_lists import FigureLists
 from basketd.output.text import date_of
-from basketd.output.text_kernels import MISSING
 from basketd.queries.parts.days import dated_tids
 from basketd.queries.parts.metadata import page_metadata, span_of, within
 from basketd.queries.products import Product, page_of_products, product_columns
@@ -35,7 +34,7 @@ MOST_DAYS = 91
 
 
 class Profile(Product):
-    """`utility` and `refunded` are the item's in the window. Refunds are null for a store or a till, as they have none.
+    """`utility` and `refunded` are the item's in the window.
 
     It brought in `day_utilities` on `days`, which count from the answer's `first_day`.
 
@@ -44,7 +43,7 @@ class Profile(Product):
     """
 
     utility: Decimal
-    refunded: Decimal | None
+    refunded: Decimal
     days: list[int]
     day_utilities: list[Decimal]
     span_support: int
@@ -87,7 +86,7 @@ def profiles(snapshot: Snapshot, question: Profiles, budget: Budget) -> Answer:
     with within(budget, "Ask about fewer products or fewer days."):
         rows = {
             **product_columns(snapshot, codes),
-            **_totals(snapshot, question, codes),
+            **_totals(snapshot, codes),
             **_by_day(snapshot, codes, tids[is_charted], days[is_charted] - first_day),
             **_partners(catalog, span, codes, budget),
         }
@@ -101,14 +100,12 @@ def _span(snapshot: Snapshot, question: Profiles) -> Purchases:
     return max(window, latest(Purchases(snapshot.kept, snapshot.kept.tids())), key=len)
 
 
-def _totals(snapshot: Snapshot, question: Profiles, codes: Array) -> Rows:
+def _totals(snapshot: Snapshot, codes: Array) -> Rows:
     window = snapshot.window
     lines = take_rows(window.offsets, window.tids())[1]
     returns = window.returns()
     utility = _summed(window.items[lines], window.utilities[lines], len(snapshot.catalog))
     refunded = -_summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1)  # the last: no group
-    if question.store or question.till:
-        refunded[:] = MISSING
     return {"utility": Money(utility[codes]), "refunded": Money(refunded[codes])}
 
 

@@ -152,8 +152,9 @@ def _why_none(is_listed: Bools, wanted: Bools, question: Trends) -> str:
         return f"Nothing is going {question.direction}. Leave out --direction to see what has changed."
     other = "between the two slices" if question.has_slices else "from before"
     return (
-        f"None of {counted(len(is_listed), 'itemset')} differs {other} by more than chance would explain, at a "
-        f"false discovery rate of {100 * question.fdr:g}%. A higher --fdr accepts weaker evidence."
+        f"None of {counted(len(is_listed), 'itemset')} differs {other} by more than chance would explain, or for a "
+        f"combination the changes of its items, at a false discovery rate of {100 * question.fdr:g}%. "
+        "A higher --fdr accepts weaker evidence."
     )
 
 

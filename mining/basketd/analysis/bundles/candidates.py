@@ -125,6 +125,6 @@ def _promising(assortment: Assortment, sets: Sets) -> Sets:
     if not len(sets):
         return sets
     counts = count_sets(assortment.span, sets)
-    worths = (counts.support - counts.chance) * assortment.prices[sets].sum(axis=1)
+    worths = (counts.support - counts.rough_chance) * assortment.prices[sets].sum(axis=1)
     rows = np.flatnonzero(counts.beat_chance(assortment.fewest))
     return sets[rows[np.argsort(-worths[rows], kind="stable")]]

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.purchases import BANDS, NO_SLOT, Contents, Purchases
+from basketd.analysis.purchases import BANDS, NO_SLOT, Contents, Purchases, room_beside
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, offsets_of
 from basketd.numeric.jit import at, bit_of, kernel, lowest_bit, popcount, step
 
 LARGEST_SET = 6
-LEAST_TIMES_CHANCE = 1.5
+LEAST_TIMES_CHANCE = 1.5  # the rough chance
+LEAST_LEAD = 1.1  # times chance itself: its formula is not exact, and enough baskets would show any gap
 BLOCK = 4096  # baskets
 WORDS = BLOCK // 64
 NO_ITEM = -1
@@ -25,14 +26,14 @@ Sets = Int32s
 class Counts(NamedTuple):
     """For each set. Chance is reckoned among baskets of like size, for the item that adds least to the others.
 
-    The rest of a set takes up places in a basket, which `chance` allows for. But an item that is in most baskets is
-    hardly crowded out, so coffee seems to go with everything in a café. `strict_chance` allows for that too, by
-    Hájek's formula for samples of a fixed size. It is never lower, and is what the test and the worth use.
+    The rest of a set takes up places in a basket, which `rough_chance` allows for. It only picks what to test: an item
+    that is in most baskets is hardly crowded out, so by that figure coffee goes with everything in a café. `chance`
+    allows for that too, and is never lower.
     """
 
     support: Int64s
+    rough_chance: Array
     chance: Array
-    strict_chance: Array
 
     def take(self, rows: Array) -> "Counts":
         return Counts._make(column[rows] for column in self)
@@ -46,7 +47,7 @@ class Counts(NamedTuple):
         return times
 
     def beat_chance(self, fewest: int) -> Bools:
-        return (self.support >= fewest) & (self.support >= LEAST_TIMES_CHANCE * self.chance)
+        return (self.support >= fewest) & (self.support >= LEAST_TIMES_CHANCE * self.rough_chance)
 
 
 class Repeats(NamedTuple):
@@ -87,7 +88,7 @@ def count_sets(purchases: Purchases, sets: Sets) -> Counts:
     )
     by_member = Counts(np.zeros(len(sets), np.int64), np.zeros(sets.shape), np.zeros(sets.shape))
     count_in_bands(purchases.by_size.contents, bands, _block_for(purchases, sets), by_member)
-    return Counts(by_member.support, by_member.chance.max(axis=1), by_member.strict_chance.max(axis=1))
+    return Counts(by_member.support, by_member.rough_chance.max(axis=1), by_member.chance.max(axis=1))
 
 
 def count_repeats(purchases: Purchases, sets: Sets) -> Repeats:
@@ -155,7 +156,7 @@ def count_in_bands(contents: Contents, bands: Bands, block: Block, counts: Count
         if band_start == band_end:
             continue
         with_item = np.zeros(len(block.bits), np.int64)
-        with_rest = np.zeros(counts.chance.shape, np.int64)
+        with_rest = np.zeros(counts.rough_chance.shape, np.int64)
         for first in range(band_start, band_end, BLOCK):
             words = fill_block(contents, first, min(first + BLOCK, band_end), block)
             for slot in range(len(with_item)):
@@ -179,9 +180,9 @@ def add_chances(bands: Bands, band: int, block: Block, with_item: Int64s, with_r
         for place in range(size if factor else 0):
             holding = with_item[block.members[row, place]]
             absent = 1 - holding / baskets
-            room = 1 - absent * (all_absent - absent) / max(bands.spreads[band], 1e-9)
-            counts.chance[row, place] += holding * with_rest[row, place] * factor
-            counts.strict_chance[row, place] += holding * with_rest[row, place] * max(factor, room / baskets)
+            room = room_beside(absent, all_absent - absent, bands.spreads[band])
+            counts.rough_chance[row, place] += holding * with_rest[row, place] * factor
+            counts.chance[row, place] += holding * with_rest[row, place] * max(factor, room / baskets)
 
 
 @kernel

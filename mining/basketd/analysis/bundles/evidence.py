@@ -4,14 +4,22 @@ import math
 
 import numpy as np
 
-from basketd.analysis.bundles.counting import LARGEST_SET, Counts, Repeats, Sets, count_repeats, count_sets, sizes_of
+from basketd.analysis.bundles.counting import (
+    LARGEST_SET,
+    LEAST_LEAD,
+    Counts,
+    Repeats,
+    Sets,
+    count_repeats,
+    count_sets,
+    sizes_of,
+)
 from basketd.analysis.bundles.spans import Span
 from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.numeric.threads import run_both
 
 FEWEST_TESTED = 10  # baskets, in the span or with the periods before it
 FEWEST_BASKETS = 5  # in the span itself, and as many customers
-LEAST_TIMES_STRICT_CHANCE = 1.1  # the formula is not exact, and enough baskets would show any gap
 DOUBT = 10  # a set with so many customers is credited with half of what they showed
 CREDIT_OF_A_FURTHER_ITEM = 0.85  # larger sets are picked from far more, so more of their lead is luck
 
@@ -62,7 +70,7 @@ class Evidence:
         is a guide, and a set that rests on few customers is marked down.
         """
         weights = self.span.fading() ** np.arange(len(self.periods))
-        extra = weights @ np.array([counts.support - counts.strict_chance for counts in self.periods])
+        extra = weights @ np.array([counts.support - counts.chance for counts in self.periods])
         baskets = weights @ np.array([len(period) for period in (self.span.baskets, *self.span.earlier)])
         support = self._pooled.support.clip(1)
         customers = support - self._pooled_repeats.of_all
@@ -79,10 +87,10 @@ def _without_keenest(counts: Counts, repeats: Repeats) -> Counts:
 def _log_p(counts: Counts, repeats: Repeats) -> Array:
     """An upper bound on the Poisson chance of so many. A customer counts once, and chance is scaled down alike."""
     counts_fairly = _without_keenest(counts, repeats)
-    is_clear = counts_fairly.support >= LEAST_TIMES_STRICT_CHANCE * counts.strict_chance
+    is_clear = counts_fairly.support >= LEAST_LEAD * counts.chance
     rows = np.flatnonzero(counts_fairly.beat_chance(FEWEST_TESTED) & is_clear)
     seen = (counts.support - repeats.of_all)[rows]
-    mean = (counts.strict_chance[rows] * seen / counts_fairly.support[rows]).clip(1e-9)
+    mean = (counts.chance[rows] * seen / counts_fairly.support[rows]).clip(1e-9)
     log_factorials = np.array([math.lgamma(count + 1) for count in seen.tolist()])
     log_p = np.full(len(counts.support), np.inf)
     log_p[rows] = seen * np.log(mean) - mean - log_factorials - np.log1p(-mean / (seen + 1))

@@ -52,7 +52,7 @@ class Findings:
     def held(self) -> Bools:
         """Whether it beat chance before too. One that only just does so now needs half of its present lead."""
         needed = np.minimum(LEAST_TIMES_CHANCE, (1 + self.counts.times_chance) / 2)
-        support, chance, _ = self.counts_before
+        support, _, chance = self.counts_before
         held: Bools = (support >= FEWEST_TO_HOLD) & (support >= needed * chance)
         return held
 

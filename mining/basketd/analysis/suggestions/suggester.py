@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.analysis.charges import charge_by_figures, is_named_as_charge
-from basketd.analysis.purchases import NO_SLOT, Holders, Purchases
+from basketd.analysis.purchases import BANDS, NO_SLOT, Holders, Purchases, chance_of_pair
 from basketd.analysis.suggestions.scoring import WEIGHTS, Votes, cast_votes
 from basketd.dataset.catalog import NO_GROUP, Catalog
 from basketd.numeric.arrays import Array, Int32s, Int64s
@@ -83,7 +83,7 @@ class Suggester:
     def index_all(self) -> None:
         """Work out all that does not depend on the basket, so that no suggestion has to read every line."""
         self._all_holders = self.purchases.holders(np.arange(self.purchases.codes))
-        _ = self._best_sellers, self._chance_factors, self.purchases.bands, self._catalog.ids
+        _ = self._best_sellers, self.purchases.room_for_pairs, self._catalog.ids
 
     def suggest(self, basket: Int32s, count: int, unsold: Sequence[str] = ()) -> list[Suggestion]:
         """For these distinct codes: what goes with them, then with their groups, then what sells best.
@@ -108,10 +108,8 @@ class Suggester:
         has_item = np.zeros(len(purchases), np.bool_)
         has_item[baskets] = True
         together = int(has_item[partners_baskets].sum())
-        factors = self._chance_factors
-        chance = (np.bincount(purchases.bands[baskets], minlength=len(factors)) * factors)[
-            purchases.bands[partners_baskets]
-        ].sum()
+        one, other = (np.bincount(purchases.bands[each], minlength=BANDS) for each in (baskets, partners_baskets))
+        chance = chance_of_pair(one, other, purchases.room_for_pairs)
         return Partnership(together, share=together / len(baskets), times_chance=float(together / chance))
 
     def charges_among(self, codes: list[int]) -> set[int]:
@@ -122,10 +120,6 @@ class Suggester:
             is_named = is_named_as_charge(self._catalog.plain_name(code))
             self._is_charge[code] = is_named or bool(charge_by_figures(self.purchases, *self._entries[code]))
         return {code for code in codes if self._is_charge[code]}
-
-    @cached_property
-    def _chance_factors(self) -> Array:
-        return self.purchases.chance_factors(2)
 
     @cached_property
     def _sold_lately(self) -> Int64s:

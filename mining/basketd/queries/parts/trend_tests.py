@@ -1,12 +1,12 @@
 """Test every itemset that may be a trend, and keep false discoveries rare.
 
 Picking a set because it did well in the window and then testing it on that window would find trends in noise. So
-there are three families of candidates, each with a third of the error that is allowed:
+there are three families of candidates, each with a share of the error that is allowed:
 
 - single items, and
 - the members of NDIS and DIS. Both are picked by their support in all of history, which says nothing of how it
   divides between the window and the time before.
-- the CHUIs, which are picked from the window. Each shares its family's third with every set of its size that
+- the CHUIs, which are picked from the window. Each shares its family's share with every set of its size that
   could have been picked instead.
 """
 
@@ -28,6 +28,8 @@ from basketd.queries.questions import Trends
 from basketd.stream.snapshot import Snapshot
 
 CHUIS_TESTED = 1000
+# Of the error, for the three families. A set whose items rose with it is not listed, so they must tell nearly all news.
+ERROR_SHARES = (0.85, 0.14, 0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,4 +98,5 @@ def _candidates(singles: Itemsets, snapshot: Snapshot, budget: Budget) -> tuple[
     rivals = [np.full(len(family), np.log(max(1, len(family)))) for family in (singles, frequent)]
     rivals.append(log_sets_of_size[picked.sizes - 1] + (picked.sizes - 1) * np.log(2))  # pairs get half, and so on
     most = len(singles) + len(frequent) + CHUIS_TESTED
-    return joined([singles, frequent, picked]), -np.log(3) - np.concatenate(rivals), most
+    log_weights = [np.log(share) - each for share, each in zip(ERROR_SHARES, rivals, strict=True)]
+    return joined([singles, frequent, picked]), np.concatenate(log_weights), most
