@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # these modules import NumPy
 
 WORTH_IN = {"money": "sales", "quantity": "units sold", "count": "items sold"}
 LEFT_OUT_SHOWN = 5
+LEAST_LINK = 1.1  # times chance. Below it, an add-on owes its place to its own sales
 
 
 def bundles(document: BundlesAnswer) -> Iterator[Block]:
@@ -91,7 +92,8 @@ def suggestions(document: SuggestAnswer) -> Iterator[Block]:
 
 def _reason(row: Suggested) -> str:
     if row["source"] == "products":
-        return f"bought with {row['because_name']}"
+        is_linked = (row["times_chance"] or 0) >= LEAST_LINK
+        return f"bought with {row['because_name']}" if is_linked else "popular, with this basket as with any"
     if row["source"] == "groups":
         return f"bought with the {row['level']} of {row['because_name']}"
     return "a best seller"

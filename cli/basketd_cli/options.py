@@ -78,6 +78,7 @@ def _flag(group: type[Group], field: Field[Any]) -> inspect.Parameter:
         flag_of(field.name),
         metavar=field.metadata["metavar"] or None,
         help=field.metadata["help"].replace("[", r"\["),  # Rich would take it for markup
+        hidden=getattr(group, "is_hidden", False),
         rich_help_panel=field.metadata["heading"] or getattr(group, "heading", group.__name__),
     )
     kind: Any = bool if isinstance(field.default, bool) else list[str] if field.metadata["many"] else str

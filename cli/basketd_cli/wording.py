@@ -80,7 +80,10 @@ def extent(label: str, span: Document) -> str:
         words.append(period(span))
     if span.get("partial"):
         words.append("not yet full")
-    return ", ".join(words) + "." + (f" Refunded: {refunds(span)}." if span.get("refunded") else "")
+    refunded = span.get("refunded", 0)
+    if refunded < 0:
+        return f"{', '.join(words)}. Not counted: {amounts([-refunded])[0]} paid on lines with a quantity of 0 or less."
+    return ", ".join(words) + "." + (f" Refunded: {refunds(span)}." if refunded else "")
 
 
 def refunds(window: Document) -> str:

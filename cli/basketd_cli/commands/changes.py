@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from basketd.api.client import Client, Document, NoDaemon
 from basketd.limits import CHANGED_ITEMSETS
 from basketd.output.text import safe_cell
-from basketd.queries.questions import Changes
+from basketd.queries.questions import Changes, Unscoped
 from basketd_cli.options import TEXT_FORMAT_OPTION, Given, State, with_settings
 from basketd_cli.output import print_blocks, print_json
 from basketd_cli.terminal import connect, say
@@ -24,7 +24,7 @@ NAMES = {"chui": "CHUIs", "ndis": "NDIS"}
 CSV_HEADINGS = ("id", "seq", "set", "move", "items", "names", "support", "utility")
 
 
-@with_settings(Changes)
+@with_settings(Changes, Unscoped)
 def changes(
     given: Given,
     state: State = None,
@@ -42,6 +42,7 @@ def changes(
       basketd changes --follow --set chui --min-size 2
       basketd changes --after 40 --limit 1 --rows all --format csv
     """
+    Unscoped.parse(given)
     client = connect(state)
     question = Changes.parse(given)
     if format == "table":

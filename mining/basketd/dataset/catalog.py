@@ -111,11 +111,16 @@ class Catalog:
         """What to show. A name that several items share comes with the id, and a bare number with the item's kind."""
         name = self.plain_name(code)
         item = self.entries.ids[code]
-        if name == item and item.isdigit() and (kind := self.kind_of(code)):
+        if name == item and (kind := self.shown_name(code)) != item:
             return f"{kind} ({item})"
         if name != item and any(other != code and self.plain_name(other) == name for other in self.maybe_named(name)):
             return f"{name} ({item})"
         return name
+
+    def shown_name(self, code: int) -> str:
+        """The same without the id: what a person who has read an answer would type."""
+        name = self.plain_name(code)
+        return self.kind_of(code) or name if name == self.entries.ids[code] and name.isdigit() else name
 
     def name_of_id(self, item: str) -> str:
         """The same by id, also for an item that has left the catalog."""

@@ -42,17 +42,21 @@ def _are_in_time(times: Int64s, chosen: Slice) -> Bools:
 
 
 def sliced(baskets: WindowView, chosen: Slice) -> WindowView:
-    """The refunds are those that were made in the slice."""
     if chosen.is_whole:
         return baskets
 
-    def returns() -> Array:
-        rows = baskets.returns()
-        for name, wanted in (("store", chosen.store), ("till", chosen.till)):
-            rows = rows[np.isin(rows[name], [label_hash(text) for text in wanted])] if wanted else rows
-        return rows[_are_in_time(rows["time"], chosen)]
+    part = baskets.part(np.flatnonzero(matches(baskets, chosen)))
+    return replace(part, derived_returns=lambda: returns_in(baskets, chosen))
 
-    return replace(baskets.part(np.flatnonzero(matches(baskets, chosen))), derived_returns=returns)
+
+def returns_in(baskets: WindowView, chosen: Slice) -> Array:
+    """The RETURN rows of the refunds that were made in the slice."""
+    rows = baskets.returns()
+    for name, labels, wanted in (("store", baskets.stores, chosen.store), ("till", baskets.tills, chosen.till)):
+        if wanted:
+            texts = [*wanted, *(labels.texts[code] for code in _codes_of(labels, wanted))] if labels else wanted
+            rows = rows[np.isin(rows[name], [label_hash(text) for text in texts])]
+    return rows[_are_in_time(rows["time"], chosen)]
 
 
 def check_labels(kept: WindowView, chosen: Slice) -> None:

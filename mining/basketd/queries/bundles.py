@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from decimal import Decimal
 from typing import TYPE_CHECKING, TypedDict
 
@@ -177,4 +178,8 @@ def _why_none(snapshot: Snapshot, question: Bundles, found: Findings, wanted: Wa
     nothing = f"No products are bought together more than chance would explain, in {among}."
     if question.is_narrowed or question.across:
         return f"{nothing} Try it with fewer filters."
-    return f"{nothing} More days of sales may show some, and so may product groups: --products FILE --level NAME."
+    more = "More days of sales" if question.is_whole else "A wider slice"
+    if question.level:
+        return f"{nothing} {more} may show some, and so may another --level."
+    groups = f"--level {shlex.quote(catalog.kinds[0])}" if catalog.kinds else "--products FILE --level NAME"
+    return f"{nothing} {more} may show some, and so may product groups: {groups}."

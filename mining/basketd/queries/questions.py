@@ -507,6 +507,20 @@ class Changes(Filters):
 
 
 @dataclass(frozen=True)
+class Unscoped(Scope):
+    """The options that `changes` alone lacks. It knows them only to say why."""
+
+    is_hidden: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.level or not self.is_whole:
+            raise BadSetting(
+                "`changes` records what happened to the whole shop's lists as batches came, so it takes no level or "
+                "slice. `basketd trends` takes both, and shows what is bought more or less."
+            )
+
+
+@dataclass(frozen=True)
 class Wire(Group):
     """The form of an answer over HTTP."""
 

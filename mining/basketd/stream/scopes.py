@@ -74,6 +74,10 @@ def level_called(catalog: Catalog, typed: str) -> str:
     ]
     if found:
         return found[0]
+    if isinstance(catalog, GroupCatalog) and catalog.level:
+        known = level_called(catalog.parent, typed)
+        choice = f"Choose from {', '.join(levels)}, or leave" if levels else "Leave"
+        raise BadSetting(f"The level {known} is no wider than --level {catalog.level}. {choice} out --level.")
     if levels:
         raise BadSetting(f'There is no level "{typed}". Choose from {", ".join(levels)}.')
     raise BadSetting(

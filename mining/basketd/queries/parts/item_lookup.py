@@ -1,6 +1,7 @@
 """From what a person typed to an item's code."""
 
 import difflib
+import shlex
 import unicodedata
 from collections.abc import Iterable
 
@@ -54,17 +55,21 @@ def code_if_known(catalog: Catalog, typed: str) -> int | None:
         code for code, name in _names(catalog).items() if folded in (name.casefold(), catalog.ids[code].casefold())
     }
     if len(found) > 1:
-        ids = ", ".join(sorted(catalog.ids[code] for code in found))
-        raise BadSetting(f'"{text}" is the name of {len(found)} items: {ids}. Give one of these ids.')
+        ids = ", ".join(sorted(catalog.ids[code] for code in found)[:SHOWN])
+        more = f" and {len(found) - SHOWN:,} more" if len(found) > SHOWN else ""
+        raise BadSetting(
+            f'"{text}" is the name of {len(found):,} items: {ids}{more}. Give one of their ids, or ask about a group '
+            f"with --level. `basketd products --match {shlex.quote(text)}` lists them."
+        )
     return next(iter(found), None)
 
 
 def _names(catalog: Catalog) -> dict[int, str]:
-    return {code: catalog.plain_name(code) for code, item in enumerate(catalog.ids) if item}
+    return {code: catalog.shown_name(code) for code, item in enumerate(catalog.ids) if item}
 
 
 def label(catalog: Catalog, code: int) -> str:
-    item, name = catalog.ids[code], catalog.plain_name(code)
+    item, name = catalog.ids[code], catalog.shown_name(code)
     return f'"{item}"' if name == item else f'"{name}" ({item})'
 
 

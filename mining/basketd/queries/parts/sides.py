@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from basketd.dataset.history import HistoryView
-from basketd.dataset.slicing import check_labels, history_of, matches
+from basketd.dataset.slicing import check_labels, history_of, matches, returns_in
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
 from basketd.output.documents import Span
@@ -78,7 +78,8 @@ def two_slices(snapshot: Snapshot, question: Trends, budget: Budget) -> Sides:
         there &= in_window
 
     both = of_baskets(snapshot, kept.part(np.flatnonzero(here | there)), question.candidates_from, budget)
-    window = kept.part(np.flatnonzero(here))
+    around = kept if asked.is_dated else snapshot.window
+    window = replace(kept.part(np.flatnonzero(here)), derived_returns=lambda: returns_in(around, asked))
     reaching_back = [asked] if asked.is_dated else []
     if asked.is_dated or other.is_dated or baseline.kind == Against.BEFORE:
         reaching_back.append(other)
