@@ -266,8 +266,9 @@ def test_an_endless_list_streams_and_blocks_nobody(tmp_path):
 
 
 def test_a_table_that_breaks_off_never_looks_complete(tmp_path):
+    """The small sets come from the borders. The larger need the baskets, which are too many for the budget."""
     with running(tmp_path, "--min-support", 2, "--search-memory", "2MiB") as daemon:
-        daemon.client.push(DENSE, "dense.txt")
+        daemon.client.push(DENSE * 1000, "dense.txt")
         done = daemon.cli("itemsets", "--set", "frequent", "--all")
         assert done.returncode == 1 and "i39" in done.stdout and "The list is not complete" in done.stderr
 
