@@ -21,7 +21,7 @@ def reject(daemon, name="bad.csv"):
 
 
 def events(daemon, after=0, **page):
-    return daemon.client.get("/v1/alerts", after=after, **page)
+    return daemon.client.alerts(after=after, **page)
 
 
 def test_a_problem_opens_once_survives_a_kill_closes_by_itself_and_can_be_muted(tmp_path):

@@ -131,6 +131,10 @@ class Client(Asker[Document]):
         """What has been counted and found, and anything that needs attention."""
         return self.get("/v1/status")
 
+    def alerts(self, **options: object) -> Document:
+        """What is wrong or was lately. The options are those of `basketd alerts`: open, after, limit, offset, all."""
+        return self.get("/v1/alerts", **options)
+
     def get(self, path: str, /, **parameters: object) -> Document:
         """Any query of the HTTP API. A list repeats its parameter, and None leaves it out."""
         with self.open("GET", path, parameters) as response:

@@ -12,6 +12,7 @@ from basketd.settings.mining import DAY
 
 WEEK = 7 * DAY
 WEEKS_UNTIL_USUAL = 4  # whatever has lasted for this many whole weeks is the new normal
+MOST_WEEKS_BEHIND = 5
 EARLIEST_REAL_TIME = -DAY
 UNDATED_START = -(2**30) * WEEK  # baskets without times get made-up ones from here on, long before any real time
 FIRST_UNDATED_WEEKS = 10
@@ -28,7 +29,7 @@ def made_up_times(numbers: Int64s) -> Int64s:
 
 def is_another_week(week: int, known: int) -> bool:
     """Weeks only go forward, as a store may lag behind. But one that is far ahead of the sales was a wrong date."""
-    return not known - 5 <= week <= known
+    return not known - MOST_WEEKS_BEHIND <= week <= known
 
 
 class Outcome(StrEnum):

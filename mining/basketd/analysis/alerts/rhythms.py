@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.alerts.findings import WEEK, WEEKS_UNTIL_USUAL, Finding, News, Outcome, Subject
+from basketd.analysis.alerts.findings import MOST_WEEKS_BEHIND, WEEK, WEEKS_UNTIL_USUAL, Finding, News, Outcome, Subject
 from basketd.analysis.alerts.order import Sales
 from basketd.numeric.arrays import Array, Cells, Int32s, Int64s, Record
 from basketd.numeric.jit import kernel, step
@@ -166,7 +166,7 @@ def _end_step(rhythms: Rhythms, group: Cells) -> bool:
     """Learn from the group's last few baskets, and hold them against each source that had none of them."""
     hour = group.time // HOUR % HOURS_OF_A_WEEK
     week = group.time // WEEK
-    is_new_week = not group.week - 5 <= week <= group.week
+    is_new_week = not group.week - MOST_WEEKS_BEHIND <= week <= group.week
     if is_new_week:
         group.week = week
     has_news = False
