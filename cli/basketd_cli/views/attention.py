@@ -115,7 +115,6 @@ def _sales_alerts(shop: Shop) -> list[Notice]:
             tone=Tone.WAIT if alert["kind"] == SalesAlert.SURGE else Tone.BAD,
             headline=f"{alert['title']}.",
             text=alert["text"],
-            technical=f"`basketd alerts --mute {alert['id']}` hides this.",
             products={"items": alert["items"], "names": alert["names"]},
         )
         for alert in alerts
