@@ -123,6 +123,40 @@ def test_a_refund_names_its_purchase():
     assert delivered(json.dumps(purchases), "a.json").refunded_receipts.to_pylist() == [None, "a"]
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_money_that_json_keeps_beside_the_lines_is_taken_off(name):
+    def read(*orders):
+        return delivered(json.dumps(orders) if name == "a.json" else "\n".join(map(json.dumps, orders)), name)
+
+    refunded = woocommerce(2, "completed") | {"total": "10.00", "refunds": [{"total": "-2.00"}, {"total": "-3.00"}]}
+    halved = [{"tea": Decimal("2.5"), "jam": Decimal("1.5")}]
+    assert baskets_of(read(woocommerce(1, "completed") | {"refunds": []}, refunded)) == SOLD + halved
+    discounted = zettle("a", [("tea", 2, 500), ("jam", 1, 600)], discounts=[{"percentage": 50}], amount=800)
+    assert baskets_of(read(discounted, zettle("b", [("tea", 1, 500)]))) == [*SOLD, {"tea": 5}]
+    line = {"name": "tea", "quantity": "1", "gross_return_money": {"amount": 250}}
+    back = {"id": "B", "location_id": "L", "returns": [{"source_order_id": "A", "return_line_items": [line]}]}
+    delivery = read(back, *json.loads(EXPORTS["Square Orders API"])["orders"])
+    assert (delivery.baskets.utilities[0], delivery.baskets.quantities[:][0] < 0) == (-25_000, True)
+    assert (baskets_of(delivery), delivery.refunded_receipts.to_pylist()) == (SOLD, ["A", None])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        """Name,Financial Status,Subtotal,Total,Refunded Amount,Lineitem quantity,Lineitem name,Lineitem price
+        #1,partially_refunded,16.00,20.00,10.00,2,tea,5.00
+        #1,,,,,1,jam,6.00""",
+        """Receipt Number,Line Type,Quantity,Subtotal,Details,Sku
+        1,Sale,2,8,,
+        1,Sale Line,2,10,Tea,tea
+        1,Sale Line,1,6,Jam,jam
+        1,Sale Line,-1,-8,Discount,vend-discount""",
+    ],
+)
+def test_money_off_a_whole_order_is_shared_among_its_lines(text):
+    assert baskets(re.sub(r"\n +", "\n", text)) == SOLD
+
+
 def test_given_columns_beat_the_system_s():
     text = re.sub(r"\n +", "\n", EXPORTS["Toast item selection details"])
     assert baskets(text, columns="basket=Check Id,amount=Gross Price") == [{"tea": 6}, {"jam": 3}]

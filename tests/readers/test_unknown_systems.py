@@ -70,7 +70,28 @@ EXPORTS = {  # each holds SOLD
     "a void on both rows": """Receipt,Item,Qty,Amount,Voided
         1,tea,2,5,0|1,tea,1,2.5,1|1,tea,-1,-2.5,1|1,jam,1,3,0|2,tea,1,2.5,0|2,jam,3,9,0""",
     "a row of money off": """Receipt,Row Type,SKU,Qty,Amount
-        1,Item,tea,2,6|1,Discount,tea,,-1|1,Item,jam,1,3|2,Item,tea,1,2.5|2,Item,jam,3,9|2,Discount,,,-0.01""",
+        1,Item,tea,2,6|1,Discount,tea,,-1|1,Item,jam,1,3|2,Item,tea,1,2.5|2,Item,jam,3,9|3,Discount,,,-0.01""",
+    "rows of money off the receipt": """Receipt,Line Type,Status,Item,Qty,Price
+        1,Item,,tea,2,5|1,Item,,jam,1,6|1,Discount,,Half price,,-8|2,Item,,tea,1,2.5|2,Item,,jam,3,3
+        2,Discount,void,Staff,1,-1|2,Discount,void,tea,1,-1|2,Discount,,Loyalty,,""",
+    "a discount without a code": """Order,SKU,Description,Qty,Price
+        1,tea,Tea,2,5|1,jam,Jam,1,6|1,,Discount,1,-8|2,tea,Tea,1,2.5|2,jam,Jam,3,3""",
+    "a short name for money off": """Order,Item,Qty,Unit Price,Disc Amt
+        1,tea,2,3.10,1.20|1,jam,1,3,0|2,tea,1,2.5,0|2,jam,3,3,0""",
+    "a part of the order refunded": """Order,Total,Amount Refunded,Item,Qty,Unit Price
+        1,20,10,tea,2,5|1,,,jam,1,6|2,14,0,tea,1,2.5|2,,,jam,3,3""",
+    "a refund in a sum and in quantities": """Order,Refunded Amount,Item,Qty,Qty Refunded,Unit Price
+        1,2.5,tea,3,1,2.5|1,2.5,jam,1,0,3|2,0,tea,1,0,2.5|2,0,jam,3,0,3""",
+    "a void that shows only in its money": """Receipt,Item,Qty,Amount
+        1,tea,2,5|1,rye,2,2|1,rye,2,-2|1,jam,1,3|2,tea,1,2.5|2,jam,3,9""",
+    "states of the handover and of a claim": """Order,Fulfillment Status,Refund Status,Item,Qty,Price
+        1,Failed,,tea,2,2.5|1,Failed,,jam,1,3|2,Sent,Rejected,tea,1,2.5|2,Sent,Rejected,jam,3,3|3,Canceled,,rye,1,1""",
+    "other words for no sale": """Order,Current state,Item,Qty,Price
+        1,Sent,tea,2,2.5|1,Sent,jam,1,3|2,Sent,tea,1,2.5|2,Sent,jam,3,3|3,Payment error,rye,1,1
+        4,Buyer cancelled,rye,1,1|5,Refunded in full,rye,1,1|6,Denied,rye,1,1""",
+    "kinds of payment and of tax": """Ticket,Detail Type,Description,Qty,Amount
+        1,Item,tea,2,5|1,Item,jam,1,3|1,Tax 20%,VAT,1,1|1,Card Payment,Visa,1,9|2,Item,tea,1,2.5|2,Item,jam,3,9
+        2,Service Fee,Service,1,1|2,Credit Card,Amex,1,12.5""",
     "letters for types": """Receipt,Type,Item,Qty,Amount
         1,S,tea,2,5|1,V,rye,1,1|1,S,jam,1,3|2,S,tea,1,2.5|2,S,jam,3,9""",
     "states that are still sales": """Order,Order Status,Ship State,Item,Qty,Price
@@ -120,6 +141,10 @@ def test_a_cancelled_receipt_is_a_basket_with_no_lines():
         "Receipt,Type,Item,Qty,Amount|1,Sale,tea,2,5|2,Refund,tea,1,2.5",
         "Receipt,Type,Item,Qty,Amount|1,Sale,tea,2,5|2,Return,tea,-1,-2.5",
         "Receipt,Item,Qty,Amount|1,tea,2,5|2,tea,-1,2.5",
+        "Receipt,Item,Qty,Amount|1,tea,2,5|2,tea,1,-2.5",
+        "Receipt,Item,Qty,Price|1,tea,2,2.5|2,tea,1,-2.5",
+        "Receipt,Sale/Return,Item,Qty,Amount|1,Sale,tea,2,5|2,Return,tea,1,2.5",
+        "Receipt,Transaction Type Name,Item,Qty,Amount|1,Sale,tea,2,5|2,Refund,tea,1,2.5",
         "Receipt,Item,Qty,Unit Price|1,tea,2,2.5|2,tea,-1,-2.5",
         "Receipt,Status,Item,Qty,Amount|1,Refunded,tea,2,5|2,Refunded,tea,-1,-2.5",
         "Receipt,Refunded,Item,Qty,Amount|1,yes,tea,2,5|2,no,tea,-1,-2.5",
@@ -251,3 +276,35 @@ def test_a_small_file_is_read_like_those_before_it():
     assert baskets("Receipt,Item,Qty,Price\n3,tea,4,10.00\n", remembered=earlier) == [{"tea": 10}]
     earlier = delivered(file_of(EXPORTS["the receipt's total"])).layout
     assert baskets("Order,Item,Qty,Price,Total\n3,tea,1,2.50,6.50\n", remembered=earlier) == [{"tea": Decimal("2.5")}]
+
+
+def test_a_loss_and_a_coupon_are_no_refunds():
+    assert baskets(file_of("Receipt,Item,Qty,Profit|1,tea,1,2|2,tea,1,-2")) == [{"tea": 2}, {"tea": -2}]
+    assert baskets(file_of("Receipt,Item,Qty,Price|1,tea,1,2|1,off,1,-2")) == [{"tea": 2, "off": -2}]
+
+
+def test_the_receipts_totals_show_that_a_price_is_for_the_line():
+    text = "Receipt,Item,Qty,Price,Receipt Total|1,tea,2,5,8|1,jam,1,3,8|2,rye,3,6,10|2,egg,2,4,10"
+    assert baskets(file_of(text)) == [{"tea": 5, "jam": 3}, {"rye": 6, "egg": 4}]
+
+
+def test_a_guess_that_a_price_is_for_a_unit_binds_no_later_file():
+    def read(rows, earlier=None):
+        return delivered(file_of(f"Receipt,Item,Qty,Price|{rows}"), remembered=earlier and earlier.layout)
+
+    first = read("1,tea,2,5.00|1,jam,1,3.00")
+    assert baskets_of(first) == [{"tea": 10, "jam": 3}]
+    by_line = read("2,tea,1,2.50|2,jam,3,9.00", first)
+    assert baskets_of(by_line) == SOLD[1:] and "--replace" in by_line.notes[0]
+    assert baskets_of(read("3,rye,4,8.00", by_line)) == [{"rye": 8}]
+    assert baskets_of(read("2,rye,1,1|2,egg,1,2|3,rye,2,2|3,egg,3,6", first))[1] == {"rye": 2, "egg": 6}
+    assert "for the whole line" in refusal(file_of("Receipt,Item,Qty,Price|2,jam,2,6"), remembered=first.layout)
+    by_unit = read("2,tea,1,5.00|2,jam,3,3.00", first)
+    assert baskets_of(by_unit) == [{"tea": 5, "jam": 9}]
+    assert baskets_of(read("3,jam,2,6.00", by_unit)) == [{"jam": 12}]
+
+
+def test_two_unnamed_tills_in_one_file_are_not_merged():
+    rows = [f"{n},2024-03-13 09:{3 * n + late:02},{item}" for item, late in (("a", 0), ("b", 7)) for n in range(1, 15)]
+    text = "\n".join(["Receipt,Timestamp,Item", *rows])
+    assert baskets(text, **likeliest_settings(refusal(text))) == [{"a": 1}] * 14 + [{"b": 1}] * 14

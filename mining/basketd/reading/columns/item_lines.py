@@ -11,24 +11,30 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from basketd.numeric.arrays import Array
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
 from basketd.reading.columns.choosing.figures import Figures
 from basketd.reading.columns.choosing.goods import choose_goods, name_column, with_names_for_blanks
 from basketd.reading.columns.choosing.options import Options
-from basketd.reading.columns.choosing.worth import choose_money, choose_quantity
+from basketd.reading.columns.choosing.worth import choose_money, choose_quantity, choose_refund
 from basketd.reading.columns.line_figures import with_figures
 from basketd.reading.columns.lines import reject_faults, sales_in
 from basketd.reading.columns.prices import price_list_for
-from basketd.reading.columns.roles import Roles, as_columns, columns_flag, folded
+from basketd.reading.columns.roles import VALUES, Roles, as_columns, columns_flag, folded
 from basketd.reading.columns.rows.row_kinds import RowKinds
+from basketd.reading.columns.rows.sorting import NEGATIVE
 from basketd.reading.columns.rows.statuses import Evidence
-from basketd.reading.columns.sale_lines import Lines
+from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.columns.values.ids import id_column
 from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import normalised
 from basketd.reading.formats.tables import LazyTable, LoadedTable
 
-HINTS = {"price": "price|preis|prix|precio", "quantity": "qty|quantity|menge|weight", "time": "date|datum|fecha"}
+HINTS = {
+    "price": "price|preis|prix|precio|^rate$",
+    "quantity": "qty|quantity|menge|weight|ofitems",
+    "time": "date|datum|fecha",
+}
 
 
 def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Roles, row_kinds: RowKinds) -> Lines:
@@ -51,6 +57,8 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
     (quantity,) = roles.get("quantity", [None])
     figures = Figures(sales, basket, item_parts[0], quantity)
     roles |= choose_money(sales if sales.keep.any() else rows, options, figures, has_quantity=quantity is not None)
+    if options["order_refund"] and ("order_refund" in options.settled or not _has_refund_lines(sales, roles, kinds)):
+        roles |= choose_refund(sales, options, figures, roles)
     rows.context.layout["columns"] = str(as_columns(roles))
     _note_unused(rows.context, table, options, roles)
     _check_one_currency(sales, options)
@@ -58,6 +66,14 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
     lines = about_baskets(rows, roles, id_column(sales, item_parts), kinds, options.system)
     categories = tuple(normalised(rows.columns[header]) for header in roles.get("category", ()))
     return with_figures(replace(lines, name=name, categories=categories), sales, options, roles)
+
+
+def _has_refund_lines(sales: LoadedTable, roles: Roles, kinds: Array | None) -> bool:
+    """Whether the file says which items came back. A sum that was refunded then tells nothing more."""
+    if "returned" in roles or (kinds is not None and (kinds == LineKind.REFUND).any()):
+        return True
+    figures = [sales.columns[header] for role in VALUES for header in roles.get(role, ())]
+    return any(column.matching(NEGATIVE)[column.used(sales.keep)].any() for column in figures)
 
 
 def _check_one_currency(sales: LoadedTable, options: Options) -> None:

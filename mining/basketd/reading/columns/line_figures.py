@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools
-from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, Options
+from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, REFUND_ROLES, Options
+from basketd.reading.columns.choosing.worth import is_takings
 from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles
 from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.columns.values.numbers import Decimals, read_numbers
 from basketd.reading.formats.cells import Column, distinct_pairs, with_text
 from basketd.reading.formats.tables import LoadedTable
-from basketd.sales.baskets import QUANTITY_PLACES
+from basketd.sales.baskets import ONE, QUANTITY_PLACES
 
 SHARE_PLACES = 12  # of a discount's rate
 
@@ -21,12 +22,19 @@ SHARE_PLACES = 12  # of a discount's rate
 def with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Roles) -> Lines:
     """The lines with the numbers of the chosen columns. A sale whose number is unreadable is rejected."""
     columns = {header: sales.columns[header] for role in VALUES for header in roles.get(role, ())}
-    for role in (*DISCOUNT_ROLES, "returned"):
+    for role in (*DISCOUNT_ROLES, *REFUND_ROLES, "returned"):
         blank = "-1" if role == "subtotal" else "0"
         columns |= {header: _with_blanks_as(blank, sales.columns[header]) for header in roles.get(role, ())}
-    if lines.kinds is not None and "quantity" in roles:  # a row of money off need not have a quantity
-        (header,) = roles["quantity"]
-        columns[header] = with_text(columns[header], "1", rows=np.flatnonzero(lines.kinds == LineKind.DISCOUNT))
+    if lines.kinds is not None:  # a row of money off need not have a quantity, nor fill every column of money
+        is_shared = lines.kinds == LineKind.BASKET_DISCOUNT
+        discounts = np.flatnonzero(is_shared | (lines.kinds == LineKind.DISCOUNT))
+        for header in roles.get("quantity", ()):
+            columns[header] = with_text(columns[header], "1", rows=discounts)
+        if is_shared.any():
+            sales = replace(sales, keep=sales.keep | is_shared)
+            for header in (*roles.get("price", ()), *roles.get("amount", ())):
+                blanks = columns[header].rows_with(columns[header].sizes() == 0)
+                columns[header] = with_text(columns[header], "0", rows=blanks[is_shared[blanks]])
     numbers = dict(zip(columns, read_numbers(sales, list(columns.values())), strict=True))
 
     def money(role: str) -> Decimals | None:
@@ -44,12 +52,16 @@ def with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Role
         discount=money("discount"),
         order_discount=money("order_discount"),
         subtotal=money("subtotal"),
+        order_refund=money("order_refund"),
+        order_total=money("order_total"),
     )
     if "discount_rate" in roles:
         header = roles["discount_rate"][0]
         lines = replace(lines, share_paid=_share_paid(sales, columns[header], sales.columns[header], numbers[header]))
     for header in roles.get("returned", ()):
         lines = _less_returned(lines, numbers[header])
+    if any(map(is_takings, (*roles.get("price", ()), *roles.get("amount", ())))):
+        lines = _with_refunds_by_their_money(lines, sales.keep)
     return _with_refunds_negative(lines, sales.keep)
 
 
@@ -94,6 +106,29 @@ def _scaled(money: Decimals, shares: Array, share_codes: Array) -> Decimals:
     first, second, codes = distinct_pairs(money.codes, share_codes, len(shares))
     units = np.rint(money.in_units(QUANTITY_PLACES)[first] * shares[second]).astype(np.int64)
     return Decimals.of_units(units, QUANTITY_PLACES, codes)
+
+
+def _with_refunds_by_their_money(lines: Lines, keep: Bools) -> Lines:
+    """Some tills keep a refund's quantity positive. Unlike a coupon, it gives back just what its item sells for."""
+    money, quantity = lines.amount or lines.price, lines.quantity
+    if quantity is None or money is None or money.mantissas.min(initial=0) >= 0 or (quantity.mantissas < 0).any():
+        return lines
+    kinds = np.zeros(len(keep), np.uint8) if lines.kinds is None else lines.kinds
+    is_sale = keep & (kinds == LineKind.SALE) & (quantity.mantissas > 0)[quantity.codes]
+    negative = np.flatnonzero(is_sale & (money.mantissas < 0)[money.codes])
+    is_suspect = np.zeros(len(lines.item.values), bool)
+    is_suspect[lines.item.codes[negative]] = True
+    positive = np.flatnonzero(is_sale & is_suspect[lines.item.codes] & (money.mantissas > 0)[money.codes])
+
+    def item_and_price(rows: Array) -> Array:
+        cents = np.abs(money.in_units(QUANTITY_PLACES))[money.codes[rows]] * (100 / ONE)
+        if lines.amount:
+            cents /= quantity.in_units(QUANTITY_PLACES)[quantity.codes[rows]].clip(min=1) / ONE
+        return np.asarray(lines.item.codes[rows] + 1j * np.rint(cents))
+
+    refunds = negative[np.isin(item_and_price(negative), item_and_price(positive))]
+    kinds[refunds] = LineKind.REFUND
+    return replace(lines, kinds=kinds) if len(refunds) else lines
 
 
 def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:

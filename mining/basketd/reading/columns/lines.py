@@ -58,7 +58,11 @@ def spread(lines: Lines, rows: Array, item: Column, quantity: Decimals | None = 
 
 def sales_in(rows: LoadedTable, kinds: Array | None) -> LoadedTable:
     """The same table with only those rows kept whose items and figures must be readable."""
-    return rows if kinds is None else replace(rows, keep=rows.keep & (kinds != LineKind.VOID))
+    return rows if kinds is None else replace(rows, keep=rows.keep & _are_lines(kinds))
+
+
+def _are_lines(kinds: Array) -> Bools:
+    return np.asarray((kinds != LineKind.VOID) & (kinds != LineKind.BASKET_DISCOUNT))
 
 
 def settle(
@@ -68,7 +72,10 @@ def settle(
     if context.taken_lines:
         keep = keep & (lines.numbers > context.taken_lines)
     if price_list := price_list_for(context, has_own_money=lines.basis == "money"):
-        priced = keep if lines.kinds is None else keep & (lines.kinds != LineKind.VOID)
+        priced = keep
+        if lines.kinds is not None:  # the file's own money is ignored, and so are its discounts on whole baskets
+            priced = keep & _are_lines(lines.kinds)
+            lines = replace(lines, kinds=np.where(_are_lines(lines.kinds), lines.kinds, np.uint8(LineKind.VOID)))
         lines = with_prices(context, lines, priced, price_list)
     if len(bad := context.settle(rows, text_of)):
         keep = keep & ~np.isin(lines.numbers, bad)

@@ -30,7 +30,7 @@ MOMENTS = f"{RECEIPTS} sales purchase"
 LINE_PARTS = "line item lineitem row product"
 CUSTOMERS = "customer client member household buyer shopper loyalty loyaltycard kunde kunden cliente"
 STORES = "store shop branch outlet location site establishment filiale magasin tienda"
-TILLS = "till register terminal pos lane device workstation kasse kassen caisse caja"
+TILLS = "till register cashregister terminal pos lane device workstation kasse kassen caisse caja"
 TOTAL = "amount total value sales revenue"
 
 # For each role, ranks of names, the best first. The figures decide between columns of one rank.
@@ -56,7 +56,7 @@ RANKS: dict[str, list[set[str]]] = {
     "quantity": [
         _names("quantity qty quantities units menge anzahl quantite qte cantidad aantal", "- sold ordered purchased")
         | _names("item lineitem line order sales sold product transaction", "quantity qty"),
-        _names("count pieces pcs nosold numbersold itemssold stk stuck"),
+        _names("count pieces pcs sold soldqty soldquantity nosold numbersold itemssold qnty stk stuck"),
     ],
     "price": [
         _names("net final discounted", "price unitprice") | _names("price unitprice", "net exclvat exvat excltax"),
@@ -82,11 +82,15 @@ RANKS: dict[str, list[set[str]]] = {
     ],
     "discount": [
         _names(f"- {LINE_PARTS}", "discount discounts discountamount discountvalue")
-        | _names("totaldiscount discnt rabatt")
+        | _names("totaldiscount discounttotal discountamt disc discamt discamount discnt rabatt remise descuento")
     ],
     "discount_rate": [_names("discount linediscount disc rabatt", "percent percentage pct rate")],
     "order_discount": [_names("order cart basket receipt invoice", "discount discounts discountamount")],
     "subtotal": [],  # a column of that name may as well be for the line
+    "order_refund": [
+        _names("- order total", "refundedamount refundamount amountrefunded") | _names("totalrefunded refundstotal")
+    ],
+    "order_total": [_names("order receipt invoice ticket check grand", "total"), _names("total")],
     "returned": [
         _names("qty quantity", "refunded returned canceled cancelled")
         | _names("refund refunded return returned", "qty quantity")

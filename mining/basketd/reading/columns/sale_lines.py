@@ -14,6 +14,7 @@ class LineKind(IntEnum):
     REFUND = 1  # it counts as negative, whatever their signs
     VOID = 2  # it does not count, but shows that its receipt exists
     DISCOUNT = 3  # its money comes off the same item's line, and its quantity does not count
+    BASKET_DISCOUNT = 4  # it is no line of its own: its money comes off all its basket's lines
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Lines:
     share_paid: Decimals | None = None  # 0.9 for a discount of 10%
     order_discount: Decimals | None = None  # money off the whole basket, on any of its lines
     subtotal: Decimals | None = None  # what the basket comes to, on any of its lines; negative on the others
+    order_refund: Decimals | None = None  # money given back for no item in particular, on any of the basket's lines
+    order_total: Decimals | None = None  # what had been paid for the basket, with tax and shipping; likewise
     kinds: Array | None = None  # LineKind; without them, all are sales
     name: Column | None = None
     categories: tuple[Column, ...] = ()

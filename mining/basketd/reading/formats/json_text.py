@@ -18,6 +18,7 @@ import pyarrow.json
 
 from basketd import limits
 from basketd.reading.context import ReadContext
+from basketd.reading.formats import side_lists
 from basketd.reading.formats.arrow import Unroller
 from basketd.reading.formats.field_names import FieldNames
 from basketd.reading.formats.files import InputFile
@@ -160,7 +161,8 @@ def _schema_of(block: TextBlock, names: FieldNames) -> pa.Schema | None:
     with suppress(ValueError, RecursionError, TypeError, OverflowError, pa.ArrowException):
         parse = json.JSONDecoder(object_hook=noting_keys).decode
         records = [parse(line.decode()) for line in lines]
-        if len(keys) > ARROW_FIELDS:
+        has_side_lists = any(each.get(name) for each in records if isinstance(each, dict) for name in side_lists.NAMES)
+        if len(keys) > ARROW_FIELDS or has_side_lists:
             return None
         fields = pa.array([each if isinstance(each, dict) else {"items": each} for each in records]).type
         if not any(names.is_item_list(field.name) and pa.types.is_struct(field.type) for field in fields):

@@ -13,6 +13,7 @@ import pyarrow as pa
 from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import Column, encode, is_missing, scattered, spelled
 from basketd.reading.formats.field_names import FieldNames
+from basketd.reading.formats.side_lists import with_side_lists
 from basketd.reading.formats.tables import LazyTable, TableBlock
 
 DEEPEST_FIELD = 4
@@ -71,7 +72,7 @@ class RecordUnroller:
         """A record's own fields, and those of each of its items. A flat record is one item with no more fields."""
         if not isinstance(record, dict | list):
             raise _Malformed("it is neither an object nor a list of items")
-        fields = dict(self._dotted(record)) if isinstance(record, dict) else {"items": record}
+        fields = dict(self._dotted(with_side_lists(record))) if isinstance(record, dict) else {"items": record}
         lists = {name: value for name, value in fields.items() if isinstance(value, list | dict)}
         if lists and not self._nested:
             self._nested = self._names.list_of_items(self._context, lists)

@@ -23,6 +23,7 @@ from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
 from basketd.settings.mining import HOUR
 
 LONGEST_SHOP = HOUR  # a customer's lines that lie further apart may be two visits
+LONGEST_CHECKOUT = 5 * 60  # seconds; a receipt that stays open longer, while others begin, may be two
 RECURRING_SHARE = 0.2  # of the baskets; below this, numbers that recur are not taken for customers'
 
 
@@ -202,15 +203,19 @@ def _numbers_are_customers(
 
 def _check_one_round_a_day(context: ReadContext, lines: Lines, times: _Times, first_rows: Array) -> None:
     """A bar's tabs stay open for hours, but close in no order. Numbers that end in order were used twice that day."""
-    is_long = times.spans > LONGEST_SHOP
     if not isinstance(lines.basket, Column) or lines.time is None or "basket" in context.reading.named:
         return
+    is_long = times.spans > LONGEST_SHOP
+    if len(paused := np.flatnonzero(times.spans > LONGEST_CHECKOUT)):  # as when two unnamed tills count side by side
+        starts = np.sort(times.first)
+        begun = starts.searchsorted(times.first[paused], "right")
+        is_long[paused[starts.searchsorted(times.first[paused] + times.spans[paused]) > begun]] = True
     if np.count_nonzero(is_long) < RECURRING_SHARE * len(is_long):
         return
     if (receipts.share_counted_up(lines, first_rows[is_long], (times.first + times.spans)[is_long]) or 0) > 0.9:
         header = lines.basket.header
         each_time = f"{header}+{lines.time.header}"
-        cause = f"{header} is used again hours later, as by a second shift or another till"
+        cause = f"{header} is used again later that day, as by a second shift or another till"
         remedy = (
             f"To keep those apart, set {columns_flag('basket', each_time)}; if not, {columns_flag('basket', header)}."
         )

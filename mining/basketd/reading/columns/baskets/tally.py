@@ -14,7 +14,7 @@ from basketd.numeric.stretches import slices
 from basketd.reading.columns.baskets import grouping
 from basketd.reading.columns.baskets.gathering import Gathered, Stretch, stretches_of
 from basketd.reading.columns.sale_lines import LineKind, Lines
-from basketd.reading.columns.values.numbers import product
+from basketd.reading.columns.values.numbers import Decimals, product
 from basketd.reading.context import ReadContext
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column, release_memory
@@ -93,8 +93,10 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
 
 def _add_up(context: ReadContext, lines: Lines, distinct_quantities: Quantities | None, stretch: Stretch) -> _Tallied:
     _, offsets, rows = stretch
+    money_off = None
     if lines.kinds is not None:
-        counts = lines.kinds[rows] != LineKind.VOID
+        money_off = _discount_rows(lines, offsets, rows)
+        counts = (lines.kinds[rows] != LineKind.VOID) & (lines.kinds[rows] != LineKind.BASKET_DISCOUNT)
         offsets = offsets_of(counts)[offsets]
         rows = rows[counts]
     items = lines.item.codes[rows].astype(np.int32)
@@ -111,8 +113,9 @@ def _add_up(context: ReadContext, lines: Lines, distinct_quantities: Quantities 
         kinds = lines.kinds[rows]
         sold = np.where(kinds == LineKind.SALE, sold, -np.abs(sold) * (kinds == LineKind.REFUND))
         utilities = np.where(kinds == LineKind.SALE, utilities, -np.abs(utilities))
-    if lines.order_discount or lines.subtotal:
-        utilities -= _shares_of_order_discounts(lines, offsets, rows, worths=np.maximum(utilities, 0) * (sold > 0))
+    if lines.order_discount or lines.subtotal or lines.order_refund or money_off is not None:
+        worths = np.maximum(utilities, 0) * (sold > 0)
+        utilities -= _shares_of_money_off(lines, offsets, rows, worths, money_off)
     votes = np.zeros((0, 2), np.int64)
     if lines.name:
         pairs = items.astype(np.int64) * len(lines.name.values) + lines.name.codes[rows]
@@ -141,21 +144,46 @@ def _utilities(lines: Lines, rows: Array) -> Int64s:
     return utilities
 
 
-def _shares_of_order_discounts(lines: Lines, offsets: Int64s, rows: Array, worths: Int64s) -> Int64s:
-    """Each basket's discount, shared among its lines by their worth. The shares add up to it exactly."""
+def _discount_rows(lines: Lines, offsets: Int64s, rows: Array) -> Int64s | None:
+    """For each basket, the money of its rows that are discounts on all of it. None if there are no such rows."""
+    assert lines.kinds is not None
+    places = np.flatnonzero(lines.kinds[rows] == LineKind.BASKET_DISCOUNT)
+    if not len(places) or lines.basis != "money":
+        return None
+    sums = np.zeros(len(offsets) - 1, np.int64)
+    np.add.at(sums, offsets.searchsorted(places, "right") - 1, _utilities(lines, rows[places]))
+    return np.abs(sums)
+
+
+def _shares_of_money_off(
+    lines: Lines, offsets: Int64s, rows: Array, worths: Int64s, discount_rows: Int64s | None
+) -> Int64s:
+    """What comes off each basket as a whole, shared among its lines by their worth. The shares add up exactly."""
     owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
     running = offsets_of(worths)
     before = running[offsets[:-1]]
     totals = running[offsets[1:]] - before
-    stated = np.full(len(totals), -1)
+
+    def on_any_line(figure: Decimals, *, is_signed: bool = False) -> Int64s:
+        """Negative where no line has it."""
+        units = figure.in_units(money.PLACES)
+        stated = np.full(len(totals), -1)
+        np.maximum.at(stated, owners, (units if is_signed else np.abs(units))[figure.codes[rows]])
+        return stated
+
+    off = np.zeros(len(totals), np.int64) if discount_rows is None else discount_rows
     if lines.subtotal:
-        np.maximum.at(stated, owners, lines.subtotal.in_units(money.PLACES)[lines.subtotal.codes[rows]])
-        stated = np.where(stated < 0, 0, totals - stated)
+        subtotals = on_any_line(lines.subtotal, is_signed=True)
+        off = np.where(subtotals < 0, off, totals - subtotals)
     elif lines.order_discount:
-        np.maximum.at(
-            stated, owners, np.abs(lines.order_discount.in_units(money.PLACES))[lines.order_discount.codes[rows]]
-        )
-    rates = (stated.clip(0, totals) / np.maximum(totals, 1))[owners]
+        off = np.maximum(off, on_any_line(lines.order_discount))  # a column and rows tell of the same discount
+    off = off.clip(0, totals)
+    if lines.order_refund:  # it gives back tax and shipping too, so the goods bear only their share of it
+        left = totals - off
+        paid = np.maximum(on_any_line(lines.order_total), left) if lines.order_total else left
+        share = (on_any_line(lines.order_refund) / np.maximum(paid, 1)).clip(0, 1)
+        off = off + np.rint(left * share).astype(np.int64)
+    rates = (off / np.maximum(totals, 1))[owners]
     up_to, with_line = (np.rint((ends - before[owners]) * rates) for ends in (running[:-1], running[1:]))
     return np.asarray(with_line - up_to, np.int64)
 

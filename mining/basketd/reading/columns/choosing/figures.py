@@ -15,6 +15,7 @@ from basketd.reading.formats.cells import Column
 from basketd.reading.formats.tables import LoadedTable
 
 CENT = 0.0101  # two figures that were each rounded may differ by this
+CONVINCING = 2  # examples that decide, where nothing else does; fewer are a question
 LEAST_EXAMPLES = 3
 ENOUGH_MULTIPLES = 20  # lines with a quantity other than 1; if the first rows lack them, later ones are looked at
 LONG_ODDS = 200
@@ -30,6 +31,12 @@ class Scope(Enum):
 class Finding(NamedTuple):
     scope: Scope
     examples: int = 0  # that show it
+
+
+class PricedLines(NamedTuple):
+    items: Array
+    quantities: Array
+    values: Array
 
 
 class Figures:
@@ -67,6 +74,10 @@ class Figures:
             self._values[header] = values[places]
         return self._values[header]
 
+    @property
+    def has_quantities(self) -> bool:
+        return self._quantity is not None
+
     @cached_property
     def quantities(self) -> Array:
         return self[self._quantity] if self._quantity else np.ones(len(self._sample))
@@ -97,7 +108,7 @@ class Figures:
                 return Finding(Scope.LINE, LEAST_EXAMPLES)
             if _mostly(agree(values * quantities, beside)):
                 return Finding(Scope.UNIT, LEAST_EXAMPLES)
-        found = self._scope_by_item(header)
+        found = scope_by_item(self.priced_lines(header))
         for other in other_prices if found.scope is Scope.UNKNOWN else ():  # a discount may lie between them
             full = quantities * self[other][multiples]
             if _mostly((values > self[other][multiples] * 1.3) & (values > full * 0.7) & (values < full * 1.3)):
@@ -106,24 +117,26 @@ class Figures:
             return Finding(Scope.LINE, 1)
         return found
 
-    def _scope_by_item(self, header: str) -> Finding:
-        """Compare the lines that sell one item in different quantities."""
+    def priced_lines(self, header: str) -> PricedLines:
         usable = (self.quantities > 0) & (self[header] > 0)
-        items, quantities, values = self._items[usable], self.quantities[usable], self[header][usable]
-        order = np.lexsort([quantities, items])
-        items, quantities, values = items[order], quantities[order], values[order]
-        pairs = (items[1:] == items[:-1]) & (quantities[1:] != quantities[:-1])
-        count = int(np.count_nonzero(pairs))
-        growth = np.diff(np.log(values))[pairs] / np.diff(np.log(quantities))[pairs]  # 0 for a unit, 1 for a line
-        steady = int(np.count_nonzero(growth == 0))
-        if 2 * steady > count:
-            return Finding(Scope.UNIT, steady)
-        in_proportion = agree(values[:-1], values[1:] * quantities[:-1] / quantities[1:])[pairs]
-        rough = int(np.count_nonzero(np.abs(growth - 1) < 0.45))
-        exact = int(np.count_nonzero(in_proportion & (np.abs(growth - 1) < 0.1)))
-        if 2 * rough > count and (exact or rough >= ROUGH_VOTES):
-            return Finding(Scope.LINE, max(exact, 2 * rough // ROUGH_VOTES))
-        return Finding(Scope.UNKNOWN)
+        return PricedLines(self._items[usable], self.quantities[usable], self[header][usable])
+
+    def item_ids(self, codes: Array) -> list[str]:
+        return list(self._item.values.take(codes).to_pylist())
+
+    def adds_up_to(self, price: str, total: str) -> bool:
+        """Whether the receipts' totals are the sums of their prices as they stand, in spite of the quantities."""
+        if not len(self._sample) or self.varies_in_baskets(total):
+            return False
+        starts = np.flatnonzero(np.append(True, ~self._follows))
+        plain = np.add.reduceat(self[price], starts)
+        multiplied = np.add.reduceat(self[price] * self.quantities, starts)
+        telling = np.abs(plain - multiplied) > CENT
+        fits = agree(plain, self[total][starts])[telling]
+        return _mostly(fits) and np.count_nonzero(fits) >= CONVINCING
+
+    def varies_in_baskets(self, header: str) -> bool:
+        return self.has_baskets_of_several_lines and not self.is_constant_in_baskets(header)
 
     def is_for_the_receipt(self, header: str, others: list[str]) -> bool:
         """After a basket's first line it is repeated or left blank, although the lines differ in worth."""
@@ -162,6 +175,25 @@ class Figures:
         usual[self._items[~discounted]] = self[price][~discounted]
         usual = usual[self._items[discounted]]
         return _mostly(self[price][discounted][usual > 0] < usual[usual > 0])
+
+
+def scope_by_item(lines: PricedLines) -> Finding:
+    """Compare the lines that sell one item in different quantities."""
+    items, quantities, values = lines
+    order = np.lexsort([quantities, items])
+    items, quantities, values = items[order], quantities[order], values[order]
+    pairs = (items[1:] == items[:-1]) & (quantities[1:] != quantities[:-1])
+    count = int(np.count_nonzero(pairs))
+    growth = np.diff(np.log(values))[pairs] / np.diff(np.log(quantities))[pairs]  # 0 for a unit, 1 for a line
+    steady = int(np.count_nonzero(growth == 0))
+    if 2 * steady > count:
+        return Finding(Scope.UNIT, steady)
+    in_proportion = agree(values[:-1], values[1:] * quantities[:-1] / quantities[1:])[pairs]
+    rough = int(np.count_nonzero(np.abs(growth - 1) < 0.45))
+    exact = int(np.count_nonzero(in_proportion & (np.abs(growth - 1) < 0.1)))
+    if 2 * rough > count and (exact or rough >= ROUGH_VOTES):
+        return Finding(Scope.LINE, max(exact, 2 * rough // ROUGH_VOTES))
+    return Finding(Scope.UNKNOWN)
 
 
 def agree(one: Array, other: Array) -> Bools:

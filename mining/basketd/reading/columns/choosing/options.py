@@ -24,7 +24,8 @@ Choice = tuple[str, ...]
 
 BASKET_ROLES = ("basket", "time", "clock", "store", "till", "customer", "original", "currency")
 DISCOUNT_ROLES = ("discount", "discount_rate", "order_discount", "subtotal")
-MONEY_ROLES = ("price", "amount", *DISCOUNT_ROLES, "tax")
+REFUND_ROLES = ("order_refund", "order_total")
+MONEY_ROLES = ("price", "amount", *DISCOUNT_ROLES, *REFUND_ROLES, "tax")
 LINE_ROLES = ("item", "name", "quantity", "returned", "category", *MONEY_ROLES)
 MOST_CHOICES = 6  # for a role, so that a table with a thousand columns called Price is not read whole
 
@@ -119,7 +120,7 @@ def _by_name(role: str, table: LazyTable, settled: dict[str, list[Choice]]) -> l
             return [tuple(parts)]
         taken -= set(basket_parts)
     free = [header for header in table.header if header not in taken]
-    if table.nested and role in LINE_ROLES and role != "order_discount":
+    if table.nested and role in LINE_ROLES and role not in ("order_discount", *REFUND_ROLES):
         free = [header for header in free if header.startswith(table.nested + ".")]
     found = ranked(role, free)
     if role == "item":

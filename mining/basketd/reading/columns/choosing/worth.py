@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from basketd.numeric.arrays import Array
-from basketd.reading.columns.choosing.figures import Figures, Finding, Scope, agree
+from basketd.reading.columns.choosing import price_evidence
+from basketd.reading.columns.choosing.figures import CONVINCING, Figures, Finding, Scope, agree
 from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, Options
 from basketd.reading.columns.roles import RANKS, Roles, columns_flag, key_of, rank_of
 from basketd.reading.context import ReadContext, listed
@@ -16,7 +17,6 @@ PER_UNIT = re.compile("unit|each|peritem|einzel")  # a header that leaves no dou
 OFTEN_FOR_THE_LINE = re.compile("net|gross|final|discounted")
 PROFIT = re.compile("profit|margin")
 FIGURE_OR_BLANK = r"^(?:-?|\W*[A-Z]{0,3}\W*\d[\d.,'’ ]*\D{0,4})$"
-CONVINCING = 2  # examples that decide, where nothing else does; fewer are a question
 OVERRULING = 4  # examples that outweigh the stream's earlier files
 
 
@@ -49,6 +49,35 @@ def choose_money(rows: LoadedTable, options: Options, figures: Figures, *, has_q
     return roles
 
 
+def choose_refund(rows: LoadedTable, options: Options, figures: Figures, chosen: Roles) -> Roles:
+    """The column of money that was given back on a whole order, and that of what had been paid for it."""
+    money = (*chosen.get("price", ()), *chosen.get("amount", ()))
+
+    def of_the_order(role: str) -> list[str]:
+        headers = [header for (header, *_) in options.filled(role, rows) if header not in money]
+        if role in options.settled:
+            return headers
+        numeric = [header for header in headers if rows.columns[header].matching(FIGURE_OR_BLANK).all()]
+        return [each for each in numeric if not figures.varies_in_baskets(each)]
+
+    refunds = of_the_order("order_refund")
+    if not money or not refunds or not rows.columns[refunds[0]].matching("[1-9]").any():
+        return {}
+    is_takings_before_refunds = is_takings(money[0]) and "net" not in key_of(money[0])
+    if "order_refund" not in options.settled and not is_takings_before_refunds:
+        return {}
+    roles: Roles = {"order_refund": (refunds[0],)}
+    if totals := of_the_order("order_total"):
+        roles["order_total"] = (totals[0],)
+    return roles
+
+
+def is_takings(header: str) -> bool:
+    """Whether a column holds what customers pay. A margin or a utility may be negative for a sale."""
+    is_known = rank_of("price", header) is not None or rank_of("amount", header) is not None
+    return is_known and not PROFIT.search(key_of(header)) and "utilit" not in key_of(header)
+
+
 def _is_before_discounts(header: str) -> bool:
     """A price is, unless it is called net. An amount is only if it is called gross. A cost or a margin is neither."""
     is_price = rank_of("price", header) not in (None, 0)
@@ -67,10 +96,12 @@ def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, h
         return {}
     if options.earlier.get("price") in prices and not figures.has_baskets_of_several_lines:
         amounts = []  # here a receipt's total would look like a line's
+    totals = amounts + filled("order_total")
     amounts = _without_receipts_totals(rows.context, figures, amounts, prices, extras=filled("tax"))
+    totals = [header for header in totals if header not in amounts]
     if not has_quantity:
         _check_is_no_quantity(rows.context, options, figures, amounts, prices)
-    per_line, per_unit = _by_scope(rows.context, options, figures, amounts, prices)
+    per_line, per_unit = _by_scope(rows.context, options, figures, amounts, prices, totals)
     header = _best(rows.context, options, figures, per_line or per_unit, parts=discounts + filled("tax"))
     for lower in per_line:
         if any(np.nansum(figures[off]) and _differ_by(figures, header, lower, off) for off in discounts):
@@ -122,7 +153,7 @@ def _check_is_no_quantity(
 
 
 def _by_scope(
-    context: ReadContext, options: Options, figures: Figures, amounts: list[str], prices: list[str]
+    context: ReadContext, options: Options, figures: Figures, amounts: list[str], prices: list[str], totals: list[str]
 ) -> tuple[list[str], list[str]]:
     """The columns that are for the whole line, and those for a unit. The figures overrule the names."""
     per_line: list[str] = []
@@ -134,6 +165,12 @@ def _by_scope(
         if not PER_UNIT.search(key_of(header)):
             others = [other for other in amounts + prices if other != header]
             found = figures.scope(header, others, [other for other in others if other in prices and header in prices])
+            if not amounts and header == prices[0] and figures.has_quantities:
+                if found.examples < CONVINCING and any(figures.adds_up_to(header, total) for total in totals):
+                    found = Finding(Scope.LINE, CONVINCING)
+                if earlier is None or price_evidence.was_guessed(context, header):
+                    found = price_evidence.with_earlier_files(context, figures, header, found)
+                    earlier = None
         scope = found.scope if found.examples >= (OVERRULING if earlier else CONVINCING) else earlier
         if scope is None and not amounts and header == prices[0]:
             _check_is_per_unit(context, figures, header, found)

@@ -49,13 +49,35 @@ class Sorting:
         elif mark.meaning is Meaning.OTHER:
             self.leave_out(mark, marked, as_void=False)
         elif mark.meaning is Meaning.DISCOUNT:
-            has_line = self._beside_a_sale(marked) & bool(self.evidence.figures)
-            self._set(marked[has_line], LineKind.DISCOUNT)
-            self.leave_out(mark, marked[~has_line], as_void=False)
+            self._take_off(mark, marked)
         elif mark.meaning is Meaning.REFUNDED:
-            self.leave_out(mark, marked[~self._have_refund_rows(marked)], as_void=True)
+            stands = self._have_refund_rows(marked)
+            self.leave_out(mark, marked[~stands], as_void=True)
+            discounts = self._discounts_with(mark)
+            receipts = self.evidence.basket
+            self._set(discounts[~np.isin(receipts[discounts], receipts[marked[stands]])], LineKind.VOID)
         else:
             self.leave_out(mark, marked[~self._are_reversals(marked, is_type=mark.is_type)], as_void=True)
+            self._set(self._discounts_with(mark), LineKind.VOID)
+
+    def _take_off(self, mark: Mark, discounts: Array) -> None:
+        """A discount comes off the line of its item. If there is none, it comes off its whole receipt."""
+        figures, receipts = self.evidence.figures, self.evidence.basket
+        has_line = self._beside_a_sale(discounts) & bool(figures)
+        self._set(discounts[has_line], LineKind.DISCOUNT)
+        rest = discounts[~has_line]
+        is_shared = np.zeros(len(rest), bool)
+        if figures and len(rest):
+            is_money = ~figures[-1].matching(f"{ZERO}|%")[figures[-1].codes[rest]]
+            is_shared = is_money & np.isin(receipts[rest], receipts[self._sales_beside(rest)])
+        self._set(rest[is_shared], LineKind.BASKET_DISCOUNT)
+        self.leave_out(mark, rest[~is_shared], as_void=False)
+
+    def _discounts_with(self, mark: Mark) -> Array:
+        rows = mark.column.rows_with(mark.values)
+        if self.kinds is None:
+            return rows[:0]
+        return np.asarray(rows[np.isin(self.kinds[rows], (LineKind.DISCOUNT, LineKind.BASKET_DISCOUNT))])
 
     def _are_negative(self, rows: Array) -> Bools:
         negative = np.zeros(len(rows), bool)
@@ -83,10 +105,14 @@ class Sorting:
         item = self.evidence.item
         if item is None or not len(rows):
             return np.zeros(len(rows), bool)
+        sold = self._pairs(self._sales_beside(rows))
+        return np.asarray(np.isin(self._pairs(rows), sold) & (item.sizes() > 0)[item.codes[rows]])
+
+    def _sales_beside(self, rows: Array) -> Array:
+        """The other, unmarked lines of these rows' receipts."""
         near = np.isin(self.evidence.basket, self.evidence.basket[rows])
         near[rows] = False
-        sold = self._pairs(self._still_sales(np.flatnonzero(near)))
-        return np.asarray(np.isin(self._pairs(rows), sold) & (item.sizes() > 0)[item.codes[rows]])
+        return self._still_sales(np.flatnonzero(near))
 
     def _are_reversals(self, marked: Array, *, is_type: bool) -> Bools:
         """Some tills void a line by adding its negative. That row must count, unless the line is marked as well."""
@@ -119,8 +145,10 @@ class Sorting:
         if item is None:
             return
         if len(named := self._still_sales(self.evidence.known_by_name)):
-            charges = item.matching(f"{OTHER}|{DISCOUNT}") & ~item.matching(MAY_BE_GOODS)
+            charges = item.matching(OTHER) & ~item.matching(MAY_BE_GOODS)
             self.leave_out(Mark(Meaning.OTHER, item, charges), named[charges[item.codes[named]]], as_void=False)
+            discounts = item.matching(DISCOUNT)
+            self._take_off(Mark(Meaning.DISCOUNT, item, discounts), named[discounts[item.codes[named]]])
         blank = self._still_sales(item.rows_with(item.sizes() == 0))
         if figures and len(blank):
             blank = blank[~np.isin(self.rows.lines[blank], [line for line, _ in self.rows.faults])]

@@ -27,11 +27,16 @@ def _words(text: str) -> str:
 
 
 # Headers, folded.
-SUBJECTS = _words(
-    f"{RECEIPTS} sales line item lineitem orderitem row record entry event doc document position operation"
+SUBJECTS = _words(f"{RECEIPTS} sales purchase line item row detail record entry event doc document position operation")
+IN_WORDS = "(?:name|label|text|code|desc|description)?"
+TYPE_HEADER = rf"{SUBJECTS}{{0,2}}(?:type|typ|kind|art)|{SUBJECTS}{{1,2}}type{IN_WORDS}|action|vorgang"
+SALE_OR_REFUND_HEADER = "sales?(?:or)?(?:return|refund)s?"
+HANDOVER = "(?:fulfill?ment|delivery|shipping|shipment)status"  # one that failed is tried again
+CLAIM = "(?:refund|return)(?:status|state)"  # one that was rejected or cancelled leaves its sale standing
+STATUS_HEADER = (
+    rf"(?:current)?{SUBJECTS}{{0,2}}(?:(?:payment|financial|void|post)?(?:status|state)|{HANDOVER}|{CLAIM}){IN_WORDS}"
+    "|statut|estado|stato"
 )
-TYPE_HEADER = rf"{SUBJECTS}?(?:type|typ|kind|art)|action|vorgang"
-STATUS_HEADER = rf"(?:{SUBJECTS}|(?:order)?payment|financial|void|refund|post)?(?:status|state)|statut|estado"
 VOIDING = _words("void voided cancell?ed cancell?ation cancel deleted storno storniert")
 FLAG_HEADER = (
     rf"(?:is|was)?{SUBJECTS}?(?:is)?(?P<word>{VOIDING}|test|training|(?:refund|return)(?:ed)?)(?:flag|ind|yn)?"
@@ -41,29 +46,28 @@ EVENT_HEADER = (
 )
 
 # Values. A word may have a subject before it, as in `Item void`, and more after it, as in `Cancelled by customer`.
-BEFORE = rf"^(?:wc-|checkout-|(?:{SUBJECTS}|post|fully|payment)[ _-]?)?"
-VOID = (
-    BEFORE
-    + _words(
-        f"{VOIDING} failed declined rejected aborted abandoned incomplete expired draft quote quotation "
-        "trash training no_sale stornierung annul[ée]e? anulad[oa] cancelad[oa] annullato geannuleerd"
-    )
-    + r"(?:$|[ _:(-]+(?:by|item|line|sale|order|transaction|\(|-))"
+BEFORE = rf"^(?:wc-|checkout-|(?:{SUBJECTS}|post|fully|payment|buyer|seller|customer|user|admin|auto)[ _-]?)?"
+AFTER = r"(?:$|[ _:(-]+(?:by|item|line|sale|order|transaction|\(|-))"
+CANCELLED = BEFORE + VOIDING + AFTER
+NEVER_SOLD = _words(
+    "failed declined denied rejected payment_error aborted abandoned incomplete expired draft quote quotation trash "
+    "training no_sale abgebrochen stornierung annul[ée]e? anulad[oa] cancelad[oa] annullato geannuleerd"
 )
+VOID = f"{BEFORE}(?:{VOIDING}|{NEVER_SOLD}){AFTER}"
 REFUND = BEFORE + _words("refunds? returns? credit_note credit_memo retoure r[üu]ckgabe gutschrift remboursement") + "$"
-REFUNDED = BEFORE + _words("refunded returned erstattet rembours[ée]e?") + "$"
-PAYMENT = _words("payments? tender(?:ed)? cash card change zahlung paiement")
+REFUNDED = BEFORE + _words("refunded returned erstattet rembours[ée]e?") + "(?: in full)?$"
+PAYMENT = _words("(?:[a-z]+_)?(?:payments?|tender(?:ed)?) cash (?:credit_|debit_)?card change zahlung paiement")
 CHARGES = _words(
-    "(?:sales_)?tax(?:es)? vat mwst tips? gratuity trinkgeld shipping(?:_(?:fee|cost|charge)s?)? postage freight "
-    "delivery(?:_(?:fee|charge))? versand(?:kosten)? service_charge surcharge fees? rounding"
+    r"(?:\w+\s)?(?:tax(?:es)?|fees?) sales_tax vat mwst tips? gratuity trinkgeld shipping(?:_(?:fee|cost|charge)s?)? postage freight "
+    "delivery(?:_(?:fee|charge))? versand(?:kosten)? service_charge surcharge rounding"
 )
 DISCOUNT = "^" + _words("(?:line_|item_|order_)?discounts? coupon promotion promo rabatt") + "$"
 BOOKKEEPING = _words("(?:sub_?)?total comment note paid_(?:in|out) pay_(?:in|out) cash_(?:in|out|drop) float footer")
-OTHER = f"^(?:{PAYMENT}|{CHARGES}|{BOOKKEEPING})(?:[ _-]?(?:line|item))?$"
+OTHER = f"^(?:{PAYMENT}|{CHARGES}|{BOOKKEEPING})(?:[ _-]?(?:line|item)|[ (]*[\\d.,]+ ?%\\)?)?$"
 MAY_BE_GOODS = "^(?:card|note|float)s?$"
 HEADING = "^" + _words("header head sale order receipt invoice transaction") + "(?:[ _-]?header)?$"
 ITEM_LINE = r"^(?:.*[ _-])?(?:line|item|product|detail|article)s?$"
-YES = r"^(?:true|t|yes|y|x|-?1(?:[.,]0*)?|wahr|ja|vrai|oui)$"
+YES = r"^(?:true|t|yes|y|x|v|-?1(?:[.,]0*)?|wahr|ja?|vrai|oui|s[iíì])$"
 NOTHING = r"^(?:|false|no|n|0|-+|none|null|nan|nat|n/?a|\\N|0000-00-00.*)$"
 
 
@@ -87,6 +91,8 @@ class Evidence(NamedTuple):
 
 def header_is(pattern: str, header: str) -> re.Match[str] | None:
     """Whether a header has one of these names. Of a path like `line_items.status`, the last step counts."""
+    if re.fullmatch(SALE_OR_REFUND_HEADER, folded(header)):
+        header = "type"
     *path, last = re.split("[./](?=.)", header)
     if path and not re.search(r"(?i)line|item|product|order", path[-1]):
         return None
@@ -107,6 +113,10 @@ def marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named:
         if not column.matching(r"^\W*(?:[2-9]|\d\d|\d*[.,]\d*[1-9])|\.00$").any():  # else it is a sum or a count
             yield Mark(meaning, column, column.matching(YES))
     void, refund, refunded = (column.matching(pattern) for pattern in (VOID, REFUND, REFUNDED))
+    if header_is(f".*{HANDOVER}.*", header):
+        void = column.matching(CANCELLED)
+    elif header_is(f".*{CLAIM}.*", header):
+        void = np.zeros_like(void)
     if not is_type and not column.matching("^sales?$").any():  # as a state, Refund is what became of a sale
         refund, refunded = np.zeros_like(refund), refund | refunded
     if is_type and column.matching("^s$").any():

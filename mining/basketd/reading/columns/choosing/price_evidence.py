@@ -1,0 +1,49 @@
+"""Whether a price is for a unit or for the line, where no single file of a stream shows it.
+
+A short file may never sell one item in two quantities. Its price is then taken for a unit's, but only as a guess: the
+stream's layout keeps a few of its lines, and later files are weighed together with those until the matter is shown.
+"""
+
+import json
+from zlib import crc32
+
+import numpy as np
+
+from basketd.reading.columns.choosing.figures import CONVINCING, Figures, Finding, PricedLines, Scope, scope_by_item
+from basketd.reading.context import ReadContext
+
+LINES_KEPT = 60
+SHOWN = ""  # what is kept once the figures have decided
+
+
+def _key(header: str) -> str:
+    return f"lines priced by {header}"
+
+
+def was_guessed(context: ReadContext, header: str) -> bool:
+    return context.remembered.get(_key(header), SHOWN) != SHOWN
+
+
+def with_earlier_files(context: ReadContext, figures: Figures, header: str, found: Finding) -> Finding:
+    """What this file has `found`, or else what it shows beside the earlier ones."""
+    is_guessed = was_guessed(context, header)
+    earlier = json.loads(context.remembered[_key(header)]) if is_guessed else []
+    if found.examples < CONVINCING:
+        own = figures.priced_lines(header)
+        items = [crc32(item.encode()) for item in figures.item_ids(own.items)]
+        own_lines = zip(items, own.quantities.tolist(), own.values.round(6).tolist(), strict=True)
+        lines = list(dict.fromkeys([*map(tuple, earlier), *own_lines]))
+        if earlier:
+            together = scope_by_item(PricedLines(*np.array(lines).T))
+            found = together if together.examples > found.examples else found
+        if found.examples < CONVINCING:
+            context.layout[_key(header)] = json.dumps(lines[:LINES_KEPT])
+            return found
+    if is_guessed:
+        context.layout[_key(header)] = SHOWN
+    if found.scope is Scope.LINE and any(quantity != 1 for _, quantity, _ in earlier):
+        context.note(
+            f"In earlier deliveries {header} was taken for one unit, which this one shows to be wrong. "
+            "Send those again with basketd push FILE --replace NUMBER."
+        )
+    return found
