@@ -58,8 +58,8 @@ REFUND = BEFORE + _words("refunds? returns? credit_note credit_memo retoure r[ü
 REFUNDED = BEFORE + _words("refunded returned erstattet rembours[ée]e?") + "(?: in full)?$"
 PAYMENT = _words("(?:[a-z]+_)?(?:payments?|tender(?:ed)?) cash (?:credit_|debit_)?card change zahlung paiement")
 CHARGES = _words(
-    r"(?:\w+\s)?(?:tax(?:es)?|fees?) sales_tax vat mwst tips? gratuity trinkgeld shipping(?:_(?:fee|cost|charge)s?)? postage freight "
-    "delivery(?:_(?:fee|charge))? versand(?:kosten)? service_charge surcharge rounding"
+    r"(?:\w+\s)?(?:tax(?:es)?|fees?) sales_tax vat mwst tips? gratuity trinkgeld service_charge surcharge rounding "
+    "shipping(?:_(?:fee|cost|charge)s?)? postage freight delivery(?:_(?:fee|charge))? versand(?:kosten)?"
 )
 DISCOUNT = "^" + _words("(?:line_|item_|order_)?discounts? coupon promotion promo rabatt") + "$"
 BOOKKEEPING = _words("(?:sub_?)?total comment note paid_(?:in|out) pay_(?:in|out) cash_(?:in|out|drop) float footer")

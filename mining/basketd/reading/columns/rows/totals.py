@@ -51,7 +51,8 @@ def _subtotals(rows: LoadedTable, basket: Column, item: Column, is_total: Bools)
         sales = np.flatnonzero(basket.filled_rows() & item.filled_rows() & rows.keep)
         ends = sales[np.flatnonzero(np.diff(basket.codes[sales].astype(np.int64), append=-1))]
         whole = is_total[item.codes[ends]]
-        named = named if whole[:-1].all() and whole.sum() >= LEAST_SUBTOTALS else named[:0]  # the last may be cut
+        summed = np.intersect1d(basket.codes[ends[whole]], basket.codes[sales[~is_total[item.codes[sales]]]])
+        named = named if whole[:-1].all() and len(summed) >= LEAST_SUBTOTALS else named[:0]  # the last may be cut
     return np.union1d(itemless[labelled], named)
 
 
