@@ -17,6 +17,7 @@ from benchmarks import (
     agreement,
     alerts,
     bundles,
+    chain,
     dashboard,
     growth,
     interfaces,
@@ -62,6 +63,7 @@ PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "readers": reading.readers,
     "export": reading.export,
     "start": starting.start,
+    "sync": chain.sync,
     "refunds": refunds.refunds,
     "cancellations": refunds.cancellations,
 }
