@@ -10,7 +10,7 @@ from basketd.output.text import counted, first_few
 from basketd_cli.wording import Block, Table, extent, itemsets, page, percent, period
 
 if TYPE_CHECKING:  # these modules import NumPy
-    from basketd.queries.bundles import Bundle, BundlesAnswer
+    from basketd.queries.bundles import Bundle, BundlesAnswer, Compared
     from basketd.queries.suggest import SuggestAnswer, Suggested
 
 WORTH_IN = {"money": "sales", "quantity": "units sold", "count": "items sold"}
@@ -19,6 +19,9 @@ LEAST_LINK = 1.1  # times chance. Below it, an add-on owes its place to its own 
 
 
 def bundles(document: BundlesAnswer) -> Iterator[Block]:
+    if compared := document["compared"]:
+        yield from _bundles_elsewhere(document, compared)
+        return
     rows = document["itemsets"]
     across = f", each from another {document['across']}" if document["across"] else ""
     yield f"Bundles: bought together more than chance{across}, up to batch {document['seq']:,}"
@@ -44,6 +47,29 @@ def bundles(document: BundlesAnswer) -> Iterator[Block]:
         yield f"{before}: the same in {_described(document)}."
     if left_out := [each["name"] for each in document["left_out"]]:
         yield f"Left out as postage, fees or placeholders: {first_few(left_out, LEFT_OUT_SHOWN)}."
+
+
+def _bundles_elsewhere(document: BundlesAnswer, compared: Compared) -> Iterator[Block]:
+    rows = document["itemsets"]
+    yield f"Bundles that work in the other stores and not here, up to batch {document['seq']:,}"
+    yield f"{extent('Here', compared['here'])} {extent('Elsewhere', document['span'])}"
+    yield from page(
+        document,
+        ["#", "Missed", "Baskets here", "× chance", "Elsewhere", "× chance", "Bought together"],
+        [str(document["offset"] + place) for place in range(1, len(rows) + 1)],
+        [f"{row['worth']:,.2f}" for row in rows],
+        [f"{row['here_support']:,}" for row in rows],
+        [_times(row["here_times_chance"]) for row in rows],
+        [f"{row['support']:,}" for row in rows],
+        [_times(row["times_chance"]) for row in rows],
+        itemsets(rows),
+    )
+    if rows:
+        worth_in = WORTH_IN[document["basis"] or "money"]
+        yield ""
+        yield f"Missed: about the {worth_in} in the sets that this store lacks, at the others' rate. It is no promise."
+    if not_sold := compared["not_sold_names"]:
+        yield f"In bundles elsewhere, and not sold here: {first_few(not_sold, LEFT_OUT_SHOWN)}."
 
 
 def _described(document: BundlesAnswer) -> str:

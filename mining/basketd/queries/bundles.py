@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import shlex
 from decimal import Decimal
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import numpy as np
 
 from basketd.analysis.bundles import FALSE_DISCOVERY_RATE, LARGEST_BASKET, Findings, Span, Wanted, find_bundles
+from basketd.analysis.bundles.comparing import Comparison, compare
 from basketd.analysis.purchases import Purchases
 from basketd.dataset.catalog import Catalog
+from basketd.dataset.slicing import check_labels, matches
 from basketd.errors import BadSetting
 from basketd.numeric.arrays import Array, Int32s, offsets_of
 from basketd.numeric.budget import Budget
@@ -25,6 +27,7 @@ from basketd.queries.questions import Bundles
 from basketd.sales import money
 from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
+from basketd.settings.scope import Slice
 from basketd.stream.scopes import level_called
 
 if TYPE_CHECKING:
@@ -41,6 +44,8 @@ class Bundle(documents.Named):
     others. `price` adds up the items' median line values. `worth` is an estimate: the baskets above chance to expect in
     such a span, at that price. It measures an association, and promises no gain. `held` says whether the set beat
     chance in the answer's `before` too. `before_times_chance` is null if its items were not all sold then.
+
+    With `elsewhere`, these are the other stores' figures, and `worth` is what this one would sell more at their rate.
     """
 
     support: int
@@ -54,6 +59,8 @@ class Bundle(documents.Named):
     before_times_chance: float | None
     variants: list[str]
     variant_names: list[str]
+    here_support: NotRequired[int]
+    here_times_chance: NotRequired[float]
 
 
 class LeftOut(TypedDict):
@@ -64,11 +71,20 @@ class LeftOut(TypedDict):
     reason: str
 
 
+class Compared(TypedDict):
+    """This store's baskets of the span. It does not sell the products in `not_sold`, which are in bundles elsewhere."""
+
+    here: documents.Span
+    not_sold: list[str]
+    not_sold_names: list[str]
+
+
 class BundlesAnswer(documents.PageMetadata):
     """Bundles, the most valuable first.
 
     They are drawn from `span`, which is the window unless it was `lengthened`. `before` is the period of the same
-    length before it. If there is none, `before_is_first_half`, and it is the first half of the span.
+    length before it. If there is none, `before_is_first_half`, and it is the first half of the span. Only
+    an answer to `elsewhere` has `compared`.
     """
 
     span: documents.Span
@@ -77,6 +93,7 @@ class BundlesAnswer(documents.PageMetadata):
     before_is_first_half: bool
     across: str | None
     left_out: list[LeftOut]
+    compared: Compared | None
     itemsets: list[Bundle]
 
 
@@ -84,11 +101,12 @@ def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
     catalog, wanted = snapshot.catalog, _wanted(snapshot.catalog, question)
     span = _span_asked(snapshot, question)
     with within(budget, "Ask about fewer days with --span or --from."):
-        found = find_bundles(span, catalog, wanted, budget)
+        comparison = _comparison(snapshot, question, span, wanted, budget) if question.elsewhere else None
+        found = comparison.found if comparison else find_bundles(span, catalog, wanted, budget)
     head = BundlesAnswer(
         **page_metadata("bundles", snapshot),
         span=span_of(found.span.baskets.times),
-        lengthened=found.span is not span,
+        lengthened=comparison.is_lengthened if comparison else found.span is not span,
         before=span_of(found.before.times),
         before_is_first_half=not found.span.has_period_before,
         across=question.across,
@@ -96,6 +114,7 @@ def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
             LeftOut(item=catalog.ids[code], name=catalog.name(code), reason=str(charge))
             for code, charge in sorted(found.charges.items(), key=lambda each: catalog.ids[each[0]])
         ],
+        compared=_compared(catalog, comparison) if comparison else None,
         itemsets=[],
     )
     without_analyses(head, documents.Thresholds(fdr=FALSE_DISCOVERY_RATE))
@@ -105,11 +124,38 @@ def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
             f"The window's {counted(len(span.baskets), 'basket')} show too little, so these are from the last {days}. "
             "--span sets how far to look back."
         )
-    if not len(found):
+    if comparison and comparison.bundles_elsewhere and not len(found):
+        head["notes"].append(
+            f"None of the {counted(comparison.bundles_elsewhere, 'bundle')} of the other stores is clearly weaker in "
+            f"this one's {counted(len(comparison.here), 'basket')}. A longer --span, or a --level, has more to go by."
+        )
+    elif not len(found):
         head["notes"].append(_why_none(snapshot, question, found, wanted))
     if too_large := span.too_large:
         head["notes"].append(f"Left out: {counted(too_large, 'basket')} of over {LARGEST_BASKET:,} items.")
-    return Answer.of(head, "itemsets", _rows(catalog, found, page_of(question, len(found), len(found), head)))
+    page = page_of(question, len(found), len(found), head)
+    rows = _rows(catalog, found, page)
+    if comparison:
+        here = comparison.counts_here.take(page)
+        rows = {**rows, "here_support": Column(here.support), "here_times_chance": Ratios(here.times_chance)}
+    return Answer.of(head, "itemsets", rows)
+
+
+def _comparison(snapshot: Snapshot, question: Bundles, span: Span, wanted: Wanted, budget: Budget) -> Comparison:
+    here = Slice(store=question.store)
+    check_labels(snapshot.kept, here)
+    is_here = matches(snapshot.kept, here)
+    if len(span.baskets) and is_here[span.baskets.tids].all():
+        raise BadSetting("No other store has baskets in this span, so there is nothing to compare with.")
+    return compare(span, is_here, snapshot.catalog, wanted, budget)
+
+
+def _compared(catalog: Catalog, comparison: Comparison) -> Compared:
+    return Compared(
+        here=span_of(comparison.here.times),
+        not_sold=[catalog.ids[code] for code in comparison.not_sold],
+        not_sold_names=[catalog.name(code) for code in comparison.not_sold],
+    )
 
 
 def _wanted(catalog: Catalog, question: Bundles) -> Wanted:

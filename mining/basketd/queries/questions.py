@@ -7,7 +7,7 @@ same name. A line in `asking.py` names the function that answers it, and one in 
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
 from basketd.errors import BadSetting
@@ -15,7 +15,7 @@ from basketd.limits import MOST_SUGGESTIONS
 from basketd.settings.baseline import Against, baseline_of
 from basketd.settings.fields import Group, one_of, setting, switch, whole_number
 from basketd.settings.mining import Span, parse_span
-from basketd.settings.scope import Scope
+from basketd.settings.scope import Scope, Slice
 
 
 def _limit(text: str) -> int | str:
@@ -165,6 +165,7 @@ class Bundles(Filtered):
       basketd bundles
       basketd bundles --with spaghetti
       basketd bundles --across category --span 12w
+      basketd bundles --store north --elsewhere
     """
 
     query = "bundles"
@@ -175,11 +176,19 @@ class Bundles(Filtered):
         None, str, "LEVEL", "Only bundles whose items are all in different groups of this level."
     )
     span: Span | None = setting(None, _days, "DAYS", "Look at the last 84d, 12w or all, in place of the window.")
+    elsewhere: bool = switch("With --store: the bundles that work in the other stores and not in this one.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.span and self.from_:
             raise BadSetting("--span and --from both say where to start. Leave one of them out.")
+        if self.elsewhere and not self.store:
+            raise BadSetting("--elsewhere compares one store with the others. Name it with --store.")
+
+    @property
+    def slice(self) -> Slice:
+        """A comparison needs the other stores' baskets too."""
+        return replace(super().slice, store=()) if self.elsewhere else super().slice
 
     @property
     def searches(self) -> bool:

@@ -2,6 +2,7 @@
 
 docs/bundles.md gives the method. `spans` chooses the baskets, `pairs` and `candidates` propose sets, `counting`
 measures them, `evidence` tests and values them, and `rows` chooses those to show, with their `variants`.
+`comparing` sets one shop beside the others.
 """
 
 from basketd.analysis.bundles.candidates import Wanted

@@ -1,6 +1,6 @@
 """The search from end to end, over a longer span where the one asked about shows too little."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -43,6 +43,18 @@ class Findings:
 
     def __len__(self) -> int:
         return len(self.sets)
+
+    def take(self, rows: Array) -> "Findings":
+        return replace(
+            self,
+            sets=self.sets[rows],
+            variants=[self.variants[row] for row in rows.tolist()],
+            counts=self.counts.take(rows),
+            customers=self.customers[rows],
+            prices=self.prices[rows],
+            worths=self.worths[rows],
+            counts_before=self.counts_before.take(rows),
+        )
 
     @cached_property
     def items(self) -> list[list[int]]:
