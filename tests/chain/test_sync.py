@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import shutil
+import subprocess
 import sys
 from datetime import timedelta
 from decimal import Decimal
@@ -17,7 +18,8 @@ from basketd_cli.chain.following import Round
 from basketd_cli.chain.syncing import Sync
 from tests.chain.archives import OPENING, export, write_sync
 from tests.chain.killing import is_killed_after
-from tests.daemons import eventually, running
+from tests.daemons import BASKETD, eventually, running
+from tests.daemons import basketd as command
 
 EXACT = ("--min-support", 1, "--min-utility", "0.01", "--min-baskets", 1, "--window", "400d")
 DAY = 86_400
@@ -110,6 +112,30 @@ def test_a_kill_at_each_step_is_harmless(tmp_path, on_s3):
                 if not was_killed:
                     break
             assert steps > 5
+
+
+def test_the_commands_on_s3(tmp_path, on_s3):
+    address = on_s3.replace("override=", "override=http://")
+    with running(tmp_path / "shop", *EXACT) as shop, running(tmp_path / "office", *EXACT) as office:
+        shop.client.push(export({1: {"tea": 2, "bun": 1}}), "1.csv")
+        assert "1 new basket" in shop.cli("sync", address, "--store", "Café Nord").stdout
+        with subprocess.Popen([*BASKETD, "follow", address, "--every", "1s", "--state", office.state]) as follower:
+            try:
+                eventually(lambda: office.client.status()["baskets"] == 1)
+                shop.client.push(export({2: {"tea": 2}}), "2.csv")
+                sync(shop, address, "Café Nord")
+                eventually(lambda: office.client.status()["baskets"] == 2)
+            finally:
+                follower.kill()
+        assert in_daemon(office, store="Café Nord") == in_daemon(shop)
+        refused = shop.cli("sync", address.replace("s3://", "s3://basketd:wrong-secret@"), "--store", "Café Nord")
+        assert (refused.returncode, "wrong-secret" in refused.stderr, "Traceback" in refused.stderr) == (
+            1,
+            False,
+            False,
+        )
+    mined = command("mine", address, *EXACT, "--format", "json")
+    assert closed_sets(json.loads(mined.stdout)["itemsets"]) == {("tea",): (2, 4), ("bun", "tea"): (1, 3)}
 
 
 def test_a_restored_box_and_its_twin_neither_double_nor_overwrite(tmp_path):

@@ -52,13 +52,14 @@ def mine(
         Path | None, typer.Option("--report", metavar="FILE", help="Also write an HTML report, as `report` does.")
     ] = None,
 ) -> None:
-    """Mine files without a daemon, and print the result. Nothing is stored.
+    """Mine files or a chain's archive without a daemon, and print the result. Nothing is stored.
 
     \b
     Examples:
       basketd mine sales.csv
       basketd mine sales.csv --set bundles --products products.csv --level aisle
       basketd mine sales-*.csv --window 28d --exclude POST --min-size 2
+      basketd mine s3://sales/chain --window 28d --store north
       basketd mine retail.dat --set ndis --min-support 0.5% --all --format csv
     """
     questions = _questions(set, given | {"sort": sort}, format)

@@ -22,11 +22,7 @@ CLOSED = "_closed"
 UPLOADS = "_uploads"
 _FILE_NAME = re.compile(r"(\d{8})\.parquet")
 _LEFT_BY_SYSTEMS = ("lost+found", "Thumbs.db", "desktop.ini")
-_S3 = re.compile(r"s3:/+")  # pathlib makes one slash of the two
-
-
-def is_on_s3(address: str) -> bool:
-    return bool(_S3.match(address))
+_SCHEME = re.compile(r"\b(s3|https?):/+")  # pathlib makes one slash of the two
 
 
 @dataclass(frozen=True)
@@ -47,9 +43,9 @@ class Archive:
 
     def __init__(self, address: str | Path) -> None:
         address = str(address)
-        if is_on_s3(address):
-            uri = _S3.sub("s3://", address, count=1)
-            self.name = re.sub(r"//[^?]*@", "//", uri).partition("?")[0].rstrip("/")  # without any credentials
+        if address.startswith("s3:/"):
+            uri = _SCHEME.sub(r"\1://", address)
+            self.name = _hiding_keys(uri).partition("?")[0].rstrip("/")
             # The SDK's trailing checksums need a chunked upload, which many S3 servers refuse. Pages have their own.
             os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
             with self.reaching():
@@ -87,7 +83,11 @@ class Archive:
         try:
             yield
         except (OSError, pa.ArrowException) as error:
-            raise ArchiveUnreachable(f"The archive at {self.name} cannot be used: {error}") from None
+            raise ArchiveUnreachable(f"The archive at {self.name} cannot be used: {_hiding_keys(str(error))}") from None
+
+
+def _hiding_keys(text: str) -> str:
+    return re.sub(r"s3://\S*@", "s3://", text)
 
 
 def _is_hidden(name: str) -> bool:
