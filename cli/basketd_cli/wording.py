@@ -80,13 +80,12 @@ def extent(label: str, span: Document) -> str:
         words.append(period(span))
     if span.get("partial"):
         words.append("not yet full")
-    refunded = span.get("refunded", 0)
-    if refunded < 0:
-        return f"{', '.join(words)}. Not counted: {amounts([-refunded])[0]} paid on lines with a quantity of 0 or less."
-    return ", ".join(words) + "." + (f" Refunded: {refunds(span)}." if refunded else "")
+    return ", ".join(words) + "." + (f" Refunded: {refunds(span)}." if span.get("refunded") else "")
 
 
 def refunds(window: Document) -> str:
+    if window["refunded"] < 0:
+        return f"nothing net; {amounts([-window['refunded']])[0]} paid on lines of quantity 0 or less is left out"
     refunded, unmatched = amounts([window["refunded"], window["unmatched"]])
     return f"{refunded}, of which {unmatched} found no sale" if window["unmatched"] else refunded
 

@@ -57,7 +57,7 @@ def test_a_slice_has_its_own_refunds(miner, query, options, refunded):
 def test_money_that_came_in_is_not_called_a_refund():
     miner = basketd.Miner()
     miner.add(b"Receipt,SKU,Quantity,Line Total\n1,tea,1,2.00\n1,jam,0,1.42\n2,tea,2,4.00\n", "sales.csv")
-    assert "Not counted: 1.42 paid on" in extent("Window", answer(miner, "top")["window"])
+    assert "nothing net; 1.42 paid on" in extent("Window", answer(miner, "top")["window"])
 
 
 def test_a_product_that_is_shown_by_its_kind_can_be_asked_for_by_it(miner):
@@ -85,6 +85,26 @@ def test_across_a_level_that_is_too_narrow_says_so(miner):
 )
 def test_no_bundles_advises_what_has_not_been_tried(miner, options, advice):
     assert advice in answer(miner, "bundles", **options)["notes"][-1]
+
+
+def test_no_bundles_says_how_far_it_looked_and_under_which_filters(miner):
+    assert "in 126 baskets, nor in the last 252." in answer(miner, "bundles")["notes"][-1]
+    assert "all these filters" in answer(miner, "bundles", with_="101", across="aisle")["notes"][-1]
+
+
+def test_hours_of_sales_without_times_say_so():
+    miner = basketd.Miner()
+    miner.add(b"Receipt,Date,SKU\n1,2024-03-04,tea\n1,2024-03-04,jam\n2,2024-03-05,tea\n", "sales.csv")
+    assert "no times of day" in answer(miner, "top", hours="9-12")["notes"][-1]
+
+
+def test_empty_trends_say_why():
+    miner = basketd.Miner(window=1)
+    miner.add([["tea"], ["jam"]] * 200)
+    assert answer(miner, "trends", product="tea")["trends"] == []
+    miner.add([["tea"], ["tea"], ["tea"], ["jam"]] * 100)
+    assert "No combination has changed" in answer(miner, "trends", min_size=2)["notes"][0]
+    assert "It has no partners" in answer(miner, "trends", product="tea")["notes"][0]
 
 
 def test_an_add_on_at_chance_is_not_said_to_go_with_the_basket(miner):

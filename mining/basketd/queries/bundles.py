@@ -217,7 +217,11 @@ def _why_none(snapshot: Snapshot, question: Bundles, found: Findings, wanted: Wa
     if not len(baskets):
         return NO_BASKETS
     among = counted(len(baskets), "basket")
+    if found.searched > len(baskets):
+        among += f", nor in the last {found.searched:,}"
     if wanted.required:
+        if question.across or question.without or question.min_size > 2 or question.max_size:
+            return f"No bundle passes all these filters, in {among}. Try it with --with alone."
         items = " and ".join(label(catalog, code) for code in sorted(wanted.required))
         nothing = f"Nothing is bought with {items} more than chance would explain, in {among}."
         return f"{nothing} `basketd suggest` gives partners on weaker evidence."

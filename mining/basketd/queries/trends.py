@@ -94,8 +94,9 @@ def trends(snapshot: Snapshot, question: Trends, budget: Budget) -> Answer:
     order = rows[in_order(catalog, tested.itemsets.take(rows), keys, question.rows_needed)]
     if lack := _lack_of_baskets(snapshot, sides.comparison, question):
         notes = [lack]
+        rows = order = rows[:0]
     elif not len(rows):
-        notes.insert(0, _why_none(tested.is_listed, wanted, question))
+        notes.insert(0, _why_none(tested, wanted, question))
     else:
         notes += _on_basket_sizes(sides.comparison)
     head["notes"] += notes + sides.shortfalls
@@ -145,15 +146,18 @@ def _lack_of_baskets(snapshot: Snapshot, comparison: Comparison, question: Trend
     )
 
 
-def _why_none(is_listed: Bools, wanted: Bools, question: Trends) -> str:
+def _why_none(tested: Tested, wanted: Bools, question: Trends) -> str:
+    is_listed = tested.is_listed
+    if question.min_size > 1 and is_listed.any() and not is_listed[tested.itemsets.sizes > 1].any():
+        return "No combination has changed by more than its items explain. Leave out --min-size to see those items."
     if (is_listed & wanted).any():
         return NOTHING_PASSES
     if is_listed.any():
         return f"Nothing is going {question.direction}. Leave out --direction to see what has changed."
     other = "between the two slices" if question.has_slices else "from before"
     return (
-        f"None of {counted(len(is_listed), 'itemset')} differs {other} by more than chance would explain, or for a "
-        f"combination the changes of its items, at a false discovery rate of {100 * question.fdr:g}%. "
+        f"None of {counted(len(is_listed), 'itemset')} differs {other} by more than chance would explain, at a "
+        f"false discovery rate of {100 * question.fdr:g}%. A combination must differ beyond its items. "
         "A higher --fdr accepts weaker evidence."
     )
 

@@ -40,6 +40,7 @@ class Findings:
     before: Purchases  # the period before the span or, if there is none, its first half
     counts_before: Counts
     charges: dict[int, Charge]  # what was left out as no product
+    searched: int  # the baskets of the longest span that was tried
 
     def __len__(self) -> int:
         return len(self.sets)
@@ -88,7 +89,7 @@ def find_bundles(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -
             if (rows := int((lately.support > lately.chance).sum())) > most_rows:
                 best = found
                 most_rows = rows
-    return best
+    return replace(best, searched=searched)
 
 
 def _search(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -> Findings:
@@ -119,4 +120,5 @@ def _search(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -> Fin
         before=before,
         counts_before=evidence.periods[1].take(shown) if span.has_period_before else count_sets(before, sets[shown]),
         charges=charges,
+        searched=len(span.baskets),
     )

@@ -115,7 +115,10 @@ class KnockOn:
         its_way, other_way = ("rose", "fell") if found.extra[0] >= 0 else ("fell", "rose")
         first_of_group = 1 + len(self._partners)
         listed = np.count_nonzero(tested.is_listed[1:first_of_group])
-        yield f"It has {counted(len(self._partners), 'partner')}, of which {listed:,} clearly {its_way} with it."
+        if len(self._partners):
+            yield f"It has {counted(len(self._partners), 'partner')}, of which {listed:,} clearly {its_way} with it."
+        else:
+            yield "It has no partners: nothing is in its baskets twice as often as in others."
         if not self._group:
             yield "It is in no group with other products. Give --products a table with a column of groups."
             return

@@ -11,6 +11,7 @@ from basketd.output.documents import ScopeDocument
 from basketd.output.text import counted, date_of
 from basketd.queries.parts.metadata import NO_BASKETS
 from basketd.queries.questions import Scoped
+from basketd.settings.mining import DAY
 from basketd.settings.scope import Slice
 from basketd.stream.scopes import scoped
 from basketd.stream.snapshot import Snapshot
@@ -27,7 +28,7 @@ def in_scope(snapshot: Snapshot, question: Scoped, budget: Budget, answering: Ca
         if not chosen.is_whole and (question.about_history or chosen.is_dated):
             shortfall = reach_note(snapshot, chosen)
         if not chosen.is_whole and snapshot.history.baskets and NO_BASKETS in notes:
-            notes[notes.index(NO_BASKETS)] = _why_empty(seen, chosen)
+            notes[notes.index(NO_BASKETS)] = _why_empty(snapshot, seen, chosen)
         notes += [shortfall] if shortfall else []
         scope = ScopeDocument(level=question.level, slice=question.as_flags(), complete=not shortfall)
         answer.head.setdefault("scope", scope)
@@ -60,7 +61,9 @@ def reach_note(snapshot: Snapshot, chosen: Slice) -> str | None:
     return None
 
 
-def _why_empty(seen: Snapshot, chosen: Slice) -> str:
+def _why_empty(whole: Snapshot, seen: Snapshot, chosen: Slice) -> str:
+    if chosen.hours and not (whole.kept.times[whole.kept.tids()] % DAY).any():
+        return f"No basket matches {chosen.as_flags()}: the sales have dates, but no times of day."
     if seen.history.baskets:
         return f"No basket of the window matches {chosen.as_flags()}, but older ones do. Give their dates with --from."
     return f"No basket that is kept matches {chosen.as_flags()}."
