@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from basketd.dataset.extent import Extents
-from basketd.dataset.timeline import Oddity
+from basketd.dataset.timeline import Oddity, stamps_by_delivery
 from basketd.sales.baskets import NO_TIME, Baskets, Delivery
 from basketd.sales.batching import cut, pack
 from basketd.settings.mining import DAY, HOUR, Mining
@@ -187,6 +187,23 @@ def test_retracting_a_step_brings_back_window_and_history(wrong):
     assert shop.window == 200 * min(len(wrong), 7) + (60 if wrong == [140] else 0)
     shop.rebuild(retracted=shop.log[-20 - len(wrong) : -20])
     assert (shop.window, shop.history, shop.stream.mine().baskets) == (70, 900, 1400)
+
+
+@pytest.mark.parametrize("ahead", [5, 365])
+def test_what_the_clock_alone_expired_is_kept_for_as_long_as_it_would_have_counted(ahead):
+    shop = Shop(window="7d", horizon="30d")
+    for today in range(40):
+        shop.deliver({None: 10}, today=today)
+    wrong_days = min(ahead, 30) + 5
+    for today in range(40, 40 + wrong_days):
+        shop.deliver({None: 10}, today=today + ahead)
+        shop.restart()
+    going_on = copy.copy(shop.stream.dataset.extents.timeline)
+    shop.rebuild(retracted=shop.log[40:])
+    assert (shop.window, shop.history) == (70, 300)
+    for today in range(40 + wrong_days, 50 + wrong_days):
+        going_on.advance(next(stamps_by_delivery(shop.batches({None: 10}, today=today + ahead).table)))
+    assert going_on.present - going_on.settled == 7 * DAY
 
 
 def test_what_has_expired_is_let_go_after_seven_more_days():

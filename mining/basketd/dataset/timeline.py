@@ -53,6 +53,13 @@ class Remark(NamedTuple):
     text: str
 
 
+class ClockStep(NamedTuple):
+    """A step of the present that rests on this machine's clock alone, and so may be no time at all."""
+
+    start: int  # where the present stood before it
+    days_left: int  # of sales, until what it expired would have expired without it
+
+
 class Timeline:
     """The stream's present: the time from which a window or a horizon counts back.
 
@@ -68,17 +75,19 @@ class Timeline:
         timed = [span for span in (mining.window, mining.horizon) if span.seconds]
         self._reach = min((span.seconds or 0 for span in timed), default=0)
         self._grain = min((span.grain or DAY for span in timed), default=DAY)
+        self._longest = max((span.seconds or 0 for span in timed), default=0)
         self.present: int | None = None  # None until a time is believed, and where no span is a duration
         self.remarks: dict[Oddity, Remark] = {}  # the latest of each kind
         self._doubted: tuple[Stamp, ...] = ()  # what is ahead of the present, summed up for each day or hour
         self._earlier: tuple[int, ...] = ()  # where the present stood before each of its last steps to a new day
         self._slow_steps = 0  # after a long step, this many steps count only one to a day of the clock
         self._day_of_last_step = 0
+        self._clock_steps: tuple[ClockStep, ...] = ()
 
     @property
     def settled(self) -> int | None:
         """What a span held when this was the present must stay recoverable."""
-        return self._earlier[0] if self._earlier else self.present
+        return min([*self._earlier[:1], *(step.start for step in self._clock_steps)], default=self.present)
 
     def time_of(self, stamp: Stamp) -> int | None:
         """The time by which a batch expires, once its delivery has been seen.
@@ -122,8 +131,18 @@ class Timeline:
                     self._remark_on_doubt(later[-1])
                     return
                 self._slow_steps = 0 if self.present is None else RECOVERY_DAYS
+            if self.present is not None and step.last_time // DAY > self.present // DAY:
+                self._count_day(self.present, step)
             self.present = step.last_time
         self._doubt([])
+
+    def _count_day(self, start: int, step: Stamp) -> None:
+        """The present moves on to another day of sales."""
+        going_on = [each._replace(days_left=each.days_left - 1) for each in self._clock_steps if each.days_left > 1]
+        length = step.last_time - start
+        if length > CLOCK_SLACK and step.undated == step.baskets:
+            going_on.append(ClockStep(start, min(length, self._longest) // DAY + RECOVERY_DAYS))
+        self._clock_steps = tuple(going_on)
 
     def _by_period(self, stamps: list[Stamp]) -> list[Stamp]:
         """One stamp for each day or hour, oldest first, with the latest time in it and the first arrival."""
@@ -232,6 +251,7 @@ class Timeline:
             "earlier": self._earlier,
             "slow_steps": self._slow_steps,
             "day_of_last_step": self._day_of_last_step,
+            "clock_steps": self._clock_steps,
         }
         return json.dumps(state)
 
@@ -243,6 +263,7 @@ class Timeline:
         self._earlier = tuple(state["earlier"])
         self._slow_steps = state["slow_steps"]
         self._day_of_last_step = state["day_of_last_step"]
+        self._clock_steps = tuple(map(ClockStep._make, state["clock_steps"]))
 
 
 def _minute(time: int) -> str:
