@@ -112,6 +112,31 @@ def test_two_tills_without_times_of_day_are_not_taken_for_edits():
         till.send(*(f"{n},@,jam,{n},3" for n in range(1, 9)))
 
 
+def test_nor_are_they_where_each_has_only_a_few_receipts():
+    till = Till()
+    till.send("1,@,tea,1,2", "2,@,jam,1,3", "2,@,bun,1,1")
+    with pytest.raises(Conflict, match="other lines"):
+        till.send("1,@,rye,1,4", "2,@,egg,1,1")
+    till.send("1,@,tea,3,2", "2,@,jam,1,3")
+    assert till.baskets == [{"tea": 3}, {"jam": 1}]
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_cumulative_exports_of_two_unnamed_tills_keep_both_tills_sales_and_their_edits(timed):
+    def day(item, minutes_later):
+        times = [f" 09:{3 * n + minutes_later * (n != 8):02}" * timed for n in range(12)]
+        return [f"{n},@{time},{item}{n},1,2" for n, time in enumerate(times)]
+
+    till = Till(same_number="another-sale")
+    first, second = day("a", 0), day("b", 2)
+    for rows in (first[:7], second[:7], first, second):
+        till.send(*rows)
+    till.send(second[0].replace("b0,1", "b0,5"), *second[1:])
+    sold = {item: quantity for basket in till.baskets for item, quantity in basket.items()}
+    assert sold == {f"{item}{n}": 1 for item in "ab" for n in range(12)} | {"b0": 5}
+    assert len(till.baskets) == 24
+
+
 def test_a_column_that_appears_or_goes_makes_no_other_receipt():
     till = Till()
     till.send(*MORNING)

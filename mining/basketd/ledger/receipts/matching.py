@@ -59,7 +59,7 @@ def match(
     if len(others) and is_open.any():
         pairs = _compatible(rows[asked[is_open]], keys[is_open], others)
         statements = asked[is_open][pairs[0]]
-        _choose(matches, rows, statements, others[pairs[1]], compared, len(ours), numbers_are_shared)
+        _choose(matches, rows, statements, others[pairs[1]], compared, latest["rank"][theirs], numbers_are_shared)
     return matches
 
 
@@ -106,25 +106,35 @@ def _compatible(stated: Array, keys: Int64s, known: Array) -> tuple[Int64s, Int6
 
 
 def _choose(
-    matches: Matches, rows: Array, statements: Int64s, known: Array, compared: int, repeats: int, is_shared: bool
+    matches: Matches, rows: Array, statements: Int64s, known: Array, compared: int, repeated: Int64s, is_shared: bool
 ) -> None:
-    """Among these pairs of a statement and a receipt, give each statement its likeliest."""
+    """Among these pairs of a statement and a receipt, give each statement its likeliest.
+
+    `repeated` has, for each receipt that came again unchanged, the rank of the delivery that it is known from.
+    """
     stated = rows[statements]
     same_lines = (stated["lines"] ^ known["lines"]) & compared == 0
     is_possible = (stated["day"] == known["day"]) | (known["is_guessed"] & same_lines)
-    is_timed = _has_time_of_day(stated) & _has_time_of_day(known)
+    is_timed = has_time_of_day(stated) & has_time_of_day(known)
     apart = np.where(is_timed, np.abs(stated["time"] - known["time"]), 0)
     same_till = (stated["store"] == known["store"]) & (stated["till"] == known["till"])
     same_till |= stated["key"] != known["key"]  # a format-1 id that had the till in it
 
     edits = len(np.unique(statements[~same_lines]))
-    is_exported_again = repeats >= max(edits, 1)
+    is_exported_again = len(repeated) >= max(edits, 1)
     may_be_edits = is_exported_again or (edits <= FEW_EDITS and not is_shared)
     is_sure = np.where(
         is_timed,
         (apart < SAME_MOMENT) | (same_till & (apart <= SAME_VISIT) & is_exported_again),
         same_lines | (same_till & may_be_edits),
     )
+    if is_shared:
+        # The tills have no names, so a till's earlier deliveries are those that it repeats more than it clashes with.
+        clashes = np.where(is_timed, apart >= SAME_MOMENT, ~same_lines)
+        for_it = _occurrences(known["rank"], repeated)
+        against_it = _occurrences(known["rank"], known["rank"][clashes])
+        is_named = (stated["till"] != 0) & (known["till"] != 0)
+        is_sure &= is_named | (same_lines & ~clashes) | (for_it >= against_it)
     order = np.lexsort([-known["id"], apart, ~same_lines, ~is_sure])
     order = order[is_possible[order]]
     chosen: dict[int, int] = {}
@@ -137,6 +147,11 @@ def _choose(
     matches.is_doubtful[list(chosen)] = ~is_sure[list(chosen.values())]
 
 
-def _has_time_of_day(rows: Array) -> Bools:
+def _occurrences(values: Int64s, among: Int64s) -> Int64s:
+    ordered = np.sort(among)
+    return np.asarray(ordered.searchsorted(values, "right") - ordered.searchsorted(values))
+
+
+def has_time_of_day(rows: Array) -> Bools:
     is_timed: Bools = (rows["time"] != NO_TIME) & (rows["time"] % DAY != 0) & ~rows["is_guessed"]
     return is_timed

@@ -7,7 +7,7 @@ import numpy as np
 
 from basketd.errors import Conflict
 from basketd.ledger.receipts import format_1
-from basketd.ledger.receipts.matching import FEW_EDITS, SAME_VISIT, match
+from basketd.ledger.receipts.matching import FEW_EDITS, SAME_VISIT, has_time_of_day, match
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.receipts import NOT_PLACED, Tail, describe, tills_of
 from basketd.ledger.records.statements import Lines, Sessions, Settled, Statements
@@ -78,6 +78,7 @@ class Sifting:
                 self._add_refunds_of_own_number()
             self._continue_tails()
         if len(self._history):
+            self._doubt_unlike_edits()
             self._settle_doubts()
             self._leave_what_is_not_kept()
         if self._is_arriving and not backfill:
@@ -285,6 +286,17 @@ class Sifting:
         is_repeated = (self.known["rank"] != 0) & ~self._is_doubtful & (self.verdicts != Verdict.ADDS)
         is_repeated[rows] = False
         return bool(is_repeated.any())
+
+    def _doubt_unlike_edits(self) -> None:
+        """With no till, no time and no repeat to go by, an edit that keeps none of the items may be another sale."""
+        changes = self._changes()
+        if not self._is_arriving or not len(changes) or self._repeats_others_than(changes.tolist()):
+            return
+        rows, known = self.stated.rows[changes], self.known[changes]
+        is_told_apart = (has_time_of_day(rows) & has_time_of_day(known)) | ((rows["till"] != 0) & (known["till"] != 0))
+        for row in changes[~is_told_apart & ~self._is_doubtful[changes]].tolist():
+            lines, earlier = self._statements.lines(row), self._lines_at(self.known["address"][row])
+            self._is_doubtful[row] = bool(lines and earlier) and lines.keys().isdisjoint(earlier)
 
     def _settle_doubts(self) -> None:
         """Nobody can be asked about a delivery that is counted again. Another till is then taken for another sale."""
