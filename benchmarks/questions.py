@@ -22,6 +22,7 @@ from benchmarks.tables import Table
 from tests.daemons import Daemon, running
 
 SEARCH_SECONDS = 10  # after which a question counts as over budget
+SLOW_MS = 1000  # a slower question is not timed once more as a command
 LISTED = 40  # of the slowest
 LAST_BASKETS = 250  # of the supermarket, which are held back to be delivered one at a time
 COMMON, USUAL = "COMMON", "USUAL"  # stand for the best seller, and the twentieth
@@ -72,7 +73,7 @@ class Timing(NamedTuple):
     question: str
     python: float
     http: float
-    command: float | None  # None for a question that has no command
+    command: float | None  # None for a question that has no command, or is slow
     outcome: str
 
 
@@ -85,7 +86,8 @@ def questions(bench: Bench) -> Iterator[Table]:
     )
     yield Table(
         f"The {LISTED} slowest of {len(timings)} first pages, in ms. Each is timed once, as the first question after "
-        f"a batch, so that no answer is cached. A search may take {SEARCH_SECONDS} s.",
+        f"a batch, so that no answer is cached. A search may take {SEARCH_SECONDS} s. A question that takes a second "
+        "is not timed as a command.",
         ["data", "question", "Python", "HTTP", "command", ""],
         timings[:LISTED],
     )
@@ -180,7 +182,7 @@ def _timings(bench: Bench, shop: Shop) -> Iterator[Timing]:
             push(daemon.client, next(for_daemon), shop.file_name)
             http = ms(_noting_refusal, refusals, partial(getattr(daemon.client, query), **options))
             command = None
-            if QUESTIONS[query].is_command():
+            if QUESTIONS[query].is_command() and http < SLOW_MS:
                 push(daemon.client, next(for_daemon), shop.file_name)
                 command = ms(_noting_refusal, refusals, partial(_run, daemon, _words(query, options)))
             yield Timing(shop.name, shown, python, http, command, "over budget" if refusals else "")
