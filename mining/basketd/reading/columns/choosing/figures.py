@@ -133,7 +133,7 @@ class Figures:
         multiplied = np.add.reduceat(self[price] * self.quantities, starts)
         telling = np.abs(plain - multiplied) > CENT
         fits = agree(plain, self[total][starts])[telling]
-        return _mostly(fits) and np.count_nonzero(fits) >= CONVINCING
+        return _mostly(fits) and int(np.count_nonzero(fits)) >= CONVINCING
 
     def varies_in_baskets(self, header: str) -> bool:
         return self.has_baskets_of_several_lines and not self.is_constant_in_baskets(header)
