@@ -52,6 +52,7 @@ def test_unknown_items_are_ignored_and_named():
     assert suggested(miner, "A1", "no such thing", "40412") == suggested(miner, "a1")
     assert answer(miner, "suggest", item=["a1", "40412"])["unknown"] == ["40412"]
     assert len(suggested(miner, "a1", limit=1000)) == 169
+    assert suggested(miner, "a1", limit=3, offset=2) == suggested(miner, "a1", all=True)[2:5]
 
 
 def test_it_remembers_past_the_window_but_offers_nothing_that_has_stopped_selling():

@@ -44,12 +44,6 @@ def _days(text: str) -> Span:
     return parse_span(text)
 
 
-def _suggestions(text: str) -> int:
-    if (count := whole_number(1)(text)) > MOST_SUGGESTIONS:
-        raise ValueError(f"ask for at most {MOST_SUGGESTIONS:,}")
-    return count
-
-
 def _choice(help: str, *choices: str) -> Any:
     return setting(choices[0], one_of(*choices), "|".join(choices), f"{help} Default: {choices[0]}.")
 
@@ -196,7 +190,7 @@ class Bundles(Filtered):
 
 
 @dataclass(frozen=True)
-class Suggest(Scoped):
+class Suggest(Paged):
     """Suggest add-ons for a basket, or the partners of one product.
 
     They come from what is bought with its items, then with their groups, then from the best sellers. Items that are
@@ -214,8 +208,13 @@ class Suggest(Scoped):
     about_history = False
 
     item: tuple[str, ...] = _items("An item in the basket, by id or name.")
-    limit: int = setting(5, _suggestions, "N", "Give N suggestions. Default: 5.")
+    limit: int | Literal["all"] = setting(5, _limit, "N", f"Give N of the best {MOST_SUGGESTIONS:,}. Default: 5.")
     backtest: bool = switch("Try the suggestions on the last four weeks, beside the best sellers.")
+
+    @property
+    def count(self) -> int:
+        """How many suggestions must be ranked to fill the page."""
+        return MOST_SUGGESTIONS if self.end is None else min(max(self.end, 1), MOST_SUGGESTIONS)
 
     @property
     def searches(self) -> bool:

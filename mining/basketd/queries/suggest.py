@@ -92,12 +92,12 @@ def suggest(snapshot: Snapshot, question: Suggest, budget: Budget) -> Answer:
         head["notes"].append(NO_BASKETS)
     elif question.item or not question.backtest:
         basket = np.array(sorted(known, key=catalog.ids.__getitem__), np.int32)
-        found = suggester.suggest(basket, question.limit, unsold)
+        found = suggester.suggest(basket, question.count, unsold)[question.offset : question.end]
     if question.backtest:
-        result = head["backtest"] = _backtest(Purchases.of(baskets), catalog, question.limit, budget)
+        result = head["backtest"] = _backtest(Purchases.of(baskets), catalog, question.count, budget)
         head["notes"].append(
             f"One product was hidden in each of {counted(result['trials'], 'basket')}. It was among the top "
-            f"{question.limit} of the suggestions in {result['hit_rate']:.1%} of them, and of the best sellers in "
+            f"{question.count} of the suggestions in {result['hit_rate']:.1%} of them, and of the best sellers in "
             f"{result['best_sellers_hit_rate']:.1%}."
         )
     return Answer.of(head, "suggestions", _rows(catalog, suggester, found))
