@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Int64s, offsets_of_each
 from basketd.output.inert import inert
 from basketd.output.text import safe_cell
 from basketd.output.text_kernels import MISSING, NUMBER_BYTES, join_words, write_numbers
@@ -39,7 +39,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, pieces: Sequence[bytes]) -> Cells:
-        return cls(offsets_of(np.fromiter(map(len, pieces), np.int64, len(pieces))), _array(b"".join(pieces)))
+        return cls(offsets_of_each(pieces), _array(b"".join(pieces)))
 
     def joined(self, rows: Int64s, words: Int64s, separator: bytes = b"") -> Cells:
         """For each row, the pieces `words[rows[r]:rows[r + 1]]` as one."""

@@ -94,10 +94,10 @@ def profiles(snapshot: Snapshot, question: Profiles, budget: Budget) -> Answer:
 
 
 def _span(snapshot: Snapshot, question: Profiles) -> Purchases:
-    window = Purchases(snapshot.window, snapshot.window.tids())
+    window = Purchases.of(snapshot.window)
     if question.from_:
         return window
-    return max(window, latest(Purchases(snapshot.kept, snapshot.kept.tids())), key=len)
+    return max(window, latest(Purchases.of(snapshot.kept)), key=len)
 
 
 def _totals(snapshot: Snapshot, codes: Array) -> Rows:

@@ -12,7 +12,9 @@ from typing import Literal
 from basketd.limits import MONEY_PLACES
 from basketd.settings.fields import Group, one_of, setting, whole_number
 
-MINUTE, HOUR, DAY = 60, 3600, 86_400
+MINUTE = 60
+HOUR = 3600
+DAY = 86_400
 PERIODS = {"day": DAY, "hour": HOUR, "minute": MINUTE}
 _UNITS = {DAY: "d", HOUR: "h", MINUTE: "min"}  # a bare m might be meant for months
 NUMBER = r"(\d{1,18}\.?\d{0,18}|\.\d{1,18})([eE]-\d{1,2})?"

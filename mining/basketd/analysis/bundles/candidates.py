@@ -61,7 +61,8 @@ def find_candidates(assortment: Assortment, wanted: Wanted, budget: Budget) -> t
 
 def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
     """The most valuable first. If items are required, only pairs with one of them."""
-    span, codes = assortment.span, assortment.codes
+    span = assortment.span
+    codes = assortment.codes
     codes = codes[~np.isin(codes, list(wanted.banned))]
     is_required = np.isin(codes, list(wanted.required))
     codes = codes[np.argsort(is_required, kind="stable")]  # last, so that they meet all others
@@ -92,7 +93,8 @@ def _nominate(items: Items, span: Purchases, nominees: Nominees, budget: Budget)
     threads = threads_for(int(lines[-1]), budget.threads)
     edges = lines.searchsorted(lines[-1] * np.linspace(0, 1, threads + 1) ** 0.45).tolist()
     parts = [nominees.part(start, end) for start, end in pairwise(edges)]
-    offsets, factors = offsets_of(span.sizes), span.chance_factors(2)
+    offsets = offsets_of(span.sizes)
+    factors = span.chance_factors(2)
     run_all(lambda number: nominate_pairs(items, offsets, factors, parts[number], budget.halt), threads)
     budget.check()
 

@@ -104,7 +104,8 @@ class Suggester:
     def partnership(self, item: int, partner: int) -> Partnership:
         """For a suggestion and the item that it is `because` of."""
         purchases = self.purchases
-        baskets, partners_baskets = self._entries[item][0], self._entries[partner][0]
+        baskets = self._entries[item][0]
+        partners_baskets = self._entries[partner][0]
         has_item = np.zeros(len(purchases), np.bool_)
         has_item[baskets] = True
         together = int(has_item[partners_baskets].sum())
@@ -166,7 +167,9 @@ class Suggester:
 
     def _best_of(self, ranking: Ranking, taken: list[int], count: int) -> list[Suggestion]:
         """Ties go by id, so that the answer does not depend on the order in which products were first sold."""
-        ids, codes, looked_at = self._catalog.ids, ranking.codes, count + SPARE_CANDIDATES
+        ids = self._catalog.ids
+        codes = ranking.codes
+        looked_at = count + SPARE_CANDIDATES
         rows = np.flatnonzero(~np.isin(codes, taken))
         while True:
             lowest = np.partition(ranking.scores[rows], -looked_at)[-looked_at] if looked_at < len(rows) else 0

@@ -9,7 +9,7 @@ from basketd.ledger.records import fingerprints
 from basketd.ledger.records.receipts import Described
 from basketd.ledger.records.statements import Statements
 from basketd.ledger.records.storage import Receipts
-from basketd.numeric.arrays import Bools, Int64s
+from basketd.numeric.arrays import Bools, Int64s, owners_of
 
 
 def old_ids(statements: Statements, stated: Described, until: int) -> list[Probes]:
@@ -42,7 +42,7 @@ def are_old_refunds(statements: Statements, stated: Described, rows: Int64s, rec
     if baskets.quantities is None:
         return np.zeros(len(rows), np.bool_)
     lines = np.flatnonzero(baskets.quantities.steps <= 0)
-    owners = np.repeat(np.arange(len(rows)), sizes)[lines]
+    owners = owners_of(baskets.offsets)[lines]
     what = fingerprints.combine(statements.id_hashes[baskets.items[lines]], baskets.utilities[lines])
     keys = fingerprints.combine(what, stated.rows["time"][rows[owners]])
     is_old = np.isin(keys, look_up(receipts, stated.rows["day"][rows[owners]], keys)["key"])

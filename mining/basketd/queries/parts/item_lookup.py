@@ -69,7 +69,8 @@ def _names(catalog: Catalog) -> dict[int, str]:
 
 
 def label(catalog: Catalog, code: int) -> str:
-    item, name = catalog.ids[code], catalog.shown_name(code)
+    item = catalog.ids[code]
+    name = catalog.shown_name(code)
     return f'"{item}"' if name == item else f'"{name}" ({item})'
 
 
