@@ -42,7 +42,7 @@ def adopt(connection: sa.Connection) -> None:
 def _as_counted(batches: Batches, entry: Entry, address: int) -> Counted:
     table = batches.table
     content = Statements(batches.baskets)
-    rows, numbers, is_dated = describe(content)
+    rows, numbers, is_dated = describe(content, keeps_zeros=True)
     rows["id"] = rows["key"]  # like the rows that format 1 wrote, which these follow
     rows["address"] = address + np.arange(len(rows))
     rows["rank"] = entry.rank

@@ -148,6 +148,13 @@ def test_a_column_that_appears_or_goes_makes_no_other_receipt():
     assert till.baskets == [{"tea": 1}, {"jam": 2, "bun": 1}, {"beer": 1}, {"rye": 1}]
 
 
+@pytest.mark.parametrize("paddings", [("00", ""), ("", "00")])
+def test_a_copy_that_has_lost_its_leading_zeros_is_a_repeat(paddings):
+    till = Till(WITH_TILL)
+    added = [till.send(*(f"{zeros}3,{zeros}{row}" for row in MORNING)) for zeros in paddings]
+    assert [(each.baskets, each.repeats) for each in added] == [(2, 0), (0, 2)]
+
+
 def test_a_till_is_named_by_its_sender_or_by_its_subfolder(tmp_path):
     with started(tmp_path, subfolders="store/till", **SETTINGS) as engine:
         for terms in ({"till": "A"}, {"till": "B"}, {"till": "B"}):

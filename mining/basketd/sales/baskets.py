@@ -59,7 +59,10 @@ class Labels:
 
 def label_hash(text: str | None) -> int:
     """A store or till as a number, or 0 for none. Ledgers store it, so it is part of the state's format."""
-    return 0 if text is None else zlib.crc32(text.encode(errors="replace")) >> 1 or 1
+    if text is None:
+        return 0
+    unpadded = text.lstrip("0") if text.isdigit() else text  # a spreadsheet saves till 01 as 1
+    return zlib.crc32(unpadded.encode(errors="replace")) >> 1 or 1
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ def old_ids(statements: Statements, stated: Described, until: int) -> list[Probe
     numbers = baskets.receipts.take(rows).cast(pa.string())
     choices = [[place] for place in places] + [places] * (len(places) > 1)
     ids = [pc.binary_join_element_wise(*parts, "+") for each in choices for parts in permutations([numbers, *each])]
+    if pc.any(pc.starts_with(numbers, "0")).as_py():  # its numbers kept their leading zeros
+        ids.append(numbers)
     if statements.joined_ids is not None:
         ids.append(statements.joined_ids.take(rows))
     days = stated.rows["day"][rows]

@@ -62,10 +62,16 @@ class Tail(NamedTuple):
     receipt: np.void  # a RECEIPT row
 
 
-def describe(statements: Statements) -> Described:
+def describe(statements: Statements, *, keeps_zeros: bool = False) -> Described:
+    """A spreadsheet saves receipt 007 as 7, so leading zeros are no part of a number. In format 1 they were."""
     baskets = statements.baskets
+    written = baskets.receipts
+    if written is not None and not keeps_zeros and written.null_count < len(written):
+        import pyarrow.compute as pc
+
+        written = pc.ascii_ltrim(written, "0")
     rows = np.zeros(len(baskets), RECEIPT)
-    numbers = fingerprints.of_numbers(baskets.receipts, len(baskets))
+    numbers = fingerprints.of_numbers(written, len(baskets))
     rows["time"] = NO_TIME if baskets.times is None else baskets.times
     rows["day"] = rows["time"] // DAY
     rows["key"] = fingerprints.combine(rows["day"], numbers)

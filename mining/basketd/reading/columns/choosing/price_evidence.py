@@ -33,7 +33,7 @@ def with_earlier_files(context: ReadContext, figures: Figures, header: str, foun
         items = [crc32(item.encode()) for item in figures.item_ids(own.items)]
         own_lines = zip(items, own.quantities.tolist(), own.values.round(6).tolist(), strict=True)
         lines = list(dict.fromkeys([*map(tuple, earlier), *own_lines]))
-        if earlier:
+        if earlier and any(quantity != 1 for _, quantity, _ in lines):
             together = scope_by_item(PricedLines(*np.array(lines).T))
             found = together if together.examples > found.examples else found
         if found.examples < CONVINCING:
