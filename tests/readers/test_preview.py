@@ -48,6 +48,13 @@ def test_init_keeps_what_the_sample_showed_and_overwrites_nothing(tmp_path):
     assert "bad_rows" in settings_in(config)  # the settings that are commented out are valid too
 
 
+def test_init_does_not_turn_a_guess_about_the_price_into_a_setting(tmp_path):
+    (sample := tmp_path / "sample.csv").write_text("Receipt,Item,Qty,Price\n1,tea,2,5\n1,jam,1,3\n")
+    assert basketd("init", sample, "--output", config := tmp_path / "basketd.toml").returncode == 0
+    later = b"Receipt,Item,Qty,Price\n1,tea,2,5\n1,jam,1,3\n2,tea,1,2.5\n2,jam,3,9\n"
+    assert preview(later, "later.csv", Reading.parse(settings_in(config)), Mining())["utility"] == 19.5
+
+
 def test_it_names_the_system_and_the_rows_that_it_leaves_out(tmp_path):
     (path := tmp_path / "toast.csv").write_text(
         "Location,Order Id,Menu Item,Net Price,Qty,Void?\nPier,1,tea,5.00,2,false\nPier,1,jam,3.00,1,true\n"

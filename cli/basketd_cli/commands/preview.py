@@ -31,7 +31,7 @@ LAYOUTS = {
 }
 BASES = {"money": "money", "quantity": "quantity, as there are no prices", "count": "1 for each item sold"}
 SPELLINGS = ("delimiter", "encoding", "decimal_mark", "date_order", "item_separator")
-OPTIONAL_ROLES = ("store", "till", "customer", "category", "original")
+OPTIONAL_ROLES = ("store", "till", "customer", "category", "original", "order_refund", "order_total")
 READING_HELP = {  # for a setting that the sample leaves open: what it is for, and a value to show
     "columns": ("Which column is which. A file that lacks one of them is rejected.", "basket=Receipt,item=SKU"),
     "layout": ("lines, baskets, cell, table or spmf.", "lines"),
@@ -181,10 +181,10 @@ def _advice(tried: TriedThresholds) -> Iterator[str]:
     yield from tried.get("warnings", [])
 
 
-def _required_columns(columns: str) -> str:
-    """Without those that a later file may lack and still count right."""
+def _required_columns(columns: str, guessed: str | None) -> str:
+    """Without those that a later file may lack and still count right, or may show to be guessed wrongly."""
     roles = parse_columns(columns).roles
-    return str(Columns(tuple((role, header) for role, header in roles if role not in OPTIONAL_ROLES)))
+    return str(Columns(tuple((role, header) for role, header in roles if role not in (*OPTIONAL_ROLES, guessed))))
 
 
 def _configuration(document: Preview, reading: Reading) -> Iterator[str]:
@@ -212,7 +212,7 @@ def _settings_shown_by(read_as: dict[str, str]) -> dict[str, str]:
     if "system" in read_as:  # its description does better than one sample's columns
         return found
     if "columns" in read_as:
-        found["columns"] = _required_columns(read_as["columns"])
+        found["columns"] = _required_columns(read_as["columns"], read_as.get("guessed"))
     if read_as["format"] in ("csv", "workbook"):
         found["layout"] = read_as["layout"]
     return found

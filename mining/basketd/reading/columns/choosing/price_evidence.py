@@ -38,9 +38,11 @@ def with_earlier_files(context: ReadContext, figures: Figures, header: str, foun
             found = together if together.examples > found.examples else found
         if found.examples < CONVINCING:
             context.layout[_key(header)] = json.dumps(lines[:LINES_KEPT])
+            context.layout["guessed"] = "price"
             return found
     if is_guessed:
         context.layout[_key(header)] = SHOWN
+        context.layout["guessed"] = ""
     if found.scope is Scope.LINE and any(quantity != 1 for _, quantity, _ in earlier):
         context.note(
             f"In earlier deliveries {header} was taken for one unit, which this one shows to be wrong. "
