@@ -52,6 +52,8 @@ def test_a_problem_opens_once_survives_a_kill_closes_by_itself_and_can_be_muted(
         assert [(alert["id"], alert["muted"]) for alert in later["alerts"]] == [(2, True), (1, True)]
         assert (later["open"], events(daemon)["events"]) == (0, [])
         daemon.cli("alerts", "--unmute", 1)
+        unmuted = events(daemon, later["last"])["events"]
+        assert [(event["event"], event["alert"]["id"]) for event in unmuted] == [("opened", 2)]
         assert [alert["id"] for alert in daemon.client.get("/v1/alerts", open=True)["alerts"]] == [2]
         assert "No alert has the id 9" in daemon.cli("alerts", "--mute", 9).stderr
 

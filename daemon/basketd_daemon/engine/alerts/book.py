@@ -159,8 +159,11 @@ class Book:
         return self._entries[number]
 
     def unmute(self, number: int) -> Entry:
+        """Followers have moved past the opening of a muted alert, so one that is still open gets a new event."""
         self._check_known(number)
         for entry in self._with_key(self._entries[number].key):
+            if entry.muted and entry.closed is None:
+                self._change(entry.id, opened_event=self._next_event())
             self._change(entry.id, muted=entry.muted and entry.closed is not None and entry.id != number, muted_until=0)
         self._must_save = True
         return self._entries[number]
