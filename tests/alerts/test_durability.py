@@ -33,8 +33,11 @@ def test_a_fall_opens_once_and_closes_once_whatever_befalls_the_daemon(tmp_path)
         assert 25 < alert["expected"] < 45 and abs(alert["money"] - 2 * alert["expected"]) < 1
         shown = daemon.cli("alerts").stdout
         assert "stopped selling" in shown and "\x1b" not in shown
-        daemon.cli("report", "-o", tmp_path / "report.html")
-        assert "&lt;b&gt; stopped selling." in (tmp_path / "report.html").read_text()
+        daemon.cli("report", "-o", tmp_path / "report.html", "--currency", "£")
+        report = (tmp_path / "report.html").read_text()
+        at_stake = f"expected. That is about £{alert['money']:.0f} in missed sales."
+        assert "&lt;b&gt; stopped selling." in report and at_stake in report and ">See its sales</a>" in report
+        assert at_stake in " ".join(daemon.cli("watch", "--currency", "£").stdout.split())
 
         daemon.kill()
         daemon.settings = ["--window", "7d", "--yes"]

@@ -77,6 +77,7 @@ def test_it_follows_a_daemon_from_empty_through_trouble_and_a_restart(page, chro
             daemon.start()
             deliver(daemon, files[13:])
             chromium.shows("main", "1 found", "7 to 20 Apr 2025")
+            expect(page.locator("#attention")).to_be_hidden()
             expect(page.locator("#outage")).to_have_text("")
         expect(page.locator("header .health:visible")).to_have_text("Not updating")
         expect(page.get_by_text("This page is no longer updating")).to_be_visible()

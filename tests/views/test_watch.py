@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from rich.cells import cell_len
 
+from basketd.output.status import Problem
+from basketd_cli.views.attention import HEADLINES
 from tests.daemons import BASKETD, eventually, running
 from tests.views.shops import BAD_FILE, deliver
 
@@ -65,6 +67,15 @@ def test_it_lives_through_deliveries_a_resize_and_a_restart(tmux, tmp_path, file
         daemon.process.send_signal(signal.SIGSTOP)
         terminal.tmux("send-keys", "q")
         assert "What sells together" not in "".join(terminal.showing("ended 0", "as it was"))
+
+
+def test_a_problem_is_told_in_a_managers_words(tmp_path):
+    assert set(HEADLINES) == set(Problem) - {Problem.REJECTIONS}
+    with running(tmp_path) as daemon:
+        daemon.client.post("/v1/pause")
+        assert "`basketd resume`" in daemon.client.status()["problems"]["stale"]
+        shown = daemon.cli("watch").stdout
+    assert "may not show the latest sales" in shown and "`" not in shown and "--" not in shown
 
 
 def test_a_pipe_gets_one_plain_screen(shop):

@@ -6,9 +6,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from basketd.api.client import Document
-from basketd.output.alerts import SalesAlert
+from basketd.output.alerts import SalesAlert, money_at_stake
 from basketd.output.status import Problem
 from basketd.output.text import counted
+from basketd_cli.views.phrases import currency_sign
 from basketd_cli.views.shop import Shop
 
 CATCHING_UP = 2  # batches; one is simply being mined
@@ -22,6 +23,8 @@ HEADLINES = {
     Problem.STALE: "These figures may not show the latest sales.",
     Problem.TIMES: "Some sales have dates that look wrong.",
     Problem.SILENCE: "No sales have arrived for longer than expected.",
+    Problem.SYNC: "This shop's sales are not reaching head office.",
+    Problem.SHOPS: "Some shops' latest sales are missing from these figures.",
     Problem.DIRECTORY: "There is trouble with the folder for the tills' files.",
     Problem.CONFIGURATION: "A change of settings was refused.",
     Problem.PRODUCTS: "The latest product file was refused.",
@@ -42,7 +45,15 @@ class Notice:
     headline: str
     text: str = ""
     technical: str = ""
-    products: Document | None = None  # the `items` and `names` that it is about, which the pages link to
+    alert: Document | None = None  # if it is one about sales. The pages link to its products
+
+    def text_in(self, currency: str) -> str:
+        if not self.alert or self.alert["money"] is None:
+            return self.text
+        kind = self.alert["kind"]
+        amount = float(self.alert["money"])
+        before = self.text.removesuffix(money_at_stake(kind, amount))
+        return before + money_at_stake(kind, amount, currency_sign(currency, "money"))
 
 
 class Health(NamedTuple):
@@ -115,7 +126,7 @@ def _sales_alerts(shop: Shop) -> list[Notice]:
             tone=Tone.WAIT if alert["kind"] == SalesAlert.SURGE else Tone.BAD,
             headline=f"{alert['title']}.",
             text=alert["text"],
-            products={"items": alert["items"], "names": alert["names"]},
+            alert=alert,
         )
         for alert in alerts
     ]

@@ -11,7 +11,7 @@ from rich.text import Text
 from basketd.api.client import Document
 from basketd.output.text import counted
 from basketd_cli.views import phrases
-from basketd_cli.views.attention import Notice, Tone, gather_notices, health
+from basketd_cli.views.attention import Notice, Tone, gather_notices, health, without_instructions
 from basketd_cli.views.charts import sales_chart
 from basketd_cli.views.choice import Choice, Days
 from basketd_cli.views.following import Follower
@@ -23,6 +23,7 @@ BLOCKS = "▁▂▃▄▅▆▇█"
 COLOURS = {Tone.GOOD: "green", Tone.WAIT: "yellow", Tone.BAD: "red"}
 LEAST_NAME = 9  # cells that each name of a set keeps, before the last names go
 MOST_NOTICES = 3
+NOTICE_LINES = 3  # an alert ends with its money
 FEWEST_CHANGES = 4  # rows that rising and falling keep, before bundles get more
 
 
@@ -41,7 +42,7 @@ class Screen:
         status, trouble = self.follower.heard
         notices = self.follower.follow(gather_notices).value or []
         followed = self.follower.follow(gather_overview, self.choice)
-        lines = [self._title(status, trouble, width), *_attention(notices, trouble, width)]
+        lines = [self._title(status, trouble, width), *_attention(notices, trouble, self.look.currency, width)]
         footer = [self._footer(status)] if self.is_live else []
         room = height - len(footer)
         if followed.value and followed.value.totals["window"]["baskets"]:
@@ -95,7 +96,7 @@ class Screen:
         span = f", from {phrases.days(Days.of(answer['span']))}" if answer.get("lengthened") and overview.days else ""
         yield _heading(f"What sells together{span}", width)
         if not (rows := answer.get("itemsets")):
-            yield from _paragraph(answer.get("error", "Nothing is bought together more than chance explains."), width)
+            yield from _paragraph(_why_empty(answer, "Nothing is bought together more than chance explains."), width)
             return
         table = [["Worth", "Baskets", "× chance"]]
         for row in rows:
@@ -125,7 +126,7 @@ def _changes(overview: Overview, width: int) -> Iterator[Text]:
     yield _heading(f"Rising and falling{against}", width)
     if not answer.get("trends"):
         nothing = "Nothing has clearly changed." if is_compared else "There are no earlier sales to compare with yet."
-        yield from _paragraph(answer.get("error", nothing), width)
+        yield from _paragraph(_why_empty(answer, nothing), width)
     for pair in zip_longest(overview.changes(rising=True), overview.changes(rising=False)):
         for row in filter(None, pair):
             arrow, colour = ("▲", "green") if row["extra"] > 0 else ("▼", "red")
@@ -134,16 +135,20 @@ def _changes(overview: Overview, width: int) -> Iterator[Text]:
             yield line.append(fitted(row["names"], width - line.cell_len - len(baskets))).append(baskets, "dim")
 
 
-def _attention(notices: list[Notice], trouble: str | None, width: int) -> Iterator[Text]:
-    """Whoever has a terminal can act on the technical words, so they are given too."""
+def _attention(notices: list[Notice], trouble: str | None, currency: str, width: int) -> Iterator[Text]:
+    """Nothing can be folded away here, so flags and commands are left to `basketd status`."""
     if trouble:
         notices = [Notice(Tone.BAD, "basketd is not answering. These are its last figures.", technical=trouble)]
     for notice in notices[:MOST_NOTICES]:
-        words = phrases.readable(f"{notice.headline} {notice.technical or notice.text}")
-        for line in wrap(words, width, max_lines=2, placeholder="…"):
+        text = notice.text_in(currency) or without_instructions(notice.technical)
+        for line in wrap(phrases.readable(f"{notice.headline} {text}"), width, max_lines=NOTICE_LINES, placeholder="…"):
             yield Text(line, f"bold {COLOURS[notice.tone]}")
     if len(notices) > MOST_NOTICES:
         yield Text(f"And {len(notices) - MOST_NOTICES} more, which the dashboard lists.", "bold red")
+
+
+def _why_empty(answer: Document, nothing: str) -> str:
+    return f"This cannot be shown. {without_instructions(answer['error'])}" if "error" in answer else nothing
 
 
 def _paragraph(text: str, width: int) -> list[Text]:

@@ -76,3 +76,9 @@ class AlertsAnswer(TypedDict):
     notes: list[str]
     events: list[AlertEvent]
     alerts: list[Alert]
+
+
+def money_at_stake(kind: str, amount: float, sign: str = "") -> str:
+    """The last sentence of an alert's text. The daemon knows no currency, so a view says it again with its `sign`."""
+    effect = "extra" if kind == SalesAlert.SURGE else "missed"
+    return f"That is about {sign}{amount:,.{0 if amount >= 10 else 2}f} in {effect} sales."

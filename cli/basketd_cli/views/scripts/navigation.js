@@ -46,7 +46,7 @@ function draw(parts, { isComplete = true } = {}) {
   }
   if (Object.keys(parts).length) returnTo(before);
   root.classList.remove("is-loading");
-  byId("technical-section").hidden = !isOverview();
+  for (const id of ["attention", "technical-section"]) byId(id).hidden = !isOverview();
   if (!isArriving || !isComplete) return;
   isArriving = false;
   if (history.state?.place) return returnTo(history.state.place);

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from basketd.analysis.alerts.causes import Cause
 from basketd.analysis.alerts.findings import EARLIEST_REAL_TIME, WEEKS_UNTIL_USUAL, Finding, Outcome, Subject
-from basketd.output.alerts import SalesAlert
+from basketd.output.alerts import SalesAlert, money_at_stake
 from basketd.output.text import counted, date_of
 from basketd.sales.money import UNIT
 from basketd_daemon.engine.alerts.book import Description
@@ -50,8 +50,7 @@ def describe(cause: Cause, name_of: NameOf, *, has_money: bool) -> Description:
         more = f", and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
         sentences.append(f"{'Among them' if cause.is_flood else 'Likewise'}: {'; '.join(labels)}{more}.")
     if has_money:
-        effect = "extra" if subject.kind == SalesAlert.SURGE else "missed"
-        sentences.append(f"That is about {money / UNIT:,.{0 if money >= 10 * UNIT else 2}f} in {effect} sales.")
+        sentences.append(money_at_stake(subject.kind, money / UNIT))
     return Description(
         kind=subject.kind.value,
         title=FLOODS[subject.kind] + _at(subject.store) if cause.is_flood else _title(subject, name_of),
