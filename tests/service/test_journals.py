@@ -68,6 +68,25 @@ def test_only_whole_rows_count_and_a_receipt_is_one_basket_however_it_is_cut(til
     assert (till.inbox / "journal.csv").exists()
 
 
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [b"receipt,item\r1,tea\r", b"2,t", b"ea\r"],
+        [b'["tea", "bun"]\n', b'["tea"]\n'],
+        [b"item,receipt\ntea,1\n", b"{new} bun,2\ntea,2\n"],
+    ],
+    ids=["carriage returns", "lists in JSON", "a row that begins like JSON"],
+)
+def test_the_first_line_tells_how_a_log_is_written(till, pieces):
+    till.follow(settle=60)
+    with (till.inbox / "journal.log").open("ab", buffering=0) as journal:
+        for piece in pieces:
+            journal.write(piece)
+            eventually(lambda: till.baskets)
+        eventually(lambda: till.figures("tea") == (2, 2))
+    assert till.engine.health().rejections == 0
+
+
 def rename(path, journal):
     path.rename(f"{path}.1")
 

@@ -39,6 +39,7 @@ class Followed:
     held: int | None = None  # a descriptor, by which its last lines can be read wherever it goes
     open_quote: tuple[int, float] = (-1, 0)  # where a quoted cell has stayed open, and since when
     paused_until: float = 0
+    content_type: str | None = None
     refusal: str = ""  # why its first lines cannot be read
     refused: tuple[bytes, int] = (b"", 0)  # its opening and its size at the time
 
@@ -180,6 +181,7 @@ class Follower:
 
     def _count(self, inbox: Folder, followed: Followed, file: JournalFile, has_ended: bool) -> None:
         bookmark = self._bookmark_in(followed, file)
+        followed.content_type = _content_type(followed.name, file)
         while bookmark and not self._stopping.is_set() and (unread := file.unread(bookmark)):
             if not unread.data:
                 followed.is_caught_up = True
@@ -230,7 +232,7 @@ class Follower:
         if not followed.refusal or opening != file.opening() or file.size >= 2 * size:
             try:
                 followed.refusal = ""
-                return self._deliver(content, moved)
+                return self._deliver(followed, content, moved)
             except BadInput as error:
                 followed.refusal = str(error)
                 followed.refused = (file.opening(), file.size)
@@ -240,7 +242,7 @@ class Follower:
     def _count_more(self, inbox: Folder, followed: Followed, content: bytes, moved: Bookmark) -> Bookmark | None:
         """Lines that are refused are copied to rejected/, so that the journal can go on. It does so after a pause."""
         try:
-            return self._deliver(content, moved)
+            return self._deliver(followed, content, moved)
         except BadInput as error:
             followed.paused_until = time.monotonic() + self._service.settle
             folder, slash, name = moved.name.rpartition("/")
@@ -249,17 +251,17 @@ class Follower:
                 home = stack.enter_context(Folder.at(self._state)) if self._service.leave_files else inbox
                 rejected = stack.enter_context(home.archive(REJECTED))
                 rejected.add(folder + slash + stamped(name), content, reason=f"{error}\n{advice}")
-        self._deliver(b"", moved)
+        self._deliver(followed, b"", moved)
         return None
 
-    def _deliver(self, content: bytes, bookmark: Bookmark) -> Bookmark:
+    def _deliver(self, followed: Followed, content: bytes, bookmark: Bookmark) -> Bookmark:
         name = bookmark.name
         accepted: Accepted = self._engine.submit(
             content,
             name,
             origin=FROM_DIRECTORY,
             as_file=True,
-            content_type=_content_type(name, content),
+            content_type=followed.content_type,
             subfolder=name.rpartition("/")[0],
             usual_name=original_name(name),
             journal=bookmark.id,
@@ -273,8 +275,8 @@ class Follower:
         return bookmark
 
 
-def _content_type(name: str, content: bytes) -> str | None:
+def _content_type(name: str, file: JournalFile) -> str | None:
     """A journal is text, also under an extension such as .log. One that names a format goes before this."""
     if not Path(name).suffix:
         return None
-    return "application/json" if content.lstrip().startswith(b"{") else "text/csv"
+    return "application/json" if file.is_json() else "text/csv"

@@ -20,6 +20,8 @@ OPENING_LINES = 64
 CHECKSUM_BYTES = 4
 ENDING_BYTES = 4096
 _UTF_16 = {codecs.BOM_UTF16_LE: "<u2", codecs.BOM_UTF16_BE: ">u2"}
+_ENDS_IN_RETURN = re.compile(rb"[^\r\n]*+\r\0?[^\n\0]")  # a first line with no line feed after its carriage return
+_BEFORE_TEXT = b"\0\t\n\r " + codecs.BOM_UTF8 + codecs.BOM_UTF16
 _CELL = rb'(?:"(?:[^"]++|"")*+"|(?!"))[^,;\t|\n]*+'
 _ROWS = re.compile(rb"(?:[{\[][^\n]*+\n|%b(?:[,;\t|]%b)*+\n)*+" % (_CELL, _CELL))  # lines of JSON, or rows of CSV
 
@@ -50,10 +52,16 @@ class JournalFile:
         self.size = os.fstat(descriptor).st_size
         self._start = os.pread(descriptor, OPENING_BYTES, 0)
         self._mark = self._start[:2] if self._start[:2] in _UTF_16 else b""
+        self._line_end = b"\r" if _ENDS_IN_RETURN.match(self._start) else b"\n"
+
+    def is_json(self) -> bool:
+        """Its first line tells, since a later row of CSV may well begin with a bracket."""
+        first = os.pread(self.descriptor, ENDING_BYTES, self._after_hole())
+        return first.lstrip(_BEFORE_TEXT).startswith((b"{", b"["))
 
     def opening(self, size: int = OPENING_BYTES) -> bytes:
         start = self._start[:size]
-        line_ends = islice(re.finditer(b"\n", start), OPENING_LINES)
+        line_ends = islice(re.finditer(self._line_end, start), OPENING_LINES)
         return b"".join(zlib.crc32(start[: each.end()]).to_bytes(CHECKSUM_BYTES) for each in line_ends)
 
     def likeness(self, bookmark: Bookmark, opening: bytes) -> Likeness:
@@ -75,6 +83,7 @@ class JournalFile:
         signs = data
         if self._mark:  # a byte for each character, which is right for those that part cells and lines
             signs = np.frombuffer(data, _UTF_16[self._mark], len(data) // 2).clip(max=0xFF).astype(np.uint8).tobytes()
+        signs = signs.replace(self._line_end, b"\n")
         rows = whole.end() if b'"' in signs and (whole := _ROWS.match(signs)) else signs.rfind(b"\n") + 1
         width = 2 if self._mark else 1
         return Unread(start, before, data, rows * width, (signs.find(b"\n") + 1) * width)
