@@ -30,6 +30,14 @@ def do_without_pandas() -> None:
     sys.meta_path.insert(0, _NoPandas())
 
 
+def do_without_huge_scratch() -> None:
+    """Call it before NumPy is imported, which would ask for huge pages for every large array.
+
+    Most of ours are scratch that is only partly written. Those that get filled ask for themselves, in `roomy_zeros`.
+    """
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+
+
 def let_go_of_library_code() -> None:
     """Most of it has run once and for all, as LLVM's 60 MiB have after linking the kernels. The rest comes back on use.
 
