@@ -39,9 +39,8 @@ class Tokens:
             raise BadSetting(f"--token-file {path} cannot be read: {error.strerror}.") from None
         except UnicodeError:
             raise BadSetting(f"--token-file {path} is not text in UTF-8. Save it as that.") from None
-        has_comments = len(text.split()) > 1  # a token that is the whole file may begin with #
         for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-            if line and not (has_comments and line.startswith("#")):
+            if line and not line.startswith("#"):
                 self._add(line, f"--token-file {path} line {number}")
         if not text.strip():
             raise BadSetting(f"--token-file {path} is empty. Make a token with: openssl rand -hex 32")

@@ -87,8 +87,8 @@ def test_a_mistake_is_named_by_its_line_alone(tmp_path, text, cause):
     assert SECRET not in str(refused.value)
 
 
-def test_a_lone_token_may_begin_with_any_sign_and_a_till_may_have_two(tmp_path):
+def test_a_token_that_is_commented_out_opens_nothing_and_a_till_may_have_two(tmp_path):
     (file := tmp_path / "tokens").write_text(f"#{SECRET}\n")
-    assert Tokens(file).bearer_of(f"#{SECRET}".encode()) == Bearer()
+    assert [Tokens(file).bearer_of(token.encode()) for token in (SECRET, f"#{SECRET}")] == [None, None]
     file.write_text(f"a deliver {SECRET}1\na deliver {SECRET}2\n")
     assert {Tokens(file).bearer_of(f"{SECRET}{n}".encode()) for n in "12"} == {Bearer("a", Right.DELIVER)}
