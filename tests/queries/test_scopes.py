@@ -183,8 +183,11 @@ def test_a_slip_is_named(options, message):
 
 
 def test_an_empty_slice_says_why():
-    notes = answer(Shop().deliver([Sale({"a": (1, ONE)})]), "top", hours="9")["notes"]
-    assert "No basket that is kept matches --hours 9." in notes
+    def notes(time):
+        return answer(Shop().deliver([Sale({"a": (1, ONE)}, time=time)]), "top", hours="9")["notes"]
+
+    assert "No basket that is kept matches --hours 9." in notes(time=15 * 3600)
+    assert "No basket matches --hours 9: the sales have dates, but no times of day." in notes(time=0)
 
 
 def test_weekdays_and_hours_as_people_write_them():
