@@ -11,7 +11,7 @@ from basketd.ledger.records.receipts import Tail, describe
 from basketd.ledger.records.statements import Said, Settled, Statements, pages_of
 from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import places_in_rows
-from basketd.sales.baskets import Batches
+from basketd.sales.baskets import NO_TIME, Batches
 from basketd.sales.batching import or_arrival, select
 from basketd_store import facts, ledger, log
 from basketd_store.receipts import StoredReceipts
@@ -32,19 +32,21 @@ def adopt(connection: sa.Connection) -> None:
                 and numbers.null_count < len(numbers)
                 and (entry := ledger.numbered(connection, number))
             ):
-                counted = _as_counted(own, entry, receipts.next_address)
+                counted = _as_counted(own, entry, receipts.next_address, has_dates=receipts.format_1_until is not None)
                 if own.amendments:
                     targets = own.amendments.table["target_seq"].tolist()
                     counted = replace(counted, links={ledger.rank_of_batch(connection, seq) for seq in targets})
                 receipts.add(entry, counted)
 
 
-def _as_counted(batches: Batches, entry: Entry, address: int) -> Counted:
+def _as_counted(batches: Batches, entry: Entry, address: int, *, has_dates: bool) -> Counted:
+    """In a stream that `has_dates`, a receipt without one had a blank, which today's readers would fill."""
     table = batches.table
-    content = Statements(batches.baskets)
+    times = batches.baskets.times
+    content = Statements(batches.baskets, guessed=times == NO_TIME if has_dates and times is not None else None)
     rows, numbers, is_dated = describe(content, keeps_zeros=True)
-    rows["id"] = rows["key"]  # like the rows that format 1 wrote, which these follow
     rows["address"] = address + np.arange(len(rows))
+    rows["id"] = np.where(is_dated, rows["key"], rows["address"])  # like the dated rows that format 1 wrote
     rows["rank"] = entry.rank
     rows["seq"] = np.repeat(table["seq"], table["baskets"])
     rows["position"] = places_in_rows(table["baskets"])
@@ -69,6 +71,6 @@ def _as_counted(batches: Batches, entry: Entry, address: int) -> Counted:
             (page, PageIndex(places[page.first - address : page.end - address], no_keys))
             for page in pages_of(content, address)
         ],
-        receipts=rows[is_dated],
+        receipts=rows[is_dated | rows["is_guessed"]],
         tails=[Tail(till=0, number=int(numbers[-1]), is_alone=len(rows) == 1, receipt=rows[-1])],
     )

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from basketd.ledger.records.accounts import AccountIndex, PageIndex
 from basketd.ledger.records.entries import Entry
-from basketd.ledger.records.receipts import RECEIPT, ReceiptsOfDay, Tail, by_day
+from basketd.ledger.records.receipts import NO_DAY, RECEIPT, ReceiptsOfDay, Tail, by_day
 from basketd.ledger.records.statements import Page
 from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import Array, Int64s
@@ -136,10 +136,9 @@ def forget(connection: sa.Connection, up_to: int) -> None:
     connection.execute(links.delete().where(~sa.exists().where(deliveries.c.number == links.c.rank)))
     old = sa.and_(receipts.c.delivery <= up_to, ~sa.exists().where(deliveries.c.number == receipts.c.delivery))
     first, last = connection.execute(
-        sa.select(sa.func.min(receipts.c.day), sa.func.max(receipts.c.day)).where(old)
+        sa.select(sa.func.min(receipts.c.day), sa.func.max(receipts.c.day)).where(old, receipts.c.day != NO_DAY)
     ).one()
-    if first is None:
-        return
-    days = [first, last, *(facts.read(connection).forgotten_days or ())]
-    facts.write(connection, forgotten_days=[min(days), max(days)])
+    if first is not None:
+        days = [first, last, *(facts.read(connection).forgotten_days or ())]
+        facts.write(connection, forgotten_days=[min(days), max(days)])
     connection.execute(receipts.delete().where(old))

@@ -19,6 +19,8 @@ from basketd.archive.rows import ENTRY, SOLD, Sales
 from basketd.errors import BadArchive
 from basketd.sales.baskets import Baskets, Labels, Quantities
 from tests.chain.archives import write_sync
+from tests.engine.test_intake import FORGETFUL
+from tests.engines import fresh_view, push, started
 
 
 @pytest.fixture
@@ -125,3 +127,17 @@ def test_no_file_is_overwritten(folder):
     (folder / "north/_uploads/3-rival").touch()
     assert not north.add(3, "own", b"other")
     assert (north.content(2), north.listing().syncs, north.uploads()) == (before, 2, ["3-rival"])
+
+
+def test_a_correction_to_a_forgotten_receipt_is_not_counted_as_a_sale(tmp_path):
+    archive = tmp_path / "archive"
+    for day in range(7):
+        write_sync(archive, "north", {24 * day + 1: {"tea": 2}})
+    write_sync(archive, "north", {25: {"tea": 1}, 26: {"bun": 1}}, {25: {"tea": 2}})
+    with started(tmp_path / "state", FORGETFUL, window=1) as engine:
+        for file in sorted(archive.glob("north/*.parquet")):
+            accepted = push(engine, file.read_bytes(), file.name, as_file=True, backfill=True)
+            engine.checkpoint()
+        assert accepted.baskets == 1  # the late sale of that day
+        assert any("'north/25'" in note and "stay as they were" in note for note in accepted.notes)
+        assert fresh_view(engine).snapshot.history.baskets == 8

@@ -195,8 +195,12 @@ class Count:
 
         unnamed = []
         for refund, item in refunds:
-            named = [each for each in earlier_sales(refund, item) if str(each.head.number) == refund.head.named]
-            named.sort(key=lambda each: (each.head.day, each.head.till == refund.head.till), reverse=True)
+            earlier = {id(each) for each in earlier_sales(refund, item)}
+            named = [each for each in reversed(receipts) if str(each.head.number) == refund.head.named]
+            named = [each for each in named if each.head.day <= refund.head.day and each.lines.get(item, (0, 0))[0] > 0]
+            named.sort(
+                key=lambda each: (id(each) in earlier, each.head.day, each.head.till == refund.head.till), reverse=True
+            )
             take(refund, item, named[:1])
             unnamed += [] if named else [(refund, item)]
         for refund, item in unnamed:
@@ -206,7 +210,7 @@ class Count:
             Outcome(
                 receipt=each,
                 lines={item: line for item, line in left[id(each)].items() if line[0] > 0},
-                refunded=-sum(money for quantity, money in each.lines.values() if quantity <= 0),
+                refunded=-sum(money for quantity, money in each.lines.values() if (quantity, money) <= (0, 0)),
                 matched=-matched[id(each)],
             )
             for each in receipts

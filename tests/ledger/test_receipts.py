@@ -202,3 +202,26 @@ def test_hashes_tell_similar_ids_apart_and_never_change():
     assert (fingerprints.of_receipts(pa.array(ids, pa.large_string())[2:]) == hashes[2:]).all()
     rows = describe(Statements(delivery_of([{"a": 1}], [0], ["536365"]).baskets)).rows
     assert rows[["day", "key", "lines"]].tolist() == [(0, 2703860870370184901, 4679475091452509725)]
+
+
+@pytest.mark.parametrize("end", ["# 00:00", "# 00:40"])
+def test_an_overlapping_export_from_midnight_repeats_the_end_of_a_receipt(tmp_path, end):
+    night = ["7,@ 23:59,tea,1,2", f"7,{end},jam,1,3", "8,# 00:50,rye,1,4", "9,# 01:00,bun,1,1"]
+    rest = [{"rye": 1}, {"bun": 1}]
+    with started(tmp_path, **SETTINGS) as engine:
+        push(engine, export("6,@ 20:00,egg,1,1"), "0.csv")
+        push(engine, export("6,@ 20:00,egg,1,1", *night[:3]), "1.csv")
+        assert push(engine, export(*night[1:]), "2.csv").repeats == 2
+        engine.retract("0.csv")
+        assert baskets_in(fresh_view(engine).snapshot) == [{"egg": 1}, {"tea": 1, "jam": 1}, *rest]
+        engine.retract("1.csv")
+        assert baskets_in(fresh_view(engine).snapshot) == [{"jam": 1}, *rest]
+
+
+def test_a_copy_of_a_file_that_went_on_past_midnight_is_a_repeat():
+    till = Till()
+    till.send("7,@ 23:59:50,tea,1,2")
+    for _ in range(2):
+        till.send("7,# 00:00:05,jam,1,3", "8,# 00:10:00,rye,1,4")
+    till.send("8,# 00:10:00,rye,1,4", "9,# 09:00:00,bun,1,1")
+    assert till.baskets == [{"tea": 1, "jam": 1}, {"rye": 1}, {"bun": 1}]

@@ -174,3 +174,38 @@ def test_a_retracted_deliverys_descriptions_go_with_it(tmp_path, options):
         engine.retract("20.csv")
         catalog = fresh_view(engine).snapshot.catalog
         assert catalog.name(catalog.code("t")) == "Tea"
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("sold", "refunded"), [("@ 10:00", "@ 09:57"), ("@ 10:00", "@"), ("# 00:02", "@ 23:58")])
+def test_a_refund_finds_the_receipt_that_it_names_though_its_time_is_earlier(sold, refunded, order):
+    till = Till(NAMING)
+    for row in [f",,1,{sold},tea,4,2", f"1,,2,{refunded},tea,-1,2"][::order]:
+        till.send(row)
+    assert (till.baskets, till.refunded) == ([{"tea": 3}], (2, 0))
+
+
+@pytest.mark.parametrize(("refunded", "left"), [("# 09:00", [3, 4]), ("#", [4, 3]), ("2024-03-12 12:00", [4, 4])])
+def test_where_numbers_recur_a_refund_prefers_an_earlier_sale_and_takes_none_of_a_later_day(refunded, left):
+    till = Till(NAMING)
+    for row in (",,1,@ 10:00,tea,4,2", ",,1,# 10:00,tea,4,2", f"1,,2,{refunded},tea,-1,2"):
+        till.send(row)
+    assert [basket["tea"] for basket in till.baskets] == left
+
+
+def test_money_paid_on_a_line_of_no_quantity_is_no_refund():
+    till = Till("Receipt,Timestamp,SKU,Qty,Line Total")
+    till.send("1,@ 09:00,tea,1,2", "1,@ 09:00,fuel,0,30", "2,@ 09:10,jam,-1,-3")
+    assert till.refunded == (3, 3)
+    till.send("1,@ 09:00,tea,2,4", "2,@ 09:10,jam,-1,-3")
+    assert (till.money, till.refunded) == ([{"tea": 4}], (3, 3))
+
+
+def test_without_quantities_a_receipt_that_only_pays_out_is_a_refund():
+    sales = ["Ann,1,@ 09:00,tea,2", "Ann,1,@ 09:00,jam,6", "Ann,1,@ 09:00,coupon,-1"]
+    refunds = ["Ann,2,@ 10:00,tea,-2", "Ann,3,@ 11:00,jam,-3"]
+    takings, margins = (Till(f"Customer ID,Receipt,Timestamp,SKU,{money}") for money in ("Amount", "Profit"))
+    for till in (takings, margins):
+        till.send(*sales, *refunds)
+    assert (takings.money, takings.refunded) == ([{"jam": 3, "coupon": -1}], (5, 0))
+    assert (margins.money[1:], margins.refunded) == ([{"tea": -2}, {"jam": -3}], (0, 0))

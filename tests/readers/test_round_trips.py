@@ -47,7 +47,8 @@ def expected(lines):
         receipt: {item: worth[r, item] for r, item in sold if r == receipt and sold[r, item] > 0}
         for receipt, *_ in lines
     }
-    return {receipt: items for receipt, items in found.items() if items}, sum(net <= 0 for net in sold.values())
+    returns = sum((sold[line], worth[line]) <= (0, 0) for line in sold)
+    return {receipt: items for receipt, items in found.items() if items}, returns
 
 
 def rows_of(lines, number=float, moment=lambda time: time):

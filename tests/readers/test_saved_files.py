@@ -71,7 +71,7 @@ def test_a_code_page_is_reported_and_remembered():
     ],
 )
 def test_numbers(written, value):
-    assert baskets(f"basket;item;amount\n1;a;{written}\n") == [{"a": Decimal(value)}]
+    assert baskets(f"basket;item;amount\n1;a;{written}\n1;b;1\n") == [{"a": Decimal(value), "b": 1}]
 
 
 @pytest.mark.parametrize("written", ["2,5x", "1.2.3", "12,34.5", "--2", "(2", "NaN", "inf", "1e", "-", "2 5", "5%"])

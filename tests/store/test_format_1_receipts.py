@@ -9,6 +9,7 @@ import pytest
 from basketd.errors import Conflict
 from tests.engines import fresh_view, sql, started
 from tests.ledger.shops import baskets_in
+from tests.store import format_1_blanks as blanks
 from tests.store.format_1_tills import FILES, OLD_COLUMNS, SETTINGS, day, deliver
 
 BASKETS = 31
@@ -57,3 +58,16 @@ def test_its_deliveries_can_be_retracted(engine):
     assert counted(engine)[0] == BASKETS - 4
     with pytest.raises(Conflict, match="no longer kept in full"):
         engine.retract("2.csv")
+
+
+def test_its_receipts_with_blank_dates_are_known_in_the_log_and_beyond_it(tmp_path):
+    shutil.copy(Path(__file__).with_name("format-1-blanks.db"), tmp_path / "basketd.db")
+    with started(tmp_path, **blanks.SETTINGS) as engine:
+        assert sql(tmp_path, "SELECT min(first_seq) FROM log")[0][0] > 2
+        for copy, number in enumerate([1, 10, 10]):
+            accepted = blanks.deliver(engine, blanks.day(number), f"copy-{copy}.csv")
+            assert (accepted.baskets, accepted.repeats) == (0, 4)
+        assert blanks.deliver(engine, [*blanks.day(9), *blanks.day(10), "105,,egg,1,1"], "more.csv").baskets == 1
+        engine.retract("9.csv")
+        assert counted(engine)[0] == 41
+        assert engine.verify()["problems"] == []

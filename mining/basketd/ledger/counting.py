@@ -9,7 +9,7 @@ import numpy as np
 from basketd.ledger.receipts.sessions import keys_of
 from basketd.ledger.receipts.sifting import Sifting, Verdict
 from basketd.ledger.records.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
-from basketd.ledger.records.receipts import NOT_PLACED, RECEIPT, Tail, describe, tills_of
+from basketd.ledger.records.receipts import NO_DAY, NOT_PLACED, RECEIPT, Tail, describe, tills_of
 from basketd.ledger.records.statements import (
     Lines,
     Page,
@@ -77,7 +77,7 @@ class _Counting:
 
     def result(self) -> Counted:
         sifting = self._sifting
-        sifting.sift(backfill=self._turn.backfill)
+        sifting.sift(backfill=self._turn.backfill, corrections=self._delivery.corrections)
         written = sifting.rows(Verdict.NEW, Verdict.RESTATES, Verdict.ADDS, Verdict.COPIES)
         content, sources, rows = self._write_down(written)
         known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]
@@ -89,7 +89,9 @@ class _Counting:
             self._update_index(indexes)
         batches, links = self._follow_up(batches, content, rows, known, indexes)
         links.update(np.unique(sifting.known["rank"]).tolist())
-        is_dated = sifting.stated.is_dated[sources]
+        is_remembered = sifting.stated.is_dated[sources]
+        if self._receipts.format_1_until is not None:
+            is_remembered |= rows["is_guessed"] & (rows["day"] == NO_DAY)
         return Counted(
             batches=batches,
             repeats=sifting.repeats,
@@ -97,7 +99,7 @@ class _Counting:
             notes=sifting.notes,
             said=self._said(written),
             pages=zip(self._pages, indexes, strict=True),
-            receipts=self._with_learned(rows if is_dated.all() else rows[is_dated]),
+            receipts=self._with_learned(rows if is_remembered.all() else rows[is_remembered]),
             tails=self._tails(sources, rows),
             links=links - {0, self._turn.rank},
         )

@@ -24,6 +24,7 @@ Basis = Literal["money", "quantity", "count"]
 """What utility measures: an amount or quantity × price; quantity alone; or 1 for each item."""
 
 NO_TIME = np.iinfo(np.int64).min
+LONGEST_PAUSE = 6 * 3600  # seconds between two lines of a receipt that runs past midnight
 NO_LABEL = -1
 QUANTITY_PLACES = 6
 ONE = 10**QUANTITY_PLACES
@@ -205,6 +206,7 @@ class Delivery:
     is_headless: bool = False  # it was read by an earlier file's header, so it is the rest of that file
     session_ends: Int64s | None = None  # under --session, the time of each basket's last event
     is_settled: bool = False  # another ledger has counted it, so no receipt continues and nothing needs asking
+    corrections: Bools | None = None  # for each basket: that ledger has sent it before, and now changes it
     repriced: bool = False  # its money comes from a price list, which may be another when its receipts come again
 
 

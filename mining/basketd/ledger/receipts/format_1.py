@@ -6,14 +6,17 @@ import numpy as np
 
 from basketd.ledger.receipts.matching import Probes, look_up
 from basketd.ledger.records import fingerprints
-from basketd.ledger.records.receipts import Described
+from basketd.ledger.records.receipts import NO_DAY, Described
 from basketd.ledger.records.statements import Statements
 from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Bools, Int64s, owners_of
 
 
 def old_ids(statements: Statements, stated: Described, until: int) -> list[Probes]:
-    """The ids that --columns basket=A+B made: as it is set now, and the number with its store or till in any order."""
+    """The ids that --columns basket=A+B made: as it is set now, and the number with its store or till in any order.
+
+    A blank date stayed blank then, so such a receipt is also looked for among those of no day.
+    """
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -34,7 +37,27 @@ def old_ids(statements: Statements, stated: Described, until: int) -> list[Probe
     if statements.joined_ids is not None:
         ids.append(statements.joined_ids.take(rows))
     days = stated.rows["day"][rows]
-    return [Probes(rows, days, fingerprints.combine(days, fingerprints.of_numbers(each, len(rows)))) for each in ids]
+    hashes = [fingerprints.of_numbers(each, len(rows)) for each in ids]
+    probes = [Probes(rows, days, fingerprints.combine(days, each)) for each in hashes]
+    if len(blank := np.flatnonzero(stated.rows["is_guessed"][rows])):
+        no_days = np.full(len(blank), NO_DAY)
+        for each in (stated.numbers[rows], *hashes):
+            probes.append(Probes(rows[blank], no_days, fingerprints.combine(no_days, each[blank])))
+    return probes
+
+
+def are_among_old(stated: Described, rows: Int64s, is_old: Bools) -> Bools:
+    """Which of these statements with blank dates have only old ones for their nearest dated neighbours.
+
+    Format 1 remembered such a receipt in its log alone. Beyond that, the receipts that it came with show it.
+    """
+    dated = np.flatnonzero(~stated.rows["is_guessed"])
+    if not len(dated):
+        return np.zeros(len(rows), np.bool_)
+    following = dated.searchsorted(rows)
+    before = dated.take(following - 1, mode="clip")
+    after = dated.take(following, mode="clip")
+    return np.asarray(is_old[before] & is_old[after])
 
 
 def are_old_refunds(statements: Statements, stated: Described, rows: Int64s, receipts: Receipts) -> Bools:

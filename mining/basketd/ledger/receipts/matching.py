@@ -4,6 +4,7 @@ A receipt is known by its number and date, and by its store and till where both 
 whether it is surely the same sale.
 """
 
+from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from basketd.ledger.records import fingerprints
 from basketd.ledger.records.receipts import RECEIPT, Described, by_day, equal_pairs
 from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Array, Bools, Int64s, roomy_zeros
-from basketd.sales.baskets import NO_TIME
+from basketd.sales.baskets import LONGEST_PAUSE, NO_TIME
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import DAY
 
@@ -49,7 +50,7 @@ def match(
     matches = Matches(roomy_zeros(len(rows), RECEIPT, filled=0), np.zeros(len(rows), np.bool_), history)
     if not len(history):
         return matches
-    latest = history[len(history) - 1 - np.unique(history["id"][::-1], return_index=True)[1]]
+    latest = _latest_of(history)
 
     # Most known receipts come again exactly as they were.
     _, ours, theirs = np.intersect1d(_whole(rows, compared)[dated], _whole(latest, compared), return_indices=True)
@@ -65,6 +66,25 @@ def match(
 
 def look_up(receipts: Receipts, days: Int64s, keys: Int64s) -> Array:
     return joined_tables([receipts.find(day, np.unique(keys[places])) for day, places in by_day(days)], RECEIPT)
+
+
+def begun_the_day_before(stated: Described, rows: Int64s, receipts: Receipts) -> Iterator[tuple[int, np.void]]:
+    """Those of these statements that one file would have made the end of a known receipt, each with its latest row."""
+    rows = rows[stated.is_dated[rows] & (stated.rows["time"][rows] % DAY < LONGEST_PAUSE)]
+    days = stated.rows["day"][rows] - 1
+    keys = fingerprints.combine(days, stated.numbers[rows])
+    if not len(history := look_up(receipts, days, keys)):
+        return
+    latest = _latest_of(history)
+    ours, theirs = _compatible(stated.rows[rows], keys, latest)
+    is_same_visit = latest["time"][theirs] >= stated.rows["time"][rows[ours]] - LONGEST_PAUSE
+    yield from zip(rows[ours[is_same_visit]].tolist(), latest[theirs[is_same_visit]], strict=True)
+
+
+def _latest_of(history: Array) -> Array:
+    """The last row of each receipt."""
+    latest: Array = history[len(history) - 1 - np.unique(history["id"][::-1], return_index=True)[1]]
+    return latest
 
 
 def _other_days(stated: Described) -> list[Probes]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from basketd.errors import Conflict
 from basketd.ledger.receipts import format_1
-from basketd.ledger.receipts.matching import FEW_EDITS, SAME_VISIT, has_time_of_day, match
+from basketd.ledger.receipts.matching import FEW_EDITS, SAME_VISIT, begun_the_day_before, has_time_of_day, match
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.receipts import NOT_PLACED, Tail, describe, tills_of
 from basketd.ledger.records.statements import Lines, Sessions, Settled, Statements
@@ -64,7 +64,8 @@ class Sifting:
         self._is_unchanged = np.zeros(len(statements), np.bool_)
         self.first_rows, self.last_rows = _edges(tills_of(stated.rows))
 
-    def sift(self, *, backfill: bool) -> None:
+    def sift(self, *, backfill: bool, corrections: Bools | None) -> None:
+        """`corrections` marks the statements that are known to be about receipts which came before."""
         if len(self._history):
             self._compare()
             self._add_new_bytes()
@@ -76,11 +77,15 @@ class Sifting:
             if len(self._history):
                 self._pass_over_copies()
                 self._add_refunds_of_own_number()
+            if len(self._history) or self._settled.copies:
+                self._pass_over_copies_from_midnight()
             self._continue_tails()
         if len(self._history):
             self._doubt_unlike_edits()
             self._settle_doubts()
             self._leave_what_is_not_kept()
+        if corrections is not None:
+            self._leave_as_counted(np.intersect1d(self._new_on_forgotten_days(), np.flatnonzero(corrections)))
         if self._is_arriving and not backfill:
             self._leave_forgotten_days()
 
@@ -173,6 +178,24 @@ class Sifting:
             if self._is_a_part(row):
                 self.verdicts[row] = Verdict.COPIES
                 self._is_doubtful[row] = False
+
+    def _pass_over_copies_from_midnight(self) -> None:
+        """An overlapping export that starts at midnight repeats the ends of receipts that have the day before."""
+        if not self._is_arriving:
+            rows = np.intersect1d(self.rows(Verdict.NEW), np.array(self._settled.copies, np.int64))
+        elif self._repeats_others_than(self.first_rows):
+            rows = self.rows(Verdict.NEW)
+        else:
+            return
+        for row, receipt in begun_the_day_before(self.stated, rows, self._receipts):
+            is_kept = receipt["address"] >= self._receipts.kept_from
+            if receipt["id"] in self.known["id"]:  # the delivery has its beginning too, so this is another sale
+                continue
+            lines = self._statements.lines(row)
+            if lines and (not is_kept or _holds_all(self._lines_at(receipt["address"]), lines)):
+                self.verdicts[row] = Verdict.COPIES
+                self.known[row] = receipt
+                self.known["time"][row] = self.stated.rows["time"][row]  # for when it is counted again, alone
 
     def _is_a_part(self, row: int) -> bool:
         stated = self.stated.rows[row]
@@ -343,7 +366,9 @@ class Sifting:
         is_first_sale = is_restated & sells & (self.known["position"][rows] == NOT_PLACED)
         is_repeat = is_restated & self._is_unchanged[rows]
         self.verdicts[rows[is_repeat]] = Verdict.REPEATS
-        rows = rows[~is_repeat & ~is_first_sale]
+        self._leave_as_counted(rows[~is_repeat & ~is_first_sale])
+
+    def _leave_as_counted(self, rows: Int64s) -> None:
         self.verdicts[rows] = Verdict.TOO_OLD
         if len(rows):
             self.notes.append(
@@ -357,20 +382,25 @@ class Sifting:
         is_old = stated.is_dated & (stated.rows["day"] <= until)
         if len(new := np.flatnonzero(is_old & (self.verdicts == Verdict.NEW))):
             self.verdicts[new[format_1.are_old_refunds(self._statements, stated, new, receipts)]] = Verdict.TOO_OLD
+        if len(blank := np.flatnonzero(is_old & stated.rows["is_guessed"] & (self.verdicts == Verdict.NEW))):
+            has_left_log = (self._is_unchanged & (self.known["address"] == 0)) | (self.verdicts == Verdict.TOO_OLD)
+            self.verdicts[blank[format_1.are_among_old(stated, blank, has_left_log)]] = Verdict.TOO_OLD
         if len(changes := np.intersect1d(self._changes(), np.flatnonzero(is_old))):
             copies = changes[format_1.are_old_parts(stated, changes, self.known["key"][changes], receipts)]
             self.verdicts[copies] = Verdict.TOO_OLD
             self._is_doubtful[copies] = False
 
-    def _leave_forgotten_days(self) -> None:
-        """Old receipts that cannot be checked are skipped in a cumulative export, and refused in any other."""
+    def _new_on_forgotten_days(self) -> Int64s:
         if (span := self._receipts.forgotten_days) is None:
-            return
+            return np.zeros(0, np.int64)
         days = self.stated.rows["day"]
-        old = np.flatnonzero(
+        return np.flatnonzero(
             (self.verdicts == Verdict.NEW) & self.stated.is_dated & (span[0] <= days) & (days <= span[1])
         )
-        if not len(old):
+
+    def _leave_forgotten_days(self) -> None:
+        """Old receipts that cannot be checked are skipped in a cumulative export, and refused in any other."""
+        if not len(old := self._new_on_forgotten_days()):
             return
         cause = (
             f"{self._name}: {len(old):,} of its baskets, such as {self._describe(old[0])}, are older than the "

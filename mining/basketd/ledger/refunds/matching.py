@@ -19,7 +19,9 @@ from basketd.ledger.records.statements import Line, Lines, Page
 from basketd.ledger.refunds.returns import Origin
 from basketd.numeric.arrays import Int64s
 from basketd.sales.baskets import Labels, label_hash
-from basketd.settings.mining import DAY
+from basketd.settings.mining import DAY, HOUR
+
+CLOCKS_APART = HOUR  # how far past midnight a sale may seem to follow the refund that names it
 
 
 class Place(NamedTuple):
@@ -103,10 +105,11 @@ class KeptStatements:
         return self._places[account]
 
     def have_refunds_since(self, accounts: Int64s, times: Int64s) -> Int64s:
-        """The places among these accounts of those with a refund at or after their time."""
+        """The places among these accounts of those with a refund that may be for a sale at their time."""
         assert self._index is not None
         owners, rows, _ = self._index.find(accounts | REFUND)
-        return owners[rows["time"] >= times[owners]]
+        since = np.where(accounts & BY_NUMBER, times - DAY, times)
+        return owners[rows["time"] >= since[owners]]
 
     def fetch_refunded(self, accounts: Iterable[int]) -> None:
         """Both sides of those of these accounts that have refunds."""
@@ -172,17 +175,23 @@ class RefundMatching:
         return {item: line for item, line in left.items() if line.quantity > 0}
 
     def _match_by_number(self, account: int, refunds: list[Place], sales: list[Place]) -> None:
-        """Numbers come round again, so the refund's own store goes first, then the latest day, then its own till."""
+        """Numbers come round again, so the refund's own store goes first, then the latest day, then its own till.
+
+        Tills' clocks differ, so a sale later that day will do where no earlier one does. A refund that has a date and
+        no time comes after all of that day's.
+        """
         for place in refunds:
             refund = self._kept.at(place.address)
+            end_of_day = place.time // DAY * DAY + DAY - 1
+            made = place.time if place.time % DAY else end_of_day
 
-            def nearness(sale: Place, refund: Statement = refund) -> tuple[bool, int, bool, Place]:
+            def nearness(sale: Place, refund: Statement = refund, made: int = made) -> tuple[int, int, int, int, Place]:
                 sold = self._kept.at(sale.address)
                 same_store, same_till = (sold.text(column) == refund.text(column) for column in ("stores", "tills"))
-                return same_store, sale.time // DAY, same_till, sale
+                return same_store, sale.time <= made, sale.time // DAY, same_till, sale
 
-            earlier = (sale for sale in sales if sale.time <= place.time)
-            named = [sale for sale in earlier if self._kept.at(sale.address).text("receipts") == refund.text("named")]
+            in_time = (sale for sale in sales if sale.time <= max(end_of_day, place.time + CLOCKS_APART))
+            named = [sale for sale in in_time if self._kept.at(sale.address).text("receipts") == refund.text("named")]
             named.sort(key=nearness, reverse=True)
             for item, line in refund.lines.items():
                 if _is_refund(line) and (sale := next((each for each in named if self._sold(each, item)), None)):

@@ -49,7 +49,7 @@ class Netting:
         self._done = now - old
 
     def _accounts_met(self, new: Iterable[PageIndex]) -> set[int]:
-        """Those of the new refunds, and those in which a new sale is no later than a refund."""
+        """Those of the new refunds, and those in which a new sale may be that of a known refund."""
         met: set[int] = set()
         for page in new:
             times = page.times

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.ledger.records.statements import Lines, without_lines
-from basketd.numeric.arrays import Array, Int64s, offsets_of
+from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
 from basketd.sales.baskets import NO_TIME, RETURN, Baskets, Delivery
 from basketd.sales.joining import joined_tables
 
@@ -42,9 +42,18 @@ def sales_in(baskets: Baskets, rows: Int64s) -> Baskets:
     )
 
 
+def _is_return(quantities: Array | int, utilities: Array | int) -> Bools:
+    """Money that was paid on a line of quantity 0 is no sale, but nothing came back either."""
+    return np.asarray((quantities < 0) | ((quantities == 0) & (utilities <= 0)))
+
+
 def _returns_in(baskets: Baskets) -> tuple[Array, Int64s]:
     """A RETURN row for each line that is no sale, as if it had found none, and the basket of each."""
     lines, owners = _unsold(baskets)
+    if baskets.quantities is not None and len(lines):
+        is_return = _is_return(baskets.quantities.steps[lines], baskets.utilities[lines])
+        lines = lines[is_return]
+        owners = owners[is_return]
     returns = np.zeros(len(lines), RETURN)
     returns["item"] = baskets.items[lines]
     returns["utility"] = returns["unmatched"] = baskets.utilities[lines]
@@ -104,7 +113,7 @@ class RefundTally:
     def withdraw(self, lines: Lines, origin: Origin) -> None:
         """The refund lines of a statement that no longer stands."""
         for item, (quantity, utility) in lines.items():
-            if quantity <= 0:
+            if _is_return(quantity, utility):
                 self._corrections.append((item, -utility, -utility, -1, origin))
 
     def match(self, item: str, money: int, origin: Origin) -> None:

@@ -61,7 +61,8 @@ def with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Role
     for header in roles.get("returned", ()):
         lines = _less_returned(lines, numbers[header])
     if any(map(is_takings, (*roles.get("price", ()), *roles.get("amount", ())))):
-        lines = _with_refunds_by_their_money(lines, sales.keep)
+        find_refunds = _with_refunds_by_their_money if lines.quantity else _with_refunds_by_their_receipts
+        lines = find_refunds(lines, sales.keep)
     return _with_refunds_negative(lines, sales.keep)
 
 
@@ -129,6 +130,28 @@ def _with_refunds_by_their_money(lines: Lines, keep: Bools) -> Lines:
     refunds = negative[np.isin(item_and_price(negative), item_and_price(positive))]
     kinds[refunds] = LineKind.REFUND
     return replace(lines, kinds=kinds) if len(refunds) else lines
+
+
+def _with_refunds_by_their_receipts(lines: Lines, keep: Bools) -> Lines:
+    """Without quantities, a receipt that only pays money out is a refund. A coupon has a sale beside it.
+
+    A line brings its item back if its money is what that sells for. Any other may be for a part, and is money alone.
+    """
+    money = lines.amount or lines.price
+    if money is None or money.mantissas.min(initial=0) >= 0:
+        return lines
+    kinds = np.zeros(len(keep), np.uint8) if lines.kinds is None else lines.kinds
+    units = money.in_units(QUANTITY_PLACES)[money.codes] * (keep & (kinds == LineKind.SALE))
+    receipts = lines.basket.codes if isinstance(lines.basket, Column) else lines.basket
+    sold = np.flatnonzero(units > 0)
+    refunds = np.flatnonzero((units < 0) & ~np.isin(receipts, receipts[sold]))
+    if not len(refunds):
+        return lines
+    items = lines.item.codes
+    sold = sold[np.isin(items[sold], items[refunds])]
+    is_whole = np.isin(items[refunds] - 1j * units[refunds], items[sold] + 1j * units[sold])
+    kinds[refunds] = np.where(is_whole, LineKind.REFUND, LineKind.DISCOUNT)
+    return replace(lines, kinds=kinds)
 
 
 def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:

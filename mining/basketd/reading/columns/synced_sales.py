@@ -30,7 +30,9 @@ def read_synced(source: InputFile) -> Delivery | None:
     source.context.check_lines(metadata.num_rows)
     file = SyncFile(opened, source.name)
     store = file.footer.store
-    sales = file.read().latest().at_store(store)
+    journal = file.read()
+    withdrawn = journal.entries["basket"][journal.entries["sign"] != SOLD]
+    sales = journal.latest().at_store(store)
     baskets = sales.baskets
     is_sold = sales.entries["sign"] == SOLD
     sold = baskets.take(np.flatnonzero(is_sold))
@@ -42,4 +44,5 @@ def read_synced(source: InputFile) -> Delivery | None:
         quantities=sold.quantities,
         receipts=pa.array([f"{store}/{number}" for number in sales.entries["basket"].tolist()], pa.string()),
     )
-    return replace(replace(sales, baskets=baskets).as_delivery(file.footer.basis or "money"), is_settled=True)
+    delivery = replace(sales, baskets=baskets).as_delivery(file.footer.basis or "money")
+    return replace(delivery, is_settled=True, corrections=np.isin(sales.entries["basket"], withdrawn))

@@ -10,10 +10,9 @@ from basketd.numeric.arrays import Array, Bools, Int64s, owners_of
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.values.blanks import gaps_in
 from basketd.reading.formats.cells import Column, flags
-from basketd.sales.baskets import NO_TIME
+from basketd.sales.baskets import LONGEST_PAUSE, NO_TIME
 from basketd.settings.mining import DAY, HOUR
 
-LONGEST_PAUSE = 6 * HOUR  # between two lines of a receipt that runs past midnight
 NIGHT_ENDS = 5 * HOUR  # lines before this may be the end of yesterday's receipt
 NUMBER_WIDTH = 40  # receipts' numbers are compared as texts, padded to this
 LARGEST_STEP = 10  # from one receipt's number to the next: some are void, or went to another till
