@@ -105,8 +105,9 @@ def _encode_page(content: Statements) -> bytes:
     for name in ("named", "joined_ids"):
         if (texts := getattr(content, name)) is not None:
             record[name] = entries.encode_texts(texts)
-    if content.guessed is not None:
-        record["guessed"] = content.guessed
+    for name in ("guessed", "given_back"):
+        if (column := getattr(content, name)) is not None:
+            record[name] = column
     return records.encode(record)
 
 
@@ -118,6 +119,7 @@ def page(connection: sa.Connection, address: int) -> Page:
         named=entries.decode_texts(record.get("named")),
         guessed=record.get("guessed"),
         joined_ids=entries.decode_texts(record.get("joined_ids")),
+        given_back=record.get("given_back"),
     )
     if address >= first + len(content):
         raise Damaged(f"statement {address} is missing")

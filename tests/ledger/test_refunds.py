@@ -9,6 +9,7 @@ from basketd.errors import Conflict
 from basketd.numeric.budget import Budget
 from basketd.queries.asking import ask
 from basketd.queries.questions import Support, Top
+from basketd.sales.money import UNIT
 from tests.engines import fresh_view, push, sql, started
 from tests.ledger.shops import HEADER, SETTINGS, Till, baskets_in, export
 from tests.mining.streams import sales_in
@@ -209,3 +210,42 @@ def test_without_quantities_a_receipt_that_only_pays_out_is_a_refund():
         till.send(*sales, *refunds)
     assert (takings.money, takings.refunded) == ([{"jam": 3, "coupon": -1}], (5, 0))
     assert (margins.money[1:], margins.refunded) == ([{"tea": -2}, {"jam": -3}], (0, 0))
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "left", "refunded"),
+    [
+        ("Refunded Amount", (7, 7), {"tea": 4, "jam": 3}, 7),
+        ("Refund Amount", (3, 0), {"tea": 5, "jam": 6}, 3),
+        ("Refund Amount", ("", 7), {"tea": 8}, 6),
+        ("Qty Refunded", (1, 2), {"tea": 6}, 8),
+        ("Qty Canceled", (1, 2), {"tea": 6}, 0),
+    ],
+)
+def test_a_refund_on_its_sales_own_rows_is_tallied_while_that_statement_stands(tmp_path, column, cells, left, refunded):
+    def orders(tea, jam):
+        rows = ["1,@ 09:00,rye,1,4,0", f"2,@ 09:10,tea,4,2,{tea}", f"2,@ 09:10,jam,2,3,{jam}"]
+        return export(*rows, header=f"{HEADER},{column}")
+
+    def counted():
+        snapshot = fresh_view(engine).snapshot
+        return baskets_in(snapshot, "money")[-1], tuple(units / UNIT for units in snapshot.window.refunded)
+
+    with started(tmp_path, **SETTINGS) as engine:
+        for number, figures in enumerate([(0, 0), cells, cells]):
+            push(engine, orders(*figures), f"{number}.csv")
+        assert counted() == (left, (refunded, 0))
+    with started(tmp_path, **SETTINGS) as engine:
+        push(engine, orders(0, 0), "3.csv")
+        assert counted() == ({"tea": 8, "jam": 6}, (0, 0))
+        for name in ("3.csv", "0.csv", "1.csv"):
+            engine.retract(name)
+            assert counted() == (left, (refunded, 0))
+        assert engine.verify()["problems"] == []
+
+
+def test_refunds_on_the_parts_of_a_receipt_add_up():
+    till = Till(f"{HEADER},Qty Refunded")
+    till.send("1,@ 09:00,rye,1,4,0", "2,@ 09:10,jam,2,3,1", "2,@ 09:10,tea,2,2,1", "2,@ 09:10,tea,1,2,1")
+    till.send("2,@ 09:10,tea,3,2,1", "3,@ 09:20,bun,1,1,0")
+    assert (till.money[1], till.refunded) == ({"jam": 3, "tea": 6}, (9, 0))

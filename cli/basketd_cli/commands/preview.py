@@ -31,7 +31,7 @@ LAYOUTS = {
 }
 BASES = {"money": "money", "quantity": "quantity, as there are no prices", "count": "1 for each item sold"}
 SPELLINGS = ("delimiter", "encoding", "decimal_mark", "date_order", "item_separator")
-OPTIONAL_ROLES = ("store", "till", "customer", "category", "original", "order_refund", "order_total")
+OPTIONAL_ROLES = ("store", "till", "customer", "category", "original", "line_refund", "order_refund", "order_total")
 READING_HELP = {  # for a setting that the sample leaves open: what it is for, and a value to show
     "columns": ("Which column is which. A file that lacks one of them is rejected.", "basket=Receipt,item=SKU"),
     "layout": ("lines, baskets, cell, table or spmf.", "lines"),

@@ -36,6 +36,7 @@ def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -
     now = readers.wall_clock(time.time(), reading)
     delivery = set_returns_aside(readers.read(source, name, reading))
     baskets = delivery.baskets
+    returns = delivery.returns[delivery.returns["unmatched"] == delivery.returns["utility"]]  # the rest is off already
     names = _display_names(delivery)
     support = np.bincount(baskets.items, minlength=len(baskets.ids))
     times = np.zeros(0, np.int64) if baskets.times is None else baskets.times[baskets.times != NO_TIME]
@@ -50,8 +51,8 @@ def preview(source: bytes | Path, name: str, reading: Reading, mining: Mining) -
         "from": date_of(int(times.min())) if len(times) else None,
         "to": date_of(int(times.max())) if len(times) else None,
         "returns": {
-            "lines": len(delivery.returns),
-            "utility": to_decimal(int(delivery.returns["utility"].sum())),
+            "lines": len(returns),
+            "utility": to_decimal(int(returns["utility"].sum())),
             "emptied_baskets": delivery.emptied,
         },
         "left_out": [{"reason": reason, "rows": rows} for reason, rows in delivery.left_out.items()],

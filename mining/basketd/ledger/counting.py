@@ -47,7 +47,7 @@ class Turn:
 def makes_statements(delivery: Delivery) -> bool:
     """Without receipts or customers, nothing can repeat, change or refund its baskets."""
     baskets = delivery.baskets
-    links = (baskets.receipts, baskets.customers, delivery.customers, delivery.refunded_receipts)
+    links = (baskets.receipts, baskets.customers, delivery.customers, delivery.refunded_receipts, delivery.given_back)
     return len(baskets) > 0 and any(each is not None for each in links)
 
 
@@ -71,7 +71,9 @@ class _Counting:
         self._mining = mining
         self._first_address = receipts.next_address
         joined_ids = None if receipts.format_1_until is None else delivery.joined_ids
-        self._statements = Statements(delivery.baskets, delivery.refunded_receipts, delivery.guessed_times, joined_ids)
+        self._statements = Statements(
+            delivery.baskets, delivery.refunded_receipts, delivery.guessed_times, joined_ids, delivery.given_back
+        )
         self._sifting = Sifting(self._statements, receipts, settled, turn.name, turn.appended_to)
         self._pages: list[Page] = []
 
@@ -152,7 +154,15 @@ class _Counting:
             quantities=lines.quantities if has_quantities else None,
             customers=None if customers is None else np.where(customers[second], customers[second], customers[first]),
         )
-        return replace(parts, baskets=baskets, named=named and named.take(second).fill_null(named.take(first)))
+        given_back = None
+        if both.given_back is not None:
+            sums = []
+            for row in range(len(parts)):
+                earlier, later = bases.given_back_by_item(row), parts.given_back_by_item(row)
+                sums += [earlier[item] + later[item] for item in bases.lines(row) | parts.lines(row)]
+            given_back = np.array(sums, np.int64)
+        named = named and named.take(second).fill_null(named.take(first))
+        return replace(parts, baskets=baskets, named=named, given_back=given_back)
 
     def _place(self, content: Statements, rows: Array) -> tuple[Batches, int]:
         """Cut the receipts that sell something for the first time into batches, and note in `rows` where they are.
@@ -196,7 +206,7 @@ class _Counting:
         arrival = self._settled.arrival
         tally = RefundTally(batches.baskets.ids)
         positions = rows["address"] - self._first_address
-        tally.add(content.baskets, positions, rows["seq"], or_arrival(rows["time"], arrival))
+        tally.add(content, positions, rows["seq"], or_arrival(rows["time"], arrival))
         index = receipts.index
         changed = np.flatnonzero(known["address"] >= receipts.kept_from)
         amended: dict[tuple[int, int], Lines] = {}

@@ -143,6 +143,7 @@ class Ledger:
             refunded_receipts=content.named,
             guessed_times=content.guessed,
             joined_ids=content.joined_ids,
+            given_back=content.given_back,
             categories=said.categories,
         )
         parts, copies = (

@@ -197,6 +197,7 @@ class Delivery:
     notes: list[str] = field(default_factory=list)  # anything else that the operator should hear
     customers: Labels | None = None  # for each basket, as the file has them: never stored or shown
     refunded_receipts: pa.Array | None = None  # for each basket, the receipt that its refund lines name, or null
+    given_back: Int64s | None = None  # for each line: money that its own row says was refunded, and is off already
     joined_ids: pa.Array | None = None  # for each basket, all the cells of --columns basket=A+B, as format 1 knew it
     time_is_in_id: bool = False  # one number at two times of a day is two receipts
     guessed_times: Bools | None = None  # for each basket: its date was blank, and its time is a neighbour's

@@ -18,7 +18,8 @@ from basketd.settings.service import parse_path
 
 ROLES = (
     *("basket", "item", "items", "quantity", "price", "amount", "name", "time"),
-    *("discount", "discount_rate", "order_discount", "subtotal", "returned", "order_refund", "order_total"),
+    *("discount", "discount_rate", "order_discount", "subtotal", "returned"),
+    *("line_refund", "order_refund", "order_total"),
     *("store", "till", "customer", "category", "original", "status"),
 )
 OTHER_ROLES = [role for role in ROLES if role not in ("basket", "item", "quantity", "price")]

@@ -6,6 +6,7 @@ is only that one's address, so a cumulative export costs little.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from basketd.ledger.records import fingerprints
-from basketd.numeric.arrays import Array, Bits, Bools, Int64s, offsets_of_each
+from basketd.numeric.arrays import Array, Bits, Bools, Int64s, offsets_of_each, take_rows
 from basketd.sales.baskets import ONE, Basis, Baskets, Labels, Names, Quantities
 from basketd.sales.joining import compacted, distinct, joined_baskets, joined_columns, joined_texts
 from basketd.settings.reading import SameNumber
@@ -43,6 +44,7 @@ class Statements:
     named: pa.Array | None = None  # for each, the number of the receipt that its refund lines name, or null
     guessed: Bools | None = None  # for each, whether its time is a neighbour's
     joined_ids: pa.Array | None = None  # for each, its id as format 1 knew it
+    given_back: Int64s | None = None  # for each line, refunded money that the file has taken off it already
 
     def __len__(self) -> int:
         return len(self.baskets)
@@ -52,7 +54,8 @@ class Statements:
         return fingerprints.of_ids(self.baskets.ids)
 
     def take(self, rows: Array) -> Statements:
-        return self._with(self.baskets.take(rows), rows)
+        given_back = None if self.given_back is None else self.given_back[take_rows(self.baskets.offsets, rows)[1]]
+        return self._with(self.baskets.take(rows), rows, given_back)
 
     def between(self, start: int, stop: int) -> Statements:
         """They share their lines with these, uncopied."""
@@ -68,14 +71,15 @@ class Statements:
             utilities=whole.utilities[lines],
             quantities=None if whole.quantities is None else whole.quantities.take(lines),
         )
-        return self._with(baskets, rows)
+        return self._with(baskets, rows, None if self.given_back is None else self.given_back[lines])
 
-    def _with(self, baskets: Baskets, rows: Array) -> Statements:
+    def _with(self, baskets: Baskets, rows: Array, given_back: Int64s | None) -> Statements:
         taken = Statements(
             baskets,
             named=None if self.named is None else self.named.take(rows),
             guessed=None if self.guessed is None else self.guessed[rows],
             joined_ids=None if self.joined_ids is None else self.joined_ids.take(rows),
+            given_back=given_back,
         )
         if "id_hashes" in vars(self):  # the ids are the same
             vars(taken)["id_hashes"] = self.id_hashes
@@ -89,7 +93,16 @@ class Statements:
             named=joined_texts([part.named for part in parts], counts),
             guessed=joined_columns([part.guessed for part in parts], counts, False),
             joined_ids=joined_texts([part.joined_ids for part in parts], counts),
+            given_back=joined_columns(
+                [part.given_back for part in parts], [len(part.baskets.items) for part in parts], 0
+            ),
         )
+
+    def given_back_by_item(self, row: int) -> Counter[str]:
+        if self.given_back is None:
+            return Counter()
+        span = slice(*self.baskets.offsets[row : row + 2].tolist())
+        return Counter(dict(zip(self.lines(row), self.given_back[span].tolist(), strict=True)))
 
     def lines(self, row: int) -> Lines:
         baskets = self.baskets

@@ -67,8 +67,11 @@ class Netting:
         """Withdraw the refunds that no longer stand, and note what has found or lost its sale."""
         for address, time, home in self._replaced[["address", "time", "seq"]].tolist():
             statement = self._kept.at(address)
-            if any(line.quantity <= 0 for line in statement.lines.values()):
-                tally.withdraw(statement.lines, statement.origin(arrival if time == NO_TIME else time, home))
+            given_back = statement.page.statements.given_back_by_item(statement.row)
+            if any(given_back.values()) or any(line.quantity <= 0 for line in statement.lines.values()):
+                tally.withdraw(
+                    statement.lines, given_back, statement.origin(arrival if time == NO_TIME else time, home)
+                )
         for takes, sign in ((self._undone, -1), (self._done, 1)):
             for take in takes:
                 origin = self._kept.at(take.refund.address).origin(take.refund.time, take.refund.seq)

@@ -1,11 +1,12 @@
 """Sales apart from what was returned or cancelled, and the tally of refunds."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger.records.statements import Lines, without_lines
+from basketd.ledger.records.statements import Lines, Statements, without_lines
 from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
 from basketd.sales.baskets import NO_TIME, RETURN, Baskets, Delivery
 from basketd.sales.joining import joined_tables
@@ -47,16 +48,27 @@ def _is_return(quantities: Array | int, utilities: Array | int) -> Bools:
     return np.asarray((quantities < 0) | ((quantities == 0) & (utilities <= 0)))
 
 
-def _returns_in(baskets: Baskets) -> tuple[Array, Int64s]:
-    """A RETURN row for each line that is no sale, as if it had found none, and the basket of each."""
+def _returns_in(baskets: Baskets, given_back: Int64s | None) -> tuple[Array, Int64s]:
+    """A RETURN row for each line that gives something back, and the basket of each.
+
+    A refund line has yet to find its sale. Money that was `given_back` on a sale's own row is off that sale already.
+    """
     lines, owners = _unsold(baskets)
     if baskets.quantities is not None and len(lines):
         is_return = _is_return(baskets.quantities.steps[lines], baskets.utilities[lines])
         lines = lines[is_return]
         owners = owners[is_return]
+    unmatched = utilities = baskets.utilities[lines]
+    if given_back is not None:
+        refund_lines = lines
+        lines = np.union1d(refund_lines, np.flatnonzero(given_back))
+        owners = baskets.offsets.searchsorted(lines, "right") - 1
+        unmatched = baskets.utilities[lines] * np.isin(lines, refund_lines)
+        utilities = unmatched - given_back[lines]
     returns = np.zeros(len(lines), RETURN)
     returns["item"] = baskets.items[lines]
-    returns["utility"] = returns["unmatched"] = baskets.utilities[lines]
+    returns["utility"] = utilities
+    returns["unmatched"] = unmatched
     returns["lines"] = 1
     for name, labels in (("store", baskets.stores), ("till", baskets.tills)):
         returns[name] = labels.take(owners).hashes() if labels and len(lines) else 0
@@ -66,9 +78,13 @@ def _returns_in(baskets: Baskets) -> tuple[Array, Int64s]:
 def set_returns_aside(delivery: Delivery) -> Delivery:
     """Move lines with a quantity of zero or less to `returns`, and drop the baskets that are then empty."""
     baskets = delivery.baskets
-    if baskets.quantities is None and (baskets.offsets[1:] > baskets.offsets[:-1]).all():
+    if (
+        baskets.quantities is None
+        and delivery.given_back is None
+        and (baskets.offsets[1:] > baskets.offsets[:-1]).all()
+    ):
         return delivery
-    returns, owners = _returns_in(baskets)
+    returns, owners = _returns_in(baskets, delivery.given_back)
     returns["time"] = NO_TIME if baskets.times is None else baskets.times[owners]
     kept = np.flatnonzero(sold_lines(baskets))
     return replace(
@@ -78,6 +94,7 @@ def set_returns_aside(delivery: Delivery) -> Delivery:
         emptied=int(np.count_nonzero(np.diff(baskets.offsets))) - len(kept),
         customers=delivery.customers and delivery.customers.take(kept),
         refunded_receipts=None,
+        given_back=None,
         joined_ids=None,
         guessed_times=None if delivery.guessed_times is None else delivery.guessed_times[kept],
     )
@@ -100,9 +117,9 @@ class RefundTally:
         self._stated = np.zeros(0, RETURN)
         self._corrections: list[tuple[str, int, int, int, Origin]] = []  # item, utility, unmatched, lines
 
-    def add(self, baskets: Baskets, rows: Int64s, homes: Int64s, times: Int64s) -> None:
-        """The refund lines of these baskets, which are in rising order and each have a home and a time."""
-        returns, owners = _returns_in(baskets)
+    def add(self, statements: Statements, rows: Int64s, homes: Int64s, times: Int64s) -> None:
+        """The refund lines of these statements, which are in rising order and each have a home and a time."""
+        returns, owners = _returns_in(statements.baskets, statements.given_back)
         if len(returns):
             is_chosen = np.isin(owners, rows)
             chosen = rows.searchsorted(owners[is_chosen])
@@ -110,11 +127,13 @@ class RefundTally:
             self._stated["home"] = homes[chosen]
             self._stated["time"] = times[chosen]
 
-    def withdraw(self, lines: Lines, origin: Origin) -> None:
+    def withdraw(self, lines: Lines, given_back: Counter[str], origin: Origin) -> None:
         """The refund lines of a statement that no longer stands."""
         for item, (quantity, utility) in lines.items():
             if _is_return(quantity, utility):
-                self._corrections.append((item, -utility, -utility, -1, origin))
+                self._corrections.append((item, given_back[item] - utility, -utility, -1, origin))
+            elif given_back[item]:
+                self._corrections.append((item, given_back[item], 0, -1, origin))
 
     def match(self, item: str, money: int, origin: Origin) -> None:
         """So much of a refund has found its sale."""

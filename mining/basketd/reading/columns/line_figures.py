@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from basketd.numeric.arrays import Array, Bools
 from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, REFUND_ROLES, Options
 from basketd.reading.columns.choosing.worth import is_takings
-from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles
-from basketd.reading.columns.sale_lines import LineKind, Lines
+from basketd.reading.columns.roles import MINOR_UNITS, VALUES, Roles, key_of
+from basketd.reading.columns.sale_lines import AsSold, LineKind, Lines
 from basketd.reading.columns.values.numbers import Decimals, read_numbers
 from basketd.reading.formats.cells import Column, distinct_pairs, with_text
 from basketd.reading.formats.tables import LoadedTable
@@ -52,14 +52,15 @@ def with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Role
         discount=money("discount"),
         order_discount=money("order_discount"),
         subtotal=money("subtotal"),
+        line_refund=money("line_refund"),
         order_refund=money("order_refund"),
         order_total=money("order_total"),
     )
     if "discount_rate" in roles:
         header = roles["discount_rate"][0]
         lines = replace(lines, share_paid=_share_paid(sales, columns[header], sales.columns[header], numbers[header]))
-    for header in roles.get("returned", ()):
-        lines = _less_returned(lines, numbers[header])
+    for header in sorted(roles.get("returned", ()), key=_is_paid_back):
+        lines = _less_returned(lines, numbers[header], is_paid_back=_is_paid_back(header))
     if any(map(is_takings, (*roles.get("price", ()), *roles.get("amount", ())))):
         find_refunds = _with_refunds_by_their_money if lines.quantity else _with_refunds_by_their_receipts
         lines = find_refunds(lines, sales.keep)
@@ -83,7 +84,12 @@ def _share_paid(sales: LoadedTable, column: Column, written: Column, rate: Decim
     return Decimals.of_units(whole - units.clip(max=whole), SHARE_PLACES, rate.codes)
 
 
-def _less_returned(lines: Lines, returned: Decimals) -> Lines:
+def _is_paid_back(header: str) -> bool:
+    """What was cancelled was never sold, so it is no refund."""
+    return "cancel" not in key_of(header)
+
+
+def _less_returned(lines: Lines, returned: Decimals, *, is_paid_back: bool) -> Lines:
     """A sale's own row may say how much of it came back. What is left counts, with its share of the money."""
     assert lines.quantity is not None
     back = np.abs(returned.in_units(QUANTITY_PLACES))
@@ -93,11 +99,15 @@ def _less_returned(lines: Lines, returned: Decimals) -> Lines:
     ordered = lines.quantity.in_units(QUANTITY_PLACES)[first]
     left = np.where(ordered > 0, np.maximum(ordered - back[second], 0), ordered)
     share = np.divide(left, ordered, out=np.ones(len(left)), where=ordered > 0)
-    kinds = np.zeros(len(codes), np.uint8) if lines.kinds is None else lines.kinds
-    kinds[(share == 0)[codes]] = LineKind.VOID
-    lines = replace(lines, kinds=kinds, quantity=Decimals.of_units(left, QUANTITY_PLACES, codes))
+    if is_paid_back:
+        lines = replace(lines, as_sold=lines.as_sold or AsSold(lines.quantity, lines.amount, lines.discount))
+    else:
+        kinds = np.zeros(len(codes), np.uint8) if lines.kinds is None else lines.kinds
+        kinds[(share == 0)[codes]] = LineKind.VOID
+        lines = replace(lines, kinds=kinds)
     return replace(
         lines,
+        quantity=Decimals.of_units(left, QUANTITY_PLACES, codes),
         amount=lines.amount and _scaled(lines.amount, share, codes),
         discount=lines.discount and _scaled(lines.discount, share, codes),
     )

@@ -87,6 +87,7 @@ RANKS: dict[str, list[set[str]]] = {
     "discount_rate": [_names("discount linediscount disc rabatt", "percent percentage pct rate")],
     "order_discount": [_names("order cart basket receipt invoice", "discount discounts discountamount")],
     "subtotal": [],  # a column of that name may as well be for the line
+    "line_refund": [_names("- line item", "refundedamount refundamount amountrefunded")],
     "order_refund": [
         _names("- order total", "refundedamount refundamount amountrefunded") | _names("totalrefunded refundstotal")
     ],

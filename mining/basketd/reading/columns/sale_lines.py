@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.reading.columns.values.numbers import Decimals
@@ -15,6 +16,14 @@ class LineKind(IntEnum):
     VOID = 2  # it does not count, but shows that its receipt exists
     DISCOUNT = 3  # its money comes off the same item's line, and its quantity does not count
     BASKET_DISCOUNT = 4  # it is no line of its own: its money comes off all its basket's lines
+
+
+class AsSold(NamedTuple):
+    """The figures of the lines before any of their goods came back."""
+
+    quantity: Decimals | None
+    amount: Decimals | None
+    discount: Decimals | None
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Lines:
     share_paid: Decimals | None = None  # 0.9 for a discount of 10%
     order_discount: Decimals | None = None  # money off the whole basket, on any of its lines
     subtotal: Decimals | None = None  # what the basket comes to, on any of its lines; negative on the others
+    as_sold: AsSold | None = None
+    line_refund: Decimals | None = None  # money given back on this line, with either sign
     order_refund: Decimals | None = None  # money given back for no item in particular, on any of the basket's lines
     order_total: Decimals | None = None  # what had been paid for the basket, with tax and shipping; likewise
     kinds: Array | None = None  # LineKind; without them, all are sales

@@ -1,5 +1,6 @@
 """From gathered lines to a Delivery: each line gets its worth, and a basket's lines of one item add up."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class _Tallied(NamedTuple):
     items: Int32s
     utilities: Int64s
     quantities: Quantities
+    given_back: Int64s | None
     sizes: Int32s
     votes: Array  # rows of (item × names + name, lines)
 
@@ -51,6 +53,7 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
     release_memory(len(gathered.order))
     items = gathered.order
     utilities = np.empty(len(items), np.int64)
+    given_back = np.empty(len(items), np.int64) if _tells_of_refunds(lines) else None
     distinct_quantities = Quantities.of(lines.quantity.in_units(QUANTITY_PLACES)) if lines.quantity else None
     quantities, sizes = [], []
     votes = np.zeros((0, 2), np.int64)
@@ -60,6 +63,8 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
         span = slice(filled, filled + len(part.items))
         items[span] = part.items
         utilities[span] = part.utilities
+        if given_back is not None and part.given_back is not None:
+            given_back[span] = part.given_back
         filled = span.stop
         quantities.append(part.quantities)
         sizes.append(part.sizes)
@@ -83,6 +88,7 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
         names=_names(lines, votes),
         customers=gathered.customers,
         refunded_receipts=_refunded_receipts(gathered, baskets),
+        given_back=given_back[:filled] if given_back is not None and given_back[:filled].any() else None,
         joined_ids=gathered.joined_ids,
         time_is_in_id=gathered.lines.each_time_is_a_basket,
         guessed_times=gathered.guessed_times,
@@ -113,22 +119,53 @@ def _add_up(context: ReadContext, lines: Lines, distinct_quantities: Quantities 
         kinds = lines.kinds[rows]
         sold = np.where(kinds == LineKind.SALE, sold, -np.abs(sold) * (kinds == LineKind.REFUND))
         utilities = np.where(kinds == LineKind.SALE, utilities, -np.abs(utilities))
+    given_back = _worth_of_returned(lines, rows, utilities) if _tells_of_refunds(lines) else None
     if lines.order_discount or lines.subtotal or lines.order_refund or money_off is not None:
         worths = np.maximum(utilities, 0) * (sold > 0)
-        utilities -= _shares_of_money_off(lines, offsets, rows, worths, money_off)
+        shares = _shares_of_money_off(lines, offsets, rows, worths, money_off)
+        utilities -= shares
+        if lines.order_refund and given_back is not None:
+            given_back += shares - _shares_of_money_off(
+                replace(lines, order_refund=None), offsets, rows, worths, money_off
+            )
+    if lines.line_refund and given_back is not None:
+        stated = np.abs(lines.line_refund.in_units(money.PLACES))[lines.line_refund.codes[rows]]
+        refunded = np.minimum(stated, np.maximum(utilities, 0) * (sold > 0))
+        given_back += refunded
+        utilities -= refunded
+        sold[(refunded > 0) & (utilities == 0)] = 0
     votes = np.zeros((0, 2), np.int64)
     if lines.name:
         pairs = items.astype(np.int64) * len(lines.name.values) + lines.name.codes[rows]
         votes = np.stack([each.to_numpy() for each in pa.array(pairs[sold > 0]).value_counts().flatten()], axis=1)
     ends = np.zeros(len(offsets), np.int64)
-    count = grouping.merge_lines(offsets, items, utilities, sold, np.zeros(len(lines.item.values), np.int64), ends)
+    places = np.zeros(len(lines.item.values), np.int64)
+    if given_back is not None:
+        count = grouping.merge_lines(offsets, items.copy(), given_back, sold.copy(), places.copy(), ends)
+        given_back = given_back[:count]
+    count = grouping.merge_lines(offsets, items, utilities, sold, places, ends)
     sizes = np.diff(ends).astype(np.int32)
     for giant in np.flatnonzero(sizes > limits.BASKET_ITEMS)[:1]:
         cause = f"the basket that starts here holds more than {limits.BASKET_ITEMS:,} items"
         raise context.error(cause, "Check --columns basket=….", lines.numbers[rows[offsets[giant]]], TooLarge)
     steps = sold[:count] // step
     narrowest = np.min_scalar_type(-int(np.abs(steps).max(initial=0)) - 1)
-    return _Tallied(items[:count], utilities[:count], Quantities(steps.astype(narrowest), step), sizes, votes)
+    return _Tallied(
+        items[:count], utilities[:count], Quantities(steps.astype(narrowest), step), given_back, sizes, votes
+    )
+
+
+def _tells_of_refunds(lines: Lines) -> bool:
+    """Whether a sale's own rows may say that some of it was refunded."""
+    return bool(lines.as_sold or lines.line_refund or lines.order_refund)
+
+
+def _worth_of_returned(lines: Lines, rows: Array, utilities: Int64s) -> Int64s:
+    """For each line, the money of the quantity that came back. `utilities` are for what is left."""
+    if lines.as_sold is None:
+        return np.zeros(len(rows), np.int64)
+    worths = np.maximum(_utilities(replace(lines, **lines.as_sold._asdict()), rows) - utilities, 0)
+    return np.asarray(worths if lines.kinds is None else worths * (lines.kinds[rows] == LineKind.SALE))
 
 
 def _utilities(lines: Lines, rows: Array) -> Int64s:

@@ -24,7 +24,7 @@ Choice = tuple[str, ...]
 
 BASKET_ROLES = ("basket", "time", "clock", "store", "till", "customer", "original", "currency")
 DISCOUNT_ROLES = ("discount", "discount_rate", "order_discount", "subtotal")
-REFUND_ROLES = ("order_refund", "order_total")
+REFUND_ROLES = ("line_refund", "order_refund", "order_total")
 MONEY_ROLES = ("price", "amount", *DISCOUNT_ROLES, *REFUND_ROLES, "tax")
 LINE_ROLES = ("item", "name", "quantity", "returned", "category", *MONEY_ROLES)
 MOST_CHOICES = 6  # for a role, so that a table with a thousand columns called Price is not read whole

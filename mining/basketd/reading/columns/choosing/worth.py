@@ -50,8 +50,19 @@ def choose_money(rows: LoadedTable, options: Options, figures: Figures, *, has_q
 
 
 def choose_refund(rows: LoadedTable, options: Options, figures: Figures, chosen: Roles) -> Roles:
-    """The column of money that was given back on a whole order, and that of what had been paid for it."""
+    """The column of money that was given back on a line, or else on a whole order with that of what had been paid."""
     money = (*chosen.get("price", ()), *chosen.get("amount", ()))
+    if not money:
+        return {}
+    is_takings_before_refunds = is_takings(money[0]) and "net" not in key_of(money[0])
+    for header, *_ in options.filled("line_refund", rows):
+        if "line_refund" in options.settled:
+            return {"line_refund": (header,)}
+        is_open = is_takings_before_refunds and "order_refund" not in options.settled
+        if is_open and rows.columns[header].matching(FIGURE_OR_BLANK).all():
+            is_known = rank_of("order_refund", header) is None or options.earlier.get("line_refund") == header
+            if is_known or figures.varies_in_baskets(header):
+                return {"line_refund": (header,)}
 
     def of_the_order(role: str) -> list[str]:
         headers = [header for (header, *_) in options.filled(role, rows) if header not in money]
@@ -61,9 +72,8 @@ def choose_refund(rows: LoadedTable, options: Options, figures: Figures, chosen:
         return [each for each in numeric if not figures.varies_in_baskets(each)]
 
     refunds = of_the_order("order_refund")
-    if not money or not refunds or not rows.columns[refunds[0]].matching("[1-9]").any():
+    if not refunds or not rows.columns[refunds[0]].matching("[1-9]").any():
         return {}
-    is_takings_before_refunds = is_takings(money[0]) and "net" not in key_of(money[0])
     if "order_refund" not in options.settled and not is_takings_before_refunds:
         return {}
     roles: Roles = {"order_refund": (refunds[0],)}
