@@ -153,7 +153,7 @@ def lists_table(context: ReadContext, baskets: Iterable[object], names: FieldNam
     lines = np.repeat(np.arange(1, len(sizes) + 1), np.array(sizes, np.intp))
     item = _column("items.item", items)
     if utilities:
-        block = TableBlock({item.header: item, "items.amount": _column("items.amount", utilities)}, lines)
+        block = TableBlock({item.header: item, "items.utility": _column("items.utility", utilities)}, lines)
     elif len(sizes) > 1 and min(sizes) == max(sizes) > 2 and set(item.values.to_pylist()).issubset(FLAGS):
         raise context.error("its rows are flags, not items", "Give a table with a column named for each item.")
     else:
