@@ -56,7 +56,7 @@ def test_a_slice_has_its_own_refunds(miner, query, options, refunded):
 
 def test_money_that_came_in_is_not_called_a_refund():
     miner = basketd.Miner()
-    miner.add(b"Receipt,SKU,Quantity,Line Total\n1,tea,1,2.00\n1,jam,0,1.42\n2,tea,2,4.00\n", "sales.csv")
+    miner.add(b"Receipt,SKU,Quantity,Line Total\n1,tea,1,2.00\n1,coupon,1,-1.42\n2,coupon,-1,1.42\n", "a.csv")
     assert "nothing net; 1.42 paid on" in extent("Window", answer(miner, "top")["window"])
 
 
