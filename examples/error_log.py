@@ -1,4 +1,4 @@
-"""Write a made-up error log of twenty servers, for docs/events.md: python error_log.py > errors.csv
+"""Write a made-up error log of twenty servers, for docs/input.md: python error_log.py > errors.csv
 
 Most errors come alone. But a full disk brings two others after it, and an expired certificate one.
 """

@@ -133,7 +133,7 @@ def test_a_wrong_setting_is_refused(session):
 
 
 def test_the_manuals_example(tmp_path):
-    page = (ROOT / "docs" / "events.md").read_text()
+    page = (ROOT / "docs" / "input.md").read_text()
     command, shown = re.search(r"\$ basketd (mine .*?)\n(.*?)```", page, re.DOTALL).groups()
     log = subprocess.run([sys.executable, ROOT / "examples" / "error_log.py"], capture_output=True, check=True).stdout
     (tmp_path / "errors.csv").write_bytes(log)

@@ -163,8 +163,8 @@ def test_given_columns_beat_the_system_s():
 
 
 def test_the_manual_s_description(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/systems.md").read_text("utf-8")
-    description, export = re.findall(r"(?s)```\w+\n(.*?)```", manual)
+    manual = (Path(__file__).parents[2] / "docs/input.md").read_text("utf-8")
+    description, export = re.search(r"(?s)```toml\n(.*?)```.*?```\n(.*?)```", manual).groups()
     (path := tmp_path / "till.toml").write_text(description, "utf-8")
     delivery = delivered(export, system=path)
     assert (delivery.layout["system"], times_of(delivery)[0]) == ("Corner shop till", "2024-04-03 00:00:00")

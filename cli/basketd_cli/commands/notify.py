@@ -43,7 +43,7 @@ def notify(
     """Send the daemon's alerts on: to a webhook, a command, mail, ntfy, Slack and the like.
 
     It stays in the foreground. Each target gets each alert at least once, through outages and restarts. It also
-    reports a daemon that does not answer, and can send a daily digest. docs/notify.md describes the file.
+    reports a daemon that does not answer, and can send a daily digest. docs/alerts.md describes the file.
 
     \b
     Examples:

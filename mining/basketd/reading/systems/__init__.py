@@ -1,1 +1,1 @@
-"""Shop systems whose exports need more than the general rules. Each is a TOML file here: see docs/systems.md."""
+"""Shop systems whose exports need more than the general rules. Each is a TOML file here: see docs/input.md."""
