@@ -44,5 +44,14 @@ def efim_closed(
 
 def frequent(peer: str, path: Path, min_support: int) -> tuple[float, Found]:
     """FP-growth on a FIMI file."""
-    time, rows = json.loads(run_script("frequent_peer.py", installed(PYTHON_PEERS[peer]), peer, path, min_support))
+    return _timed_itemsets(run_script("frequent_peer.py", installed(PYTHON_PEERS[peer]), peer, path, min_support))
+
+
+def spark_frequent(archive: Path, min_support: int) -> tuple[float, Found]:
+    """Spark's FPGrowth on a chain's archive. It needs Java 17 or later."""
+    return _timed_itemsets(run_script("spark_peer.py", installed("pyspark"), archive, min_support))
+
+
+def _timed_itemsets(printed: str) -> tuple[float, Found]:
+    time, rows = json.loads(printed)
     return time, {frozenset(items): support for items, support in rows}
