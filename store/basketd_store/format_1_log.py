@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from basketd.ledger.records.accounts import PLACE, PageIndex
 from basketd.ledger.records.entries import Entry
 from basketd.ledger.records.receipts import Tail, describe
-from basketd.ledger.records.statements import Said, Settled, Statements, pages_of
+from basketd.ledger.records.statements import KeptDelivery, Settled, Statements, pages_of
 from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import places_in_rows
 from basketd.sales.baskets import NO_TIME, Batches
@@ -59,7 +59,7 @@ def _as_counted(batches: Batches, entry: Entry, address: int, *, has_dates: bool
     settled = Settled(arrival, repriced=False, answers=frozenset(), grew_from=(), parts=())
     return Counted(
         batches,
-        said=Said(
+        kept=KeptDelivery(
             rows["address"].copy(),
             settled,
             batches.basis,

@@ -80,7 +80,7 @@ class LedgerStorage(StoredEntries):
         if entry.batches:
             self._unlogged.append(counted.batches)
             self.weight += counted.batches.weight
-        if counted.said:
+        if counted.kept:
             self.receipts.add(entry, counted)
         self.add_entry(entry)
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from basketd.ledger.records.accounts import PLACE, PageIndex
 from basketd.ledger.records.entries import Entry
 from basketd.ledger.records.receipts import RECEIPT, Tail
-from basketd.ledger.records.statements import Page, Said, Sessions, Settled, Statements
+from basketd.ledger.records.statements import KeptDelivery, Page, Sessions, Settled, Statements
 from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import Record
 from basketd.numeric.packing import packed_list, unpacked_list
@@ -20,7 +20,7 @@ from basketd_store.prepared import Prepared
 from basketd_store.schema import deliveries, links, pages, statements, tails
 
 _SET_ASIDE = 0  # stands for the delivery in a page that is about to go
-_INSERT_SAID = Prepared(statements.insert().prefix_with("OR REPLACE"))
+_INSERT_DELIVERY = Prepared(statements.insert().prefix_with("OR REPLACE"))
 _INSERT_PAGE = Prepared(pages.insert())
 _INSERT_TAIL = Prepared(tails.insert())
 _INSERT_LINK = Prepared(links.insert().prefix_with("OR IGNORE"))
@@ -38,11 +38,11 @@ _PAGE = Prepared(
 
 def add(connection: sa.Connection, entry: Entry, counted: Counted) -> None:
     """All but its pages."""
-    assert counted.said is not None
+    assert counted.kept is not None
     own = {"delivery": entry.number, "seq": entry.first_seq}
     amendments = counted.batches.amendments
     amends_from = int(amendments.table["target_seq"].min()) if amendments else None
-    _INSERT_SAID.run(connection, own | {"amends_from": amends_from, "data": _encode_said(counted.said)})
+    _INSERT_DELIVERY.run(connection, own | {"amends_from": amends_from, "data": _encode_delivery(counted.kept)})
     for tail in counted.tails:
         row = tail._asdict() | {"rank": entry.rank, "seq": entry.first_seq, "receipt": tail.receipt.tobytes()}
         _INSERT_TAIL.run(connection, row)
@@ -63,11 +63,11 @@ def add_page(connection: sa.Connection, entry: Entry, page: Page, index: PageInd
     _INSERT_PAGE.run(connection, row)
 
 
-def _encode_said(said: Said) -> bytes:
-    settled = said.settled
+def _encode_delivery(kept: KeptDelivery) -> bytes:
+    settled = kept.settled
     record: Record = {
-        "addresses": said.addresses,
-        "basis": said.basis,
+        "addresses": kept.addresses,
+        "basis": kept.basis,
         "arrival": settled.arrival,
         "repriced": int(settled.repriced),
         "answers": " ".join(sorted(settled.answers)),
@@ -77,18 +77,18 @@ def _encode_said(said: Said) -> bytes:
             record[name] = np.array(numbers, np.int64)
     if settled.sessions:
         record["session_ends"] = settled.sessions.ends
-    if said.ids:
-        record |= {"ids": packed_list(said.ids)} | entries.names_record(said.names, said.categories)
+    if kept.ids:
+        record |= {"ids": packed_list(kept.ids)} | entries.names_record(kept.names, kept.categories)
     return records.encode(record)
 
 
-def said_by(connection: sa.Connection, delivery: int) -> Said:
+def kept_delivery(connection: sa.Connection, delivery: int) -> KeptDelivery:
     sealed = connection.execute(sa.select(statements.c.data).where(statements.c.delivery == delivery)).scalar_one()
     record = _decode(sealed, f"the statements of delivery {delivery}")
     lists: Record = {name: record[name].tolist() if name in record else [] for name in ("grew_from", "parts", "copies")}
     sessions = Sessions(record["session_ends"], joined=[]) if "session_ends" in record else None
     answers = frozenset(map(SameNumber, record["answers"].split()))
-    return Said(
+    return KeptDelivery(
         addresses=record["addresses"],
         settled=Settled(
             arrival=record["arrival"], repriced=bool(record["repriced"]), answers=answers, sessions=sessions, **lists
@@ -203,7 +203,7 @@ def drop_set_aside(connection: sa.Connection) -> None:
     _drop_pages(connection, pages.c.delivery == _SET_ASIDE)
 
 
-def drop_said(connection: sa.Connection, delivery: int) -> None:
+def drop_delivery(connection: sa.Connection, delivery: int) -> None:
     connection.execute(statements.delete().where(statements.c.delivery == delivery))
 
 

@@ -16,7 +16,7 @@ from basketd.api.sources import Source, submission_of
 from basketd.dataset.kept import MemoryLog
 from basketd.errors import BadSetting, OverBudget
 from basketd.ledger.deliveries.submission import Submission
-from basketd.ledger.ledger import Ledger, Terms, read_ahead
+from basketd.ledger.ledger import Ledger, StreamPolicy, read_ahead
 from basketd.ledger.records.memory import MemoryStorage
 from basketd.numeric.budget import Budget, Progress
 from basketd.output.answer import Answer
@@ -149,14 +149,14 @@ class Miner(Asker["pa.Table"]):
         return can_skip and not self._stream.searches
 
     def _count(self, submission: Submission) -> Added:
-        terms = Terms(
+        policy = StreamPolicy(
             mining=self.mining,
             reading=self.reading,
             threads=self.spending.threads,
             timeline=self._stream.dataset.extents.timeline,
             admit=self._stream.check,
         )
-        entered = self._ledger.enter(submission, terms)
+        entered = self._ledger.enter(submission, policy)
         entry = entered.entry
         seq = self._storage.next_seq - 1
         if entered.delivery is None:

@@ -11,9 +11,9 @@ from basketd.ledger.receipts.sifting import Sifting, Verdict
 from basketd.ledger.records.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
 from basketd.ledger.records.receipts import NO_DAY, NOT_PLACED, RECEIPT, Tail, describe, tills_of
 from basketd.ledger.records.statements import (
+    KeptDelivery,
     Lines,
     Page,
-    Said,
     Settled,
     Statements,
     added_up,
@@ -33,7 +33,7 @@ from basketd.settings.mining import Mining
 
 
 @dataclass(frozen=True)
-class Turn:
+class StreamPlace:
     """A delivery's place in the stream."""
 
     name: str
@@ -51,35 +51,37 @@ def makes_statements(delivery: Delivery) -> bool:
     return len(baskets) > 0 and any(each is not None for each in links)
 
 
-def count(delivery: Delivery, receipts: Receipts, settled: Settled, turn: Turn, mining: Mining) -> Counted:
+def count(delivery: Delivery, receipts: Receipts, settled: Settled, place: StreamPlace, mining: Mining) -> Counted:
     """Raises Conflict. It only reads `receipts`, but for their index: drop that if the result is not kept."""
     if makes_statements(delivery):
-        return _Counting(delivery, receipts, settled, turn, mining).result()
+        return _Counting(delivery, receipts, settled, place, mining).result()
     sales = set_returns_aside(delivery)
-    batches = cut(sales, mining, first_seq=turn.first_seq, number=turn.number, arrival=settled.arrival)
+    batches = cut(sales, mining, first_seq=place.first_seq, number=place.number, arrival=settled.arrival)
     return Counted(batches, emptied=sales.emptied)
 
 
 class _Counting:
     """The steps for one delivery with receipts or customers. New receipts without refunds take no step one by one."""
 
-    def __init__(self, delivery: Delivery, receipts: Receipts, settled: Settled, turn: Turn, mining: Mining) -> None:
+    def __init__(
+        self, delivery: Delivery, receipts: Receipts, settled: Settled, place: StreamPlace, mining: Mining
+    ) -> None:
         self._delivery = delivery
         self._receipts = receipts
         self._settled = settled
-        self._turn = turn
+        self._stream_place = place
         self._mining = mining
         self._first_address = receipts.next_address
         joined_ids = None if receipts.format_1_until is None else delivery.joined_ids
         self._statements = Statements(
             delivery.baskets, delivery.refunded_receipts, delivery.guessed_times, joined_ids, delivery.given_back
         )
-        self._sifting = Sifting(self._statements, receipts, settled, turn.name, turn.appended_to)
+        self._sifting = Sifting(self._statements, receipts, settled, place.name, place.appended_to)
         self._pages: list[Page] = []
 
     def result(self) -> Counted:
         sifting = self._sifting
-        sifting.sift(backfill=self._turn.backfill, corrections=self._delivery.corrections)
+        sifting.sift(backfill=self._stream_place.backfill, corrections=self._delivery.corrections)
         written = sifting.rows(Verdict.NEW, Verdict.RESTATES, Verdict.ADDS, Verdict.COPIES)
         content, sources, rows = self._write_down(written)
         known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]
@@ -99,11 +101,11 @@ class _Counting:
             repeats=sifting.repeats,
             emptied=emptied,
             notes=sifting.notes,
-            said=self._said(written),
+            kept=self._to_keep(written),
             pages=zip(self._pages, indexes, strict=True),
             receipts=self._with_learned(rows if is_remembered.all() else rows[is_remembered]),
             tails=self._tails(sources, rows),
-            links=links - {0, self._turn.rank},
+            links=links - {0, self._stream_place.rank},
         )
 
     def _write_down(self, written: Int64s) -> tuple[Statements, Int64s, Array]:
@@ -129,7 +131,7 @@ class _Counting:
             content = Statements.joined([content, wholes])
             sources = np.concatenate([sources, adding])
             rows = joined_tables([rows, whole_rows], RECEIPT)
-        rows["rank"] = self._turn.rank
+        rows["rank"] = self._stream_place.rank
         rows["id"] = rows["address"]
         rows["position"] = NOT_PLACED
         if len(old := np.flatnonzero(sifting.known["rank"][sources])):
@@ -174,8 +176,8 @@ class _Counting:
         sells = sold_lines(content.baskets)[positions] > 0
         placed = np.flatnonzero(sells & (rows["position"] == NOT_PLACED))
         sales = replace(self._delivery, baskets=sales_in(content.baskets, positions[placed]))
-        turn = self._turn
-        batches = cut(sales, self._mining, first_seq=turn.first_seq, number=turn.number, arrival=arrival, at_least=1)
+        place = self._stream_place
+        batches = cut(sales, self._mining, first_seq=place.first_seq, number=place.number, arrival=arrival, at_least=1)
         table = batches.table
         times = or_arrival(rows["time"], arrival)
         if len(table) > 1 and (order := order_in_batches(times[placed], self._mining)) is not None:
@@ -240,7 +242,7 @@ class _Counting:
             return self._receipts.page(address)
         return self._pages[bisect_right(self._pages, address, key=lambda page: page.first) - 1]
 
-    def _said(self, written: Int64s) -> Said:
+    def _to_keep(self, written: Int64s) -> KeptDelivery:
         sifting = self._sifting
         addresses = sifting.known["address"].copy()
         addresses[sifting.verdicts == Verdict.TOO_OLD] = 0
@@ -251,7 +253,7 @@ class _Counting:
             settled = replace(settled, grew_from=sifting.grew_from, parts=sifting.parts, copies=copies)
         delivery = self._delivery
         ids = delivery.baskets.ids if delivery.names.texts or delivery.categories else []
-        return Said(addresses, settled, delivery.basis, ids, delivery.names, delivery.categories)
+        return KeptDelivery(addresses, settled, delivery.basis, ids, delivery.names, delivery.categories)
 
     def _with_learned(self, rows: Array) -> Array:
         """A receipt that is no longer kept in full still learns its till, so that it is not taken for another's."""

@@ -8,14 +8,14 @@ import numpy as np
 from basketd.dataset.timeline import Timeline
 from basketd.errors import BadInput
 from basketd.ledger import counting
-from basketd.ledger.counting import Turn
+from basketd.ledger.counting import StreamPlace
 from basketd.ledger.deliveries import identity
 from basketd.ledger.deliveries.identity import Known
 from basketd.ledger.deliveries.labelling import labelled
 from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.receipts.sessions import joined_to_earlier
 from basketd.ledger.records.entries import Entry, State, name_bytes
-from basketd.ledger.records.statements import Said, Settled, gathered
+from basketd.ledger.records.statements import KeptDelivery, Settled, gathered
 from basketd.ledger.records.storage import Counted, Entries, Storage
 from basketd.reading import wall_clock
 from basketd.sales.baskets import Batches, Delivery
@@ -26,7 +26,7 @@ _ANSWERS = "same number"  # where the layout remembers them
 
 
 @dataclass(frozen=True)
-class Terms:
+class StreamPolicy:
     """The settings under which a delivery is counted, and the say that the stream's owner has in it."""
 
     mining: Mining
@@ -67,19 +67,21 @@ class Ledger:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
 
-    def enter(self, submission: Submission, terms: Terms) -> Entered:
+    def enter(self, submission: Submission, policy: StreamPolicy) -> Entered:
         """Count a delivery whole, or know it for a duplicate, or raise BadInput and change nothing."""
         known = identity.look_up(self._storage, submission)
         if known.twin:
             return Entered(known.twin)
-        return self.count(submission, known, terms)
+        return self.count(submission, known, policy)
 
-    def count(self, submission: Submission, known: Known, terms: Terms, replacing: Entry | None = None) -> Entered:
+    def count(
+        self, submission: Submission, known: Known, policy: StreamPolicy, replacing: Entry | None = None
+    ) -> Entered:
         """Count a delivery that is no duplicate. A replacement takes the place and the arrival of the old one."""
         storage = self._storage
         number = storage.next_number
-        as_read = submission.read(terms.reading, storage.layout, known.skip, terms.threads, known.header)
-        delivery = labelled(as_read, submission, terms.reading, storage.customer_key)
+        as_read = submission.read(policy.reading, storage.layout, known.skip, policy.threads, known.header)
+        delivery = labelled(as_read, submission, policy.reading, storage.customer_key)
         layout = storage.layout | delivery.layout
         remembered = [SameNumber(word) for word in layout.get(_ANSWERS, "").split()]
         if submission.same_number:
@@ -88,34 +90,34 @@ class Ledger:
         if submission.journal is not None:  # a receipt may be cut where the journal was rotated
             implied.append(SameNumber.MORE_LINES)
         sessions = None
-        if terms.reading.session and len(delivery.baskets):
+        if policy.reading.session and len(delivery.baskets):
             if delivery.session_ends is None:
                 raise BadInput(f"{submission.name} is no table of events, which --session needs. Nothing was counted.")
-            delivery, sessions = joined_to_earlier(delivery, terms.reading.session, storage.receipts)
+            delivery, sessions = joined_to_earlier(delivery, policy.reading.session, storage.receipts)
         settled = Settled(
-            arrival=wall_clock(replacing.arrival if replacing else submission.arrival, terms.reading),
+            arrival=wall_clock(replacing.arrival if replacing else submission.arrival, policy.reading),
             parts=() if delivery.is_settled else None,
             repriced=delivery.repriced,
-            answers=_latest(*implied, *remembered, *terms.reading.same_number, *submission.same_number),
+            answers=_latest(*implied, *remembered, *policy.reading.same_number, *submission.same_number),
             grew_from=identity.earlier_parts(storage, known.start),
             sessions=sessions,
         )
         rank = replacing.rank if replacing else number
         appended_to = identity.appended_to(storage, submission, delivery)
-        turn = Turn(submission.name, number, rank, storage.next_seq, submission.backfill, appended_to)
-        counted = counting.count(delivery, storage.receipts, settled, turn, terms.mining)
+        place = StreamPlace(submission.name, number, rank, storage.next_seq, submission.backfill, appended_to)
+        counted = counting.count(delivery, storage.receipts, settled, place, policy.mining)
         if len(counted.batches.table):
             try:
-                terms.admit(counted.batches)
+                policy.admit(counted.batches)
             except BadInput as error:
                 storage.receipts.index = None
                 raise type(error)(f"{submission.name} was not counted: {error}") from None
         notes = [
             *delivery.notes,
             *counted.notes,
-            *terms.timeline.notes_on(counted.batches.table),
+            *policy.timeline.notes_on(counted.batches.table),
             *identity.remarks(storage, submission, known, delivery, number),
-            *terms.remarks(number, delivery),
+            *policy.remarks(number, delivery),
         ]
         entry = self.entry_for(submission, "counted", "\n".join(notes))
         entry = _with_figures(entry, counted, bad_rows=len(delivery.bad_rows))
@@ -128,36 +130,36 @@ class Ledger:
         storage.add(entry, counted, layout)
         return Entered(entry, delivery, counted.batches)
 
-    def count_again(self, entry: Entry, said: Said, mining: Mining) -> None:
+    def count_again(self, entry: Entry, kept: KeptDelivery, mining: Mining) -> None:
         """Count a delivery from what it said, once all that followed from it is undone. It cannot be refused.
 
         Its repeats of statements that are no longer kept are left out, as nothing can change those.
         """
         storage = self._storage
-        rows = np.flatnonzero(said.addresses >= storage.receipts.kept_from)
-        content = gathered(said.addresses[rows], storage.receipts.page, said.ids)
+        rows = np.flatnonzero(kept.addresses >= storage.receipts.kept_from)
+        content = gathered(kept.addresses[rows], storage.receipts.page, kept.ids)
         delivery = Delivery(
             content.baskets,
-            said.basis,
-            said.names,
+            kept.basis,
+            kept.names,
             refunded_receipts=content.named,
             guessed_times=content.guessed,
             joined_ids=content.joined_ids,
             given_back=content.given_back,
-            categories=said.categories,
+            categories=kept.categories,
         )
         parts, copies = (
-            np.flatnonzero(np.isin(rows, each or ())) for each in (said.settled.parts, said.settled.copies)
+            np.flatnonzero(np.isin(rows, each or ())) for each in (kept.settled.parts, kept.settled.copies)
         )
-        settled = replace(said.settled, parts=parts.tolist(), copies=copies.tolist())
+        settled = replace(kept.settled, parts=parts.tolist(), copies=copies.tolist())
         if settled.sessions:
             settled = replace(settled, sessions=settled.sessions._replace(ends=settled.sessions.ends[rows]))
-        turn = Turn(entry.shown_name, entry.number, entry.rank, storage.next_seq)
-        counted = counting.count(delivery, storage.receipts, settled, turn, mining)
+        place = StreamPlace(entry.shown_name, entry.number, entry.rank, storage.next_seq)
+        counted = counting.count(delivery, storage.receipts, settled, place, mining)
         counted = replace(
             counted,
-            repeats=counted.repeats + len(said.addresses) - len(rows),
-            said=counted.said or replace(said, addresses=np.zeros_like(said.addresses)),
+            repeats=counted.repeats + len(kept.addresses) - len(rows),
+            kept=counted.kept or replace(kept, addresses=np.zeros_like(kept.addresses)),
         )
         entry = replace(entry, first_seq=storage.next_seq, position=storage.next_seq)
         storage.add(_with_figures(entry, counted, bad_rows=entry.bad_rows), counted, storage.layout)

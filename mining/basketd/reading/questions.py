@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 MOST_QUESTIONS = 8
 
 
-class Question(BadInput):
+class Ambiguity(BadInput):
     """A refusal that a setting would end. It knows the likeliest answer: settings by name, and columns by role."""
 
     def __init__(
@@ -52,12 +52,12 @@ def asking_at_once(read: Callable[[Reading], Result], reading: Reading, name: st
     while len(questions) < MOST_QUESTIONS:
         try:
             result = read(reading)
-        except Question as question:
-            if question.text in questions:
+        except Ambiguity as ambiguity:
+            if ambiguity.text in questions:
                 break
-            questions.append(question.text)
-            message = message or str(question)
-            reading = question.answered(reading)
+            questions.append(ambiguity.text)
+            message = message or str(ambiguity)
+            reading = ambiguity.answered(reading)
         except BadInput as error:
             if not questions:
                 raise

@@ -64,7 +64,7 @@ class Removal:
         self._mark_changed(entry)
         log.remove(connection, [entry], room_at=entry.position)
         receipts.remove(connection, [entry])
-        statements.drop_said(connection, entry.number)
+        statements.drop_delivery(connection, entry.number)
         facts.write(connection, generation=storage.facts.generation + 1)
         was_alone = self._amends_from.keys() <= {entry.number} and not len(log.index(connection))
         if storage.facts.logged_from == 1 and was_alone:
@@ -97,7 +97,7 @@ class Removal:
                 storage.move_to_end(list(entries))
                 continue
             for entry in entries:
-                Ledger(storage).count_again(entry, statements.said_by(connection, entry.number), mining)
+                Ledger(storage).count_again(entry, statements.kept_delivery(connection, entry.number), mining)
                 storage.write_log(if_full=True)
         storage.write_log()
         if self._later:

@@ -12,7 +12,7 @@ from basketd.dataset.admission import Admission
 from basketd.errors import BadInput, TooLarge
 from basketd.ledger import ledger as counting
 from basketd.ledger.counting import makes_statements
-from basketd.ledger.ledger import Entered, Ledger, Terms
+from basketd.ledger.ledger import Entered, Ledger, StreamPolicy
 from basketd.ledger.records.entries import Entry
 from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
 from basketd.sales.baskets import Batches, Delivery
@@ -48,7 +48,7 @@ class LedgerWriter:
             if submission.refusal is not None:
                 raise BadInput(submission.refusal)
             if submission.replace is None:
-                entered = self._ledger.enter(submission, self._terms())
+                entered = self._ledger.enter(submission, self._policy())
             else:
                 entered = self._replace(submission, submission.replace)
         except BadInput as error:
@@ -67,9 +67,9 @@ class LedgerWriter:
         """Log the transaction's batches, and return them for the miners."""
         return self.storage.write_log()
 
-    def _terms(self) -> Terms:
+    def _policy(self) -> StreamPolicy:
         settings = self._context.settings
-        return Terms(
+        return StreamPolicy(
             mining=settings.mining,
             reading=settings.reading,
             threads=settings.options.threads,
@@ -85,16 +85,16 @@ class LedgerWriter:
             return Entered(earlier)
         old = find_counted(connection, wanted)
         known = replacement.look_up(connection, submission, old)
-        terms = self._terms()
+        policy = self._policy()
         try:
             with connection.begin_nested():
                 removal = Removal(self.storage, old, "replaced")
-                delivery = submission.read(terms.reading, self.storage.layout, known.skip, terms.threads)
+                delivery = submission.read(policy.reading, self.storage.layout, known.skip, policy.threads)
                 replacement.check(connection, submission, old, known, delivery)
                 removal.rewind(for_replacement=replacement.may_meet_others(delivery, self.storage.receipts))
-                entered = self._ledger.count(submission, known, terms, replacing=old)
+                entered = self._ledger.count(submission, known, policy, replacing=old)
                 self.storage.write_log(log.Place(old.position, old.rank))
-                removal.count_again(terms.mining)
+                removal.count_again(policy.mining)
         except BadInput:
             self.storage.roll_back()
             raise

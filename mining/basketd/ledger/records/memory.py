@@ -81,7 +81,7 @@ class MemoryStorage:
             self._by_identity.setdefault(entry.identity, {})[entry.digest] = entry
             self._by_digest.setdefault(entry.digest, entry)
             self._by_number[entry.number] = entry
-        if counted.said:
+        if counted.kept:
             self.receipts.add(counted)
         self.layout = layout
         self.next_number = entry.number + 1

@@ -154,7 +154,7 @@ class Settled:
 
 
 @dataclass(frozen=True)
-class Said:
+class KeptDelivery:
     """All that one delivery said, with its statements as their addresses."""
 
     addresses: Int64s

@@ -9,7 +9,7 @@ import numpy as np
 from basketd.ledger.records.accounts import AccountIndex, PageIndex
 from basketd.ledger.records.entries import Entry
 from basketd.ledger.records.receipts import RECEIPT, Tail
-from basketd.ledger.records.statements import Page, Said
+from basketd.ledger.records.statements import KeptDelivery, Page
 from basketd.numeric.arrays import Array, Int64s
 from basketd.sales.baskets import Batches
 
@@ -23,7 +23,7 @@ class Counted:
     emptied: int = 0  # baskets that hold nothing but returns
     notes: list[str] = field(default_factory=list)
     # A delivery with neither receipts nor customers has none of the rest.
-    said: Said | None = None
+    kept: KeptDelivery | None = None
     pages: Iterable[tuple[Page, PageIndex]] = ()  # to be gone through once
     receipts: Array = field(default_factory=lambda: np.zeros(0, RECEIPT))
     tails: list[Tail] = field(default_factory=list)

@@ -37,7 +37,7 @@ from basketd.reading.columns.wide import read_item_table, stacked
 from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import INVISIBLE, Column, distinct, flags, joined, rewritten
 from basketd.reading.formats.tables import LazyTable, LoadedTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import SEPARATORS
 
@@ -114,7 +114,7 @@ def _holds_lists(rows: LoadedTable, options: Options, roles: Roles) -> bool:
     if 2 * np.count_nonzero(several) > len(several) > 1 and not of_one_item:
         cause = f"no basket has a second row, and most cells of {item.header} look like lists"
         remedy = "Set --layout cell if they are, or --layout lines if each is one item."
-        raise Question(context, cause, remedy, settings={"layout": "cell"})
+        raise Ambiguity(context, cause, remedy, settings={"layout": "cell"})
     return False
 
 
@@ -170,7 +170,7 @@ def _separator(rows: LoadedTable, column: Column, used: Array) -> str:
     if len(found) > 1 or (found and remembered):
         marks = " or ".join(dict.fromkeys([*found, remembered or found[0]]))
         cause = f"the items in {column.header} could be parted by {marks}"
-        raise Question(context, cause, "Set --item-separator.", settings={"item_separator": found[-1]})
+        raise Ambiguity(context, cause, "Set --item-separator.", settings={"item_separator": found[-1]})
     if found:
         context.layout["item_separator"] = found[0]
     elif column.matching(" ")[used].any():

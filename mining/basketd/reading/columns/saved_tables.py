@@ -21,7 +21,7 @@ from basketd.reading.formats.delimited import DelimitedText
 from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.header_row import SavedTable, find_header, unique_headers
 from basketd.reading.formats.tables import LazyTable, LoadedTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.sales.baskets import Delivery
 from basketd.settings.reading import UNUSED
 
@@ -45,7 +45,7 @@ def read_saved(context: ReadContext, saved: SavedTable) -> Delivery | None:
         if layout is None and context.earlier("layout") is None and _are_numbered(rows):
             remedy = "If that is the basket's id, set --layout baskets --columns basket=1; if not, --layout baskets."
             cause = "its rows are numbered in their first cells"
-            raise Question(context, cause, remedy, settings={"layout": "baskets"}, columns={"basket": "1"})
+            raise Ambiguity(context, cause, remedy, settings={"layout": "baskets"}, columns={"basket": "1"})
         return _read_baskets(context, saved.cell_by_cell())
     widest = max(sum(map(bool, row)) for row in rows)
     at = find_header(rows, lambda header, _: sum(map(is_known, header)) > 1)

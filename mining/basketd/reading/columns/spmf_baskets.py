@@ -15,7 +15,7 @@ from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.spmf import REASONS, scan_file
 from basketd.reading.formats.text import TextBlock, lines_at
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.sales.baskets import NAME_VOTE, NO_TIME, Baskets, Delivery, Names
 
 TELLING_BYTES = 2000
@@ -35,7 +35,9 @@ def is_really_a_table(context: ReadContext, first_block: TextBlock) -> bool:
         rows = "\n".join(re.findall(r"(?m)^[^#%@\n].*", start))
         if len(re.findall(r"(?m)^.*[A-Za-z]\t+[A-Za-z]", rows)) > 1 and re.search("[A-Za-z] [A-Za-z]", rows):
             remedy = "Set --layout baskets if only tabs part the items, or --layout spmf if spaces do too."
-            raise Question(context, "it has both tabs and spaces between words", remedy, settings={"layout": "baskets"})
+            raise Ambiguity(
+                context, "it has both tabs and spaces between words", remedy, settings={"layout": "baskets"}
+            )
     return False
 
 
@@ -88,7 +90,7 @@ def _refuse_delimiters(context: ReadContext, baskets: Baskets, lines: Array) -> 
     for mark, name in DELIMITERS.items():
         if mark in letters and len(found := lines[_holding(baskets, lambda item: mark in item)]):  # noqa: B023
             remedy = "Set --layout baskets if that mark parts the items, or --layout spmf if only spaces do."
-            raise Question(context, f"an item holds {name}", remedy, found[0], settings={"layout": "baskets"})
+            raise Ambiguity(context, f"an item holds {name}", remedy, found[0], settings={"layout": "baskets"})
 
 
 def _reject_long_ids(context: ReadContext, baskets: Baskets, lines: Array, keep: Bools) -> None:

@@ -32,7 +32,7 @@ from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.cells import Column, flags, rewritten
 from basketd.reading.formats.missing import MISSING_WORDS
 from basketd.reading.formats.tables import LazyTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.sales import money
 
 
@@ -97,7 +97,7 @@ def _check_is_id(context: ReadContext, column: Column) -> None:
     if len(column.values) <= 2 < len(column.codes) and all(map(FLAG.fullmatch, column.values.to_pylist())):
         remedy = f"If it is an item, set --columns basket=none; if not, --columns basket={column.header}."
         cause = f"{column.header} could be the basket's id or an item"
-        raise Question(context, cause, remedy, columns={"basket": "none"})
+        raise Ambiguity(context, cause, remedy, columns={"basket": "none"})
 
 
 def _as_quantities(column: Column) -> Column:

@@ -15,7 +15,7 @@ from basketd.reading.formats.header_row import IsHeader, find_header, take_sampl
 from basketd.reading.formats.tables import LazyTable, TableBlock
 from basketd.reading.formats.text import TextBlock, lines_at, text_blocks
 from basketd.reading.parallel import in_parallel
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.settings.reading import DELIMITERS
 
 SAMPLE_BYTES = 1 << 16
@@ -96,7 +96,7 @@ class DelimitedText:
         dialect = clevercsv.Detector().detect(start[: start.rfind("\n") + 1 or None], delimiters=possible)
         if dialect is None or dialect.delimiter not in possible:
             commonest = {"delimiter": max(possible, key=start.count)}
-            raise Question(
+            raise Ambiguity(
                 self._context, "it is not clear what parts its cells", "Set --delimiter.", settings=commonest
             )
         return self._sample(dialect.delimiter)

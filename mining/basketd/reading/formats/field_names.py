@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from basketd.reading.context import ReadContext, listed
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 
 
 @dataclass(frozen=True)
@@ -28,5 +28,5 @@ class FieldNames:
         chosen = chosen or [name for name in lists if self.is_item_list(name.rpartition(".")[2])]
         if len(chosen) > 1:
             remedy = f"Say which, like --columns items={chosen[0]}."
-            raise Question(context, f"{listed(chosen)} could each be the items", remedy, columns={"items": chosen[0]})
+            raise Ambiguity(context, f"{listed(chosen)} could each be the items", remedy, columns={"items": chosen[0]})
         return chosen[0] if chosen else None

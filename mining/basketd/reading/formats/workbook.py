@@ -24,7 +24,7 @@ from basketd.reading.formats.cells import Column, encode, spelled
 from basketd.reading.formats.files import DAMAGE, ZIP_SIGNATURE, InputFile, size_of
 from basketd.reading.formats.header_row import IsHeader, find_header, take_sample, unique_headers
 from basketd.reading.formats.tables import LazyTable, TableBlock
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 
 BLOCK_CELLS = 400_000
 XML_MEMORY = 3  # bytes for each of a workbook's unzipped bytes, since a sheet is parsed whole
@@ -54,7 +54,7 @@ class Workbook:
         if len(headed or self._sheets) > 1:
             cause = f"the baskets could be on {listed(headed or self._sheets)}"
             largest = max(headed or self._sheets, key=lambda name: self._sheets[name].height)
-            raise Question(self._context, cause, "Choose with --sheet.", settings={"sheet": largest})
+            raise Ambiguity(self._context, cause, "Choose with --sheet.", settings={"sheet": largest})
         if not headed:
             return None
         self._chosen, position = headed.popitem()

@@ -18,7 +18,7 @@ from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column, joined, normalised, release_memory
 from basketd.reading.parallel import in_parallel
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
 from basketd.settings.mining import HOUR
 
@@ -196,7 +196,7 @@ def _numbers_are_customers(
         daily = columns_flag("basket", header)
         remedy = f"For a basket each day, set {daily}; for one each time, {columns_flag('basket', each_visit)}."
         cause += ", and also at different times of one day"
-        raise Question(context, cause, remedy, columns={"basket": each_visit, "customer": header})
+        raise Ambiguity(context, cause, remedy, columns={"basket": each_visit, "customer": header})
     context.note(f"{cause}. It was taken for the customer, with a basket for each day.")
     return True
 
@@ -219,7 +219,7 @@ def _check_one_round_a_day(context: ReadContext, lines: Lines, times: _Times, fi
         remedy = (
             f"To keep those apart, set {columns_flag('basket', each_time)}; if not, {columns_flag('basket', header)}."
         )
-        raise Question(context, cause, remedy, columns={"basket": each_time})
+        raise Ambiguity(context, cause, remedy, columns={"basket": each_time})
 
 
 def _joined_ids(lines: Lines, first_rows: Array) -> pa.Array | None:

@@ -7,7 +7,7 @@ from basketd.reading.columns.choosing.options import Options
 from basketd.reading.columns.roles import key_of
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.tables import LazyTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.settings.reading import Columns
 
 DATE = r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b.*"
@@ -24,7 +24,7 @@ def check_recognised(context: ReadContext, table: LazyTable, options: Options, n
     if not all(role in likeliest for role in missing):
         raise context.error(cause, "Name them, like --columns basket=Receipt,item=Product, or set --layout.")
     example = Columns(tuple((role, likeliest[role]) for role in missing))
-    raise Question(context, cause, f"Name them, like --columns {example}, or set --layout.", columns=likeliest)
+    raise Ambiguity(context, cause, f"Name them, like --columns {example}, or set --layout.", columns=likeliest)
 
 
 def _likeliest(table: LazyTable, options: Options) -> dict[str, str]:

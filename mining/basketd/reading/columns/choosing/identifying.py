@@ -11,7 +11,7 @@ from basketd.reading.columns.values.blanks import carried_down
 from basketd.reading.context import listed
 from basketd.reading.formats.cells import Column, joined
 from basketd.reading.formats.tables import LoadedTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 
 SAMPLE_ROWS = 2000
 MAY_NUMBER_LINES = re.compile("(trans|txn|trx|tx|tid)")  # headers that some systems give to a line, or to a payment
@@ -87,7 +87,7 @@ def _time(rows: LoadedTable, options: Options) -> Choice:
         and not all(_start_alike(rows, date, each) for each in rivals)
     ):
         remedy = f"Say which, like {columns_flag('time', date)}."
-        raise Question(rows.context, f"{listed(rivals)} could each be the time", remedy, columns={"time": date})
+        raise Ambiguity(rows.context, f"{listed(rivals)} could each be the time", remedy, columns={"time": date})
     return (date, clocks[0]) if clocks and rank_of("time", date) != 0 else (date,)
 
 
@@ -155,7 +155,7 @@ def _basket(rows: LoadedTable, options: Options, choices: list[Choice], roles: R
     if any((breaks[choice] != breaks[best]).any() for choice in rivals):
         cause = f"{listed([choice[0] for choice in rivals])} could each be the basket"
         remedy = f"Say which, like {columns_flag('basket', best[0])}."
-        raise Question(rows.context, cause, remedy, columns={"basket": best[0]})
+        raise Ambiguity(rows.context, cause, remedy, columns={"basket": best[0]})
     return best
 
 
@@ -195,4 +195,4 @@ def _exact_time(rows: LoadedTable, options: Options, number: Column, roles: Role
     by_time = "+".join(time)
     cause = f"{number.header} is new on every line, although lines share their time, so it may only number the lines"
     remedy = f"If so, set {columns_flag('basket', by_time)}; if not, {columns_flag('basket', number.header)}."
-    raise Question(rows.context, cause, remedy, columns={"basket": by_time})
+    raise Ambiguity(rows.context, cause, remedy, columns={"basket": by_time})

@@ -11,7 +11,7 @@ from basketd.reading.columns.choosing.options import DISCOUNT_ROLES, Options
 from basketd.reading.columns.roles import RANKS, Roles, columns_flag, key_of, rank_of
 from basketd.reading.context import ReadContext, listed
 from basketd.reading.formats.tables import LoadedTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 
 PER_UNIT = re.compile("unit|each|peritem|einzel")  # a header that leaves no doubt
 OFTEN_FOR_THE_LINE = re.compile("net|gross|final|discounted")
@@ -143,7 +143,7 @@ def _without_receipts_totals(
     if totals and not rest and not prices:
         cause = f"{totals[0]} does not vary within a basket, so it may be the receipt's total"
         remedy = f"If so, set {columns_flag('amount', 'none')}; if not, {columns_flag('amount', totals[0])}."
-        raise Question(context, cause, remedy, columns={"amount": "none"})
+        raise Ambiguity(context, cause, remedy, columns={"amount": "none"})
     return rest
 
 
@@ -159,7 +159,7 @@ def _check_is_no_quantity(
         if key_of(header) in ("amount", "amt") and is_count and options.earlier.get("amount") != header:
             cause = f"{header} holds whole numbers beside a price, so it may be the quantity"
             remedy = f"If so, set {columns_flag('quantity', header)}; if not, {columns_flag('amount', header)}."
-            raise Question(context, cause, remedy, columns={"quantity": header})
+            raise Ambiguity(context, cause, remedy, columns={"quantity": header})
 
 
 def _by_scope(
@@ -194,7 +194,7 @@ def _check_is_per_unit(context: ReadContext, figures: Figures, header: str, foun
     if found.scope is Scope.LINE or (is_open and (figures.quantities != 1).any()):
         remedy = f"For the line, set {columns_flag('amount', header)}; for a unit, {columns_flag('price', header)}."
         cause = f"{header} could be for one unit or for the whole line"
-        raise Question(context, cause, remedy, columns={"amount": header})
+        raise Ambiguity(context, cause, remedy, columns={"amount": header})
 
 
 def _best(context: ReadContext, options: Options, figures: Figures, headers: list[str], parts: list[str]) -> str:
@@ -213,7 +213,7 @@ def _best(context: ReadContext, options: Options, figures: Figures, headers: lis
         if other != lowest and not any(_differ_by(figures, other, lowest, part) for part in (None, *parts)):
             role = "price" if rank_of("amount", best) is None else "amount"
             remedy = f"Say which, like {columns_flag(role, best)}."
-            raise Question(context, f"{listed(rivals)} could each be the {role}", remedy, columns={role: best})
+            raise Ambiguity(context, f"{listed(rivals)} could each be the {role}", remedy, columns={role: best})
     return lowest
 
 
@@ -261,4 +261,4 @@ def _check_is_money(context: ReadContext, header: str, discounts: Array, worths:
     is_rate = (discounts > worths / 2).any() or (is_round and (discounts < worths / 20).all())
     cause = f"{header} could be money or a rate"
     likeliest = {"discount_rate" if is_rate else "discount": header}
-    raise Question(context, cause, f"For money, set {as_money}; for a rate, {as_rate}.", columns=likeliest)
+    raise Ambiguity(context, cause, f"For money, set {as_money}; for a rate, {as_rate}.", columns=likeliest)

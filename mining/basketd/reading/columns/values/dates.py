@@ -17,7 +17,7 @@ from basketd.reading.clock import implausible, wall_clocks
 from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column, distinct, flags, joined, rewritten
 from basketd.reading.formats.tables import LoadedTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
 
@@ -194,7 +194,7 @@ def _midnights(rows: LoadedTable, column: Column, days: list[str], day_codes: Ar
         clash = f", as other dates here are {best[0]} but {context.source_of('date_order')}" if remembered else ""
         likeliest = _likeliest_order(column, {order: readings[order] for order in best})
         remedy = "Set --date-order dmy or --date-order mdy."
-        raise Question(
+        raise Ambiguity(
             context, f"{value} can be read two ways{clash}", remedy, line, settings={"date_order": likeliest}
         )
     if len(best) == 1 and not remembered:

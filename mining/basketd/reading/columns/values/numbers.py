@@ -14,7 +14,7 @@ from basketd.reading.context import listed
 from basketd.reading.formats import scanning
 from basketd.reading.formats.cells import Column, buffers_of, flags
 from basketd.reading.formats.tables import LoadedTable
-from basketd.reading.questions import Question
+from basketd.reading.questions import Ambiguity
 
 CODES = "EUR|USD|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|CZK|HUF|RON|BRL|MXN|ZAR|TRY|SGD|HKD|AED|IDR"
 CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CODES}|[kK]r\.?|zł|Kč|Ft|S?Fr\.?|Rs\.?|Rp|RM|lei|円|元"
@@ -171,7 +171,7 @@ def _decimal_mark(rows: LoadedTable, spellings: list[Spelling], commas_part_cell
             clash = f", as the file has a decimal {shown} but {context.source_of('decimal_mark')}" if shown else ""
             remedy = "Set --decimal-mark point or --decimal-mark comma."
             likeliest = {"decimal_mark": shown or ("point" if commas_part_cells else "comma")}
-            raise Question(context, f"{value} can be read two ways{clash}", remedy, line, settings=likeliest)
+            raise Ambiguity(context, f"{value} can be read two ways{clash}", remedy, line, settings=likeliest)
     return shown
 
 
