@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from basketd.ledger.receipts.sessions import keys_of
-from basketd.ledger.receipts.sifting import Sifting, Verdict
+from basketd.ledger.receipts.sifting import sift
+from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.ledger.records.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
 from basketd.ledger.records.receipts import NO_DAY, NOT_PLACED, RECEIPT, Tail, describe, tills_of
 from basketd.ledger.records.statements import (
@@ -81,7 +82,7 @@ class _Counting:
 
     def result(self) -> Counted:
         sifting = self._sifting
-        sifting.sift(backfill=self._stream_place.backfill, corrections=self._delivery.corrections)
+        sift(sifting, backfill=self._stream_place.backfill, corrections=self._delivery.corrections)
         written = sifting.rows(Verdict.NEW, Verdict.RESTATES, Verdict.ADDS, Verdict.COPIES)
         content, sources, rows = self._write_down(written)
         known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]

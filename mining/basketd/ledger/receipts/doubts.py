@@ -1,0 +1,51 @@
+"""A known number may be another sale's. The operator's answer decides, and without one the delivery is refused."""
+
+import numpy as np
+
+from basketd.errors import Conflict
+from basketd.ledger.receipts.matching import has_time_of_day
+from basketd.ledger.receipts.verdicts import Sifting, Verdict
+from basketd.numeric.arrays import Int64s
+from basketd.output.text import date_of
+from basketd.sales.baskets import NO_TIME
+from basketd.settings.reading import SameNumber
+
+
+def doubt_unlike_edits(sifting: Sifting) -> None:
+    """With no till, no time and no repeat to go by, an edit that keeps none of the items may be another sale."""
+    changes = sifting.changes()
+    if not sifting.is_arriving or not len(changes) or sifting.repeats_others_than(changes.tolist()):
+        return
+    rows, known = sifting.stated.rows[changes], sifting.known[changes]
+    is_told_apart = (has_time_of_day(rows) & has_time_of_day(known)) | ((rows["till"] != 0) & (known["till"] != 0))
+    for row in changes[~is_told_apart & ~sifting.is_doubtful[changes]].tolist():
+        lines, earlier = sifting.statements.lines(row), sifting.lines_at(sifting.known["address"][row])
+        sifting.is_doubtful[row] = bool(lines and earlier) and lines.keys().isdisjoint(earlier)
+
+
+def settle_doubts(sifting: Sifting) -> None:
+    """Nobody can be asked about a delivery that is counted again. Another till is then taken for another sale."""
+    doubtful = np.flatnonzero(sifting.is_doubtful)
+    answers = sifting.settled.answers
+    if not len(doubtful) or SameNumber.SAME_SALE in answers:
+        return
+    if SameNumber.ANOTHER_SALE not in answers:
+        if sifting.is_arriving:
+            raise _question_of_doubt(sifting, doubtful)
+        rows = sifting.stated.rows[doubtful]
+        known = sifting.known[doubtful]
+        doubtful = doubtful[(rows["store"] != known["store"]) | (rows["till"] != known["till"])]
+    sifting.verdicts[doubtful] = Verdict.NEW
+    sifting.known[doubtful] = 0
+
+
+def _question_of_doubt(sifting: Sifting, doubtful: Int64s) -> Conflict:
+    row = int(doubtful[0])
+    then, now = int(sifting.known["time"][row]), int(sifting.stated.rows["time"][row])
+    how = "other lines" if then in (now, NO_TIME) else f"the time {date_of(then)}, and now has {date_of(now)}"
+    others = f" So it is with {len(doubtful) - 1:,} more." if len(doubtful) > 1 else ""
+    return sifting.question(
+        f"{sifting.in_words(row)} was counted with {how}.{others}",
+        (SameNumber.ANOTHER_SALE, "several tills share these numbers (better still, name each with push --till)"),
+        (SameNumber.SAME_SALE, "it is the same sale, corrected"),
+    )

@@ -1,0 +1,103 @@
+"""Statements that are only a part of their receipt: they add to it, or repeat a part that came before."""
+
+import numpy as np
+
+from basketd.ledger.receipts.matching import FEW_EDITS, begun_the_day_before
+from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all
+from basketd.ledger.records.statements import Sessions
+
+
+def add_new_bytes(sifting: Sifting) -> None:
+    """The new bytes of a file that grew add to what that file has said of a receipt, whatever they repeat."""
+    if sifting.appended_to:
+        sifting.grew_from += filter(sifting.appended_to, np.unique(sifting.history["rank"]).tolist())
+    if not sifting.grew_from:
+        return
+    own = sifting.history[np.isin(sifting.history["rank"], sifting.grew_from)]
+    bases = dict(zip(own["id"].tolist(), own["address"].tolist(), strict=True))
+    for row in np.flatnonzero(np.isin(sifting.known["id"], own["id"])).tolist():
+        sifting.add_to(row, bases[sifting.known["id"][row]])
+
+
+def continue_sessions(sifting: Sifting, sessions: Sessions) -> None:
+    """Events have no ids, so they add to their session. But a log that is exported again repeats whole ones."""
+    rows = sifting.rows(Verdict.RESTATES, Verdict.REPEATS)
+    sifting.is_doubtful[rows] = False
+    is_from_start = (sifting.stated.rows["time"] == sifting.known["time"])[rows] & ~np.isin(rows, sessions.joined)
+    is_new_text = sifting.appended_to is not None or bool(sifting.grew_from)
+    from_start = [] if is_new_text else rows[is_from_start].tolist()
+    earlier = {row: sifting.lines_at(sifting.known["address"][row]) for row in from_start}
+    again = {row for row in from_start if holds_all(sifting.statements.lines(row), earlier[row])}
+    is_exported_again = len(again) > FEW_EDITS or any(len(earlier[row]) != 1 for row in again)
+    for row in rows.tolist():
+        if not (is_exported_again and row in earlier):
+            sifting.go_on(row, sifting.known[row])
+        elif row not in again:  # an earlier export, which ended within the session
+            sifting.verdicts[row] = Verdict.REPEATS
+
+
+def pass_over_copies(sifting: Sifting) -> None:
+    """A copy of a file that began or ended in mid-receipt does not cut that receipt short."""
+    changes = sifting.changes()
+    changes = changes[sifting.known["part"][changes] != 0].tolist()
+    if sifting.is_arriving:
+        is_copied_file = len(sifting.statements) == 1 or sifting.repeats_others_than(changes)
+        edges = {*sifting.first_rows, *sifting.last_rows} if is_copied_file else set()
+        candidates = [row for row in changes if row in edges or _has_only_refunds(sifting, row)]
+    else:
+        candidates = [row for row in changes if row in sifting.settled.copies]
+    for row in candidates:
+        if _is_a_part(sifting, row):
+            sifting.verdicts[row] = Verdict.COPIES
+            sifting.is_doubtful[row] = False
+
+
+def pass_over_copies_from_midnight(sifting: Sifting) -> None:
+    """An overlapping export that starts at midnight repeats the ends of receipts that have the day before."""
+    if not sifting.is_arriving:
+        rows = np.intersect1d(sifting.rows(Verdict.NEW), np.array(sifting.settled.copies, np.int64))
+    elif sifting.repeats_others_than(sifting.first_rows):
+        rows = sifting.rows(Verdict.NEW)
+    else:
+        return
+    for row, receipt in begun_the_day_before(sifting.stated, rows, sifting.receipts):
+        is_kept = receipt["address"] >= sifting.receipts.kept_from
+        if receipt["id"] in sifting.known["id"]:  # the delivery has its beginning too, so this is another sale
+            continue
+        lines = sifting.statements.lines(row)
+        if lines and (not is_kept or holds_all(sifting.lines_at(receipt["address"]), lines)):
+            sifting.verdicts[row] = Verdict.COPIES
+            sifting.known[row] = receipt
+            sifting.known["time"][row] = sifting.stated.rows["time"][row]  # for when it is counted again, alone
+
+
+def _is_a_part(sifting: Sifting, row: int) -> bool:
+    stated = sifting.stated.rows[row]
+    for earlier in sifting.history[sifting.history["id"] == sifting.known["id"][row]][::-1]:
+        part = earlier["part"] or earlier["lines"] ^ earlier["counts"]
+        if (part ^ stated["lines"] ^ stated["counts"]) & sifting.compared == 0:
+            return True
+        if not earlier["part"]:
+            break
+    return False
+
+
+def add_refunds_of_own_number(sifting: Sifting) -> None:
+    """Some tills book a refund under the number of its sale."""
+    for row in sifting.changes().tolist() if sifting.is_arriving else ():
+        if _has_only_refunds(sifting, row) and (earlier := sifting.lines_at(sifting.known["address"][row])):
+            sold = {item for item, line in earlier.items() if line.quantity > 0}
+            if sold and (_names_itself(sifting, row) or sifting.statements.lines(row).keys() <= sold):
+                sifting.go_on(row, sifting.known[row])
+
+
+def _names_itself(sifting: Sifting, row: int) -> bool:
+    named = sifting.statements.named
+    numbers = sifting.statements.baskets.receipts
+    return named is not None and numbers is not None and named[row].as_py() == numbers[row].as_py()
+
+
+def _has_only_refunds(sifting: Sifting, row: int) -> bool:
+    baskets = sifting.statements.baskets
+    start, stop = baskets.offsets[row : row + 2]
+    return baskets.quantities is not None and stop > start and baskets.quantities.steps[start:stop].max() < 0

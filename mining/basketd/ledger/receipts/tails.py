@@ -1,0 +1,92 @@
+"""A receipt that ends one delivery of a till may go on in the next."""
+
+import numpy as np
+
+from basketd.ledger.receipts.matching import SAME_VISIT
+from basketd.ledger.receipts.verdicts import Sifting, Verdict
+from basketd.ledger.records.receipts import Tail, tills_of
+from basketd.sales.baskets import NO_TIME
+from basketd.settings.reading import SameNumber
+
+
+def continue_tails(sifting: Sifting) -> None:
+    """A receipt that ends one delivery of a till and begins its next, which repeats no other, continues."""
+    if not sifting.is_arriving:
+        _continue_as_settled(sifting)
+        return
+    tails = {row: tail for row in sifting.first_rows if (tail := _tail_before(sifting, row))}
+    if not tails:
+        return
+    repeats_others = sifting.repeats_others_than(list(tails))
+    for row, tail in tails.items():
+        receipt = _now(sifting, tail)
+        if receipt is not None and _goes_on(sifting, row, tail, receipt, repeats_others):
+            sifting.go_on(row, receipt)
+            sifting.notes.append(
+                f"{sifting.name} completes {sifting.in_words(row)} of the delivery before: one basket."
+            )
+
+
+def _continue_as_settled(sifting: Sifting) -> None:
+    copies = [row for row in sifting.settled.copies if sifting.verdicts[row] == Verdict.RESTATES]
+    for row in [*(sifting.settled.parts or ()), *copies]:
+        if sifting.verdicts[row] == Verdict.ADDS:
+            continue
+        if sifting.known["rank"][row]:
+            sifting.go_on(row, sifting.known[row])
+        elif not sifting.stated.is_dated[row] and (tail := _tail_before(sifting, row)):
+            sifting.go_on(row, tail.receipt)
+
+
+def _tail_before(sifting: Sifting, row: int) -> Tail | None:
+    """The till's last receipt, if this statement is about it or has its number, and is of the same visit."""
+    stated = sifting.stated
+    if not stated.numbers[row] or sifting.verdicts[row] in (Verdict.ADDS, Verdict.COPIES, Verdict.TOO_OLD):
+        return None
+    till = int(tills_of(stated.rows[row]))
+    tail = sifting.receipts.tail(till) or (sifting.receipts.tail(0) if till else None)
+    if tail is None or (tail.number != stated.numbers[row] and tail.receipt["id"] != sifting.known["id"][row]):
+        return None
+    return tail if abs(int(tail.receipt["time"]) - int(stated.rows["time"][row])) <= SAME_VISIT else None
+
+
+def _now(sifting: Sifting, tail: Tail) -> np.void | None:
+    """The latest row of the tail's receipt, if that is kept in full."""
+    receipt = tail.receipt
+    if receipt["time"] != NO_TIME:
+        rows = sifting.receipts.find(int(receipt["day"]), np.array([receipt["key"]]))
+        receipt = next(reversed(rows[rows["id"] == receipt["id"]]), receipt)
+    return receipt if receipt["address"] >= sifting.receipts.kept_from else None
+
+
+def _goes_on(sifting: Sifting, row: int, tail: Tail, receipt: np.void, repeats_others: bool) -> bool:
+    lines = sifting.statements.lines(row)
+    earlier = sifting.lines_at(receipt["address"])
+    is_alone = len(sifting.statements) == 1
+    holds_all_again = earlier.items() <= lines.items()
+    if not sifting.stated.is_dated[row]:  # only a list that was plainly cut shows that the number is not reused
+        rank = int(receipt["rank"])
+        is_own = rank in sifting.grew_from or bool(sifting.appended_to and sifting.appended_to(rank))
+        return is_own or not (is_alone or tail.is_alone or holds_all_again)
+    is_sure = bool(sifting.known["rank"][row]) and not sifting.is_doubtful[row]
+    is_another = sifting.known["id"] == receipt["id"]
+    is_another[row] = is_sure and sifting.known["id"][row] != receipt["id"]
+    if not lines or not earlier or repeats_others or is_another.any() or (is_sure and sifting.is_unchanged[row]):
+        return False
+    if is_alone and earlier.keys() & lines.keys():
+        return _is_answered_to_add(sifting, row)
+    return not (is_sure and holds_all_again)
+
+
+def _is_answered_to_add(sifting: Sifting, row: int) -> bool:
+    answers = sifting.settled.answers
+    if SameNumber.MORE_LINES in answers:
+        return True
+    if SameNumber.ALL_LINES in answers:
+        sifting.is_doubtful[row] = False
+        return False
+    raise sifting.question(
+        f"it holds only {sifting.in_words(row)}, which ended the delivery before, and repeats one of its items.",
+        (SameNumber.MORE_LINES, "such lines are the rest of the receipt"),
+        (SameNumber.ALL_LINES, "they are the whole receipt, sent again"),
+    )
