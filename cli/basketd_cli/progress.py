@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from basketd.queries.questions import Question
+from basketd.queries.options import Question
 from basketd_cli.output import show
 from basketd_cli.terminal import progress_bar
 

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from basketd.analysis.ndi import pairs
 from basketd.output.text import dumps
 from basketd.queries import changes
-from basketd.queries.questions import Changes, History, Listing, Sales, Support, Top
+from basketd.queries.daemon_options import Changes
+from basketd.queries.questions import History, Listing, Sales, Support, Top
 from basketd.queries.support import supports
 from basketd.sales.money import UNIT
 from tests import naive

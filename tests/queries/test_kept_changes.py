@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from basketd.output.text import dumps
 from basketd.queries.changes import between, members_of, narrowed
-from basketd.queries.questions import Changes
+from basketd.queries.daemon_options import Changes
 from basketd.sales.baskets import NAME_VOTE, Names
 from basketd_store import changes, schema
 from tests.mining.streams import Feed, batch_of

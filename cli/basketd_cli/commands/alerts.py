@@ -8,7 +8,7 @@ from basketd.api.client import Client
 from basketd.errors import BadSetting
 from basketd.output.alerts import Alert, AlertsAnswer
 from basketd.output.documents import Named
-from basketd.queries.alert_options import Alerts
+from basketd.queries.daemon_options import Alerts
 from basketd.settings.service import items_of
 from basketd_cli.options import Given, State, TableOrJson, with_settings
 from basketd_cli.output import print_blocks, print_json, print_result, print_table

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from basketd.errors import BadSetting, OverBudget
-from basketd.queries.questions import Inspect, Question, Suggest
+from basketd.queries.options import Question
+from basketd.queries.questions import Inspect, Suggest
 from basketd_cli.options import Command, Format, Given, State, with_settings
 from basketd_cli.output import print_blocks, print_json, show
 from basketd_cli.tables import blocks_of

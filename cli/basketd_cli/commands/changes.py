@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from basketd.api.client import Client, Document, NoDaemon
 from basketd.limits import CHANGED_ITEMSETS
 from basketd.output.text import safe_cell
-from basketd.queries.questions import Changes, Unscoped
+from basketd.queries.daemon_options import Changes, Unscoped
 from basketd_cli.options import TEXT_FORMAT_OPTION, Given, State, with_settings
 from basketd_cli.output import print_blocks, print_json
 from basketd_cli.terminal import connect, say

@@ -11,7 +11,7 @@ from basketd.api.client import Client
 from basketd.limits import LEDGER_PAGE
 from basketd.output.files import FILE_FORMATS, file_of
 from basketd.output.text import counted, safe_cell
-from basketd.queries.questions import Deliveries
+from basketd.queries.daemon_options import Deliveries
 from basketd_cli.options import FORMAT_OPTION, Given, State, TableOrJson, with_settings
 from basketd_cli.output import print_json, print_result, print_table
 from basketd_cli.terminal import connect, progress_bar, say

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from basketd.errors import BadSetting
-from basketd.queries.questions import Bundles, Listing, Question, Top
+from basketd.queries.options import Question
+from basketd.queries.questions import Bundles, Listing, Top
 from basketd.settings.fields import flag_of
 from basketd.settings.file import settings_in
 from basketd.settings.mining import Mining

@@ -6,7 +6,7 @@ from basketd.errors import BadSetting
 from basketd.limits import WATCHED_SET_ITEMS
 from basketd.output.alerts import Alert, AlertsAnswer
 from basketd.output.documents import Named
-from basketd.queries.alert_options import Alerts, ChosenAlert, MutedSpan, WatchedSet
+from basketd.queries.daemon_options import Alerts, ChosenAlert, MutedSpan, WatchedSet
 from basketd.queries.parts.item_lookup import code_if_known, counted_codes
 from basketd.stream.scopes import with_product_file
 from basketd_daemon.http.endpoint import Call, endpoint

@@ -14,7 +14,7 @@ from basketd.output.answer import Answer
 from basketd.output.documents import PageMetadata
 from basketd.output.files import FILE_FORMATS
 from basketd.output.text import dumps
-from basketd.queries.questions import Wire
+from basketd.queries.daemon_options import Wire
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy

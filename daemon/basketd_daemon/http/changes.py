@@ -13,8 +13,8 @@ from basketd.dataset.catalog import Catalog
 from basketd.limits import CHANGES_PAGE
 from basketd.output.text import dumps
 from basketd.queries.changes import ChangeContents, narrowed
+from basketd.queries.daemon_options import Changes
 from basketd.queries.parts.itemset_lists import Sieve
-from basketd.queries.questions import Changes
 from basketd.stream.scopes import with_product_file
 from basketd_daemon.engine import Engine
 from basketd_daemon.http.endpoint import Call, endpoint, json_response

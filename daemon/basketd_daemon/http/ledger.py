@@ -8,7 +8,7 @@ from typing import TypedDict
 from basketd.errors import BadSetting
 from basketd.limits import LEDGER_PAGE
 from basketd.output.text import date_of
-from basketd.queries.questions import Deliveries
+from basketd.queries.daemon_options import Deliveries
 from basketd.sales import money
 from basketd.settings.fields import Group, setting
 from basketd_daemon.engine.storage.verification import Verdict

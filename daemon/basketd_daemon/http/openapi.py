@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from basketd.queries.questions import Wire
+from basketd.queries.daemon_options import Wire
 from basketd_daemon.http.answering import MEDIA_TYPES
 from basketd_daemon.http.endpoint import Endpoint, Error
 

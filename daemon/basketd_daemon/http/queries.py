@@ -9,7 +9,9 @@ from basketd.errors import BadSetting
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.queries.asking import ANSWERING, ask
-from basketd.queries.questions import QUESTIONS, Question, Scoped, Wire
+from basketd.queries.daemon_options import Wire
+from basketd.queries.options import Question, Scoped
+from basketd.queries.questions import QUESTIONS
 from basketd.queries.standings import Standings
 from basketd.queries.support import SupportsAnswer, supports
 from basketd.stream.snapshot import Snapshot

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 
 from basketd.errors import BadSetting
 from basketd.queries import questions
-from basketd.queries.questions import Question
+from basketd.queries.options import Question
 
 if TYPE_CHECKING:
     import pandas as pd

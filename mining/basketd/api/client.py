@@ -19,7 +19,7 @@ from basketd.api.addresses import SYSTEM_STATE, is_announced, own_state, socket_
 from basketd.api.asker import Asker
 from basketd.errors import BadSetting, BasketdError, TooLarge
 from basketd.limits import DELIVERY_BYTES, MIB
-from basketd.queries.questions import Question
+from basketd.queries.options import Question
 
 if TYPE_CHECKING:
     import pyarrow as pa

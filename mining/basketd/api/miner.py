@@ -22,7 +22,8 @@ from basketd.numeric.budget import Budget, Progress
 from basketd.output.answer import Answer
 from basketd.output.inert import inert
 from basketd.queries.asking import ask
-from basketd.queries.questions import Listing, Question, Scoped
+from basketd.queries.options import Question, Scoped
+from basketd.queries.questions import Listing
 from basketd.queries.support import supports
 from basketd.reading.products import current_products
 from basketd.settings.mining import Mining

@@ -12,6 +12,7 @@ from basketd.queries.bundles import BundlesAnswer, bundles
 from basketd.queries.history import HistoryAnswer, SalesAnswer, history, sales
 from basketd.queries.inspect import InspectAnswer, inspect
 from basketd.queries.itemsets import ItemsetsAnswer, listing
+from basketd.queries.options import Question, Scoped
 from basketd.queries.outline import OutlineAnswer, outline
 from basketd.queries.parts.scoping import in_scope
 from basketd.queries.products import ProductsAnswer, products
@@ -24,10 +25,8 @@ from basketd.queries.questions import (
     Outline,
     Products,
     Profiles,
-    Question,
     Rules,
     Sales,
-    Scoped,
     Suggest,
     Support,
     Top,

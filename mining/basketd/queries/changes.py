@@ -19,9 +19,9 @@ from basketd.output.columns import Column, Money, Rows, Words
 from basketd.output.documents import Named, Span, Thresholds, WindowSpan
 from basketd.output.rows import lines_of
 from basketd.output.text import Written, dumps
+from basketd.queries.daemon_options import Changes
 from basketd.queries.parts.itemset_lists import Sieve, by_id, identities, in_order, itemsets_of, sort_keys
 from basketd.queries.parts.metadata import answer_metadata
-from basketd.queries.questions import Changes
 
 if TYPE_CHECKING:
     from basketd.stream.snapshot import Snapshot

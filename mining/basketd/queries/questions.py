@@ -8,21 +8,15 @@ same name. A line in `asking.py` names the function that answers it, and one in 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal
+from typing import Literal
 
 from basketd.errors import BadSetting
 from basketd.limits import MOST_SUGGESTIONS
+from basketd.queries.options import Filtered, Paged, Question, choice, item_list, parse_limit
 from basketd.settings.baseline import Against, baseline_of
-from basketd.settings.fields import Group, one_of, setting, switch, whole_number
+from basketd.settings.fields import one_of, setting, switch, whole_number
 from basketd.settings.mining import Span, parse_span
-from basketd.settings.scope import Scope, Slice
-
-
-def _limit(text: str) -> int | str:
-    try:
-        return text if text == "all" else whole_number(0)(text)
-    except ValueError:
-        raise ValueError("give a whole number, or all") from None
+from basketd.settings.scope import Slice
 
 
 def _number(highest: float, examples: str) -> Callable[[str], float]:
@@ -44,109 +38,6 @@ def _days(text: str) -> Span:
     return parse_span(text)
 
 
-def _choice(help: str, *choices: str) -> Any:
-    return setting(choices[0], one_of(*choices), "|".join(choices), f"{help} Default: {choices[0]}.")
-
-
-def _items(help: str) -> Any:
-    return setting((), str, "ITEM", f"{help} May be repeated.", many=True)
-
-
-@dataclass(frozen=True)
-class Question(Group):
-    """The options of one question."""
-
-    query: ClassVar[str]  # its name
-    argument: ClassVar[str | None] = None  # the field that Python takes by position. So does a command, if it is `item`
-    heading: ClassVar[str] = "Question"  # of its flags in --help
-    needs: ClassVar[tuple[str, ...]] = ()  # the analyses whose results it reads, by name
-
-    @classmethod
-    def summary(cls) -> str:
-        return (cls.__doc__ or "").partition("\n")[0]
-
-    @classmethod
-    def is_command(cls) -> bool:
-        return "Examples:" in (cls.__doc__ or "")
-
-    @property
-    def searches(self) -> bool:
-        """Whether it may have to search or enumerate, and so take its whole budget."""
-        return False
-
-    @property
-    def is_scoped(self) -> bool:
-        """Whether it has a level or a slice, whose baskets must be gathered and mined."""
-        return False
-
-
-@dataclass(frozen=True)
-class Scoped(Scope, Question):
-    """A question that can be put at a level and to a slice. It is given a snapshot of just that."""
-
-    about_history: ClassVar[bool] = True  # whether it looks at more than the window, unless dates are given
-    of_baskets_alone: ClassVar[bool] = False  # whether its answer is the same before the analyses have mined
-    takes_whole: ClassVar[bool] = False  # whether it applies the slice itself
-
-    @property
-    def is_scoped(self) -> bool:
-        return bool(self.level) or not self.is_whole
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        """The analyses that must mine its level or slice: those that it needs, and any that add to its answer."""
-        return self.needs
-
-
-@dataclass(frozen=True)
-class Page(Question):
-    """Which rows of a list are wanted."""
-
-    limit: int | Literal["all"] = setting(20, _limit, "N", "Show at most N rows. Default: 20.")
-    all: bool = switch("Show every row.")
-    offset: int = setting(0, whole_number(0), "N", "Skip the first N rows.")
-
-    @property
-    def end(self) -> int | None:
-        """The row after the page's last."""
-        return None if self.all or self.limit == "all" else self.offset + self.limit
-
-    @property
-    def rows_needed(self) -> int | None:
-        """One row past the page tells whether there are more."""
-        return None if self.end is None else self.end + 1
-
-
-@dataclass(frozen=True)
-class Paged(Page, Scoped):
-    """A question about baskets whose answer is a list."""
-
-
-@dataclass(frozen=True)
-class Filters(Question):
-    with_: tuple[str, ...] = _items("Only sets that hold this item, by id or name.")
-    without: tuple[str, ...] = _items("Only sets that do not hold this item.")
-    min_size: int = setting(1, whole_number(1), "N", "Only sets of N items or more.")
-    max_size: int | None = setting(None, whole_number(1), "N", "Only sets of at most N items.")
-
-    def __post_init__(self) -> None:
-        if self.max_size is not None and self.max_size < self.min_size:
-            raise BadSetting(f"--min-size {self.min_size} is above --max-size {self.max_size}. Change one of them.")
-
-    @property
-    def is_narrowed(self) -> bool:
-        return bool(self.with_ or self.without or self.min_size > 1 or self.max_size)
-
-
-@dataclass(frozen=True)
-class Filtered(Filters, Paged):
-    """A list of itemsets."""
-
-    def __post_init__(self) -> None:
-        Filters.__post_init__(self)
-        Paged.__post_init__(self)
-
-
 @dataclass(frozen=True)
 class Bundles(Filtered):
     """Show the products that are bought together more than chance, by what that is worth.
@@ -163,6 +54,7 @@ class Bundles(Filtered):
     """
 
     query = "bundles"
+    searches = True
     of_baskets_alone = True
     about_history = False
 
@@ -184,10 +76,6 @@ class Bundles(Filtered):
         """A comparison needs the other stores' baskets too."""
         return replace(super().slice, store=()) if self.elsewhere else super().slice
 
-    @property
-    def searches(self) -> bool:
-        return True
-
 
 @dataclass(frozen=True)
 class Suggest(Paged):
@@ -207,8 +95,8 @@ class Suggest(Paged):
     argument = "item"
     about_history = False
 
-    item: tuple[str, ...] = _items("An item in the basket, by id or name.")
-    limit: int | Literal["all"] = setting(5, _limit, "N", f"Give N of the best {MOST_SUGGESTIONS:,}. Default: 5.")
+    item: tuple[str, ...] = item_list("An item in the basket, by id or name.")
+    limit: int | Literal["all"] = setting(5, parse_limit, "N", f"Give N of the best {MOST_SUGGESTIONS:,}. Default: 5.")
     backtest: bool = switch("Try the suggestions on the last four weeks, beside the best sellers.")
 
     @property
@@ -240,7 +128,7 @@ class Top(Filtered):
     needs = ("chui",)
     about_history = False
 
-    sort: str = _choice("Highest first, but smallest size first.", "utility", "support", "lift", "size")
+    sort: str = choice("Highest first, but smallest size first.", "utility", "support", "lift", "size")
     expand: bool = switch("List every high-utility itemset, closed or not.")
 
     @property
@@ -266,7 +154,7 @@ class Listing(Filtered):
     needs = ("ndi",)
     argument = "set"
 
-    set: str = _choice("Which itemsets.", "ndis", "dis", "ifs", "frequent")
+    set: str = choice("Which itemsets.", "ndis", "dis", "ifs", "frequent")
     sort: str | None = setting(
         None,
         one_of("support", "lift", "size"),
@@ -305,19 +193,16 @@ class Rules(Filtered):
     """
 
     query = "rules"
+    searches = True
     needs = ("ndi",)
 
-    if_: tuple[str, ...] = _items("Only rules that start from this item: what goes with it?")
-    then: tuple[str, ...] = _items("Only rules that lead to this item, or to one of these.")
+    if_: tuple[str, ...] = item_list("Only rules that start from this item: what goes with it?")
+    then: tuple[str, ...] = item_list("Only rules that lead to this item, or to one of these.")
     min_confidence: float = setting(0.0, _number(1, "0.6 or 60%"), "P%", "Only rules that hold this often: 60% or 0.6.")
     min_lift: float = setting(0.0, _number(1e18, "1.5"), "X", "Only rules with this lift or more.")
-    sort: str = _choice("Highest first.", "lift", "confidence", "leverage", "support")
+    sort: str = choice("Highest first.", "lift", "confidence", "leverage", "support")
     max_then: int = setting(1, whole_number(1), "N", "Let a rule lead to up to N items together. Default: 1.")
     redundant: bool = switch("Keep rules that a simpler rule already gives.")
-
-    @property
-    def searches(self) -> bool:
-        return True
 
 
 @dataclass(frozen=True)
@@ -341,6 +226,7 @@ class Trends(Filtered):
     """
 
     query = "trends"
+    searches = True
     needs = ("ndi",)
     takes_whole = True
 
@@ -355,11 +241,11 @@ class Trends(Filtered):
     product: str | None = setting(
         None, str, "ITEM", "Show this product, the partners that moved with it, and those of its group that gave way."
     )
-    direction: str = _choice("Which changes.", "both", "up", "down")
+    direction: str = choice("Which changes.", "both", "up", "down")
     fdr: float = setting(
         0.05, _number(0.5, "5% or 0.01, at most 50%"), "P%", "The false discovery rate to stay under. Default: 5%."
     )
-    sort: str = _choice("Strongest first: by p-value, by ratio, or by extra baskets.", "evidence", "ratio", "extra")
+    sort: str = choice("Strongest first: by p-value, by ratio, or by extra baskets.", "evidence", "ratio", "extra")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -380,10 +266,6 @@ class Trends(Filtered):
         """Two slices are mined by themselves."""
         return () if self.has_slices else self.candidates_from
 
-    @property
-    def searches(self) -> bool:
-        return True
-
 
 @dataclass(frozen=True)
 class AboutItems(Paged):
@@ -391,7 +273,7 @@ class AboutItems(Paged):
 
     argument = "item"
 
-    item: tuple[str, ...] = _items("An item of the set, by id or name.")
+    item: tuple[str, ...] = item_list("An item of the set, by id or name.")
 
 
 @dataclass(frozen=True)
@@ -421,7 +303,7 @@ class Sales(Paged):
 
     query = "sales"
 
-    by: str = _choice("What a row covers. The latest comes first.", "batch", "day", "week", "month")
+    by: str = choice("What a row covers. The latest comes first.", "batch", "day", "week", "month")
 
 
 @dataclass(frozen=True)
@@ -443,7 +325,7 @@ class Products(Paged):
 
     query = "products"
 
-    item: tuple[str, ...] = _items("Only this item, by id or name.")
+    item: tuple[str, ...] = item_list("Only this item, by id or name.")
     match: str = setting(
         "", str, "WORDS", "Only items that have all these words. Letter case, accents and quotes make no difference."
     )
@@ -454,13 +336,10 @@ class Profiles(Products):
     """Show products with their partners and their sales by day: some of them, or all in one call."""
 
     query = "profiles"
+    searches = True
     argument = "item"
     of_baskets_alone = True
     about_history = False
-
-    @property
-    def searches(self) -> bool:
-        return True
 
 
 @dataclass(frozen=True)
@@ -479,60 +358,6 @@ class Inspect(AboutItems):
     query = "inspect"
     needs = ("chui",)
     about_history = False
-
-
-@dataclass(frozen=True)
-class Deliveries(Page):
-    """A page of the daemon's ledger."""
-
-    before: int | None = setting(None, whole_number(1), "DELIVERY", "List those before this one: the next page.")
-    rejected: bool = switch("List only rejections.")
-
-
-@dataclass(frozen=True)
-class Changes(Filters):
-    """A page of the daemon's record of what entered and left the results."""
-
-    after: int | None = setting(
-        None, whole_number(0), "ID", "Start after the change with this id. Default: the latest."
-    )
-    limit: int | Literal["all"] = setting(
-        5, _limit, "N", "Show at most N changes, before any that are followed. Default: 5."
-    )
-    all: bool = switch("Show every change that is kept.")
-    follow: bool = switch("Keep listening, and show each change as it happens.")
-    set: str = _choice("Whose changes.", "both", "chui", "ndis")
-    rows: int | Literal["all"] = setting(
-        1000, _limit, "N", "Show at most N sets in each list of a change, or all. Default: 1000, and 5 in a table."
-    )
-    offset: int = setting(0, whole_number(0), "N", "Skip the first N sets of each list.")
-    sort: str = _choice("Highest first, but smallest size first. NDIS has no utility.", "utility", "support", "size")
-
-    @property
-    def count(self) -> int | None:
-        """How many changes are wanted, unless it is all of them."""
-        return None if self.all or self.limit == "all" else self.limit
-
-
-@dataclass(frozen=True)
-class Unscoped(Scope):
-    """The options that `changes` alone lacks. It knows them only to say why."""
-
-    is_hidden: ClassVar[bool] = True
-
-    def __post_init__(self) -> None:
-        if self.level or not self.is_whole:
-            raise BadSetting(
-                "`changes` records what happened to the whole shop's lists as batches came, so it takes no level or "
-                "slice. `basketd trends` takes both, and shows what is bought more or less."
-            )
-
-
-@dataclass(frozen=True)
-class Wire(Group):
-    """The form of an answer over HTTP."""
-
-    format: str = _choice("How the answer is written.", "json", "jsonl", "csv", "spmf", "xlsx", "parquet")
 
 
 QUESTIONS: dict[str, type[Question]] = {

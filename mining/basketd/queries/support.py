@@ -19,13 +19,14 @@ from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
 from basketd.output.documents import AnswerMetadata, Named, PageMetadata
 from basketd.output.figure_lists import FigureLists
 from basketd.output.rows import records
+from basketd.queries.options import Scoped
 from basketd.queries.parts.explanation import Explanation, explain
 from basketd.queries.parts.item_lookup import counted_codes, normalised
 from basketd.queries.parts.itemset_lists import count_in, item_columns, itemsets_of, lifts, named, page_of
 from basketd.queries.parts.metadata import answer_metadata, within
 from basketd.queries.parts.scoping import in_scope
 from basketd.queries.parts.window_figures import lines_of, weigh
-from basketd.queries.questions import Scoped, Support
+from basketd.queries.questions import Support
 from basketd.sales import money
 from basketd.sales.baskets import ONE, QUANTITY_PLACES
 

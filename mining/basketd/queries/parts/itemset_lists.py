@@ -16,8 +16,8 @@ from basketd.numeric.budget import Budget
 from basketd.output.columns import Rows, Words
 from basketd.output.documents import Named, PageMetadata
 from basketd.output.text import counted
+from basketd.queries.options import Filters, Paged
 from basketd.queries.parts.item_lookup import codes_of
-from basketd.queries.questions import Filters, Paged
 
 COUNTED_AT_ONCE = 1 << 12
 ROWS_AT_ONCE = 1 << 17

@@ -9,8 +9,8 @@ from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.documents import ScopeDocument
 from basketd.output.text import counted, date_of
+from basketd.queries.options import Scoped
 from basketd.queries.parts.metadata import NO_BASKETS
-from basketd.queries.questions import Scoped
 from basketd.settings.mining import DAY
 from basketd.settings.scope import Slice
 from basketd.stream.scopes import scoped
