@@ -160,7 +160,7 @@ def _unchanged_by_expanding(chuis: Chuis, sieve: Sieve, rows: int, budget: Budge
     some items, in just the same baskets, and then so is one of them less a single item.
     """
     closure_may_not_pass = len(sieve.banned) or sieve.max_size
-    if closure_may_not_pass or chuis.window.utilities.min(initial=0) < 0:
+    if closure_may_not_pass or chuis.window.has_losses:
         return None
     passing = sieve.sift(chuis.ranked(FIRST_PAGES))
     leading = passing.take(np.arange(min(rows, len(passing))))

@@ -47,7 +47,7 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
         undated = int(np.count_nonzero(baskets.times == NO_TIME))
         times = or_arrival(baskets.times, arrival)
         first, last = int(times.min()), int(times.max())
-    grain = _grain(mining)
+    grain = grain_of(mining)
     if (not grain or first // grain == last // grain) and count <= (mining.batch_size or count):
         row = (first_seq, number, count, 0, first, last, undated, arrival)
         table = np.array([row] if count or len(delivery.returns) or at_least else [], BATCH)
@@ -76,7 +76,7 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
     return with_returns(batches, returns, baskets.ids)
 
 
-def _grain(mining: Mining) -> int | None:
+def grain_of(mining: Mining) -> int | None:
     return min(
         filter(None, (PERIODS.get(mining.batch_by or ""), mining.window.grain, mining.horizon.grain)), default=None
     )
@@ -88,14 +88,14 @@ def or_arrival(times: Int64s, arrival: int) -> Int64s:
 
 def order_in_batches(times: Int64s, mining: Mining) -> Int64s | None:
     """The order into which `cut` puts baskets with these times, or None if they are in it."""
-    if (grain := _grain(mining)) and (np.diff(times // grain) < 0).any():
+    if (grain := grain_of(mining)) and (np.diff(times // grain) < 0).any():
         return np.argsort(times // grain, kind="stable")
     return None
 
 
 def _table_of(times: Int64s, grain: int | None, size: int) -> Array:
     steps = np.flatnonzero(np.diff(times // grain)) + 1 if grain else np.zeros(0, np.int64)
-    starts = _starts(np.concatenate(([0], steps, [len(times)])), size)
+    starts = batch_starts(np.concatenate(([0], steps, [len(times)])), size)
     table = np.zeros(len(starts), BATCH)
     table["baskets"] = np.diff(starts, append=len(times))
     table["first_time"] = np.minimum.reduceat(times, starts)
@@ -103,7 +103,7 @@ def _table_of(times: Int64s, grain: int | None, size: int) -> Array:
     return table
 
 
-def _starts(edges: Int64s, size: int) -> Int64s:
+def batch_starts(edges: Int64s, size: int) -> Int64s:
     """Where batches start when the baskets between each two edges are cut into pieces of `size`."""
     pieces = -(-np.diff(edges) // size)
     return np.repeat(edges[:-1], pieces) + places_in_rows(pieces) * size
@@ -112,7 +112,7 @@ def _starts(edges: Int64s, size: int) -> Int64s:
 def homes(table: Array, times: Int64s, mining: Mining) -> Int64s:
     """The seq for a refund at each time: the last batch that had begun by then, or the first of its day or hour."""
     begun = table["first_time"].copy()
-    if grain := _grain(mining):
+    if grain := grain_of(mining):
         opens_period = np.diff(begun // grain, prepend=begun[0] // grain - 1) > 0
         begun[opens_period] -= begun[opens_period] % grain
     seqs: Int64s = table["seq"][np.maximum(np.searchsorted(np.maximum.accumulate(begun), times, side="right") - 1, 0)]

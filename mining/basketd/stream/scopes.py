@@ -17,6 +17,7 @@ from basketd.dataset.catalog import Catalog, Entries
 from basketd.dataset.history import HistoryChange, Segment
 from basketd.dataset.levels import GroupCatalog, grouped_history, grouped_window
 from basketd.dataset.slicing import check_labels, history_of, sliced
+from basketd.dataset.spread import basket_pass
 from basketd.dataset.view import DatasetChanges, DatasetView
 from basketd.dataset.window import WindowView
 from basketd.errors import BadSetting, OverBudget
@@ -44,7 +45,7 @@ def scoped(snapshot: Snapshot, level: str | None, chosen: Slice, needs: Collecti
     is_grouped = level is not None or whole.catalog.has_old_codes
     if chosen.is_whole and not is_grouped:
         return whole
-    derived = whole.derived.get((level, chosen), lambda: _derive(whole, level, chosen, is_grouped, budget))
+    derived = whole.derived.get((level, chosen), lambda: derive_scope(whole, level, chosen, is_grouped, budget))
     return _with_results(derived, needs, budget)
 
 
@@ -86,7 +87,8 @@ def level_called(catalog: Catalog, typed: str) -> str:
     )
 
 
-def _derive(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: bool, budget: Budget) -> Snapshot:
+@basket_pass
+def derive_scope(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: bool, budget: Budget) -> Snapshot:
     """Slice first, so that fewer lines are grouped."""
     memo: dict[Any, Any] = whole.sources.memos.get((whole.catalog.products, level, chosen), dict)
     catalog = GroupCatalog.of(whole.catalog, level) if is_grouped else whole.catalog

@@ -32,6 +32,7 @@ from basketd.analysis.chui.tree import (
 )
 from basketd.analysis.chui.workspace import Criteria
 from basketd.dataset.catalog import Catalog
+from basketd.dataset.spread import basket_pass
 from basketd.dataset.window import WindowChanges, WindowView
 from basketd.errors import OverBudget
 from basketd.limits import MIB
@@ -55,6 +56,7 @@ def goal_of(mining: Mining, window: WindowView) -> Goal:
     return Goal(min_utility, min_baskets, mining.kept_chuis)
 
 
+@basket_pass
 def search_window(window: WindowView, catalog: Catalog, goal: Goal, budget: Budget, seq: int = 0) -> Chuis:
     """One search of a window, for a query."""
     with budget.timed():
@@ -124,6 +126,7 @@ class ChuiMiner:
         has_turned_over = self._experience.baskets_passed > 2 * window.baskets + SLACK
         return has_turned_over or bool(tree.used[EDGES] > 4 * self._experience.planted_edges + 64 * SLACK)
 
+    @basket_pass
     def mine(self, window: WindowView, catalog: Catalog, goal: Goal, seq: int, budget: Budget) -> Chuis:
         experience = self._experience
         experience.searches_until_tree_retry = max(0, experience.searches_until_tree_retry - 1)
@@ -175,7 +178,7 @@ class ChuiMiner:
                 codes, max(guess, goal.min_utility), keep_frontier=keep, omitted_support=experience.omitted_support
             )
             tree = self._grow(window, goal, criteria, banned, budget)
-            found = _fitting(tree, goal, criteria.is_required, harvest(tree, criteria, drop_unclosed=bool(old_tree)))
+            found = fitting(tree, goal, criteria.is_required, harvest(tree, criteria, drop_unclosed=bool(old_tree)))
             if guess <= goal.min_utility or len(found.nodes) >= (goal.top_k or 0):
                 break
             surplus *= 4
@@ -242,7 +245,7 @@ def _kth_node(tree: Tree, goal: Goal, surplus: int) -> int:
     return _kth(nodes["utility"][nodes["support"] >= goal.min_baskets], goal.top_k + surplus)
 
 
-def _fitting(tree: Tree, goal: Goal, is_required: Array, found: Found) -> Found:
+def fitting(tree: Tree, goal: Goal, is_required: Array, found: Found) -> Found:
     """Those that pass a query's filters."""
     if goal == Goal(goal.min_utility, goal.min_baskets, goal.top_k, closed=goal.closed):
         return found

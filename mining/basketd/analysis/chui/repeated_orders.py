@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.analysis.chui.floor import ALIKE_SHARE, above_long_sets
+from basketd.dataset.spread import basket_pass
 from basketd.dataset.window import WindowView
 from basketd.dataset.window.lines import GIANT_BASKET, LONG_BASKET
 from basketd.numeric.arrays import Int32s, Int64s, lowest_leaving, take_rows
@@ -20,6 +21,15 @@ class Core(NamedTuple):
 
     baskets: Int64s  # by line: its basket's number
     items: Int32s
+
+    @property
+    def support(self) -> Int64s:
+        """By code, up to the highest that is left."""
+        return np.bincount(self.items)
+
+    def support_beside(self, code: int) -> Int64s:
+        """The same in the baskets that hold this item."""
+        return np.bincount(self.items[np.isin(self.baskets, self.baskets[self.items == code])])
 
     def peeled(self, fewest: int) -> "Core":
         """The most lines such that each item is in `fewest` baskets, and each basket is long."""
@@ -33,14 +43,13 @@ class Core(NamedTuple):
             items = items[stays]
         return Core(baskets, items)
 
-    @property
-    def is_repeated(self) -> bool:
-        """Whether a common item's baskets are much alike, but not equal. Equal ones make just one closed set."""
-        common = np.argsort(np.bincount(self.items), kind="stable")[-LONG_BASKET]
-        holders = self.baskets[self.items == common]
-        support = np.bincount(self.items[np.isin(self.baskets, holders)])
-        comes_and_goes = (support > ALIKE_SHARE * len(holders)) & (support < len(holders))
-        return int(comes_and_goes.sum()) >= LONG_BASKET
+
+def _is_repeated(core: Core) -> bool:
+    """Whether a common item's baskets are much alike, but not equal. Equal ones make just one closed set."""
+    common = int(np.argsort(core.support, kind="stable")[-LONG_BASKET])
+    support = core.support_beside(common)
+    comes_and_goes = (support > ALIKE_SHARE * support[common]) & (support < support[common])
+    return int(comes_and_goes.sum()) >= LONG_BASKET
 
 
 class RepeatedOrders:
@@ -62,17 +71,18 @@ class RepeatedOrders:
         if (self._no_core_at is not None and self._no_core_at <= floor) or above_long_sets(window) <= floor:
             return floor
         fewest = max(floor // 2, 1)
-        core = _long_baskets(window, fewest).peeled(fewest)
-        self._no_core_at = None if len(core.items) else fewest
+        core = long_baskets(window, fewest).peeled(fewest)
+        self._no_core_at = None if core.support.any() else fewest
         fewest = floor
-        while len((core := core.peeled(fewest)).items):
-            if core.is_repeated:
-                return lowest_leaving(LONG_BASKET - 1, np.bincount(core.items))
+        while (core := core.peeled(fewest)).support.any():
+            if _is_repeated(core):
+                return lowest_leaving(LONG_BASKET - 1, core.support)
             fewest += 1 + fewest // 4
         return floor
 
 
-def _long_baskets(window: WindowView, fewest: int) -> Core:
+@basket_pass
+def long_baskets(window: WindowView, fewest: int) -> Core:
     """With just the items that `fewest` of them hold. Giant baskets have a rule of their own."""
     sizes = np.diff(window.offsets)
     is_present = window.lines.left_at > window.version

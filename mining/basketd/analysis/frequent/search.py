@@ -13,6 +13,7 @@ from basketd.analysis.frequent.workspace import BOUNDS, Baskets, Found, Goal, Si
 from basketd.analysis.itemsets import Itemsets, joined
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.history import HistoryView, Segment
+from basketd.dataset.spread import basket_pass
 from basketd.numeric.arrays import Array, Bits, Int32s, Int64s, offsets_of
 from basketd.numeric.budget import Budget
 from basketd.numeric.jit import at, kernel
@@ -24,6 +25,7 @@ CELLS_A_ROW = 8
 BYTES_A_LINE = 24
 
 
+@basket_pass
 def search(
     catalog: Catalog,
     history: HistoryView,

@@ -101,7 +101,7 @@ class InfrequentPairs:
         self._borders = borders
         self._table = borders.pairs or PairTable()
         if borders.pairs is None and len(borders.codes):
-            self._table.admit(borders.codes, borders.history.in_turn(), budget)
+            self._table.admit_from(borders.history, borders.codes, budget)
         item_rows = np.flatnonzero((borders.border == NDIS) & (np.diff(borders.offsets) == 1))
         self._in_ndis = np.zeros(len(borders.codes), np.bool_)  # by slot
         self._in_ndis[borders.paths[borders.offsets[item_rows]]] = True

@@ -131,7 +131,7 @@ class NdiMiner:
         codes = codes[np.argsort(-history.item_support[codes], kind="stable")]  # hot pairs then share cache lines
         slots = np.arange(len(codes)) + len(self.codes)
         rows = np.arange(len(codes)) + len(self._lattice)
-        self._pairs.admit(codes, history.in_turn(), budget)
+        self._pairs.admit_from(history, codes, budget)
         self._lattice.append(np.arange(len(codes) + 1), slots, np.zeros_like(slots), history.item_support[codes])
         self._lattice.view.explored[rows] = True  # the pair table holds their supersets
         self._item_rows = np.concatenate([self._item_rows, rows])
@@ -161,9 +161,7 @@ class NdiMiner:
         ):
             offsets = view.offsets[first : first + at_once + 1]
             support = view.support[first : first + at_once]
-            for segment in history.in_turn():
-                budget.check()
-                segment.count(self.codes, offsets, view.paths, support, threads=budget.threads)
+            history.add_supports(self.codes, offsets, view.paths, support, budget)
         view.explored[fresh] = True
         self._lattice.view = view
         self._largest = largest

@@ -171,7 +171,7 @@ def count_held(rows: Array, cells: Int32s, counts: Int64s) -> None:
 
 @kernel
 def move_rows(old_rows: Array, old_cells: Int32s, new_rows: Array, new_cells: Int32s, new_slots: Int32s) -> None:
-    """Copy each old row into the blank new one beside it. A pair whose smaller slot becomes -1 is left out."""
+    """Add each old row to the new one beside it. A pair whose smaller slot becomes -1 is left out."""
     for number in range(len(old_rows)):
         old = old_rows[number]
         new = new_rows[number]
@@ -181,7 +181,7 @@ def move_rows(old_rows: Array, old_cells: Int32s, new_rows: Array, new_cells: In
                 continue
             smaller = new_slots[at(_smaller_in(old, cell, old_cells))]
             if smaller >= 0:
-                new_cells[at(_take_cell(new, smaller, new_cells))] |= content
+                new_cells[at(_take_cell(new, smaller, new_cells))] += content
 
 
 @kernel

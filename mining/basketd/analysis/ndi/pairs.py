@@ -8,7 +8,8 @@ import numpy as np
 
 from basketd.analysis.ndi import pair_rows
 from basketd.analysis.ndi.pair_rows import DIRECT, ROW, Pairs
-from basketd.dataset.history import Segment
+from basketd.dataset.history import HistoryView, Segment
+from basketd.dataset.spread import basket_pass
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, Record, offsets_of, roomy_zeros
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, threads_for
@@ -61,6 +62,10 @@ class PairTable:
         if len(self.codes) > 1:
             self._count(segment, 0, sign, Budget(memory=2**62, threads=threads))
 
+    @basket_pass
+    def admit_from(self, history: HistoryView, new_codes: Array, budget: Budget) -> None:
+        self.admit(new_codes, history.in_turn(), budget)
+
     def admit(self, new_codes: Array, segments: Iterable[Segment], budget: Budget) -> None:
         """Give slots to these items, and count their pairs in all history."""
         first = len(self.codes)
@@ -73,6 +78,14 @@ class PairTable:
             self.codes = self.codes[:first]
             self._rows = self._rows[:first]
             raise
+
+    def add(self, part: PairTable, budget: Budget) -> None:
+        """Add the supports of a table with the same slots, which has counted other baskets."""
+        self._rows["baskets"] += part._rows["baskets"]
+        self._make_room(part._held(part._rows), budget)
+        same_slots = np.arange(len(self.codes), dtype=np.int32)
+        pair_rows.move_rows(part._rows, part._cells, self._rows, self._cells, same_slots)
+        self._rows["peak"] = UNKNOWN_PEAK
 
     def list_frequent(self, min_support: int, budget: Budget) -> Pairs:
         """The unlisted pairs that have become frequent. Marks them as listed."""

@@ -16,6 +16,7 @@ from basketd.dataset.history.spilling import in_turn, release_pages, spill
 from basketd.dataset.history.tidlists import MAX_BASKETS, transpose
 from basketd.limits import MIB
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows, with_room
+from basketd.numeric.budget import Budget
 from basketd.numeric.counters import Counters
 from basketd.sales.baskets import BATCH, Amendments, Batches
 
@@ -83,6 +84,12 @@ class HistoryView:
         for segment in self.in_turn() if len(codes) > FEW_ITEMS else self.segments:
             segment.count(codes, offsets, paths, counts)
         return counts
+
+    def add_supports(self, codes: Int32s, offsets: Int64s, paths: Int32s, counts: Int64s, budget: Budget) -> None:
+        """Add to `counts` those of itemsets that are rows of positions in `codes`."""
+        for segment in self.in_turn():
+            budget.check()
+            segment.count(codes, offsets, paths, counts, threads=budget.threads)
 
     def count_by_batch(self, codes: Array) -> Int64s:
         """One itemset's support in each row of `table`."""

@@ -15,6 +15,7 @@ from basketd.dataset.window.runs import BATCH_FIELDS, WHOLE_BATCH
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.sales.baskets import BATCH, NO_TIME, RETURN, Labels, Quantities
 from basketd.sales.joining import joined_tables
+from basketd.settings.mining import DAY
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +61,14 @@ class WindowView:
     @property
     def gains(self) -> Int64s:
         return self.lines.gains
+
+    @property
+    def has_losses(self) -> bool:
+        return bool(self.utilities.min(initial=0) < 0)
+
+    @property
+    def has_times_of_day(self) -> bool:
+        return bool((self.times[self.tids()] % DAY).any())
 
     @cached_property
     def times(self) -> Int64s:

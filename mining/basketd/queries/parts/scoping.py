@@ -11,7 +11,6 @@ from basketd.output.documents import ScopeDocument
 from basketd.output.text import counted, date_of
 from basketd.queries.options import Scoped
 from basketd.queries.parts.metadata import NO_BASKETS
-from basketd.settings.mining import DAY
 from basketd.settings.scope import Slice
 from basketd.stream.scopes import scoped
 from basketd.stream.snapshot import Snapshot
@@ -62,7 +61,7 @@ def reach_note(snapshot: Snapshot, chosen: Slice) -> str | None:
 
 
 def _why_empty(whole: Snapshot, seen: Snapshot, chosen: Slice) -> str:
-    if chosen.hours and not (whole.kept.times[whole.kept.tids()] % DAY).any():
+    if chosen.hours and not whole.kept.has_times_of_day:
         return f"No basket matches {chosen.as_flags()}: the sales have dates, but no times of day."
     if seen.history.baskets:
         return f"No basket of the window matches {chosen.as_flags()}, but older ones do. Give their dates with --from."

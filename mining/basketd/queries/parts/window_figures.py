@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.analysis.itemsets import Itemsets
+from basketd.dataset.spread import basket_pass
 from basketd.dataset.window import WindowView
 from basketd.dataset.window.index import Index
 from basketd.dataset.window.lines import ChLists, Lines
@@ -88,6 +89,7 @@ def weigh_itemsets(
                 is_member[items[cell]] = False
 
 
+@basket_pass
 def weigh(window: WindowView, itemsets: Itemsets, budget: Budget) -> Weights:
     weights = Weights(*np.zeros((3, len(itemsets)), np.int64))
     newest_code = np.maximum.reduceat(itemsets.items, itemsets.offsets[:-1])
@@ -98,6 +100,7 @@ def weigh(window: WindowView, itemsets: Itemsets, budget: Budget) -> Weights:
     return weights
 
 
+@basket_pass
 def owed_to_one_basket(window: WindowView, itemsets: Itemsets, budget: Budget) -> Bools:
     """Whether one basket gives over half of each set's utility, which is positive.
 
