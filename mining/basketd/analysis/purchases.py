@@ -9,11 +9,12 @@ import numpy as np
 
 from basketd.dataset.window import WindowView
 from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
-from basketd.numeric.jit import at, kernel, step
+from basketd.numeric.jit import at, kernel, prefetch, step
 from basketd.settings.mining import DAY
 
 NO_SLOT = -1
 STRAY_BASKETS = 100
+BASKETS_AHEAD = 8  # how early a basket's lines are asked for, where baskets are read out of order
 BAND_STARTS = np.array([1, 2, 3, 4, 5, 6, *(round(7 * 1.35**n) for n in range(22))])
 """Baskets are of like size when their numbers of items lie in the same band."""
 BANDS = len(BAND_STARTS)
@@ -91,6 +92,10 @@ class Purchases:
         return self.view.offsets[1:][self.tids] - self.view.offsets[self.tids]
 
     @cached_property
+    def lines(self) -> int:
+        return int(self.sizes.sum())
+
+    @cached_property
     def support(self) -> Int64s:
         """By code."""
         support = np.zeros(self.codes, np.int64)
@@ -106,6 +111,15 @@ class Purchases:
     def by_size(self) -> Purchases:
         """The same baskets, band after band."""
         return self.take(np.argsort(self.bands, kind="stable"))
+
+    @cached_property
+    def baskets_by_band(self) -> Int64s:
+        return np.bincount(self.bands, minlength=BANDS)
+
+    @cached_property
+    def band_offsets(self) -> Int64s:
+        """Where each band starts in `by_size`."""
+        return offsets_of(self.baskets_by_band)
 
     @cached_property
     def baskets_by_size(self) -> Int64s:
@@ -126,14 +140,13 @@ class Purchases:
     @cached_property
     def spreads(self) -> Array:
         """By band: the sum of p(1 - p) over each item's share p of its baskets. A band of like baskets has little."""
-        baskets = np.bincount(self.bands, minlength=BANDS)
         spreads = np.zeros(BANDS)
-        find_spreads(self.by_size.contents, offsets_of(baskets), self.codes, spreads)
+        find_spreads(self.by_size.contents, self.band_offsets, self.codes, spreads)
         return spreads
 
     @cached_property
     def room_for_pairs(self) -> Room:
-        return Room(np.bincount(self.bands, minlength=BANDS), self.chance_factors(2), self.spreads)
+        return Room(self.baskets_by_band, self.chance_factors(2), self.spreads)
 
     def slots_for(self, codes: Array) -> Int32s:
         """By code: the position among these distinct codes, or NO_SLOT."""
@@ -188,6 +201,14 @@ def chance_of_pair(one: Array, other: Array, room: Room) -> float:
 
 
 @step
+def fetch_ahead(contents: Contents, basket: int) -> None:
+    """Begin to bring later baskets into the cache: the lines of a near one, and the offset of a further one."""
+    offsets, items, tids = contents
+    prefetch(offsets, tids[at(min(basket + 2 * BASKETS_AHEAD, len(tids) - 1))])
+    prefetch(items, offsets[at(tids[at(min(basket + BASKETS_AHEAD, len(tids) - 1))])])
+
+
+@step
 def end_of_run(tids: Int64s, first: int) -> int:
     """Consecutive tids have consecutive lines, and one loop over those is several times as fast as one a basket."""
     end = first + 1
@@ -232,15 +253,19 @@ def find_spreads(contents: Contents, band_offsets: Int64s, codes: int, spreads: 
     """The baskets come band after band."""
     offsets, items, tids = contents
     for band in range(len(spreads)):
-        of_band = tids[band_offsets[band] : band_offsets[band + 1]]
-        support = np.zeros(codes if len(of_band) else 0, np.int32)
+        baskets = band_offsets[band + 1] - band_offsets[band]
+        if not baskets:
+            continue
+        support = np.zeros(codes, np.int32)
         lines = squares = 0
-        for tid in of_band:
-            for code in items[offsets[at(tid)] : offsets[at(tid + 1)]]:
-                squares += 2 * support[at(code)] + 1
-                support[at(code)] += 1
+        for basket in range(band_offsets[band], band_offsets[band + 1]):
+            fetch_ahead(contents, basket)
+            for line in range(offsets[at(tids[at(basket)])], offsets[at(tids[at(basket)] + 1)]):
+                code = at(items[at(line)])
+                squares += 2 * support[code] + 1
+                support[code] += 1
                 lines += 1
-        spreads[band] = (lines - squares / len(of_band)) / len(of_band) if len(of_band) else 0
+        spreads[band] = (lines - squares / baskets) / baskets
 
 
 @kernel

@@ -54,7 +54,7 @@ def find_candidates(assortment: Assortment, wanted: Wanted, budget: Budget) -> t
     levels = [pairs]
     while len(levels[-1]) and len(levels) + 1 < min(wanted.max_size, LARGEST_SET):
         budget.check()
-        levels.append(_promising(assortment, _grown(levels[-1][:SETS_GROWN], partners, wanted)))
+        levels.append(_promising(assortment, _grown(levels[-1][:SETS_GROWN], partners, wanted), budget))
     sets = np.concatenate(levels)
     return sets[wanted.admits(sets)], charges
 
@@ -80,7 +80,9 @@ def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
     _nominate(items, span, nominees, budget)
     rows, places = np.nonzero(nominees.partners != NO_SLOT)
     partners = nominees.partners[rows, places]
-    best = np.lexsort((partners, rows, -nominees.worths[rows, places]))[:MOST_PAIRS]
+    worths = nominees.worths[rows, places]
+    best = np.flatnonzero(worths >= np.sort(worths)[-MOST_PAIRS:].min(initial=np.inf))
+    best = best[np.lexsort((partners[best], rows[best], -worths[best]))][:MOST_PAIRS]
     pairs = np.full((len(best), LARGEST_SET), NO_ITEM, np.int32)
     pairs[:, 0] = codes[partners[best]]
     pairs[:, 1] = codes[first + rows[best]]
@@ -122,11 +124,11 @@ def _grown(sets: Sets, partners: dict[int, list[int]], wanted: Wanted) -> Sets:
     return np.array(list(grown.values()), np.int32).reshape(-1, LARGEST_SET)
 
 
-def _promising(assortment: Assortment, sets: Sets) -> Sets:
+def _promising(assortment: Assortment, sets: Sets, budget: Budget) -> Sets:
     """Those in which each item adds something, the most valuable first."""
     if not len(sets):
         return sets
-    counts = count_sets(assortment.span, sets)
+    counts = count_sets(assortment.span, sets, budget.threads)
     worths = (counts.support - counts.rough_chance) * assortment.prices[sets].sum(axis=1)
     rows = np.flatnonzero(counts.beat_chance(assortment.fewest))
     return sets[rows[np.argsort(-worths[rows], kind="stable")]]

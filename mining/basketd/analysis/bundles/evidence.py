@@ -16,7 +16,6 @@ from basketd.analysis.bundles.counting import (
 )
 from basketd.analysis.bundles.spans import Span
 from basketd.numeric.arrays import Array, Bools, Int64s
-from basketd.numeric.threads import run_both
 
 FEWEST_TESTED = 10  # baskets, in the span or with the periods before it
 FEWEST_BASKETS = 5  # in the span itself, and as many customers
@@ -30,17 +29,11 @@ class Evidence:
     def __init__(self, span: Span, sets: Sets, threads: int | None) -> None:
         self.span = span
         self.sizes = sizes_of(sets)
-        steps = int(span.with_earlier.sizes.sum())
-        run_both(lambda: self._count_baskets(sets), lambda: self._count_customers(sets), steps, threads)
-
-    def _count_baskets(self, sets: Sets) -> None:
-        self.periods = [count_sets(period, sets) for period in (self.span.baskets, *self.span.earlier)]
+        self.periods = [count_sets(period, sets, threads) for period in (span.baskets, *span.earlier)]
         self.counts = self.periods[0]
         self._pooled = Counts._make(np.sum(column, axis=0) for column in zip(*self.periods, strict=True))
-
-    def _count_customers(self, sets: Sets) -> None:
-        self.repeats = count_repeats(self.span.baskets, sets)
-        self._pooled_repeats = count_repeats(self.span.with_earlier, sets) if self.span.earlier else self.repeats
+        self.repeats = count_repeats(span.baskets, sets, threads)
+        self._pooled_repeats = count_repeats(span.with_earlier, sets, threads) if span.earlier else self.repeats
 
     @property
     def customers(self) -> Int64s:

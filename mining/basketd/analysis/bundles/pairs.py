@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.analysis.bundles.counting import LEAST_TIMES_CHANCE
-from basketd.analysis.purchases import Holders
+from basketd.analysis.purchases import BASKETS_AHEAD, Holders
 from basketd.dataset.catalog import NO_GROUP
 from basketd.numeric.arrays import Array, Int32s, Int64s
-from basketd.numeric.jit import at, kernel, step
+from basketd.numeric.jit import at, kernel, prefetch, step
 
 LEAST_DEVIATIONS = 2.0  # above chance: a pair with fewer is not worth a test
+START, END = 0, 1
 
 
 class Items(NamedTuple):
@@ -43,16 +44,24 @@ def nominate_pairs(items: Items, offsets: Int64s, factors: Array, nominees: Nomi
     holders = items.holders
     slots = nominees.first + len(nominees.worths)
     contents = np.empty(offsets[-1], np.int32)
-    ends = offsets[:-1].copy()
+    places = np.empty((len(offsets) - 1, 2), np.int64)  # each basket's start and end, in one line of the cache
+    for basket in range(len(places)):
+        places[basket, START] = offsets[basket]
+        places[basket, END] = offsets[basket]
     together = np.zeros(slots, np.int64)  # counts from `zero`, which rises with each item, so none is ever cleared
     often = np.empty(slots, np.int32)
+    last = len(holders.baskets) - 1
     for slot in range(slots):
         if halt[0]:
             return
-        zero, found = slot << 32, 0
-        for basket in holders.baskets[holders.starts[slot] : holders.ends[slot]]:
-            end = ends[at(basket)]
-            for place in range(offsets[at(basket)] if slot >= nominees.first else end, end):
+        zero = slot << 32
+        found = 0
+        for entry in range(holders.starts[slot], holders.ends[slot]):
+            prefetch(places, 2 * holders.baskets[at(min(entry + 2 * BASKETS_AHEAD, last))])
+            prefetch(contents, places[at(holders.baskets[at(min(entry + BASKETS_AHEAD, last))]), START])
+            basket = at(holders.baskets[at(entry)])
+            end = places[basket, END]
+            for place in range(places[basket, START] if slot >= nominees.first else end, end):
                 other = contents[at(place)]
                 count = max(together[at(other)], zero) + 1
                 together[at(other)] = count
@@ -60,7 +69,7 @@ def nominate_pairs(items: Items, offsets: Int64s, factors: Array, nominees: Nomi
                     often[found] = other
                     found += 1
             contents[at(end)] = slot
-            ends[at(basket)] = end + 1
+            places[basket, END] = end + 1
         for other in often[:found]:
             if items.groups[slot] == NO_GROUP or items.groups[slot] != items.groups[other]:
                 offer(items, slot, other, together[other] - zero, factors, nominees)
