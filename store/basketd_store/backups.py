@@ -13,8 +13,9 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from basketd import durable
 from basketd.errors import BasketdError
-from basketd_store import durable, facts, ledger
+from basketd_store import facts, ledger
 from basketd_store.database import FILE_NAME, Reader, explained
 from basketd_store.errors import Damaged, UnknownFormat
 from basketd_store.formats import format_of, known_formats, open_current

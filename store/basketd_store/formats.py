@@ -4,7 +4,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from basketd_store import durable, format_1_log
+from basketd import durable
+from basketd_store import format_1_log
 from basketd_store.database import Database, Reader, explained
 from basketd_store.errors import Damaged, UnknownFormat
 

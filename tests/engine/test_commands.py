@@ -11,10 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from basketd import durable
 from basketd.api.client import Refused
 from basketd.errors import BasketdError
 from basketd.sales.money import UNIT
-from basketd_store import backups, durable
+from basketd_store import backups
 from basketd_store.errors import Damaged
 from tests.daemons import basketd, eventually, running
 from tests.engines import answers, engine_for, push, sql, started

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import msgspec
 
+from basketd.durable import replacing
 from basketd.errors import BasketdError
 from basketd.limits import WAITING_MESSAGES
 from basketd_cli.notifying.messages import Message
-from basketd_store.durable import replacing
 from basketd_store.errors import Locked, StorageFailed
 from basketd_store.lock import lock_state
 

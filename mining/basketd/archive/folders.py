@@ -14,6 +14,7 @@ import msgspec
 import pyarrow as pa
 from pyarrow import fs
 
+from basketd import durable
 from basketd.archive.files import SyncFile
 from basketd.errors import ArchiveUnreachable, BadArchive
 
@@ -197,11 +198,7 @@ class ShopFolder:
     def _flush(self, *paths: str) -> None:
         """S3 has stored what it acknowledges. A disk has not."""
         for path in paths if isinstance(self._filesystem, fs.LocalFileSystem) else ():
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+            durable.sync(Path(path))
 
 
 def file_name(sync: int) -> str:

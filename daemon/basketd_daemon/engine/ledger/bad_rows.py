@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from basketd import durable
 from basketd.output.inert import inert
-from basketd_store import durable
 from basketd_store.backups import BAD_ROWS
 
 
