@@ -1,5 +1,6 @@
 """Open a state in the current format: make it, migrate it after a backup, or refuse it untouched."""
 
+import logging
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -10,6 +11,8 @@ from basketd_store.database import Database, Reader, explained
 from basketd_store.errors import Damaged, UnknownFormat
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+
+log = logging.getLogger(__name__)
 
 
 def known_formats() -> list[str]:
@@ -47,7 +50,9 @@ def open_current(path: Path) -> Database:
         found = format_of(Reader(path))
         outdated = found != known_formats()[0]
         if found is not None and outdated:
-            with durable.replacing(path.with_name(f"{path.name}.before-format-{int(found) + 1}")) as draft:
+            backup = path.with_name(f"{path.name}.before-format-{int(found) + 1}")
+            log.info("The state is in format %s. It is copied to %s, and then converted.", found, backup)
+            with durable.replacing(backup) as draft:
                 Reader(path).copy_to(draft)
         if found is None:
             durable.sync(path.parent)

@@ -64,11 +64,13 @@ def test_a_state_in_format_1_opens_with_its_answers_and_its_memory(old_state):
         assert format_1.deliver(engine, 7, "copy.csv").repeats == 5
 
 
-def test_a_migration_backs_up_first(old_state, next_format):
+def test_a_migration_backs_up_first(old_state, next_format, caplog):
+    caplog.set_level("INFO", "basketd_store")
     with started(old_state, **format_1.SETTINGS) as engine:
         assert answers(engine) == format_1.right_answers()
     backup = Reader(old_state / "basketd.db.before-format-2")
     assert (formats.format_of(backup), damage_in(backup)) == ("1", [])
+    assert str(backup.path) in caplog.text
     assert sql(old_state, "SELECT DISTINCT origin FROM deliveries") == [("test!",)]
 
 
