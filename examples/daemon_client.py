@@ -1,11 +1,20 @@
-"""Deliver to a running daemon and ask it questions. Start one first with `basketd run`; BASKETD_STATE names another."""
+"""Deliver a week of simulated sales to a running daemon, and ask it questions.
+
+Give it a daemon of its own, so that they do not mix with real sales:
+
+    basketd run --state trial &
+    python daemon_client.py trial
+"""
 
 import sys
 
 import basketd
 from basketd.simulation import shop_files
 
-client = basketd.Client()
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+
+client = basketd.Client(sys.argv[1])
 try:
     for name, content in shop_files(days=7):
         client.push(content, name, key=name)  # with a key, running this again counts nothing twice

@@ -131,7 +131,7 @@ def test_the_client_example_and_the_manual(tmp_path):
     manual = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL))
     with running(tmp_path) as daemon:
         environment = os.environ | {"BASKETD_STATE": str(daemon.state)}
-        printed = python(ROOT / "examples" / "daemon_client.py", env=environment)
+        printed = python(ROOT / "examples" / "daemon_client.py", daemon.state)
         assert "With spaghetti, offer Pasta sauce" in printed
-        assert python(ROOT / "examples" / "daemon_client.py", env=environment) == printed
+        assert python(ROOT / "examples" / "daemon_client.py", daemon.state) == printed
         assert "Chicken" in python("-c", manual, env=environment, cwd=tmp_path)
