@@ -54,13 +54,6 @@ class Daemon:
         self.stopped = asyncio.Event()
         self._reloading = asyncio.Lock()
 
-    def ask_to_stop(self) -> None:
-        self.stop_asked.set()
-
-    async def stop(self) -> None:
-        self.ask_to_stop()
-        await self.stopped.wait()
-
     async def in_worker(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Queries have threads of their own, so that slow ones cannot hold up a delivery or a command."""
         return await asyncio.get_running_loop().run_in_executor(self._workers, function, *arguments)

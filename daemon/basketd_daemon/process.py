@@ -105,8 +105,8 @@ async def _serve(daemon: Daemon, server: Server) -> None:
         reloads.add(task := asyncio.create_task(reload()))
         task.add_done_callback(reloads.discard)
 
-    loop.add_signal_handler(signal.SIGTERM, daemon.ask_to_stop)
-    loop.add_signal_handler(signal.SIGINT, daemon.ask_to_stop)
+    loop.add_signal_handler(signal.SIGTERM, daemon.stop_asked.set)
+    loop.add_signal_handler(signal.SIGINT, daemon.stop_asked.set)
     loop.add_signal_handler(signal.SIGHUP, on_hangup)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
     await server.run()

@@ -68,7 +68,7 @@ class Server:
             return
         starting.result()
         self._daemon.watch()
-        self._daemon.engine.alerts.follow(lambda: problems_of(self._daemon))
+        self._daemon.engine.alerts.find_problems = lambda: problems_of(self._daemon)
         gc.freeze()  # all that start-up made stays, and a full collection of it would stall a delivery for 100 ms
         heap.warm_up()
         self._daemon.unavailable = None

@@ -2,11 +2,10 @@
 
 import os
 import time
-from datetime import UTC, datetime
 
 from basketd.output.documents import AnswerMetadata
 from basketd.output.status import Problem, Problems, ResultCounts, Status, stored_ahead
-from basketd.output.text import counted
+from basketd.output.text import counted, instant_of
 from basketd.queries.parts.metadata import answer_metadata
 from basketd.settings.amounts import Duration, roughly
 from basketd.stream.snapshot import Snapshot
@@ -28,18 +27,14 @@ SINCE_START = {
 }
 
 
-def mark_with_view(metadata: AnswerMetadata, view: PublishedView) -> None:
-    """Add what a snapshot does not know: its generation, and that mining is paused or rebuilding."""
+def complete(metadata: AnswerMetadata, view: PublishedView, shops: ShopRoll) -> None:
+    """Add what a snapshot does not know: its generation, a pause or a rebuild, and any shops that are behind."""
     metadata["generation"] = view.generation
     metadata["stale"] = view.stale
     metadata["stale_reasons"] = list(view.reasons.values())
-
-
-def mark_with_shops(metadata: AnswerMetadata, shops: ShopRoll) -> None:
-    """At head office, say which shops' latest sales the answer lacks."""
     if shops.chain()["shops"]:
         metadata["behind"] = behind = shops.behind()
-        if behind and metadata["query"] != "status":  # there it is among the problems
+        if behind:
             metadata["notes"].append(sentence_on(behind))
 
 
@@ -80,8 +75,7 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> Status:
     health = daemon.engine.health()
     watcher = daemon.watcher
     metadata = answer_metadata("status", view.snapshot)
-    mark_with_view(metadata, view)
-    mark_with_shops(metadata, daemon.engine.shops)
+    complete(metadata, view, daemon.engine.shops)
     return {
         **metadata,
         "seq": view.seq,
@@ -94,12 +88,15 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> Status:
         "accepted_seq": health.accepted_seq,
         "backlog": {"batches": health.backlog_batches, "baskets": health.backlog_baskets},
         "rejections": health.rejections,
-        "last_delivery": _instant(health.last_delivery),
+        "last_delivery": instant_of(health.last_delivery) if health.last_delivery else None,
         "search": health.search,
         "last_search_seconds": round(health.last_search_seconds, 6),
-        "checkpoint": {"seq": health.checkpoint_seq, "time": _instant(health.checkpoint_time)},
+        "checkpoint": {
+            "seq": health.checkpoint_seq,
+            "time": instant_of(health.checkpoint_time) if health.checkpoint_time else None,
+        },
         "since_start": {name: round(getattr(health, name), 6) for name in SINCE_START},
-        "started": datetime.fromtimestamp(int(daemon.started_at), UTC).isoformat(),
+        "started": instant_of(daemon.started_at),
         "pid": os.getpid(),
         "state": str(daemon.configuration.state),
         "listen": str(daemon.address) if daemon.address else None,
@@ -130,7 +127,3 @@ def _silence(seconds: float, expect_every: Duration | None) -> str | None:
     if not expect_every or seconds <= expect_every:
         return None
     return f"Nothing was delivered for {roughly(seconds)}, and --expect-every is {expect_every}. Check the tills."
-
-
-def _instant(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(int(seconds), UTC).isoformat()

@@ -1,9 +1,6 @@
 """Byte strings of any size, as consecutive rows: SQLite's own blobs end at 10⁹ bytes."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar, cast
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -13,29 +10,10 @@ from basketd_store.prepared import Prepared
 PIECE_BYTES = MIB
 
 Place = tuple[int, int]  # the first row's id, and the number of rows
-Key = TypeVar("Key")
-Data = TypeVar("Data")
-Value = TypeVar("Value")
 
 
 def pieces_of(data: bytes) -> list[memoryview]:
     return [memoryview(data)[at : at + PIECE_BYTES] for at in range(0, len(data), PIECE_BYTES)]
-
-
-def ids_of(place: Place) -> range:
-    return range(place[0], place[0] + place[1])
-
-
-def decoded_ahead(decode: Callable[[Key, Data], Value], read: Iterable[tuple[Key, Data]]) -> Iterator[Value]:
-    """Other threads decode a few blobs, while this one reads the next and uses the last."""
-    with ThreadPoolExecutor(2, "decoding") as threads:
-        ahead: deque[Future[Value]] = deque()
-        for key, data in read:
-            ahead.append(threads.submit(decode, key, data))
-            if len(ahead) > 2:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
 
 
 class Blobs:

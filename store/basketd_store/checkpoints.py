@@ -5,7 +5,8 @@ A history segment is written once. Every other record is a chain: written whole,
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -16,7 +17,7 @@ import sqlalchemy as sa
 from basketd.numeric.arrays import Record
 from basketd.output.text import counted
 from basketd_store import records
-from basketd_store.blobs import Blobs, decoded_ahead, ids_of, pieces_of
+from basketd_store.blobs import Blobs, pieces_of
 from basketd_store.database import Database
 from basketd_store.errors import Damaged, StorageFailed, naming_damage
 from basketd_store.schema import checkpoint_blobs, checkpoints
@@ -41,11 +42,6 @@ class Manifest:
     chains: dict[str, list[Link]] = field(default_factory=dict)
     segments: dict[str, Link] = field(default_factory=dict)  # a key names content that never changes
 
-    def links(self) -> Iterator[Link]:
-        for chain in self.chains.values():
-            yield from chain
-        yield from self.segments.values()
-
 
 def numbers(connection: sa.Connection) -> list[int]:
     """Newest first."""
@@ -59,8 +55,7 @@ def read_manifest(connection: sa.Connection, number: int) -> Manifest:
 
 
 def read_chain(connection: sa.Connection, manifest: Manifest, name: str) -> Record:
-    chain = (_BLOBS.read(connection, link[:2]) for link in manifest.chains[name])
-    return _decode(chain, f"the {name} part of checkpoint {manifest.number}")
+    return _read(connection, manifest.chains[name], f"the {name} part of checkpoint {manifest.number}")
 
 
 class Segments(Mapping[str, Record]):
@@ -77,23 +72,15 @@ class Segments(Mapping[str, Record]):
         return iter(self._manifest.segments)
 
     def __getitem__(self, key: str) -> Record:
-        return self._decode(key, self._read(key))[1]
-
-    def items(self) -> Iterator[tuple[str, Record]]:  # type: ignore[override]
-        return decoded_ahead(self._decode, ((key, self._read(key)) for key in self))
-
-    def _read(self, key: str) -> bytes:
-        return _BLOBS.read(self._connection, self._manifest.segments[key][:2])
-
-    def _decode(self, key: str, sealed: bytes) -> tuple[str, Record]:
-        return key, _decode([sealed], f"history segment {key} of checkpoint {self._manifest.number}")
+        what = f"history segment {key} of checkpoint {self._manifest.number}"
+        return _read(self._connection, [self._manifest.segments[key]], what)
 
 
-def _decode(chain: Iterable[bytes], what: str) -> Record:
+def _read(connection: sa.Connection, chain: list[Link], what: str) -> Record:
     record: Record = {}
     with naming_damage(what):
-        for sealed in chain:
-            record = records.decode(sealed, record)
+        for link in chain:
+            record = records.decode(_BLOBS.read(connection, link[:2]), record)
     return record
 
 
@@ -212,8 +199,9 @@ def sweep(database: Database) -> None:
     with database.reading() as connection:
         unused = set(connection.scalars(sa.select(checkpoint_blobs.c.id)))
         for number in numbers(connection):
-            for link in read_manifest(connection, number).links():
-                unused.difference_update(ids_of(link[:2]))
+            manifest = read_manifest(connection, number)
+            for first, rows, _ in itertools.chain(manifest.segments.values(), *manifest.chains.values()):
+                unused.difference_update(range(first, first + rows))
     ordered = sorted(unused)
     for at in range(0, len(ordered), _DELETED_AT_ONCE):
         with database.writing() as connection:

@@ -1,12 +1,12 @@
 """The few named values that describe the stream as a whole."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
-from basketd.output.chain import Chain, SyncCursor
+from basketd.output.chain import SyncCursor
 from basketd.sales.baskets import Basis
 from basketd_store.schema import facts
 
@@ -40,16 +40,9 @@ def read(connection: sa.Connection) -> Facts:
     return Facts(**{name: value for name, value in connection.execute(_SMALL)})  # noqa: C416, rows are not pairs
 
 
-def standings(connection: sa.Connection) -> dict[str, Any] | None:
-    """A value that is too large to be read with the others on a delivery's way in."""
-    value: dict[str, Any] | None = connection.scalar(sa.select(facts.c.value).where(facts.c.name == "standings"))
-    return value
-
-
-def chain(connection: sa.Connection) -> Chain | None:
-    """Another such value: at head office, how far each shop has come."""
-    value: Chain | None = connection.scalar(sa.select(facts.c.value).where(facts.c.name == "chain"))
-    return value
+def large(connection: sa.Connection, name: Literal["standings", "chain"]) -> Any:
+    """A value that is too large to be read with the others on a delivery's way in. None if it was never written."""
+    return connection.scalar(sa.select(facts.c.value).where(facts.c.name == name))
 
 
 def write(connection: sa.Connection, **values: object) -> None:

@@ -13,10 +13,11 @@ import sqlalchemy as sa
 
 from basketd.ledger.records.entries import Entry
 from basketd.numeric.arrays import Array, Int64s
+from basketd.reading.parallel import in_parallel
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import pack, select
 from basketd_store import entries
-from basketd_store.blobs import Blobs, decoded_ahead
+from basketd_store.blobs import Blobs
 from basketd_store.database import Database
 from basketd_store.errors import naming_damage
 from basketd_store.prepared import Prepared
@@ -84,8 +85,8 @@ def read(connection: sa.Connection, entry: np.void) -> Batches:
 
 def read_all(connection: sa.Connection, chosen: Array) -> Iterator[Batches]:
     """The chosen entries in order, with small ones packed on the way."""
-    runs = ((run, [_sealed(connection, entry) for entry in run]) for run in _runs(chosen))
-    return decoded_ahead(lambda run, sealed: pack(list(map(_decode, run, sealed))), runs)
+    runs = ([(entry, _sealed(connection, entry)) for entry in run] for run in _runs(chosen))
+    return in_parallel(lambda run: pack([_decode(entry, sealed) for entry, sealed in run]), runs)
 
 
 def _sealed(connection: sa.Connection, entry: np.void) -> bytes:

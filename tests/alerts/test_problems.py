@@ -64,7 +64,7 @@ def open_kinds(engine):
 
 def test_stale_answers_are_an_alert_only_once_they_last(tmp_path, monkeypatch):
     with started(tmp_path) as engine:
-        engine.alerts.follow(lambda: {Problem.STALE: "Mining is paused."})
+        engine.alerts.find_problems = lambda: {Problem.STALE: "Mining is paused."}
         assert open_kinds(engine) == []
         monkeypatch.setitem(problems.PATIENCE, Problem.STALE, 0)
         assert open_kinds(engine) == ["stale"]
@@ -77,7 +77,7 @@ def test_a_full_disk_is_an_alert_at_once_and_is_stored_later(tmp_path, monkeypat
     with started(tmp_path) as engine:
         with monkeypatch.context() as patch:
             patch.setattr(alerts, "write", fail)
-            engine.alerts.follow(lambda: {Problem.STORAGE: "The disk is full."})
+            engine.alerts.find_problems = lambda: {Problem.STORAGE: "The disk is full."}
             assert open_kinds(engine) == ["storage"]
         before = engine.alerts.fresh_contents().events_after(0)
     with started(tmp_path) as engine:
@@ -90,7 +90,7 @@ def test_nightly_files_that_stop_coming_are_an_alert(tmp_path, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: start + days * DAY)
     monkeypatch.setattr(problems, "REDISCOVERY_SECONDS", 0)
     with started(tmp_path) as engine:
-        engine.alerts.follow(dict)
+        engine.alerts.find_problems = dict
         while days < 16:
             push(engine, [{"tea": 1}])
             days += 1

@@ -376,16 +376,16 @@ def test_changes_are_kept_across_restarts_and_a_crash_leaves_a_marked_gap(tmp_pa
 
     with started(tmp_path / "live") as engine:
         push(engine, BATCHES[0])
-        eventually(lambda: engine.last_change == 1)  # or the two may share a record
+        eventually(lambda: engine.recorder.last_id == 1)  # or the two may share a record
         push(engine, BATCHES[1])
     shutil.copytree(tmp_path / "live", tmp_path / "crashed")
     sql(tmp_path / "crashed", "UPDATE facts SET value = '[1, 1]' WHERE name = 'changes_until'")
     with started(tmp_path / "live") as engine:
         retune(engine, {"keep_changes": 2})
         push(engine, BATCHES[2])
-        eventually(lambda: engine.last_change == 3)
+        eventually(lambda: engine.recorder.last_id == 3)
         assert recorded(engine) == [(2, 1, 2, True), (3, 2, 3, True)]
         assert (engine.changes(0, 9).missed, engine.changes(1, 9).missed) == (True, False)
     with started(tmp_path / "crashed") as engine:
-        eventually(lambda: engine.last_change == 3)
+        eventually(lambda: engine.recorder.last_id == 3)
         assert recorded(engine)[-1] == (3, 1, 2, False)

@@ -373,7 +373,7 @@ def test_one_refusal_names_every_loss(tmp_path):
     with started(tmp_path) as engine:
         for number, baskets in enumerate(BATCHES[:4], 1):
             push(engine, baskets)
-            eventually(lambda number=number: engine.last_change == number)
+            eventually(lambda number=number: engine.recorder.last_id == number)
         retune(engine, {"keep_changes": 4})
         with pytest.raises(NeedsConsent, match=r"--keep-changes 1 would discard 3 records.*--horizon 2"):
             retune(engine, {"keep_changes": 1}, horizon=2)

@@ -226,7 +226,7 @@ def test_lines_that_raise_a_question_are_set_aside_and_count_once_they_are_moved
     till.scan()
     append(till.inbox / "journal.csv", b"1,03/04/2024 09:00,tea,1\n")
     [aside] = eventually(lambda: list(till.rejected.glob("*.csv")))
-    till.engine.retune(till.engine.settings.mining, Reading(date_order="dmy"), till.engine.options)
+    till.engine.retune(till.engine.settings.mining, Reading(date_order="dmy"), till.engine.settings.options)
     append(till.inbox / "journal.csv", b"2,03/04/2024 09:01,tea,1\n")
     till.reaches(1, 1)
     aside.rename(till.inbox / aside.name)
@@ -240,7 +240,7 @@ def test_a_journal_whose_start_cannot_be_read_waits_for_the_settings(till):
     assert "--date-order" in eventually(lambda: till.watcher.problem)
     till.scan()
     assert till.engine.health().rejected == 1
-    till.engine.retune(till.engine.settings.mining, Reading(date_order="dmy"), till.engine.options)
+    till.engine.retune(till.engine.settings.mining, Reading(date_order="dmy"), till.engine.settings.options)
     till.follow()
     till.reaches(1, 1)
     assert till.watcher.problem is None

@@ -98,7 +98,7 @@ class ShopRoll:
     def chain(self) -> Chain:
         if self._chain is None:
             with self._lock, self._context.database.reading() as connection:
-                self._chain = facts.chain(connection) or Chain(shops=[], behind_after=0, error=None)
+                self._chain = facts.large(connection, "chain") or Chain(shops=[], behind_after=0, error=None)
         return self._chain
 
     def replace(self, chain: Chain) -> None:

@@ -15,7 +15,6 @@ import sqlalchemy as sa
 
 from basketd.errors import BadInput, BasketdError
 from basketd.numeric.budget import Budget
-from basketd.queries.standings import Standings
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.stream.stream import BEHIND
@@ -67,7 +66,7 @@ class Engine:
         self._checkpointer = Checkpointer(context, self._transactions)
         self._mining = MiningLoop(context, self._checkpointer)
         self._intake = Intake(context, self._transactions, self._mining)
-        self._recorder = Recorder(context)
+        self.recorder = Recorder(context)
         self.alerts = Monitor(context)
         self.syncing = SyncKeeper(context, self._transactions)
         self.shops = ShopRoll(context, self._transactions)
@@ -107,7 +106,7 @@ class Engine:
             self._intake.stop()
             self._mining.stop()
             self._context.publisher.close()
-            self._recorder.stop()
+            self.recorder.stop()
             self.alerts.stop()
             self._checkpointer.close()
             self._opened.close()
@@ -157,7 +156,7 @@ class Engine:
             is_over_budget = any(reason != BEHIND for reason in self.view.snapshot.stale.values())
             self._mining.hold_off_if_deadly()
             self._checkpointer.hold_off_if_deadly()
-            self._recorder.start()
+            self.recorder.start()
             self.alerts.start()
             self._intake.start()
             self._mining.start()
@@ -190,10 +189,6 @@ class Engine:
     @property
     def settings(self) -> Settings:
         return self._context.settings
-
-    @property
-    def options(self) -> EngineOptions:
-        return self._context.settings.options
 
     def health(self) -> Health:
         backlog = self._context.backlog
@@ -289,25 +284,14 @@ class Engine:
             odd_times.dismiss(connection)
             return ledger.dismiss(connection)
 
-    @property
-    def last_change(self) -> int:
-        return self._recorder.last_id
-
-    @property
-    def standings(self) -> Standings:
-        return self._recorder.standings
-
     def changes(self, after: int | None, limit: int) -> changes.Changes:
         with self._context.database.reading() as connection:
             return changes.read(connection, after, limit)
 
-    def subscribe_changes(self, callback: Callable[[], None]) -> Callable[[], object]:
-        return self._recorder.subscribers.add(callback)
-
     def verify(self) -> verification.Verdict:
         """Damage to a checkpoint is mended on the way, while all that it held is still in memory."""
         database = self._context.database
-        budget = self.options.budget()
+        budget = self.settings.options.budget()
         if damage := problems_in(database):
             self._checkpointer.distrust_stored()
             with suppress(BasketdError):

@@ -5,10 +5,9 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from typing import cast
 
 from basketd.queries.changes import Members, between, members_of
-from basketd.queries.standings import UNSEEN, Standings, advanced
+from basketd.queries.standings import UNSEEN, advanced
 from basketd_daemon.engine.shared.context import Context
 from basketd_daemon.engine.shared.publisher import PublishedView, Subscribers
 from basketd_store import changes, facts
@@ -46,7 +45,7 @@ class Recorder:
         with self._context.database.reading() as connection:
             self.last_id = changes.last_id(connection)
             until = facts.read(connection).changes_until
-            self.standings = cast(Standings | None, facts.standings(connection)) or UNSEEN
+            self.standings = facts.large(connection, "standings") or UNSEEN
         self._until = (until[0], until[1]) if until else self._until
         self._latest = view = self._context.publisher.view
         is_recorded = (view.generation, view.seq) == self._until
@@ -83,12 +82,8 @@ class Recorder:
         deadline = time.monotonic() + LONGEST_DELAY
         while time.monotonic() < deadline:
             latest = self._latest
-            if self._stopping.wait(QUIET_SECONDS) or (latest is self._latest and not self._is_searching):
+            if self._stopping.wait(QUIET_SECONDS) or (latest is self._latest and not self._context.backlog.batches):
                 return
-
-    @property
-    def _is_searching(self) -> bool:
-        return self._context.backlog.batches > 0
 
     def _record_held(self) -> None:
         with self._lock:

@@ -19,7 +19,7 @@ from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine import EngineOptions
 from basketd_daemon.engine.errors import Busy
 from basketd_daemon.http.endpoint import Call
-from basketd_daemon.status import mark_with_shops, mark_with_view
+from basketd_daemon.status import complete
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -39,7 +39,7 @@ _streams: set[Response] = set()
 async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, searches: bool) -> Response:
     """Answer from the latest snapshot, in the format that the call asks for. A question that `searches` queues."""
     format = call.options(Wire).format
-    budget = _budget(call.engine.options)
+    budget = _budget(call.engine.settings.options)
     turn: AbstractAsyncContextManager[object] = _searches if searches else nullcontext()
 
     def begin() -> tuple[dict[str, str], bytes, Iterator[bytes] | None]:
@@ -47,8 +47,7 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
         budget.check()  # its client may have gone while it waited for its turn
         view = call.engine.view
         answer = ask(view.snapshot, budget)
-        mark_with_view(answer.head, view)
-        mark_with_shops(answer.head, call.engine.shops)
+        complete(answer.head, view, call.engine.shops)
         chunks = answer.chunks(format)
         first = b""
         for chunk in chunks:

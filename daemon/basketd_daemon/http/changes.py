@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from functools import partial
 from typing import TypedDict
 
 from starlette.responses import Response, StreamingResponse
 
 from basketd.dataset.catalog import Catalog
 from basketd.limits import CHANGES_PAGE
-from basketd.output.text import dumps
+from basketd.output.text import dumps, instant_of
 from basketd.queries.changes import ChangeContents, narrowed
 from basketd.queries.daemon_options import Changes
 from basketd.queries.parts.itemset_lists import Sieve
@@ -70,7 +70,7 @@ async def changes(call: Call) -> Response:
 
 def _page(engine: Engine, question: Changes) -> ChangesAnswer:
     view = engine.view
-    newest = engine.last_change
+    newest = engine.recorder.last_id
     Sieve.of(with_product_file(view.snapshot).catalog, question)  # a typo is refused even while nothing has changed
     # A cursor from the future was made before a restore. The record being stored just now is at most one ahead.
     is_foreign = question.after is not None and question.after > newest + 1
@@ -89,7 +89,7 @@ def _page(engine: Engine, question: Changes) -> ChangesAnswer:
         stale_reasons=list(view.reasons.values()),
         missed=is_foreign or (found.missed and after is not None),
         last=last,
-        more=last < engine.last_change,
+        more=last < engine.recorder.last_id,
         changes=[_numbered(each, with_product_file(view.snapshot).catalog, question) for each in found.records],
     )
 
@@ -101,7 +101,7 @@ def _numbered(change: Change, catalog: Catalog, question: Changes) -> NumberedCh
         "since_seq": change.since_seq,
         "seq": change.seq,
         "generation": change.generation,
-        "time": datetime.fromtimestamp(change.time, UTC).isoformat(),
+        "time": instant_of(change.time),
         "lost": change.document is None,
         **contents,
     }
@@ -109,15 +109,15 @@ def _numbered(change: Change, catalog: Catalog, question: Changes) -> NumberedCh
 
 async def _follow(call: Call, question: Changes, page: ChangesAnswer) -> AsyncIterator[str]:
     """Server-sent events, from this page on, until the client goes or the daemon stops."""
-    loop = asyncio.get_running_loop()
     news = asyncio.Event()
     is_ready = False
-    unsubscribe = call.engine.subscribe_changes(lambda: _wake(loop, news))
+    wake = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
+    call.engine.recorder.subscribers.add(wake)
     try:
         while True:
             yield await call.daemon.in_worker(_events, page)
             news.clear()
-            if page["last"] >= call.engine.last_change:
+            if page["last"] >= call.engine.recorder.last_id:
                 if not is_ready:
                     is_ready = True
                     yield f"id: {page['last']}\nevent: ready\ndata: {{}}\n\n"
@@ -128,11 +128,7 @@ async def _follow(call: Call, question: Changes, page: ChangesAnswer) -> AsyncIt
             following = replace(question, after=page["last"], limit=FOLLOWED_AT_ONCE, all=False)
             page = await call.daemon.in_worker(_page, call.engine, following)
     finally:
-        unsubscribe()
-
-
-def _wake(loop: asyncio.AbstractEventLoop, news: asyncio.Event) -> None:
-    loop.call_soon_threadsafe(news.set)
+        call.engine.recorder.subscribers.remove(wake)
 
 
 def _events(page: ChangesAnswer) -> str:

@@ -67,7 +67,8 @@ async def reload(call: Call) -> Reloaded:
 @endpoint("POST", "/v1/stop", local_only=True, while_starting=True)
 async def stop(call: Call) -> Stopped:
     """Checkpoint and exit. The answer comes once the state is closed, and another daemon may take it."""
-    await call.daemon.stop()
+    call.daemon.stop_asked.set()
+    await call.daemon.stopped.wait()
     return {"stopped": True, "pid": os.getpid()}
 
 

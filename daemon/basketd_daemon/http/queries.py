@@ -79,7 +79,7 @@ def checkpoint_contents(call: Call) -> CheckpointAnswer:
 @endpoint("GET", "/v1/standings")
 def standings(call: Call) -> Standings:
     """The borders' sizes over time, and the best combinations now and on the day before."""
-    return call.engine.standings
+    return call.engine.recorder.standings
 
 
 routes = [*map(_endpoint_for, QUESTIONS.values()), many_supports, standings, checkpoint_contents]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -49,6 +49,11 @@ def reason_for_breaking_off(last_line: str, format: str) -> str | None:
 def date_of(seconds: int) -> str:
     """A time on the shop's wall clock, in ISO form."""
     return (datetime(1970, 1, 1) + timedelta(seconds=int(seconds))).isoformat()
+
+
+def instant_of(seconds: float) -> str:
+    """A reading of this machine's clock, in ISO form and UTC."""
+    return datetime.fromtimestamp(int(seconds), UTC).isoformat()
 
 
 def safe_cell(text: str) -> str:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import threading
 import time
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
+
+import msgspec
 
 from basketd.errors import BadSetting
 from basketd.limits import CLOSED_ALERTS, WATCHED_SETS
 from basketd.output.alerts import Alert, AlertEvent
+from basketd.output.text import instant_of
 from basketd.sales import money
 from basketd_store import alerts, facts
 from basketd_store.alerts import Part, Saved
@@ -69,8 +71,8 @@ class Entry:
             expected=said.expected,
             seen=said.seen,
             money=None if said.money is None else money.to_decimal(said.money),
-            opened=_instant(self.opened),
-            closed=None if self.closed is None else _instant(self.closed),
+            opened=instant_of(self.opened),
+            closed=None if self.closed is None else instant_of(self.closed),
             outcome=self.outcome,
         )
 
@@ -102,7 +104,7 @@ class Contents:
 
     def _event(self, number: int, what: Literal["opened", "closed"], seconds: int, entry: Entry) -> AlertEvent:
         uid = f"{self.stream[:12]}-{number}"
-        return AlertEvent(id=number, uid=uid, event=what, time=_instant(seconds), alert=entry.document())
+        return AlertEvent(id=number, uid=uid, event=what, time=instant_of(seconds), alert=entry.document())
 
 
 class Book:
@@ -116,7 +118,7 @@ class Book:
         self._database = database
         with database.reading() as connection:
             stream = facts.read(connection).stream or ""
-            self._entries = {record["id"]: _entry_of(record) for record in alerts.read(connection)}
+            self._entries = {entry.id: entry for entry in msgspec.convert(alerts.read(connection), list[Entry])}
             saved = alerts.load(connection, Part.BOOK)
         counters = json.loads(saved.data) if saved else {}
         self.seq = saved.seq if saved else 0
@@ -124,27 +126,26 @@ class Book:
         self._last_event: int = counters.get("last_event", 0)
         self._last_dropped_event: int = counters.get("last_dropped_event", 0)
         self._watched = tuple(tuple(items) for items in counters.get("watched", ()))
-        self._open = {entry.key: entry.id for entry in self._entries.values() if entry.closed is None}
         self._unsaved: set[int] = set()  # the ids of alerts that have changed or were dropped
         self._must_save = False
         self.contents = Contents(stream)
         self._publish()
 
     def open_entries(self) -> dict[str, Entry]:
-        return {key: self._entries[number] for key, number in self._open.items()}
+        return {entry.key: entry for entry in self._entries.values() if entry.closed is None}
 
     def report(self, key: str, description: Description) -> None:
         """Open an alert or, if one with this key is open, bring it up to date."""
-        if key in self._open:
-            self._change(self._open[key], description=description)
+        if entry := self.open_entries().get(key):
+            self._change(entry.id, description=description)
         else:
-            self._open[key] = self._add(key, description, self._next_event())
+            self._add(key, description, self._next_event())
 
     def close(self, key: str, outcome: str, description: Description | None = None) -> None:
-        if (number := self._open.pop(key, None)) is not None:
-            description = description or self._entries[number].description
+        if entry := self.open_entries().get(key):
+            description = description or entry.description
             event = self._next_event()
-            self._change(number, description=description, closed=_now(), closed_event=event, outcome=outcome)
+            self._change(entry.id, description=description, closed=_now(), closed_event=event, outcome=outcome)
             self._must_save = True
 
     def add_closed(self, key: str, outcome: str, description: Description) -> None:
@@ -153,15 +154,13 @@ class Book:
 
     def mute(self, number: int, seconds: int) -> Entry:
         """For `seconds`, that also goes for later alerts about the same thing."""
-        self._check_known(number)
-        self._change(number, muted=True, muted_until=_now() + seconds if seconds else 0)
+        self._change(self._numbered(number).id, muted=True, muted_until=_now() + seconds if seconds else 0)
         self._must_save = True
         return self._entries[number]
 
     def unmute(self, number: int) -> Entry:
         """Followers have moved past the opening of a muted alert, so one that is still open gets a new event."""
-        self._check_known(number)
-        for entry in self._with_key(self._entries[number].key):
+        for entry in self._with_key(self._numbered(number).key):
             if entry.muted and entry.closed is None:
                 self._change(entry.id, opened_event=self._next_event())
             self._change(entry.id, muted=entry.muted and entry.closed is not None and entry.id != number, muted_until=0)
@@ -195,7 +194,7 @@ class Book:
             self._publish()
 
     def _save(self, detector: Saved | None) -> None:
-        changed = {number: _record_of(self._entries[number]) for number in self._unsaved if number in self._entries}
+        changed = {number: asdict(self._entries[number]) for number in self._unsaved if number in self._entries}
         counters = {
             "last_id": self._last_id,
             "last_event": self._last_event,
@@ -246,9 +245,10 @@ class Book:
     def _with_key(self, key: str) -> list[Entry]:
         return [entry for entry in self._entries.values() if entry.key == key]
 
-    def _check_known(self, number: int) -> None:
+    def _numbered(self, number: int) -> Entry:
         if number not in self._entries:
             raise BadSetting(f"No alert has the id {number}. `basketd alerts` lists them.")
+        return self._entries[number]
 
     def _drop_oldest(self) -> None:
         now = _now()
@@ -259,17 +259,5 @@ class Book:
             del self._entries[entry.id]
 
 
-def _record_of(entry: Entry) -> dict[str, Any]:
-    return vars(entry) | {"description": vars(entry.description)}
-
-
-def _entry_of(record: dict[str, Any]) -> Entry:
-    return replace(Entry(**record), description=Description(**record["description"]))
-
-
 def _now() -> int:
     return int(time.time())
-
-
-def _instant(seconds: int) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat()

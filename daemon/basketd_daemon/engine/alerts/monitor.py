@@ -30,8 +30,8 @@ class Monitor:
 
     def __init__(self, context: Context) -> None:
         self.judged = 0  # products and bundles that are known well enough to raise an alert
+        self.find_problems: Callable[[], Problems] | None = None  # once it is set, they are raised as alerts too
         self._context = context
-        self._find_problems: Callable[[], Problems] | None = None
         self._thread: threading.Thread | None = None
         self._wake = threading.Condition()
 
@@ -58,10 +58,6 @@ class Monitor:
             self._wake.notify_all()
         if self._thread is not None:
             self._thread.join()
-
-    def follow(self, find_problems: Callable[[], Problems]) -> None:
-        """From now on, what this function returns is raised as alerts too."""
-        self._find_problems = find_problems
 
     @property
     def contents(self) -> Contents:
@@ -112,8 +108,8 @@ class Monitor:
     def _round(self) -> None:
         with self._judging:
             sales = self._caught_up()
-            self.judged = sales.judged
-            problems = self._find_problems() if self._find_problems else None
+            self.judged = sales.detector.judged
+            problems = self.find_problems() if self.find_problems else None
             with self.changing():
                 if problems is not None:
                     now = wall_clock(time.time(), self._context.settings.reading)

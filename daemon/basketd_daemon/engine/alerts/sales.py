@@ -35,15 +35,11 @@ class SalesWatch:
     def __init__(self, context: Context, book: Book) -> None:
         self._context = context
         self._book = book
-        self._detector = Detector()
+        self.detector = Detector()
         self._seq = 0  # the last batch that the detector has read
         self._generation = context.publisher.view.generation
         self.saved_seq = 0
         self._load()
-
-    @property
-    def judged(self) -> int:
-        return self._detector.judged
 
     def catch_up(self, is_stopping: Callable[[], bool]) -> None:
         """Judge the batches that answers reflect or, while those are stale, all that are stored."""
@@ -55,7 +51,7 @@ class SalesWatch:
                 raise
             except Exception:  # it may be half changed, and would fail at the same place again
                 logger.exception("Sales could not be judged for alerts. What is usual is learned afresh.")
-                self._detector = Detector()
+                self.detector = Detector()
                 self._seq = max(self._seq, view.seq)
                 self.save()
         if is_stopping():
@@ -66,21 +62,21 @@ class SalesWatch:
                 self._book.seq = self._seq
                 self._reconcile()
         watched = self._book.contents.watched
-        if watched != self._detector.chosen or view.generation != self._generation:  # the log could not repeat these
-            self._detector.choose(watched)
+        if watched != self.detector.chosen or view.generation != self._generation:  # the log could not repeat these
+            self.detector.choose(watched)
             self._generation = view.generation
             self.save()
 
     def listen_for_deliveries(self, shop_time: int, *, may_open: bool) -> None:
         """Call it with the book's lock."""
-        finding = self._detector.arrivals.silence(shop_time)
+        finding = self.detector.arrivals.silence(shop_time)
         if finding is None:
             self._book.close(NO_DELIVERIES, "Sales are coming again.")
         elif may_open or NO_DELIVERIES in self._book.open_entries():
             self._book.report(NO_DELIVERIES, self._describe(Cause(NO_DELIVERIES, shop_time, (finding,))))
 
     def save(self) -> None:
-        saved = Saved(self._seq, records.encode(self._detector.export()))
+        saved = Saved(self._seq, records.encode(self.detector.export()))
         with self._book.lock:
             self._book.commit(saved)
         self.saved_seq = saved.seq
@@ -91,7 +87,7 @@ class SalesWatch:
             saved = alerts.load(connection, Part.DETECTOR)
         try:
             if saved and (record := records.decode(saved.data))["version"] == VERSION:
-                self._detector = Detector.restored(record)
+                self.detector = Detector.restored(record)
                 self._seq = self.saved_seq = saved.seq
         except Damaged as error:
             logger.warning("What alerts had learned is damaged (%s), and is learned again from stored sales.", error)
@@ -108,7 +104,7 @@ class SalesWatch:
                 self._judge(select(batches, batches.table["seq"] > self._seq))
 
     def _judge(self, batches: Batches) -> None:
-        changes = self._detector.add(batches, self._is_ignored)
+        changes = self.detector.add(batches, self._is_ignored)
         self._seq = int(batches.table["seq"][-1])
         with self._book.lock:
             self._enter([change for change in changes if change.seq > self._book.seq])
@@ -134,7 +130,7 @@ class SalesWatch:
         """Give open alerts their latest figures, and close any that the detector does not know."""
         causes = {
             cause.key: cause
-            for cause in self._detector.open_causes()
+            for cause in self.detector.open_causes()
             if cause.is_flood or not self._is_ignored(cause.lead.subject.items)
         }
         for key, cause in causes.items():
@@ -148,7 +144,7 @@ class SalesWatch:
         catalog = with_product_file(self._context.publisher.view.snapshot).catalog
         codes = [code for code in map(catalog.code, items) if code is not None]
         is_charge = any(is_named_as_charge(catalog.plain_name(code)) for code in codes)
-        return any(catalog.excluded[code] for code in codes) or (is_charge and items not in self._detector.chosen)
+        return any(catalog.excluded[code] for code in codes) or (is_charge and items not in self.detector.chosen)
 
     def _describe(self, cause: Cause) -> Description:
         snapshot = with_product_file(self._context.publisher.view.snapshot)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Generic, ParamSpec
+from typing import ParamSpec
 
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.engine.errors import Stopped
@@ -43,20 +43,11 @@ class PublishedView:
         return bool(self.reasons)
 
 
-class Subscribers(Generic[News]):
+class Subscribers(set[Callable[News, object]]):
     """Callbacks that are told of news, on the thread that has it."""
 
-    def __init__(self) -> None:
-        self._callbacks: dict[object, Callable[News, None]] = {}
-
-    def add(self, callback: Callable[News, None]) -> Callable[[], object]:
-        """Returns the function that ends the subscription."""
-        token = object()
-        self._callbacks[token] = callback
-        return lambda: self._callbacks.pop(token, None)
-
     def tell(self, /, *news: News.args, **named: News.kwargs) -> None:
-        for callback in list(self._callbacks.values()):
+        for callback in self.copy():
             try:
                 callback(*news, **named)
             except Exception:

@@ -47,7 +47,6 @@ class CheckpointFigures:
     checkpoint_time: float | None = None
     checkpoint_error: str | None = None  # why the last one failed, if not for the disk
     checkpoints: int = 0  # since the start
-    checkpoint_bytes: int = 0
 
 
 class Checkpointer:
@@ -143,7 +142,6 @@ class Checkpointer:
                 saved.parts.clear()  # the miners' copies, so that tidying hands their memory back
                 self.build_on(draft.manifest)
                 self.figures.checkpoints += 1
-                self.figures.checkpoint_bytes += draft.written
                 self._tidy(seq)
         except StorageFailed as error:
             context.disk.failed(error)
