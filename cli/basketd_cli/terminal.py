@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
+from functools import cache
 from typing import TYPE_CHECKING
 
 from basketd.api.client import Client
@@ -17,6 +18,9 @@ def say(message: str) -> None:
     print(inert(message), file=sys.stderr)
 
 
+say_once = cache(say)
+
+
 def prose_aside(format: str) -> AbstractContextManager[object]:
     """For a command that tells what it does as it goes. Under JSON, that moves to stderr."""
     return redirect_stdout(sys.stderr if format == "json" else sys.stdout)
@@ -24,14 +28,7 @@ def prose_aside(format: str) -> AbstractContextManager[object]:
 
 def connect(state: str | None) -> Client:
     """A client that says once why it has to wait."""
-    said: set[str] = set()
-
-    def on_wait(reason: str) -> None:
-        if reason not in said:
-            said.add(reason)
-            say(reason)
-
-    return Client(state, on_wait=on_wait)
+    return Client(state, on_wait=say_once)
 
 
 def progress_bar() -> Progress:

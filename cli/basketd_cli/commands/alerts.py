@@ -1,10 +1,9 @@
 """`basketd alerts`."""
 
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
-from basketd.api.client import Client
 from basketd.errors import BadSetting
 from basketd.output.alerts import Alert, AlertsAnswer
 from basketd.output.documents import Named
@@ -75,15 +74,14 @@ def alerts(
         answer = client.post("/v1/alerts/unwatch", item=items_of(unwatch))
         print_result(answer, format, _watched(answer["watched"]))
     else:
-        _list(client, given, format)
+        _list(client.alerts(**given), format, of_events="after" in given)
 
 
-def _list(client: Client, given: Given, format: str) -> None:
-    answer = cast(AlertsAnswer, client.get("/v1/alerts", **given))
+def _list(answer: AlertsAnswer, format: str, *, of_events: bool) -> None:
     if format == "json":
         print_json(answer)
         return
-    if "after" in given:
+    if of_events:
         rows = [[str(event["id"]), *_cells(event["alert"], event["event"])] for event in answer["events"]]
         headings = ["event", "id", "state", "alert"]
     else:

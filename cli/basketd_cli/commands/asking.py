@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Decimal
-from http.client import HTTPResponse
 from typing import Annotated, Any
 
 import typer
@@ -28,18 +26,18 @@ class RemoteAnswer:
     def __init__(self, query: str, given: Given, state: str | None) -> None:
         self.head: Any = None  # known once the response has begun
         self.key = ""
-        self._query = query
+        self._path = f"/v1/{query}"
         self._given = given
         self._client = connect(state)
 
     def chunks(self, format: str) -> Iterator[bytes]:
-        with self._response(format) as response:
+        with self._client.open("GET", self._path, self._given | {"format": format}) as response:
             self.head = json.loads(response.getheader("Basketd-Head", "null"), parse_float=Decimal)
             yield from iter(lambda: response.read1(READ_BYTES), b"")
 
     def records(self) -> Iterator[dict[str, Any]]:
         decode = json.JSONDecoder(parse_float=Decimal).decode
-        with self._response("jsonl") as response:
+        with self._client.open("GET", self._path, self._given | {"format": "jsonl"}) as response:
             lines = (decode(line.decode()) for line in response)
             self.head = next(lines)
             self.key = self.head.pop("rows")
@@ -47,11 +45,6 @@ class RemoteAnswer:
                 if line.keys() == {"error"}:
                     raise OverBudget(line["error"])
                 yield line
-
-    @contextmanager
-    def _response(self, format: str) -> Iterator[HTTPResponse]:
-        with self._client.open("GET", f"/v1/{self._query}", self._given | {"format": format}) as response:
-            yield response
 
 
 def command_for(kind: type[Question]) -> Command:

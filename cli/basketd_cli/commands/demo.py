@@ -131,9 +131,12 @@ class _Shop:
             raise BasketdError(f"The demo stopped, because basketd {words[0]} failed.")
 
     def answers(self) -> Document:
-        questions = {"bundles": self.client.bundles, "chui": self.client.top, "ndis": self.client.itemsets}
-        lists = {name: ask(limit="all") for name, ask in questions.items()}
-        return {"baskets": self.client.status()["baskets"]} | {name: each["itemsets"] for name, each in lists.items()}
+        return {
+            "baskets": self.client.status()["baskets"],
+            "bundles": self.client.bundles(all=True)["itemsets"],
+            "chui": self.client.top(all=True)["itemsets"],
+            "ndis": self.client.itemsets(all=True)["itemsets"],
+        }
 
     def _wait(self, description: str, seq: int) -> None:
         deadline = time.monotonic() + PATIENCE

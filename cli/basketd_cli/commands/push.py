@@ -13,8 +13,9 @@ from typing import Annotated, Any, BinaryIO
 import typer
 from rich.progress import Progress
 
-from basketd.api.client import Client, Document, Refused
+from basketd.api.client import Client, Refused
 from basketd.errors import BadInput, BadSetting
+from basketd.output.documents import Acknowledgement
 from basketd.output.inert import inert
 from basketd.output.text import counted
 from basketd.settings.reading import SAME_NUMBER_HELP
@@ -123,13 +124,13 @@ def _is_file(path: Path) -> bool:
     return path != STANDARD_INPUT and path.is_file()
 
 
-def _deliver(client: Client, file: BinaryIO, path: Path, name: str | None, terms: dict[str, Any]) -> Document:
+def _deliver(client: Client, file: BinaryIO, path: Path, name: str | None, terms: dict[str, Any]) -> Acknowledgement:
     if _is_file(path):
         return client.push_file(file, name or path.name, **terms)
     return client.push(file, name or ("standard input" if path == STANDARD_INPUT else path.name), **terms)
 
 
-def _summary(path: Path, answer: Document) -> Iterator[str]:
+def _summary(path: Path, answer: Acknowledgement) -> Iterator[str]:
     last = answer["seq"]
     batches = answer["batches"]
     if answer["duplicate"]:

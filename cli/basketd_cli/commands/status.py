@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,10 @@ from basketd.api.client import Client
 from basketd.output.documents import Span
 from basketd.output.inert import inert
 from basketd.output.status import Status, stored_ahead
-from basketd.output.text import counted, dumps
+from basketd.output.text import counted
 from basketd.settings.amounts import roughly
 from basketd_cli.options import State, TableOrJson
+from basketd_cli.output import print_json
 from basketd_cli.terminal import connect
 from basketd_cli.wording import refunds
 
@@ -42,9 +43,9 @@ def status(
       basketd status --check --expect-every 2h
     """
     client = Client(state, patience=0, timeout=CHECK_SECONDS) if check else connect(state)
-    document = cast(Status, client.get("/v1/status", expect_every=expect_every))
+    document = client.status(expect_every=expect_every)
     if format == "json":
-        print(dumps(document))
+        print_json(document)
     elif check:
         problems = " ".join(document["problems"].values())
         print(inert(f"PROBLEM: {problems}" if problems else f"OK: {_progress(document)}"))

@@ -4,12 +4,9 @@ import logging
 import time
 from collections.abc import Collection
 from datetime import datetime
-from typing import cast
 
 from basketd.api.client import Client
 from basketd.errors import BasketdError
-from basketd.output.alerts import AlertsAnswer
-from basketd.output.status import Status
 from basketd.output.text import counted
 from basketd.settings.amounts import roughly
 from basketd_cli.notifying import digest
@@ -43,17 +40,14 @@ class Collector:
         except NO_ANSWER as error:
             self._note_silence(asked, cause=str(error))
 
-    def _alerts(self, **parameters: object) -> AlertsAnswer:
-        return cast(AlertsAnswer, self._client.get("/v1/alerts", **parameters))
-
     def _follow_events(self) -> None:
         outbox = self._outbox
         if outbox.progress.cursor is None:
-            outbox.add([], cursor=self._alerts(limit=1)["last"])
+            outbox.add([], cursor=self._client.alerts(limit=1)["last"])
         has_more = True
         while has_more:
             cursor = outbox.progress.cursor
-            page = self._alerts(after=cursor, limit=EVENTS_AT_ONCE)
+            page = self._client.alerts(after=cursor, limit=EVENTS_AT_ONCE)
             messages = [about_alert(event, self._settings.shop) for event in page["events"]]
             if page["missed"] and cursor:
                 outbox.add([self._about_gap(cursor), *messages], cursor=page["last"], told=frozenset())
@@ -67,7 +61,7 @@ class Collector:
         """For a target that is new, or has missed some. Those that opened after the cursor are yet to be followed."""
         return [
             about_alert(event, self._settings.shop)
-            for event in self._alerts(after=0, limit="all")["events"]
+            for event in self._client.alerts(after=0, limit="all")["events"]
             if event["alert"]["state"] == "open" and event["id"] <= (self._outbox.progress.cursor or 0)
         ]
 
@@ -110,8 +104,8 @@ class Collector:
         return today if has_come and today != self._outbox.progress.digest_day else None
 
     def _add_digest(self, day: str) -> None:
-        status = cast(Status, self._client.status())
-        alerts = self._alerts(limit="all")["alerts"]
+        status = self._client.status()
+        alerts = self._client.alerts(limit="all")["alerts"]
         lines = list(digest.lines(status, alerts, self._outbox.progress.digest_baskets))
         for target, count in self._outbox.backlogs().items():
             lines += ["", f"{target} has not taken {counted(count, 'message')}. Try `basketd notify --test`."]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from basketd.api.client import Document
 from basketd.output.alerts import SalesAlert, money_at_stake
-from basketd.output.status import Problem
+from basketd.output.status import Problem, Status
 from basketd.output.text import counted
 from basketd_cli.views.phrases import currency_sign
 from basketd_cli.views.shop import Shop
@@ -61,7 +61,7 @@ class Health(NamedTuple):
     words: str
 
 
-def health(status: Document | None, trouble: str | None) -> Health:
+def health(status: Status | None, trouble: str | None) -> Health:
     """`trouble` is why the daemon does not answer."""
     if trouble:
         return Health(Tone.BAD, "Not answering")

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from basketd.api.client import Client, Document
+from basketd.api.client import Client
 from basketd.errors import BasketdError
 from basketd.limits import QUERY_SECONDS
+from basketd.output.status import Status
 from basketd_cli.views.shop import DaemonShop, is_outage
 
 BUSY_REST = 100  # so they take 1% of a busy daemon's time
@@ -29,7 +30,7 @@ Value = TypeVar("Value")
 
 
 class Heard(NamedTuple):
-    status: Document | None  # the last that was heard
+    status: Status | None  # the last that was heard
     trouble: str | None  # why the daemon does not answer now
 
 
@@ -99,7 +100,7 @@ class Follower:
             followed.thread.join(wait)
         return followed
 
-    def _hear(self, last: Document | None) -> Heard:
+    def _hear(self, last: Status | None) -> Heard:
         try:
             status = self._client.status()
         except BasketdError as error:
@@ -136,7 +137,7 @@ def _gather(followed: Followed[Value], gather: Callable[[], Value], state: objec
     followed.took = followed.ended - started
 
 
-def _state_of(status: Document) -> object:
+def _state_of(status: Status) -> object:
     """What differs whenever an answer or a notice may."""
-    figures = (status[key] for key in ("pid", "started", "generation", "seq", "stale", "rejections", "open_alerts"))
+    figures = map(status.get, ("pid", "started", "generation", "seq", "stale", "rejections", "open_alerts"))
     return *figures, status["since_start"]["rejected"], status["problems"]

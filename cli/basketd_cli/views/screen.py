@@ -9,6 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from basketd.api.client import Document
+from basketd.output.status import Status
 from basketd.output.text import counted
 from basketd_cli.views import phrases
 from basketd_cli.views.attention import Notice, Tone, gather_notices, health, without_instructions
@@ -56,13 +57,13 @@ class Screen:
             line.truncate(width, overflow="ellipsis")
         return Text("\n", no_wrap=True).join(lines)
 
-    def _title(self, status: Document | None, trouble: str | None, width: int) -> Text:
+    def _title(self, status: Status | None, trouble: str | None, width: int) -> Text:
         tone, words = health(status, trouble)
         title = Text(f"basketd · {phrases.readable(self.look.title)}", "bold")
         title.truncate(max(1, width - len(words) - 3), overflow="ellipsis", pad=True)
         return Text.assemble(title, " ", (f" {words} ", f"bold reverse {COLOURS[tone]}"))
 
-    def _footer(self, status: Document | None) -> Text:
+    def _footer(self, status: Status | None) -> Text:
         words = ["q leaves"]
         if status and status["last_delivery"]:
             words.append(f"sales last arrived {phrases.age(status['last_delivery'])}")

@@ -1,16 +1,16 @@
 """How fast baskets are coming in, from the counter in successive statuses."""
 
-from basketd.api.client import Document
+from basketd.output.status import Status
 
 SPAN_SECONDS = 60
 
 
 class Throughput:
     def __init__(self) -> None:
-        self._steps: list[tuple[float, float, int]] = []  # from, to, and the baskets between
-        self._last: tuple[float, object, int] | None = None
+        self._steps: list[tuple[float, float, float]] = []  # from, to, and the baskets between
+        self._last: tuple[float, object, float] | None = None
 
-    def note(self, status: Document, now: float) -> None:
+    def note(self, status: Status, now: float) -> None:
         run, count = (status["pid"], status["started"]), status["since_start"]["baskets"]
         if self._last:
             then, last_run, last_count = self._last

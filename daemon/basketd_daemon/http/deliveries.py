@@ -4,13 +4,13 @@ import asyncio
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TypedDict
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
 
 from basketd import limits
 from basketd.errors import BadSetting
+from basketd.output.documents import Acknowledgement
 from basketd.settings.fields import Group, setting, switch
 from basketd.settings.reading import SAME_NUMBER_HELP, SameNumber, parse_same_number
 from basketd_daemon.directory.names import as_text
@@ -40,23 +40,6 @@ class Push(Group):
     replace: str | None = setting(None, _short, "DELIVERY", "Put it in the place of this delivery: a number or a name.")
     backfill: bool = switch("Count its baskets even from days so old that the ledger could not tell a repeat.")
     same_number: tuple[SameNumber, ...] = setting((), parse_same_number, "ANSWER", SAME_NUMBER_HELP, many=True)
-
-
-class Acknowledgement(TypedDict):
-    """It is on disk, and `seq` is its last batch. A `duplicate` was counted before, as were `repeats` receipts.
-
-    It changed `amended` earlier baskets, by continuing, editing, cancelling or refunding them.
-    """
-
-    seq: int
-    duplicate: bool
-    delivery: int | None
-    batches: int
-    baskets: int
-    repeats: int
-    amended: int
-    notes: list[str]
-    stale: bool
 
 
 @endpoint(

@@ -12,13 +12,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, cast
 from urllib.parse import urlencode, urlsplit
 
 from basketd.api.addresses import SYSTEM_STATE, is_announced, own_state, socket_address
 from basketd.api.asker import Asker
 from basketd.errors import BadSetting, BasketdError, TooLarge
 from basketd.limits import DELIVERY_BYTES, MIB
+from basketd.output.alerts import AlertsAnswer
+from basketd.output.documents import Acknowledgement
+from basketd.output.status import Status
 from basketd.queries.options import Question
 
 if TYPE_CHECKING:
@@ -47,7 +50,7 @@ class Refused(BasketdError):
         self.document = document
 
 
-class Client(Asker[Document]):
+class Client(Asker):
     """Speaks to the daemon at `address`: a state directory, or the URL of one that was started with --listen.
 
     Without an address it takes BASKETD_STATE, else the user's own daemon, else the system's. Without a `token` it
@@ -83,7 +86,7 @@ class Client(Asker[Document]):
             raise BadSetting("A token is one word. Give the client a file with its own token, and nothing else.")
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
-    def push(self, source: str | os.PathLike[str] | bytes | IO[bytes], name: str = "", **terms: Any) -> Document:
+    def push(self, source: str | os.PathLike[str] | bytes | IO[bytes], name: str = "", **terms: Any) -> Acknowledgement:
         """Deliver a file, or bytes, or a seekable binary stream. `name` gives the format by its extension.
 
         A file counts once, by its name and content. Anything else is a new delivery, unless its `key` was used before.
@@ -106,7 +109,7 @@ class Client(Asker[Document]):
         backfill: bool = False,
         till: str | None = None,
         same_number: str | list[str] | None = None,
-    ) -> Document:
+    ) -> Acknowledgement:
         """Deliver an open file, known by its `key` or else by its name and content.
 
         With `wait`, return once queries reflect it. With `replace`, it takes the place of that delivery. With
@@ -127,13 +130,13 @@ class Client(Asker[Document]):
             same_number=same_number,
         )
 
-    def status(self) -> Document:
+    def status(self, *, expect_every: str | None = None) -> Status:
         """What has been counted and found, and anything that needs attention."""
-        return self.get("/v1/status")
+        return cast(Status, self.get("/v1/status", expect_every=expect_every))
 
-    def alerts(self, **options: object) -> Document:
+    def alerts(self, **options: object) -> AlertsAnswer:
         """What is wrong or was lately. The options are those of `basketd alerts`: open, after, limit, offset, all."""
-        return self.get("/v1/alerts", **options)
+        return cast(AlertsAnswer, self.get("/v1/alerts", **options))
 
     def get(self, path: str, /, **parameters: object) -> Document:
         """Any query of the HTTP API. A list repeats its parameter, and None leaves it out."""
@@ -186,14 +189,14 @@ class Client(Asker[Document]):
         with self.open("GET", f"/v1/{kind.query}", {**options, "format": "parquet"}) as response:
             return pyarrow.parquet.ParquetFile(pa.BufferReader(response.read())).read()
 
-    def _deliver(self, body: IO[bytes], key: str | None, **parameters: object) -> Document:
+    def _deliver(self, body: IO[bytes], key: str | None, **parameters: object) -> Acknowledgement:
         """A delivery has an identity, so it is safe to send again if the daemon dies before it answers."""
         headers = {"Idempotency-Key": os.fsencode(key)} if key else {}
         deadline = None
         while True:
             try:
                 with self.open("POST", "/v1/batches", parameters, body, headers) as response:
-                    return _document(response)
+                    return cast(Acknowledgement, _document(response))
             except NoDaemon as error:
                 if deadline is None and error.__cause__ is None:  # there was no daemon to begin with
                     raise
@@ -288,8 +291,7 @@ def _query(parameters: Mapping[str, object]) -> str:
 
 
 def _document(response: http.client.HTTPResponse) -> Document:
-    document: Document = json.loads(response.read(), parse_float=Decimal)
-    return document
+    return cast(Document, json.loads(response.read(), parse_float=Decimal))
 
 
 def _error_document(response: http.client.HTTPResponse) -> Document:

@@ -54,7 +54,7 @@ class Added:
     notes: tuple[str, ...] = ()
 
 
-class Miner(Asker["pa.Table"]):
+class Miner(Asker):
     """A stream of baskets. Its settings are those of `basketd mine`: `Miner(window="28d", min_support="1%")`.
 
     Adding is cheap. The next query brings the results up to date, at the cost of what has changed. Queries take

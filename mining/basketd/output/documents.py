@@ -1,4 +1,4 @@
-"""The fields that answers share.
+"""The fields that answers share, and the answer to a delivery.
 
 Every JSON document of the API is declared as a TypedDict. mypy checks the code that writes it and the code that reads
 it, and the daemon makes its OpenAPI description from the declaration and its docstring. At run time a document is a
@@ -99,3 +99,20 @@ class AdvisedPage(PageMetadata):
     """A list in which one item may crowd out the rest."""
 
     suggested_exclusion: NotRequired[str]
+
+
+class Acknowledgement(TypedDict):
+    """It is on disk, and `seq` is its last batch. A `duplicate` was counted before, as were `repeats` receipts.
+
+    It changed `amended` earlier baskets, by continuing, editing, cancelling or refunding them.
+    """
+
+    seq: int
+    duplicate: bool
+    delivery: int | None
+    batches: int
+    baskets: int
+    repeats: int
+    amended: int
+    notes: list[str]
+    stale: bool
