@@ -11,7 +11,7 @@ from basketd.settings.amounts import Duration, roughly
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.daemon import Daemon
 from basketd_daemon.engine.chain import ShopRoll, sentence_on
-from basketd_daemon.engine.shared.publisher import PublishedView
+from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 
 SINCE_START = {
     "deliveries": "Deliveries that were counted.",
@@ -85,6 +85,7 @@ def status_of(daemon: Daemon, expect_every: Duration | None = None) -> Status:
         "problems": problems_of(daemon, expect_every),
         "open_alerts": len(daemon.engine.alerts.contents.calling),
         "paused": health.paused,
+        "rebuilding": Stale.REBUILDING in view.reasons,
         "accepted_seq": health.accepted_seq,
         "backlog": {"batches": health.backlog_batches, "baskets": health.backlog_baskets},
         "rejections": health.rejections,

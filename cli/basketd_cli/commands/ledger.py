@@ -124,10 +124,8 @@ def retract(
 def _await_rebuild(client: Client) -> None:
     with progress_bar() as bar:
         task = bar.add_task("Rebuilding", total=None)
-        while not (status := client.status())["paused"]:
-            if not (steps := [reason for reason in status["stale_reasons"] if reason.startswith("Rebuilding")]):
-                break
-            bar.update(task, description=steps[0])
+        while (status := client.status())["rebuilding"] and not status["paused"]:
+            bar.update(task, description=" ".join(status["stale_reasons"]))
             time.sleep(0.05)
     for reason in status["stale_reasons"]:
         say(f"The answers are stale. {reason}")

@@ -70,6 +70,7 @@ class Status(AnswerMetadata):
     problems: Problems
     open_alerts: int
     paused: bool
+    rebuilding: bool
     accepted_seq: int
     backlog: Backlog
     rejections: int
