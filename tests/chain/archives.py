@@ -22,7 +22,11 @@ def export(baskets):
     return "".join(["receipt,time,item,amount\n", *rows]).encode()
 
 
-def write_sync(folder, store, sold, withdrawn=None):
+def _sales_of(baskets, entries):
+    return Sales(basketd.reading.read(export(baskets), "sales.csv").baskets, entries)
+
+
+def write_sync(folder, store, sold, withdrawn=None, sales_of=_sales_of):
     """Add a file to the shop's folder. Each basket has the number of its receipt."""
     shop = Archive(folder).shop(store)
     sync = shop.listing().syncs + 1
@@ -30,7 +34,7 @@ def write_sync(folder, store, sold, withdrawn=None):
     for baskets, sign in ((withdrawn, WITHDRAWN), (sold, SOLD)):
         if baskets:
             entries = np.array([(number, sign, sync, sync) for number in baskets], ENTRY)
-            parts.append(Sales(basketd.reading.read(export(baskets), "sales.csv").baskets, entries))
+            parts.append(sales_of(baskets, entries))
     sales = Sales.joined(parts)
     before = shop.open(sync - 1).footer if sync > 1 else None
     footer = Footer(
