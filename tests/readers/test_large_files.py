@@ -13,7 +13,7 @@ import pytest
 import basketd
 from basketd import limits
 from basketd.errors import BadInput, TooLarge
-from basketd.ledger.counting import Turn, count
+from basketd.ledger.counting import StreamPlace, count
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.memory import MemoryReceipts
 from basketd.ledger.records.statements import Settled
@@ -76,7 +76,7 @@ def test_an_export_is_read_and_counted_in_little_more_than_its_own_size(tmp_path
     with on_threads(1):
         delivery, reading = peak_of(lambda: read(path, path.name))
     settled = Settled(arrival=0, repriced=False, answers=frozenset(), grew_from=())
-    turn = Turn(path.name, number=1, rank=1, first_seq=1)
+    turn = StreamPlace(path.name, number=1, rank=1, first_seq=1)
     counted, counting = peak_of(lambda: count(delivery, MemoryReceipts(), settled, turn, Mining()))
     assert len(counted.batches.baskets.items) == len(lines)
     assert reading < 28 * len(lines)
