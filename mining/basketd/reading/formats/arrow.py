@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array, Bools
 from basketd.reading.context import ReadContext, quoted
-from basketd.reading.formats.cells import encode, flags, without_views
+from basketd.reading.formats.cells import encode, encode_block, flags, without_views
 from basketd.reading.formats.field_names import FieldNames
 from basketd.reading.formats.header_row import sample_size, unique_headers
 from basketd.reading.formats.tables import LazyTable, TableBlock
@@ -66,7 +66,7 @@ class Unroller:
         columns = {}
         for name in wanted:
             try:
-                column = encode(name, cells[name])
+                column = encode_block(name, cells[name])
             except pa.ArrowException:
                 cause = f"{quoted(name)} holds {cells[name].type} values, which are not text, numbers or times"
                 raise self.context.error(cause, "Convert it, or name another column with --columns.") from None

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from basketd.numeric.arrays import Array, Bools, Int32s
 from basketd.numeric.heap import release_free_memory
 from basketd.numeric.stretches import slices
+from basketd.reading.formats.numbering import distinct_numbers, holds_numbers
 
 INVISIBLE = " \t\n\r\v\f\xa0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\ufeff"
 EXACT_FLOAT = 2**53
@@ -32,7 +33,7 @@ class Column:
     """A column of texts. Row `r` holds `values[codes[r]]`, so a test or a conversion is done once for each value."""
 
     header: str
-    values: pa.Array  # strings, never null
+    values: pa.Array  # strings, never null; but see `encode_block`
     codes: Array  # for each row, a position in `values`
     typed: bool = False  # the format held real numbers, so a point in them is a decimal point
 
@@ -42,6 +43,13 @@ class Column:
     def matching(self, pattern: str) -> Bools:
         """Which values match, whatever their case."""
         return flags(pc.match_substring_regex(self.values, "(?i)" + pattern))
+
+    def matching_words(self, pattern: str) -> Bools:
+        """As `matching`, for a pattern that digits alone never match. Most ids are digits, and are spared it."""
+        data = buffers_of(self.values)[0]
+        if len(data) and data.min() >= ord("0") and data.max() <= ord("9"):
+            return np.zeros(len(self.values), bool)
+        return self.matching(pattern)
 
     def sizes(self) -> Array:
         """The bytes in each value."""
@@ -58,7 +66,7 @@ class Column:
     def used(self, keep: Bools) -> Bools:
         """Which values stand on a kept row."""
         used = np.zeros(len(self.values), bool)
-        used[self.codes[keep]] = True
+        used[self.codes if keep.all() else self.codes[keep]] = True
         return used
 
     def take(self, rows: Array | slice) -> "Column":
@@ -93,13 +101,26 @@ def encode(header: str, cells: pa.Array | pa.ChunkedArray, typed: bool = False) 
     elif len(cells.dictionary) > len(cells) // 4:  # each block of a Parquet file brings the values of those before too
         used = cells.indices.dictionary_encode()
         cells = pa.DictionaryArray.from_arrays(used.indices, cells.dictionary.take(used.dictionary))
-    values = _texts(cells.dictionary)
+    values = texts_of(cells.dictionary)
     codes = cells.indices
     if codes.null_count:
         codes = codes.cast(pa.int32()).fill_null(len(values))
         values = pa.concat_arrays([values, pa.array([""])])
     typed = typed or pa.types.is_floating(cells.dictionary.type) or pa.types.is_decimal(cells.dictionary.type)
     return Column(header, values, codes.to_numpy().astype(_code_type(len(values))), typed)
+
+
+def encode_block(header: str, cells: pa.ChunkedArray | pa.Array) -> Column:
+    """As `encode`, but whole numbers and times stay so. `unified` spells them, once for all the blocks."""
+    whole = cells
+    if isinstance(cells, pa.ChunkedArray):
+        whole = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+    if not holds_numbers(whole):
+        return encode(header, whole)
+    values, codes = distinct_numbers(whole)
+    has_fractions = pa.types.is_floating(values.type)
+    values = texts_of(values) if has_fractions else _in_seconds(values)
+    return Column(header, values, codes.astype(_code_type(len(values))), typed=has_fractions)
 
 
 def without_views(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -136,9 +157,11 @@ def spelled(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(getattr(value, "value", value))
 
 
-def _texts(values: pa.Array) -> pa.Array:
+def texts_of(values: pa.Array) -> pa.Array:
     """The same for Arrow's values."""
     kind = values.type
+    if kind == pa.string() and not values.null_count:
+        return values
     if pa.types.is_floating(kind):
         numbers = values.to_numpy(zero_copy_only=False)
         whole = (np.abs(numbers) < EXACT_FLOAT) & (numbers == np.floor(numbers))
@@ -147,12 +170,19 @@ def _texts(values: pa.Array) -> pa.Array:
     elif pa.types.is_decimal(kind):
         values = pc.replace_substring_regex(values.cast(pa.string()), NEEDLESS_ZEROS, r"\1\2\3")
     elif pa.types.is_timestamp(kind):
-        values = values.cast(pa.timestamp("s", kind.tz and "UTC"), safe=False)
+        values = _in_seconds(values)
     elif kind in (pa.binary(UUID_BYTES), pa.uuid()):
         values = _uuid_texts(_hashable(values))
     if values.type != pa.string():
         values = values.cast(pa.string())
     return values.fill_null("") if values.null_count else values
+
+
+def _in_seconds(values: pa.Array) -> pa.Array:
+    """Times lose their fractions of a second. Other values stay as they are."""
+    if not pa.types.is_timestamp(values.type):
+        return values
+    return values.cast(pa.timestamp("s", values.type.tz and "UTC"), safe=False)
 
 
 def _uuid_texts(uuids: pa.Array) -> pa.Array:
@@ -196,9 +226,7 @@ def _distinct_by_rank(values: pa.ChunkedArray) -> tuple[pa.Array, Array]:
 
 def unified(columns: Sequence[Column], trim: bool = False) -> Column:
     """The columns end to end, with distinct values."""
-    texts = pa.chunked_array([column.values for column in columns], pa.string())
-    are_ids = len(texts) > HASHED_VALUES and not pc.any(pc.is_in(columns[-1].values, columns[0].values)).as_py()
-    values, recoded = (_distinct_by_rank if are_ids else distinct)(pc.utf8_trim(texts, INVISIBLE) if trim else texts)
+    values, recoded = _distinct_texts([column.values for column in columns], trim)
     codes = np.empty(sum(len(column.codes) for column in columns), recoded.dtype)
     row = 0
     first_value = 0
@@ -207,6 +235,17 @@ def unified(columns: Sequence[Column], trim: bool = False) -> Column:
         row += len(column.codes)
         first_value += len(column.values)
     return Column(columns[0].header, values, codes, any(column.typed for column in columns))
+
+
+def _distinct_texts(parts: list[pa.Array], trim: bool) -> tuple[pa.Array, Array]:
+    """As `distinct`, for the parts end to end. Numbers of one type are compared before they are spelled."""
+    if holds_numbers(parts[0]) and all(part.type == parts[0].type for part in parts):
+        numbers, positions = distinct_numbers(pa.concat_arrays(parts))
+        return texts_of(numbers), positions.astype(_code_type(len(numbers)))
+    parts = [texts_of(part) for part in parts]
+    texts = pa.chunked_array(parts, pa.string())
+    are_ids = len(texts) > HASHED_VALUES and not pc.any(pc.is_in(parts[-1], parts[0])).as_py()
+    return (_distinct_by_rank if are_ids else distinct)(pc.utf8_trim(texts, INVISIBLE) if trim else texts)
 
 
 def scattered(rows: int, *pieces: tuple[Array | list[int], Column]) -> Column:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,11 +12,13 @@ import pyarrow as pa
 from basketd import limits
 from basketd.numeric.arrays import Array, Bools, Int32s
 from basketd.reading.context import ReadContext, quoted
-from basketd.reading.formats.cells import Column, release_memory, unified
+from basketd.reading.formats.cells import Column, release_memory, texts_of, unified
+from basketd.reading.parallel import in_parallel
 from basketd.settings.reading import ROLES
 
 BLOCKS_AT_ONCE = 16  # merged as they come, so that a text which is in every block is not held for each
 COLUMNS_AT_ONCE = 20_000  # of all those blocks together: each has buffers of its own
+ROWS_WORTH_THREADS = 50_000  # with more, several columns are merged at once
 COLUMN_MEMORY = 1000  # bytes for a piece of a wide table's column, beside its cells
 
 
@@ -31,7 +34,8 @@ class TableBlock(NamedTuple):
         return self.columns.get(header) or _blank_column(header, len(self.lines))
 
     def first_rows(self, header: list[str], count: int) -> list[list[str]]:
-        cells = [column.values.take(column.codes[:count]).to_pylist() for column in map(self.column, header)]
+        columns = map(self.column, header)
+        cells = [texts_of(column.values.take(column.codes[:count])).to_pylist() for column in columns]
         return [list(row) for row in zip(*cells, strict=True)]
 
 
@@ -99,7 +103,8 @@ class LazyTable:
             rows += added_rows
             context.check_cells(rows=rows, columns=len(builders), cell_memory=0)
             context.reserve(item_columns * (added_rows + COLUMN_MEMORY))
-            text_bytes = sum(builder.add(blocks) for builder in builders.values())
+            for_each = in_parallel if added_rows > ROWS_WORTH_THREADS else map
+            text_bytes = sum(for_each(partial(_ColumnBuilder.add, blocks=blocks), builders.values()))
             context.check_lines(rows + len(faults), reserve=limits.TEXT_MEMORY * text_bytes)
         columns = {header: builders.pop(header).whole() for header in list(builders)}
         return LoadedTable(context, columns, np.frombuffer(line_numbers, np.int32), faults, keep=np.ones(rows, bool))

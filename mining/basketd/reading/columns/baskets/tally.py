@@ -171,9 +171,12 @@ def _worth_of_returned(lines: Lines, rows: Array, utilities: Int64s) -> Int64s:
 def _utilities(lines: Lines, rows: Array) -> Int64s:
     """The amount, else quantity × price, else the quantity, else 1; less any discount."""
     factors = [lines.amount] if lines.amount else [each for each in (lines.quantity, lines.price) if each]
-    one = np.ones(len(rows), np.int64), np.zeros(len(rows), np.int64)
-    left, right, *_ = *(each.at(rows) for each in factors), one, one
-    utilities = product(left, right, money.PLACES)
+    one = np.broadcast_to(np.int64(1), len(rows)), np.broadcast_to(np.int64(0), len(rows))
+    if len(factors) == 1 and len(factors[0].mantissas) < len(rows):  # each distinct value is converted once
+        utilities = factors[0].in_units(money.PLACES).take(factors[0].codes[rows])
+    else:
+        left, right, *_ = *(each.at(rows) for each in factors), one, one
+        utilities = product(left, right, money.PLACES)
     if lines.share_paid:
         utilities = product((utilities, np.full(len(rows), -money.PLACES)), lines.share_paid.at(rows), money.PLACES)
     if lines.discount:

@@ -24,7 +24,7 @@ def pass_over(rows: LoadedTable, keys: Sequence[Column]) -> None:
         for other in columns if len(again) else ():
             again = again[flags(pc.equal(other.values, other.header))[other.codes[again]]]
         rows.keep[again] = False
-    labels = [column.matching(TOTALS) for column in keys]
+    labels = [column.matching_words(TOTALS) for column in keys]
     if len(keys) > 1:
         _leave_out_totals(rows, _subtotals(rows, keys[0], keys[1], labels[1]))
     suspects = keys[0].rows_with(labels[0] | (keys[0].sizes() == 0))

@@ -25,7 +25,7 @@ def id_column(rows: LoadedTable, columns: Sequence[Column], *, receipts: bool = 
         sizes = column.sizes()
         if receipts or len(columns) == 1:
             rows.reject(column, sizes == 0, "is blank")
-        damaged = column.matching(f"^(?:{DAMAGED}|{MISSING})$" if receipts else f"^(?:{DAMAGED})$")
+        damaged = column.matching_words(f"^(?:{DAMAGED}|{MISSING})$" if receipts else f"^(?:{DAMAGED})$")
         rows.reject(column, damaged, "is not an id, but what a spreadsheet or a database made of one")
         if sizes.max(initial=0) > limits.NAME_CHARACTERS:
             long = pc.utf8_length(column.values).to_numpy() > limits.NAME_CHARACTERS
