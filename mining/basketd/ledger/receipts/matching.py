@@ -13,7 +13,7 @@ import numpy as np
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.receipts import RECEIPT, Described, by_day, equal_pairs
 from basketd.ledger.records.storage import Receipts
-from basketd.numeric.arrays import Array, Bools, Int64s, roomy_zeros
+from basketd.numeric.arrays import Array, Bools, Int64s, roomy_zeros, union_of
 from basketd.sales.baskets import LONGEST_PAUSE, NO_TIME
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import DAY
@@ -65,7 +65,7 @@ def match(
 
 
 def look_up(receipts: Receipts, days: Int64s, keys: Int64s) -> Array:
-    return joined_tables([receipts.find(day, np.unique(keys[places])) for day, places in by_day(days)], RECEIPT)
+    return joined_tables([receipts.find(day, union_of(keys[places])) for day, places in by_day(days)], RECEIPT)
 
 
 def begun_the_day_before(stated: Described, rows: Int64s, receipts: Receipts) -> Iterator[tuple[int, np.void]]:

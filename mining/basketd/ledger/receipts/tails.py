@@ -41,7 +41,7 @@ def _continue_as_settled(sifting: Sifting) -> None:
 def _tail_before(sifting: Sifting, row: int) -> Tail | None:
     """The till's last receipt, if this statement is about it or has its number, and is of the same visit."""
     stated = sifting.stated
-    if not stated.numbers[row] or sifting.verdicts[row] in (Verdict.ADDS, Verdict.COPIES, Verdict.TOO_OLD):
+    if not stated.numbers[row] or int(sifting.verdicts[row]) in (Verdict.ADDS, Verdict.COPIES, Verdict.TOO_OLD):
         return None
     till = int(tills_of(stated.rows[row]))
     tail = sifting.receipts.tail(till) or (sifting.receipts.tail(0) if till else None)

@@ -137,6 +137,7 @@ def _edges(tills: Int64s) -> tuple[list[int], list[int]]:
     """Each till's first statement, and each till's last."""
     if not tills.any():
         return [0], [len(tills) - 1]
-    firsts = np.unique(tills, return_index=True)[1]
-    lasts = len(tills) - 1 - np.unique(tills[::-1], return_index=True)[1]
-    return firsts.tolist(), lasts.tolist()
+    order = np.argsort(tills)
+    ordered = tills[order]
+    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
+    return np.minimum.reduceat(order, starts).tolist(), np.maximum.reduceat(order, starts).tolist()

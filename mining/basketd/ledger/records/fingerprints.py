@@ -37,9 +37,13 @@ def _of_bytes(offsets: Array, content: Array) -> Bits:
         starts = range(0, len(offsets) - 1, _ROWS_AT_ONCE)
         return np.concatenate([_of_bytes(offsets[at : at + _ROWS_AT_ONCE + 1], content) for at in starts])
     sizes = np.diff(offsets)
-    terms = mix(np.arange(sizes.max(initial=0)))[places_in_rows(sizes)]
-    terms *= content[offsets[0] : offsets[-1]]
-    return mix(sums(terms, offsets - offsets[0]) + sizes.astype(np.uint64))
+    weights = mix(np.arange(sizes.max(initial=0)))
+    content = content[offsets[0] : offsets[-1]]
+    if len(content) == len(sizes) * len(weights):  # all are equally long, as receipts' numbers mostly are
+        totals = content.reshape(len(sizes), len(weights)) @ weights
+    else:
+        totals = sums(weights[places_in_rows(sizes)] * content, offsets - offsets[0])
+    return mix(totals + sizes.astype(np.uint64))
 
 
 def of_ids(ids: list[str]) -> Bits:
@@ -74,7 +78,7 @@ def of_lines(baskets: Baskets, id_hashes: Bits, named: Int64s) -> tuple[Int64s, 
     lines_prints = np.empty(len(baskets), np.int64)
     counts_prints = np.zeros(len(baskets), np.int64)
     for rows, lines, offsets in stretches(baskets.offsets):
-        items: Array = id_hashes[baskets.items[lines]]
+        items: Array = id_hashes.take(baskets.items[lines])
         money = items * baskets.utilities[lines].view(np.uint64)
         counts = refunded = np.zeros(len(offsets) - 1, np.uint64)
         if baskets.quantities is not None:
@@ -91,10 +95,9 @@ def of_lines(baskets: Baskets, id_hashes: Bits, named: Int64s) -> tuple[Int64s, 
 
 def sums(terms: Bits, offsets: Array) -> Bits:
     """Each row's sum, which wraps. Rows may be empty."""
-    is_filled = offsets[1:] > offsets[:-1]
-    totals = np.zeros(len(is_filled), np.uint64)
-    totals[is_filled] = np.add.reduceat(terms, offsets[:-1][is_filled])
-    return totals
+    running = np.zeros(len(terms) + 1, np.uint64)
+    np.cumsum(terms, out=running[1:])
+    return np.diff(running[offsets])
 
 
 def _halves(items: Array, money: Bits) -> Int64s:

@@ -3,7 +3,8 @@
 import secrets
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 from basketd.ledger.records.accounts import AccountIndex, PageIndex
 from basketd.ledger.records.entries import Entry
@@ -39,11 +40,11 @@ class MemoryReceipts:
     def page_indexes(self) -> Iterable[PageIndex]:
         return (index for _, index in self._pages)
 
-    def add(self, counted: Counted) -> None:
-        for day, rows in by_day(counted.receipts["day"]):
-            self._days[day].add(counted.receipts[rows])
-        self._tails |= {tail.till: tail for tail in counted.tails}
-        for page, index in counted.pages:
+    def add(self, receipts: Array, tails: list[Tail], pages: Iterable[tuple[Page, PageIndex]]) -> None:
+        for day, rows in by_day(receipts["day"]):
+            self._days[day].add(receipts[rows])
+        self._tails |= {tail.till: tail for tail in tails}
+        for page, index in pages:
             self._pages.append((page, index))
             self.next_address = page.end
             self.has_refunds |= index.has_refunds
@@ -59,10 +60,19 @@ class MemoryStorage:
         self.next_seq = 1
         self.layout: dict[str, str] = {}
         self.customer_key = secrets.token_bytes(32)
-        self.receipts = MemoryReceipts()
+        self._receipts = MemoryReceipts()
+        self._file_latest: Callable[[], None] | None = None
         self._by_identity: dict[bytes, dict[bytes, Entry]] = {}  # and then by digest, oldest first
         self._by_digest: dict[bytes, Entry] = {}
         self._by_number: dict[int, Entry] = {}  # those that have an identity
+
+    @property
+    def receipts(self) -> MemoryReceipts:
+        """Only a later delivery asks for them, so those of the last one are never sorted and indexed."""
+        if self._file_latest:
+            self._file_latest()
+            self._file_latest = None
+        return self._receipts
 
     def versions(self, identity: bytes, limit: int) -> list[Entry]:
         return list(self._by_identity.get(identity, {}).values())[::-1][:limit]
@@ -82,7 +92,7 @@ class MemoryStorage:
             self._by_digest.setdefault(entry.digest, entry)
             self._by_number[entry.number] = entry
         if counted.kept:
-            self.receipts.add(counted)
+            self._file_latest = partial(self.receipts.add, counted.receipts, counted.tails, counted.pages)
         self.layout = layout
         self.next_number = entry.number + 1
         self.next_seq = entry.last_seq + 1
