@@ -66,6 +66,7 @@ PARTS: dict[str, Callable[[Bench], Iterable[Table]]] = {
     "sync": chain.sync,
     "refunds": refunds.refunds,
     "cancellations": refunds.cancellations,
+    "retraction": refunds.retraction,
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -105,4 +106,25 @@ def cancellations(bench: Bench) -> Iterator[Table]:
         Measure("money refunded", refunded / UNIT),
         Measure("of that, found no sale", unmatched / UNIT),
         Measure("reading and counting the file", counting, "ms"),
+    )
+
+
+def retraction(bench: Bench) -> Iterator[Table]:
+    """How long pushes wait while an early delivery is taken back, in a stream of single receipts."""
+    pushes, turns = bench.size(10_000, 300), 5
+    with running(bench.folder(), "--columns", "basket=Receipt,price=Price") as daemon:
+        for number in range(1, pushes + 1):
+            is_refund = number % 50 == 0  # of the sale 25 receipts before
+            sale = number - 25 * is_refund
+            lines = [(sale % 97, -1 if is_refund else 2, 1.5)] + [(100 + sale % 89, 1, 2.0)] * (not is_refund)
+            rows = _rows(number, OPENING + timedelta(minutes=2 * number), sale, lines)
+            seq = daemon.client.push((HEADER + rows).encode(), "till.csv", wait=False)["seq"]
+        before = wait_for(daemon, seq)["accepted_seq"]
+        times = [ms(partial(daemon.client.post, "/v1/retract", delivery=25 + 50 * turn)) for turn in range(turns)]
+        counted_again = daemon.client.status()["accepted_seq"] - before
+    yield Targets(
+        f"A daemon at default settings has taken {pushes:,} pushes of one receipt, every 50th a refund. Each of the "
+        f"first {turns} sales that were refunded is retracted. The miners rebuild in the background afterwards.",
+        Measure("the median time for which pushes wait", median(times), "ms"),
+        Measure("later deliveries counted again, for each", counted_again / turns, at_most=1),
     )

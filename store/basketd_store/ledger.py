@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 
 import sqlalchemy as sa
 
 from basketd.ledger.records.entries import Entry as Entry
 from basketd.ledger.records.entries import State as State
-from basketd_store import facts
+from basketd_store import facts, prepared
 from basketd_store.prepared import Prepared
 from basketd_store.schema import deliveries, statements
 
@@ -84,9 +84,9 @@ def numbered(connection: sa.Connection, number: int) -> Entry | None:
     return _first(connection, _NEWEST.where(_C.number == number))
 
 
-def standing_after(connection: sa.Connection, rank: int, logged_from: int) -> list[Entry]:
-    """The counted deliveries that come after this rank and are in the log, in the stream's order."""
-    query = deliveries.select().where(_C.number > rank, _C.rank > rank, _C.first_seq >= logged_from)
+def standing_after(connection: sa.Connection, rank: int, among: Iterable[int]) -> list[Entry]:
+    """The counted deliveries with those of these ranks that come after `rank`, in the stream's order."""
+    query = deliveries.select().where(_C.number > rank, _C.rank > rank, _C.rank.in_(prepared.among(among)))
     return [Entry(*row) for row in connection.execute(query.where(_C.state == "counted").order_by(_C.rank))]
 
 

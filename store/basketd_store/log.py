@@ -1,7 +1,7 @@
 """The batch log: recent batches in full, with their utilities, times and receipt ids.
 
 An entry holds one or more batches with consecutive seqs. Entries are in the order of `position`, which is their
-first seq, except that a replacement stands where the delivery that it replaces stood.
+first seq, except that a replacement, or a delivery that was counted again, stands where the first one stood.
 """
 
 from collections.abc import Iterator, Sequence
@@ -105,22 +105,20 @@ def holding(connection: sa.Connection, seqs: Int64s) -> Array:
     return found[ordered.searchsorted(found["first_seq"]) < ordered.searchsorted(found["last_seq"], "right")]
 
 
-def seqs_of(deliveries: Sequence[Entry]) -> Int64s:
-    return np.array([seq for each in deliveries for seq in range(each.first_seq, each.last_seq + 1)], np.int64)
-
-
-def remove(connection: sa.Connection, deliveries: Sequence[Entry], room_at: int = 0) -> None:
-    """Take their batches out. No entry is left that spans a gap, or the position `room_at`, for a replacement."""
-    seqs = seqs_of(deliveries)
-    for entry in holding(connection, np.append(seqs, room_at)):
+def remove(connection: sa.Connection, deliveries: Sequence[Entry]) -> None:
+    """Take their batches out. No entry is left that spans a gap, or the position of one of them."""
+    seqs = np.array([seq for each in deliveries for seq in range(each.first_seq, each.last_seq + 1)], np.int64)
+    positions = [each.position for each in deliveries]
+    for entry in holding(connection, np.append(seqs, positions)):
         own = np.arange(entry["first_seq"], entry["last_seq"] + 1)
         stays = ~np.isin(own, seqs)
-        if stays.all() and room_at == entry["first_seq"]:
+        follows_room = np.isin(own, positions)
+        if stays.all() and not follows_room[1:].any():
             continue
         batches = read(connection, entry) if stays.any() else None
         _delete(connection, entry[None])
         if batches is not None:
-            runs = np.cumsum(~stays | (own == room_at))
+            runs = np.cumsum(~stays | follows_room)
             for run in np.unique(runs[stays]):
                 append(connection, Encoded.of(select(batches, stays & (runs == run))))
 

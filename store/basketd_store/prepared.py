@@ -1,7 +1,7 @@
 """Statements that every push runs. SQLAlchemy's own execution would cost several times what SQLite spends on them."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any, cast
 
@@ -23,3 +23,8 @@ class Prepared:
     def first(self, connection: sa.Connection, values: Mapping[str, object]) -> tuple[Any, ...] | None:
         with closing(self.run(connection, values)) as rows:
             return next(rows, None)
+
+
+def among(numbers: Iterable[int]) -> sa.Select[tuple[int]]:
+    """For `in_`, where there may be more numbers than SQLite takes as parameters."""
+    return sa.select(sa.func.json_each(str(list(numbers))).table_valued("value").c.value)

@@ -14,10 +14,10 @@ from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import Array, Int64s
 from basketd.sales.baskets import NO_TIME
 from basketd.sales.joining import joined_tables
-from basketd_store import facts, records, statements
+from basketd_store import facts, links, records, statements
 from basketd_store.facts import Facts
 from basketd_store.prepared import Prepared
-from basketd_store.schema import deliveries, links, receipts
+from basketd_store.schema import deliveries, receipts
 
 CACHED_RECEIPTS = 300_000
 CACHED_PAGES = 200
@@ -43,6 +43,7 @@ class StoredReceipts:
         self.next_address = statements.next_address(connection)
         self.has_refunds = statements.has_refunds(connection)
         self.forgotten_days: tuple[int, int] | None = None
+        self.tails_before: int | None = None  # a rank, while a delivery is counted in an earlier place
         self._connection = connection
         self._days: OrderedDict[int, ReceiptsOfDay] = OrderedDict()  # the least recently used first
         self._pages: OrderedDict[int, Page] = OrderedDict()  # likewise, by first address
@@ -56,6 +57,15 @@ class StoredReceipts:
             self.forgotten_days = forgotten
             self._days.clear()
         self.format_1_until = known.format_1_until
+        if self.index and self.index.is_mostly_before(statements.first_address(self._connection)):
+            self.index = None
+
+    def set_aside(self, chosen: Sequence[Entry]) -> None:
+        """As if these deliveries' receipts had never come."""
+        statements.set_aside(self._connection, chosen)
+        self._days.clear()
+        if self.index:
+            self.index.withdraw([entry.rank for entry in chosen])
 
     def find(self, day: int, keys: Int64s) -> Array:
         if day not in self._days:
@@ -67,7 +77,7 @@ class StoredReceipts:
         return self._days[day].find(keys)
 
     def tail(self, till: int) -> Tail | None:
-        return statements.tail(self._connection, till)
+        return statements.tail(self._connection, till, self.tails_before)
 
     def page(self, address: int) -> Page:
         page = next((each for each in reversed(self._pages.values()) if each.first <= address < each.end), None)
@@ -80,7 +90,7 @@ class StoredReceipts:
         return page
 
     def page_indexes(self) -> Iterable[PageIndex]:
-        return statements.page_indexes(self._connection, self.kept_from)
+        return statements.page_indexes(self._connection)
 
     def add(self, entry: Entry, counted: Counted) -> None:
         statements.add(self._connection, entry, counted)
@@ -124,16 +134,9 @@ def _decode(day: int, sealed: bytes, rank: int) -> Array:
     return rows
 
 
-def remove(connection: sa.Connection, chosen: Sequence[Entry]) -> None:
-    """As if these deliveries' receipts had never come."""
-    own = receipts.delete().where(receipts.c.delivery == sa.bindparam("number"))
-    connection.execute(own, [{"number": entry.number} for entry in chosen])
-    statements.set_aside(connection, chosen)
-
-
 def forget(connection: sa.Connection, up_to: int) -> None:
     """Drop the receipts of deliveries that the ledger has dropped, and note their days."""
-    connection.execute(links.delete().where(~sa.exists().where(deliveries.c.number == links.c.rank)))
+    links.forget(connection)
     old = sa.and_(receipts.c.delivery <= up_to, ~sa.exists().where(deliveries.c.number == receipts.c.delivery))
     first, last = connection.execute(
         sa.select(sa.func.min(receipts.c.day), sa.func.max(receipts.c.day)).where(old, receipts.c.day != NO_DAY)

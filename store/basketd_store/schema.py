@@ -88,7 +88,13 @@ tails = Table(
     sqlite_with_rowid=False,
 )
 
-links = Table("links", metadata, Column("rank", Integer, primary_key=True), Column("since", Integer, nullable=False))
+links = Table(
+    "links",
+    metadata,
+    Column("rank", Integer, primary_key=True),
+    Column("rests_on", Integer, primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
 
 journals = Table(
     "journals",

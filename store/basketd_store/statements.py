@@ -1,5 +1,6 @@
 """What deliveries said, while the log holds their batches: the stored side of the ledger's `statements.py`."""
 
+import sys
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,19 +15,18 @@ from basketd.numeric.arrays import Record
 from basketd.numeric.packing import packed_list, unpacked_list
 from basketd.sales.joining import compacted
 from basketd.settings.reading import SameNumber
-from basketd_store import entries, facts, records
+from basketd_store import entries, facts, links, records
 from basketd_store.errors import Damaged, naming_damage
-from basketd_store.prepared import Prepared
-from basketd_store.schema import deliveries, links, pages, statements, tails
+from basketd_store.prepared import Prepared, among
+from basketd_store.schema import deliveries, pages, receipts, statements, tails
 
 _SET_ASIDE = 0  # stands for the delivery in a page that is about to go
 _INSERT_DELIVERY = Prepared(statements.insert().prefix_with("OR REPLACE"))
 _INSERT_PAGE = Prepared(pages.insert())
 _INSERT_TAIL = Prepared(tails.insert())
-_INSERT_LINK = Prepared(links.insert().prefix_with("OR IGNORE"))
 _TAIL = Prepared(
     sa.select(tails.c.number, tails.c.is_alone, tails.c.receipt)
-    .where(tails.c.till == sa.bindparam("till"))
+    .where(tails.c.till == sa.bindparam("till"), tails.c.rank < sa.bindparam("before"))
     .order_by(tails.c.rank.desc())
 )
 _PAGE = Prepared(
@@ -46,8 +46,7 @@ def add(connection: sa.Connection, entry: Entry, counted: Counted) -> None:
     for tail in counted.tails:
         row = tail._asdict() | {"rank": entry.rank, "seq": entry.first_seq, "receipt": tail.receipt.tobytes()}
         _INSERT_TAIL.run(connection, row)
-    for rank in [*counted.links, entry.rank] if counted.links else ():
-        _INSERT_LINK.run(connection, {"rank": rank, "since": entry.rank})
+    links.add(connection, entry.rank, counted.links)
 
 
 def add_page(connection: sa.Connection, entry: Entry, page: Page, index: PageIndex) -> None:
@@ -126,10 +125,8 @@ def page(connection: sa.Connection, address: int) -> Page:
     return Page(first, content)
 
 
-def page_indexes(connection: sa.Connection, kept_from: int) -> Iterator[PageIndex]:
-    query = sa.select(pages.c.address, pages.c.accounts).where(
-        pages.c.address >= kept_from, pages.c.delivery != _SET_ASIDE
-    )
+def page_indexes(connection: sa.Connection) -> Iterator[PageIndex]:
+    query = sa.select(pages.c.address, pages.c.accounts).where(pages.c.delivery != _SET_ASIDE)
     for address, sealed in connection.execute(query.order_by(pages.c.address)):
         record = _decode(sealed, f"the page of statement {address}")
         yield PageIndex(np.ascontiguousarray(record["places"].T).view(PLACE).ravel(), record["keys"])
@@ -140,8 +137,8 @@ def _decode(sealed: bytes, what: str) -> Record:
         return records.decode(sealed)
 
 
-def tail(connection: sa.Connection, till: int) -> Tail | None:
-    if (row := _TAIL.first(connection, {"till": till})) is None:
+def tail(connection: sa.Connection, till: int, before: int | None) -> Tail | None:
+    if (row := _TAIL.first(connection, {"till": till, "before": before or sys.maxsize})) is None:
         return None
     number, is_alone, receipt = row
     return Tail(till, number, bool(is_alone), np.frombuffer(receipt, RECEIPT)[0])
@@ -163,12 +160,17 @@ def has_refunds(connection: sa.Connection) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(pages.c.has_refunds))))
 
 
-def amends_from(connection: sa.Connection) -> dict[int, int | None]:
-    """For each delivery whose statements are kept, the oldest batch that it amends."""
-    return {
-        row.delivery: row.amends_from
-        for row in connection.execute(sa.select(statements.c.delivery, statements.c.amends_from))
-    }
+def ranks_after(connection: sa.Connection, rank: int, limit: int | None = None) -> Sequence[int]:
+    """Of the later deliveries whose statements are kept."""
+    kept = sa.select(deliveries.c.rank).join(statements, statements.c.delivery == deliveries.c.number)
+    return connection.scalars(kept.where(deliveries.c.rank > rank).limit(limit)).all()
+
+
+def first_changed_by(connection: sa.Connection, chosen: Sequence[Entry]) -> int:
+    """The oldest batch that these deliveries brought or amended."""
+    own = statements.c.delivery.in_(among(entry.number for entry in chosen))
+    amended = connection.scalar(sa.select(sa.func.min(statements.c.amends_from)).where(own))
+    return min(amended or sys.maxsize, *(entry.first_seq for entry in chosen))
 
 
 def oldest_amended(connection: sa.Connection, by_seq: int, logged_from: int) -> int:
@@ -178,25 +180,13 @@ def oldest_amended(connection: sa.Connection, by_seq: int, logged_from: int) -> 
     return min(found or by_seq, by_seq)
 
 
-def is_linked(connection: sa.Connection, rank: int) -> bool:
-    """Whether that delivery repeats or changes another, or another does so to it."""
-    return connection.scalar(sa.select(links.c.since).where(links.c.rank == rank)) is not None
-
-
 def set_aside(connection: sa.Connection, chosen: Sequence[Entry]) -> None:
     """Undo what followed from these deliveries. What they said can still be read until `drop_set_aside`."""
-    numbers = _among([entry.number for entry in chosen])
-    ranks = _among([entry.rank for entry in chosen])
+    numbers = among(entry.number for entry in chosen)
+    ranks = among(entry.rank for entry in chosen)
+    connection.execute(receipts.delete().where(receipts.c.delivery.in_(numbers)))
     connection.execute(pages.update().where(pages.c.delivery.in_(numbers)).values(delivery=_SET_ASIDE))
     connection.execute(tails.delete().where(tails.c.rank.in_(ranks)))
-    # Counting again cannot find the links to deliveries that are no longer kept, so those stay.
-    kept = sa.select(deliveries.c.rank).join(statements, statements.c.delivery == deliveries.c.number)
-    connection.execute(links.delete().where(links.c.since.in_(ranks), links.c.rank.in_(kept)))
-
-
-def _among(numbers: list[int]) -> sa.Select[tuple[int]]:
-    """There may be more of them than SQLite takes as parameters."""
-    return sa.select(sa.func.json_each(str(numbers)).table_valued("value").c.value)
 
 
 def drop_set_aside(connection: sa.Connection) -> None:

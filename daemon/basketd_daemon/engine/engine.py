@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
-
-import sqlalchemy as sa
 
 from basketd.errors import BadInput, BasketdError
 from basketd.numeric.budget import Budget
@@ -24,7 +22,7 @@ from basketd_daemon.engine.chain import ShopRoll, SyncKeeper
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.health import Health
 from basketd_daemon.engine.intake import Intake
-from basketd_daemon.engine.ledger import odd_times, retraction
+from basketd_daemon.engine.ledger import odd_times
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.ledger.transactions import Transactions
 from basketd_daemon.engine.mining import MiningLoop
@@ -256,18 +254,12 @@ class Engine:
         self._mining.try_again()
         return notes
 
-    @contextmanager
-    def _exclusive_transaction(self) -> Iterator[sa.Connection]:
-        """If it leaves the store in a new generation, the stream is rebuilt."""
-        with self._transactions.ledger_lock:
-            with self._transactions.exclusive() as connection:
-                yield connection
-            self._mining.expect(self._transactions.generation)
-
     def retract(self, delivery: str) -> ledger.Entry:
         """By number or name. Returns once that is on disk. The rebuild goes on in the background."""
-        with self._exclusive_transaction() as connection:
-            entry = retraction.retract(connection, delivery, self._context.settings.mining)
+        with self._transactions.ledger_lock:
+            with self._transactions.for_deliveries(replacing=True) as writer:
+                entry = writer.retract(delivery)
+            self._mining.expect(self._transactions.generation)
         logger.info("Delivery %d, %s, is retracted.", entry.number, entry.name.decode(errors="replace"))
         return replace(entry, state="retracted")
 
@@ -280,7 +272,7 @@ class Engine:
 
     def dismiss(self) -> int:
         """Mark all rejections and odd times as dealt with, and say how many rejections there were."""
-        with self._exclusive_transaction() as connection:
+        with self._transactions.exclusive() as connection:
             odd_times.dismiss(connection)
             return ledger.dismiss(connection)
 

@@ -133,7 +133,7 @@ class _Counting:
             sources = np.concatenate([sources, adding])
             rows = joined_tables([rows, whole_rows], RECEIPT)
         rows["rank"] = self._stream_place.rank
-        rows["id"] = rows["address"]
+        rows["id"] = (self._stream_place.rank << 32) + rows["address"] - self._first_address
         rows["position"] = NOT_PLACED
         if len(old := np.flatnonzero(sifting.known["rank"][sources])):
             rows[old] = _carried_over(rows[old], sifting.known[sources[old]])
@@ -231,10 +231,9 @@ class _Counting:
         return batches, links
 
     def _update_index(self, indexes: list[PageIndex]) -> None:
-        """A stream has none until a refund needs it. It is loaded anew once half of it is no longer kept."""
+        """A stream has none until a refund needs it."""
         receipts = self._receipts
-        if receipts.index is None or receipts.index.is_mostly_before(receipts.kept_from):
-            receipts.index = None  # so that there are never two in memory
+        if receipts.index is None:
             receipts.index = AccountIndex(receipts.page_indexes())
         receipts.index.add(indexes)
 

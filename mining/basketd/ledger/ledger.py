@@ -161,7 +161,7 @@ class Ledger:
             repeats=counted.repeats + len(kept.addresses) - len(rows),
             kept=counted.kept or replace(kept, addresses=np.zeros_like(kept.addresses)),
         )
-        entry = replace(entry, first_seq=storage.next_seq, position=storage.next_seq)
+        entry = replace(entry, first_seq=storage.next_seq)
         storage.add(_with_figures(entry, counted, bad_rows=entry.bad_rows), counted, storage.layout)
 
     def entry_for(self, submission: Submission, state: State, notes: str) -> Entry:

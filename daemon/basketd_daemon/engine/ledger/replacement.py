@@ -4,7 +4,6 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.errors import BadInput, Conflict
-from basketd.ledger.counting import makes_statements
 from basketd.ledger.deliveries.identity import Known, has_dated_receipts, key_is_taken, taken_by
 from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.receipts import matching
@@ -67,18 +66,6 @@ def check(connection: sa.Connection, submission: Submission, old: Entry, known: 
             f"be counted twice, so nothing was changed. Retract them first, or replace delivery {old.number} with a "
             "file of another name that holds only its part."
         )
-
-
-def may_meet_others(delivery: Delivery, receipts: Receipts) -> bool:
-    """False only if it counts the same wherever it stands in the stream, so that no other need be counted again."""
-    if not makes_statements(delivery):
-        return False
-    if receipts.has_refunds or delivery.customers is not None or delivery.refunded_receipts is not None:
-        return True
-    rows, _, is_dated = describe(Statements(delivery.baskets))
-    if not is_dated.all() or delivery.guessed_times is not None or rows["day"].min() <= (receipts.format_1_until or -1):
-        return True
-    return len(matching.look_up(receipts, rows["day"], rows["key"])) > 0
 
 
 def note_if_overruled(entry: Entry, delivery: Delivery, receipts: Receipts) -> str | None:

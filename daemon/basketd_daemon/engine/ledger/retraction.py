@@ -1,11 +1,13 @@
 """Take a delivery back in the store. The miners then rebuild from what is left.
 
-If other deliveries repeat, change or refund its receipts, or it theirs, those after it are counted again from what
-they said, by the same code as when they came. Their batches get new seqs.
+The later deliveries that are tied to it, by a receipt or a refund that they share with it or with each other, are
+counted again from what they said, by the same code as when they came. They keep their places in the stream, under new
+seqs. No other delivery is touched.
 """
 
-from collections.abc import Sequence
-from itertools import dropwhile, groupby
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -14,8 +16,14 @@ from basketd.ledger.ledger import Ledger
 from basketd.ledger.records.entries import Entry, State, name_bytes
 from basketd.settings.mining import Mining
 from basketd_daemon.engine.errors import NoSuchDelivery
-from basketd_store import facts, ledger, log, receipts, statements, sync_cursor
+from basketd_store import ledger, links, log, statements, sync_cursor
 from basketd_store.ledger_storage import LedgerStorage
+
+Result = TypeVar("Result")
+
+
+class _TiesInMore(Exception):
+    """Counting again has met deliveries that were left standing, so it must start over with those too."""
 
 
 def find_counted(connection: sa.Connection, wanted: str) -> Entry:
@@ -37,84 +45,70 @@ def find_counted(connection: sa.Connection, wanted: str) -> Entry:
     return named[0]
 
 
-def retract(connection: sa.Connection, wanted: str, mining: Mining) -> Entry:
-    """Returns its entry as it was. Raises Conflict if that cannot be done: roll the transaction back then."""
-    entry = find_counted(connection, wanted)
-    removal = Removal(LedgerStorage(connection), entry, "retracted")
-    removal.rewind()
-    removal.count_again(mining)
-    return entry
+def take_back(
+    storage: LedgerStorage, entry: Entry, state: State, mining: Mining, count_replacement: Callable[[], Result]
+) -> Result:
+    """Returns what `count_replacement` does, which is called in the delivery's place. An error changes nothing."""
+    connection = storage.connection
+    is_logged = entry.first_seq >= storage.facts.logged_from
+    tied = links.tied_to(connection, {entry.rank}, entry.rank)
+    while True:
+        with suppress(_TiesInMore), storage.savepoint():
+            later = ledger.standing_after(connection, entry.rank, among=tied)
+            _undo(storage, entry, state, later, is_tied=len(tied) > 1)
+            storage.receipts.tails_before = entry.rank
+            try:
+                result = count_replacement()
+            except Conflict:  # its question may be about a receipt that comes after it
+                rest = set(statements.ranks_after(connection, entry.rank)) - tied
+                if not (is_logged and rest):
+                    raise
+                tied |= rest
+                raise _TiesInMore from None
+            storage.write_log(log.Place(entry.position, entry.rank))
+            _count_again(storage, later, mining)
+            tied = links.tied_to(connection, tied, entry.rank)
+            if len(tied) > 1 and not is_logged:
+                raise _too_old(entry)
+            if len(ledger.standing_after(connection, entry.rank, among=tied)) > len(later):
+                raise _TiesInMore
+            return result
 
 
-class Removal:
-    """The steps of taking a delivery back. A replacement is counted between `rewind` and `count_again`."""
+def _undo(storage: LedgerStorage, entry: Entry, state: State, later: list[Entry], *, is_tied: bool) -> None:
+    """History in checkpoints still holds its batches, so the ledger's row stays for good: rebuilds go by it."""
+    connection = storage.connection
+    undone = [entry, *later]
+    first_changed = statements.first_changed_by(connection, undone)
+    if is_tied and first_changed < storage.facts.logged_from:
+        raise _too_old(entry)
+    sync_cursor.mark_changed(connection, first_changed)
+    ledger.mark(connection, entry.number, state)
+    links.remove(connection, entry, later)
+    log.remove(connection, undone)
+    statements.drop_delivery(connection, entry.number)
+    storage.receipts.set_aside(undone)
+    storage.remember(generation=storage.facts.generation + 1)
+    if storage.facts.logged_from == 1 and not (statements.ranks_after(connection, 0, 1) or len(log.index(connection))):
+        storage.remember(basis=None, layout={})  # a wrong first delivery must not bind the stream
+    storage.refresh()
+    storage.receipts.kept_from = statements.first_address(connection)
 
-    def __init__(self, storage: LedgerStorage, entry: Entry, state: State) -> None:
-        """History in checkpoints still holds its batches, so the ledger's row stays for good: rebuilds go by it."""
-        connection = storage.connection
-        self._storage = storage
-        self._entry = entry
-        self._is_linked = statements.is_linked(connection, entry.rank)
-        self._is_logged = entry.first_seq >= storage.facts.logged_from
-        self._amends_from = statements.amends_from(connection)
-        self._later: Sequence[Entry] = ()
-        if self._is_linked and not self._is_logged:
-            raise self._too_old()
-        ledger.mark(connection, entry.number, state)
-        self._mark_changed(entry)
-        log.remove(connection, [entry], room_at=entry.position)
-        receipts.remove(connection, [entry])
-        statements.drop_delivery(connection, entry.number)
-        facts.write(connection, generation=storage.facts.generation + 1)
-        was_alone = self._amends_from.keys() <= {entry.number} and not len(log.index(connection))
-        if storage.facts.logged_from == 1 and was_alone:
-            facts.write(connection, basis=None, layout={})  # a wrong first delivery must not bind the stream
-        storage.refresh()
 
-    def rewind(self, *, for_replacement: bool = False) -> None:
-        """Undo what followed from later deliveries, if they rest on this one or may rest on its replacement."""
-        if not (self._is_logged and (self._is_linked or for_replacement)):
-            return
-        storage = self._storage
-        later = ledger.standing_after(storage.connection, self._entry.rank, storage.facts.logged_from)
-        self._later = list(dropwhile(lambda entry: entry.number not in self._amends_from, later))
-        for entry in (self._entry, *self._later):
-            if (self._amends_from.get(entry.number) or entry.first_seq) < storage.facts.logged_from:
-                raise self._too_old()
-        if self._later:
-            self._mark_changed(*self._later)
-            receipts.remove(storage.connection, self._later)
-        storage.forget_receipts()
-        storage.receipts.kept_from = statements.first_address(storage.connection)
+def _count_again(storage: LedgerStorage, later: list[Entry], mining: Mining) -> None:
+    for entry in later:
+        storage.receipts.tails_before = entry.rank
+        Ledger(storage).count_again(entry, statements.kept_delivery(storage.connection, entry.number), mining)
+        storage.write_log(log.Place(entry.position, entry.rank))
+    storage.receipts.tails_before = None
+    storage.remember(recounted_until=storage.next_seq - 1)
+    statements.drop_set_aside(storage.connection)
+    storage.refresh()
 
-    def count_again(self, mining: Mining) -> None:
-        storage = self._storage
-        connection = storage.connection
-        if not self._is_logged and statements.is_linked(connection, self._entry.rank):  # by its replacement
-            raise self._too_old()
-        for has_statements, entries in groupby(self._later, lambda entry: entry.number in self._amends_from):
-            if not has_statements:
-                storage.move_to_end(list(entries))
-                continue
-            for entry in entries:
-                Ledger(storage).count_again(entry, statements.kept_delivery(connection, entry.number), mining)
-                storage.write_log(if_full=True)
-        storage.write_log()
-        if self._later:
-            log.remove(connection, self._later)
-            facts.write(connection, recounted_until=storage.next_seq - 1)
-        statements.drop_set_aside(connection)
-        storage.refresh()
-        storage.forget_receipts()
 
-    def _mark_changed(self, *undone: Entry) -> None:
-        """The next sync must look again at their batches, and at those that they amended."""
-        seqs = (min(entry.first_seq, self._amends_from.get(entry.number) or entry.first_seq) for entry in undone)
-        sync_cursor.mark_changed(self._storage.connection, min(seqs))
-
-    def _too_old(self) -> Conflict:
-        return Conflict(
-            f"Delivery {self._entry.number} cannot be taken back: that would change receipts or refunds of other "
-            "deliveries whose baskets are no longer kept in full. Nothing was changed. A higher --keep-baskets lets "
-            "corrections reach further back from now on."
-        )
+def _too_old(entry: Entry) -> Conflict:
+    return Conflict(
+        f"Delivery {entry.number} cannot be taken back: that may change receipts or refunds of other deliveries whose "
+        "baskets are no longer kept in full. Nothing was changed. A higher --keep-baskets lets corrections reach "
+        "further back from now on."
+    )

@@ -18,10 +18,10 @@ from basketd.limits import LEAST_ROOM, TOTAL_UTILITY
 from basketd.sales.baskets import Batches, Delivery
 from basketd_daemon.engine.ledger import bad_rows, replacement
 from basketd_daemon.engine.ledger.rejections import OpenRejections, marks_of
-from basketd_daemon.engine.ledger.retraction import Removal, find_counted
+from basketd_daemon.engine.ledger.retraction import find_counted, take_back
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.shared.context import Context
-from basketd_store import facts, journals, ledger, log
+from basketd_store import facts, journals, ledger
 from basketd_store.errors import Damaged, StorageFailed
 from basketd_store.ledger_storage import LedgerStorage, StoredEntries
 
@@ -63,6 +63,12 @@ class LedgerWriter:
             self.rejections.close_mended(entered.entry, submission, entered.delivery)
         return Accepted.of(entered)
 
+    def retract(self, wanted: str) -> Entry:
+        """Returns its entry as it was."""
+        entry = find_counted(self._connection, wanted)
+        take_back(self.storage, entry, "retracted", self._context.settings.mining, count_replacement=lambda: None)
+        return entry
+
     def close(self) -> Batches | None:
         """Log the transaction's batches, and return them for the miners."""
         return self.storage.write_log()
@@ -86,18 +92,15 @@ class LedgerWriter:
         old = find_counted(connection, wanted)
         known = replacement.look_up(connection, submission, old)
         policy = self._policy()
-        try:
-            with connection.begin_nested():
-                removal = Removal(self.storage, old, "replaced")
-                delivery = submission.read(policy.reading, self.storage.layout, known.skip, policy.threads)
-                replacement.check(connection, submission, old, known, delivery)
-                removal.rewind(for_replacement=replacement.may_meet_others(delivery, self.storage.receipts))
-                entered = self._ledger.count(submission, known, policy, replacing=old)
-                self.storage.write_log(log.Place(old.position, old.rank))
-                removal.count_again(policy.mining)
-        except BadInput:
-            self.storage.roll_back()
-            raise
+
+        def count() -> Entered:
+            delivery = submission.read(policy.reading, self.storage.layout, known.skip, policy.threads)
+            replacement.check(connection, submission, old, known, delivery)
+            return self._ledger.count(submission, known, policy, replacing=old)
+
+        entered = take_back(self.storage, old, "replaced", policy.mining, count)
+        delivery = entered.delivery
+        assert delivery is not None
         if makes_statements(delivery) and (
             note := replacement.note_if_overruled(entered.entry, delivery, self.storage.receipts)
         ):

@@ -20,6 +20,7 @@ from basketd.sales.joining import joined_tables
 REFUND = 1  # the bit that turns the account of sales into that of their refunds
 BY_NUMBER = 2  # the bit that marks the account of a receipt's number
 NO_ACCOUNT = 0
+WITHDRAWN = 0  # in place of the address that replaced a statement
 _PLACE_BITS = 30
 _NEVER = np.iinfo(np.int64).max
 
@@ -131,6 +132,14 @@ class AccountIndex:
             keys = [np.concatenate([self._runs.pop(), *keys])]
         self._runs.append(np.concatenate(keys))
         self._runs[-1].sort()
+
+    def withdraw(self, ranks: list[int]) -> None:
+        """These deliveries' statements are gone, so those that they replaced stand again."""
+        places = self._places[: self._count]
+        replaced_by = self._replaced_by[: self._count]
+        is_gone = np.isin(places["rank"], ranks)
+        replaced_by[np.isin(replaced_by, places["address"][is_gone])] = _NEVER
+        replaced_by[is_gone] = WITHDRAWN
 
     def _slots_of(self, addresses: Int64s) -> Int64s:
         """np.searchsorted would copy the whole column for each call."""

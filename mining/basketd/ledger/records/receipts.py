@@ -30,7 +30,7 @@ RECEIPT = np.dtype(
         ("address", "<i8"),  # of the statement that holds all its lines
         ("rank", "<i8"),  # of the delivery that said it; 0 marks a row that stands for no receipt
         # Where it counts
-        ("id", "<i8"),  # the address of the first statement about it
+        ("id", "<i8"),  # the rank of the delivery that first stated it, and then its place in that
         ("seq", "<i8"),
         ("position", "<i4"),  # in that batch, or NOT_PLACED while it has sold nothing
     ]

@@ -27,7 +27,7 @@ class Counted:
     pages: Iterable[tuple[Page, PageIndex]] = ()  # to be gone through once
     receipts: Array = field(default_factory=lambda: np.zeros(0, RECEIPT))
     tails: list[Tail] = field(default_factory=list)
-    links: set[int] = field(default_factory=set)  # the ranks of the other deliveries that it repeats or changes
+    links: set[int] = field(default_factory=set)  # the ranks of the other deliveries that it rests on
 
 
 class Entries(Protocol):
@@ -72,7 +72,7 @@ class Receipts(Protocol):
         """The one that holds this address."""
 
     def page_indexes(self) -> Iterable[PageIndex]:
-        """Of all pages from `kept_from` on, in order."""
+        """Of all pages, in order."""
 
 
 class Storage(Entries, Protocol):

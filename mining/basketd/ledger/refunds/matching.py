@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.ledger.records.accounts import BY_NUMBER, REFUND, AccountIndex, Accounts
+from basketd.ledger.records.accounts import BY_NUMBER, REFUND, WITHDRAWN, AccountIndex, Accounts
 from basketd.ledger.records.statements import Line, Lines, Page
 from basketd.ledger.refunds.returns import Origin
 from basketd.numeric.arrays import Int64s
@@ -123,7 +123,7 @@ class KeptStatements:
             return
         owners, rows, replaced_by = self._index.find(np.array(wanted, np.int64))
         order = np.lexsort([rows["address"], rows["id"], rows["time"]])
-        order = order[rows["address"][order] >= self._kept_from]
+        order = order[((rows["address"] >= self._kept_from) & (replaced_by != WITHDRAWN))[order]]
         columns = [rows[name][order].tolist() for name in Place._fields[:-1]]
         for owner, place in zip(owners[order].tolist(), map(Place, *columns, replaced_by[order].tolist()), strict=True):
             places = self._places[wanted[owner]]

@@ -18,6 +18,7 @@ class Netting:
     """For a delivery whose statements have the addresses from `first` up to `end`. Call `follow` first."""
 
     def __init__(self, kept: KeptStatements, first: int, end: int) -> None:
+        self.ranks: set[int] = set()  # of the deliveries with a sale or a refund in the accounts that it touches
         self._kept = kept
         self._before = RefundMatching(kept, first)
         self._after = RefundMatching(kept, end)
@@ -47,6 +48,8 @@ class Netting:
         now = {take for account in accounts for take in after.takes_in(account)}
         self._undone = old - now
         self._done = now - old
+        for account in accounts & kept.refunded:
+            self.ranks.update(place.rank for side in (0, REFUND) for place in kept.places_in(account | side))
 
     def _accounts_met(self, new: Iterable[PageIndex]) -> set[int]:
         """Those of the new refunds, and those in which a new sale may be that of a known refund."""
@@ -57,11 +60,6 @@ class Netting:
             accounts, earliest = np.unique(page.accounts[order] & ~REFUND, return_index=True)
             met.update(accounts[self._kept.have_refunds_since(accounts, times[order[earliest]])].tolist())
         return met
-
-    @property
-    def ranks(self) -> set[int]:
-        """Of the deliveries whose sales or refunds are matched otherwise."""
-        return {place.rank for take in self._undone | self._done for place in (take.refund, take.sale)}
 
     def correct(self, tally: RefundTally, arrival: int) -> None:
         """Withdraw the refunds that no longer stand, and note what has found or lost its sale."""

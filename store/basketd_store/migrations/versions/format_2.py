@@ -82,7 +82,8 @@ def _create_statements() -> None:
         *required(LargeBinary, "receipt"),
         sqlite_with_rowid=False,
     )
-    op.create_table("links", key("rank"), *required(Integer, "since"))
+    op.create_table("links", key("rank"), key("rests_on"), sqlite_with_rowid=False)
+    op.create_index("ix_links_rests_on", "links", ["rests_on"])
     op.drop_table("open_receipt")
     connection = op.get_bind()
     last_day = connection.scalar(sa.text("SELECT max(day) FROM receipts"))
