@@ -1,1 +1,1 @@
-"""The dashboard, the report and the terminal view. docs/views.md says how they fit together."""
+"""The dashboard, the report and the terminal view. docs/architecture.md says how they fit together."""
