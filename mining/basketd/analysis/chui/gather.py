@@ -10,12 +10,25 @@ from basketd.analysis.chui.tree import Order, Tree, find_rank, list_items
 from basketd.analysis.chui.workspace import Criteria, ItemScratch, Stack
 from basketd.dataset.window.lines import ChLists, Lines
 from basketd.numeric.arrays import Array, Int32s
-from basketd.numeric.jit import at, bit_of, lowest_bit, scramble, step
+from basketd.numeric.jit import at, bit_of, lowest_bit, prefetch, scramble, step
 
 UNSEEN, IN_SET, LATER, EARLIER = range(4)  # the roles of items. The earlier ones are the paper's HistorySet.
 STRONG_PASS, EARLIER_PASS, WEAK_PASS = range(3)  # in which items get their local numbers
 NO_ROOM = -1
 SUBSUMED = 0
+BASKETS_AHEAD = 8
+
+
+@step
+def _look_ahead(lines: Lines, tids: Int32s, number: int, count: int) -> None:
+    """A set's baskets lie far apart. The place of a later one's lines is fetched first, and then those lines."""
+    later = at(tids[at(min(number + 2 * BASKETS_AHEAD, count - 1))])
+    prefetch(lines.offsets, later)
+    prefetch(lines.marks, later)
+    start = lines.offsets[at(tids[at(min(number + BASKETS_AHEAD, count - 1))])]
+    prefetch(lines.items, start)
+    prefetch(lines.utilities, start)
+    prefetch(lines.utilities, start + 8)
 
 
 @step
@@ -63,6 +76,7 @@ def _find_baskets(lines: Lines, lists: ChLists, version: int, size: int, items: 
         tid = tids[n]
         held = 1
         if size > 1:
+            _look_ahead(lines, tids, n, likely)
             held = 0
             for line in range(lines.offsets[at(tid)], lines.offsets[at(tid + 1)]):
                 held += items.roles[at(lines.items[at(line)])] == IN_SET
@@ -148,6 +162,7 @@ def _write_rows(lines: Lines, support: int, words: int, own: int, items: ItemScr
     """A row for each basket, with entries in the order of their local numbers. The last stands for the set."""
     end = 0
     for number in range(support):
+        _look_ahead(lines, stack.table, number, support)
         tid = stack.table[number]
         row = stack.rows[number]
         mask = number * words
@@ -219,6 +234,7 @@ def gather(
         return SUBSUMED
     entries = 0
     for number in range(support):
+        _look_ahead(lines, stack.table, number, support)
         start = lines.offsets[at(stack.table[number])]
         end = lines.offsets[at(stack.table[number] + 1)]
         bound = 0

@@ -181,7 +181,7 @@ def scan_items(text: Text, at: int, tokens: Tokens, known: int, out: Scanned, fi
             out.utilities[place] += UNIT
         out.places[u64(count)] = place
         count += 1
-        at = skip_blanks(data, end + (data[u64(end)] == SPACE))
+        at = skip_blanks(data, end)
     return at, known, count, filled
 
 
@@ -203,7 +203,7 @@ def scan_number(text: Text, at: int, places: int) -> tuple[int, bool, int]:
         mantissa, exponent = read_decimal(text.bytes, at, end)
         valid = exponent != NOT_A_NUMBER
         value = shift(mantissa, exponent + places) if valid else 0
-    return value, valid, skip_blanks(text.bytes, end + (text.bytes[u64(end)] == SPACE))
+    return value, valid, skip_blanks(text.bytes, end)
 
 
 @step
