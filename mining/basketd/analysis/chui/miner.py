@@ -122,9 +122,13 @@ class ChuiMiner:
             self._tree = tree
 
     def _has_aged(self, tree: Tree, window: WindowView) -> bool:
-        """Whether the window has turned over, or the edges have grown fourfold."""
+        """Whether the window has turned over, or the edges have grown fourfold and outnumber its baskets.
+
+        A few giant baskets bring back most of the edges that were omitted. That is no reason to search a long window.
+        """
         has_turned_over = self._experience.baskets_passed > 2 * window.baskets + SLACK
-        return has_turned_over or bool(tree.used[EDGES] > 4 * self._experience.planted_edges + 64 * SLACK)
+        most_edges = 4 * self._experience.planted_edges + window.baskets + 64 * SLACK
+        return has_turned_over or bool(tree.used[EDGES] > most_edges)
 
     @basket_pass
     def mine(self, window: WindowView, catalog: Catalog, goal: Goal, seq: int, budget: Budget) -> Chuis:
