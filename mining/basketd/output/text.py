@@ -24,6 +24,8 @@ _WRITERS: dict[type, Callable[[Any], str]] = {
     int: str,
     Decimal: str,
     Written: str,
+    bool: {False: "false", True: "true"}.__getitem__,
+    type(None): lambda _: "null",
 }
 
 

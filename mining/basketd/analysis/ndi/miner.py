@@ -18,7 +18,7 @@ from basketd.analysis.ndi.pairs import PairTable, pairs_among
 from basketd.analysis.ndi.supersets import GrowingSupersets
 from basketd.analysis.ndi.threshold import MOST_ITEMS, LowerBound
 from basketd.dataset.history import HistoryChange, HistoryView
-from basketd.numeric.arrays import Array, Int32s, Int64s, Record, offsets_of
+from basketd.numeric.arrays import Array, Int32s, Int64s, Record, offsets_of, sparse_zeros
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, run_both, threads_for
 from basketd.settings.mining import Mining
@@ -127,7 +127,9 @@ class NdiMiner:
         frequent = history.items_reaching(min_support)
         if len(frequent) == np.count_nonzero(history.item_support[self.codes] >= min_support):
             return
-        codes = np.setdiff1d(frequent, self.codes, assume_unique=True)
+        has_slot = sparse_zeros(len(history.item_support), np.bool_)
+        has_slot[self.codes] = True
+        codes = frequent[~has_slot[frequent]]
         codes = codes[np.argsort(-history.item_support[codes], kind="stable")]  # hot pairs then share cache lines
         slots = np.arange(len(codes)) + len(self.codes)
         rows = np.arange(len(codes)) + len(self._lattice)

@@ -70,7 +70,7 @@ def _first_baskets(start: bytes) -> list[bytes]:
 
 def _refuse_sequences(context: ReadContext, start: bytes) -> None:
     """A line of a sequence file is one customer's visits. Neither it nor each visit is plainly the basket."""
-    if b" -1" in start:
+    if b"-" in start:
         lines = _first_baskets(start)
         if SEQUENCE_END.search(start) or (len(lines) > 1 and all(map(ITEMSET_END.search, lines))):
             cause = "it holds SPMF's sequences, in which -1 ends a basket and -2 a sequence"
