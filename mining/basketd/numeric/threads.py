@@ -9,7 +9,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-STEPS_WORTH_A_THREAD = 150_000  # waking a thread costs about as much as this many inner-loop steps
+STEPS_WORTH_A_THREAD = 400_000  # waking a thread costs about as much as this many inner-loop steps
 
 
 @cache
