@@ -61,6 +61,31 @@ def test_a_code_page_is_reported_and_remembered():
 
 
 @pytest.mark.parametrize(
+    ("word", "encoding"),
+    [
+        *[(word, "cp1252") for word in ("Pâté", "Maïs", "Piña", "Tè freddo", "Crêpe", "20°", "Nescafé®", "ÉCLAIR")],
+        *[("Jabłka", "cp1250"), ("Mléko čerstvé", "cp1250"), ("Чай", "cp1251"), ("Γάλα", "cp1253"), ("牛乳", "cp932")],
+    ],
+)
+def test_a_few_letters_are_western_unless_they_clearly_are_not(word, encoding):
+    assert baskets(f"basket,item,amount\n1,{word},2.50\n".encode(encoding)) == [{word: Decimal("2.5")}]
+
+
+def test_a_guess_from_few_letters_gives_way_to_one_from_more():
+    first = delivered("basket,item\n1,Käse\n".encode("cp1250"))
+    second = delivered("basket,item\n2,Masło świeże\n2,Chleb żytni\n".encode("cp1250"), remembered=first.layout)
+
+    assert first.layout["encoding"] == "cp1252"
+    assert baskets_of(second) == [{"Masło świeże": 1, "Chleb żytni": 1}]
+    assert baskets("basket,item\n3,Żurek\n".encode("cp1250"), remembered=second.layout) == [{"Żurek": 1}]
+
+
+def test_the_header_decides_the_delimiter():
+    text = "basket,items\n" + "".join(f"{number},tea;jam;bun;rye\n" for number in range(400))
+    assert baskets(text) == [{"tea": 1, "jam": 1, "bun": 1, "rye": 1}] * 400
+
+
+@pytest.mark.parametrize(
     ("written", "value"),
     [
         *[("1.234,50", "1234.5"), ("1,234.50", "1234.5"), ("1 234,5", "1234.5"), ("1\u202f234,5", "1234.5")],

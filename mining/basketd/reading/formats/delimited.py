@@ -34,7 +34,10 @@ class Sample(NamedTuple):
 
 
 class DelimitedText:
-    """A CSV file as a `SavedTable`. Its delimiter is the one that makes a header; without a header, CleverCSV's."""
+    """A CSV file as a `SavedTable`. Its delimiter is the one that makes a header; without a header, CleverCSV's.
+
+    The header goes first because a sniffer prefers the semicolons in `1,tea;jam;bun`, where they only part the items.
+    """
 
     def __init__(self, source: InputFile) -> None:
         self._context = source.context

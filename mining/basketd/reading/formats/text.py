@@ -23,6 +23,11 @@ ENCODINGS = (
 )
 
 
+COMMONEST_ENCODING = "cp1252"
+ODDS_AT_ONE_LETTER = 3
+SIGN_IN_A_WORD = re.compile("[¡-¿][a-z]")  # as when Jabłka is read as Jab³ka
+
+
 class TextBlock(NamedTuple):
     """Whole lines of a text. Only the last block of a file may lack its final line feed."""
 
@@ -85,15 +90,27 @@ def _utf8_chunks(source: InputFile, size: int) -> Iterator[bytes]:
 
 
 def _detected_encoding(context: ReadContext, data: bytes) -> str:
-    """A few letters may fit several code pages, so one that the stream has used before is kept."""
+    """A few letters fit several code pages, so the stream's own has odds in its favour, or at first the commonest.
+
+    Those odds fall as the letters get more. Only a text with more letters than that guess rested on can overturn it.
+    """
     import chardet
 
     telling = b"".join(line for line in data.splitlines(keepends=True) if not line.isascii() or b"\0" in line)
-    encoding = chardet.detect(telling, include_encodings=ENCODINGS, compat_names=False)["encoding"] or "utf-8"
-    if not encoding.startswith("utf"):
-        encoding = context.layout["encoding"] = context.remembered.get("encoding", encoding)
-        example = re.findall(r"\w*[^\0-\x7f]\w*", telling[:1000].decode(encoding, "replace"))[:1]
-        context.note(f"It is not UTF-8 and was read as {encoding} {example}. If wrong, set --encoding.")
+    guesses = chardet.detect_all(telling, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False)
+    encoding = guesses[0]["encoding"] or "utf-8"
+    if encoding.startswith("utf"):
+        return encoding
+    scores = {guess["encoding"]: guess["confidence"] for guess in reversed(guesses)}
+    letters = sum(byte in telling for byte in range(0x80, 0x100))
+    usual = context.remembered.get("encoding", COMMONEST_ENCODING)
+    usual_letters = int(context.remembered.get("encoding letters", 0))
+    odds = 1 if SIGN_IN_A_WORD.search(telling.decode(usual, "replace")) else 1 + ODDS_AT_ONE_LETTER / max(letters, 1)
+    if letters <= usual_letters or odds * scores.get(usual, 0) >= scores[encoding]:
+        encoding = usual
+    context.layout |= {"encoding": encoding, "encoding letters": str(max(letters, usual_letters))}
+    example = re.findall(r"\w*[^\0-\x7f]\w*", telling[:1000].decode(encoding, "replace"))[:1]
+    context.note(f"It is not UTF-8 and was read as {encoding} {example}. If wrong, set --encoding.")
     return encoding
 
 
