@@ -98,5 +98,6 @@ def test_nightly_files_that_stop_coming_are_an_alert(tmp_path, monkeypatch):
         days += 0.5
         assert open_kinds(engine) == ["silent_store"]
         assert engine.alerts.contents.calling[0].description.title == "No sales are being delivered"
+        assert "as on a holiday" in engine.alerts.contents.calling[0].description.text
         push(engine, [{"tea": 1}])
         assert open_kinds(engine) == []

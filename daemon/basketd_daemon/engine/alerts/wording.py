@@ -49,6 +49,8 @@ def describe(cause: Cause, name_of: NameOf, *, has_money: bool) -> Description:
         labels = [_label(finding.subject, name_of) for finding in others[:LISTED]]
         more = f", and {len(others) - LISTED:,} more" if len(others) > LISTED else ""
         sentences.append(f"{'Among them' if cause.is_flood else 'Likewise'}: {'; '.join(labels)}{more}.")
+    if not (cause.is_flood or subject.items or subject.store or subject.till):
+        sentences.append("If the shop has been closed, as on a holiday, there is nothing to do.")
     if has_money:
         sentences.append(money_at_stake(subject.kind, money / UNIT))
     return Description(
