@@ -1,5 +1,9 @@
 """The pace of the live views, and their small parts."""
 
+from datetime import date
+from types import SimpleNamespace
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -7,9 +11,10 @@ from rich.cells import cell_len
 from basketd import Miner
 from basketd.limits import STANDING_SEARCHES
 from basketd.queries.standings import UNSEEN, advanced
+from basketd.settings.scope import Slice
 from basketd_cli.views import following
-from basketd_cli.views.attention import without_instructions
-from basketd_cli.views.choice import Choice
+from basketd_cli.views.attention import Notice, Tone, concerning, without_instructions
+from basketd_cli.views.choice import Choice, Days
 from basketd_cli.views.following import Follower
 from basketd_cli.views.screen import fitted
 from basketd_cli.views.shop import DaemonShop
@@ -71,6 +76,30 @@ def test_moves_are_true_after_a_restart_and_a_busy_daemon_is_left_alone(tmp_path
 def test_a_manager_is_spared_flags_and_commands():
     message = 'a--b.csv line 2: "2.5x" is not a number. Give --skip-bad. `basketd preview` shows it. Nothing counts.'
     assert without_instructions(message) == 'a--b.csv line 2: "2.5x" is not a number. Nothing counts.'
+
+
+@pytest.mark.parametrize(
+    ("choice", "wanted"),
+    [
+        (Choice(), ["problem", "chain", "north", "till"]),
+        (Choice(period="7d"), ["problem", "chain", "north", "till"]),
+        (Choice(store="south"), ["problem", "chain", "till"]),
+        (Choice(within=Slice(store=("south",), till=("1",))), ["problem", "chain"]),
+        (Choice(period="2025-05-01..2025-05-10"), ["problem", "north"]),
+        (Choice(within=Slice(to="2025-05-20")), ["problem", "chain", "north"]),
+    ],
+)
+def test_alerts_follow_the_chosen_store_and_period(choice, wanted):
+    alerts = {
+        "problem": None,
+        "chain": {"store": None, "till": None, "since": "2025-05-20T09:00:00"},
+        "north": {"store": "north", "till": None, "since": "2025-04-01T09:00:00"},
+        "till": {"store": "south", "till": "2", "since": "2025-05-30T09:00:00"},
+    }
+    notices = [Notice(Tone.BAD, name, alert=alert) for name, alert in alerts.items()]
+    overview = SimpleNamespace(choice=choice, days=Days(date(2025, 5, 1), date(2025, 5, 10)))
+
+    assert [notice.headline for notice in concerning(notices, overview)] == wanted
 
 
 def test_throughput_carries_on_when_a_restart_resets_the_counter():

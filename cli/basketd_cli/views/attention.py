@@ -9,6 +9,7 @@ from basketd.api.client import Document
 from basketd.output.alerts import SalesAlert, money_at_stake
 from basketd.output.status import Problem, Status
 from basketd.output.text import counted
+from basketd_cli.views.overview import Overview
 from basketd_cli.views.phrases import currency_sign
 from basketd_cli.views.shop import Shop
 
@@ -90,6 +91,22 @@ def gather_notices(shop: Shop) -> list[Notice]:
         inbox = f"Put a till's export in {status['watch']['path']}, or run" if status["watch"] else "Run"
         found.append(Notice(Tone.WAIT, "No sales have arrived yet.", technical=f"{inbox} `basketd push FILE`."))
     return found + _sales_alerts(shop)
+
+
+def concerning(notices: list[Notice], overview: Overview | None) -> list[Notice]:
+    """Without the alerts about other stores and tills, and those that began after a chosen last day."""
+    if overview is None:
+        return notices
+    choice = overview.choice
+    stores = (choice.store,) if choice.store else choice.within.store
+    last_day = str(overview.days.last) if overview.days and ".." in choice.period else choice.within.to
+
+    def is_elsewhere(alert: Document) -> bool:
+        places = ((alert["store"], stores), (alert["till"], choice.within.till))
+        is_later = last_day and (alert["since"] or "")[:10] > last_day
+        return bool(is_later) or any(place and wanted and place not in wanted for place, wanted in places)
+
+    return [notice for notice in notices if not (notice.alert and is_elsewhere(notice.alert))]
 
 
 def without_instructions(text: str) -> str:

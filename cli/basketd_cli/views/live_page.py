@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from basketd.api.client import Document
-from basketd_cli.views.attention import gather_notices
+from basketd_cli.views.attention import concerning, gather_notices
 from basketd_cli.views.choice import Choice
 from basketd_cli.views.following import Followed, Follower
 from basketd_cli.views.overview import Overview, gather_history, gather_overview
@@ -57,7 +57,7 @@ class LivePage:
         parts = {
             "health": self._part("health", status=status, trouble=trouble),
             "outage": self._part("outage", trouble=trouble),
-            "attention": self._part("attention", notices=found.value or []),
+            "attention": self._part("attention", notices=concerning(found.value or [], overview.value)),
             "view": self._view(overview.value) if overview.value else self._missing(overview),
         }
         if overview.value:

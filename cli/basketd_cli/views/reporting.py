@@ -16,7 +16,7 @@ from basketd.errors import BadSetting, BasketdError
 from basketd.output.text import reason_for_breaking_off
 from basketd.settings.scope import Scope
 from basketd_cli.terminal import progress_bar, say
-from basketd_cli.views.attention import gather_notices
+from basketd_cli.views.attention import Notice, concerning, gather_notices
 from basketd_cli.views.choice import Choice, periods_of
 from basketd_cli.views.look import Look
 from basketd_cli.views.overview import Overview, gather_history, gather_overview, sold_on
@@ -65,11 +65,12 @@ def _report(shop: Shop, pages: Pages, opening: Choice) -> str:
     with ThreadPoolExecutor(2) as workers:
         technical = workers.submit(gather_technical, shop, opening)
         first = _edition(shop, opening)
+        notices = gather_notices(shop) if isinstance(shop, DaemonShop) else []
         offered = [opening, *_other_levels(first.overview), *_other_periods_and_stores(first)]
 
         def pack(number: int) -> dict[str, str]:
             edition = _edition(shop, offered[number]) if number else first
-            its_pages = json.dumps(_pages_of(shop, pages, edition, offered)).encode()
+            its_pages = json.dumps(_pages_of(shop, pages, edition, offered, notices)).encode()
             return {f"pages-{number}": _packed(its_pages), f"products-{number}": _packed(edition.products)}
 
         choices = [{"level": each.level, "store": each.store, "period": each.period} for each in offered]
@@ -77,7 +78,7 @@ def _report(shop: Shop, pages: Pages, opening: Choice) -> str:
         for packed in workers.map(pack, range(len(offered))):
             embedded |= packed
     parts = {
-        "attention": pages.part("attention", notices=gather_notices(shop) if isinstance(shop, DaemonShop) else []),
+        "attention": pages.part("attention", notices=concerning(notices, first.overview)),
         "choices": pages.part("choices", overview=first.overview, offered=offered),
         "view": pages.part("overview", overview=first.overview),
         "technical": pages.part("technical", technical=technical.result()),
@@ -118,7 +119,7 @@ def _other_periods_and_stores(first: Edition) -> Iterator[Choice]:
         yield from (replace(opening, store=store) for store in stores)
 
 
-def _pages_of(shop: Shop, pages: Pages, edition: Edition, offered: list[Choice]) -> Document:
+def _pages_of(shop: Shop, pages: Pages, edition: Edition, offered: list[Choice], notices: list[Notice]) -> Document:
     """As scripts/report.js reads them."""
     overview = edition.overview
     bundles = []
@@ -126,6 +127,7 @@ def _pages_of(shop: Shop, pages: Pages, edition: Edition, offered: list[Choice])
         history = gather_history(shop, overview.choice, tuple(items))
         bundles.append({"items": items, "html": pages.part("bundle", overview=overview, items=items, history=history)})
     return {
+        "attention": pages.part("attention", notices=concerning(notices, overview)),
         "choices": pages.part("choices", overview=overview, offered=offered),
         "overview": pages.part("overview", overview=overview),
         "bundles": bundles,

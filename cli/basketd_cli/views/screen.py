@@ -12,7 +12,7 @@ from basketd.api.client import Document
 from basketd.output.status import Status
 from basketd.output.text import counted
 from basketd_cli.views import phrases
-from basketd_cli.views.attention import Notice, Tone, gather_notices, health, without_instructions
+from basketd_cli.views.attention import Notice, Tone, concerning, gather_notices, health, without_instructions
 from basketd_cli.views.charts import sales_chart
 from basketd_cli.views.choice import Choice, Days
 from basketd_cli.views.following import Follower
@@ -41,8 +41,8 @@ class Screen:
     def frame(self, width: int, height: int) -> Text:
         """What needs attention comes whole. The lists share the rest, the bundles first."""
         status, trouble = self.follower.heard
-        notices = self.follower.follow(gather_notices).value or []
         followed = self.follower.follow(gather_overview, self.choice)
+        notices = concerning(self.follower.follow(gather_notices).value or [], followed.value)
         lines = [self._title(status, trouble, width), *_attention(notices, trouble, self.look.currency, width)]
         footer = [self._footer(status)] if self.is_live else []
         room = height - len(footer)

@@ -16,7 +16,7 @@ from basketd.settings.scope import Scope
 from basketd_cli.options import Given, State, TableOrJson, with_settings
 from basketd_cli.output import print_json
 from basketd_cli.terminal import connect
-from basketd_cli.views.attention import gather_notices
+from basketd_cli.views.attention import concerning, gather_notices
 from basketd_cli.views.choice import Choice
 from basketd_cli.views.following import Follower
 from basketd_cli.views.look import Look
@@ -56,8 +56,8 @@ def watch(given: Given, state: State = None, format: TableOrJson = "table") -> N
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if format == "json" or not screen.is_live:
         status, _ = follower.listen()
-        notices = follower.follow(gather_notices, wait=PIPED_WAIT).value or []
         overview = follower.follow(gather_overview, choice, wait=PIPED_WAIT).value
+        notices = concerning(follower.follow(gather_notices, wait=PIPED_WAIT).value or [], overview)
         if format == "json":
             answers = overview and {"bundles": overview.bundles, "trends": overview.trends, "days": overview.by_day}
             print_json({"status": status, "notices": list(map(asdict, notices)), **(answers or {})})

@@ -70,5 +70,5 @@ async function load() {
   if (String(asked) !== String(address())) history.replaceState(history.state, "", `#${asked}`);
   byId("home").href = linkTo({});
   shown = asked;
-  draw({ choices: { html: pages.choices }, view });
+  draw({ attention: { html: pages.attention }, choices: { html: pages.choices }, view });
 }
