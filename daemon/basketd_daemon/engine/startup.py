@@ -25,11 +25,16 @@ def load_kernels(guard: CrashGuard) -> None:
         logger.warning("The last starts were killed while they loaded the kernels, so these are compiled again.")
         delete_kernels()
     with guard.watching(Step.KERNELS):
-        readers.warm_up()
-        warmup.warm_up()
-        alerts_warmup.warm_up()
+        _use_kernels()
     let_go_of_library_code()
+    _use_kernels()  # which brings back the code that deliveries and questions need
     release_memory()
+
+
+def _use_kernels() -> None:
+    readers.warm_up()
+    warmup.warm_up()
+    alerts_warmup.warm_up()
 
 
 def load_stream(context: Context, mining: MiningLoop, progress: Progress) -> None:
