@@ -1,6 +1,7 @@
 """Levels and slices. The naive twin of each is the plain question, put to baskets that were filtered and regrouped."""
 
 import random
+import weakref
 from collections import Counter
 from datetime import datetime, timedelta
 
@@ -11,12 +12,13 @@ from hypothesis import strategies as st
 from basketd.dataset.kept import MemoryLog
 from basketd.errors import BadSetting
 from basketd.numeric.budget import Budget
-from basketd.queries.asking import ask
+from basketd.queries.asking import ask, get_ready
 from basketd.queries.questions import QUESTIONS
 from basketd.sales.baskets import ONE
 from basketd.sales.money import UNIT
 from basketd.sales.products import ProductFile
-from basketd.settings.scope import Scope, hours_of, weekdays_of
+from basketd.settings.scope import Scope, Slice, hours_of, weekdays_of
+from basketd.stream.following import FollowedScope
 from basketd.stream.scopes import scoped
 from tests import naive
 from tests.mining.streams import Feed, Sale, delivery_of, sales_in
@@ -218,3 +220,75 @@ def test_slices_and_levels_keep_to_the_horizon_while_codes_are_reused(window, ho
             seen = scoped(snapshot, level, Scope.parse(options).slice, (), Budget())
             assert sales_in(seen, seen.window) == lately
     assert len(snapshot.catalog) < 8 + 16
+
+
+@pytest.mark.parametrize("level", [None, "kind"])
+@pytest.mark.parametrize("condition", ["", "store=N", "from_=2024-03-06"])
+def test_a_level_or_slice_that_is_asked_after_each_batch_keeps_up_without_starting_again(level, condition):
+    chance, shop, days, layouts, earlier = random.Random(3), Shop(window=3), [], [], []
+    shop.products = ProductFile(groups={"kind": GROUPS})
+    chosen = Scope.parse(dict([condition.split("=")] if condition else [])).slice
+    for day in range(12):
+        days.append(sales_of(chance, day))
+        new, target, lines = list(days[-1]), chance.randrange(len(days)), chance.choice([{}, lines_of(chance)])
+        days[target][1] = days[target][1]._replace(lines=lines)
+        snapshot = shop.deliver(new, [(target + 1, 1, lines)])
+        check(snapshot, days, shop.products, level, [condition])
+        seen = scoped(snapshot, level, chosen, (), Budget())
+        layouts.append(seen.window.layout)
+        earlier.append((seen, sales_in(seen, seen.window)))
+    assert len(set(layouts[5:])) == 1
+    assert all(sales_in(seen, seen.window) == sales for seen, sales in earlier)
+
+
+def test_an_older_snapshot_is_answered_rightly_after_a_newer_one():
+    chance, shop, days, snapshots = random.Random(4), Shop(window=3), [], []
+    shop.products = ProductFile(groups={"kind": GROUPS})
+    for day in range(6):
+        days.append(sales_of(chance, day))
+        snapshots.append(shop.deliver(days[-1]))
+    for day in (2, 4, 1, 5):
+        check(snapshots[day], days[: day + 1], shop.products, "kind", ["store=N"])
+
+
+def test_a_store_that_is_written_just_as_typed_takes_over_from_one_in_another_case():
+    shop = Shop()
+    for store, baskets, expected in (("NORTH", 3, 3), ("North", 1, 4), ("north", 2, 2)):
+        snapshot = shop.deliver([Sale({"a": (UNIT, ONE)}, store=store)] * baskets)
+        head = answer(snapshot, "top", store="north")
+        assert (head["window"]["baskets"], head["history"]["baskets"]) == (expected, expected)
+
+
+def test_a_page_at_a_level_raises_a_threshold_that_leaves_too_many_sets_and_says_so(monkeypatch):
+    monkeypatch.setattr("basketd.analysis.ndi.analysis.SMALL_RESULT", 4)
+    monkeypatch.setattr("basketd.analysis.chui.analysis.SMALL_RESULT", 5)
+    chance, shop, days = random.Random(5), Shop(top_k=None, min_utility=1), []
+    shop.products = ProductFile(groups={"kind": GROUPS})
+    for day in range(DAYS):
+        days.append(sales_of(chance, day))
+        snapshot = shop.deliver(days[-1])
+        page = answer(snapshot, "itemsets", level="kind", limit=100)
+        baskets = [sale.lines for sale in chosen_from(days, shop.products, "kind", [])]
+        by_threshold = ((each, naive.borders(baskets, each)) for each in range(2, 100))
+        threshold, borders = next(
+            (each, found) for each, found in by_threshold if sum(len(s) > 1 for s in found["ndis"] | found["dis"]) <= 4
+        )
+        assert page["thresholds"]["min_support"] == threshold
+        assert {tuple(row["items"]): row["support"] for row in page["itemsets"]} == borders["ndis"]
+    assert f"of those in at least {threshold} baskets" in page["notes"][-1]
+    top = answer(snapshot, "top", level="kind", limit=100)
+    assert "of the 5 that earn most" in top["notes"][-1]
+    assert top["itemsets"] == answer(snapshot, "top", level="kind")["itemsets"][:5]
+    for exact in ({"level": "kind"}, {"level": "kind", "set": "frequent", "limit": 100}, {"store": "N", "limit": 100}):
+        document = answer(snapshot, "itemsets", **exact)
+        assert (document["thresholds"]["min_support"], document["notes"]) == (2, [])
+
+
+def test_a_slice_that_is_no_longer_asked_about_gives_its_memory_back(monkeypatch):
+    shop, sales = Shop(), [Sale({"a": (UNIT, ONE)}, store="N")]
+    followed = weakref.ref(scoped(shop.deliver(sales), None, Slice(store=("N",)), (), Budget()).memo[FollowedScope])
+    get_ready(shop.deliver(sales))
+    assert followed() is not None
+    monkeypatch.setattr("basketd.queries.asking.IDLE_SCOPE_SECONDS", 0)
+    get_ready(shop.deliver(sales))
+    assert followed() is None

@@ -49,6 +49,18 @@ class Analysis(ABC, Generic[Found]):
         """Items that its state refers to. Their codes are not given to others, even if no stored basket has them."""
         return np.zeros(0, np.int32)
 
+    @property
+    def may_be_large(self) -> bool:
+        """Whether the settings leave the size of its result open, as a fixed threshold does."""
+        return False
+
+    def keep_small(self) -> None:
+        """Before the first `mine`: raise the threshold wherever the result would be too large to find quickly.
+
+        A threshold that suits a shop's products may be far too low for their groups, or for a few of its baskets.
+        """
+        return
+
     @abstractmethod
     def empty(self, data: DatasetView) -> Found:
         """The result that is shown until it has mined."""

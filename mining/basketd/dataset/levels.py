@@ -16,8 +16,9 @@ from basketd.dataset.catalog import NO_GROUP, Catalog, Grouping
 from basketd.dataset.history import HistoryView, Segment
 from basketd.dataset.history.tidlists import transpose
 from basketd.dataset.window import WindowView
-from basketd.dataset.window.lines import Lines, Totals, copy_baskets, tally
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
+from basketd.dataset.window.following import Follower
+from basketd.dataset.window.lines import Lines, copy_baskets
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, with_room
 from basketd.numeric.budget import Budget
 from basketd.numeric.jit import at, kernel
 from basketd.sales.baskets import ONE, Quantities
@@ -140,33 +141,50 @@ def _merged(offsets: Int64s, items: Int32s, present: Bools, grouping: Grouping) 
     return new_offsets, new_items[: new_offsets[-1]], targets
 
 
-def grouped_window(window: WindowView, grouping: Grouping) -> WindowView:
-    """The same baskets under the same tids."""
-    offsets, items, targets = _merged(window.offsets, window.items, window.lines.left_at > window.version, grouping)
+class GroupedWindow(Follower):
+    """A window at a level. All groupings that it is given must have the same numbering."""
 
-    def summed(values: Int64s | int) -> Int64s:
-        sums = np.zeros(len(items) + 1, np.int64)  # the last cell takes the lines that are left out
-        np.add.at(sums, targets, values)
-        return sums[:-1]
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines = Lines.none()
+        self._quantities = np.zeros(0, np.int64)  # by line, in millionths
 
-    groups = len(grouping.names)
-    lines = Lines._make(np.zeros(size, array.dtype) for array, size in window.lines.sized(len(offsets) - 1, len(items)))
-    same_codes = np.arange(groups, dtype=np.int32)
-    copy_baskets(offsets, items, summed(window.utilities), same_codes, np.zeros(groups, np.bool_), lines, 0)
-    totals = Totals.zeros(groups)
-    tally(lines, np.flatnonzero(lines.left_at), 1, totals)
-    quantities = window.quantities
-    quantities = Quantities(summed(1), ONE) if quantities is None else Quantities(summed(quantities[:]), step=1)
-    details = window.details._replace(quantities=quantities)
+    def follow(self, source: WindowView, grouping: Grouping) -> WindowView:
+        self._grouping = grouping
+        view = self._follow(source, len(grouping.names))
+        quantities = Quantities(self._quantities[: len(view.items)], step=1)
 
-    def returns() -> Array:
-        rows = window.returns().copy()
-        rows["item"] = grouping.codes[rows["item"]]
-        return rows
+        def returns() -> Array:
+            rows = source.returns().copy()
+            rows["item"] = grouping.codes[rows["item"]]
+            return rows
 
-    return replace(
-        window, lines=lines, totals=totals, leading=None, details=details, kept_lists=None, derived_returns=returns
-    )
+        return replace(view, details=view.details._replace(quantities=quantities), derived_returns=returns)
+
+    def _extended(self, source: WindowView, first: int) -> Lines:
+        if not first:
+            self._lines = Lines.none()
+            self._quantities = np.zeros(0, np.int64)
+        new = slice(source.offsets[first], None)
+        is_present = source.lines.left_at[first:] > source.version
+        merged = _merged(source.offsets[first:] - new.start, source.items[new], is_present, self._grouping)
+        offsets, items, targets = merged
+
+        def summed(values: Int64s | int) -> Int64s:
+            sums = np.zeros(len(items) + 1, np.int64)  # the last cell takes the lines that are left out
+            np.add.at(sums, targets, values)
+            return sums[:-1]
+
+        tids = len(source.lines.left_at)
+        start = int(self._lines.offsets[first])
+        end = start + len(items)
+        self._lines = Lines._make(with_room(array, size) for array, size in self._lines.sized(tids, end))
+        same_codes = np.arange(len(self._grouping.names), dtype=np.int32)
+        none_excluded = np.zeros(len(same_codes), np.bool_)
+        copy_baskets(offsets, items, summed(source.utilities[new]), same_codes, none_excluded, self._lines, first)
+        self._quantities = with_room(self._quantities, end)
+        self._quantities[start:end] = summed(ONE if source.quantities is None else source.quantities[new])
+        return Lines._make(array[:size] for array, size in self._lines.sized(tids, end))
 
 
 def grouped_history(history: HistoryView, grouping: Grouping, known: dict[str, Segment], budget: Budget) -> HistoryView:

@@ -14,6 +14,7 @@ from basketd.limits import MIB
 from basketd.numeric.arrays import Int64s
 
 RUNNING, CANCELLED, TIMED_OUT = 0, 1, 2
+POLL_SECONDS = 0.05
 
 Task = TypeVar("Task")
 
@@ -70,6 +71,16 @@ class Budget:
             raise Cancelled("The search was stopped.")
         if self.halt[0] == TIMED_OUT:
             raise OverBudget(f"the search takes more than {self.seconds or 0:g} s")
+
+    @contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """Wait for a lock that another search may hold for long, but only for as long as this one may run."""
+        while not lock.acquire(timeout=POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def afford(self, size: int) -> None:
         """Call with all that the search would hold, before allocating it."""

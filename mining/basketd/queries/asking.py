@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from basketd.dataset.levels import grouped_window
+from basketd.dataset.levels import GroupedWindow
+from basketd.limits import IDLE_SCOPE_SECONDS
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.queries.bundles import BundlesAnswer, bundles
@@ -77,7 +78,11 @@ def ask(snapshot: Snapshot, question: Question, budget: Budget | None = None) ->
 
 
 def get_ready(snapshot: Snapshot) -> None:
-    """Work ahead for the questions that a till waits on. It costs nothing unless they are being asked."""
+    """Work ahead for the questions that a till waits on. It costs nothing unless they are being asked.
+
+    Levels and slices that are no longer asked about give their memory back.
+    """
+    snapshot.sources.memos.forget_idle(IDLE_SCOPE_SECONDS)
     demand = snapshot.sources.demand
     if demand[Suggest.query]:
         demand[Suggest.query] -= 1
@@ -101,4 +106,4 @@ def warm_up(snapshot: Snapshot) -> None:
         closed,
     ):
         ask(snapshot, question).document()
-    grouped_window(snapshot.window, snapshot.catalog.grouping(None, complete=True))
+    GroupedWindow().follow(snapshot.window, snapshot.catalog.grouping(None, complete=True))

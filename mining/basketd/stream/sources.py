@@ -1,6 +1,7 @@
 """What a stream's snapshots draw on when a question needs more than they hold."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from basketd.dataset.kept import KeptBaskets
 from basketd.limits import CACHED_SCOPES
+from basketd.numeric.budget import Budget
 from basketd.sales.products import NO_PRODUCT_FILE, ProductFile
 
 Value = TypeVar("Value")
@@ -28,23 +30,37 @@ class Once(Generic[Value]):
             return self._made[0]
 
 
+@dataclass
+class _Slot:
+    making: threading.Lock = field(default_factory=threading.Lock)
+    made: list[Any] = field(default_factory=list)
+    asked_at: float = 0
+
+
 class Recent:
     """The values that were last asked for. Threads that want the same one wait while the first makes it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._slots: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
+        self._slots: dict[Hashable, _Slot] = {}
 
-    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+    def get(self, key: Hashable, make: Callable[[], Value], budget: Budget | None = None) -> Value:
+        """The wait ends with the `budget`."""
         with self._lock:
-            making, made = self._slots.pop(key) if key in self._slots else (threading.Lock(), [])
-            self._slots[key] = making, made
+            slot = self._slots.pop(key, None) or _Slot()
+            slot.asked_at = time.monotonic()
+            self._slots[key] = slot
             if len(self._slots) > CACHED_SCOPES:
                 del self._slots[next(iter(self._slots))]
-        with making:
-            if not made:
-                made.append(make())
-            return cast(Value, made[0])
+        with budget.holding(slot.making) if budget else slot.making:
+            if not slot.made:
+                slot.made.append(make())
+            return cast(Value, slot.made[0])
+
+    def forget_idle(self, seconds: float) -> None:
+        """Let go of what has not been asked for in so long."""
+        with self._lock:
+            self._slots = {key: slot for key, slot in self._slots.items() if time.monotonic() - slot.asked_at < seconds}
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from basketd.numeric.budget import Budget
 from basketd.sales import money
 from basketd.settings.mining import DEFAULT_TOP_K, Mining
 
+SMALL_RESULT = 10_000  # sets
+
 
 class ChuiAnalysis(Analysis[Chuis]):
     """Keeps the closed high-utility itemsets of the window."""
@@ -28,10 +30,18 @@ class ChuiAnalysis(Analysis[Chuis]):
         super().__init__(mining)
         self._miner = ChuiMiner()
         self._repeated_orders = RepeatedOrders()
+        self._is_bounded = False
 
     @property
     def is_on(self) -> bool:
         return self.mining.min_utility != "off"
+
+    @property
+    def may_be_large(self) -> bool:
+        return self.mining.kept_chuis is None
+
+    def keep_small(self) -> None:
+        self._is_bounded = True
 
     def _goal(self, window: WindowView) -> Goal:
         goal = goal_of(self.mining, window)
@@ -48,7 +58,11 @@ class ChuiAnalysis(Analysis[Chuis]):
         self._miner.absorb(data.window, changes.window, threads)
 
     def mine(self, data: DatasetView, budget: Budget) -> Chuis:
-        return self._miner.mine(data.window, data.catalog, self._goal(data.window), data.seq, budget)
+        goal = self._goal(data.window)
+        if not self._is_bounded:
+            return self._miner.mine(data.window, data.catalog, goal, data.seq, budget)
+        best = self._miner.mine(data.window, data.catalog, replace(goal, top_k=SMALL_RESULT), data.seq, budget)
+        return best if best.count == SMALL_RESULT else replace(best, top_k=None)
 
     def advise(self, data: DatasetView, budget: Budget) -> str:
         window = data.window

@@ -11,6 +11,8 @@ from basketd.numeric.arrays import Array, Record
 from basketd.numeric.budget import Budget
 from basketd.settings.mining import Mining
 
+SMALL_RESULT = 100_000  # combinations
+
 
 class NdiAnalysis(Analysis[Borders]):
     """Keeps the three borders of the history."""
@@ -29,6 +31,13 @@ class NdiAnalysis(Analysis[Borders]):
     @property
     def codes(self) -> Array:
         return self._miner.codes
+
+    @property
+    def may_be_large(self) -> bool:
+        return self.mining.min_support != "auto"
+
+    def keep_small(self) -> None:
+        self._miner = NdiMiner(self.mining, most_combinations=SMALL_RESULT)
 
     def empty(self, data: DatasetView) -> Borders:
         return Borders.empty(self.mining)

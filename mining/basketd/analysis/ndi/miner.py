@@ -44,8 +44,10 @@ class NdiMiner:
     _largest: int  # the size of the lattice's largest set, and at least 2
     _supersets: GrowingSupersets | None  # of the explored sets, once they are needed
 
-    def __init__(self, mining: Mining) -> None:
+    def __init__(self, mining: Mining, most_combinations: int | None = None) -> None:
+        """With `most_combinations`, a given threshold is raised until NDIS and DIS hold no more."""
         self.mining = mining
+        self._most_combinations = most_combinations
         self._lattice = GrowingLattice()
         self._pairs = PairTable()
         self._uncounted: deque[HistoryChange] = deque()
@@ -73,7 +75,7 @@ class NdiMiner:
 
     def mine(self, history: HistoryView, seq: int, budget: Budget) -> Borders:
         self._absorb(budget)
-        bound = LowerBound(self.mining, history)
+        bound = LowerBound(self.mining, history, self._most_combinations)
         self._mine_from(bound.first_try(self._min_support), bound, history, budget)
         while self._min_support > bound.value:
             self._mine_from(max(bound.value, self._min_support // 2), bound, history, budget)

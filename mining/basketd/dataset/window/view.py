@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,23 @@ from basketd.dataset.window.details import BatchDetails, Details
 from basketd.dataset.window.index import Index
 from basketd.dataset.window.lines import STAYING, ChLists, Lines, Totals, tally
 from basketd.dataset.window.runs import BATCH_FIELDS, WHOLE_BATCH
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, joined_ranges
 from basketd.sales.baskets import BATCH, NO_TIME, RETURN, Labels, Quantities
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import DAY
+
+
+class WindowChanges(NamedTuple):
+    came: Int64s  # tids
+    left: Int64s
+
+
+class Moment(NamedTuple):
+    """Enough of a view for a later one to tell what has changed. It keeps no baskets alive."""
+
+    layout: object
+    version: int
+    tids: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,6 +38,7 @@ class WindowView:
 
     lines: Lines
     version: int  # a basket or run is present if its `left_at` is higher
+    layout: object  # views that share it have the same lines under the same tids
     totals: Totals
     leading: Int64s | None  # codes among which are the few highest of each kind of support; None is all codes
     partial: bool  # it does not yet hold as much as --window asks for
@@ -121,6 +136,20 @@ class WindowView:
     def tids(self) -> Int64s:
         return np.flatnonzero(self.lines.left_at > self.version)
 
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.layout, self.version, tids=len(self.lines.left_at))
+
+    def changes_since(self, earlier: Moment | None) -> WindowChanges | None:
+        """None if the two cannot be compared."""
+        if earlier is None or earlier.layout is not self.layout or earlier.version > self.version:
+            return None
+        old, new = np.split(self.lines.left_at, [earlier.tids])
+        return WindowChanges(
+            came=earlier.tids + np.flatnonzero(new > self.version),
+            left=np.flatnonzero((old > earlier.version) & (old <= self.version)),
+        )
+
     def cover(self, codes: Array) -> Int64s:
         """The tids of the baskets that hold all these items, ascending."""
         starts, sizes, pool = self.lists
@@ -139,21 +168,27 @@ class WindowView:
         left_at[tids] = STAYING
         totals = Totals.zeros(len(self.item_support))
         tally(self.lines, tids, 1, totals)
-        return replace(self, lines=self.lines._replace(left_at=left_at), totals=totals, leading=None)
+        return replace(self, lines=self.lines._replace(left_at=left_at), layout=object(), totals=totals, leading=None)
 
     def part(self, tids: Int64s) -> WindowView:
         """Like `only`, but it also has just their batches, with the times of just these baskets."""
-        rows = np.flatnonzero(self._is_batch)[self.batches_of(tids)]
+        return replace(self.only(tids), kept_lists=None).with_own_batches()
+
+    def with_own_batches(self) -> WindowView:
+        """Without the batches that none of its baskets is in, and with the times of just its baskets in the others."""
+        is_present = self.lines.left_at > self.version
+        starts = self.runs["first_tid"][self.runs["baskets"] > 0]
+        is_held = np.logical_or.reduceat(is_present, starts)
+        rows = np.flatnonzero(self._is_batch)[self.batches_of(starts[is_held])]
         runs = self.runs.copy()
         runs["left_at"][runs["kind"] == WHOLE_BATCH] = 0
         runs["left_at"][rows] = STAYING
-        times = self.times[tids]
-        for column, extreme in (("first_time", np.minimum), ("last_time", np.maximum)):
-            runs[column][rows] = times
-            extreme.at(runs[column], rows, times)
+        for column, extreme, neutral in (("first_time", np.minimum, STAYING), ("last_time", np.maximum, NO_TIME)):
+            by_run = extreme.reduceat(np.where(is_present, self.times, neutral), starts)
+            runs[column][rows] = neutral
+            extreme.at(runs[column], rows, by_run[is_held])
         return replace(
-            self.only(tids),
-            kept_lists=None,
+            self,
             runs=runs,
             batches=int(np.count_nonzero(np.bincount(rows))),
             details=self.details._replace(times=self.times),
@@ -165,6 +200,12 @@ class WindowView:
         seqs = self.table["seq"]
         by_seq = np.argsort(seqs)
         return by_seq[seqs.searchsorted(self.seq_of(tids), sorter=by_seq)]
+
+    def tids_in(self, seqs: Array) -> Int64s:
+        """The baskets of these batches."""
+        runs = self.runs[np.isin(self.runs["seq"], seqs)]
+        tids = joined_ranges(runs["first_tid"], runs["baskets"])[1]
+        return tids[self.lines.left_at[tids] > self.version]
 
     def _runs_of(self, tids: Array) -> Array:
         return self.runs[self.runs["first_tid"].searchsorted(tids, "right") - 1]

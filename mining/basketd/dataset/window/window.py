@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from itertools import pairwise, takewhile
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +12,13 @@ from basketd.dataset.window.index import Index
 from basketd.dataset.window.lines import STAYING, Lines, copy_baskets
 from basketd.dataset.window.runs import AMENDED_BASKET, BATCH_FIELDS, CORRECTION, WHOLE_BATCH, Runs, tid_slices
 from basketd.dataset.window.totals import RunningTotals
-from basketd.dataset.window.view import WindowView
+from basketd.dataset.window.view import WindowChanges, WindowView
 from basketd.numeric.arrays import Bools, Int32s, Int64s, joined, offsets_of, with_room
 from basketd.numeric.heap import release_free_memory
 from basketd.sales.baskets import Amendments, Baskets, Batches
 
 SLACK = 1024  # lines that are never worth freeing
 MANY_LINES = 1 << 21  # before so many are copied, the heap makes room
-
-
-class WindowChanges(NamedTuple):
-    came: Int64s  # tids
-    left: Int64s
 
 
 class Window:
@@ -35,6 +29,7 @@ class Window:
         self._indexed = indexed
         self._index: Index | None = None
         self._version = 0  # that of the last view
+        self._layout = object()
         self._lines = Lines.none()
         self._tids = 0  # in use
         self._totals = RunningTotals()
@@ -180,6 +175,7 @@ class Window:
             return False
         if self._used_lines > MANY_LINES:
             release_free_memory()
+        self._layout = object()
         has_unreported = self._reported_tids != self._tids or bool(self._left)
         if self._emptied_runs is None:
             self._free_lines()
@@ -233,6 +229,7 @@ class Window:
         return WindowView(
             lines=lines,
             version=self._version,
+            layout=self._layout,
             totals=self._totals.copy(),
             leading=self._totals.leading() if self._indexed else None,
             partial=partial,
