@@ -104,7 +104,7 @@ def _encode_page(content: Statements) -> bytes:
     for name in ("named", "joined_ids"):
         if (texts := getattr(content, name)) is not None:
             record[name] = entries.encode_texts(texts)
-    for name in ("guessed", "given_back"):
+    for name in ("guessed", "given_back", "spans"):
         if (column := getattr(content, name)) is not None:
             record[name] = column
     return records.encode(record)
@@ -119,6 +119,7 @@ def page(connection: sa.Connection, address: int) -> Page:
         guessed=record.get("guessed"),
         joined_ids=entries.decode_texts(record.get("joined_ids")),
         given_back=record.get("given_back"),
+        spans=record.get("spans"),
     )
     if address >= first + len(content):
         raise Damaged(f"statement {address} is missing")

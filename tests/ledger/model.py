@@ -100,7 +100,7 @@ class Count:
     """What follows from some deliveries, in their order. A retracted one is None."""
 
     def __init__(self, deliveries):
-        self.receipts, self.tails = {}, {}
+        self.receipts, self.tails, self.tail_places = {}, {}, {}
         for place, delivery in enumerate(deliveries):
             for statement in delivery.statements if delivery else ():
                 self._apply(place, delivery, statement)
@@ -132,6 +132,7 @@ class Count:
             receipt.batch = place
         if statement is [each for each in delivery.statements if each.head.till == head.till][-1]:
             self.tails[head.till] = head.receipt
+            self.tail_places[head.till] = place
 
     def settle(self, delivery, answer):
         """Give roles to the statements of a delivery that comes next. Raises Asked."""
@@ -142,15 +143,36 @@ class Count:
         known = [each for each in known if self._own_lines(delivery, each) is None]
         changed = [each for each in known if each.lines != self.receipts[each.head.receipt].lines]
         in_parts = [each for each in changed if len(self.receipts[each.head.receipt].parts) > 1]
-        is_copied_file = len(statements) == 1 or len(known) > len(in_parts)
+        copies = [each for each in in_parts if each.lines in self.receipts[each.head.receipt].parts]
+        is_plain_copy = len(copies) + len(known) - len(changed) == len(statements)
         for each in changed:
             receipt = self.receipts[each.head.receipt]
             only_refunds = each.lines and all(quantity < 0 for quantity, _ in each.lines.values())
-            may_be_copy = only_refunds or (is_copied_file and each in (*firsts, *lasts))
-            if each in in_parts and may_be_copy and each.lines in receipt.parts:
+            may_be_copy = only_refunds or is_plain_copy or (len(known) > len(in_parts) and each in (*firsts, *lasts))
+            if each in copies and may_be_copy:
                 each.role = "copy"
             elif only_refunds and all(receipt.lines.get(item, (0, 0))[0] > 0 for item in each.lines):
                 each.role = "part"
+        self._settle_tails(statements, firsts, known, answer)
+        self._settle_open_receipts([each for each in known if each.role != "part"], answer)
+
+    def _settle_open_receipts(self, known, answer):
+        pairs = [(each.lines, self.receipts[each.head.receipt].lines) for each in known]
+        if len(known) < 2 or any(each.role for each in known):
+            return
+        if any(not lines or earlier.items() <= lines.items() for lines, earlier in pairs):
+            return
+        unlike = [lines.keys().isdisjoint(earlier) for lines, earlier in pairs]
+        are_recent = all(
+            max(self.receipts[each.head.receipt].said_by) == self.tail_places.get(each.head.till) for each in known
+        )
+        is_plain = all(unlike) and are_recent
+        if any(unlike) and not is_plain and answer is None:
+            raise Asked
+        for each in known if is_plain or (any(unlike) and answer == "more-lines") else ():
+            each.role = "part"
+
+    def _settle_tails(self, statements, firsts, known, answer):
         beginning = [each for each in firsts if each in known and self.tails.get(each.head.till) == each.head.receipt]
         beginning = [each for each in beginning if not each.role]
         if any(each not in beginning and each.role != "part" for each in known):

@@ -1,7 +1,7 @@
 """What makes a statement one about a known receipt, and what it then does."""
 
 from collections import Counter
-from itertools import pairwise
+from itertools import chain, pairwise, permutations
 
 import numpy as np
 import pyarrow as pa
@@ -225,3 +225,86 @@ def test_a_copy_of_a_file_that_went_on_past_midnight_is_a_repeat():
         till.send("7,# 00:00:05,jam,1,3", "8,# 00:10:00,rye,1,4")
     till.send("8,# 00:10:00,rye,1,4", "9,# 09:00:00,bun,1,1")
     assert till.baskets == [{"tea": 1, "jam": 1}, {"rye": 1}, {"bun": 1}]
+
+
+NIGHT = ["6,@ 20:00,egg,1,1", "7,@ 23:40,tea,1,2", "7,# 00:20,tea,1,2", "7,# 00:20,jam,1,3", "8,# 00:50,rye,1,4"]
+
+
+@pytest.mark.parametrize("exports", list(permutations([NIGHT[:2], NIGHT[2:], NIGHT[:4]])))
+def test_exports_that_are_cut_at_midnight_count_once_in_any_order(exports):
+    till = Till()
+    for count, rows in enumerate([*exports, *exports, NIGHT], 1):
+        till.send(*rows)
+        if count >= len(exports):
+            assert sorted(till.baskets, key=sorted) == [{"egg": 1}, {"tea": 2, "jam": 1}, {"rye": 1}]
+
+
+def test_an_export_from_midnight_that_may_overlap_in_part_is_asked_about():
+    till = Till()
+    till.send(*NIGHT[:3])
+    with pytest.raises(Conflict, match="some of those lines may be counted already"):
+        till.send(NIGHT[2], "7,# 00:45,tea,1,2")
+
+
+def test_a_number_that_comes_round_in_the_morning_is_another_receipt():
+    till = Till()
+    till.send("1,@ 22:00,tea,1,2")
+    till.send("1,# 05:30,tea,1,2")
+    assert till.baskets == [{"tea": 1}, {"tea": 1}]
+
+
+@pytest.mark.parametrize(("name", "times"), [("", ["09:00", "09:02"]), ("T1", ["09:05", "09:08"])])
+def test_several_open_receipts_go_on_in_the_next_file(name, times):
+    files = [
+        ["5,@ 09:00,tea,1,2", "6,@ 09:02,jam,1,3"],
+        [f"5,@ {times[0]},bun,1,1", f"6,@ {times[1]},rye,1,4", "7,@ 09:09,egg,1,1"],
+    ]
+    till = Till(WITH_TILL)
+    for rows in [*files, *files]:
+        till.send(*(f"{name},{row}" for row in rows))
+    assert till.baskets == [{"tea": 1, "bun": 1}, {"jam": 1, "rye": 1}, {"egg": 1}]
+
+
+def test_open_receipts_that_get_an_item_again_are_asked_about():
+    files = [["5,@ 09:00,tea,2,2", "6,@ 09:02,jam,1,3"], ["5,@ 09:00,tea,1,2", "6,@ 09:02,rye,1,4"]]
+    unsure, told = Till(), Till(same_number="more-lines")
+    unsure.send(*files[0])
+    with pytest.raises(Conflict, match="other lines for 2 receipts"):
+        unsure.send(*files[1])
+    for rows in files:
+        told.send(*rows)
+    assert told.baskets == [{"tea": 3}, {"jam": 1, "rye": 1}]
+
+
+def test_tabs_that_stay_open_for_hours_add_up_once_that_is_answered():
+    files = [
+        ["5,@ 19:00,ale,1,4", "6,@ 19:10,gin,1,6"],
+        ["6,@ 20:00,gin,1,6", "5,@ 20:30,ale,1,4", "7,@ 20:40,ale,1,4"],
+        ["5,@ 21:30,ale,1,4"],
+    ]
+    unsure, told = Till(), Till(same_number="open-tab", columns="basket=Receipt")
+    unsure.send(*files[0])
+    with pytest.raises(Conflict, match="--same-number open-tab"):
+        unsure.send(*files[1])
+    for rows in [*files, *files, list(chain(*files))]:
+        told.send(*rows)
+    assert told.baskets == [{"ale": 3}, {"gin": 2}, {"ale": 1}]
+
+
+def test_an_identical_receipt_of_another_unnamed_till_is_no_repeat():
+    first = ["1,@,tea,1,2", "2,@,jam,1,3", "3,@,egg,1,1"]
+    second = ["1,@,tea,1,2", "2,@,rye,1,4", "3,@,bun,1,1"]
+    unsure, told = Till(), Till(same_number="another-sale")
+    unsure.send(*first[:2])
+    with pytest.raises(Conflict, match="another-sale"):
+        unsure.send(*second[:2])
+    for rows in (first[:2], second[:2], first, second, first):
+        told.send(*rows)
+    assert sorted(item for basket in told.baskets for item in basket) == ["bun", "egg", "jam", "rye", "tea", "tea"]
+
+
+def test_a_blank_date_is_edited_beside_another_neighbour():
+    till = Till()
+    till.send("5,,gum,1,1", "6,# 09:00,tea,1,2")
+    till.send("4,@ 17:00,jam,1,3", "5,,gum,2,1", "6,# 09:00,tea,1,2")
+    assert till.baskets == [{"gum": 2}, {"tea": 1}, {"jam": 1}]

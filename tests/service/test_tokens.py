@@ -92,3 +92,18 @@ def test_a_token_that_is_commented_out_opens_nothing_and_a_till_may_have_two(tmp
     assert [Tokens(file).bearer_of(token.encode()) for token in (SECRET, f"#{SECRET}")] == [None, None]
     file.write_text(f"a deliver {SECRET}1\na deliver {SECRET}2\n")
     assert {Tokens(file).bearer_of(f"{SECRET}{n}".encode()) for n in "12"} == {Bearer("a", Right.DELIVER)}
+
+
+def test_a_delivering_token_may_repeat_a_receipt_that_has_no_till_but_not_change_it(daemon, tmp_path):
+    rows = "Receipt,Timestamp,SKU\n1,2024-05-13 09:00,{}\n2,2024-05-13 10:00,rye\n"
+    daemon.client.push(rows.format("egg").encode(), "old.csv")
+    (tmp_path / "back").write_text(f"{SECRET}-back\n")
+
+    def push_as_till(item):
+        (sale := tmp_path / "sale.csv").write_text(rows.format(item))
+        environment = os.environ | {"BASKETD_TOKEN_FILE": str(tmp_path / "back")}
+        return basketd("push", sale, "--state", daemon.url, env=environment)
+
+    assert "changes only its own receipts" in push_as_till("gum").stderr
+    assert push_as_till("egg").returncode == 0
+    assert daemon.client.support("egg")["support"] == 1

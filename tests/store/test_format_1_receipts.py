@@ -71,3 +71,13 @@ def test_its_receipts_with_blank_dates_are_known_in_the_log_and_beyond_it(tmp_pa
         engine.retract("9.csv")
         assert counted(engine)[0] == 41
         assert engine.verify()["problems"] == []
+
+
+def test_one_with_a_blank_date_is_edited_when_it_comes_with_other_lines(tmp_path):
+    shutil.copy(Path(__file__).with_name("format-1-blanks.db"), tmp_path / "basketd.db")
+    with started(tmp_path, **blanks.SETTINGS) as engine:
+        edited = [row.replace("jam,1", "jam,5") for row in blanks.day(10)]
+        for copy, amended in enumerate([1, 0]):
+            accepted = blanks.deliver(engine, edited, f"edited-{copy}.csv")
+            assert (accepted.baskets, accepted.amended) == (0, amended)
+        assert counted(engine) == (40, [{"tea": 2}, {"jam": 15}, {"rye": 4}, {"bun": 1}])

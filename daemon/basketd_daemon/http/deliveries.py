@@ -83,6 +83,7 @@ async def push(call: Call) -> Acknowledgement:
             replace=options.replace,
             backfill=options.backfill,
             till=till,
+            own_till_only=bool(call.bearer and call.bearer.name),
             same_number=options.same_number,
         )
         await _answerable(engine, stored, options.wait)

@@ -9,6 +9,7 @@ import numpy as np
 from basketd.ledger.receipts.sessions import keys_of
 from basketd.ledger.receipts.sifting import sift
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
+from basketd.ledger.receipts.wholes import wholes_of
 from basketd.ledger.records.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
 from basketd.ledger.records.receipts import NO_DAY, NOT_PLACED, RECEIPT, Tail, describe, tills_of
 from basketd.ledger.records.statements import (
@@ -17,7 +18,6 @@ from basketd.ledger.records.statements import (
     Page,
     Settled,
     Statements,
-    added_up,
     baskets_of,
     gathered,
     pages_of,
@@ -42,6 +42,7 @@ class StreamPlace:
     rank: int
     first_seq: int
     backfill: bool = False
+    own_till_only: bool = False
     appended_to: Callable[[int], bool] | None = None  # by rank: the earlier parts of its journal
 
 
@@ -75,14 +76,22 @@ class _Counting:
         self._first_address = receipts.next_address
         joined_ids = None if receipts.format_1_until is None else delivery.joined_ids
         self._statements = Statements(
-            delivery.baskets, delivery.refunded_receipts, delivery.guessed_times, joined_ids, delivery.given_back
+            delivery.baskets,
+            delivery.refunded_receipts,
+            delivery.guessed_times,
+            joined_ids,
+            delivery.given_back,
+            delivery.spans,
         )
         self._sifting = Sifting(self._statements, receipts, settled, place.name, place.appended_to)
         self._pages: list[Page] = []
 
     def result(self) -> Counted:
         sifting = self._sifting
-        sift(sifting, backfill=self._stream_place.backfill, corrections=self._delivery.corrections)
+        place = self._stream_place
+        sift(
+            sifting, backfill=place.backfill, own_till_only=place.own_till_only, corrections=self._delivery.corrections
+        )
         written = sifting.rows(Verdict.NEW, Verdict.RESTATES, Verdict.ADDS, Verdict.COPIES)
         content, sources, rows = self._write_down(written)
         known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]
@@ -119,13 +128,9 @@ class _Counting:
         sources = sifting.rows(Verdict.NEW, Verdict.RESTATES)
         rows = sifting.stated.rows if len(sources) == len(self._statements) else sifting.stated.rows[sources]
         rows["address"] = self._first_address + np.searchsorted(written, sources)
-        parts = sifting.rows(Verdict.ADDS, Verdict.COPIES)
-        if len(parts) and content.baskets.times is not None:  # a part has the time of its receipt
-            times = content.baskets.times.copy()
-            times[np.searchsorted(written, parts)] = sifting.known["time"][parts]
-            content = replace(content, baskets=replace(content.baskets, times=times))
         if len(adding := sifting.rows(Verdict.ADDS)):
-            wholes = self._wholes(adding, content.take(np.searchsorted(written, adding)))
+            bases = gathered(np.array([sifting.bases[row] for row in adding.tolist()]), self._receipts.page, [])
+            wholes = wholes_of(bases, content.take(np.searchsorted(written, adding)))
             whole_rows = describe(wholes).rows
             whole_rows["address"] = self._first_address + len(content) + np.arange(len(adding))
             whole_rows["part"] = sifting.stated.rows["lines"][adding] ^ sifting.stated.rows["counts"][adding]
@@ -139,33 +144,6 @@ class _Counting:
             rows[old] = _carried_over(rows[old], sifting.known[sources[old]])
             rows["seq"][rows["position"] == NOT_PLACED] = 0  # its refunds now come with this delivery
         return content, sources, rows
-
-    def _wholes(self, adding: Int64s, parts: Statements) -> Statements:
-        bases = gathered(np.array([self._sifting.bases[row] for row in adding.tolist()]), self._receipts.page, [])
-        both = Statements.joined([bases, parts])
-        first, second = np.arange(len(parts)), np.arange(len(parts), len(both))
-        lines = baskets_of([added_up(bases.lines(row), parts.lines(row)) for row in range(len(parts))])
-        customers = both.baskets.customers
-        named = both.named
-        has_quantities = both.baskets.quantities is not None or len(lines.items) < len(both.baskets.items)
-        baskets = replace(
-            parts.baskets,
-            ids=lines.ids,
-            offsets=lines.offsets,
-            items=lines.items,
-            utilities=lines.utilities,
-            quantities=lines.quantities if has_quantities else None,
-            customers=None if customers is None else np.where(customers[second], customers[second], customers[first]),
-        )
-        given_back = None
-        if both.given_back is not None:
-            sums = []
-            for row in range(len(parts)):
-                earlier, later = bases.given_back_by_item(row), parts.given_back_by_item(row)
-                sums += [earlier[item] + later[item] for item in bases.lines(row) | parts.lines(row)]
-            given_back = np.array(sums, np.int64)
-        named = named and named.take(second).fill_null(named.take(first))
-        return replace(parts, baskets=baskets, named=named, given_back=given_back)
 
     def _place(self, content: Statements, rows: Array) -> tuple[Batches, int]:
         """Cut the receipts that sell something for the first time into batches, and note in `rows` where they are.
@@ -263,7 +241,7 @@ class _Counting:
             return rows
         learned = sifting.known[learning]
         stated = _carried_over(sifting.stated.rows[learning], learned)
-        for name in ("store", "till", "time", "is_guessed"):
+        for name in ("store", "till", "time", "span", "is_guessed"):
             learned[name] = stated[name]
         return joined_tables([rows, learned], RECEIPT)
 

@@ -91,7 +91,7 @@ class Ledger:
             implied.append(SameNumber.MORE_LINES)
         sessions = None
         if policy.reading.session and len(delivery.baskets):
-            if delivery.session_ends is None:
+            if delivery.spans is None:
                 raise BadInput(f"{submission.name} is no table of events, which --session needs. Nothing was counted.")
             delivery, sessions = joined_to_earlier(delivery, policy.reading.session, storage.receipts)
         settled = Settled(
@@ -104,7 +104,15 @@ class Ledger:
         )
         rank = replacing.rank if replacing else number
         appended_to = identity.appended_to(storage, submission, delivery)
-        place = StreamPlace(submission.name, number, rank, storage.next_seq, submission.backfill, appended_to)
+        place = StreamPlace(
+            submission.name,
+            number,
+            rank,
+            storage.next_seq,
+            backfill=submission.backfill,
+            own_till_only=submission.own_till_only,
+            appended_to=appended_to,
+        )
         counted = counting.count(delivery, storage.receipts, settled, place, policy.mining)
         if len(counted.batches.table):
             try:
@@ -146,6 +154,7 @@ class Ledger:
             guessed_times=content.guessed,
             joined_ids=content.joined_ids,
             given_back=content.given_back,
+            spans=content.spans,
             categories=kept.categories,
         )
         parts, copies = (

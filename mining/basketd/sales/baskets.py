@@ -205,7 +205,7 @@ class Delivery:
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
     header: str = ""  # of a CSV file, by which rows that follow it without one can be read
     is_headless: bool = False  # it was read by an earlier file's header, so it is the rest of that file
-    session_ends: Int64s | None = None  # under --session, the time of each basket's last event
+    spans: Int32s | None = None  # for each basket, the seconds from its first line to its last
     is_settled: bool = False  # another ledger has counted it, so no receipt continues and nothing needs asking
     corrections: Bools | None = None  # for each basket: that ledger has sent it before, and now changes it
     repriced: bool = False  # its money comes from a price list, which may be another when its receipts come again

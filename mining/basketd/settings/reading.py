@@ -135,12 +135,13 @@ class SameNumber(StrEnum):
 
     ANOTHER_SALE = "another-sale"
     SAME_SALE = "same-sale"
+    OPEN_TAB = "open-tab"
     MORE_LINES = "more-lines"
     ALL_LINES = "all-lines"
 
     @property
     def is_about_time(self) -> bool:
-        return self in (SameNumber.ANOTHER_SALE, SameNumber.SAME_SALE)
+        return self in (SameNumber.ANOTHER_SALE, SameNumber.SAME_SALE, SameNumber.OPEN_TAB)
 
 
 def parse_same_number(text: str) -> SameNumber:
@@ -149,7 +150,7 @@ def parse_same_number(text: str) -> SameNumber:
 
 SAME_NUMBER_HELP = (
     "What a known receipt number means, where a delivery was refused for want of knowing. At another time of the "
-    "day: another-sale or same-sale. Alone in the next delivery, with an item again: more-lines or all-lines."
+    "day: another-sale, same-sale or open-tab. With lines that may be its rest: more-lines or all-lines."
 )
 
 

@@ -42,6 +42,7 @@ class Submission:
     modified: float | None = None  # when the file was last written
     backfill: bool = False  # the sender vouches that receipts of forgotten days are new
     till: str | None = None  # of all its baskets
+    own_till_only: bool = False  # the sender may change no receipt but those of that till
     subfolder: str = ""  # of the watched directory, such as "north/till3"; `name` then begins with it
     inode: int = 0  # of a file in the watched directory
     usual_name: str = ""  # of a file that was renamed when it was put away

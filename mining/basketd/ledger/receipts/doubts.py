@@ -3,7 +3,8 @@
 import numpy as np
 
 from basketd.errors import Conflict
-from basketd.ledger.receipts.matching import has_time_of_day
+from basketd.ledger.receipts import overlaps
+from basketd.ledger.receipts.matching import are_of_one_till, has_time_of_day
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.numeric.arrays import Int64s
 from basketd.output.text import date_of
@@ -12,15 +13,19 @@ from basketd.settings.reading import SameNumber
 
 
 def doubt_unlike_edits(sifting: Sifting) -> None:
-    """With no till, no time and no repeat to go by, an edit that keeps none of the items may be another sale."""
+    """With no till and no time to go by, edits that keep none of the items may be other sales, unless more repeat."""
     changes = sifting.changes()
-    if not sifting.is_arriving or not len(changes) or sifting.repeats_others_than(changes.tolist()):
+    if not sifting.is_arriving or not len(changes):
         return
-    rows, known = sifting.stated.rows[changes], sifting.known[changes]
-    is_told_apart = (has_time_of_day(rows) & has_time_of_day(known)) | ((rows["till"] != 0) & (known["till"] != 0))
+    rows = sifting.stated.rows[changes]
+    known = sifting.known[changes]
+    is_told_apart = (has_time_of_day(rows) & has_time_of_day(known)) | are_of_one_till(rows, known)
+    unlike = []
     for row in changes[~is_told_apart & ~sifting.is_doubtful[changes]].tolist():
-        lines, earlier = sifting.statements.lines(row), sifting.lines_at(sifting.known["address"][row])
-        sifting.is_doubtful[row] = bool(lines and earlier) and lines.keys().isdisjoint(earlier)
+        lines, earlier = sifting.both_lines(row)
+        if lines and earlier and lines.keys().isdisjoint(earlier):
+            unlike.append(row)
+    sifting.is_doubtful[unlike] = len(unlike) >= np.count_nonzero(sifting.is_unchanged & ~sifting.is_doubtful)
 
 
 def settle_doubts(sifting: Sifting) -> None:
@@ -28,6 +33,9 @@ def settle_doubts(sifting: Sifting) -> None:
     doubtful = np.flatnonzero(sifting.is_doubtful)
     answers = sifting.settled.answers
     if not len(doubtful) or SameNumber.SAME_SALE in answers:
+        return
+    if SameNumber.OPEN_TAB in answers:
+        overlaps.fit_in(sifting, doubtful)
         return
     if SameNumber.ANOTHER_SALE not in answers:
         if sifting.is_arriving:
@@ -48,4 +56,16 @@ def _question_of_doubt(sifting: Sifting, doubtful: Int64s) -> Conflict:
         f"{sifting.in_words(row)} was counted with {how}.{others}",
         (SameNumber.ANOTHER_SALE, "several tills share these numbers (better still, name each with push --till)"),
         (SameNumber.SAME_SALE, "it is the same sale, corrected"),
+        (SameNumber.OPEN_TAB, "receipts stay open, and get more lines later"),
     )
+
+
+def refuse_changes_beyond_own_till(sifting: Sifting) -> None:
+    """A receipt that names no till may be anybody's, so a sender that speaks for one till may only repeat it."""
+    rows = np.union1d(sifting.changes(), sifting.rows(Verdict.ADDS))
+    if len(rows := rows[sifting.known["till"][rows] == 0]):
+        raise Conflict(
+            f"{sifting.name} would change {sifting.in_words(rows[0])}, which was counted without a till. The token of "
+            "a till changes only its own receipts. Nothing from this delivery was counted. Send it once on the "
+            "daemon's own machine, with basketd push FILE --till NAME."
+        )

@@ -1,7 +1,7 @@
 """Which known receipt each of a delivery's statements is about.
 
 A receipt is known by its number and date, and by its store and till where both sides have them. The time then shows
-whether it is surely the same sale.
+whether it is surely the same sale. One that runs past midnight is found from either day.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.ledger.records import fingerprints
-from basketd.ledger.records.receipts import RECEIPT, Described, by_day, equal_pairs
+from basketd.ledger.records.receipts import RECEIPT, Described, by_day, ends_of, equal_pairs
 from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Array, Bools, Int64s, roomy_zeros, union_of
 from basketd.sales.baskets import LONGEST_PAUSE, NO_TIME
@@ -44,7 +44,7 @@ def match(
     """No two statements get the same receipt. `compared` are the bits of a fingerprint that an edit changes."""
     rows = stated.rows
     dated = np.flatnonzero(stated.is_dated)
-    probes = [Probes(dated, rows["day"][dated], rows["key"][dated]), *old_ids, *_other_days(stated)]
+    probes = [Probes(dated, rows["day"][dated], rows["key"][dated]), *old_ids, *_other_days(stated, dated)]
     asked, days, keys = probes[0] if len(probes) == 1 else map(np.concatenate, zip(*probes, strict=True))
     history = look_up(receipts, days, keys)
     matches = Matches(roomy_zeros(len(rows), RECEIPT, filled=0), np.zeros(len(rows), np.bool_), history)
@@ -52,7 +52,9 @@ def match(
         return matches
     latest = _latest_of(history)
 
-    # Most known receipts come again exactly as they were.
+    # Most known receipts come again exactly as they were. But without names or times, so may another till's sales.
+    if numbers_are_shared:
+        dated = dated[(has_time_of_day(rows) | (rows["till"] != 0))[dated]]
     _, ours, theirs = np.intersect1d(_whole(rows, compared)[dated], _whole(latest, compared), return_indices=True)
     matches.known[dated[ours]] = latest[theirs]
     others = np.delete(latest, theirs)
@@ -68,31 +70,30 @@ def look_up(receipts: Receipts, days: Int64s, keys: Int64s) -> Array:
     return joined_tables([receipts.find(day, union_of(keys[places])) for day, places in by_day(days)], RECEIPT)
 
 
-def begun_the_day_before(stated: Described, rows: Int64s, receipts: Receipts) -> Iterator[tuple[int, np.void]]:
-    """Those of these statements that one file would have made the end of a known receipt, each with its latest row."""
-    rows = rows[stated.is_dated[rows] & (stated.rows["time"][rows] % DAY < LONGEST_PAUSE)]
-    days = stated.rows["day"][rows] - 1
-    keys = fingerprints.combine(days, stated.numbers[rows])
-    if not len(history := look_up(receipts, days, keys)):
-        return
-    latest = _latest_of(history)
-    ours, theirs = _compatible(stated.rows[rows], keys, latest)
-    is_same_visit = latest["time"][theirs] >= stated.rows["time"][rows[ours]] - LONGEST_PAUSE
-    yield from zip(rows[ours[is_same_visit]].tolist(), latest[theirs[is_same_visit]], strict=True)
-
-
 def _latest_of(history: Array) -> Array:
     """The last row of each receipt."""
     latest: Array = history[len(history) - 1 - np.unique(history["id"][::-1], return_index=True)[1]]
     return latest
 
 
-def _other_days(stated: Described) -> list[Probes]:
-    """A blank date may have had another neighbour in an earlier export."""
-    guessed = np.flatnonzero(stated.rows["is_guessed"] & stated.is_dated)
-    shifts = [shift for shift in range(-GUESS_DAYS, GUESS_DAYS + 1) if shift and len(guessed)]
-    shifted = (stated.rows["day"][guessed] + shift for shift in shifts)
-    return [Probes(guessed, days, fingerprints.combine(days, stated.numbers[guessed])) for days in shifted]
+def _other_days(stated: Described, dated: Int64s) -> Iterator[Probes]:
+    """A blank date may have had another neighbour in an earlier export, and an export may be cut at midnight."""
+    if not len(dated):
+        return
+    rows = stated.rows
+    days = rows["day"][dated]
+    begins = rows["time"][dated] - days * DAY
+    ends = begins + rows["span"][dated]
+    shifted = [
+        (-1, (days == days.min()) & (begins <= LONGEST_PAUSE)),
+        (1, ends >= np.where(days == days.max(), DAY - LONGEST_PAUSE, DAY)),
+    ]
+    if (is_guessed := rows["is_guessed"][dated]).any():
+        shifted += [(shift, is_guessed) for shift in range(-GUESS_DAYS, GUESS_DAYS + 1) if shift]
+    for shift, is_chosen in shifted:
+        if len(chosen := dated[is_chosen]):
+            days = rows["day"][chosen] + shift
+            yield Probes(chosen, days, fingerprints.combine(days, stated.numbers[chosen]))
 
 
 def _whole(rows: Array, compared: int) -> Int64s:
@@ -134,28 +135,33 @@ def _choose(
     """
     stated = rows[statements]
     same_lines = (stated["lines"] ^ known["lines"]) & compared == 0
-    is_possible = (stated["day"] == known["day"]) | (known["is_guessed"] & same_lines)
+    is_same_day = stated["day"] == known["day"]
+    is_one_night = _are_of_one_night(stated, known, is_shared)
+    is_possible = is_same_day | is_one_night | (known["is_guessed"] & (same_lines | stated["is_guessed"]))
     is_timed = has_time_of_day(stated) & has_time_of_day(known)
     apart = np.where(is_timed, np.abs(stated["time"] - known["time"]), 0)
     same_till = (stated["store"] == known["store"]) & (stated["till"] == known["till"])
     same_till |= stated["key"] != known["key"]  # a format-1 id that had the till in it
 
-    edits = len(np.unique(statements[~same_lines]))
+    is_alike = is_possible & ~is_timed & same_lines
+    edits = len(np.setdiff1d(statements[is_possible & ~same_lines], statements[is_alike]))
+    repeated = np.append(repeated, known["rank"][is_alike])
     is_exported_again = len(repeated) >= max(edits, 1)
     may_be_edits = is_exported_again or (edits <= FEW_EDITS and not is_shared)
+    for_it = _occurrences(known["rank"], repeated)
     is_sure = np.where(
         is_timed,
         (apart < SAME_MOMENT) | (same_till & (apart <= SAME_VISIT) & is_exported_again),
-        same_lines | (same_till & may_be_edits),
+        same_lines | (same_till & may_be_edits & (is_same_day | (for_it > 0))),
     )
     if is_shared:
         # The tills have no names, so a till's earlier deliveries are those that it repeats more than it clashes with.
-        clashes = np.where(is_timed, apart >= SAME_MOMENT, ~same_lines)
-        for_it = _occurrences(known["rank"], repeated)
+        clashes = is_possible & np.where(is_timed, apart >= SAME_MOMENT, ~same_lines)
         against_it = _occurrences(known["rank"], known["rank"][clashes])
-        is_named = (stated["till"] != 0) & (known["till"] != 0)
-        is_sure &= is_named | (same_lines & ~clashes) | (for_it >= against_it)
-    order = np.lexsort([-known["id"], apart, ~same_lines, ~is_sure])
+        is_own = np.where(is_timed, (same_lines & ~clashes) | (for_it >= against_it), for_it > against_it)
+        is_sure &= is_own | are_of_one_till(stated, known)
+    is_sure |= is_one_night
+    order = np.lexsort([-known["id"], ~is_same_day, apart, ~same_lines, ~is_sure])
     order = order[is_possible[order]]
     chosen: dict[int, int] = {}
     taken = set()
@@ -165,6 +171,20 @@ def _choose(
             taken.add(receipt)
     matches.known[list(chosen)] = known[list(chosen.values())]
     matches.is_doubtful[list(chosen)] = ~is_sure[list(chosen.values())]
+
+
+def _are_of_one_night(stated: Array, known: Array, is_shared: bool) -> Bools:
+    """Pairs with midnight between them that one file would have made one receipt. Shared numbers must overlap."""
+    is_dated = ~stated["is_guessed"] & ~known["is_guessed"] & (known["time"] != NO_TIME)
+    has_midnight = (stated["day"] != known["day"]) | (stated["day"] != known["time"] // DAY)
+    pause = np.maximum(stated["time"] - ends_of(known), known["time"] - ends_of(stated))
+    longest = np.where(is_shared & ~are_of_one_till(stated, known), 0, LONGEST_PAUSE)
+    return np.asarray(is_dated & has_midnight & (pause <= longest))
+
+
+def are_of_one_till(stated: Array, known: Array) -> Bools:
+    """Pairs whose till is named on both sides."""
+    return np.asarray((stated["till"] != 0) & (stated["till"] == known["till"]))
 
 
 def _occurrences(values: Int64s, among: Int64s) -> Int64s:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from basketd.ledger.receipts.matching import FEW_EDITS, begun_the_day_before
+from basketd.ledger.receipts.matching import FEW_EDITS
 from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all
 from basketd.ledger.records.statements import Sessions
 
@@ -40,35 +40,14 @@ def pass_over_copies(sifting: Sifting) -> None:
     """A copy of a file that began or ended in mid-receipt does not cut that receipt short."""
     changes = sifting.changes()
     changes = changes[sifting.known["part"][changes] != 0].tolist()
-    if sifting.is_arriving:
-        is_copied_file = len(sifting.statements) == 1 or sifting.repeats_others_than(changes)
-        edges = {*sifting.first_rows, *sifting.last_rows} if is_copied_file else set()
-        candidates = [row for row in changes if row in edges or _has_only_refunds(sifting, row)]
-    else:
-        candidates = [row for row in changes if row in sifting.settled.copies]
-    for row in candidates:
-        if _is_a_part(sifting, row):
-            sifting.verdicts[row] = Verdict.COPIES
-            sifting.is_doubtful[row] = False
-
-
-def pass_over_copies_from_midnight(sifting: Sifting) -> None:
-    """An overlapping export that starts at midnight repeats the ends of receipts that have the day before."""
+    parts = [row for row in changes if not sifting.is_later(row) and _is_a_part(sifting, row)]
     if not sifting.is_arriving:
-        rows = np.intersect1d(sifting.rows(Verdict.NEW), np.array(sifting.settled.copies, np.int64))
-    elif sifting.repeats_others_than(sifting.first_rows):
-        rows = sifting.rows(Verdict.NEW)
-    else:
-        return
-    for row, receipt in begun_the_day_before(sifting.stated, rows, sifting.receipts):
-        is_kept = receipt["address"] >= sifting.receipts.kept_from
-        if receipt["id"] in sifting.known["id"]:  # the delivery has its beginning too, so this is another sale
-            continue
-        lines = sifting.statements.lines(row)
-        if lines and (not is_kept or holds_all(sifting.lines_at(receipt["address"]), lines)):
-            sifting.verdicts[row] = Verdict.COPIES
-            sifting.known[row] = receipt
-            sifting.known["time"][row] = sifting.stated.rows["time"][row]  # for when it is counted again, alone
+        parts = [row for row in parts if row in sifting.settled.copies]
+    elif len(parts) + sifting.repeats < len(sifting.statements):  # it is no plain copy, so it may hold edits
+        edges = {*sifting.first_rows, *sifting.last_rows} if sifting.repeats_others_than(changes) else set()
+        parts = [row for row in parts if row in edges or _has_only_refunds(sifting, row)]
+    for row in parts:
+        sifting.pass_over_copy(row)
 
 
 def _is_a_part(sifting: Sifting, row: int) -> bool:

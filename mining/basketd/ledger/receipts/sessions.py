@@ -33,14 +33,14 @@ def joined_to_earlier(delivery: Delivery, session: Session, receipts: Receipts) 
     sessions = Sessions(ends=np.zeros(len(baskets), np.int64), joined=[])
     if not session.is_gap:
         return delivery, sessions
-    assert baskets.receipts is not None and baskets.times is not None and delivery.session_ends is not None
+    assert baskets.receipts is not None and baskets.times is not None and delivery.spans is not None
     import pyarrow as pa
 
     keys = keys_of(baskets)
     order = np.lexsort([baskets.times, keys])
     numbers = baskets.receipts.to_pylist()
     times = baskets.times.copy()
-    ends = delivery.session_ends.copy()
+    ends = times + delivery.spans
     for own in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         earlier_end = 0
         if tail := receipts.tail(int(keys[own[0]])):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from basketd.ledger.receipts import doubts, format_1, parts, tails, too_old
+from basketd.ledger.receipts import doubts, format_1, overlaps, parts, tails, too_old
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.numeric.arrays import Bools
 
 
-def sift(sifting: Sifting, *, backfill: bool, corrections: Bools | None) -> None:
+def sift(sifting: Sifting, *, backfill: bool, own_till_only: bool, corrections: Bools | None) -> None:
     """`corrections` marks the statements that are known to be about receipts which came before."""
     if len(sifting.history):
         _compare(sifting)
@@ -20,13 +20,15 @@ def sift(sifting: Sifting, *, backfill: bool, corrections: Bools | None) -> None
         if len(sifting.history):
             parts.pass_over_copies(sifting)
             parts.add_refunds_of_own_number(sifting)
-        if len(sifting.history) or sifting.settled.copies:
-            parts.pass_over_copies_from_midnight(sifting)
+            overlaps.fit_in(sifting, overlaps.cut_at_midnight(sifting))
         tails.continue_tails(sifting)
     if len(sifting.history):
         doubts.doubt_unlike_edits(sifting)
+        tails.continue_open_receipts(sifting)
         doubts.settle_doubts(sifting)
         too_old.leave_what_is_not_kept(sifting)
+    if own_till_only:
+        doubts.refuse_changes_beyond_own_till(sifting)
     if corrections is not None:
         too_old.leave_as_counted(
             sifting, np.intersect1d(too_old.new_on_forgotten_days(sifting), np.flatnonzero(corrections))

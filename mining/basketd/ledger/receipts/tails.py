@@ -1,12 +1,13 @@
-"""A receipt that ends one delivery of a till may go on in the next."""
+"""A receipt that ends one delivery of a till may go on in the next, and so may others that were still open."""
 
 import numpy as np
 
-from basketd.ledger.receipts.matching import SAME_VISIT
+from basketd.ledger.receipts.matching import SAME_VISIT, are_of_one_till
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
-from basketd.ledger.records.receipts import Tail, tills_of
+from basketd.ledger.records.receipts import Tail, ends_of, tills_of
+from basketd.output.text import counted
 from basketd.sales.baskets import NO_TIME
-from basketd.settings.reading import SameNumber
+from basketd.settings.mining import DAY
 
 
 def continue_tails(sifting: Sifting) -> None:
@@ -25,6 +26,46 @@ def continue_tails(sifting: Sifting) -> None:
             sifting.notes.append(
                 f"{sifting.name} completes {sifting.in_words(row)} of the delivery before: one basket."
             )
+
+
+def continue_open_receipts(sifting: Sifting) -> None:
+    """Tabs, or a list sorted by item, may be cut in many receipts at once. The next delivery then repeats none."""
+    changes = sifting.changes().tolist()
+    if not sifting.is_arriving or not changes or sifting.repeats_others_than(changes):
+        return
+    rows = [row for row in changes if not sifting.is_doubtful[row] or _is_soon_after(sifting, row)]
+    is_later = [sifting.is_later(row) for row in rows]
+    if len(rows) < 2 and not any(is_later):
+        return
+    is_unlike = []
+    for row, later in zip(rows, is_later, strict=True):
+        lines, earlier = sifting.both_lines(row)
+        if not (lines and earlier) or (earlier.items() <= lines.items() and not later):
+            return  # the delivery holds whole receipts
+        is_unlike.append(lines.keys().isdisjoint(earlier))
+    if not any(is_unlike + is_later):
+        return
+    sifting.is_doubtful[rows] = False
+    is_plain = all(is_unlike) and (all(is_later) or all(_is_of_last_delivery(sifting, row) for row in rows))
+    receipts = f"{counted(len(rows), 'receipt')} of earlier deliveries, such as {sifting.in_words(rows[0])}"
+    if is_plain or sifting.ask_whether_to_add(f"it repeats nothing, and has other lines for {receipts}."):
+        for row in rows:
+            sifting.go_on(row, sifting.known[row])
+        sifting.notes.append(f"{sifting.name} completes {receipts}.")
+
+
+def _is_soon_after(sifting: Sifting, row: int) -> bool:
+    """A named till does not use a number twice within minutes. But an answer about times has the last word."""
+    stated = sifting.stated.rows[row]
+    known = sifting.known[row]
+    is_answered = any(answer.is_about_time for answer in sifting.settled.answers)
+    is_soon = sifting.is_later(row) and stated["time"] - ends_of(known) <= SAME_VISIT
+    return bool(is_soon and are_of_one_till(stated, known) and not is_answered)
+
+
+def _is_of_last_delivery(sifting: Sifting, row: int) -> bool:
+    tail = sifting.receipts.tail(int(tills_of(sifting.stated.rows[row])))
+    return tail is not None and bool(tail.receipt["rank"] == sifting.known["rank"][row])
 
 
 def _continue_as_settled(sifting: Sifting) -> None:
@@ -47,7 +88,9 @@ def _tail_before(sifting: Sifting, row: int) -> Tail | None:
     tail = sifting.receipts.tail(till) or (sifting.receipts.tail(0) if till else None)
     if tail is None or (tail.number != stated.numbers[row] and tail.receipt["id"] != sifting.known["id"][row]):
         return None
-    return tail if abs(int(tail.receipt["time"]) - int(stated.rows["time"][row])) <= SAME_VISIT else None
+    begins = int(stated.rows["time"][row])
+    first, last = int(tail.receipt["time"]), int(ends_of(tail.receipt))
+    return tail if begins // DAY == first // DAY and first - SAME_VISIT <= begins <= last + SAME_VISIT else None
 
 
 def _now(sifting: Sifting, tail: Tail) -> np.void | None:
@@ -74,19 +117,8 @@ def _goes_on(sifting: Sifting, row: int, tail: Tail, receipt: np.void, repeats_o
     if not lines or not earlier or repeats_others or is_another.any() or (is_sure and sifting.is_unchanged[row]):
         return False
     if is_alone and earlier.keys() & lines.keys():
-        return _is_answered_to_add(sifting, row)
-    return not (is_sure and holds_all_again)
-
-
-def _is_answered_to_add(sifting: Sifting, row: int) -> bool:
-    answers = sifting.settled.answers
-    if SameNumber.MORE_LINES in answers:
-        return True
-    if SameNumber.ALL_LINES in answers:
         sifting.is_doubtful[row] = False
-        return False
-    raise sifting.question(
-        f"it holds only {sifting.in_words(row)}, which ended the delivery before, and repeats one of its items.",
-        (SameNumber.MORE_LINES, "such lines are the rest of the receipt"),
-        (SameNumber.ALL_LINES, "they are the whole receipt, sent again"),
-    )
+        return sifting.ask_whether_to_add(
+            f"it holds only {sifting.in_words(row)}, which ended the delivery before, and repeats one of its items."
+        )
+    return not (is_sure and holds_all_again)

@@ -7,9 +7,9 @@ import numpy as np
 
 from basketd.errors import Conflict
 from basketd.ledger.receipts.format_1_ids import old_ids
-from basketd.ledger.receipts.matching import match
+from basketd.ledger.receipts.matching import SAME_MOMENT, match
 from basketd.ledger.records import fingerprints
-from basketd.ledger.records.receipts import describe, tills_of
+from basketd.ledger.records.receipts import describe, ends_of, tills_of
 from basketd.ledger.records.statements import Lines, Settled, Statements
 from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Bools, Int64s
@@ -92,6 +92,34 @@ class Sifting:
         """The statements that are still taken to change a known receipt, or that may be another sale."""
         is_open = (self.verdicts == Verdict.RESTATES) | (self.verdicts == Verdict.REPEATS)
         return np.flatnonzero(is_open & (self.is_doubtful | ~self.is_unchanged))
+
+    def is_later(self, row: int) -> bool:
+        """Whether it begins after its receipt's last line. A spreadsheet may have dropped that one's seconds."""
+        stated = self.stated.rows[row]
+        known = self.known[row]
+        if stated["is_guessed"] or known["is_guessed"] or known["time"] == NO_TIME:
+            return False
+        end = int(ends_of(known))
+        return bool(stated["time"] > (end if end % SAME_MOMENT else end + SAME_MOMENT - 1))
+
+    def both_lines(self, row: int) -> tuple[Lines, Lines]:
+        """Those of a statement, and those that its receipt has so far."""
+        return self.statements.lines(row), self.lines_at(self.known["address"][row])
+
+    def pass_over_copy(self, row: int) -> None:
+        self.verdicts[row] = Verdict.COPIES
+        self.is_doubtful[row] = False
+
+    def ask_whether_to_add(self, cause: str) -> bool:
+        """The operator's answer. Nobody can be asked about a delivery that is counted again."""
+        answers = self.settled.answers
+        if self.is_arriving and answers.isdisjoint([SameNumber.MORE_LINES, SameNumber.ALL_LINES]):
+            raise self.question(
+                cause,
+                (SameNumber.MORE_LINES, "such lines are the rest of the receipt"),
+                (SameNumber.ALL_LINES, "they are the whole receipt, sent again"),
+            )
+        return SameNumber.MORE_LINES in answers
 
     def add_to(self, row: int, base: int) -> None:
         self.verdicts[row] = Verdict.ADDS

@@ -22,6 +22,7 @@ RECEIPT = np.dtype(
         ("till", "<i4"),
         ("customer", "<i4"),
         ("time", "<i8"),
+        ("span", "<i4"),  # the seconds from there to its last line
         ("is_guessed", "?"),  # its date was blank
         # What was last said of it
         ("lines", "<i8"),  # a fingerprint of the items sold and their money
@@ -54,6 +55,11 @@ def tills_of(rows: Array) -> Int64s:
     return np.asarray(rows["store"].astype(np.int64) << 32 | rows["till"])
 
 
+def ends_of(rows: Array | np.void) -> Int64s:
+    """The time of the last line of each RECEIPT row."""
+    return np.asarray(rows["time"] + rows["span"])
+
+
 class Tail(NamedTuple):
     """The receipt that ended a till's latest delivery. The next one may go on with it."""
 
@@ -80,6 +86,8 @@ def describe(statements: Statements, *, keeps_zeros: bool = False) -> Described:
     rows["till"] = baskets.tills.hashes() if baskets.tills else 0
     if baskets.customers is not None:
         rows["customer"] = np.where(baskets.customers, baskets.customers.astype(np.int32) | 1, 0)
+    if statements.spans is not None:
+        rows["span"] = statements.spans
     if statements.guessed is not None:
         rows["is_guessed"] = statements.guessed
     named = fingerprints.of_numbers(statements.named, len(baskets))

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from basketd.ledger.records import fingerprints
-from basketd.numeric.arrays import Array, Bits, Bools, Int64s, offsets_of_each, take_rows
+from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, offsets_of_each, take_rows
 from basketd.sales.baskets import ONE, Basis, Baskets, Labels, Names, Quantities
 from basketd.sales.joining import compacted, distinct, joined_baskets, joined_columns, joined_texts
 from basketd.settings.reading import SameNumber
@@ -45,6 +45,7 @@ class Statements:
     guessed: Bools | None = None  # for each, whether its time is a neighbour's
     joined_ids: pa.Array | None = None  # for each, its id as format 1 knew it
     given_back: Int64s | None = None  # for each line, refunded money that the file has taken off it already
+    spans: Int32s | None = None  # for each, the seconds from its first line to its last
 
     def __len__(self) -> int:
         return len(self.baskets)
@@ -80,6 +81,7 @@ class Statements:
             guessed=None if self.guessed is None else self.guessed[rows],
             joined_ids=None if self.joined_ids is None else self.joined_ids.take(rows),
             given_back=given_back,
+            spans=None if self.spans is None else self.spans[rows],
         )
         if "id_hashes" in vars(self):  # the ids are the same
             vars(taken)["id_hashes"] = self.id_hashes
@@ -92,6 +94,7 @@ class Statements:
             joined_baskets([part.baskets for part in parts]),
             named=joined_texts([part.named for part in parts], counts),
             guessed=joined_columns([part.guessed for part in parts], counts, False),
+            spans=joined_columns([part.spans for part in parts], counts, 0),
             joined_ids=joined_texts([part.joined_ids for part in parts], counts),
             given_back=joined_columns(
                 [part.given_back for part in parts], [len(part.baskets.items) for part in parts], 0

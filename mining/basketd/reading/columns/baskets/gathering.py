@@ -43,7 +43,7 @@ class Gathered:
     receipts: pa.Array | None
     joined_ids: pa.Array | None
     recurring: Bools | None  # its number was used on an earlier day at the same till
-    session_ends: Int64s | None = None
+    spans: Int32s | None
 
 
 class Stretch(NamedTuple):
@@ -108,7 +108,7 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
         receipts=numbered.values.take(numbered.codes[first_rows]) if numbered and len(order) else None,
         joined_ids=_joined_ids(lines, first_rows),
         recurring=recurring,
-        session_ends=times.first + times.spans if session else None,
+        spans=times.spans if session or times.spans.any() else None,
     )
 
 

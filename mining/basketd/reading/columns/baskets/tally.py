@@ -92,7 +92,7 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
         joined_ids=gathered.joined_ids,
         time_is_in_id=gathered.lines.each_time_is_a_basket,
         guessed_times=gathered.guessed_times,
-        session_ends=gathered.session_ends,
+        spans=gathered.spans,
         categories={column.header: _groups_of_items(lines.item, column) for column in lines.categories},
     )
 

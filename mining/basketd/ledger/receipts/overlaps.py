@@ -1,0 +1,47 @@
+"""An export that begins or ends while a receipt is open holds only a stretch of it. Their times show which."""
+
+import numpy as np
+
+from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all
+from basketd.ledger.records.receipts import ends_of
+from basketd.numeric.arrays import Int64s
+from basketd.output.text import date_of
+from basketd.sales.baskets import NO_TIME
+from basketd.settings.mining import DAY
+
+
+def cut_at_midnight(sifting: Sifting) -> Int64s:
+    """The statements that begin on another day than their receipt, or whose whole delivery ends before it does."""
+    rows = sifting.rows(Verdict.RESTATES, Verdict.REPEATS)
+    stated = sifting.stated.rows[rows]
+    known = sifting.known[rows]
+    is_dated = ~stated["is_guessed"] & ~known["is_guessed"] & (known["time"] != NO_TIME)
+    last_day = ends_of(sifting.stated.rows).max() // DAY
+    is_cut = (known["time"] // DAY != stated["day"]) | (
+        (ends_of(known) // DAY > last_day) & ~sifting.is_unchanged[rows]
+    )
+    return np.asarray(rows[is_dated & is_cut & ~sifting.is_doubtful[rows]])
+
+
+def fit_in(sifting: Sifting, rows: Int64s) -> None:
+    """Each of these statements is all of its receipt, repeats a stretch of it, or adds one."""
+    for row in rows.tolist():
+        lines, earlier = sifting.both_lines(row)
+        stated = sifting.stated.rows[row]
+        known = sifting.known[row]
+        is_apart = sifting.is_later(row) or ends_of(stated) < known["time"]
+        is_around = stated["time"] <= known["time"] and ends_of(known) <= ends_of(stated)
+        is_within = known["time"] <= stated["time"] and ends_of(stated) <= ends_of(known)
+        shares_no_item = bool(lines and earlier) and lines.keys().isdisjoint(earlier)
+        sifting.is_doubtful[row] = False
+        if is_apart or shares_no_item:
+            sifting.go_on(row, known)
+        elif is_around:
+            continue
+        elif is_within and (holds_all(earlier, lines) or not earlier):
+            sifting.pass_over_copy(row)
+        elif sifting.ask_whether_to_add(
+            f"it holds {sifting.in_words(row)} from {date_of(int(stated['time']))} to {date_of(int(ends_of(stated)))}, "
+            "and some of those lines may be counted already. An export that holds all of it would settle that."
+        ):
+            sifting.go_on(row, known)
