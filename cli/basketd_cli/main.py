@@ -74,7 +74,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 no daemon.
 Examples:
   basketd mine sales.csv
   basketd run --watch inbox
-  basketd top
+  basketd bundles
 """
 
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # these modules import NumPy
     from basketd.queries.inspect import InspectAnswer
     from basketd.queries.itemsets import ItemsetsAnswer
     from basketd.queries.parts.explanation import Explanation, Term
+    from basketd.queries.products import ProductsAnswer
     from basketd.queries.rules import RulesAnswer
     from basketd.queries.top import EarningSet, TopAnswer
     from basketd.queries.trends import TrendsAnswer
@@ -272,6 +273,22 @@ def _history(document: HistoryAnswer) -> Iterator[Block]:
     )
 
 
+def _products(answer: ProductsAnswer) -> Iterator[Block]:
+    rows = answer["itemsets"]
+    yield f"Products, up to batch {answer['seq']:,}"
+    yield extent("Window", answer["window"])
+    yield from page(
+        answer,
+        ["Baskets", "In history", "Id", "Product and its groups"],
+        _counts(rows, "window_support"),
+        _counts(rows, "support"),
+        [row["items"][0] for row in rows],
+        [" · ".join(filter(None, row["names"] + row["groups"])) for row in rows],
+    )
+    if not answer["total"]:
+        yield from ("", "No product was found.")
+
+
 def _ch_list(document: InspectAnswer) -> Iterator[Block]:
     rows = document["ch_list"]
     yield f"The CH-List of {itemset(document)}, up to batch {document['seq']:,}"
@@ -307,6 +324,7 @@ LAYOUTS: dict[str, Callable[[Any], Iterator[Block]]] = {
     "trends": _trends,
     "support": _support,
     "history": _history,
+    "products": _products,
     "inspect": _ch_list,
     "checkpoint": _checkpoint,
 }

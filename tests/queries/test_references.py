@@ -1,4 +1,5 @@
 import os
+import re
 import shlex
 
 import pytest
@@ -34,6 +35,14 @@ def test_every_command_has_examples_that_use_only_real_flags():
         flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
         assert own, name
         assert {word for words in own for word in words if word.startswith("--")} <= flags
+
+
+def test_messages_and_docs_name_only_real_commands():
+    commands = typer.main.get_command(build_app()).commands
+    sources = [path for part in ("mining", "store", "daemon", "cli") for path in (DOCS.parent / part).rglob("*.py")]
+
+    for path in [*sources, *DOCS.glob("*.md")]:
+        assert set(re.findall(r"`basketd ([a-z]+)", path.read_text())) <= set(commands), path
 
 
 def test_the_shell_completes_options():

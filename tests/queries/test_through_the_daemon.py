@@ -279,3 +279,12 @@ def test_a_table_that_breaks_off_never_looks_complete(tmp_path):
             daemon.kill()
             assert reader.communicate()[1].startswith(b"The answer is not complete")
         assert reader.returncode == 3
+
+
+def test_the_command_that_finds_products(shop):
+    rows = shop.cli("products", "--match", "CREAM double").stdout.splitlines()
+
+    [found] = shop.client.products(match="double cream")["itemsets"]
+    assert rows[-1].split()[:3] == [f"{found['window_support']:,}", f"{found['support']:,}", *found["items"]]
+    assert rows[-1].endswith(f"Double cream · {found['groups'][0]}")
+    assert "No product was found" in shop.cli("products", "--match", "unicorn").stdout

@@ -321,7 +321,13 @@ class History(Sales, AboutItems):
 
 @dataclass(frozen=True)
 class Products(Paged):
-    """Find items by words of their name, id or groups."""
+    """Find items by words of their name, id or groups.
+
+    \b
+    Examples:
+      basketd products --match "whole milk"
+      basketd products --level category
+    """
 
     query = "products"
 
