@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from basketd.archive.files import Footer, encode
+from basketd.archive.files import Footer
 from basketd.archive.folders import Archive
-from basketd.archive.rows import ENTRY, SOLD, Sales
+from basketd.archive.rows import ENTRY, Sales
+from basketd.archive.writing import add_sync
 from basketd.numeric.threads import CORES
 from basketd.sales import money
 from basketd.sales.baskets import Baskets, Quantities
@@ -49,8 +50,7 @@ def _write_shop(folder: Path, seed: int, number: int, baskets: int) -> int:
         last = min(first + BASKETS_A_SYNC, baskets)
         sold = shoppers.sales(last - first)
         entries = np.zeros(len(sold), ENTRY)
-        entries["basket"] = np.arange(first, last) + 1
-        entries["sign"] = SOLD
+        entries["number"] = np.arange(first, last) + 1
         entries["delivery"] = sync
         entries["sync"] = sync
         contents = Baskets(
@@ -71,7 +71,7 @@ def _write_shop(folder: Path, seed: int, number: int, baskets: int) -> int:
             last_delivery=sync,
             last_sale=int(times[last - 1]),
         )
-        shop.add(sync, footer.token, encode(Sales(contents, entries), footer))
+        add_sync(shop, footer, Sales(contents, entries))
         parent = footer.token
         lines += len(sold.items)
     shop.note_synced(int(time.time()))

@@ -18,7 +18,7 @@ WARM_UP_LINES = 20_000
 
 
 def frequent_sets(lines, min_support):
-    baskets = lines.groupBy("store", "basket").agg(functions.collect_list("item").alias("items")).select("items")
+    baskets = lines.groupBy("store", "number").agg(functions.collect_list("item").alias("items")).select("items")
     count = baskets.cache().count()  # FPGrowth passes over them twice
     share = min((min_support - 0.5) / count, 1)
     found = FPGrowth(minSupport=share, numPartitions=PARTITIONS).fit(baskets).freqItemsets.collect()

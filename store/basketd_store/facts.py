@@ -25,6 +25,7 @@ class Facts:
     layout: dict[str, str] = field(default_factory=dict)
     logged_from: int = 1  # the log holds every counted batch from this seq on
     amendable_from: int = 1  # the receipts that came from this seq on can still be changed and refunded
+    sliced_from: int = 1  # at head office, which logs more than it needs for slices: the first seq that those read
     recounted_until: int = 0  # the last seq that was given out when deliveries were counted again
     next_address: int = 1  # of a statement, as of the last time that any were dropped
     format_1_until: int | None = None  # the last day that has receipts from format 1

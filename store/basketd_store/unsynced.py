@@ -7,10 +7,12 @@ from typing import TypeVar
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.archive.rows import ENTRY, SOLD, Sales
+from basketd.archive.refunds import Refund
+from basketd.archive.rows import ENTRY, Sales
 from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
-from basketd.output.chain import Unsynced
+from basketd.output.chain import Covered, Unsynced
 from basketd.sales.baskets import NO_TIME, Baskets, Batches
+from basketd.sales.batching import or_arrival
 from basketd.sales.joining import compacted, joined_baskets
 from basketd_store import facts, ledger, log
 from basketd_store.schema import deliveries
@@ -29,8 +31,9 @@ class UnsyncedSales:
         known = facts.read(connection)
         first = first_in_doubt(known.sync) if known.sync else 1
         self._connection = connection
-        self._ranks = dict(connection.execute(_REPLACEMENTS).tuples().all())
-        self._deliveries = np.array(connection.scalars(_ranks_since(first, known.logged_from)).all(), np.int64)
+        settled = known.sync["delivery"] if known.sync and known.sync["changed_from"] is None else 0
+        in_question = _ranks_since(first, known.logged_from).where(deliveries.c.number > settled)
+        self._deliveries = np.array(connection.scalars(in_question).all(), np.int64)
         targets = self._amended(log.index(connection, after=first - 1))
         self._entries = log.index(connection, after=min([first, *(seq for seq, _ in targets)]) - 1)
         self._targets = np.array([_key(*target) for target in targets], np.int64)
@@ -47,31 +50,60 @@ class UnsyncedSales:
             seqs = table["seq"][owners]
             positions = np.arange(len(baskets)) - offsets_of(table["baskets"])[owners]
             own_times = np.full(len(baskets), NO_TIME) if baskets.times is None else baskets.times
-            times = np.where(own_times == NO_TIME, table["arrival"][owners], own_times)
-            ranks = np.array([self._ranks.get(number, number) for number in table["delivery"].tolist()])[owners]
+            times = or_arrival(own_times, table["arrival"][owners])
+            batch_ranks = self._ranks_of(table["delivery"].tolist())
+            ranks = batch_ranks[owners]
             rows = self._chosen(ranks, times, np.isin(_key(seqs, positions), self._targets))
             chosen = replace(baskets, times=times).take(rows)
             changed = np.flatnonzero(np.isin(_key(seqs, positions)[rows], amended))
             targets = zip(seqs[rows[changed]].tolist(), positions[rows[changed]].tolist(), strict=True)
             chosen = _with_lines(chosen, changed, [self._amendments[target] for target in targets])
             entries = np.zeros(len(rows), ENTRY)
-            entries["sign"] = SOLD
             entries["delivery"] = ranks[rows]
             stands = np.diff(chosen.offsets) > 0
-            if stands.any():
-                sales = Sales(chosen, entries, _names_in(batches), _categories_in(batches))
+            refunds = self._refunds_in(batches, batch_ranks)
+            if stands.any() or refunds:
+                sales = Sales(chosen, entries, _names_in(batches), _categories_in(batches), refunds)
                 yield sales.where(stands), (own_times != NO_TIME)[rows[stands]]
 
     def document(self) -> Unsynced:
         """Once `parts` has ended."""
         last = ledger.last(self._connection)
+        covered = Covered(
+            seq=ledger.last_seq(self._connection),
+            delivery=last.number if last else 0,
+            generation=self._known.generation,
+        )
         return Unsynced(
-            covered={"seq": ledger.last_seq(self._connection), "generation": self._known.generation},
+            covered=covered,
             basis=self._known.basis,
-            last_delivery=last.number if last else 0,
             deliveries=self._deliveries.tolist(),
             moments=[list(moment) for moment in sorted(self._moments)],
             is_complete=self._known.logged_from == 1,
+        )
+
+    def _ranks_of(self, numbers: list[int]) -> Int64s:
+        among = deliveries.c.number.between(min(numbers), max(numbers))
+        replacements = dict(self._connection.execute(_REPLACEMENTS.where(among)).tuples().all())
+        return np.array([replacements.get(number, number) for number in numbers], np.int64)
+
+    def _refunds_in(self, batches: Batches, batch_ranks: Int64s) -> tuple[Refund, ...]:
+        """What the deliveries in question have changed in the tally."""
+        returns = batches.returns
+        ranks = np.repeat(batch_ranks, batches.table["returns"])
+        times = or_arrival(returns["time"], np.repeat(batches.table["arrival"], batches.table["returns"]))
+        return tuple(
+            Refund(
+                sync=0,
+                delivery=int(ranks[row]),
+                time=int(times[row]),
+                till=int(returns["till"][row]),
+                item=batches.baskets.ids[returns["item"][row]],
+                amount=int(returns["utility"][row]),
+                unmatched=int(returns["unmatched"][row]),
+                lines=int(returns["lines"][row]),
+            )
+            for row in np.flatnonzero(np.isin(ranks, self._deliveries))
         )
 
     def _amended(self, entries: Array) -> dict[tuple[int, int], Baskets]:

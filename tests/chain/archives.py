@@ -1,13 +1,16 @@
 """Archives that are written without a daemon."""
 
+import secrets
 from datetime import datetime, timedelta
 
 import numpy as np
 
 import basketd.reading
-from basketd.archive.files import Footer, encode
-from basketd.archive.folders import Archive
-from basketd.archive.rows import ENTRY, SOLD, WITHDRAWN, Sales
+from basketd.archive.current import current_files, read_part
+from basketd.archive.files import Footer
+from basketd.archive.folders import Archive, Place
+from basketd.archive.rows import ENTRY, NO_SALES, Sales
+from basketd.archive.writing import add_sync
 
 OPENING = datetime(2024, 3, 1, 9)
 
@@ -27,24 +30,23 @@ def _sales_of(baskets, entries):
 
 
 def write_sync(folder, store, sold, withdrawn=None, sales_of=_sales_of):
-    """Add a file to the shop's folder. Each basket has the number of its receipt."""
+    """Add a sync to the shop's folder. Each basket has the number of its receipt."""
     shop = Archive(folder).shop(store)
     sync = shop.listing().syncs + 1
-    parts = []
-    for baskets, sign in ((withdrawn, WITHDRAWN), (sold, SOLD)):
-        if baskets:
-            entries = np.array([(number, sign, sync, sync) for number in baskets], ENTRY)
-            parts.append(sales_of(baskets, entries))
-    sales = Sales.joined(parts)
-    before = shop.open(sync - 1).footer if sync > 1 else None
+    sales = NO_SALES
+    if sold:
+        entries = np.array([(number, sync, sync) for number in sold], ENTRY)
+        sales = Sales(basketd.reading.read(export(sold), "sales.csv").baskets, entries)
+    standing = Sales.joined([read_part(shop, file) for file in current_files(shop) if withdrawn])
+    before = shop.open(Place(sync - 1)).footer if sync > 1 else None
     footer = Footer(
         store=store,
         sync=sync,
-        token=f"{folder}-{store}-{sync}",
+        token=secrets.token_hex(),
         parent=before and before.token,
         basis="money",
         last_basket=max([*sold, before.last_basket if before else 0]),
         last_delivery=sync,
-        last_sale=int(sales.times.max()),
+        last_sale=int(sales.times.max()) if sold else before.last_sale,
     )
-    assert shop.add(sync, "token", encode(sales, footer))
+    assert add_sync(shop, footer, sales, standing.where(np.isin(standing.entries["number"], list(withdrawn or ()))))

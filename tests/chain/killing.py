@@ -9,7 +9,7 @@ from basketd.api.client import Client
 from basketd.archive.folders import Archive, ShopFolder
 from basketd_cli.chain.syncing import Sync
 
-STEPS_THAT_WRITE = [(Client, "post"), (ShopFolder, "_upload"), (ShopFolder, "_publish"), (ShopFolder, "drop_upload")]
+STEPS_THAT_WRITE = [(Client, "post"), (ShopFolder, "_write"), (ShopFolder, "_move"), (ShopFolder, "drop")]
 
 
 def is_killed_after(steps, state, address, store):

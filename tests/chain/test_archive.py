@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,13 +15,12 @@ import pytest
 import basketd
 from basketd.archive import files
 from basketd.archive.current import current_files, read_current
-from basketd.archive.folders import Archive
-from basketd.archive.rows import ENTRY, SOLD, Sales
+from basketd.archive.folders import Archive, Place, Upload
+from basketd.archive.rows import ENTRY, Sales
+from basketd.archive.writing import add_sync
 from basketd.errors import BadArchive
 from basketd.sales.baskets import Baskets, Labels, Quantities
 from tests.chain.archives import write_sync
-from tests.engine.test_intake import FORGETFUL
-from tests.engines import fresh_view, push, started
 
 
 @pytest.fixture
@@ -34,24 +34,41 @@ def folder(tmp_path):
 
 def test_corrections_are_applied(folder):
     north = Archive(folder).shop("north")
-    standing = [read_current(north, file).entries["basket"].tolist() for file in current_files(north)]
+    standing = [read_current(north, file).entries["number"].tolist() for file in current_files(north)]
     assert standing == [[3], [1, 4]]
     miner = basketd.mine(folder, min_support=1)
     assert miner.supports([["tea"], ["bun"], ["tea", "bun"]])["support"].to_pylist() == [3, 2, 1]
     assert miner.support("tea", store="St. Anne's/2")["utility"].to_pylist() == [Decimal("2.5")]
 
 
-def test_the_manuals_sql_has_no_line_twice(folder):
+def test_a_reader_keeps_the_shop_as_it_was_when_it_began(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "PART_LINES", 3)
+    write_sync(tmp_path, "north", {number: {"tea": number} for number in range(1, 9)})
+    north = Archive(tmp_path).shop("north")
+    begun = current_files(north)
+    untouched = (tmp_path / "north/00000001-003.parquet").stat()
+    write_sync(tmp_path, "north", {2: {"bun": 1}}, [2, 5])
+    write_sync(tmp_path, "north", {}, [1, 2, 3])
+
+    def amounts(chosen):
+        return [(read_current(north, file).baskets.utilities // 10_000).tolist() for file in chosen]
+
+    assert amounts(begun) == [[1, 2, 3], [4, 5, 6], [7, 8]]
+    assert amounts(current_files(north)) == [[], [4, 6], [7, 8], [], []]
+    assert (tmp_path / "north/00000001-003.parquet").stat().st_ino == untouched.st_ino
+
+
+def test_plain_queries_are_right(folder):
     manual = (Path(__file__).parents[2] / "docs/chain.md").read_text().replace("'chain/", f"'{folder}/")
-    sums, lines = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
-    assert duckdb.sql(sums).fetchall() == [("St. Anne's/2", Decimal("3.5"), 2), ("north", 5, 3)]
-    standing = duckdb.sql(lines).filter("store = 'north'").select("basket, item").fetchall()
-    assert sorted(standing) == [(1, "tea"), (3, "tea"), (4, "bun")]
+    [query] = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    assert duckdb.sql(query).fetchall() == [("St. Anne's/2", 1, 2, Decimal("3.5")), ("north", 3, 3, 5)]
+    whole = duckdb.sql(f"SELECT count(*), count(DISTINCT basket) FROM '{folder}/**/*.parquet'")
+    assert whole.fetchall() == [(5, 4)]
     assert sum(pq.read_table(folder)["amount"].to_pylist()) == Decimal("8.5")
 
 
 def test_every_column_comes_back(monkeypatch):
-    monkeypatch.setattr(files, "GROUP_LINES", 2)
+    monkeypatch.setattr(files, "PART_LINES", 2)
     baskets = Baskets(
         ids=["é", "unused", "b"],
         offsets=np.array([0, 2, 3, 4]),
@@ -64,12 +81,14 @@ def test_every_column_comes_back(monkeypatch):
         tills=Labels(["1", "2"], np.array([1, -1, 0], np.int32)),
         customers=np.array([-(2**63), 0, 9]),
     )
-    entries = np.array([(number, SOLD, 4, 1) for number in (1, 2, 3)], ENTRY)
+    entries = np.array([(number, 4, 1) for number in (1, 2, 3)], ENTRY)
     sales = Sales(baskets, entries, names={"é": "Éclair"}, categories={"b": {"aisle": "3"}})
-    footer = files.Footer("north", 1, "t", None, "money", 3, 4, None, inherited=((1, 2),))
-    file = files.SyncFile(pa.BufferReader(files.encode(sales, footer)), "file")
+    footer = files.Footer("north", 1, "t", None, "money", 3, 4, None, inherited=(files.Inherited(1, 2, 0),))
+    content = files.encode(sales, footer)
+    assert pq.read_table(pa.BufferReader(content))["name"].to_pylist() == [None, "Éclair", "Éclair", None]
+    file = files.SyncFile(pa.BufferReader(content), "file")
     back = file.read()
-    assert (file.footer, len(file.groups)) == (footer, 2)
+    assert file.footer == footer
     assert (back.names, back.categories, back.entries.tolist()) == (sales.names, sales.categories, entries.tolist())
     assert contents(back.baskets) == contents(baskets)
 
@@ -81,29 +100,46 @@ def contents(baskets):
 
 
 def flip_a_bit(path):
-    start = pq.read_metadata(path).row_group(0).column(10)
+    start = pq.read_metadata(path).row_group(0).column(9)
     content = bytearray(path.read_bytes())
     content[start.data_page_offset - 1] ^= 1
     path.write_bytes(content)
 
 
 def from_another_archive(path):
-    write_sync(path.parent.parent / "_other", "north", {1: {"tea": 2}})
-    write_sync(path.parent.parent / "_other", "north", {2: {"tea": 2}})
-    shutil.copy(path.parent.parent / "_other/north" / path.name, path)
+    north = next(parent for parent in path.parents if parent.name == "north")
+    other = north.parent / "_other"
+    write_sync(other, "north", {1: {"tea": 2}})
+    write_sync(other, "north", {2: {"tea": 2}})
+    shutil.copy(other / "north" / path.relative_to(north), path)
+
+
+def change_the_footer(path):
+    path.write_bytes(path.read_bytes().replace(b'"last_delivery":2', b'"last_delivery":3'))
 
 
 @pytest.mark.parametrize(
     ("name", "harm", "complaint"),
     [
-        ("north/00000001.parquet", flip_a_bit, "is damaged"),
-        ("north/00000002.parquet", lambda path: path.write_bytes(path.read_bytes()[:-20]), "is damaged"),
-        ("north/00000002.parquet", lambda path: path.write_bytes(b""), "is damaged"),
-        ("north/00000001.parquet", lambda path: path.unlink(), "is missing"),
-        ("north/00000003.parquet", lambda path: pq.write_table(pa.table({"a": [1]}), path), "was not written by"),
-        ("north/00000003.parquet", lambda path: shutil.copy(path.with_stem("00000001"), path), "is sync 1 of"),
-        ("north/00000001 (1).parquet", lambda path: path.touch(), "was not written by"),
-        ("north/00000002.parquet", from_another_archive, "does not follow"),
+        ("north/00000001-001.parquet", flip_a_bit, "is damaged"),
+        ("north/00000002-001.parquet", lambda path: path.write_bytes(path.read_bytes()[:-20]), "is damaged"),
+        ("north/00000002-001.parquet", lambda path: path.write_bytes(b""), "is damaged"),
+        ("north/_syncs/00000002", change_the_footer, "is damaged"),
+        ("north/00000001-001.parquet", Path.unlink, "is missing"),
+        ("north/00000002-001.parquet", Path.unlink, "is missing"),
+        ("north/_syncs/00000001", Path.unlink, "is missing"),
+        ("north/_syncs/00000002", Path.unlink, "is missing"),
+        ("north/00000003-001.parquet", lambda path: pq.write_table(pa.table({"a": [1]}), path), "was not written by"),
+        (
+            "north/00000003-001.parquet",
+            lambda path: shutil.copy(path.with_stem("00000001-001"), path),
+            "was written as",
+        ),
+        ("north/00000001-002.parquet", Path.touch, "was not written by"),
+        ("north/00000001-001 (1).parquet", Path.touch, "was not written by"),
+        ("north/_syncs/notes.txt", Path.touch, "was not written by"),
+        ("north/00000002-001.parquet", from_another_archive, "does not belong"),
+        ("north/_syncs/00000002", from_another_archive, "does not follow"),
         ("sales.csv", lambda path: path.touch(), "is no shop's folder"),
     ],
 )
@@ -116,28 +152,17 @@ def test_a_bad_file_is_named(folder, name, harm, complaint):
 
 def test_a_later_format_is_refused(folder, monkeypatch):
     monkeypatch.setattr(files, "FORMAT", 0)
-    with pytest.raises(BadArchive, match=r"parquet has archive format 1.*Upgrade"):
+    with pytest.raises(BadArchive, match=r"00000001 has archive format 1.*Upgrade"):
         basketd.mine(folder)
 
 
 def test_no_file_is_overwritten(folder):
     north = Archive(folder).shop("north")
-    before = north.content(2)
-    assert not north.add(2, "late", b"other")
-    (folder / "north/_uploads/3-rival").touch()
-    assert not north.add(3, "own", b"other")
-    assert (north.content(2), north.listing().syncs, north.uploads()) == (before, 2, ["3-rival"])
-
-
-def test_a_correction_to_a_forgotten_receipt_is_not_counted_as_a_sale(tmp_path):
-    archive = tmp_path / "archive"
-    for day in range(7):
-        write_sync(archive, "north", {24 * day + 1: {"tea": 2}})
-    write_sync(archive, "north", {25: {"tea": 1}, 26: {"bun": 1}}, {25: {"tea": 2}})
-    with started(tmp_path / "state", FORGETFUL, window=1) as engine:
-        for file in sorted(archive.glob("north/*.parquet")):
-            accepted = push(engine, file.read_bytes(), file.name, as_file=True, backfill=True)
-            engine.checkpoint()
-        assert accepted.baskets == 1  # the late sale of that day
-        assert any("'north/25'" in note and "stay as they were" in note for note in accepted.notes)
-        assert fresh_view(engine).snapshot.history.baskets == 8
+    before = pq.read_table(folder)
+    last = replace(north.open(Place(2)).footer, token="own")
+    sales = north.open(Place(2, 1)).read()
+    assert add_sync(north, last, sales) is None
+    rival = Upload(3, "rival", Place(3))
+    north.upload(rival, b"")
+    assert add_sync(north, replace(last, sync=3), sales, sales) is None
+    assert (pq.read_table(folder), north.listing().syncs, north.uploads()) == (before, 2, [rival])

@@ -9,11 +9,14 @@ import sys
 from datetime import timedelta
 from decimal import Decimal
 
+import duckdb
+import pyarrow.dataset
 import pytest
 
 import basketd
 from basketd.archive.folders import Archive
 from basketd.errors import Conflict
+from basketd.sales.money import to_decimal
 from basketd_cli.chain.following import Round
 from basketd_cli.chain.syncing import Sync
 from tests.chain.archives import OPENING, export, write_sync
@@ -46,6 +49,17 @@ def in_daemon(daemon, **scope):
 def in_archive(address):
     miner = basketd.mine(address, min_support="off", min_utility="0.01", min_baskets=1)
     return closed_sets(miner.top(all=True).to_pylist())
+
+
+def refunds_in(window):
+    return Decimal(window["refunded"]), Decimal(window["unmatched"])
+
+
+def plain_lines(address):
+    """What a program that knows nothing of syncs reads, in a folder or on S3."""
+    archive = Archive(address)
+    table = pyarrow.dataset.dataset(archive.root, filesystem=archive.filesystem).to_table()
+    return sorted(zip(*(table[name].to_pylist() for name in ("basket", "item", "amount")), strict=True))
 
 
 def random_export(chance, day):
@@ -82,36 +96,54 @@ def test_the_archive_and_head_office_follow_every_correction(tmp_path):
                     standing.append((new["delivery"], its_day))
             if chance.random() < 0.7:
                 totals.append(figures(sync(shop, archive)))
-                assert sync(shop, archive)["file"] is None
+                assert sync(shop, archive)["sync"] is None
                 Round(office.client, Archive(archive), DAY).run()
                 assert in_archive(archive) == in_daemon(shop) == in_daemon(office), day
+                window = shop.client.status()["window"]
+                plain = duckdb.sql(f"SELECT count(DISTINCT basket), sum(amount) FROM '{archive}/**/*.parquet'")
+                assert plain.fetchall() == [(window["baskets"], window["utility"])]
+                mined = basketd.mine(archive).update().window.refunded
+                assert refunds_in(window) == refunds_in(office.client.status()["window"])
+                assert refunds_in(window) == tuple(map(to_decimal, mined))
+        assert 0 < window["unmatched"] < window["refunded"]
+        assert office.client.top(store="north")["window"]["refunded"] == office.client.top()["window"]["refunded"]
         assert all(map(any, zip(*totals, strict=True)))
         assert in_daemon(office, store="north", till="1") == in_daemon(office, till="1") != {}
         assert office.client.support("a")["names"] == ["Fine a"]
-    rows = Archive(archive).shop("north").open(1).read()
-    assert len(set(rows.baskets.customers.tolist()) - {0}) == 3
+        with running(tmp_path / "late office", *EXACT) as late:
+            Round(late.client, Archive(archive), DAY).run()
+            assert in_daemon(late) == in_daemon(office)
+        office.client.post("/v1/shops", {"shops": [], "behind_after": DAY, "error": None})  # as if `follow` was killed
+        before = in_daemon(office)
+        assert Round(office.client, Archive(archive), DAY).run()["shops"][0]["error"] is None
+        assert in_daemon(office) == before
+    assert duckdb.sql(f"SELECT count(DISTINCT customer) FROM '{archive}/*/*.parquet'").fetchall() == [(3,)]
 
 
 def test_a_kill_at_each_step_is_harmless(tmp_path, on_s3):
     with running(tmp_path, *EXACT) as shop:
         for address in (on_s3, tmp_path / "archive"):
             shop.client.post("/v1/sync/forget")
-            shop.client.push(export({1: {"tea": 2}}), "first.csv")
-            assert is_killed_after(4, shop.state, address, "north")  # the first file is there, and nobody knows
+            shop.client.push(export({1: {"tea": 2}, 0: {"jam": 1}}), "first.csv")
+            assert is_killed_after(5, shop.state, address, "north")  # the first record is there, and nobody knows
             sync(shop, address)
             for steps in itertools.count(1):
+                shop.client.push(export({1: {"tea": 2 + steps}, 0: {"jam": 1}}), "edited.csv")
                 before = in_archive(address)
                 wrong = shop.client.push(export({5: {"gold": 9}}), "wrong.csv")["delivery"]
                 shop.client.push(f"tea bun{steps}\n".encode().replace(b"\n", b":3:2 1\n"), "a.txt")
                 was_killed = is_killed_after(steps, shop.state, address, "north")
                 assert in_archive(address) in (before, in_daemon(shop))
+                seen = [(basket, item) for basket, item, _ in plain_lines(address)]
+                assert len(seen) == len(set(seen))
                 shop.client.post("/v1/retract", delivery=wrong)
                 sync(shop, address)
                 assert in_archive(address) == in_daemon(shop)
                 assert Archive(address).shop("north").uploads() == []
+                assert sum(amount for *_, amount in plain_lines(address)) == shop.client.status()["window"]["utility"]
                 if not was_killed:
                     break
-            assert steps > 5
+            assert steps > 9
 
 
 def test_the_commands_on_s3(tmp_path, on_s3):
@@ -174,6 +206,38 @@ def test_a_restored_box_and_its_twin_neither_double_nor_overwrite(tmp_path):
             sync(old, archive)
 
 
+def test_a_box_from_a_backup_undoes_no_later_refund_or_retraction(tmp_path):
+    archive = tmp_path / "archive"
+    header = "receipt,time,customer,item,quantity,amount\n"
+    refund = f"{header}2,2024-03-02 10:00,ann,tea,-1,-2\n".encode()
+    with running(tmp_path / "old", *EXACT) as old:
+        first = old.client.push(f"{header}1,2024-03-01 10:00,ann,tea,3,6\n".encode(), "sale.csv")["delivery"]
+        wrong = old.client.push(export({7: {"gold": 900}}), "wrong.csv")["delivery"]
+        sync(old, archive)
+        old.stop()
+        shutil.copytree(old.state, tmp_path / "new/state")
+        old.start()
+        old.client.push(refund, "refund.csv")
+        old.client.post("/v1/retract", delivery=wrong)
+        sync(old, archive)
+
+    def archived():
+        return in_archive(archive), basketd.mine(archive).update().window.refunded
+
+    latest = archived()
+    assert latest == ({("tea",): (1, 4)}, (20_000, 0))
+    with running(tmp_path / "new", *EXACT) as new:
+        assert figures(sync(new, archive, take_over=True)) == (0, 0, 0)
+        assert archived() == latest
+        new.client.push(refund, "refund.csv")
+        sync(new, archive)
+        assert archived() == latest
+        for number in (wrong, first):
+            new.client.post("/v1/retract", delivery=number)
+        sync(new, archive)
+        assert basketd.mine(archive).update().window.baskets == 0
+
+
 def test_unsynced_sales_are_kept_up_to_the_bound_and_a_problem_comes_first(tmp_path):
     bounded = "from basketd import limits; limits.UNSYNCED_BASKETS = 8; from basketd_cli.main import main; main()"
     settings = ("--window", 1, "--keep-baskets", 0)
@@ -205,7 +269,7 @@ def test_head_office_says_who_is_behind_and_a_bad_file_stops_only_its_shop(tmp_p
         write_sync(archive, store, {hour: {"tea": 2}})
         Archive(archive).shop(store).note_synced(0 if store == "west" else 2**32)
     write_sync(archive, "south", {303: {"tea": 2}})
-    damaged = archive / "south/00000002.parquet"
+    damaged = archive / "south/00000002-001.parquet"
     good = damaged.read_bytes()
     damaged.write_bytes(good[:-9])
     with running(tmp_path, *EXACT) as office:
@@ -222,3 +286,20 @@ def test_head_office_says_who_is_behind_and_a_bad_file_stops_only_its_shop(tmp_p
         sentence = "1 shop is behind: east since 2024-03-01 10:00."
         assert sentence in office.cli("bundles", "--store", "north").stdout
         assert json.loads(office.cli("status", "--format", "json").stdout)["problems"]["shops"] == sentence
+
+
+def test_head_office_applies_a_correction_from_before_the_baskets_that_it_keeps_for_slices(tmp_path):
+    archive = tmp_path / "archive"
+    with running(tmp_path, "--min-support", 1, "--window", 1, "--keep-baskets", 0, "--remember", 1) as office:
+        for day in range(7):
+            write_sync(archive, "north", {24 * day + 1: {"tea": 2, "jam": 1}})
+            Round(office.client, Archive(archive), DAY).run()
+            in_daemon(office)
+            office.client.post("/v1/checkpoint")
+        write_sync(archive, "north", {1: {"tea": 2}, 200: {"bun": 1}}, [1, 25])
+        Round(office.client, Archive(archive), DAY).run()
+        in_daemon(office)
+        assert [office.client.support(item)["support"] for item in ("tea", "jam", "bun")] == [6, 5, 1]
+        by_store = office.client.support("tea", store="north")
+        assert by_store["support"] < 6
+        assert not by_store["scope"]["complete"]

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from basketd.archive.files import Footer, Group
-from basketd.archive.folders import ShopFolder
-from basketd.archive.rows import SOLD, WITHDRAWN, Sales
+from basketd.archive.current import files_of, read_part
+from basketd.archive.files import Footer, Part, within
+from basketd.archive.folders import Place, ShopFolder
+from basketd.archive.refunds import Refund, added_up
+from basketd.archive.rows import Sales
 from basketd.archive.transfer import Received
 from basketd.ledger.records import fingerprints
 from basketd.numeric.arrays import Array, Bools, Int64s
@@ -18,13 +21,21 @@ from basketd.settings.mining import DAY
 NO_PARTNER = -1
 
 
-def changes(shop: ShopFolder, footer: Footer, received: Received, *, is_taking_over: bool) -> Sales:
-    """The entries of the next file. `footer` is that file's, but still has the `last_basket` of the one before.
+class Changes(NamedTuple):
+    """A basket that has changed is withdrawn, and sold again under its number. `sold` has the refunds."""
 
-    A basket that has changed is withdrawn, and sold again under its number. An inherited one is never withdrawn for
-    being absent from the shop: it only gives way to the shop's own copy of that sale.
+    sold: Sales
+    withdrawn: Sales
+
+
+def changes(shop: ShopFolder, footer: Footer, received: Received, *, is_taking_over: bool) -> Changes:
+    """What the next sync holds. `footer` is that sync's, but still has the `last_basket` of the one before.
+
+    An inherited basket is never withdrawn for being absent from the shop: it only gives way to the shop's own copy of
+    that sale.
     """
-    archived, is_inherited = _counterparts(shop, footer, received, is_taking_over)
+    archived = _counterparts(shop, footer, received, is_taking_over)
+    is_inherited = _are_inherited(footer, archived.entries["sync"], archived.entries["delivery"])
     old, new = _Marks(archived), _Marks(received.sales)
     pairing = _Pairing(old, new)
     unchanged = pairing.pair(("delivery", "time", "site", "till", "receipt", "customer", "lines"), ~is_inherited)
@@ -38,64 +49,83 @@ def changes(shop: ShopFolder, footer: Footer, received: Received, *, is_taking_o
 
     is_withdrawn = ~is_inherited | pairing.is_taken
     is_withdrawn[pairing.partners[unchanged]] = False
-    withdrawn = archived.take(np.flatnonzero(is_withdrawn))
-    withdrawn.entries["sign"] = WITHDRAWN
 
     numbers = np.zeros(len(received.sales), np.int64)
     paired = np.flatnonzero(pairing.partners != NO_PARTNER)
     partners = pairing.partners[paired]
     keeps_number = (old.time[partners] == new.time[paired]) & (old.till[partners] == new.till[paired])
-    numbers[paired[keeps_number]] = archived.entries["basket"][partners[keeps_number]]
+    numbers[paired[keeps_number]] = archived.entries["number"][partners[keeps_number]]
     numbers[numbers == 0] = footer.last_basket + 1 + np.arange(np.count_nonzero(numbers == 0))
-    received.sales.entries["basket"] = numbers
-    entries = Sales.joined([withdrawn, received.sales.where(~unchanged)])
-    entries.entries["sync"] = footer.sync
-    return entries
+    received.sales.entries["number"] = numbers
+    received.sales.entries["sync"] = footer.sync
+    refunds = _changed_refunds(footer, archived.refunds, received)
+    return Changes(replace(received.sales.where(~unchanged), refunds=refunds), archived.where(is_withdrawn))
 
 
-def _counterparts(shop: ShopFolder, footer: Footer, received: Received, is_taking_over: bool) -> tuple[Sales, Bools]:
-    """The archive's baskets that the received ones stand for or may repeat, and which of those are inherited.
+def _are_inherited(footer: Footer, syncs: Int64s, deliveries: Int64s) -> Bools:
+    are_inherited = np.zeros(len(syncs), np.bool_)
+    for run in footer.inherited:
+        are_inherited |= within(syncs, (run.first, run.last)) & (deliveries > run.shared)
+    return are_inherited
 
-    Only the files since the oldest delivery in question are opened, and only the row groups that may hold one are read.
+
+def _changed_refunds(footer: Footer, archived: tuple[Refund, ...], received: Received) -> tuple[Refund, ...]:
+    """The same for the tally. An inherited row gives way to one of the same time, till and item."""
+    new = dict.fromkeys(added_up(received.sales.refunds))
+    occasions = {(refund.time, refund.till, refund.item) for refund in new}
+    in_question = set(received.document["deliveries"])
+    old = added_up(archived)
+    origins = np.array([(refund.sync, refund.delivery) for refund in old], np.int64).reshape(-1, 2)
+    withdrawn = []
+    for refund, is_inherited in zip(old, _are_inherited(footer, *origins.T), strict=True):
+        if not is_inherited and refund._replace(sync=0) in new:
+            del new[refund._replace(sync=0)]
+        elif (refund.time, refund.till, refund.item) in occasions if is_inherited else refund.delivery in in_question:
+            withdrawn.append(refund.opposite)
+    return (*withdrawn, *(refund._replace(sync=footer.sync) for refund in new))
+
+
+def _counterparts(shop: ShopFolder, footer: Footer, received: Received, is_taking_over: bool) -> Sales:
+    """The archive's baskets that the received ones stand for or may repeat, with the refunds of those syncs and more.
+
+    Only the records since the oldest delivery in question are opened, and only the parts that may hold one are read.
     """
     deliveries = np.unique(np.array(received.document["deliveries"], np.int64))
     moments = np.array(received.document["moments"], np.int64).reshape(-1, 2)
-    days = np.unique(received.sales.times // DAY)
+    refund_times = np.array([refund.time for refund in received.sales.refunds], np.int64)
+    days = np.union1d(received.sales.times // DAY, refund_times // DAY)
     days = days[:0] if footer.inherited_until is None else days[days <= footer.inherited_until // DAY]
     needs_all = is_taking_over and not received.is_dated.all()
     may_repeat = needs_all or len(days) > 0
     oldest = min([*deliveries[:1].tolist(), *moments[:, 0].tolist()], default=footer.last_delivery + 1)
 
-    def is_wanted(group: Group) -> bool:
-        has_moment = _within(moments[:, 0], group.deliveries) & _within(moments[:, 1], group.times)
-        has_day = _within(days, (group.times[0] // DAY, group.times[1] // DAY))
-        return needs_all or bool(_within(deliveries, group.deliveries).any() or has_moment.any() or has_day.any())
-
-    def newest_first() -> Iterator[Sales]:
+    def newest_first() -> Iterator[Footer]:
         for sync in range(footer.sync - 1, 0, -1):
-            inherited_from = next((first for first, last in footer.inherited if first <= sync <= last), None)
+            inherited_from = next((run.first for run in footer.inherited if run.first <= sync <= run.last), None)
             if inherited_from == 1 and not may_repeat:
                 return
-            file = shop.open(sync)
-            has_inherited_before = may_repeat and footer.inherited[0][0] < sync
-            if inherited_from is None and file.footer.last_delivery < oldest and not has_inherited_before:
+            record = shop.open(Place(sync)).footer
+            has_inherited_before = may_repeat and footer.inherited[0].first < sync
+            if inherited_from is None and record.last_delivery < oldest and not has_inherited_before:
                 return
-            yield file.read(is_wanted)
+            yield record
 
-    sales = Sales.joined(list(newest_first())[::-1]).latest()
-    entries = sales.entries
-    is_inherited = np.zeros(len(sales), np.bool_)
-    for syncs in footer.inherited:
-        is_inherited |= _within(entries["sync"], syncs)
-    is_in_question = np.isin(entries["delivery"], deliveries)
-    is_in_question |= np.isin(fingerprints.combine(entries["delivery"], sales.times), fingerprints.combine(*moments.T))
-    is_chosen = np.where(is_inherited, needs_all | np.isin(sales.times // DAY, days), is_in_question)
-    is_chosen &= entries["sign"] == SOLD
-    return sales.where(is_chosen), is_inherited[is_chosen]
+    def is_wanted(part: Part) -> bool:
+        has_moment = within(moments[:, 0], part.deliveries) & within(moments[:, 1], part.times)
+        has_day = within(days, (part.times[0] // DAY, part.times[1] // DAY))
+        return needs_all or bool(within(deliveries, part.deliveries).any() or has_moment.any() or has_day.any())
 
+    def chosen_from(sales: Sales) -> Sales:
+        own = sales.entries["delivery"]
+        is_in_question = np.isin(own, deliveries)
+        is_in_question |= np.isin(fingerprints.combine(own, sales.times), fingerprints.combine(*moments.T))
+        is_inherited = _are_inherited(footer, sales.entries["sync"], own)
+        return sales.where(np.where(is_inherited, needs_all | np.isin(sales.times // DAY, days), is_in_question))
 
-def _within(values: Int64s, bounds: tuple[int, int]) -> Bools:
-    return (bounds[0] <= values) & (values <= bounds[1])
+    records = list(newest_first())[::-1]
+    files = [file for record in records for file in files_of(record, as_of=footer.sync) if is_wanted(file.contents)]
+    sales = Sales.joined([chosen_from(read_part(shop, file)) for file in files])
+    return replace(sales, refunds=tuple(refund for record in records for refund in record.refunds))
 
 
 class _Marks:

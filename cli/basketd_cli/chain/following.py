@@ -1,23 +1,23 @@
-"""Delivering an archive's new files to head office's daemon, each once and in its shop's order."""
+"""Delivering an archive's new syncs to head office's daemon, each once and in its shop's order."""
 
 import heapq
 import io
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import cast
 
-import pyarrow as pa
-
 from basketd.api.client import Client, Refused
-from basketd.archive.current import check_follows
-from basketd.archive.files import Footer, SyncFile
-from basketd.archive.folders import Archive, ShopFolder, file_name
+from basketd.archive.current import checked_record, files_of, read_part
+from basketd.archive.files import Footer, encode
+from basketd.archive.folders import Archive, Place, ShopFolder
+from basketd.archive.rows import Sales
 from basketd.errors import ArchiveUnreachable, BadArchive
 from basketd.output.chain import Chain, Shop
 from basketd.output.text import date_of
 
-FILES_BETWEEN_NOTES = 100
+SYNCS_BETWEEN_NOTES = 100
 
 log = logging.getLogger("basketd.follow")
 
@@ -25,7 +25,7 @@ log = logging.getLogger("basketd.follow")
 class Round:
     """One look at the archive. A shop with a bad file stops there, and holds no other shop up.
 
-    The daemon keeps each shop's place. A file's token is its delivery's key, so one that is sent again after a kill
+    The daemon keeps each shop's place. A sync's token is its delivery's key, so one that is sent again after a kill
     counts once.
     """
 
@@ -37,7 +37,7 @@ class Round:
         self._behind_after = behind_after
         self._basis = client.status()["basis"]
         self._error: str | None = None
-        self.files = 0
+        self.syncs = 0
 
     def run(self) -> Chain:
         try:
@@ -49,14 +49,14 @@ class Round:
             if not self._shops[store]["closed"]:
                 self._shops[store]["error"] = f"{self._archive.shop(store).name} is missing. Put it back."
         # By the times of their sales, so that the window moves through a backlog as it would have day by day.
-        for folder, footer in heapq.merge(*map(self._new_files, folders), key=lambda new: new[1].last_sale or 0):
+        for folder, footer in heapq.merge(*map(self._new_syncs, folders), key=lambda new: new[1].last_sale or 0):
             shop = self._shops[folder.store]
             if shop["error"] is None:
                 with _blaming(shop):
                     self._deliver(folder, shop, footer)
         return self._note()
 
-    def _new_files(self, folder: ShopFolder) -> Iterator[tuple[ShopFolder, Footer]]:
+    def _new_syncs(self, folder: ShopFolder) -> Iterator[tuple[ShopFolder, Footer]]:
         """The shop's time of sync counts only once all that it had written by then is delivered."""
         new = Shop(store=folder.store, sync=0, token=None, last_sale=None, synced=None, closed=False, error=None)
         shop = self._shops.setdefault(folder.store, new)
@@ -66,32 +66,35 @@ class Round:
             listing = folder.listing()
             shop["closed"] = listing.is_closed
             if listing.syncs < shop["sync"]:
-                raise BadArchive(f"{folder.name_of(shop['sync'])} is missing. Put a copy of it back.")
+                raise folder.missing(Place(shop["sync"]).path)
             for sync in range(shop["sync"] + 1, listing.syncs + 1):
-                yield folder, folder.open(sync).footer
+                yield folder, checked_record(folder, listing, sync, parent=shop["token"])
                 if shop["error"]:
                     return
             if synced is not None:
                 shop["synced"] = f"{date_of(synced)}Z"
 
     def _deliver(self, folder: ShopFolder, shop: Shop, footer: Footer) -> None:
-        """The file is checked first, or the daemon's ledger would gain a rejection in every round."""
-        content = folder.content(footer.sync)
-        file = SyncFile(pa.BufferReader(content), folder.name_of(footer.sync))
-        check_follows(file, shop["token"])
-        if len(file.read()):
+        """One file holds the whole sync: what it withdrew, and then what it sold, as it was written."""
+        name = folder.name_of(Place(footer.sync))
+        sold = [read_part(folder, file) for file in files_of(footer, as_of=footer.sync)]
+        sales = Sales.joined([folder.open(Place(footer.sync)).read(), *sold])
+        if len(sales) or sales.refunds:
             self._basis = self._basis or footer.basis
-            if footer.basis != self._basis:
-                raise BadArchive(f"{file.name} has {footer.basis}, and the other shops {self._basis}. Give all prices.")
-        name = f"{folder.store}/{file_name(footer.sync)}"
-        accepted = self._client.push_file(io.BytesIO(content), name, key=footer.token, wait=False, backfill=True)
+            if footer.basis != self._basis:  # or the daemon's ledger would gain a rejection in every round
+                raise BadArchive(f"{name} has {footer.basis}, and the other shops {self._basis}. Give all prices.")
+        if not self._stored["shops"]:
+            self._note()  # the daemon must know that it is head office's before it lets go of any basket
+        content = io.BytesIO(encode(sales, replace(footer, parts=()), repeatably=True))
+        name = f"{folder.store}/{footer.sync:08}.parquet"
+        accepted = self._client.push_file(content, name, key=footer.token, wait=False, backfill=True)
         for note in accepted["notes"]:
             log.warning("%s: %s", name, note)
         shop["sync"] = footer.sync
         shop["token"] = footer.token
         shop["last_sale"] = None if footer.last_sale is None else date_of(footer.last_sale)
-        self.files += 1
-        if self.files % FILES_BETWEEN_NOTES == 0:
+        self.syncs += 1
+        if self.syncs % SYNCS_BETWEEN_NOTES == 0:
             self._note()
 
     def _note(self) -> Chain:

@@ -61,10 +61,10 @@ def sync(
 
     done = Sync(connect(state), Archive(archive), name, take_over=take_over).run()
     sent = (
-        f"Wrote {done['file']}: {counted(done['added'], 'new basket')}, {done['corrected']:,} corrected and "
-        f"{done['withdrawn']:,} withdrawn, in {counted(done['bytes'], 'byte')}."
+        f"Wrote sync {done['sync']} to {done['folder']}: {counted(done['added'], 'new basket')}, "
+        f"{done['corrected']:,} corrected and {done['withdrawn']:,} withdrawn, in {counted(done['bytes'], 'byte')}."
     )
-    print_result(done, format, sent if done["file"] else f"The archive has all of {name}'s sales.", *done["notes"])
+    print_result(done, format, sent if done["sync"] else f"The archive has all of {name}'s sales.", *done["notes"])
 
 
 def _shops_name(given: str | None) -> str:
@@ -76,7 +76,7 @@ def _shops_name(given: str | None) -> str:
 
 @dataclass(frozen=True)
 class Following(Group):
-    every: Duration = setting(Duration(60), Duration.parse, "TIME", "How often to look for new files. Default: 1m.")
+    every: Duration = setting(Duration(60), Duration.parse, "TIME", "How often to look for new syncs. Default: 1m.")
     behind_after: Duration = setting(
         Duration(2 * DAY),
         Duration.parse,
@@ -120,10 +120,10 @@ def follow(
             errors = [str(error)]
         else:
             errors = _errors_of(chain)
-            summary = f"Delivered {counted(look.files, 'file')}. The chain has {counted(len(chain['shops']), 'shop')}."
+            summary = f"Delivered {counted(look.syncs, 'sync')}. The chain has {counted(len(chain['shops']), 'shop')}."
             if once:
                 break
-            if look.files:
+            if look.syncs:
                 log.info("%s", summary)
         for new in (each for each in errors if each not in said):
             log.error("%s", new)

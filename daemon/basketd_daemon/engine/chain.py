@@ -36,7 +36,7 @@ class SyncKeeper:
         with self._transactions.exclusive() as connection:
             known = facts.read(connection)
             cursor = known.sync or SyncCursor(
-                place=step["place"], revision=0, seq=0, changed_from=None, time=now, lost=0
+                place=step["place"], revision=0, seq=0, delivery=0, changed_from=None, time=now, lost=0
             )
             if cursor["revision"] != step["revision"]:
                 raise Conflict("Another `basketd sync` of this daemon is under way. Let it finish; no harm is done.")
@@ -46,6 +46,7 @@ class SyncKeeper:
                 cursor["changed_from"] = 1
             if covered := step["covered"]:
                 cursor["seq"] = covered["seq"]
+                cursor["delivery"] = covered["delivery"]
                 cursor["time"] = now
                 cursor["lost"] = 0
                 if covered["generation"] == known.generation:

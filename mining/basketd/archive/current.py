@@ -1,57 +1,86 @@
-"""The baskets that stand in an archive: each once, with every later correction applied."""
+"""The baskets that stand in an archive, as each shop's last complete sync left them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from basketd.archive.files import Footer, SyncFile
-from basketd.archive.folders import Archive, ShopFolder
-from basketd.archive.rows import SOLD, Sales
+from basketd.archive.files import Footer, Part, within
+from basketd.archive.folders import Archive, Listing, Place, ShopFolder
+from basketd.archive.rows import DETAILS, Sales
 from basketd.errors import BadArchive
-from basketd.numeric.arrays import Int64s
 from basketd.sales.baskets import Basis, Delivery
+
+MINED_DETAILS = ("till", "customer", "quantity")
 
 
 @dataclass(frozen=True)
 class CurrentFile:
-    """A file, and which of its baskets no longer stand. It is small, and can be sent to another process."""
+    """A part as it was after the sync `as_of`, whatever later ones erase. It can be sent to another process."""
 
-    footer: Footer
-    withdrawn: Int64s  # the numbers of baskets that later files withdraw; some may not be in this file
+    footer: Footer  # a sync's first part carries its refunds
+    contents: Part
+    as_of: int
+
+    @property
+    def lines(self) -> int:
+        """At most so many stand."""
+        return self.contents.lines
 
 
 def current_files(shop: ShopFolder) -> list[CurrentFile]:
-    """Oldest first. Only footers and withdrawals are read. A sync that ends meanwhile is left out whole."""
+    """Oldest first. Only the records' footers are read. A sync that ends meanwhile is left out whole."""
+    listing = shop.listing()
     files: list[CurrentFile] = []
-    withdrawn = np.zeros(0, np.int64)
-    later: SyncFile | None = None
-    for sync in range(shop.listing().syncs, 0, -1):
-        file = shop.open(sync)
-        if later:
-            check_follows(later, file.footer.token)
-        files.append(CurrentFile(file.footer, withdrawn[: withdrawn.searchsorted(file.footer.last_basket, "right")]))
-        if any(group.is_withdrawn for group in file.groups):
-            withdrawn = np.union1d(withdrawn, file.read(lambda group: group.is_withdrawn).entries["basket"])
-        later = file
-    return files[::-1]
+    for sync in range(1, listing.syncs + 1):
+        record = checked_record(shop, listing, sync, files[-1].footer.token if files else None)
+        files += files_of(record, as_of=listing.syncs)
+    return files
 
 
-def check_follows(file: SyncFile, token: str | None) -> None:
-    if file.footer.parent != token:
-        raise BadArchive(
-            f"{file.name} does not follow the file before it: one of the two is from another archive. Put the right "
-            "one back."
-        )
+def checked_record(shop: ShopFolder, listing: Listing, sync: int, parent: str | None) -> Footer:
+    """Raises BadArchive unless it follows the sync with that token, and has just its own parts in the listing."""
+    file = shop.open(Place(sync))
+    if file.footer.parent != parent:
+        raise _from_another_archive(file.name, "follow the file before it")
+    own = {Place(sync, number + 1) for number in range(len(file.footer.parts))}
+    for place in sorted(own ^ listing.parts.get(sync, set())):
+        raise shop.missing(place.path) if place in own else shop.foreign(place.path)
+    return file.footer
 
 
-def read_current(shop: ShopFolder, file: CurrentFile) -> Sales:
-    """The baskets of this file that stand. Their store is the shop."""
-    sales = shop.open(file.footer.sync).read(lambda group: not group.is_withdrawn)
-    is_standing = (sales.entries["sign"] == SOLD) & ~np.isin(sales.entries["basket"], file.withdrawn)
-    return sales.where(is_standing).at_store(shop.store)
+def _from_another_archive(name: str, what: str) -> BadArchive:
+    return BadArchive(f"{name} does not {what}: one of the two is from another archive. Put the right one back.")
+
+
+def files_of(record: Footer, as_of: int) -> list[CurrentFile]:
+    return [
+        CurrentFile(replace(record, part=number, parts=(), refunds=record.refunds if number == 1 else ()), part, as_of)
+        for number, part in enumerate(record.parts, start=1)
+    ]
+
+
+def read_part(shop: ShopFolder, file: CurrentFile, columns: Sequence[str] = DETAILS) -> Sales:
+    """Its baskets by their numbers. Those that were erased after `as_of` come from the records that withdrew them."""
+    opened = shop.open(Place(file.footer.sync, file.footer.part))
+    if opened.footer.token != file.footer.token:
+        raise _from_another_archive(opened.name, f"belong to {shop.name_of(Place(file.footer.sync))}")
+    parts = [opened.read(columns)]
+    for sync in opened.footer.erased_by:
+        if sync > file.as_of:
+            withdrawn = shop.open(Place(sync)).read(sorted({*columns, "sync"}))
+            entries = withdrawn.entries
+            is_from_here = (entries["sync"] == file.footer.sync) & within(entries["number"], file.contents.numbers)
+            parts.append(withdrawn.where(is_from_here))
+    sales = parts[0] if len(parts) == 1 else Sales.joined(parts).by_number()
+    return replace(sales, refunds=file.footer.refunds)
+
+
+def read_current(shop: ShopFolder, file: CurrentFile, columns: Sequence[str] = MINED_DETAILS) -> Sales:
+    """The same as the chain knows them: their store is the shop. `columns` are the DETAILS that are wanted."""
+    return read_part(shop, file, columns).at_store(shop.store)
 
 
 def basis_of(footers: Iterable[Footer]) -> Basis:
@@ -69,6 +98,5 @@ def read_archive(archive: Archive) -> Delivery:
     if not any(files.values()):
         raise BadArchive(f"{archive.name} holds no shop's sales. `basketd sync` puts them there.")
     basis = basis_of(own[-1].footer for own in files.values() if own)
-    parts = (read_current(shop, file) for shop, own in files.items() for file in own)
-    sales = Sales.joined([replace(part, baskets=replace(part.baskets, receipts=None)) for part in parts])
+    sales = Sales.joined([read_current(shop, file) for shop, own in files.items() for file in own])
     return sales.take(np.argsort(sales.times, kind="stable")).as_delivery(basis)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -15,22 +16,50 @@ import pyarrow as pa
 from pyarrow import fs
 
 from basketd import durable
-from basketd.archive.files import SyncFile
+from basketd.archive.files import RECORD, SyncFile
 from basketd.errors import ArchiveUnreachable, BadArchive
 
 SYNCED = "_synced.json"
 CLOSED = "_closed"
+RECORDS = "_syncs"
 UPLOADS = "_uploads"
-_FILE_NAME = re.compile(r"(\d{8})\.parquet")
+_PART_NAME = re.compile(r"(\d{8})-(\d{3,})\.parquet")
+_UPLOAD_NAME = re.compile(r"(\d+)-(\w+)-(\d+)-(\d+)")
 _LEFT_BY_SYSTEMS = ("lost+found", "Thumbs.db", "desktop.ini")
 _SCHEME = re.compile(r"\b(s3|https?):/+")  # pathlib makes one slash of the two
+
+Result = TypeVar("Result")
+
+
+class Place(NamedTuple):
+    """Which of a shop's files. A sync's parts count from 1."""
+
+    sync: int
+    part: int = RECORD
+
+    @property
+    def path(self) -> str:
+        return f"{RECORDS}/{self.sync:08}" if self.part == RECORD else f"{self.sync:08}-{self.part:03}.parquet"
+
+
+class Upload(NamedTuple):
+    """A file that waits to be moved to its `target`, for the sync that has this number and token."""
+
+    sync: int
+    token: str
+    target: Place
+
+    @property
+    def path(self) -> str:
+        return f"{UPLOADS}/{self.sync}-{self.token}-{self.target.sync}-{self.target.part}"
 
 
 @dataclass(frozen=True)
 class Listing:
     """What a shop's folder holds."""
 
-    syncs: int  # its files are numbered from 1 to this
+    syncs: int  # those from 1 to this are complete
+    parts: dict[int, set[Place]]  # of each of those
     is_closed: bool
 
 
@@ -96,7 +125,7 @@ def _is_hidden(name: str) -> bool:
 
 
 class ShopFolder:
-    """One shop's part of an archive. Its files are never changed, and a new one appears whole or not at all."""
+    """One shop's folder in an archive. A file appears in it, or takes another's place, whole or not at all."""
 
     def __init__(self, archive: Archive, store: str) -> None:
         self.store = store
@@ -107,102 +136,130 @@ class ShopFolder:
         self.name = f"{archive.name}/{folder}"
 
     def listing(self) -> Listing:
-        """Raises BadArchive for a foreign file, and for a gap."""
+        """Raises BadArchive for a foreign file, and for a gap. The order of these looks allows for a sync meanwhile."""
+        syncs = self.recorded_syncs()
+        waiting = {upload.token for upload in self.uploads() if upload.sync == syncs}
+        if waiting and self.open(Place(syncs)).footer.token in waiting:
+            syncs -= 1
         names = [entry.base_name for entry in self._archive.entries(self.path, hidden=True)]
-        syncs = 0
+        parts: dict[int, set[Place]] = {}
         for name in sorted(name for name in names if not _is_hidden(name)):
-            if not (found := _FILE_NAME.fullmatch(name)):
-                raise BadArchive(f"{self.name}/{name} was not written by `basketd sync`. Move it out of the archive.")
-            syncs += 1
-            if int(found[1]) != syncs:
-                raise BadArchive(f"{self.name_of(syncs)} is missing. Put a copy of it back.")
-        return Listing(syncs, is_closed=CLOSED in names)
+            found = _PART_NAME.fullmatch(name)
+            if not found or (place := Place(*map(int, found.groups()))).path != name:
+                raise self.foreign(name)
+            if 1 <= place.sync <= syncs:
+                parts.setdefault(place.sync, set()).add(place)
+            elif not self.has(Place(place.sync)):
+                self.open(place)  # which says so if it does not belong here
+                raise self.missing(Place(place.sync).path)
+        return Listing(syncs, parts, is_closed=CLOSED in names)
 
-    def name_of(self, sync: int) -> str:
-        return f"{self.name}/{file_name(sync)}"
+    def recorded_syncs(self) -> int:
+        """The last of them may not be complete."""
+        paths = sorted(f"{RECORDS}/{entry.base_name}" for entry in self._archive.entries(f"{self.path}/{RECORDS}"))
+        for sync, path in enumerate(paths, start=1):
+            if path != Place(sync).path:
+                is_a_record = re.fullmatch(rf"{RECORDS}/\d{{8}}", path)
+                raise self.missing(Place(sync).path) if is_a_record else self.foreign(path)
+        return len(paths)
 
-    def has(self, sync: int) -> bool:
-        return self._exists(file_name(sync))
+    def foreign(self, path: str) -> BadArchive:
+        return BadArchive(f"{self.name}/{path} was not written by `basketd sync`. Move it out of the archive.")
 
-    def open(self, sync: int) -> SyncFile:
-        with self._archive.reaching():
-            source = self._filesystem.open_input_file(f"{self.path}/{file_name(sync)}")
-        file = SyncFile(source, self.name_of(sync))
-        if (file.footer.store, file.footer.sync) != (self.store, sync):
-            raise BadArchive(
-                f'{file.name} is sync {file.footer.sync} of the shop "{file.footer.store}". Move it back to its place.'
-            )
+    def missing(self, path: str) -> BadArchive:
+        return BadArchive(f"{self.name}/{path} is missing. Put a copy of it back.")
+
+    def name_of(self, place: Place) -> str:
+        return f"{self.name}/{place.path}"
+
+    def has(self, place: Place) -> bool:
+        return self._exists(place.path)
+
+    def open(self, place: Place) -> SyncFile:
+        """A record never changes, so only its footer is fetched. A part is fetched at once, since it may."""
+        if place.part != RECORD:
+            return _allowing_for_replacement(lambda: self._checked(place, pa.BufferReader(self._read(place.path))))
+        return self._checked(place, self._open(place.path))
+
+    def _checked(self, place: Place, source: pa.NativeFile) -> SyncFile:
+        file = SyncFile(source, self.name_of(place))
+        footer = file.footer
+        if (footer.store, footer.sync, footer.part) != (self.store, *place):
+            own = self._archive.shop(footer.store).name_of(Place(footer.sync, footer.part))
+            raise BadArchive(f"{file.name} was written as {own}. Move it back there, or out of the archive.")
         return file
 
-    def content(self, sync: int) -> bytes:
-        return self._read(file_name(sync))
-
     def last_synced(self) -> int | None:
-        """When the shop last found its part up to date, in seconds since 1970."""
-        if not self._exists(SYNCED):
-            return None
-        try:
-            return msgspec.json.decode(self._read(SYNCED), type=_Synced).time
-        except msgspec.DecodeError:
-            raise BadArchive(f"{self.name}/{SYNCED} is damaged. Delete it; the next sync writes it anew.") from None
+        """When the shop last found its folder up to date, in seconds since 1970."""
+
+        def read() -> int:
+            try:
+                return msgspec.json.decode(self._read(SYNCED).to_pybytes(), type=_Synced).time
+            except msgspec.DecodeError:
+                raise BadArchive(f"{self.name}/{SYNCED} is damaged. Delete it; the next sync writes it anew.") from None
+
+        return _allowing_for_replacement(read) if self._exists(SYNCED) else None
 
     def note_synced(self, time: int) -> None:
-        self._upload(SYNCED, msgspec.json.encode(_Synced(time)))
-        self._publish(SYNCED, SYNCED)
+        self._write(f"{UPLOADS}/{SYNCED}", msgspec.json.encode(_Synced(time)))
+        self._move(f"{UPLOADS}/{SYNCED}", SYNCED)
 
-    def add(self, sync: int, token: str, content: pa.Buffer) -> bool:
-        """False if that file exists, or somebody else is uploading it.
+    def uploads(self) -> list[Upload]:
+        """Those that are under way or were broken off."""
+        names = (_UPLOAD_NAME.fullmatch(entry.base_name) for entry in self._archive.entries(f"{self.path}/{UPLOADS}"))
+        return [Upload(int(name[1]), name[2], Place(int(name[3]), int(name[4]))) for name in names if name]
 
-        Each writer uploads first, then looks for other uploads, and then for the file. So of two that meet, at least
-        one sees the other, and no file is ever overwritten.
-        """
-        upload = f"{sync}-{token}"
-        self._upload(upload, content)
-        if any(name != upload and name.startswith(f"{sync}-") for name in self.uploads()) or self.has(sync):
-            self.drop_upload(upload)
-            return False
-        self._publish(upload, file_name(sync))
-        return True
+    def upload(self, upload: Upload, content: pa.Buffer) -> None:
+        self._write(upload.path, content)
 
-    def uploads(self) -> list[str]:
-        """Those that are under way or were broken off. Each is called SYNC-TOKEN."""
-        return [entry.base_name for entry in self._archive.entries(f"{self.path}/{UPLOADS}")]
+    def publish(self, upload: Upload) -> None:
+        self._move(upload.path, upload.target.path)
 
-    def drop_upload(self, upload: str) -> None:
+    def drop(self, upload: Upload) -> None:
         with self._archive.reaching():
-            self._filesystem.delete_file(f"{self.path}/{UPLOADS}/{upload}")
+            self._filesystem.delete_file(f"{self.path}/{upload.path}")
 
-    def _exists(self, name: str) -> bool:
+    def _exists(self, path: str) -> bool:
         with self._archive.reaching():
-            return bool(self._filesystem.get_file_info(f"{self.path}/{name}").is_file)
+            return bool(self._filesystem.get_file_info(f"{self.path}/{path}").is_file)
 
-    def _read(self, name: str) -> bytes:
-        with self._archive.reaching(), self._filesystem.open_input_file(f"{self.path}/{name}") as file:
-            content: bytes = file.read()
-        return content
+    def _open(self, path: str) -> pa.NativeFile:
+        with self._archive.reaching():
+            try:
+                return self._filesystem.open_input_file(f"{self.path}/{path}")
+            except FileNotFoundError:
+                raise self.missing(path) from None
 
-    def _upload(self, upload: str, content: pa.Buffer | bytes) -> None:
-        path = f"{self.path}/{UPLOADS}/{upload}"
+    def _read(self, path: str) -> pa.Buffer:
+        with self._archive.reaching(), self._open(path) as file:
+            return file.read_buffer()
+
+    def _write(self, path: str, content: pa.Buffer | bytes) -> None:
         with self._archive.reaching():
             if isinstance(self._filesystem, fs.LocalFileSystem):
-                self._filesystem.create_dir(f"{self.path}/{UPLOADS}")
-            with self._filesystem.open_output_stream(path) as file:
+                for folder in (UPLOADS, RECORDS):
+                    self._filesystem.create_dir(f"{self.path}/{folder}")
+            with self._filesystem.open_output_stream(f"{self.path}/{path}") as file:
                 file.write(content)
-            self._flush(path)
+            self._flush(path, UPLOADS)
 
-    def _publish(self, upload: str, name: str) -> None:
+    def _move(self, source: str, target: str) -> None:
         with self._archive.reaching():
-            self._filesystem.move(f"{self.path}/{UPLOADS}/{upload}", f"{self.path}/{name}")
-            self._flush(self.path, self._archive.root)
+            self._filesystem.move(f"{self.path}/{source}", f"{self.path}/{target}")
+            self._flush(RECORDS, ".", "..")
 
     def _flush(self, *paths: str) -> None:
         """S3 has stored what it acknowledges. A disk has not."""
         for path in paths if isinstance(self._filesystem, fs.LocalFileSystem) else ():
-            durable.sync(Path(path))
+            durable.sync(Path(self.path, path))
 
 
-def file_name(sync: int) -> str:
-    return f"{sync:08}.parquet"
+def _allowing_for_replacement(read: Callable[[], Result]) -> Result:
+    """S3 is asked for a file's size and then for its bytes. One that is replaced in between looks damaged, once."""
+    try:
+        return read()
+    except (BadArchive, ArchiveUnreachable):
+        return read()
 
 
 def _escaped(character: str) -> str:

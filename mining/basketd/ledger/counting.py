@@ -49,6 +49,8 @@ class StreamPlace:
 def makes_statements(delivery: Delivery) -> bool:
     """Without receipts or customers, nothing can repeat, change or refund its baskets."""
     baskets = delivery.baskets
+    if delivery.is_settled and baskets.receipts is None:  # its customers are hashed under other ledgers' keys
+        return False
     links = (baskets.receipts, baskets.customers, delivery.customers, delivery.refunded_receipts, delivery.given_back)
     return len(baskets) > 0 and any(each is not None for each in links)
 
@@ -57,7 +59,7 @@ def count(delivery: Delivery, receipts: Receipts, settled: Settled, place: Strea
     """Raises Conflict. It only reads `receipts`, but for their index: drop that if the result is not kept."""
     if makes_statements(delivery):
         return _Counting(delivery, receipts, settled, place, mining).result()
-    sales = set_returns_aside(delivery)
+    sales = delivery if delivery.is_settled else set_returns_aside(delivery)
     batches = cut(sales, mining, first_seq=place.first_seq, number=place.number, arrival=settled.arrival)
     return Counted(batches, emptied=sales.emptied)
 
@@ -204,7 +206,7 @@ class _Counting:
         if amended:
             table = np.array([(batches.table["seq"][-1], *basket) for basket in amended], AMENDMENT)
             batches = replace(batches, amendments=Amendments(table, baskets_of(list(amended.values()))))
-        if not (len(batches.baskets) or len(returns) or amended):
+        if not (len(batches.baskets) or len(batches.returns) or amended):
             batches = replace(batches, table=batches.table[:0])
         return batches, links
 

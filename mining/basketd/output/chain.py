@@ -18,14 +18,16 @@ class SyncPlace(TypedDict):
 
 
 class SyncCursor(TypedDict):
-    """Batches up to `seq` are in the archive, but retractions may have changed those from `changed_from` on.
+    """All up to the batch `seq` and the `delivery` is in the archive.
 
-    `time` is that of the last whole sync, in seconds since 1970. Since then `lost` baskets were dropped unsynced.
+    Retractions may have changed the batches from `changed_from` on. `time` is that of the last whole sync, in seconds
+    since 1970. Since then `lost` baskets were dropped unsynced.
     """
 
     place: SyncPlace
     revision: int
     seq: int
+    delivery: int
     changed_from: int | None
     time: int
     lost: int
@@ -41,6 +43,7 @@ class Covered(TypedDict):
     """The state of the stream that a sync has brought the archive to."""
 
     seq: int
+    delivery: int
     generation: int
 
 
@@ -54,7 +57,7 @@ class SyncStep(TypedDict):
 
 
 class Unsynced(TypedDict):
-    """An Arrow stream of the archive's columns and `is_dated`, with this document in its metadata as `basketd`.
+    """An Arrow stream of the archive's columns and `is_dated`. Its metadata has `refunds`, and this as `basketd`.
 
     It has every basket that now stands of the `deliveries`, and of each of the `moments`: a delivery and a time.
     `is_complete` says whether the stream's first batch is still kept in full.
@@ -62,7 +65,6 @@ class Unsynced(TypedDict):
 
     covered: Covered
     basis: str | None
-    last_delivery: int
     deliveries: list[int]
     moments: list[list[int]]
     is_complete: bool

@@ -70,8 +70,6 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
     if not len(delivery.returns):
         return batches
     returns = delivery.returns.copy()
-    returns["unmatched"] = returns["utility"]
-    returns["lines"] = 1
     returns["home"] = homes(table, or_arrival(returns["time"], arrival), mining)
     return with_returns(batches, returns, baskets.ids)
 
@@ -82,7 +80,7 @@ def grain_of(mining: Mining) -> int | None:
     )
 
 
-def or_arrival(times: Int64s, arrival: int) -> Int64s:
+def or_arrival(times: Int64s, arrival: int | Int64s) -> Int64s:
     return np.where(times == NO_TIME, arrival, times)
 
 

@@ -9,7 +9,7 @@ from basketd.dataset.timeline import Timeline
 from basketd.numeric.arrays import Array, Bools
 from basketd.settings.mining import Mining, Span
 from basketd_daemon.ageing import ages_of
-from basketd_daemon.engine.options import EngineOptions
+from basketd_daemon.engine.options import KEEP_ALL, EngineOptions
 from basketd_store import checkpoints, facts, ledger, log, receipts, statements, sync_cursor
 
 
@@ -52,8 +52,12 @@ def trim_log(connection: sa.Connection, options: EngineOptions, timeline: Timeli
     if len(kept) < 2 or any(manifest.generation != known.generation for manifest in kept):
         return
     entries = log.index(connection)
-    wanted = log_start(entries, Mining.parse(known.mining or {}), options.keep_baskets, timeline)
-    amendable = _start_for(entries, min(wanted, *(manifest.needs_from for manifest in kept)))
+    mining = Mining.parse(known.mining or {})
+    needed = min(manifest.needs_from for manifest in kept)
+    amendable = _start_for(entries, min(needed, log_start(entries, mining, options.keep_baskets, timeline)))
+    if facts.large(connection, "chain"):  # a shop may correct any basket, however many the others have sold since
+        facts.write(connection, sliced_from=amendable)
+        amendable = _start_for(entries, min(needed, log_start(entries, mining, KEEP_ALL.keep_baskets, timeline)))
     if amendable > known.amendable_from:
         facts.write(connection, amendable_from=amendable)
     # What recent deliveries have refunded or edited stays too, so that those can still be retracted.

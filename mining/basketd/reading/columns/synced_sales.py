@@ -1,4 +1,4 @@
-"""A file of a chain's archive as a delivery, which is how head office counts it."""
+"""A sync of a chain's archive as a delivery, which is how head office counts it."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from basketd.archive.files import FOOTER_KEY, SyncFile
-from basketd.archive.rows import SOLD
+from basketd.archive.rows import basket_id
 from basketd.numeric.arrays import offsets_of
 from basketd.reading.formats.files import InputFile
 from basketd.sales.baskets import Delivery
@@ -30,11 +30,14 @@ def read_synced(source: InputFile) -> Delivery | None:
     source.context.check_lines(metadata.num_rows)
     file = SyncFile(opened, source.name)
     store = file.footer.store
-    journal = file.read()
-    withdrawn = journal.entries["basket"][journal.entries["sign"] != SOLD]
-    sales = journal.latest().at_store(store)
+    sales = replace(file.read(), refunds=file.footer.refunds).at_store(store)
+    is_sold = sales.entries["sync"] == file.footer.sync
+    withdrawn = sales.entries["number"][~is_sold]
+    is_latest = is_sold | ~np.isin(sales.entries["number"], sales.entries["number"][is_sold])
+    sales = sales.where(is_latest)
+    is_sold = is_sold[is_latest]
+    numbers = sales.entries["number"]
     baskets = sales.baskets
-    is_sold = sales.entries["sign"] == SOLD
     sold = baskets.take(np.flatnonzero(is_sold))
     baskets = replace(
         baskets,
@@ -42,7 +45,7 @@ def read_synced(source: InputFile) -> Delivery | None:
         items=sold.items,
         utilities=sold.utilities,
         quantities=sold.quantities,
-        receipts=pa.array([f"{store}/{number}" for number in sales.entries["basket"].tolist()], pa.string()),
+        receipts=pa.array([basket_id(store, number) for number in numbers.tolist()], pa.string()),
     )
     delivery = replace(sales, baskets=baskets).as_delivery(file.footer.basis or "money")
-    return replace(delivery, is_settled=True, corrections=np.isin(sales.entries["basket"], withdrawn))
+    return replace(delivery, corrections=np.isin(numbers, withdrawn))
