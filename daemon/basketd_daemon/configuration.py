@@ -14,6 +14,7 @@ from basketd.api.addresses import daemon_state
 from basketd.errors import BadSetting
 from basketd.reading.products import current_products
 from basketd.reading.systems.descriptions import known_systems
+from basketd.settings.amounts import Size
 from basketd.settings.file import settings_in
 from basketd.settings.mining import DAEMON_WINDOW, Mining
 from basketd.settings.reading import Reading
@@ -77,19 +78,12 @@ class Configuration:
         return self.service.written() | self.mining.written() | self.reading.written() | self.bounds.written()
 
     def engine_options(self) -> EngineOptions:
-        bounds = self.bounds
-        chosen: dict[str, Any] = {
-            "search_memory": bounds.search_memory or default_search_memory(memory_limit()),
-            "search_seconds": bounds.search_time,
-            "threads": bounds.threads,
-            "remember": bounds.remember,
-            "keep_baskets": bounds.keep_baskets,
-            "keep_changes": bounds.keep_changes,
-            "keep_done": self.service.keep_done,
-            "ages_in_done": self.service.watch and partial(ages_in_done, self.service.watch),
-            "checkpoint_seconds": bounds.checkpoint_every,
-        }
-        return replace(EngineOptions(), **{name: value for name, value in chosen.items() if value is not None})
+        search_memory = self.bounds.search_memory or Size(default_search_memory(memory_limit()))
+        return EngineOptions(
+            **vars(replace(self.bounds, search_memory=search_memory)),
+            keep_done=self.service.keep_done,
+            ages_in_done=partial(ages_in_done, self.service.watch) if self.service.watch else tuple,
+        )
 
 
 def _shown(value: str | list[str] | None) -> str:

@@ -328,7 +328,7 @@ def test_the_other_miner_answers_before_a_hopeless_search_is_tried_again(tmp_pat
     with started(tmp_path, TIGHT, min_support=290, min_utility=1) as engine:
         push(engine, dense(1))
         engine.pause()
-        retune(engine, {"search_seconds": 3600}, min_support=290, min_utility=1)
+        retune(engine, {"search_time": 3600}, min_support=290, min_utility=1)
         push(engine, BATCHES[0])
         monkeypatch.setattr(ChuiMiner, "mine", lambda *given: eventually(given[-1].check, 60))
         engine.resume()
@@ -337,7 +337,7 @@ def test_the_other_miner_answers_before_a_hopeless_search_is_tried_again(tmp_pat
 
 def test_stop_interrupts_a_search_and_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(mining, "STOP_GRACE", 0.05)
-    with started(tmp_path, {"search_seconds": 3600}, min_support=290, min_utility=1) as engine:
+    with started(tmp_path, {"search_time": 3600}, min_support=290, min_utility=1) as engine:
         engine.submit(spmf(dense(1)), "x.txt", origin="test").result()
     assert engine.view.seq == 0
     with started(tmp_path, min_support=290, min_utility=10**6) as engine:

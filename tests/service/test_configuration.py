@@ -34,7 +34,7 @@ def test_budgets_reach_the_engine(tmp_path):
     options = load(
         tmp_path, 'search-memory = "1GiB"\nsearch-time = "2m"\nthreads = 1\nkeep-baskets = 0'
     ).engine_options()
-    assert (options.search_memory, options.search_seconds, options.threads) == (1024 * MIB, 120, 1)
+    assert (options.search_memory, options.search_time, options.threads) == (1024 * MIB, 120, 1)
     assert options.keep_baskets == 0
 
 

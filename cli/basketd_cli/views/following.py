@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -63,7 +64,7 @@ class Follower:
         self.heard = Heard(None, None)
         self._shop = DaemonShop(Client(state, patience=0, timeout=6 * QUERY_SECONDS))
         self._client = Client(state, patience=0, timeout=SILENCE_SECONDS)
-        self._followed: dict[Hashable, Followed[Any]] = {}  # the one last looked at comes last
+        self._followed: Callable[..., Followed[Any]] = lru_cache(REMEMBERED)(lambda *_: Followed())
         self._listening = threading.Lock()
         self._starting = threading.Lock()
         self._heard_at = -inf
@@ -82,12 +83,8 @@ class Follower:
 
         This waits for the first value, for at most `wait` seconds, and never for a later one.
         """
-        key = (gather, arguments)
         with self._starting:
-            followed = self._followed.pop(key, None) or Followed()
-            self._followed[key] = followed
-            if len(self._followed) > REMEMBERED:
-                del self._followed[next(iter(self._followed))]
+            followed = self._followed(gather, arguments)
             status, trouble = self.heard
             if status and not trouble and self._is_due(followed, _state_of(status)):
                 followed.thread = threading.Thread(

@@ -330,7 +330,7 @@ class MiningLoop:
         guarded = nullcontext() if self.has_searched.is_set() else self._context.crash_guard.watching(Step.SEARCH)
         with (
             guarded,
-            self._context.watchdog.within(3 * self._context.settings.options.search_seconds + 120, "the search"),
+            self._context.watchdog.within(3 * self._context.settings.options.search_time + 120, "the search"),
         ):
             self._search_began = began
             try:

@@ -89,7 +89,7 @@ def _budget(options: EngineOptions) -> Budget:
     """Never more than a miner's."""
     return Budget(
         memory=min(QUERY_BYTES, options.search_memory),
-        seconds=min(QUERY_SECONDS, options.search_seconds),
+        seconds=min(QUERY_SECONDS, options.search_time),
         threads=options.threads,
     )
 

@@ -62,6 +62,13 @@ def number_cells(values: Array, places: Array, format: str) -> Cells:
     return Cells(offsets, text[: offsets[-1]])
 
 
+def lists_in(values: Array, offsets: Int64s | None, rows: slice) -> tuple[Int64s, Int64s]:
+    """The offsets that part these rows, and their values end to end. Without `offsets`, each row has one value."""
+    start, stop, _ = rows.indices(len(values) if offsets is None else len(offsets) - 1)
+    offsets = np.arange(start, stop + 1) if offsets is None else offsets[start : stop + 1]
+    return offsets - offsets[0], values[offsets[0] : offsets[-1]].astype(np.int64)
+
+
 def _decimal(digits: int, places: int) -> Decimal | None:
     if digits == MISSING:
         return None
@@ -178,18 +185,12 @@ class Words(Column):
     def cells(self, rows: slice, format: str) -> Cells:
         if format not in self._spellings:
             self._spellings[format] = Cells.of([ESCAPES[format](word).encode() for word in self.words])
-        return self._spellings[format].joined(*self._words_in(rows), SEPARATORS[format])
+        return self._spellings[format].joined(*lists_in(self.values, self.offsets, rows), SEPARATORS[format])
 
     def plain(self, rows: slice) -> list[Any]:
-        offsets, positions = self._words_in(rows)
+        offsets, positions = lists_in(self.values, self.offsets, rows)
         texts = [self.words[position] for position in positions.tolist()]
         return texts if self.offsets is None else [texts[start:end] for start, end in pairwise(offsets.tolist())]
-
-    def _words_in(self, rows: slice) -> tuple[Int64s, Int64s]:
-        """The offsets that part these rows, and their words' positions end to end."""
-        start, stop, _ = rows.indices(len(self))
-        offsets = np.arange(start, stop + 1) if self.offsets is None else self.offsets[start : stop + 1]
-        return offsets - offsets[0], self.values[offsets[0] : offsets[-1]].astype(np.int64)
 
     def arrow(self) -> pa.Array:
         return self._as_arrow

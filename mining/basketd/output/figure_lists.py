@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from basketd.numeric.arrays import Array, Int64s
-from basketd.output.columns import SEPARATORS, Cells, Column, number_cells
+from basketd.numeric.arrays import Int64s
+from basketd.output.columns import SEPARATORS, Cells, Column, lists_in, number_cells
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,12 +31,12 @@ class FigureLists(Column):
         return "[", "]"
 
     def cells(self, rows: slice, format: str) -> Cells:
-        offsets, values = self._lists_in(rows)
+        offsets, values = lists_in(self.values, self.offsets, rows)
         figures = number_cells(values, np.full(len(values), self.places), format)
         return figures.joined(offsets, np.arange(len(values)), SEPARATORS[format])
 
     def plain(self, rows: slice) -> list[Any]:
-        offsets, values = self._lists_in(rows)
+        offsets, values = lists_in(self.values, self.offsets, rows)
         figures = [Decimal(value) / 10**self.places for value in values.tolist()]
         return [figures[start:end] for start, end in pairwise(offsets.tolist())]
 
@@ -45,8 +45,3 @@ class FigureLists(Column):
 
         figures = pa.array(self.values, pa.int64()).cast(pa.decimal128(19, 0)).view(pa.decimal128(19, self.places))
         return pa.LargeListArray.from_arrays(self.offsets, figures)
-
-    def _lists_in(self, rows: slice) -> tuple[Int64s, Array]:
-        start, stop, _ = rows.indices(len(self))
-        offsets = self.offsets[start : stop + 1]
-        return offsets - offsets[0], self.values[offsets[0] : offsets[-1]]

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 from basketd.errors import BadSetting
 from basketd.settings.amounts import Duration, Size
 from basketd.settings.fields import Group, setting, switch, whole_number
-from basketd.settings.mining import Span, parse_span
+from basketd.settings.mining import DAY, Span, parse_span
 
 
 class Address(NamedTuple):
@@ -92,7 +92,7 @@ class Service(Group):
 
 @dataclass(frozen=True)
 class Bounds(Group):
-    """None of these changes an answer. Those that are unset take the engine's defaults."""
+    """None of these changes an answer."""
 
     heading: ClassVar[str] = "Budgets and retention"
 
@@ -103,20 +103,20 @@ class Bounds(Group):
         "SIZE",
         "What one search may hold. Default: a quarter of the cgroup's or machine's memory beyond 256MiB, up to 4GiB.",
     )
-    search_time: Duration | None = setting(None, Duration.parse, "TIME", "What one search may take. Default: 60s.")
-    checkpoint_every: Duration | None = setting(
-        None, Duration.parse, "TIME", "Save the results at least this often while batches arrive. Default: 5m."
+    search_time: Duration = setting(Duration(60), Duration.parse, "TIME", "What one search may take. Default: 60s.")
+    checkpoint_every: Duration = setting(
+        Duration(300), Duration.parse, "TIME", "Save the results at least this often while batches arrive. Default: 5m."
     )
-    remember: Span | None = setting(
-        None,
+    remember: Span = setting(
+        Span(seconds=400 * DAY, batches=1_000_000),
         parse_span,
         "SPAN",
         "How long the ledger knows a delivery or a receipt, written like --window. Default: 400d,1000000.",
     )
-    keep_baskets: int | None = setting(
-        None,
+    keep_baskets: int = setting(
+        200_000,
         whole_number(0),
         "N",
         "Baskets kept in full after they leave the window, so that it can be widened. Default: 200000.",
     )
-    keep_changes: int | None = setting(None, whole_number(1), "N", "Records kept for `basketd changes`. Default: 1000.")
+    keep_changes: int = setting(1000, whole_number(1), "N", "Records kept for `basketd changes`. Default: 1000.")

@@ -97,7 +97,7 @@ class Checkpointer:
         self._batches += batches
         self._baskets += baskets
         urgent |= self._batches >= options.checkpoint_batches or self._baskets >= options.checkpoint_baskets
-        self._due = min(self._due, time.monotonic() + (0 if urgent else options.checkpoint_seconds))
+        self._due = min(self._due, time.monotonic() + (0 if urgent else options.checkpoint_every))
 
     def finish(self) -> None:
         if self._last is not None:

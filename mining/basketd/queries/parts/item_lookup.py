@@ -10,6 +10,7 @@ import numpy as np
 from basketd.dataset.catalog import Catalog
 from basketd.errors import BadSetting
 from basketd.numeric.arrays import Int32s
+from basketd.output.text import first_few
 
 SHOWN = 5
 
@@ -55,10 +56,9 @@ def code_if_known(catalog: Catalog, typed: str) -> int | None:
         code for code, name in _names(catalog).items() if folded in (name.casefold(), catalog.ids[code].casefold())
     }
     if len(found) > 1:
-        ids = ", ".join(sorted(catalog.ids[code] for code in found)[:SHOWN])
-        more = f" and {len(found) - SHOWN:,} more" if len(found) > SHOWN else ""
+        ids = first_few(sorted(catalog.ids_of(found)), SHOWN)
         raise BadSetting(
-            f'"{text}" is the name of {len(found):,} items: {ids}{more}. Give one of their ids, or ask about a group '
+            f'"{text}" is the name of {len(found):,} items: {ids}. Give one of their ids, or ask about a group '
             f"with --level. `basketd products --match {shlex.quote(text)}` lists them."
         )
     return next(iter(found), None)
