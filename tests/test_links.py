@@ -28,3 +28,10 @@ def test_each_link_leads_somewhere(page):
 def test_the_readme_leads_to_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_source_file_that_is_named_exists(page):
+    files = [str(path) for folder in ROOT.glob("[!.]*/") for path in folder.rglob("*.py")]
+    named = re.findall(r"`([a-z0-9_/]+\.py)`", prose_of(page))
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
