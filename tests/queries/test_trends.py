@@ -147,3 +147,35 @@ def test_the_simulated_shops_promotion_leads():
 
     assert all(set(row["names"]) <= set(PROMOTED) and row["window_support"] > 5 * row["expected"] for row in leading)
     assert {name for row in leading for name in row["names"]} == set(PROMOTED)
+
+
+def errands(both, tea_alone, milk_alone):
+    """10,000 baskets, most of which hold one of 200 other items."""
+    baskets = [{"tea": 1, "milk": 1}] * both + [{"tea": 1}] * tea_alone + [{"milk": 1}] * milk_alone
+    return baskets + [{f"i{n % 200}": 1} for n in range(10_000 - len(baskets))]
+
+
+@pytest.mark.parametrize(
+    ("after", "listed"),
+    [
+        ((170, 200, 200), {"tea", "milk"}),
+        ((100, 270, 270), set()),  # each rose as much, but apart
+        ((170, 200, 130), {"tea"}),  # milk's baskets are as many as before
+    ],
+)
+def test_items_that_are_bought_together_are_listed_on_the_evidence_of_their_set(after, listed):
+    snapshot = mined([errands(100, 200, 200), errands(*after)], window=1)
+
+    rows = answer(snapshot, Trends, all=True)["trends"]
+
+    assert {row["items"][0] for row in rows if len(row["items"]) == 1} == listed
+
+
+def test_items_that_were_hardly_sold_take_little_of_the_error():
+    rarities = [{f"rare{n}": 1} for n in range(50)]
+    snapshot = mined([independent((0.1, 0.2, 0.5)) + rarities, independent((0.13, 0.2, 0.5)) + rarities], window=1)
+
+    (row,) = answer(snapshot, Trends, max_size=1)["trends"]
+
+    weight = 100 / (4 * 100 + 50 * 2)
+    assert float(row["q"] / row["p"]) == pytest.approx(sum(1 / n for n in range(1, 55)) / weight, rel=1e-4)

@@ -8,18 +8,22 @@ there are three families of candidates, each with a share of the error that is a
   divides between the window and the time before.
 - the CHUIs, which are picked from the window. Each shares its family's share with every set of its size that
   could have been picked instead.
+
+Items that are mostly bought together also have a second chance, for which the single items give up part of their share.
+Where the occasion for them comes more or less often, their set shows that more clearly than any one of them.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from basketd.analysis.itemsets import Itemsets, joined
 from basketd.analysis.significance import log_q_values
 from basketd.dataset.history import HistoryView
-from basketd.numeric.arrays import Array, Bools
+from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.columns import Rows
 from basketd.queries.parts.comparison import Comparison, Differences
@@ -30,6 +34,9 @@ from basketd.stream.snapshot import Snapshot
 CHUIS_TESTED = 1000
 # Of the error, for the three families. A set whose items rose with it is not listed, so they must tell nearly all news.
 ERROR_SHARES = (0.85, 0.14, 0.01)
+SECOND_CHANCE_SHARE = 0.25  # of the single items' share
+TIED_SHARE = 1 / 4  # of each of its items' baskets, that a set must be in to speak for them
+FULL_WEIGHT_BASKETS = 100  # a rarer item gets less of the error, since only a vast change could show in it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,17 +53,30 @@ class Tested:
     more_columns: Rows = field(default_factory=dict)
 
 
+class Candidates(NamedTuple):
+    """The sets to test, with their supports in all of history. The single items come first."""
+
+    itemsets: Itemsets
+    log_weights: Array
+    most: int  # that there could have been
+    tied: Int64s  # the rows of the combinations that may speak for their items
+
+
 def all_trends(snapshot: Snapshot, comparison: Comparison, question: Trends) -> Tested:
     """A question about single items only gives them all of the error."""
-    itemsets = _single_items(snapshot.history)
+    singles = _single_items(snapshot.history)
     if question.max_size == 1:
-        most = max(len(itemsets), 1)
-        log_weights = np.full(len(itemsets), -np.log(most))
+        candidates = Candidates(
+            singles, _log_weights_of(singles), most=max(len(singles), 1), tied=np.zeros(0, np.int64)
+        )
     else:
-        itemsets, log_weights, most = _candidates(itemsets, snapshot, comparison.budget)
+        candidates = _candidates(singles, snapshot, comparison.budget)
+    itemsets = candidates.itemsets
     found = comparison.differences(itemsets)
     log_p, explained = comparison.beyond_parts(itemsets, found)
-    log_q = log_q_values(log_p, log_weights, most)
+    log_q = log_q_values(log_p, candidates.log_weights, candidates.most)
+    if len(candidates.tied):
+        np.minimum.at(log_q, *_second_chances(singles, candidates, found))
     return Tested(
         itemsets=itemsets,
         found=found,
@@ -78,8 +98,13 @@ def _single_items(history: HistoryView) -> Itemsets:
     return Itemsets.of_levels([(codes[:, None], history.item_support[codes])])
 
 
-def _candidates(singles: Itemsets, snapshot: Snapshot, budget: Budget) -> tuple[Itemsets, Array, int]:
-    """With their supports in all of history, the logarithms of their weights, and the most that there could be."""
+def _log_weights_of(singles: Itemsets) -> Array:
+    weights = np.minimum(singles.support, FULL_WEIGHT_BASKETS)
+    log_weights: Array = np.log(weights / weights.sum())
+    return log_weights
+
+
+def _candidates(singles: Itemsets, snapshot: Snapshot, budget: Budget) -> Candidates:
     catalog = snapshot.catalog
     history = snapshot.history
     borders = snapshot.borders
@@ -95,8 +120,32 @@ def _candidates(singles: Itemsets, snapshot: Snapshot, budget: Budget) -> tuple[
 
     sizes = np.arange(1, picked.sizes.max(initial=0) + 1)
     log_sets_of_size = np.cumsum(np.log((len(singles) - sizes + 1) / sizes))
-    rivals = [np.full(len(family), np.log(max(1, len(family)))) for family in (singles, frequent)]
-    rivals.append(log_sets_of_size[picked.sizes - 1] + (picked.sizes - 1) * np.log(2))  # pairs get half, and so on
-    most = len(singles) + len(frequent) + CHUIS_TESTED
-    log_weights = [np.log(share) - each for share, each in zip(ERROR_SHARES, rivals, strict=True)]
-    return joined([singles, frequent, picked]), np.concatenate(log_weights), most
+    log_rivals = log_sets_of_size[picked.sizes - 1] + (picked.sizes - 1) * np.log(2)  # pairs get half, and so on
+    commonest_item = np.maximum.reduceat(history.item_support[frequent.items], frequent.offsets[:-1])
+    tied = np.flatnonzero(frequent.support >= TIED_SHARE * commonest_item)
+    for_singles, for_frequent, for_picked = np.log(ERROR_SHARES)
+    log_weights = [
+        for_singles + _log_weights_of(singles) + (np.log(1 - SECOND_CHANCE_SHARE) if len(tied) else 0),
+        for_frequent - np.full(len(frequent), np.log(max(1, len(frequent)))),
+        for_picked - log_rivals,
+    ]
+    return Candidates(
+        itemsets=joined([singles, frequent, picked]),
+        log_weights=np.concatenate(log_weights),
+        most=len(singles) + len(frequent) + CHUIS_TESTED,
+        tied=len(singles) + tied,
+    )
+
+
+def _second_chances(singles: Itemsets, candidates: Candidates, found: Differences) -> tuple[Int64s, Array]:
+    """Rows of single items, and a log q-value for each: that of a tied set which moved its way, or its own p-value.
+
+    The higher counts. So the set must be a discovery among the tied ones, and the item must pass a test by itself.
+    """
+    sets = candidates.itemsets.take(candidates.tied)
+    of_sets = found.take(candidates.tied)
+    log_weights = np.full(len(sets), np.log(ERROR_SHARES[0] * SECOND_CHANCE_SHARE / len(sets)))
+    log_q = np.repeat(log_q_values(of_sets.log_p, log_weights, len(sets)), sets.sizes)
+    rows = singles.items.searchsorted(sets.items)
+    went_along = found.extra[rows] * np.repeat(of_sets.extra, sets.sizes) > 0
+    return rows[went_along], np.maximum(log_q, found.log_p[rows])[went_along]
