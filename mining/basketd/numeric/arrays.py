@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 
 MAPPED_BYTES = 4 << 20
 CLEARED_BYTES = 1 << 20  # so many are cleared in the time that it takes to map some pages and touch a few
+LINE_WORDS = 8  # of 64 bits, in a cache line
+VECTOR_WORDS = 32  # in one turn of the widest vector loop. Any rest is done a word at a time
 
 Array = NDArray[Any]
 Cells = Any
@@ -91,6 +93,14 @@ def sparse_zeros(size: int, dtype: DTypeLike) -> Array:
         if nbytes < CLEARED_BYTES
         else np.frombuffer(mmap.mmap(-1, nbytes, mmap.MAP_PRIVATE), dtype)
     )
+
+
+def aligned_bitmaps(rows: int, words: int) -> Bits:
+    """Scratch whose rows begin on a cache line and are whole turns of a vector loop, so they may have more words."""
+    words += -words % (VECTOR_WORDS if words >= VECTOR_WORDS else 1)
+    room = np.empty(rows * words + LINE_WORDS, np.uint64)
+    first = -room.__array_interface__["data"][0] // room.itemsize % LINE_WORDS
+    return room[first : first + rows * words].reshape(rows, words)
 
 
 def with_room(array: Array, size: int) -> Array:

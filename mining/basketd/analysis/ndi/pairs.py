@@ -211,6 +211,7 @@ class PairTable:
             self._rows["start"] = starts[:-1]
             self._cells = cells
             self._end = int(starts[-1])
+        self._cells[self._end : self._end + more] = 0  # a fresh page that is read first is faulted in twice
         self._end += more
         return self._end - more
 

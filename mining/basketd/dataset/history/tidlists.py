@@ -122,7 +122,7 @@ def mark_baskets(lists: TidLists, position: int, bitmap: Bits) -> None:
             tid = lists.tids[at(cell)]
             bitmap[at(tid >> 6)] |= bit_of(tid)
     elif position >= 0:
-        for word in range(len(bitmap)):
+        for word in range(lists.bitmaps.shape[1]):
             bitmap[word] |= lists.bitmaps[at(position), word]
 
 
