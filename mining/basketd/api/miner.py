@@ -77,6 +77,7 @@ class Miner(Asker):
         if problem := current_products(self.reading).problem:  # only an earlier miner may go on with the old version
             raise BadSetting(f"--products cannot be used. {problem}")
         self._stream = Stream(self.mining)
+        self._stream.dataset.threads = self.spending.threads
         self._log = None if str(self.mining.window) == "all" else MemoryLog()
         self._stream.draw_on(self._log, partial(current_products, self.reading))
         self._storage = MemoryStorage()
