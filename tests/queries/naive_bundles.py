@@ -24,13 +24,13 @@ class Sale(NamedTuple):
     customer: str = ""
 
 
-def shop(seed, days=28, baskets=1500, products=150, errands=(), first_day=0):
+def shop(seed, days=28, baskets=1500, products=150, errands=(), first_day=0, largest=math.inf):
     """Baskets of very unequal sizes, filled by chance. An errand is (share of baskets, items that it adds)."""
     chance = Random(seed)
     items, weights = [f"p{n:03}" for n in range(products)], [1 / (n + 3) for n in range(products)]
     sales = []
     for number in range(baskets):
-        held = chance.choices(items, weights, k=1 + int(chance.lognormvariate(0.7, 1.0)))
+        held = chance.choices(items, weights, k=min(largest, 1 + int(chance.lognormvariate(0.7, 1.0))))
         held += [item for share, wanted in errands if chance.random() < share for item in wanted]
         sales.append(Sale(first_day + number * days // baskets, {item: price_of(item) for item in held}))
     return sales
@@ -127,13 +127,23 @@ def pair_bundles(sales):
 
 def suggestion_scores(sales, basket):
     """Of every product that some item of the basket points to."""
+    support = Counter(item for sale in sales for item in sale.lines)
     scores = Counter()
+    pointed_to = set()
     for asked in basket:
         held = holding(sales, [asked])
         weights = [max(len(sale.lines) - 1, 1) ** -0.625 for sale in held]
-        for item in {item for sale in held for item in sale.lines} - set(basket):
-            shared = [weight for sale, weight in zip(held, weights, strict=True) if item in sale.lines]
-            if len(shared) >= 3:
-                vote = (sum(shared) / sum(weights) * len(held) / (len(held) + 20)) ** 2
-                scores[item] += vote / math.sqrt(len(holding(sales, [item])) + 10)
-    return scores
+        places = [(weight, item) for sale, weight in zip(held, weights, strict=True) for item in sale.lines]
+        places = [(weight, item) for weight, item in places if item != asked]
+        others = [item for item in support if item != asked]
+        seen = {item: sum(weight for weight, there in places if there == item) for item in others}
+        usual = {item: sum(seen.values()) * support[item] / (support.total() - len(held)) for item in others}
+        deviation = sum((seen[item] - usual[item]) ** 2 for item in others)
+        belief = len(held) / (len(held) + 20)
+        trust = min(1, max(2 * (1 - sum(weight**2 for weight, _ in places) / deviation), 1 - belief))
+        partners = {item for item, count in Counter(item for _, item in places).items() if count >= 3}
+        pointed_to |= partners
+        for item in others:
+            share = (trust * seen[item] * (item in partners) + (1 - trust) * usual[item]) / sum(weights)
+            scores[item] += (share * belief) ** 2 / math.sqrt(support[item] + 10)
+    return Counter({item: scores[item] for item in pointed_to - set(basket)})

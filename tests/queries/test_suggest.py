@@ -1,6 +1,7 @@
 """Suggestions against their definition, their fallbacks, and the backtest."""
 
 from random import Random
+from statistics import mean
 
 import pytest
 
@@ -27,7 +28,8 @@ def test_the_order_and_the_figures_are_their_definitions(seed):
         rows = answer(miner, "suggest", item=list(sale.lines))["suggestions"]
         rows = [row for row in rows if row["source"] == "products"]
 
-        assert [scores[row["item"]] for row in rows] == pytest.approx([each[1] for each in scores.most_common(5)], 1e-4)
+        best = [score for _, score in scores.most_common(len(rows))]
+        assert rows and [scores[row["item"]] for row in rows] == pytest.approx(best, 1e-4)
         for row in rows:
             pair = [row["because"], row["item"]]
             assert row["together"] == len(naive.holding(sales, pair))
@@ -74,6 +76,14 @@ def test_the_backtest_learns_nothing_from_the_weeks_that_it_tries():
     assert results[1]["hit_rate"] < results[1]["best_sellers_hit_rate"] + MARGIN / 3
     assert results[0]["learnt_from"]["to"] < results[0]["held_out"]["from"]
     assert sum(results[0]["hits_by_source"].values()) == round(results[0]["hit_rate"] * results[0]["trials"])
+
+
+def test_where_nothing_goes_with_anything_they_do_as_well_as_the_best_sellers():
+    shops = [mined(shop(seed, days=84, baskets=2000, products=60, largest=3)) for seed in range(8)]
+
+    results = [answer(miner, "suggest", backtest=True)["backtest"] for miner in shops]
+
+    assert mean(result["hit_rate"] - result["best_sellers_hit_rate"] for result in results) > -0.01
 
 
 def test_no_baskets():

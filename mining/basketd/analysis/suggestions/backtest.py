@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from basketd.analysis.purchases import Purchases
 from basketd.analysis.suggestions.suggester import Source, Suggester, latest
 from basketd.dataset.catalog import Catalog
 from basketd.numeric.budget import Budget
+from basketd.numeric.threads import run_all, threads_for
 from basketd.settings.mining import DAY
 
 HELD_OUT = 28 * DAY
 LARGEST_SHARE_HELD_OUT = 1 / 3
 MOST_TRIALS = 2000
+STEPS_OF_A_TRIAL = 10_000  # about the lines that it reads
 LARGEST_TRIAL = 50  # items; with more in the basket, one hidden item is no fair test
 
 
@@ -25,6 +28,11 @@ class Backtest:
     trials: int
     hits: Counter[Source]
     best_seller_hits: int
+
+
+class Trial(NamedTuple):
+    basket: list[int]
+    hidden: int
 
 
 def run_backtest(kept: Purchases, catalog: Catalog, count: int, budget: Budget) -> Backtest | None:
@@ -41,21 +49,46 @@ def run_backtest(kept: Purchases, catalog: Catalog, count: int, budget: Budget) 
     suggester = Suggester(latest(in_order.take(slice(cut))), catalog)
     suggester.index_all()
 
-    chance = Random(1)
-    view = kept.view
-    suitable = held_out.tids[(held_out.sizes > 1) & (held_out.sizes <= LARGEST_TRIAL)].tolist()
-    hits: Counter[Source] = Counter()
-    trials = best_seller_hits = 0
-    for tid in chance.sample(suitable, min(len(suitable), MOST_TRIALS)):
-        budget.check()
-        codes = view.items[view.offsets[tid] : view.offsets[tid + 1]].tolist()
-        products = sorted(set(codes) - suggester.charges_among(codes), key=catalog.ids.__getitem__)
-        if len(products) > 1:
-            hidden = products.pop(chance.randrange(len(products)))
-            basket = np.array(products, np.int32)
-            trials += 1
-            hits.update(each.source for each in suggester.suggest(basket, count) if each.code == hidden)
-            best_seller_hits += any(each.code == hidden for each in suggester.best_sellers(basket, count))
+    trials = _trials(held_out, suggester, catalog)
     if not trials:
         return None
-    return Backtest(suggester.purchases, held_out, trials=trials, hits=hits, best_seller_hits=best_seller_hits)
+    threads = threads_for(len(trials) * STEPS_OF_A_TRIAL, budget.threads)
+    hits = run_all(lambda number: _hits(suggester, trials[number::threads], count, budget), threads)
+    best_sellers = [each.code for each in suggester.best_sellers(count + LARGEST_TRIAL)]
+    return Backtest(
+        learnt_from=suggester.purchases,
+        held_out=held_out,
+        trials=len(trials),
+        hits=sum(hits, Counter()),
+        best_seller_hits=sum(_is_among_first(trial, best_sellers, count) for trial in trials),
+    )
+
+
+def _trials(held_out: Purchases, suggester: Suggester, catalog: Catalog) -> list[Trial]:
+    chance = Random(1)
+    view = held_out.view
+    suitable = held_out.tids[(held_out.sizes > 1) & (held_out.sizes <= LARGEST_TRIAL)].tolist()
+    drawn = chance.sample(suitable, min(len(suitable), MOST_TRIALS))
+    baskets = [set(view.items[view.offsets[tid] : view.offsets[tid + 1]].tolist()) for tid in drawn]
+    charges = suggester.charges_among(list(set().union(*baskets)))
+    trials = []
+    for basket in baskets:
+        products = sorted(basket - charges, key=catalog.ids.__getitem__)
+        if len(products) > 1:
+            hidden = products.pop(chance.randrange(len(products)))
+            trials.append(Trial(products, hidden))
+    return trials
+
+
+def _hits(suggester: Suggester, trials: list[Trial], count: int, budget: Budget) -> Counter[Source]:
+    hits: Counter[Source] = Counter()
+    for basket, hidden in trials:
+        budget.check()
+        suggestions = suggester.suggest(np.array(basket, np.int32), count)
+        hits.update(each.source for each in suggestions if each.code == hidden)
+    return hits
+
+
+def _is_among_first(trial: Trial, offered: list[int], count: int) -> bool:
+    """Of those that are not in the basket already."""
+    return trial.hidden in offered and len(set(offered[: offered.index(trial.hidden)]) - set(trial.basket)) < count

@@ -11,16 +11,16 @@ import numpy as np
 
 from basketd.analysis.charges import charge_by_figures, is_named_as_charge
 from basketd.analysis.purchases import BANDS, NO_SLOT, Holders, Purchases, chance_of_pair
-from basketd.analysis.suggestions.scoring import WEIGHTS, Votes, cast_votes
+from basketd.analysis.suggestions.scoring import WEIGHTS, Sales, Voters, Votes, cast_votes
 from basketd.dataset.catalog import NO_GROUP, Catalog
-from basketd.numeric.arrays import Array, Int32s, Int64s
+from basketd.numeric.arrays import Array, Int32s, Int64s, lowest_leaving
 from basketd.settings.mining import DAY
 
 REMEMBERED = 112 * DAY
 LATELY = 28 * DAY  # a product that has not sold for so long is not suggested
 MOST_BASKETS = 60_000
 SPARE_CANDIDATES = 3  # looked at beside those that are needed, since some may be charges
-POPULARITY_FLOOR = 10  # baskets added to a product's own, so that the rarest gain little by being rare
+RIVALS = 50  # best sellers that compete with a basket's partners
 
 
 class Source(StrEnum):
@@ -45,18 +45,19 @@ class Partnership(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """Candidates in no order. Each but a best seller is `because` of one of the `askers`."""
+    """Candidates in no order. Each is `because` of one of the `askers`, or of NO_SLOT if it is a best seller."""
 
     source: Source
     codes: Array
     scores: Array
-    because: Array | None = None
+    because: Array
     askers: Sequence[str] = ()
     level: str | None = None
 
     def suggestion(self, row: int) -> Suggestion:
-        because = None if self.because is None else self.askers[self.because[row]]
-        return Suggestion(int(self.codes[row]), self.source, because, self.level)
+        if self.because[row] == NO_SLOT:
+            return Suggestion(int(self.codes[row]), Source.BEST_SELLERS)
+        return Suggestion(int(self.codes[row]), self.source, self.askers[self.because[row]], self.level)
 
 
 def latest(kept: Purchases) -> Purchases:
@@ -83,7 +84,7 @@ class Suggester:
     def index_all(self) -> None:
         """Work out all that does not depend on the basket, so that no suggestion has to read every line."""
         self._all_holders = self.purchases.holders(np.arange(self.purchases.codes))
-        _ = self._best_sellers, self.purchases.room_for_pairs, self._catalog.ids
+        _ = self._best_sellers, self._sales, self.purchases.room_for_pairs, self._catalog.ids
 
     def suggest(self, basket: Int32s, count: int, unsold: Sequence[str] = ()) -> list[Suggestion]:
         """For these distinct codes: what goes with them, then with their groups, then what sells best.
@@ -92,14 +93,14 @@ class Suggester:
         """
         suggestions: list[Suggestion] = []
         for ranking in self._rankings(basket, unsold):
-            taken = [*basket.tolist(), *(suggestion.code for suggestion in suggestions)]
+            taken = {*basket.tolist(), *(suggestion.code for suggestion in suggestions)}
             suggestions += self._best_of(ranking, taken, count - len(suggestions))
             if len(suggestions) == count:
                 break
         return suggestions
 
-    def best_sellers(self, basket: Int32s, count: int) -> list[Suggestion]:
-        return self._best_of(self._best_sellers, basket.tolist(), count)
+    def best_sellers(self, count: int) -> list[Suggestion]:
+        return self._best_of(self._best_sellers, set(), count)
 
     def partnership(self, item: int, partner: int) -> Partnership:
         """For a suggestion and the item that it is `because` of."""
@@ -129,7 +130,19 @@ class Suggester:
     @cached_property
     def _best_sellers(self) -> Ranking:
         codes = np.flatnonzero(self._sold_lately)
-        return Ranking(Source.BEST_SELLERS, codes, self._sold_lately[codes])
+        return Ranking(Source.BEST_SELLERS, codes, self._sold_lately[codes], because=np.full(len(codes), NO_SLOT))
+
+    @cached_property
+    def _sales(self) -> Sales:
+        support = self.purchases.support
+        lately = self._sold_lately
+        return Sales(
+            support=support,
+            lines=int(support.sum()),
+            squares=float(support @ support),
+            lately=lately,
+            rivals=np.flatnonzero(lately >= lowest_leaving(RIVALS, lately)),
+        )
 
     def _holders(self, codes: Array) -> Holders:
         holders = self._all_holders.take(codes) if self._all_holders else self.purchases.holders(codes)
@@ -141,7 +154,7 @@ class Suggester:
         catalog = self._catalog
         ids = catalog.ids_of(basket.tolist())
         if ids:
-            yield self._ranked(self._holders(basket), ids, Source.PRODUCTS)
+            yield self._ranked(Voters(self._holders(basket), self.purchases.slots_for(basket)), ids, Source.PRODUCTS)
         for level in catalog.kinds:
             grouping = catalog.grouping(level)
             askers = dict(zip(grouping.codes[basket].tolist(), ids, strict=True))  # by group
@@ -153,31 +166,30 @@ class Suggester:
                 slot_of_group = np.full(len(grouping.names) + 1, NO_SLOT, np.int32)  # the last is NO_GROUP's
                 slot_of_group[list(askers)] = np.arange(len(askers))
                 slots = slot_of_group[grouping.codes[: self.purchases.codes]]
-                holders = self.purchases.holders_of_any(slots, len(askers))
-                yield self._ranked(holders, list(askers.values()), Source.GROUPS)._replace(level=level)
+                voters = Voters(self.purchases.holders_of_any(slots, len(askers)), slots)
+                yield self._ranked(voters, list(askers.values()), Source.GROUPS)._replace(level=level)
         yield self._best_sellers
 
-    def _ranked(self, holders: Holders, askers: Sequence[str], source: Source) -> Ranking:
-        """Votes are divided by the root of a product's own sales, or bananas would go with everything."""
+    def _ranked(self, voters: Voters, askers: Sequence[str], source: Source) -> Ranking:
         votes = Votes.none(self.purchases.codes)
-        codes = votes.voted[: cast_votes(self.purchases.contents, holders, WEIGHTS, votes)]
-        codes = codes[self._sold_lately[codes] > 0]
-        scores = votes.total[codes] / np.sqrt(self.purchases.support[codes] + POPULARITY_FLOOR)
-        return Ranking(source, codes, scores, because=votes.strongest_slot[codes], askers=askers)
+        count = cast_votes(self.purchases.contents, voters, self._sales, WEIGHTS, votes)
+        codes = votes.voted[:count]
+        return Ranking(source, codes, votes.scores[:count], because=votes.strongest_slot[codes], askers=askers)
 
-    def _best_of(self, ranking: Ranking, taken: list[int], count: int) -> list[Suggestion]:
+    def _best_of(self, ranking: Ranking, taken: set[int], count: int) -> list[Suggestion]:
         """Ties go by id, so that the answer does not depend on the order in which products were first sold."""
         ids = self._catalog.ids
-        codes = ranking.codes
+        scores = ranking.scores
         looked_at = count + SPARE_CANDIDATES
-        rows = np.flatnonzero(~np.isin(codes, taken))
         while True:
-            lowest = np.partition(ranking.scores[rows], -looked_at)[-looked_at] if looked_at < len(rows) else 0
-            leading = rows[ranking.scores[rows] >= lowest].tolist()
-            leading = sorted(leading, key=lambda row: (-ranking.scores[row], ids[codes[row]]))[:looked_at]
-            charges = self.charges_among(codes[leading].tolist())
-            leading = [row for row in leading if codes[row] not in charges]
-            if len(leading) >= count or looked_at >= len(rows):
-                break
+            reach = looked_at + len(taken)
+            lowest = np.partition(scores, -reach)[-reach] if reach < len(scores) else 0
+            rows = np.flatnonzero(scores >= lowest)
+            found = zip(scores[rows].tolist(), ranking.codes[rows].tolist(), rows.tolist(), strict=True)
+            leading = sorted((-score, ids[code], code, row) for score, code, row in found if code not in taken)
+            row_of = {code: row for _, _, code, row in leading[:looked_at]}
+            charges = self.charges_among(list(row_of))
+            best = [row for code, row in row_of.items() if code not in charges]
+            if len(best) >= count or looked_at >= len(scores):
+                return [ranking.suggestion(row) for row in best[:count]]
             looked_at *= 2
-        return [ranking.suggestion(row) for row in leading[:count]]
