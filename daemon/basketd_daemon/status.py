@@ -3,6 +3,7 @@
 import os
 import time
 
+from basketd.output.behind import mark_with_shops
 from basketd.output.documents import AnswerMetadata
 from basketd.output.status import Problem, Problems, ResultCounts, Status, stored_ahead
 from basketd.output.text import counted, instant_of
@@ -10,7 +11,7 @@ from basketd.queries.parts.metadata import answer_metadata
 from basketd.settings.amounts import Duration, roughly
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.daemon import Daemon
-from basketd_daemon.engine.chain import ShopRoll, sentence_on
+from basketd_daemon.engine.chain import ShopRoll
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 
 SINCE_START = {
@@ -32,10 +33,7 @@ def complete(metadata: AnswerMetadata, view: PublishedView, shops: ShopRoll) -> 
     metadata["generation"] = view.generation
     metadata["stale"] = view.stale
     metadata["stale_reasons"] = list(view.reasons.values())
-    if shops.chain()["shops"]:
-        metadata["behind"] = behind = shops.behind()
-        if behind:
-            metadata["notes"].append(sentence_on(behind))
+    mark_with_shops(metadata, shops.chain())
 
 
 def counts_of(snapshot: Snapshot) -> ResultCounts:

@@ -2,20 +2,16 @@
 
 import threading
 import time
-from datetime import datetime
 
 from basketd.errors import Conflict
 from basketd.limits import SYNC_OVERDUE_SECONDS, UNSYNCED_BASKETS
-from basketd.output.chain import Chain, Shop, SyncCursor, SyncStep
-from basketd.output.documents import ShopBehind
-from basketd.output.text import counted, date_of
+from basketd.output.behind import SHOPS_NAMED, sentence_on, shops_behind
+from basketd.output.chain import Chain, SyncCursor, SyncStep
+from basketd.output.text import counted
 from basketd.settings.amounts import roughly
-from basketd.settings.mining import DAY
 from basketd_daemon.engine.ledger.transactions import Transactions
 from basketd_daemon.engine.shared.context import Context
 from basketd_store import facts, sync_cursor
-
-SHOPS_NAMED = 5  # in a sentence
 
 
 class SyncKeeper:
@@ -108,38 +104,9 @@ class ShopRoll:
                 facts.write(connection, chain=chain)
             self._chain = chain
 
-    def behind(self) -> list[ShopBehind]:
-        """Open shops that have not synced lately, or whose sales end well before the chain's. The furthest is first."""
-        chain = self.chain()
-        shops = [shop for shop in chain["shops"] if not shop["closed"]]
-        latest_sale = max((_day_of(shop) for shop in shops), default=0)
-        synced_by = date_of(int(time.time() - chain["behind_after"]))
-
-        def is_behind(shop: Shop) -> bool:
-            has_stopped_selling = (latest_sale - _day_of(shop)) * DAY > chain["behind_after"]
-            return has_stopped_selling or bool(shop["error"]) or (shop["synced"] or "") < synced_by
-
-        return [
-            ShopBehind(store=shop["store"], since=shop["last_sale"], synced=shop["synced"])
-            for shop in sorted(filter(is_behind, shops), key=_day_of)
-        ]
-
     def problem(self) -> str | None:
         chain = self.chain()
         errors = [chain["error"], *(shop["error"] for shop in chain["shops"])]
-        behind = self.behind()
+        behind = shops_behind(chain)
         sentences = [sentence_on(behind)] if behind else []
         return " ".join(sentences + [error for error in errors if error][:SHOPS_NAMED]) or None
-
-
-def _day_of(shop: Shop) -> int:
-    return datetime.fromisoformat(shop["last_sale"]).toordinal() if shop["last_sale"] else 0
-
-
-def sentence_on(behind: list[ShopBehind]) -> str:
-    named = [
-        f"{shop['store']} since {shop['since'][:16].replace('T', ' ')}" if shop["since"] else shop["store"]
-        for shop in behind[:SHOPS_NAMED]
-    ]
-    more = f" and {len(behind) - SHOPS_NAMED:,} more" if len(behind) > SHOPS_NAMED else ""
-    return f"{counted(len(behind), 'shop is', 'shops are')} behind: {', '.join(named)}{more}."
