@@ -286,6 +286,8 @@ def test_head_office_says_who_is_behind_and_a_bad_file_stops_only_its_shop(tmp_p
         sentence = "1 shop is behind: east since 2024-03-01 10:00."
         assert sentence in office.cli("bundles", "--store", "north").stdout
         assert json.loads(office.cli("status", "--format", "json").stdout)["problems"]["shops"] == sentence
+    mined = json.loads(command("mine", archive, "--format", "json").stdout)
+    assert ([shop["store"] for shop in mined["behind"]], mined["notes"][-1]) == (["east"], sentence)
 
 
 def test_head_office_applies_a_correction_from_before_the_baskets_that_it_keeps_for_slices(tmp_path):
@@ -303,3 +305,24 @@ def test_head_office_applies_a_correction_from_before_the_baskets_that_it_keeps_
         by_store = office.client.support("tea", store="north")
         assert by_store["support"] < 6
         assert not by_store["scope"]["complete"]
+
+
+def test_a_retracted_refund_leaves_head_offices_window_with_its_own_day(tmp_path):
+    archive = tmp_path / "archive"
+    with running(tmp_path / "shop", "--window", "3d") as shop, running(tmp_path / "office", "--window", "3d") as office:
+        tallies = []
+        for day in range(1, 6):
+            rows = [f"{day},2024-03-0{day} 10:00,tea,1,2\n", "r,2024-03-01 11:00,jam,-1,-5\n"]
+            for row in rows[: 2 if day == 1 else 1]:
+                shop.client.push(f"receipt,time,item,quantity,amount\n{row}".encode(), "a.csv")
+            if day == 3:
+                shop.client.post("/v1/retract", delivery=2)
+            sync(shop, archive)
+            Round(office.client, Archive(archive), DAY).run()
+            in_daemon(office)
+            tallies.append(office.client.status()["window"]["refunded"])
+        assert tallies == [5, 5, 0, 0, 0]
+        with pytest.raises(Conflict, match="would count twice"):
+            Round(shop.client, Archive(archive), DAY).run()
+        with pytest.raises(Conflict, match="would count twice"):
+            sync(office, archive, "head office")

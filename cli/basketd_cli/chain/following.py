@@ -13,7 +13,7 @@ from basketd.archive.current import checked_record, files_of, read_part
 from basketd.archive.files import Footer, encode
 from basketd.archive.folders import Archive, Place, ShopFolder
 from basketd.archive.rows import Sales
-from basketd.errors import ArchiveUnreachable, BadArchive
+from basketd.errors import ArchiveUnreachable, BadArchive, Conflict
 from basketd.output.chain import Chain, Shop
 from basketd.output.text import date_of
 
@@ -45,6 +45,7 @@ class Round:
         except (BadArchive, ArchiveUnreachable) as error:
             self._error = str(error)
             return self._note()
+        self._refuse_own_sales(folders)
         for store in self._shops.keys() - {folder.store for folder in folders}:
             if not self._shops[store]["closed"]:
                 self._shops[store]["error"] = f"{self._archive.shop(store).name} is missing. Put it back."
@@ -56,6 +57,14 @@ class Round:
                     self._deliver(folder, shop, footer)
         return self._note()
 
+    def _refuse_own_sales(self, folders: list[ShopFolder]) -> None:
+        cursor = self._client.get("/v1/sync")["cursor"]
+        if cursor and cursor["place"]["store"] in (folder.store for folder in folders):
+            raise Conflict(
+                f'This daemon is the shop "{cursor["place"]["store"]}", whose sales would count twice. Nothing was '
+                "delivered. Run another daemon for head office, and give its --state."
+            )
+
     def _new_syncs(self, folder: ShopFolder) -> Iterator[tuple[ShopFolder, Footer]]:
         """The shop's time of sync counts only once all that it had written by then is delivered."""
         new = Shop(store=folder.store, sync=0, token=None, last_sale=None, synced=None, closed=False, error=None)
@@ -64,7 +73,7 @@ class Round:
         with _blaming(shop):
             synced = folder.last_synced()
             listing = folder.listing()
-            shop["closed"] = listing.is_closed
+            shop["closed"] = folder.is_closed()
             if listing.syncs < shop["sync"]:
                 raise folder.missing(Place(shop["sync"]).path)
             for sync in range(shop["sync"] + 1, listing.syncs + 1):

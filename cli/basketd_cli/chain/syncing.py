@@ -93,6 +93,12 @@ class Sync:
         return (last and last.token) in (self._place["token"], *self._place["attempts"])
 
     def _check_name(self) -> None:
+        followed = [shop["store"] for shop in self._client.get("/v1/shops")["shops"]]
+        if any(self._archive.shop(store).has(Place(1)) for store in followed):
+            raise Conflict(
+                f"This daemon follows {self._archive.name}, so all of the chain's sales would count twice. Nothing was "
+                "written. Give the --state of a shop's daemon."
+            )
         earlier = self._place["store"]
         if earlier != self._shop.store and self._archive.shop(earlier).has(Place(1)):
             raise Conflict(

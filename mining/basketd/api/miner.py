@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from basketd.api.asker import Asker
-from basketd.api.sources import Source, submission_of
+from basketd.api.sources import ArchiveSubmission, Source, submission_of
 from basketd.dataset.kept import MemoryLog
 from basketd.errors import BadSetting, OverBudget
 from basketd.ledger.deliveries.submission import Submission
@@ -20,6 +20,8 @@ from basketd.ledger.ledger import Ledger, StreamPolicy, read_ahead
 from basketd.ledger.records.memory import MemoryStorage
 from basketd.numeric.budget import Budget, Progress
 from basketd.output.answer import Answer
+from basketd.output.behind import mark_with_shops
+from basketd.output.chain import Chain
 from basketd.output.inert import inert
 from basketd.queries.asking import ask
 from basketd.queries.options import Question, Scoped
@@ -85,6 +87,7 @@ class Miner(Asker):
         self._mined: Snapshot | None = None
         self._budget: Budget | None = None  # of the call that is at work
         self._said: set[str] = set()
+        self._chain: Chain | None = None  # of the archive that was added
         self._turn = threading.Lock()
         self._adding = threading.Lock()  # so that each file is looked up after the one before it is counted
 
@@ -103,6 +106,8 @@ class Miner(Asker):
         with self._adding:
             read_ahead(self._storage, submission, self.reading, self.spending.threads)  # here, Ctrl-C can end it
             added = self._run(lambda _: self._count(submission))
+        if isinstance(submission, ArchiveSubmission):
+            self._chain = submission.chain
         for note in added.notes:
             if note not in self._said:  # what holds for one day's file mostly holds for all
                 self._said.add(note)
@@ -139,7 +144,13 @@ class Miner(Asker):
         else:
             snapshot = self._run(self._mine)
             _refuse_stale(snapshot, question.needs)
-        return self._run(lambda budget: then(ask(snapshot, question, budget)))
+
+        def answered(budget: Budget) -> Result:
+            answer = ask(snapshot, question, budget)
+            mark_with_shops(answer.head, self._chain)
+            return then(answer)
+
+        return self._run(answered)
 
     def _answer(self, kind: type[Question], options: Mapping[str, object]) -> pa.Table:
         _refuse_unknown(options, kind.names())

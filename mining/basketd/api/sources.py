@@ -9,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from basketd.errors import BadInput
 from basketd.ledger.deliveries.submission import Submission
+from basketd.output.chain import Chain
 from basketd.reading.formats.files import size_of
 from basketd.sales.baskets import Delivery
 
@@ -30,7 +31,7 @@ def submission_of(source: Source, name: str | None) -> Submission:
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if path.is_dir() or str(path).startswith("s3:/"):
-            return _ArchiveSubmission(path, name or "The archive", ORIGIN)
+            return ArchiveSubmission(path, name or "The archive", ORIGIN)
         return _file(path, name)
     if isinstance(source, bytes):
         return Submission(source, name or "data", ORIGIN, size=len(source))
@@ -52,14 +53,17 @@ def _file(path: Path, name: str | None) -> Submission:
     return Submission(content, name or path.name, ORIGIN, as_file=True, size=size)
 
 
-class _ArchiveSubmission(Submission):
+class ArchiveSubmission(Submission):
     """All of a chain's archive as one delivery. Its source is the archive's address."""
+
+    chain: Chain | None = None  # how far each shop had come, once it is read
 
     def read_afresh(self, *_settings: object, **_more: object) -> Delivery:
         from basketd.archive.current import read_archive
         from basketd.archive.folders import Archive
 
-        return read_archive(Archive(str(self.source)))
+        delivery, self.chain = read_archive(Archive(str(self.source)))
+        return delivery
 
 
 def _arrow(table: Table, name: str) -> Any:

@@ -11,6 +11,9 @@ from basketd.archive.files import Footer, Part, within
 from basketd.archive.folders import Archive, Listing, Place, ShopFolder
 from basketd.archive.rows import DETAILS, Sales
 from basketd.errors import BadArchive
+from basketd.limits import SYNC_OVERDUE_SECONDS
+from basketd.output.chain import Chain, Shop
+from basketd.output.text import date_of
 from basketd.sales.baskets import Basis, Delivery
 
 MINED_DETAILS = ("till", "customer", "quantity")
@@ -92,11 +95,33 @@ def basis_of(footers: Iterable[Footer]) -> Basis:
     return next(iter(stores), "money")
 
 
-def read_archive(archive: Archive) -> Delivery:
+def shop_after(shop: ShopFolder, last: Footer | None) -> Shop:
+    """How far a reader has come who has read up to this sync, or none."""
+    synced = shop.last_synced()
+    return Shop(
+        store=shop.store,
+        sync=last.sync if last else 0,
+        token=last.token if last else None,
+        last_sale=None if last is None or last.last_sale is None else date_of(last.last_sale),
+        synced=None if synced is None else f"{date_of(synced)}Z",
+        closed=shop.is_closed(),
+        error=None,
+    )
+
+
+def chain_of(archive: Archive, files: Iterable[CurrentFile]) -> Chain:
+    """How far each shop has come in these files, which are in their order."""
+    last = {file.footer.store: file.footer for file in files}
+    shops = [shop_after(shop, last.get(shop.store)) for shop in archive.shops()]
+    return Chain(shops=shops, behind_after=SYNC_OVERDUE_SECONDS, error=None)
+
+
+def read_archive(archive: Archive) -> tuple[Delivery, Chain]:
     """All shops' baskets, in the order of their times. They are counted already, so they come without receipts."""
-    files = {shop: current_files(shop) for shop in archive.shops()}
-    if not any(files.values()):
+    files = [file for shop in archive.shops() for file in current_files(shop)]
+    if not files:
         raise BadArchive(f"{archive.name} holds no shop's sales. `basketd sync` puts them there.")
-    basis = basis_of(own[-1].footer for own in files.values() if own)
-    sales = Sales.joined([read_current(shop, file) for shop, own in files.items() for file in own])
-    return sales.take(np.argsort(sales.times, kind="stable")).as_delivery(basis)
+    chain = chain_of(archive, files)
+    basis = basis_of({file.footer.store: file.footer for file in files}.values())
+    sales = Sales.joined([read_current(archive.shop(file.footer.store), file) for file in files])
+    return sales.take(np.argsort(sales.times, kind="stable")).as_delivery(basis), chain

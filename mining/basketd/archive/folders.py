@@ -60,7 +60,6 @@ class Listing:
 
     syncs: int  # those from 1 to this are complete
     parts: dict[int, set[Place]]  # of each of those
-    is_closed: bool
 
 
 @dataclass(frozen=True)
@@ -103,10 +102,10 @@ class Archive:
             shops.append(shop)
         return sorted(shops, key=lambda shop: shop.store)
 
-    def entries(self, path: str, *, must_exist: bool = False, hidden: bool = False) -> list[fs.FileInfo]:
+    def entries(self, path: str, *, must_exist: bool = False) -> list[fs.FileInfo]:
         with self.reaching():
             found = self.filesystem.get_file_info(fs.FileSelector(path, allow_not_found=not must_exist))
-        return [entry for entry in found if hidden or not _is_hidden(entry.base_name)]
+        return [entry for entry in found if not _is_hidden(entry.base_name)]
 
     @contextmanager
     def reaching(self) -> Iterator[None]:
@@ -141,9 +140,8 @@ class ShopFolder:
         waiting = {upload.token for upload in self.uploads() if upload.sync == syncs}
         if waiting and self.open(Place(syncs)).footer.token in waiting:
             syncs -= 1
-        names = [entry.base_name for entry in self._archive.entries(self.path, hidden=True)]
         parts: dict[int, set[Place]] = {}
-        for name in sorted(name for name in names if not _is_hidden(name)):
+        for name in sorted(entry.base_name for entry in self._archive.entries(self.path)):
             found = _PART_NAME.fullmatch(name)
             if not found or (place := Place(*map(int, found.groups()))).path != name:
                 raise self.foreign(name)
@@ -152,7 +150,7 @@ class ShopFolder:
             elif not self.has(Place(place.sync)):
                 self.open(place)  # which says so if it does not belong here
                 raise self.missing(Place(place.sync).path)
-        return Listing(syncs, parts, is_closed=CLOSED in names)
+        return Listing(syncs, parts)
 
     def recorded_syncs(self) -> int:
         """The last of them may not be complete."""
@@ -188,6 +186,10 @@ class ShopFolder:
             own = self._archive.shop(footer.store).name_of(Place(footer.sync, footer.part))
             raise BadArchive(f"{file.name} was written as {own}. Move it back there, or out of the archive.")
         return file
+
+    def is_closed(self) -> bool:
+        """Whether somebody has marked the shop as closed for good."""
+        return self._exists(CLOSED)
 
     def last_synced(self) -> int | None:
         """When the shop last found its folder up to date, in seconds since 1970."""

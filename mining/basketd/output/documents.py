@@ -71,7 +71,7 @@ class ShopBehind(TypedDict):
 
 
 class AnswerMetadata(TypedDict):
-    """What every answer says about itself. Only a daemon has a `generation`, and only head office's has `behind`."""
+    """What every answer says about itself. Only a daemon has a `generation`, and only a chain's has `behind`."""
 
     query: str
     seq: int

@@ -166,12 +166,13 @@ RETURN = np.dtype(
         ("time", "<i8"),
         ("unmatched", "<i8"),  # the part of that which found no sale
         ("lines", "<i8"),
-        ("home", "<i8"),  # the seq of the batch that the refund came with
+        ("home", "<i8"),  # the seq of the batch that the refund came with, or NO_HOME
         ("store", "<i4"),  # as `label_hash` gives it, like the till
         ("till", "<i4"),
     ]
 )
 """The tally of refunds. Rows add up: a later one corrects an earlier, as when a refund's sale comes after it."""
+NO_HOME = 0  # of a correction from another ledger, which knows only the time of the refund that it corrects
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from basketd.sales.baskets import (
     AMENDMENT,
     BATCH,
     NAME_VOTE,
+    NO_HOME,
     NO_LABEL,
     NO_TIME,
     RETURN,
@@ -71,6 +72,7 @@ def cut(delivery: Delivery, mining: Mining, *, first_seq: int, number: int, arri
         return batches
     returns = delivery.returns.copy()
     returns["home"] = homes(table, or_arrival(returns["time"], arrival), mining)
+    returns["home"][returns["lines"] <= 0] = NO_HOME
     return with_returns(batches, returns, baskets.ids)
 
 

@@ -14,7 +14,7 @@ from basketd.dataset.window.index import Index
 from basketd.dataset.window.lines import STAYING, ChLists, Lines, Totals, tally
 from basketd.dataset.window.runs import BATCH_FIELDS, WHOLE_BATCH
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, joined_ranges
-from basketd.sales.baskets import BATCH, NO_TIME, RETURN, Labels, Quantities
+from basketd.sales.baskets import BATCH, NO_HOME, NO_TIME, RETURN, Labels, Quantities
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import DAY
 
@@ -239,7 +239,11 @@ class WindowView:
         is_present = self.runs["left_at"] > self.version
         seqs = self.runs["seq"][is_present & (self.runs["returns"] > 0)].tolist()
         rows = joined_tables([self.batch_details[seq].returns for seq in seqs], RETURN)
-        return rows[np.isin(rows["home"], self.runs["seq"][is_present])] if seqs else rows
+        if not seqs:
+            return rows
+        is_of_its_days = (rows["home"] == NO_HOME) & (rows["time"] // DAY >= (self.first_time or 0) // DAY)
+        counted: Array = rows[np.isin(rows["home"], self.runs["seq"][is_present]) | is_of_its_days]
+        return counted
 
     @cached_property
     def refunded(self) -> tuple[int, int]:
