@@ -91,13 +91,14 @@ class Dataset:
         self._waiting_lines += lines if in_order else PACKED_LINES + 1
         self.seq = max(self.seq, int(batches.table["seq"].max()))
 
-    def view(self) -> DatasetView:
+    def view(self, *, for_mining: bool = True) -> DatasetView:
+        """Only `for_mining` are the CH-Lists built now. Any other view builds them if it is asked for them."""
         self._store_waiting()
         return DatasetView(
             seq=self.seq,
             catalog=self._catalog.view(),
             history=self._history.view(self._catalog.excluded),
-            window=self._window.view(len(self._catalog), partial=not self.extents.window.full),
+            window=self._window.view(len(self._catalog), partial=not self.extents.window.full, for_mining=for_mining),
         )
 
     def take_changes(self) -> DatasetChanges:

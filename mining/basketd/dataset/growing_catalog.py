@@ -8,12 +8,12 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import compress, repeat
 
 import numpy as np
 
 from basketd.dataset.catalog import NEVER, Catalog, Coding, Entries, Revision
-from basketd.numeric.arrays import Bools, Int32s, Record, with_room
+from basketd.numeric.arrays import Bools, Int32s, Int64s, Record, with_room
 from basketd.numeric.packing import packed_list, unpacked_list
 from basketd.sales.baskets import NO_LABEL, Batches
 
@@ -72,15 +72,15 @@ class GrowingCatalog:
     def encode(self, ids: list[str]) -> Coding:
         codes = np.fromiter(map(self._entries.codes.get, ids, repeat(-1)), np.int32, len(ids))
         if len(unknown := np.flatnonzero(codes < 0)):
-            codes[unknown] = self._admit([ids[position] for position in unknown.tolist()])
+            codes[unknown] = self._admit(list(compress(ids, (codes < 0).tolist())))
         return Coding(codes, self._entries.excluded[codes], len(self))
 
-    def _admit(self, ids: list[str]) -> list[int]:
+    def _admit(self, ids: list[str]) -> Int64s:
         """A code's version is written before its id, so that a view which finds the id can tell that it is too new."""
         entries = self._entries
         reused = [self._free.pop() for _ in range(min(len(ids), len(self._free)))]
         end = len(self) + len(ids) - len(reused)
-        codes = [*reused, *range(len(self), end)]
+        codes = np.concatenate([np.array(reused, np.int64), np.arange(len(self), end)])
         entries.added_in = with_room(entries.added_in, end)
         entries.added_in[codes] = self._version
         entries.grouped_in = with_room(entries.grouped_in, end)
@@ -91,7 +91,7 @@ class GrowingCatalog:
         for code, item in zip(reused, ids, strict=False):
             entries.ids[code] = item
         entries.ids.extend(ids[len(reused) :])
-        entries.codes.update(zip(ids, codes, strict=True))
+        entries.codes.update(zip(ids, codes.tolist(), strict=True))
         self._view = None
         return codes
 

@@ -89,20 +89,20 @@ class Stream:
 
     def look(self) -> Snapshot:
         """A snapshot with all that was added, but without mining it. A level or a slice needs no more."""
-        self._publish(self._absorb())
+        self._publish(self._absorb(for_mining=False))
         return self.snapshot
 
     def _fall_behind(self) -> None:
         for progress in self._progress.values():
             progress.stale = progress.stale or BEHIND
 
-    def _absorb(self) -> DatasetView:
+    def _absorb(self, *, for_mining: bool = True) -> DatasetView:
         """Tell the analyses what has changed. Only then may the dataset clear away the baskets that left."""
-        data = self.dataset.view()
+        data = self.dataset.view(for_mining=for_mining)
         changes = self.dataset.take_changes()
         for progress in self._progress.values():
             progress.analysis.absorb(data, changes, self.dataset.threads)
-        return self.dataset.view() if self.dataset.compact() else data
+        return self.dataset.view(for_mining=for_mining) if self.dataset.compact() else data
 
     def _search(self, progress: _Progress, data: DatasetView, budget: Budget) -> None:
         self.searches += 1

@@ -220,11 +220,11 @@ class Window:
         self._index = None
         self._emptied_runs = None
 
-    def view(self, catalog_size: int, *, partial: bool) -> WindowView:
+    def view(self, catalog_size: int, *, partial: bool, for_mining: bool = True) -> WindowView:
         self._version += 1
         self._totals.cover(catalog_size)
         lines = Lines._make(array[:size] for array, size in self._lines.sized(self._tids, self._used_lines))
-        if self._indexed and not self._index:
+        if for_mining and self._indexed and not self._index:
             self._index = Index(lines, self._present(0, self._tids), self._totals.support)
         return WindowView(
             lines=lines,
