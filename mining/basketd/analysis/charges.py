@@ -6,10 +6,12 @@ that only some orders pay, and that is now and then invoiced alone, has the figu
 
 import re
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.purchases import Purchases
+from basketd.analysis.purchases import Holders, Purchases
+from basketd.dataset.spread import basket_pass
 from basketd.numeric.arrays import Int32s, Int64s, take_rows
 from basketd.sales.baskets import ONE
 
@@ -49,20 +51,46 @@ def fewest_judged(purchases: Purchases) -> float:
     return max(FEWEST_JUDGED, LOWEST_SHARE_JUDGED * len(purchases))
 
 
+class Sold(NamedTuple):
+    """In how many baskets an item is: in all, for nothing, by itself, and with one other. Those of parts add up."""
+
+    baskets: int
+    free: int
+    alone: int
+    in_twos: int
+
+    @classmethod
+    def of(cls, purchases: Purchases, baskets: Int32s, lines: Int64s) -> "Sold":
+        sizes = purchases.sizes[baskets]
+        flags = purchases.view.utilities[lines] <= 0, sizes == 1, sizes == 2
+        return cls(len(baskets), *(int(np.count_nonzero(each)) for each in flags))
+
+
+@basket_pass
+def charges_by_figures(purchases: Purchases, holders: Holders) -> list[Charge | None]:
+    entries = map(holders.of, range(len(holders.starts)))
+    return [charge_by_figures(purchases, holders.baskets[own], holders.lines[own]) for own in entries]
+
+
 def charge_by_figures(purchases: Purchases, baskets: Int32s, lines: Int64s) -> Charge | None:
     """Judge the item that has these lines in these baskets."""
-    if 2 * np.count_nonzero(purchases.view.utilities[lines] <= 0) > len(lines):
+    return judge_by_sample(purchases, Sold.of(purchases, baskets, lines), purchases, baskets, lines)
+
+
+def judge_by_sample(whole: Purchases, sold: Sold, sample: Purchases, baskets: Int32s, lines: Int64s) -> Charge | None:
+    """The same from a sample that has the item's LATEST_JUDGED baskets, and as many of its latest of two items."""
+    if 2 * sold.free > sold.baskets:
         return Charge.FREE
-    if len(baskets) < fewest_judged(purchases):
+    if sold.baskets < fewest_judged(whole):
         return None
-    sizes = purchases.sizes[baskets]
-    if 50 * np.count_nonzero(sizes == 1) > len(baskets) or not _is_one_to_an_order(purchases, lines[-LATEST_JUDGED:]):
+    if 50 * sold.alone > sold.baskets or not _is_one_to_an_order(sample, lines[-LATEST_JUDGED:]):
         return None
-    if _follows_order(purchases, baskets[-LATEST_JUDGED:], lines[-LATEST_JUDGED:]):
+    if _follows_order(sample, baskets[-LATEST_JUDGED:], lines[-LATEST_JUDGED:]):
         return Charge.FOLLOWS_ORDER
-    if _is_never_bought(purchases, baskets, lines, sizes):
-        return Charge.NEVER_BOUGHT
-    return None
+    if not _may_be_never_bought(whole, sold):
+        return None
+    twos = np.flatnonzero(sample.sizes[baskets] == 2)[-LATEST_JUDGED:]
+    return Charge.NEVER_BOUGHT if _has_all_kinds_of_companions(whole, sample, baskets[twos], lines[twos]) else None
 
 
 def _is_one_to_an_order(purchases: Purchases, lines: Int64s) -> bool:
@@ -85,30 +113,26 @@ def _follows_order(purchases: Purchases, baskets: Int32s, lines: Int64s) -> bool
     return bool(own @ others > least_correlation * np.sqrt((own @ own) * (others @ others)) + 1e-9)
 
 
-def _is_never_bought(purchases: Purchases, baskets: Int32s, lines: Int64s, sizes: Int64s) -> bool:
+def _may_be_never_bought(purchases: Purchases, sold: Sold) -> bool:
     """Judge by its baskets of two items, which for a charge are orders of one product.
 
     A charge is as usual on those as on others, while bananas go into full baskets. A product that is so often half
     of a basket is now and then all of it, unless it goes only with certain others, as a sauce does.
     """
     _, singles, twos = purchases.baskets_by_size[:3]
-    in_twos = np.flatnonzero(sizes == 2)
-    share = len(baskets) / len(purchases)
-    if len(in_twos) < max(FEWEST_JUDGED, share / 2 * (singles + len(in_twos))):
+    share = sold.baskets / len(purchases)
+    if sold.in_twos < max(FEWEST_JUDGED, share / 2 * (singles + sold.in_twos)):
         return False
-    expected_alone = len(in_twos) * singles / (2 * twos)
-    if share < 0.9 and expected_alone < max(8, 30 * np.count_nonzero(sizes == 1)):
-        return False
-    judged = in_twos[-LATEST_JUDGED:]
-    return _has_all_kinds_of_companions(purchases, baskets[judged], lines[judged])
+    expected_alone = sold.in_twos * singles / (2 * twos)
+    return bool(share >= 0.9 or expected_alone >= max(8, 30 * sold.alone))
 
 
-def _has_all_kinds_of_companions(purchases: Purchases, baskets: Int32s, lines: Int64s) -> bool:
+def _has_all_kinds_of_companions(whole: Purchases, sample: Purchases, baskets: Int32s, lines: Int64s) -> bool:
     """Whether the other items of these baskets of two are nearly as varied as lines drawn from the whole shop."""
-    view = purchases.view
-    first_lines = view.offsets[purchases.tids[baskets]]
+    view = sample.view
+    first_lines = view.offsets[sample.tids[baskets]]
     companions = view.items[np.where(lines == first_lines, lines + 1, first_lines)]
-    others = np.delete(purchases.support, view.items[lines[0]])
+    others = np.delete(whole.support, view.items[lines[0]])
     shares = others[others > 0] / others.sum()
     expected_kinds = (1 - (1 - shares) ** len(companions)).sum()
     return bool(len(np.unique(companions)) >= max(5, 2 / 3 * expected_kinds))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basketd.dataset.spread import basket_pass
 from basketd.dataset.window import WindowView
 from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
 from basketd.numeric.jit import at, kernel, prefetch, step
@@ -19,6 +20,10 @@ BAND_STARTS = np.array([1, 2, 3, 4, 5, 6, *(round(7 * 1.35**n) for n in range(22
 """Baskets are of like size when their numbers of items lie in the same band."""
 BANDS = len(BAND_STARTS)
 _BAND_OF_SIZE = (BAND_STARTS.searchsorted(np.arange(BAND_STARTS[-1] + 1), "right") - 1).astype(np.int8)
+
+
+def bands_of(sizes: Int64s) -> Array:
+    return _BAND_OF_SIZE.take(sizes, mode="clip")
 
 
 class Contents(NamedTuple):
@@ -61,9 +66,10 @@ class Purchases:
         self.codes = len(view.item_support)
         self.contents = Contents(view.offsets, view.items, tids)
 
-    @classmethod
-    def of(cls, view: WindowView) -> Purchases:
-        return cls(view, view.tids())
+    @staticmethod
+    @basket_pass
+    def of(view: WindowView) -> Purchases:
+        return Purchases(view, view.tids())
 
     def __len__(self) -> int:
         return len(self.tids)
@@ -71,21 +77,41 @@ class Purchases:
     def take(self, baskets: Array | slice) -> Purchases:
         return Purchases(self.view, self.tids[baskets])
 
+    def between(self, start: int | None, end: int | None) -> Purchases:
+        """Those from one time on, and before another. None sets no bound."""
+        is_late_enough = np.ones(len(self), np.bool_) if start is None else self.times >= start
+        return self.take(is_late_enough if end is None else is_late_enough & (self.times < end))
+
+    def joined(self, later: Purchases) -> Purchases:
+        """With the baskets that directly follow these."""
+        return Purchases(self.view, np.concatenate([self.tids, later.tids]))
+
     @cached_property
     def times(self) -> Int64s:
         return self.view.times[self.tids]
 
     @cached_property
+    def first_time(self) -> int:
+        return int(self.times.min())
+
+    @cached_property
+    def newest_time(self) -> int:
+        return int(self.times.max())
+
+    def time_at(self, place: int) -> int:
+        """In the order of the times. A negative place counts from the end."""
+        return int(np.partition(self.times, place)[place])
+
+    @cached_property
     def latest_time(self) -> int:
         """But for the last few baskets, since a till's clock may have strayed."""
-        place = -1 - min(len(self) // 10, STRAY_BASKETS)
-        return int(np.partition(self.times, place)[place])
+        return self.time_at(-1 - min(len(self) // 10, STRAY_BASKETS))
 
     @cached_property
     def last_time(self) -> int:
         """That of the very last basket, unless it lies further past the others than they reach back."""
-        believable = 2 * self.latest_time - int(self.times.min()) + DAY
-        return int(self.times[self.times <= believable].max())
+        believable = 2 * self.latest_time - self.first_time + DAY
+        return (self if self.newest_time <= believable else self.between(None, believable + 1)).newest_time
 
     @cached_property
     def sizes(self) -> Int64s:
@@ -105,7 +131,7 @@ class Purchases:
     @cached_property
     def bands(self) -> Array:
         """Each basket's band."""
-        return _BAND_OF_SIZE.take(self.sizes, mode="clip")
+        return bands_of(self.sizes)
 
     @cached_property
     def by_size(self) -> Purchases:
@@ -131,7 +157,7 @@ class Purchases:
         The rest takes up places in a basket, which leaves fewer for the item.
         """
         sizes = np.arange(1, len(self.baskets_by_size))
-        band = _BAND_OF_SIZE.take(sizes, mode="clip")
+        band = bands_of(sizes)
         baskets = np.bincount(band, self.baskets_by_size[1:], BANDS).clip(1)
         mean_size = (np.bincount(band, self.baskets_by_size[1:] * sizes, BANDS) / baskets).clip(1)
         factors: Array = (mean_size - set_size + 1).clip(0) / mean_size / baskets

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 import numpy as np
 
 from basketd.analysis.bundles import FALSE_DISCOVERY_RATE, LARGEST_BASKET, Findings, Span, Wanted, find_bundles
-from basketd.analysis.bundles.comparing import Comparison, compare
+from basketd.analysis.bundles.comparing import Comparison, compare, sides_of
+from basketd.analysis.bundles.spans import span_of_window, span_since
 from basketd.analysis.purchases import Purchases
 from basketd.dataset.catalog import Catalog
-from basketd.dataset.slicing import check_labels, matches
+from basketd.dataset.slicing import check_labels
 from basketd.errors import BadSetting
 from basketd.numeric.arrays import Array, Int32s, offsets_of
 from basketd.numeric.budget import Budget
@@ -22,7 +23,7 @@ from basketd.output.columns import Column, Flags, Money, Ratios, Rows, Words
 from basketd.output.text import counted
 from basketd.queries.parts.item_lookup import label
 from basketd.queries.parts.itemset_lists import Sieve, item_columns, itemsets_of, page_of
-from basketd.queries.parts.metadata import NO_BASKETS, page_metadata, span_of, within, without_analyses
+from basketd.queries.parts.metadata import NO_BASKETS, dates, page_metadata, within, without_analyses
 from basketd.queries.questions import Bundles
 from basketd.sales import money
 from basketd.sales.baskets import NO_TIME
@@ -105,9 +106,9 @@ def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
         found = comparison.found if comparison else find_bundles(span, catalog, wanted, budget)
     head = BundlesAnswer(
         **page_metadata("bundles", snapshot),
-        span=span_of(found.span.baskets.times),
+        span=_described(found.span.baskets),
         lengthened=comparison.is_lengthened if comparison else found.span is not span,
-        before=span_of(found.before.times),
+        before=_described(found.before),
         before_is_first_half=not found.span.has_period_before,
         across=question.across,
         left_out=[
@@ -144,15 +145,15 @@ def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
 def _comparison(snapshot: Snapshot, question: Bundles, span: Span, wanted: Wanted, budget: Budget) -> Comparison:
     here = Slice(store=question.store)
     check_labels(snapshot.kept, here)
-    is_here = matches(snapshot.kept, here)
-    if len(span.baskets) and is_here[span.baskets.tids].all():
+    sides = sides_of(Purchases.of(snapshot.kept), span, here)
+    if len(span.baskets) and not len(sides.others.baskets):
         raise BadSetting("No other store has baskets in this span, so there is nothing to compare with.")
-    return compare(span, is_here, snapshot.catalog, wanted, budget)
+    return compare(sides, snapshot.catalog, wanted, budget)
 
 
 def _compared(catalog: Catalog, comparison: Comparison) -> Compared:
     return Compared(
-        here=span_of(comparison.here.times),
+        here=_described(comparison.here),
         not_sold=[catalog.ids[code] for code in comparison.not_sold],
         not_sold_names=[catalog.name(code) for code in comparison.not_sold],
     )
@@ -179,16 +180,16 @@ def _groups(catalog: Catalog, level: str) -> Int32s:
 
 
 def _span_asked(snapshot: Snapshot, question: Bundles) -> Span:
-    """The window's baskets are looked up among all that are kept, so that both have the same tids."""
-    window, kept = snapshot.window, snapshot.kept
-    baskets = Purchases.of(kept)
-    if question.span and len(baskets):
-        start = (baskets.last_time // DAY + 1) * DAY - question.span.seconds if question.span.seconds else NO_TIME
-        return Span.of(baskets, baskets.times >= start)
-    if window.baskets in (0, len(baskets)):
-        return Span.of(baskets, np.full(len(baskets), bool(window.baskets)))
-    in_its_batches = np.isin(kept.seq_of(baskets.tids), window.table["seq"])
-    return Span.of(baskets, in_its_batches & (baskets.times >= window.times[window.tids()].min()))
+    kept = Purchases.of(snapshot.kept)
+    if not (question.span and len(kept)):
+        return span_of_window(kept, snapshot.window)
+    seconds = question.span.seconds
+    return span_since(kept, (kept.last_time // DAY + 1) * DAY - seconds if seconds else NO_TIME)
+
+
+def _described(baskets: Purchases) -> documents.Span:
+    first, last = (baskets.first_time, baskets.newest_time) if len(baskets) else (None, None)
+    return {"baskets": len(baskets), **dates(first, last)}
 
 
 def _rows(catalog: Catalog, found: Findings, page: Array) -> Rows:

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from basketd.analysis.charges import Charge, charge_by_figures, fewest_judged, is_named_as_charge
-from basketd.analysis.purchases import Purchases
+from basketd.analysis.charges import Charge, charges_by_figures, fewest_judged, is_named_as_charge
+from basketd.analysis.purchases import Holders, Purchases
 from basketd.dataset.catalog import Catalog
-from basketd.numeric.arrays import Array, Int64s, offsets_of, owners_of
+from basketd.dataset.spread import basket_pass
+from basketd.numeric.arrays import Array, Int64s, joined_ranges, offsets_of
 from basketd.numeric.jit import at, kernel, scramble, step
 from basketd.sales.baskets import ONE
 
-LINES_PRICED = 50  # of an item, evenly spread
+LINES_PRICED = 50  # the latest of an item
 
 
 class Assortment:
@@ -24,32 +25,36 @@ class Assortment:
         self.slots = span.slots_for(self.codes)
         self.holders = span.holders(self.codes)
         self.prices = np.zeros(span.codes + 1)  # the last is NO_ITEM's
-        self.prices[self.codes] = _medians(
-            span.view.utilities[self.holders.lines], offsets_of(span.support[self.codes])
-        )
+        self.prices[self.codes] = median_values(span, self.holders)
 
     def charges_among(self, codes: Array) -> dict[int, Charge]:
-        charges = {}
-        may_show = (self.span.support[codes] >= fewest_judged(self.span)) | (self.prices[codes] <= 0)
-        for code in codes[may_show].tolist():
-            entries = self.holders.of(self.slots[code])
-            if charge := charge_by_figures(self.span, self.holders.baskets[entries], self.holders.lines[entries]):
-                charges[code] = charge
+        judged = codes[(self.span.support[codes] >= fewest_judged(self.span)) | (self.prices[codes] <= 0)]
+        verdicts = charges_by_figures(self.span, self.holders.take(self.slots[judged]))
+        charges = {code: charge for code, charge in zip(judged.tolist(), verdicts, strict=True) if charge}
         named = (code for code in codes.tolist() if is_named_as_charge(self.catalog.plain_name(code)))
         return charges | dict.fromkeys(named, Charge.NAMED)
 
     def unit_prices(self, codes: Array) -> Array:
         """What one of each usually costs."""
-        quantities = self.span.view.quantities
-        if quantities is None:
-            return self.prices[codes]
-        holders = self.holders.take(self.slots[codes])
-        offsets = offsets_of((holders.ends - holders.starts).clip(max=LINES_PRICED))
-        owners = owners_of(offsets)
-        shares = (np.arange(offsets[-1]) - offsets[owners]) / np.diff(offsets)[owners]
-        lines = holders.lines[holders.starts[owners] + (shares * (holders.ends - holders.starts)[owners]).astype(int)]
-        each = (self.span.view.utilities[lines] / quantities[lines].clip(1) * ONE).astype(np.int64)
-        return _medians(each, offsets)
+        return median_prices(self.span, self.holders.take(self.slots[codes]))
+
+
+@basket_pass
+def median_values(span: Purchases, holders: Holders) -> Array:
+    """Of each item's lines. The holders must be as `Purchases.holders` gives them."""
+    return _medians(span.view.utilities[holders.lines], offsets_of(holders.ends - holders.starts))
+
+
+@basket_pass
+def median_prices(span: Purchases, holders: Holders) -> Array:
+    """Of one of each item, in its latest lines."""
+    sizes = (holders.ends - holders.starts).clip(max=LINES_PRICED)
+    offsets, entries = joined_ranges(holders.ends - sizes, sizes)
+    lines = holders.lines[entries]
+    values = span.view.utilities[lines]
+    if (quantities := span.view.quantities) is not None:
+        values = (values / quantities[lines].clip(1) * ONE).astype(np.int64)
+    return _medians(values, offsets)
 
 
 def _medians(values: Int64s, offsets: Int64s) -> Array:

@@ -12,6 +12,7 @@ from basketd.analysis.bundles.pairs import Items, Nominees, nominate_pairs
 from basketd.analysis.charges import Charge
 from basketd.analysis.purchases import NO_SLOT, Purchases
 from basketd.dataset.catalog import NO_GROUP
+from basketd.dataset.spread import basket_pass
 from basketd.numeric.arrays import Bools, Int32s, offsets_of
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, threads_for
@@ -77,7 +78,7 @@ def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
         groups=np.full(len(codes), NO_GROUP, np.int32) if wanted.across is None else wanted.across[codes],
         fewest=assortment.fewest,
     )
-    _nominate(items, span, nominees, budget)
+    nominate(items, span, nominees, budget)
     rows, places = np.nonzero(nominees.partners != NO_SLOT)
     partners = nominees.partners[rows, places]
     worths = nominees.worths[rows, places]
@@ -89,7 +90,8 @@ def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
     return pairs
 
 
-def _nominate(items: Items, span: Purchases, nominees: Nominees, budget: Budget) -> None:
+@basket_pass
+def nominate(items: Items, span: Purchases, nominees: Nominees, budget: Budget) -> None:
     """Each thread takes a run of the items. A later item meets more, so a later run has fewer lines."""
     lines = offsets_of((items.holders.ends - items.holders.starts)[nominees.first :])
     threads = threads_for(int(lines[-1]), budget.threads)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,11 @@ from basketd.analysis.bundles.spans import Span
 from basketd.analysis.purchases import Purchases
 from basketd.analysis.significance import log_q_values
 from basketd.dataset.catalog import Catalog
+from basketd.dataset.slicing import matches
+from basketd.dataset.spread import basket_pass
 from basketd.numeric.arrays import Array, Bools
 from basketd.numeric.budget import Budget
+from basketd.settings.scope import Slice
 
 LUCK = 2  # standard deviations
 
@@ -31,24 +35,38 @@ class Comparison:
     not_sold: list[int]  # the products of bundles elsewhere that this shop does not sell, the most valuable first
 
 
-def compare(span: Span, is_here: Bools, catalog: Catalog, wanted: Wanted, budget: Budget) -> Comparison:
-    """`is_here` goes by tid. A bundle is listed if it has under half of its lead over chance here, beyond doubt."""
-    view = span.baskets.view
-    kept_here = Purchases(view, np.flatnonzero(is_here))
-    others = Span(span.baskets.take(~is_here[span.baskets.tids]), span.older.take(~is_here[span.older.tids]))
+class Sides(NamedTuple):
+    kept_here: Purchases
+    here: Purchases  # of the span
+    others: Span
+
+
+@basket_pass
+def sides_of(kept: Purchases, span: Span, store: Slice) -> Sides:
+    is_here = matches(kept.view, store)
+    return Sides(
+        kept_here=kept.take(is_here[kept.tids]),
+        here=span.baskets.take(is_here[span.baskets.tids]),
+        others=Span(span.baskets.take(~is_here[span.baskets.tids]), span.older.take(~is_here[span.older.tids])),
+    )
+
+
+def compare(sides: Sides, catalog: Catalog, wanted: Wanted, budget: Budget) -> Comparison:
+    """A bundle is listed if it has under half of its lead over chance here, beyond doubt."""
+    kept_here, here, others = sides
     found = find_bundles(others, catalog, wanted, budget)
     not_sold = [code for code in dict.fromkeys(chain(*found.items)) if not kept_here.support[code]]
     if not_sold:  # a variant that this shop does sell may take such a product's place
         lacking = frozenset(np.flatnonzero(kept_here.support == 0).tolist())
         found = find_bundles(others, catalog, replace(wanted, banned=wanted.banned | lacking), budget)
-    here = kept_here.take(np.isin(kept_here.tids, span.baskets.tids))
     if is_lengthened := found.span is not others:
-        here = kept_here.take(kept_here.times >= found.span.baskets.times.min())
+        here = kept_here.between(found.span.baskets.first_time, None)
     sets = found.sets
     if not (len(found) and len(here)):
         nothing = np.zeros(0, np.int64)
         return Comparison(found.take(nothing), is_lengthened, here, found.counts.take(nothing), len(found), not_sold)
-    there = _counts_by_store(found.span.baskets, sets, budget)
+    by_store = counts_by_store(found.span.baskets, sets, budget)
+    there = Counts._make(np.sum(column, axis=0) for column in zip(*by_store, strict=True))
     counts = count_sets(here, sets)
     rarest = np.where(sets == NO_ITEM, len(here), here.support[sets]).min(axis=1)
     missing = np.minimum(counts.chance * there.times_chance, rarest) - counts.support
@@ -59,7 +77,8 @@ def compare(span: Span, is_here: Bools, catalog: Catalog, wanted: Wanted, budget
     return Comparison(found.take(rows), is_lengthened, here, counts.take(rows), len(found), not_sold)
 
 
-def _counts_by_store(baskets: Purchases, sets: Sets, budget: Budget) -> Counts:
+@basket_pass
+def counts_by_store(baskets: Purchases, sets: Sets, budget: Budget) -> list[Counts]:
     """Chance is reckoned within each shop. Across them, products would seem to go together for being in one range."""
     assert baskets.view.stores is not None
     stores = baskets.view.stores.codes[baskets.tids]
@@ -68,7 +87,7 @@ def _counts_by_store(baskets: Purchases, sets: Sets, budget: Budget) -> Counts:
     for rows in np.split(order, np.flatnonzero(np.diff(stores[order])) + 1):
         budget.check()
         each.append(count_sets(baskets.take(rows), sets))
-    return Counts._make(np.sum(column, axis=0) for column in zip(*each, strict=True))
+    return each
 
 
 def _is_beyond_doubt(here: Counts, there: Counts) -> Bools:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.analysis.purchases import BANDS, Contents, Purchases, fetch_ahead, room_beside
+from basketd.dataset.spread import basket_pass
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s
 from basketd.numeric.jit import at, bit_of, kernel, lowest_bit, popcount, step, take_ticket
 from basketd.numeric.threads import run_all, threads_for
@@ -144,6 +145,7 @@ def count_sets(purchases: Purchases, sets: Sets, threads: int | None = 1) -> Cou
     return subsets.counts(tally_sets(purchases, subsets.sets, threads), Bands.of(purchases))
 
 
+@basket_pass
 def tally_sets(purchases: Purchases, sets: Sets, threads: int | None) -> Int32s:
     """By band and set, the baskets that hold it. The tallies of any parts of the baskets add up."""
     contents = purchases.by_size.contents
@@ -163,6 +165,7 @@ def tally_sets(purchases: Purchases, sets: Sets, threads: int | None) -> Int32s:
     return reduce(np.add, run_all(tally_some, threads_for(purchases.lines, threads)))
 
 
+@basket_pass
 def count_repeats(purchases: Purchases, sets: Sets, threads: int | None = 1) -> Repeats:
     """A basket without a customer is taken for a new customer's. Each thread takes some of the customers."""
     regulars, customers = _by_regular_customer(purchases)

@@ -71,23 +71,34 @@ def nominate_pairs(items: Items, offsets: Int64s, factors: Array, nominees: Nomi
             contents[at(end)] = slot
             places[basket, END] = end + 1
         for other in often[:found]:
-            if items.groups[slot] == NO_GROUP or items.groups[slot] != items.groups[other]:
-                offer(items, slot, other, together[other] - zero, factors, nominees)
+            offer(items, slot, other, together[other] - zero, factors, nominees)
 
 
 @step
 def offer(items: Items, slot: int, other: int, support: int, factors: Array, nominees: Nominees) -> None:
-    """If the pair beats chance, it takes the place of the slot's least valuable nominee."""
+    """If the pair beats chance, it takes the place of the slot's least valuable nominee.
+
+    Of equal worths the lower slot stays, so the order in which pairs are offered does not matter.
+    """
+    if items.groups[slot] != NO_GROUP and items.groups[slot] == items.groups[other]:
+        return
     chance = 0.0
     for band in range(len(factors)):
         chance += items.by_band[slot, band] * items.by_band[other, band] * factors[band]
     if support < LEAST_TIMES_CHANCE * chance or support < chance + LEAST_DEVIATIONS * np.sqrt(chance):
         return
     worth = (support - chance) * (items.prices[slot] + items.prices[other])
-    row, least = slot - nominees.first, 0
+    row = slot - nominees.first
+    least = 0
     for place in range(nominees.worths.shape[1]):
-        if nominees.worths[row, place] < nominees.worths[row, least]:
+        if _is_worse(nominees, row, place, nominees.worths[row, least], nominees.partners[row, least]):
             least = place
-    if worth > nominees.worths[row, least]:
+    if _is_worse(nominees, row, least, worth, other):
         nominees.worths[row, least] = worth
         nominees.partners[row, least] = other
+
+
+@step
+def _is_worse(nominees: Nominees, row: int, place: int, worth: float, partner: int) -> bool:
+    own = nominees.worths[row, place]
+    return bool(own < worth or (own == worth and nominees.partners[row, place] > partner))

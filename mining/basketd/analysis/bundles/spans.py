@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+import math
+from functools import cached_property, reduce
 
 import numpy as np
 
 from basketd.analysis.purchases import Purchases
-from basketd.numeric.arrays import Array, Int64s
+from basketd.dataset.spread import basket_pass
+from basketd.dataset.window import WindowView
+from basketd.numeric.arrays import Array, Bools
 from basketd.settings.mining import DAY
 
 EARLIER_PERIODS = 3
@@ -31,43 +34,39 @@ class Span:
         self.older = older
         self.too_large = too_large  # baskets that were asked about, and are left out
 
-    @classmethod
-    def of(cls, kept: Purchases, is_asked: Array) -> Span:
-        is_usable = kept.sizes <= LARGEST_BASKET
-        baskets = kept.take(is_asked & is_usable)
-        is_older = kept.times <= baskets.times.min() if len(baskets) else False
-        return cls(baskets, kept.take(is_older & ~is_asked & is_usable), int(is_asked.sum()) - len(baskets))
-
     @cached_property
     def _start(self) -> int:
-        return int(self.baskets.times.min()) // DAY * DAY
+        return self.baskets.first_time // DAY * DAY
 
     @cached_property
     def is_dated(self) -> bool:
-        return bool(len(self.baskets) and self.baskets.last_time - self.baskets.times.min() >= 2 * DAY)
+        return bool(len(self.baskets) and self.baskets.last_time - self.baskets.first_time >= 2 * DAY)
 
     @cached_property
     def seconds(self) -> int:
         return (self.baskets.last_time // DAY + 1) * DAY - self._start
 
-    @cached_property
-    def _quarters(self) -> tuple[Int64s, Int64s]:
-        """For the span's baskets and for the older ones: how many quarters of a period they lie before its end."""
+    def quarters(self, first: int, end: int) -> Purchases:
+        """The baskets that lie so many quarters of a period before the span's end: all its own, or all older ones."""
+        is_own = first < QUARTERS
+        source = self.baskets if is_own else self.older
+        if self.is_dated:
+            return source.between(self._time_back(end), None if first in (0, QUARTERS) else self._time_back(first))
         count = len(self.baskets)
-        if not self.is_dated:
-            back = np.arange(count + len(self.older))[::-1] * QUARTERS // max(count, 1)
-            return back[len(self.older) :], back[: len(self.older)]
-        last = self._start + self.seconds - 1
-        of_older = ((last - self.older.times) * QUARTERS // self.seconds).clip(QUARTERS)
-        return (last - self.baskets.times).clip(0) * QUARTERS // self.seconds, of_older
+        up_to_end = len(source) + (0 if is_own else count)
+        start, stop = (max(0, up_to_end - math.ceil(quarter * count / QUARTERS)) for quarter in (end, first))
+        return source.take(slice(start, stop))
+
+    def _time_back(self, quarters: int) -> int:
+        return self._start + self.seconds - quarters * self.seconds // QUARTERS
 
     @cached_property
     def earlier(self) -> list[Purchases]:
         """The periods before the span, the latest first, as far as each has baskets."""
         periods: list[Purchases] = []
         baskets = len(self.baskets)
-        for number in range(1, EARLIER_PERIODS + 1):
-            period = self.older.take(self._quarters[1] // QUARTERS == number)
+        for number in range(1, EARLIER_PERIODS + 1 if len(self.older) else 0):
+            period = self.quarters(number * QUARTERS, (number + 1) * QUARTERS)
             if not len(period) or (periods and baskets >= ENOUGH_EVIDENCE):
                 break
             periods.append(period)
@@ -76,8 +75,7 @@ class Span:
 
     @cached_property
     def with_earlier(self) -> Purchases:
-        tids = np.concatenate([period.tids for period in (self.baskets, *self.earlier)])
-        return Purchases(self.baskets.view, tids)
+        return reduce(lambda later, period: period.joined(later), self.earlier, self.baskets)
 
     @cached_property
     def has_period_before(self) -> bool:
@@ -85,17 +83,18 @@ class Span:
         return bool(self.earlier) and 4 * len(self.earlier[0]) >= len(self.baskets)
 
     def first_half(self) -> Purchases:
-        return self.baskets.take(self._quarters[0] >= QUARTERS // 2)
+        return self.quarters(QUARTERS // 2, QUARTERS)
 
     def lengthened(self, times: int) -> Span | None:
         """A span so many times as long, up to a year. None if that adds no baskets."""
-        joins = self._quarters[1] < times * QUARTERS
         if self.is_dated:
-            joins &= self.older.times >= self._start + self.seconds - LONGEST_SPAN
-        if not joins.any():
-            return None
-        baskets = Purchases(self.baskets.view, np.concatenate([self.older.tids[joins], self.baskets.tids]))
-        return Span(baskets, self.older.take(~joins))
+            start = max(self._time_back(times * QUARTERS), self._time_back(0) - LONGEST_SPAN)
+            joining = self.older.between(start, None)
+            rest = self.older.between(None, start)
+        else:
+            joining = self.quarters(QUARTERS, times * QUARTERS)
+            rest = self.older.take(slice(len(self.older) - len(joining)))
+        return Span(joining.joined(self.baskets), rest) if len(joining) else None
 
     def fading(self) -> float:
         """What a period counts for beside the next one: the weight that best foretold this shop's best sellers.
@@ -108,14 +107,32 @@ class Span:
         sold = []
         lines = []
         for quarter in range(QUARTERS * (1 + len(self.earlier))):
-            source, quarters = (
-                (self.baskets, self._quarters[0]) if quarter < QUARTERS else (self.older, self._quarters[1])
-            )
-            support = source.take(quarters == quarter).support
+            support = self.quarters(quarter, quarter + 1).support
             sold.append(support[followed])
             lines.append(support.sum())
         errors = [_forecast_error(np.array(sold), np.array(lines), fading) for fading in FADINGS]
         return float(FADINGS[np.argmin(errors)] ** QUARTERS)
+
+
+@basket_pass
+def span_since(kept: Purchases, start: int) -> Span:
+    return _span_among(kept, kept.times >= start)
+
+
+@basket_pass
+def span_of_window(kept: Purchases, window: WindowView) -> Span:
+    """The window's baskets are looked up among all that are kept, so that both have the same tids."""
+    if window.baskets in (0, len(kept)):
+        return _span_among(kept, np.full(len(kept), bool(window.baskets)))
+    in_its_batches = np.isin(kept.view.seq_of(kept.tids), window.table["seq"])
+    return _span_among(kept, in_its_batches & (kept.times >= window.times[window.tids()].min()))
+
+
+def _span_among(kept: Purchases, is_asked: Bools) -> Span:
+    is_usable = kept.sizes <= LARGEST_BASKET
+    baskets = kept.take(is_asked & is_usable)
+    is_older = kept.times <= baskets.first_time if len(baskets) else False
+    return Span(baskets, kept.take(is_older & ~is_asked & is_usable), int(is_asked.sum()) - len(baskets))
 
 
 def _forecast_error(sold: Array, lines: Array, fading: float) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from basketd.analysis.charges import charge_by_figures, is_named_as_charge
+from basketd.analysis.charges import charges_by_figures, is_named_as_charge
 from basketd.analysis.itemsets import Itemsets
 from basketd.analysis.purchases import Purchases
 from basketd.numeric.arrays import Array
@@ -46,5 +46,4 @@ def _may_be_a_charge(snapshot: Snapshot, code: int) -> bool:
     if is_named_as_charge(snapshot.catalog.plain_name(code)):
         return True
     purchases = Purchases.of(snapshot.window)
-    holders = purchases.holders(np.array([code]))
-    return charge_by_figures(purchases, holders.baskets[holders.of(0)], holders.lines[holders.of(0)]) is not None
+    return any(charges_by_figures(purchases, purchases.holders(np.array([code]))))
