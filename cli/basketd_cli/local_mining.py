@@ -22,8 +22,13 @@ if TYPE_CHECKING:
 BAD_ROWS_SHOWN = 10
 
 
+def settings_of_miner(settings: Given) -> Given:
+    """Without those that only a daemon has."""
+    return {name: settings.get(name) for group in (Mining, Reading, Spending) for name in group.names()}
+
+
 def mined(files: list[Path], settings: Given, *, lazily: bool = False) -> Miner:
-    """A miner that is up to date with the files. Settings that only a daemon has are ignored.
+    """A miner that is up to date with the files.
 
     If `lazily`, the miner has only read them, as for a question at a level or about a slice, which is mined by itself.
     """
@@ -31,8 +36,7 @@ def mined(files: list[Path], settings: Given, *, lazily: bool = False) -> Miner:
         task = bar.add_task("Starting", total=None)
         from basketd import Miner
 
-        names = [*Mining.names(), *Reading.names(), *Spending.names()]
-        miner = Miner(**{name: settings.get(name) for name in names})
+        miner = Miner(**settings_of_miner(settings))
         repeats = 0
         for done, path in enumerate(files):
             bar.update(task, description=f"Reading file {done + 1} of {len(files)}", completed=done, total=len(files))

@@ -29,6 +29,10 @@ class ArchiveUnreachable(BasketdError):
     """A chain's archive cannot be listed, read or written just now."""
 
 
+class ClusterFailed(BasketdError):
+    """A cluster cannot be reached, or cannot finish its work."""
+
+
 class OverBudget(BasketdError):
     """A search needs more memory or time than it may have."""
 

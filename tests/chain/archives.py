@@ -25,11 +25,7 @@ def export(baskets):
     return "".join(["receipt,time,item,amount\n", *rows]).encode()
 
 
-def _sales_of(baskets, entries):
-    return Sales(basketd.reading.read(export(baskets), "sales.csv").baskets, entries)
-
-
-def write_sync(folder, store, sold, withdrawn=None, sales_of=_sales_of):
+def write_sync(folder, store, sold, withdrawn=None):
     """Add a sync to the shop's folder. Each basket has the number of its receipt."""
     shop = Archive(folder).shop(store)
     sync = shop.listing().syncs + 1

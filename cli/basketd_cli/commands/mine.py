@@ -1,5 +1,6 @@
 """`basketd mine`: the Python API, from the command line."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,13 +8,15 @@ import typer
 
 from basketd.errors import BadSetting
 from basketd.queries.options import Question
-from basketd.queries.questions import Bundles, Listing, Top
+from basketd.queries.questions import Bundles, Listing, Rules, Top
+from basketd.settings.cluster import Cluster
 from basketd.settings.fields import flag_of
 from basketd.settings.file import settings_in
 from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd.settings.scope import Scope
 from basketd.settings.spending import Spending
+from basketd_cli.cluster_mining import mined_on
 from basketd_cli.compiling import saying_if_kernels_compile
 from basketd_cli.local_mining import ending_at_interrupt, mined
 from basketd_cli.options import Config, Format, Given, with_settings
@@ -26,26 +29,29 @@ Files = Annotated[
 ]
 
 
-KINDS: dict[str, type[Question]] = {"bundles": Bundles, "chui": Top, "frequent": Listing}
+KINDS: dict[str, type[Question]] = {"bundles": Bundles, "chui": Top, "frequent": Listing, "rules": Rules}
 THRESHOLD_OF = {"ndi": "min_support", "chui": "min_utility"}
 FOR_CHUIS = ("sort", "expand", "min_utility", "top_k", "min_baskets")
 CHUIS_AFTER_BUNDLES = "5"
 
 
-@with_settings(Bundles, Top, Listing, Mining, Reading, Spending, Look)
+@with_settings(Bundles, Top, Listing, Rules, Mining, Reading, Spending, Cluster, Look)
 def mine(
     files: Files,
     given: Given,
     set: Annotated[
-        Literal["bundles", "chui", "ndis", "dis", "ifs", "frequent"] | None,
+        Literal["bundles", "chui", "ndis", "dis", "ifs", "frequent", "rules"] | None,
         typer.Option(
             "--set",
-            help="What is bought together (bundles), what earns most (chui), a border, or all frequent itemsets. "
+            help="What is bought together (bundles), what earns most (chui), a border, all frequent sets, or rules. "
             "Default: a table shows bundles and then chui, and other formats list chui.",
         ),
     ] = None,
     sort: Annotated[
-        str | None, typer.Option("--sort", metavar="KEY", help="utility (for chui only), support, lift or size.")
+        str | None,
+        typer.Option(
+            "--sort", metavar="KEY", help="As for `top`, `itemsets` or `rules`: utility, support, lift, size..."
+        ),
     ] = None,
     format: Format = "table",
     config: Config = None,
@@ -61,21 +67,25 @@ def mine(
       basketd mine sales.csv --set bundles --products products.csv --level aisle
       basketd mine sales-*.csv --window 28d --exclude POST --min-size 2
       basketd mine s3://sales/chain --window 28d --store north
+      basketd mine s3://sales/chain --set rules --cluster tcp://head:8786
       basketd mine retail.dat --set ndis --min-support 0.5% --all --format csv
     """
     questions = _questions(set, given | {"sort": sort}, format)
     settings = settings_in(config) | given
     Mining.parse(settings)  # a mistake is an error even in a setting of the miner that is not needed
-    with ending_at_interrupt(), saying_if_kernels_compile():
+    cluster = _cluster(given, report)
+    needs = {name for question in questions for name in question.needs}
+    off = {setting: "off" for name, setting in THRESHOLD_OF.items() if name not in needs}
+    with ending_at_interrupt(), saying_if_kernels_compile(), ExitStack() as running:
         if report:
             from basketd_cli.views.reporting import check_output, write_report
 
             check_output(report)
             miner = mined(files, settings, lazily=True)
             write_report(report, MinerShop(miner), Look.parse(given), Scope.parse(given))
+        elif cluster.cluster:
+            miner = running.enter_context(mined_on(cluster, files, settings | off, questions))
         else:
-            needs = {name for question in questions for name in question.needs}
-            off = {setting: "off" for name, setting in THRESHOLD_OF.items() if name not in needs}
             miner = mined(
                 files, settings | off, lazily=questions[0].is_scoped or len(questions) > 1 or set == "frequent"
             )
@@ -83,6 +93,15 @@ def mine(
             if question is not questions[0]:
                 print()
             ask_and_show(miner, question, format)
+
+
+def _cluster(given: Given, report: Path | None) -> Cluster:
+    cluster = Cluster.parse(given)
+    if "worker_memory" in given and not cluster.is_local:
+        raise BadSetting("--worker-memory is for the workers that --cluster N starts. Leave it out.")
+    if report and cluster.cluster:
+        raise BadSetting("--report needs all baskets in one process. Leave out --report or --cluster.")
+    return cluster
 
 
 def _questions(chosen: str | None, given: Given, format: str) -> list[Question]:
