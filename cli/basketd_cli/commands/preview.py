@@ -72,7 +72,8 @@ def init(
     sample: Annotated[Path, typer.Argument(metavar="SAMPLE", help="A typical file. - is standard input.")],
     given: Given,
     output: Annotated[
-        Path | None, typer.Option("--output", metavar="FILE", help="A new file to write. Default: standard output.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A new file to write. Default: standard output."),
     ] = None,
     format: TableOrJson = "table",
 ) -> None:

@@ -59,9 +59,9 @@ class Bundles(Filtered):
     about_history = False
 
     across: str | None = setting(
-        None, str, "LEVEL", "Only bundles whose items are all in different groups of this level."
+        None, str, "NAME", "Only bundles whose items are all in different groups of this level."
     )
-    span: Span | None = setting(None, _days, "DAYS", "Look at the last 84d, 12w or all, in place of the window.")
+    span: Span | None = setting(None, _days, "SPAN", "Look at the last 84d, 12w or all, in place of the window.")
     elsewhere: bool = switch("With --store: the bundles that work in the other stores and not in this one.")
 
     def __post_init__(self) -> None:

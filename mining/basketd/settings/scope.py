@@ -75,8 +75,8 @@ def _scope(metavar: str, help: str, check: Any = str, *, many: bool = False) -> 
 class Slice(Group):
     """The baskets that meet all of these."""
 
-    store: tuple[str, ...] = _scope("STORE", "Only baskets of this store. May be repeated.", many=True)
-    till: tuple[str, ...] = _scope("TILL", "Only baskets of this till. May be repeated.", many=True)
+    store: tuple[str, ...] = _scope("NAME", "Only baskets of this store. May be repeated.", many=True)
+    till: tuple[str, ...] = _scope("NAME", "Only baskets of this till. May be repeated.", many=True)
     from_: str | None = _scope("DATE", "Only baskets from this day or time on, also before the window.", seconds_of)
     to: str | None = _scope("DATE", "Only baskets up to the end of this day, or before this time.", seconds_of)
     weekdays: str | None = _scope("DAYS", "Only baskets of these days: sat,sun or mon-fri.", weekdays_of)
