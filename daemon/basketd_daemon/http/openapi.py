@@ -1,6 +1,5 @@
 """The API's description, made from the same declarations that serve it."""
 
-import inspect
 import json
 from collections.abc import Sequence
 from dataclasses import Field, fields
@@ -69,7 +68,7 @@ def _operation(each: Endpoint) -> Json:
 def _responses(each: Endpoint, answer: Json, error: Json) -> Json:
     content: Json = {media_type: {} for media_type in MEDIA_TYPES.values()} if Wire in each.options else {}
     content[each.media_type] = {"schema": answer}
-    meaning = inspect.cleandoc(each.document.__doc__) if "$ref" in answer else "Done."
+    meaning = each.document.__doc__ if "$ref" in answer and each.document.__doc__ else "Done."
     responses = {"200": {"description": " ".join(meaning.split()), "content": content}}
     for status, when in [*each.errors.items(), ("default", "An error, with its cause and the next step.")]:
         responses[str(status)] = {"description": when, "content": {"application/json": {"schema": error}}}
