@@ -27,7 +27,7 @@ from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.columns import Rows
 from basketd.queries.parts.comparison import Comparison, Differences
-from basketd.queries.parts.itemset_lists import count_in, identities
+from basketd.queries.parts.itemset_lists import count_in, identities, lifts
 from basketd.queries.questions import Trends
 from basketd.stream.snapshot import Snapshot
 
@@ -36,6 +36,7 @@ CHUIS_TESTED = 1000
 ERROR_SHARES = (0.85, 0.14, 0.01)
 SECOND_CHANCE_SHARE = 0.25  # of the single items' share
 TIED_SHARE = 1 / 4  # of each of its items' baskets, that a set must be in to speak for them
+TIED_LIFT = 2  # that it must have too, since very common items share so many by chance
 FULL_WEIGHT_BASKETS = 100  # a rarer item gets less of the error, since only a vast change could show in it
 
 
@@ -122,7 +123,8 @@ def _candidates(singles: Itemsets, snapshot: Snapshot, budget: Budget) -> Candid
     log_sets_of_size = np.cumsum(np.log((len(singles) - sizes + 1) / sizes))
     log_rivals = log_sets_of_size[picked.sizes - 1] + (picked.sizes - 1) * np.log(2)  # pairs get half, and so on
     commonest_item = np.maximum.reduceat(history.item_support[frequent.items], frequent.offsets[:-1])
-    tied = np.flatnonzero(frequent.support >= TIED_SHARE * commonest_item)
+    is_beyond_chance = lifts(frequent, history.item_support, history.baskets) >= TIED_LIFT
+    tied = np.flatnonzero(is_beyond_chance & (frequent.support >= TIED_SHARE * commonest_item))
     for_singles, for_frequent, for_picked = np.log(ERROR_SHARES)
     log_weights = [
         for_singles + _log_weights_of(singles) + (np.log(1 - SECOND_CHANCE_SHARE) if len(tied) else 0),
@@ -141,11 +143,13 @@ def _second_chances(singles: Itemsets, candidates: Candidates, found: Difference
     """Rows of single items, and a log q-value for each: that of a tied set which moved its way, or its own p-value.
 
     The higher counts. So the set must be a discovery among the tied ones, and the item must pass a test by itself.
+    A set that says less than one of its items only echoes that item, and tells nothing of the others.
     """
     sets = candidates.itemsets.take(candidates.tied)
     of_sets = found.take(candidates.tied)
     log_weights = np.full(len(sets), np.log(ERROR_SHARES[0] * SECOND_CHANCE_SHARE / len(sets)))
-    log_q = np.repeat(log_q_values(of_sets.log_p, log_weights, len(sets)), sets.sizes)
     rows = singles.items.searchsorted(sets.items)
+    says_more = of_sets.log_p <= np.minimum.reduceat(found.log_p[rows], sets.offsets[:-1])
+    log_q = np.repeat(log_q_values(np.where(says_more, of_sets.log_p, 0), log_weights, len(sets)), sets.sizes)
     went_along = found.extra[rows] * np.repeat(of_sets.extra, sets.sizes) > 0
     return rows[went_along], np.maximum(log_q, found.log_p[rows])[went_along]
