@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -86,7 +87,7 @@ class _Counting:
             delivery.spans,
         )
         self._sifting = Sifting(self._statements, receipts, settled, place.name, place.appended_to)
-        self._pages: list[Page] = []
+        self._content = self._statements  # what is written down of them
 
     def result(self) -> Counted:
         sifting = self._sifting
@@ -97,7 +98,7 @@ class _Counting:
         written = sifting.rows(Verdict.NEW, Verdict.RESTATES, Verdict.ADDS, Verdict.COPIES)
         content, sources, rows = self._write_down(written)
         known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]
-        self._pages = list(pages_of(content, self._first_address))
+        self._content = content
         batches, emptied = self._place(content, rows)
         indexes: Iterable[PageIndex] = self._index_pages(rows, known)
         if self._receipts.index or self._receipts.has_refunds or _may_hold_refunds(content):
@@ -114,7 +115,7 @@ class _Counting:
             emptied=emptied,
             notes=sifting.notes,
             kept=self._to_keep(written),
-            pages=zip(self._pages, indexes, strict=True),
+            pages=self._pages_with(indexes),
             receipts=self._with_learned(rows if is_remembered.all() else rows[is_remembered]),
             tails=self._tails(sources, rows),
             links=links - {0, self._stream_place.rank},
@@ -169,6 +170,14 @@ class _Counting:
             rows["seq"][homeless] = homes(table, times[homeless], self._mining)
         has_lines = np.diff(content.baskets.offsets)[positions] > 0
         return batches, int(np.count_nonzero(has_lines & ~sells))
+
+    @cached_property
+    def _pages(self) -> list[Page]:
+        return list(pages_of(self._content, self._first_address))
+
+    def _pages_with(self, indexes: Iterable[PageIndex]) -> Iterator[tuple[Page, PageIndex]]:
+        """Nothing is done until the storage goes through them."""
+        yield from zip(self._pages, indexes, strict=True)
 
     def _index_pages(self, rows: Array, known: Array) -> Iterator[PageIndex]:
         """One at a time, as a large delivery's need not all be in memory."""

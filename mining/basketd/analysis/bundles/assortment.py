@@ -6,11 +6,12 @@ from basketd.analysis.charges import Charge, charges_by_figures, fewest_judged, 
 from basketd.analysis.purchases import Holders, Purchases
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.spread import basket_pass
-from basketd.numeric.arrays import Array, Int64s, joined_ranges, offsets_of
-from basketd.numeric.jit import at, kernel, scramble, step
+from basketd.numeric.arrays import Array, Int64s, joined_ranges
+from basketd.numeric.jit import at, kernel, prefetch, scramble, step
 from basketd.sales.baskets import ONE
 
 LINES_PRICED = 50  # the latest of an item
+LINES_AHEAD = 64  # how early a line's value is asked for
 
 
 class Assortment:
@@ -41,8 +42,8 @@ class Assortment:
 
 @basket_pass
 def median_values(span: Purchases, holders: Holders) -> Array:
-    """Of each item's lines. The holders must be as `Purchases.holders` gives them."""
-    return _medians(span.view.utilities[holders.lines], offsets_of(holders.ends - holders.starts))
+    """Of each item's lines."""
+    return _medians(span.view.utilities, holders)
 
 
 @basket_pass
@@ -54,23 +55,29 @@ def median_prices(span: Purchases, holders: Holders) -> Array:
     values = span.view.utilities[lines]
     if (quantities := span.view.quantities) is not None:
         values = (values / quantities[lines].clip(1) * ONE).astype(np.int64)
-    return _medians(values, offsets)
+    return _medians(values, holders._replace(starts=offsets[:-1], ends=offsets[1:], lines=np.arange(len(values))))
 
 
-def _medians(values: Int64s, offsets: Int64s) -> Array:
-    """Of each row, none of them empty. The rows are shuffled on the way."""
-    medians = np.zeros(len(offsets) - 1)
-    find_medians(values, offsets, medians)
+def _medians(values: Int64s, holders: Holders) -> Array:
+    """Of the values of each slot's lines. Each has some."""
+    medians = np.zeros(len(holders.starts))
+    room = np.empty((holders.ends - holders.starts).max(initial=0), np.int64)
+    find_medians(values, holders, room, medians)
     return medians
 
 
 @kernel
-def find_medians(values: Int64s, offsets: Int64s, medians: Array) -> None:
-    for row in range(len(medians)):
-        start, end = offsets[row], offsets[row + 1]
-        lower = select(values, start, end, (start + end - 1) // 2)
-        upper = lower if (end - start) % 2 else select(values, start, end, (start + end) // 2)
-        medians[row] = lower / 2 + upper / 2
+def find_medians(values: Int64s, holders: Holders, room: Int64s, medians: Array) -> None:
+    last = len(holders.lines) - 1
+    for slot in range(len(medians)):
+        start = holders.starts[slot]
+        count = holders.ends[slot] - start
+        for place in range(count):
+            prefetch(values, holders.lines[at(min(start + place + LINES_AHEAD, last))])
+            room[at(place)] = values[at(holders.lines[at(start + place)])]
+        lower = select(room, 0, count, (count - 1) // 2)
+        upper = lower if count % 2 else select(room, 0, count, count // 2)
+        medians[slot] = lower / 2 + upper / 2
 
 
 @step
