@@ -326,3 +326,24 @@ def test_a_retracted_refund_leaves_head_offices_window_with_its_own_day(tmp_path
             Round(shop.client, Archive(archive), DAY).run()
         with pytest.raises(Conflict, match="would count twice"):
             sync(office, archive, "head office")
+
+
+def test_a_shop_that_has_not_synced_is_not_said_to_have_lost_sales(tmp_path):
+    archive = tmp_path / "archive"
+
+    def silent_after(day, selling, syncing):
+        for store in selling:
+            write_sync(archive, store, {24 * day + hour: {"tea": 2} for hour in range(24)})
+        for store in syncing:
+            Archive(archive).shop(store).note_synced(int((OPENING + timedelta(days=day + 1)).timestamp()))
+        Round(office.client, Archive(archive), DAY).run()
+        in_daemon(office)
+        return [each["store"] for each in office.client.get("/v1/alerts")["alerts"] if each["kind"] == "silent_store"]
+
+    with running(tmp_path, *EXACT) as office:
+        stores = ["idle", "north", "offline"]
+        for day in range(10):
+            assert silent_after(day, stores, stores) == []
+        for day in range(10, 15):
+            silent = silent_after(day, ["north"], ["idle", "north"])
+        assert silent == ["idle"]

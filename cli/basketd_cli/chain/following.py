@@ -15,7 +15,7 @@ from basketd.archive.folders import Archive, Place, ShopFolder
 from basketd.archive.rows import Sales
 from basketd.errors import ArchiveUnreachable, BadArchive, Conflict
 from basketd.output.chain import Chain, Shop
-from basketd.output.text import date_of
+from basketd.output.text import counted, date_of
 
 SYNCS_BETWEEN_NOTES = 100
 
@@ -104,6 +104,7 @@ class Round:
         shop["last_sale"] = None if footer.last_sale is None else date_of(footer.last_sale)
         self.syncs += 1
         if self.syncs % SYNCS_BETWEEN_NOTES == 0:
+            log.info("%s so far, with sales up to %s.", counted(self.syncs, "sync"), shop["last_sale"])
             self._note()
 
     def _note(self) -> Chain:

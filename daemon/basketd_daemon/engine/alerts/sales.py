@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from datetime import datetime
 
 from basketd.analysis.alerts.causes import Cause, key_of
 from basketd.analysis.alerts.detector import VERSION, Change, Detector
-from basketd.analysis.alerts.findings import Subject
+from basketd.analysis.alerts.findings import Finding, Subject
 from basketd.analysis.charges import is_named_as_charge
 from basketd.output.alerts import SalesAlert
+from basketd.output.chain import Chain
+from basketd.output.text import date_of
+from basketd.reading.clock import wall_clock
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import select
 from basketd.stream.scopes import with_product_file
 from basketd_daemon.engine.alerts.book import Book, Description
 from basketd_daemon.engine.alerts.wording import describe, outcome_of
 from basketd_daemon.engine.shared.context import Context
-from basketd_store import alerts, log, records
+from basketd_store import alerts, facts, log, records
 from basketd_store.alerts import Part, Saved
 from basketd_store.errors import Damaged, StorageFailed
 
@@ -118,7 +122,8 @@ class SalesWatch:
                 self._book.report(key, self._describe(opening.pop(key).cause))
             cause = change.cause
             if not cause.is_over:
-                opening[cause.key] = change
+                if not self._may_be_unsynced(cause):
+                    opening[cause.key] = change
             elif opening.pop(cause.key, None):
                 self._book.add_closed(cause.key, outcome_of(cause), self._describe(cause))
             else:
@@ -134,10 +139,30 @@ class SalesWatch:
             if cause.is_flood or not self._is_ignored(cause.lead.subject.items)
         }
         for key, cause in causes.items():
-            self._book.report(key, self._describe(cause))
+            if not self._may_be_unsynced(cause):
+                self._book.report(key, self._describe(cause))
         for key, entry in self._book.open_entries().items():
             if entry.description.kind in list(SalesAlert) and key not in causes and key != NO_DELIVERIES:
                 self._book.close(key, "It is no longer watched.")
+
+    def _may_be_unsynced(self, cause: Cause) -> bool:
+        """At head office, a store is not silent until it has synced since its sales were overdue, and sent none."""
+        if cause.lead.subject.kind != SalesAlert.SILENT_STORE:
+            return False
+        with self._context.database.reading() as connection:
+            chain: Chain | None = facts.large(connection, "chain")
+        if chain is None:
+            return False
+        shops = {shop["store"]: shop for shop in chain["shops"]}
+
+        def is_borne_out(finding: Finding) -> bool:
+            shop = shops.get(finding.subject.store or "")
+            if not shop or not shop["synced"] or shop["closed"] or (shop["last_sale"] or "") > date_of(finding.since):
+                return False
+            synced = datetime.fromisoformat(shop["synced"]).timestamp()
+            return wall_clock(synced, self._context.settings.reading) >= cause.opened
+
+        return not all(is_borne_out(each) for each in cause.findings if not each.outcome)
 
     def _is_ignored(self, items: tuple[str, ...]) -> bool:
         """What --exclude leaves out raises nothing. Nor does postage or a fee, unless the operator watches it."""

@@ -191,8 +191,8 @@ class ShareWatch:
         bundles = subjects.members[:2, (subjects.members[:2] == members[0]).any(axis=0)]
         return Finding(
             subject=Subject(kind, self._popularity.ids_of(members), self._store),
-            since=int(subject["run_since"]),
-            until=self._time,
+            since=min(int(subject["run_since"]), self._time),  # a store that lags may have sent the last basket
+            until=max(int(subject["run_since"]), self._time),
             expected=float((subject["run_exposure"] + subjects.gap[row]) * subject["usual_level"]),
             seen=int(subject["run_sales"]),
             value=float(subject["value"]),
