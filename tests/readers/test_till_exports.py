@@ -41,8 +41,9 @@ def test_a_percentage_is_no_amount(header):
     assert baskets(f"Receipt,Item,Qty,Price,{header}\n1,tea,2,2.50,30\n1,jam,1,2.00,45\n") == TEA_AND_JAM
 
 
-def test_a_column_that_looks_like_the_missing_price_is_named():
-    delivery = delivered("Receipt,Item,Qty,Shelf Price\n1,tea,2,2.50\n")
+def test_a_column_that_looks_like_the_missing_price_is_named_once_the_stream_has_begun_without_it():
+    earlier = delivered("Receipt,Item,Qty\n1,tea,2\n").layout
+    delivery = delivered("Receipt,Item,Qty,Shelf Price\n1,tea,2,2.50\n", remembered=earlier)
     assert baskets_of(delivery) == [{"tea": 2}]
     assert "--columns 'price=Shelf Price'" in delivery.notes[0]
 

@@ -15,6 +15,7 @@ from basketd.numeric.arrays import Array
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
 from basketd.reading.columns.choosing.figures import Figures
 from basketd.reading.columns.choosing.goods import choose_goods, name_column, with_names_for_blanks
+from basketd.reading.columns.choosing.guessing import COUNT, DATE, MONEY
 from basketd.reading.columns.choosing.options import Options
 from basketd.reading.columns.choosing.worth import choose_money, choose_quantity, choose_refund
 from basketd.reading.columns.line_figures import with_figures
@@ -29,11 +30,13 @@ from basketd.reading.columns.values.ids import id_column
 from basketd.reading.context import ReadContext, quoted
 from basketd.reading.formats.cells import normalised
 from basketd.reading.formats.tables import LazyTable, LoadedTable
+from basketd.reading.questions import Ambiguity
+from basketd.settings.reading import UNUSED
 
-HINTS = {
-    "price": "price|preis|prix|precio|^rate$",
-    "quantity": "qty|quantity|menge|weight|ofitems",
-    "time": "date|datum|fecha",
+HINTS = {  # by role: what a header may hold, and what its cells look like
+    "price": ("price|preis|prix|precio|^rate$", MONEY),
+    "quantity": ("qty|quantity|menge|weight|ofitems", COUNT),
+    "time": ("^(?!.*(cancel|due|expir|birth)).*(date|datum|fecha|time)", DATE),
 }
 
 
@@ -61,7 +64,7 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
     if refund_roles and (refund_roles & options.settled or not _has_refund_lines(sales, roles, kinds)):
         roles |= choose_refund(sales, options, figures, roles)
     rows.context.layout["columns"] = str(as_columns(roles))
-    _note_unused(rows.context, table, options, roles)
+    _check_unused(rows.context, table, options, roles)
     _check_one_currency(sales, options)
 
     lines = about_baskets(rows, roles, id_column(sales, item_parts), kinds, options.system)
@@ -87,10 +90,23 @@ def _check_one_currency(sales: LoadedTable, options: Options) -> None:
             raise sales.context.error(cause, f"Export it in one currency, or keep to one with --leave-out {rule}.")
 
 
-def _note_unused(context: ReadContext, table: LazyTable, options: Options, roles: Roles) -> None:
-    """Without a price, a quantity or a time the file still reads, so a header that was nearly understood is named."""
+def _check_unused(context: ReadContext, table: LazyTable, options: Options, roles: Roles) -> None:
+    """Without a price, a quantity or a time the file still reads, but counts for something else.
+
+    So a header that was nearly understood is asked about, if its cells look the part. Once a stream has begun without
+    it, it is only named.
+    """
     used = set(options.headers())
-    for role, hint in HINTS.items():
-        if role not in roles and role not in options.settled and (role == "time" or "amount" not in roles):
-            for header in [each for each in table.header if each not in used and re.search(hint, folded(each))][:1]:
-                context.note(f"{quoted(header)} was not used. If it is the {role}, set {columns_flag(role, header)}.")
+    for role, (hint, cell) in HINTS.items():
+        if role in roles or role in options.settled or (role != "time" and "amount" in roles):
+            continue
+        for header in [each for each in table.header if each not in used and re.search(hint, folded(each))][:1]:
+            at = table.header.index(header)
+            cells = [text.strip() for row in table.sample for text in row[at : at + 1] if text.strip()]
+            remedy = f"If it is the {role}, set {columns_flag(role, header)}"
+            if cells and not options.earlier and all(re.fullmatch(cell, text) for text in cells):
+                cause = f"no column is recognised as the {role}, but {quoted(header)} looks like one"
+                raise Ambiguity(
+                    context, cause, f"{remedy}; if not, {columns_flag(role, UNUSED)}.", columns={role: header}
+                )
+            context.note(f"{quoted(header)} was not used. {remedy}.")

@@ -31,17 +31,22 @@ LINE_PARTS = "line item lineitem row product"
 CUSTOMERS = "customer client member household buyer shopper loyalty loyaltycard kunde kunden cliente"
 STORES = "store shop branch outlet location site establishment filiale magasin tienda"
 TILLS = "till register cashregister terminal pos lane device workstation kasse kassen caisse caja"
+OF_A_LINE = "- sku line item lineitem product"
+BEFORE_TAX = "net exclvat exvat excltax taxexcl"
+WITH_TAX = "gross inclvat incvat incltax taxincl"
 TOTAL = "amount total value sales revenue"
 
 # For each role, ranks of names, the best first. The figures decide between columns of one rank.
 RANKS: dict[str, list[set[str]]] = {
     "basket": [
-        _names(RECEIPTS, NUMBERED) | _names("tid incrementid orderincrementid salesorder salesordernumber"),
+        _names(RECEIPTS, NUMBERED)
+        | _names("id", RECEIPTS)
+        | _names("tid incrementid orderincrementid salesorder salesordernumber"),
         _names(RECEIPTS + " facture factura commande pedido"),
     ],
     "item": [
         _names("sku lineitemsku skuid skucode itemsku productsku variantsku sellersku"),
-        _names(GOODS + " art", NUMBERED) | _names("plu"),
+        _names(GOODS + " art inventoryitem", NUMBERED) | _names("id", GOODS) | _names("plu"),
         _names("barcode ean upc gtin"),
         _names(GOODS) - {"stock"} | _names("productservice lineitem"),
         _names("items products"),
@@ -59,24 +64,24 @@ RANKS: dict[str, list[set[str]]] = {
         _names("count pieces pcs sold soldqty soldquantity nosold numbersold itemssold qnty stk stuck"),
     ],
     "price": [
-        _names("net final discounted", "price unitprice") | _names("price unitprice", "net exclvat exvat excltax"),
+        _names("net final discounted", "price unitprice") | _names("price unitprice", BEFORE_TAX),
         _names("price prices preis prix precio prijs einzelpreis prixunitaire preciounitario priceunit unitamount")
         | _names("unit item lineitem product sale sales selling sold", "price")
         | _names(LINE_PARTS, "unitprice")
         | _names("price", "each perunit peritem")
         | _names("soldfor unitprofit unitmargin"),
-        _names("retail gross list regular original", "price")
-        | _names("price unitprice", "gross inclvat incvat incltax"),
+        _names("retail gross list regular original", "price") | _names("price unitprice", WITH_TAX),
     ],
     "amount": [
         _names("net linenet itemnet productnet", TOTAL)
         | _names("net netto")
-        | _names("total amount sales", "net exclvat exvat excltax"),
+        | _names("total amount sales totalprice", BEFORE_TAX)
+        | _names(OF_A_LINE, "subtotalafterdiscount totalafterdiscount amountafterdiscount"),
         _names("amount amt revenue sales utility utilities betrag umsatz montant importe gesamtpreis")
         | _names(LINE_PARTS + " sales sale extended ext total", TOTAL)
         | _names("total line extended ext", "price")
         | _names(LINE_PARTS, "totalprice"),
-        _names("gross", TOTAL) | _names("gross brutto") | _names("total amount sales", "gross inclvat incvat incltax"),
+        _names("gross", TOTAL) | _names("gross brutto") | _names("total amount sales totalprice", WITH_TAX),
         _names("- line item net gross sales total", "profit") | _names("margin"),
         _names("total subtotal value gesamt summe") | _names(LINE_PARTS, "subtotal"),
     ],
@@ -94,20 +99,23 @@ RANKS: dict[str, list[set[str]]] = {
     "order_total": [_names("order receipt invoice ticket check grand", "total"), _names("total")],
     "returned": [
         _names("qty quantity", "refunded returned canceled cancelled")
+        | _names(OF_A_LINE, "quantityrefunded quantityofreturn")
         | _names("refund refunded return returned", "qty quantity")
     ],
     "time": [
         _names("datetime timestamp dateandtime ts zeitstempel") | _names(MOMENTS, "datetime timestamp"),
         _names("date datum fecha dateofsale") | _names(MOMENTS, "date datum"),
-        _names("createdat soldat orderedat purchasedat created datecreated createddate soldon businessdate day"),
+        _names("createdat soldat orderedat purchasedat created datecreated createddate soldon businessdate day")
+        | _names("created create creation", "on time date")
+        | _names("dateadd dateadded dateordered"),
         _names("paidat processedat completedat closedat"),
     ],
     "clock": [_names("time zeit uhrzeit heure hora timeofday") | _names(MOMENTS, "time")],
     "store": [_names(STORES, NUMBERED), _names(STORES, "- name") | _names("storelocation")],
     "till": [_names(TILLS, NUMBERED), _names(TILLS, "- name")],
     "customer": [
-        _names(CUSTOMERS, NUMBERED) | _names("loyaltycard userid"),
-        _names("customer buyer billing -", "email") | _names("buyerusername"),
+        _names(CUSTOMERS, NUMBERED) | _names("id", CUSTOMERS) | _names("loyaltycard userid"),
+        _names("customer buyer billing contact -", "email emailaddress") | _names("buyerusername"),
         _names("customer client buyer kunde cliente", "- name"),
     ],
     "category": [
