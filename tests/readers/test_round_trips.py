@@ -80,7 +80,9 @@ def nested(lines):
             "id": receipt,
             "time": time_of(receipt).isoformat(),
             "total": 99,
-            "items": [{"sku": item, "qty": float(q), "price": float(p)} for r, item, q, p in lines if r == receipt],
+            "items": [
+                {"sku": item, "qty": float(q), "unit_price": float(p)} for r, item, q, p in lines if r == receipt
+            ],
         }
         for receipt in dict.fromkeys(line[0] for line in lines)
     ]

@@ -308,3 +308,30 @@ def test_two_unnamed_tills_in_one_file_are_not_merged():
     rows = [f"{n},2024-03-13 09:{3 * n + late:02},{item}" for item, late in (("a", 0), ("b", 7)) for n in range(1, 15)]
     text = "\n".join(["Receipt,Timestamp,Item", *rows])
     assert baskets(text, **likeliest_settings(refusal(text))) == [{"a": 1}] * 14 + [{"b": 1}] * 14
+
+
+@pytest.mark.parametrize("times", [["2024-03-13 09:00", "2024-03-13 09:03"], ["2024-03-13"] * 2, ["", ""]])
+def test_nor_are_they_with_few_receipts_or_without_times(times):
+    first, second = times
+    text = file_of(f"Receipt,Date,Item|1,{first},tea|2,{first},jam|1,{second},rye|2,{second},egg")
+    assert "another till" in refusal(text)
+    assert baskets(text, columns="basket=Receipt") == [{"tea": 1, "rye": 1}, {"jam": 1, "egg": 1}]
+
+
+def test_a_list_that_is_sorted_by_item_or_ends_with_its_refunds_has_one_till():
+    by_item = "|".join(f"{number},{item},1" for item in "abcd" for number in (1, 2, 3))
+    assert len(baskets(file_of(f"Receipt,Item,Qty|{by_item}"))) == 3
+    assert baskets(file_of("Receipt,Item,Qty|1,tea,2|2,jam,2|1,tea,-1|2,jam,-1")) == [{"tea": 1}, {"jam": 1}]
+
+
+def test_prices_that_look_like_sums_are_asked_about_in_a_first_file():
+    lines = "Receipt,Item,Qty,Price|1,latte,2,{}|1,muffin,1,2.80|2,tea,3,{}|2,bagel,1,3.10"
+    by_line = file_of(lines.format("7.00", "7.50"))
+    assert baskets(by_line, **likeliest_settings(refusal(by_line)))[0]["latte"] == 7
+    assert baskets(file_of(lines.format("3.50", "2.50")))[0]["latte"] == 7
+
+
+def test_a_column_that_looks_like_the_missing_price_or_time_is_asked_about():
+    text = file_of("Order,Item,Qty,Shelf Price,Rung Up Time|1,tea,2,2.50,2024-03-13 09:00")
+    delivery = delivered(text, **likeliest_settings(refusal(text)))
+    assert (baskets_of(delivery), times_of(delivery)) == ([{"tea": 5}], ["2024-03-13 09:00:00"])

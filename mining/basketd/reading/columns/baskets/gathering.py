@@ -12,6 +12,7 @@ from basketd import limits
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s
 from basketd.numeric.stretches import stretches
 from basketd.reading.columns.baskets import grouping, receipts
+from basketd.reading.columns.baskets.rounds import LONGEST_SHOP, RECURRING_SHARE, check_one_round_a_day
 from basketd.reading.columns.baskets.sessions import in_sessions
 from basketd.reading.columns.roles import columns_flag
 from basketd.reading.columns.sale_lines import Lines
@@ -20,11 +21,6 @@ from basketd.reading.formats.cells import Column, joined, normalised, release_me
 from basketd.reading.parallel import in_parallel
 from basketd.reading.questions import Ambiguity
 from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
-from basketd.settings.mining import HOUR
-
-LONGEST_SHOP = HOUR  # a customer's lines that lie further apart may be two visits
-LONGEST_CHECKOUT = 5 * 60  # seconds; a receipt that stays open longer, while others begin, may be two
-RECURRING_SHARE = 0.2  # of the baskets; below this, numbers that recur are not taken for customers'
 
 
 @dataclass(frozen=True)
@@ -83,8 +79,8 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
     customer = lines.customer
     if numbered and recurring is not None and _numbers_are_customers(context, lines, times, first_rows, recurring):
         customer = customer or numbered
-    if not session:
-        _check_one_round_a_day(context, lines, times, first_rows)
+    if numbered and not session and "basket" not in context.reading.named:
+        check_one_round_a_day(context, lines, times.first, times.spans, first_rows, order[offsets[1:] - 1])
     return Gathered(
         lines=replace(
             lines,
@@ -199,27 +195,6 @@ def _numbers_are_customers(
         raise Ambiguity(context, cause, remedy, columns={"basket": each_visit, "customer": header})
     context.note(f"{cause}. It was taken for the customer, with a basket for each day.")
     return True
-
-
-def _check_one_round_a_day(context: ReadContext, lines: Lines, times: _Times, first_rows: Array) -> None:
-    """A bar's tabs stay open for hours, but close in no order. Numbers that end in order were used twice that day."""
-    if not isinstance(lines.basket, Column) or lines.time is None or "basket" in context.reading.named:
-        return
-    is_long = times.spans > LONGEST_SHOP
-    if len(paused := np.flatnonzero(times.spans > LONGEST_CHECKOUT)):  # as when two unnamed tills count side by side
-        starts = np.sort(times.first)
-        begun = starts.searchsorted(times.first[paused], "right")
-        is_long[paused[starts.searchsorted(times.first[paused] + times.spans[paused]) > begun]] = True
-    if np.count_nonzero(is_long) < RECURRING_SHARE * len(is_long):
-        return
-    if (receipts.share_counted_up(lines, first_rows[is_long], (times.first + times.spans)[is_long]) or 0) > 0.9:
-        header = lines.basket.header
-        each_time = f"{header}+{lines.time.header}"
-        cause = f"{header} is used again later that day, as by a second shift or another till"
-        remedy = (
-            f"To keep those apart, set {columns_flag('basket', each_time)}; if not, {columns_flag('basket', header)}."
-        )
-        raise Ambiguity(context, cause, remedy, columns={"basket": each_time})
 
 
 def _joined_ids(lines: Lines, first_rows: Array) -> pa.Array | None:

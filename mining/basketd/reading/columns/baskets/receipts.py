@@ -79,16 +79,19 @@ def split(lines: Lines, times: Column | None, offsets: Int64s, rows: Array) -> t
     return rows[order], opens | later, later & ~opens
 
 
-def share_counted_up(lines: Lines, rows: Array, times: Int64s) -> float | None:
+def share_counted_up(
+    lines: Lines, rows: Array, times: Int64s, *, least_steps: int = LEAST_STEPS, by_row: bool = False
+) -> float | None:
     """How often a till's next basket of the day has a slightly higher number. None if there are too few to tell.
 
-    Each of the `rows` stands for a basket, with the time that is given for it.
+    Each of the `rows` stands for a basket, with the time that is given for it. Those of one time go by their numbers,
+    or else `by_row`.
     """
     assert isinstance(lines.basket, Column)
     digits = pc.extract_regex(lines.basket.values, r"(?P<digits>\d{1,15})\D*$").flatten()[0]
     numbers = digits.fill_null("0").cast(pa.int64()).to_numpy()[lines.basket.codes[rows]]
     keys = [times // DAY, *(place.codes[rows] for place in (lines.store, lines.till) if place is not None)]
-    order = np.lexsort([numbers, times, *keys])
+    order = np.lexsort([rows if by_row else numbers, times, *keys])
     same_day = np.all([np.diff(key[order]) == 0 for key in keys], axis=0)
     steps = np.diff(numbers[order])[same_day]
-    return float(np.mean((steps > 0) & (steps <= LARGEST_STEP))) if len(steps) >= LEAST_STEPS else None
+    return float(np.mean((steps > 0) & (steps <= LARGEST_STEP))) if len(steps) >= least_steps else None

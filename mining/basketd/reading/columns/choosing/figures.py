@@ -18,7 +18,6 @@ CENT = 0.0101  # two figures that were each rounded may differ by this
 CONVINCING = 2  # examples that decide, where nothing else does; fewer are a question
 LEAST_EXAMPLES = 3
 ENOUGH_MULTIPLES = 20  # lines with a quantity other than 1; if the first rows lack them, later ones are looked at
-LONG_ODDS = 200
 ROUGH_VOTES = 8  # so many lines that are roughly in proportion count as much as two that are exactly so
 
 
@@ -113,8 +112,6 @@ class Figures:
             full = quantities * self[other][multiples]
             if _mostly((values > self[other][multiples] * 1.3) & (values > full * 0.7) & (values < full * 1.3)):
                 return Finding(Scope.LINE, LEAST_EXAMPLES)
-        if found.scope is Scope.UNKNOWN and _divide_evenly(values, quantities):
-            return Finding(Scope.LINE, 1)
         return found
 
     def priced_lines(self, header: str) -> PricedLines:
@@ -198,14 +195,6 @@ def scope_by_item(lines: PricedLines) -> Finding:
 
 def agree(one: Array, other: Array) -> Bools:
     return np.asarray(np.abs(one - other) <= CENT)
-
-
-def _divide_evenly(values: Array, quantities: Array) -> bool:
-    """Whether odd sums like 2.97 are multiples of their quantities too often for chance."""
-    cents, counts = np.unique(np.stack([np.rint(values * 100), quantities]), axis=1)
-    telling = (cents % 5 != 0) & (counts % 1 == 0)
-    divides = cents[telling] % counts[telling] == 0
-    return bool(np.log(counts[telling][divides]).sum() > np.log(LONG_ODDS) and divides.mean() > 0.9)
 
 
 def _mostly(holds: Bools) -> bool:
