@@ -205,11 +205,11 @@ def test_a_change_in_done_that_cannot_be_counted_is_reported(shop, change):
 
 def test_nothing_in_done_or_rejected_is_overwritten(shop):
     shop.watch()
-    good, bad = [b"a:1:1\n", b"b:1:1\n", b"b:1:1\n"], [b"a b:1:1\n", b"a:1:1\nc d:1:1\n"]
+    good, bad = [b"a:1:1\n", b"b:1:1\nc:1:1\n", b"b:1:1\nc:1:1\n"], [b"a b:1:1\n", b"a:1:1\nc d:1:1\n"]
     for content in good + bad:
         shop.drop("day.txt", content)
         eventually(lambda: not (shop.inbox / "day.txt").exists())
-    assert (shop.baskets, contents(shop.done)) == (2, good)
+    assert (shop.baskets, contents(shop.done)) == (3, good)
     assert {original_name(path.name) for path in shop.done.iterdir()} == {"day.txt"}
     files = [path for path in shop.rejected.iterdir() if not path.name.endswith(".reason.txt")]
     reasons = {path.read_bytes(): path.with_name(path.name + ".reason.txt").read_text() for path in files}
@@ -264,7 +264,9 @@ def test_subfolders_are_read_and_kept_apart(shop, tmp_path, monkeypatch):
     (tmp_path / "march" / "1").mkdir(parents=True)
     (tmp_path / "march" / "1" / "day.txt").write_bytes(b"c:1:1\n")
     (tmp_path / "march").rename(shop.inbox / "day.txt")  # a whole folder, with the name of a file in done/
-    shop.drop("north/till1/day.txt", b"a:1:1\n")
+    (tmp_path / "copy").write_bytes(b"a:1:1\n")
+    os.utime(tmp_path / "copy", (time.time() - 60,) * 2)  # as `cp -p` leaves it
+    (tmp_path / "copy").rename(shop.inbox / "north/till1/day.txt")
     eventually(lambda: len(files_below(shop.done)) == 6 and shop.baskets == 6)
     assert {original_name(path) for path in files_below(shop.done)} == {*names, "day.txt/1/day.txt"}
     assert (shop.engine.health().duplicates, shop.watcher.problem) == (1, None)

@@ -273,6 +273,31 @@ def test_without_the_setting_lines_appended_after_the_move_are_read_by_the_heade
     assert till.figures("tea") == (2, 5)
 
 
+@pytest.mark.parametrize(
+    ("name", "sale", "baskets"),
+    [
+        ("sales.txt", "{}\n", 3),
+        ("sales.jsonl", '{{"items": ["{}"]}}\n', 3),
+        ("sales.jsonl", '{{"receipt": 1, "time": "2024-03-13 09:00", "item": "{}", "qty": 1}}\n', 1),
+    ],
+)
+def test_without_the_setting_identical_lines_of_other_formats_count_too(till, name, sale, baskets):
+    till.watch()
+    for item in ("jam", "tea", "tea", "tea"):
+        till.drop(name, sale.format(item).encode())
+        eventually(lambda: not (till.inbox / name).exists())
+    assert till.figures("tea") == (baskets, 3)
+
+
+def test_a_lone_sale_that_is_written_again_is_asked_about_and_a_longer_file_is_a_duplicate(till):
+    till.watch()
+    for name, content in [("day.txt", b"tea\njam\n")] * 2 + [("sale.txt", b"tea\n")] * 2:
+        till.drop(name, content)
+        eventually(lambda name=name: not (till.inbox / name).exists())
+    assert till.figures("tea") == (2, 2)
+    assert [path.name for path in till.inbox.glob("rejected/*.reason.txt")] == ["sale.txt.reason.txt"]
+
+
 def test_a_daemon_that_is_killed_while_the_till_writes_and_rotates_counts_each_line_once(tmp_path):
     chance = random.Random(5)
     sold = Counter()

@@ -78,7 +78,10 @@ def test_a_till_cannot_touch_another_tills_files(daemon):
     apply_tmpfiles(inbox)
     drops = "umask 0; mkdir till1; echo a:1:1 > a.txt; chmod 666 a.txt; echo b:1:1 > till1/b.txt; echo a b:1:1 > c.txt"
     assert can("till1", inbox, drops)
-    waiting = ["a.txt", "till1/b.txt", "c.txt"]
+    (outside := inbox.parent / "outside").mkdir()
+    outside.chmod(0o777)
+    assert can("till1", outside, f"umask 0; echo d:1:1 > d.txt; mv d.txt {inbox}/till1/")
+    waiting = ["a.txt", "till1/b.txt", "c.txt", "till1/d.txt"]
     check_closed_to_another_till(inbox, waiting)
     assert can("daemon", inbox, f"cat {' '.join(waiting)}")
     assert not can("till2", inbox, "mv done mine") and not can("till2", inbox, "mv till1 mine")

@@ -82,6 +82,8 @@ class Ledger:
         number = storage.next_number
         as_read = submission.read(policy.reading, storage.layout, known.skip, policy.threads, known.header)
         delivery = labelled(as_read, submission, policy.reading, storage.customer_key)
+        if (looks_appended := identity.looks_appended(submission, known, delivery)) and known.is_appended_to:
+            delivery = replace(delivery, is_headless=True)
         layout = storage.layout | delivery.layout
         remembered = [SameNumber(word) for word in layout.get(_ANSWERS, "").split()]
         if submission.same_number:
@@ -129,8 +131,9 @@ class Ledger:
         ]
         entry = self.entry_for(submission, "counted", "\n".join(notes))
         entry = _with_figures(entry, counted, bad_rows=len(delivery.bad_rows))
-        if header := identity.header_to_keep(submission, known, delivery):
-            entry = replace(entry, header=header, inode=submission.inode if delivery.is_headless else 0)
+        header = identity.header_to_keep(submission, known, delivery)
+        if header or looks_appended:
+            entry = replace(entry, header=header, inode=submission.inode if looks_appended else 0)
         if known.start:
             entry = replace(entry, grew_from=known.start.number)
         if replacing:

@@ -206,6 +206,7 @@ class Delivery:
     left_out: dict[str, int] = field(default_factory=dict)  # rows that are no sales, counted by reason
     header: str = ""  # of a CSV file, by which rows that follow it without one can be read
     is_headless: bool = False  # it was read by an earlier file's header, so it is the rest of that file
+    has_whole_baskets: bool = False  # each row or record of its table is a basket, and not one line of it
     spans: Int32s | None = None  # for each basket, the seconds from its first line to its last
     is_settled: bool = False  # another ledger has counted it, so no receipt continues and nothing needs asking
     corrections: Bools | None = None  # for each basket: that ledger has sent it before, and now changes it

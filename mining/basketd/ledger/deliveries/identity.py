@@ -11,6 +11,8 @@ from basketd.ledger.records.storage import Entries
 from basketd.limits import FILE_VERSIONS, HEADER_CHARACTERS
 from basketd.sales.baskets import Delivery
 
+APPENDED_AT_ONCE = 5  # sales, between two looks at the directory
+
 
 class Known(NamedTuple):
     """The earlier deliveries that a submission is, or begins with."""
@@ -18,6 +20,7 @@ class Known(NamedTuple):
     twin: Entry | None = None  # of which it is a duplicate
     start: Entry | None = None  # with all of which it begins
     header: str = ""  # of the last file of its name
+    is_appended_to: bool = False  # the last two files of its name each held what a till appends at a time
 
     @property
     def skip(self) -> int:
@@ -36,23 +39,46 @@ def look_up(entries: Entries, submission: Submission) -> Known:
         is_renamed = submission.usual_name not in ("", submission.name)
         return Known(header=_last_header(entries, submission.usual_identity) if is_renamed else "")
     header = versions[0].header
-    versions = [version for version in versions if not _is_earlier_append(version, submission)]
+    is_appended_to = sum(bool(version.inode) for version in versions[:2]) == 2
+
+    def is_earlier_append(entry: Entry) -> bool:
+        """The same lines in another file were appended again: two teas, say."""
+        return _may_be_append(entry, submission) and bool(entry.header or is_appended_to)
+
+    versions = [version for version in versions if not is_earlier_append(version)]
     recognised = submission.recognise([taken_by(version) for version in versions])
     if not submission.is_file:
         if not recognised.duplicate:
             raise key_is_taken(submission, versions[0])
         return Known(twin=versions[0])
     twin = entries.same_file(submission.identity, submission.digest)
-    if twin and not _is_earlier_append(twin, submission):
+    if twin and not is_earlier_append(twin):
+        if _may_be_append(twin, submission) and (submission.modified or 0) >= twin.arrival:
+            raise Conflict(
+                f"{submission.name} was written anew, and holds just the one sale of delivery {twin.number}. That may "
+                "be a copy, or the same sale made again. Nothing was counted. If a till appends to this file, name it "
+                "with --follow, and drop this one in under another name. If it is a copy: basketd dismiss"
+            )
         return Known(twin=twin)
     start = next((each for each in versions if taken_by(each) == recognised.beginning), None)
     is_grown = start and (start.batches or start.repeats)  # every file begins as an empty one
-    return Known(start=start if is_grown else None, header=header)
+    return Known(start=start if is_grown else None, header=header, is_appended_to=is_appended_to)
 
 
-def _is_earlier_append(entry: Entry, submission: Submission) -> bool:
-    """Rows without a header were appended. The same rows in another file were appended again: two teas, say."""
+def _may_be_append(entry: Entry, submission: Submission) -> bool:
     return bool(entry.inode and submission.inode) and entry.inode != submission.inode
+
+
+def looks_appended(submission: Submission, known: Known, delivery: Delivery) -> bool:
+    """Whether a file of the watched directory may be lines that were appended after the one before was taken away.
+
+    CSV rows show that by having no header. Other formats never have one, so only a file of a sale or so does.
+    """
+    if not submission.inode or known.start or delivery.layout.get("format") not in ("spmf", "json"):
+        return delivery.is_headless
+    if has_dated_receipts(delivery):  # a whole receipt is known when it comes again
+        return len(delivery.baskets.items) == 1 and not delivery.has_whole_baskets
+    return 0 < len(delivery.baskets) <= (APPENDED_AT_ONCE if known.is_appended_to else 1)
 
 
 def _last_header(entries: Entries, *identities: bytes | None) -> str:

@@ -38,7 +38,7 @@ class Entry:
     amended: int = 0  # baskets of earlier deliveries that it continues, edits, cancels or refunds
     unmatched: int = 0  # the part of `returned` that found no sale
     header: str = ""  # of a CSV file, by which later rows under its name are read if they have none
-    inode: int = 0  # of a file in the watched directory that had none
+    inode: int = 0  # of a file in the watched directory that may be lines appended to the one before
 
     @property
     def last_seq(self) -> int:

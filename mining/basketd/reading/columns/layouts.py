@@ -43,7 +43,8 @@ from basketd.settings.reading import SEPARATORS
 
 
 def read_sales(context: ReadContext, table: LazyTable) -> Delivery:
-    return tally(context, _gathered(context, table))
+    delivery = tally(context, _gathered(context, table))
+    return replace(delivery, has_whole_baskets=table.nested is not None or context.layout["layout"] != "lines")
 
 
 def _gathered(context: ReadContext, table: LazyTable) -> Gathered:
