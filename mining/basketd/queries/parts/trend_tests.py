@@ -142,14 +142,15 @@ def _candidates(singles: Itemsets, snapshot: Snapshot, budget: Budget) -> Candid
 def _second_chances(singles: Itemsets, candidates: Candidates, found: Differences) -> tuple[Int64s, Array]:
     """Rows of single items, and a log q-value for each: that of a tied set which moved its way, or its own p-value.
 
-    The higher counts. So the set must be a discovery among the tied ones, and the item must pass a test by itself.
+    The higher counts. So the set must pass Bonferroni's bar among the tied ones, and the item a test by itself.
     A set that says less than one of its items only echoes that item, and tells nothing of the others.
     """
     sets = candidates.itemsets.take(candidates.tied)
     of_sets = found.take(candidates.tied)
-    log_weights = np.full(len(sets), np.log(ERROR_SHARES[0] * SECOND_CHANCE_SHARE / len(sets)))
     rows = singles.items.searchsorted(sets.items)
     says_more = of_sets.log_p <= np.minimum.reduceat(found.log_p[rows], sets.offsets[:-1])
-    log_q = np.repeat(log_q_values(np.where(says_more, of_sets.log_p, 0), log_weights, len(sets)), sets.sizes)
     went_along = found.extra[rows] * np.repeat(of_sets.extra, sets.sizes) > 0
-    return rows[went_along], np.maximum(log_q, found.log_p[rows])[went_along]
+    log_q = of_sets.log_p + np.log(len(sets) / (ERROR_SHARES[0] * SECOND_CHANCE_SHARE))
+    log_q = np.maximum(np.repeat(log_q, sets.sizes), found.log_p[rows])
+    has_chance = np.repeat(says_more, sets.sizes) & went_along
+    return rows[has_chance], log_q[has_chance]
