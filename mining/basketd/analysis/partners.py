@@ -12,12 +12,15 @@ from basketd.analysis.bundles.counting import LEAST_LEAD, LEAST_TIMES_CHANCE, WA
 from basketd.analysis.purchases import NO_SLOT, Contents, Holders, Purchases, Room, chance_of_pair
 from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.budget import Budget
-from basketd.numeric.jit import at, kernel, step
+from basketd.numeric.jit import at, kernel, step, take_ticket
+from basketd.numeric.threads import run_all, threads_for
 
 FEWEST_CUSTOMERS = 3  # who bought both; fewer are an accident, or one household's habit
 FALSE_PARTNERS = 0.25  # the most that luck may give a product, on average
 LARGEST_BASKET = 2000  # items; the pairs in a larger one would take too long, and say nothing
 NO_PARTNER = -1
+UNKNOWN = 0  # customer
+STEPS_A_BASKET = 20
 
 
 class Partners(NamedTuple):
@@ -39,7 +42,7 @@ class Candidates(NamedTuple):
 
 def find_partners(purchases: Purchases, codes: Array, most: int, budget: Budget) -> Partners:
     """For each of these products, the `most` partners that share the most baskets with it beyond chance."""
-    purchases, customers = _by_customer(purchases.take(purchases.sizes <= LARGEST_BASKET))
+    purchases = purchases.take(purchases.sizes <= LARGEST_BASKET)
     common = np.flatnonzero(purchases.support >= FEWEST_CUSTOMERS)
     holders = purchases.holders(common)
     candidates = Candidates(
@@ -48,24 +51,28 @@ def find_partners(purchases: Purchases, codes: Array, most: int, budget: Budget)
         by_band=purchases.by_band(holders),
         room=purchases.room_for_pairs,
     )
+    asked = candidates.slots[codes]
+    customers = _customers(purchases)
     shape = (len(codes), most)
     found = Partners(np.full(shape, NO_PARTNER, np.int32), np.zeros(shape, np.int64), np.zeros(shape))
-    count_partners(purchases.contents, customers, holders, candidates, candidates.slots[codes], found, budget.halt)
+    tickets = np.zeros(1, np.int64)
+    budget.follow("Looking for partners", tickets, len(codes))
+
+    def work(_: int) -> None:
+        count_partners(purchases.contents, customers, holders, candidates, asked, found, tickets, budget.halt)
+
+    run_all(work, threads_for(STEPS_A_BASKET * int(purchases.support[codes].sum()), budget.threads))
     budget.check()
     return found
 
 
-def _by_customer(purchases: Purchases) -> tuple[Purchases, Int64s]:
-    """The baskets customer by customer, and each one's customer as a number. An unknown customer is a new one."""
-    numbers = np.arange(len(purchases))
+def _customers(purchases: Purchases) -> Int64s:
+    """Each basket's, or UNKNOWN. So is one who has a large share of all baskets, and must stand for walk-ins."""
     if purchases.view.customers is None:
-        return purchases, numbers
+        return np.full(len(purchases), UNKNOWN)
     customers = purchases.view.customers[purchases.tids]
-    who, first, which, visits = np.unique(customers, return_index=True, return_inverse=True, return_counts=True)
-    is_known = (who != 0) & (visits <= WALK_IN_SHARE * len(purchases))
-    numbers = np.where(is_known[which], first[which], numbers)
-    order = np.argsort(numbers, kind="stable")
-    return purchases.take(order), numbers[order]
+    who, visits = np.unique(customers, return_counts=True)
+    return np.where(np.isin(customers, who[visits > WALK_IN_SHARE * len(purchases)]), UNKNOWN, customers)
 
 
 @kernel
@@ -76,6 +83,7 @@ def count_partners(
     candidates: Candidates,
     asked: Int32s,
     found: Partners,
+    tickets: Int64s,
     halt: Int64s,
 ) -> None:
     """Count what else is in the baskets of each slot that is `asked` about, and offer it as a partner."""
@@ -83,10 +91,14 @@ def count_partners(
     slots = len(candidates.codes)
     together = np.zeros(slots, np.int64)
     buyers = np.zeros(slots, np.int64)
-    last_buyer = np.full(slots, -1)
+    first_buyers = np.empty((slots, FEWEST_CUSTOMERS), np.int64)
     met = np.empty(slots, np.int32)
-    for row, slot in enumerate(asked):
-        if slot == NO_SLOT or halt[0]:
+    for _ in range(len(asked)):
+        row = take_ticket(tickets)
+        if row >= len(asked) or halt[0]:
+            break
+        slot = asked[row]
+        if slot == NO_SLOT:
             continue
         count = 0
         for basket in holders.baskets[holders.starts[slot] : holders.ends[slot]]:
@@ -99,14 +111,24 @@ def count_partners(
                     met[at(count)] = other
                     count += 1
                 together[at(other)] += 1
-                buyers[at(other)] += last_buyer[at(other)] != customer
-                last_buyer[at(other)] = customer
+                if buyers[at(other)] < FEWEST_CUSTOMERS:
+                    add_buyer(customer, other, buyers, first_buyers)
         for other in met[:count]:
             if other != slot and buyers[other] >= FEWEST_CUSTOMERS:
                 offer(candidates, slot, other, together[other], found, row)
             together[other] = 0
             buyers[other] = 0
-            last_buyer[other] = -1
+
+
+@step
+def add_buyer(customer: int, slot: int, buyers: Int64s, first_buyers: Int64s) -> None:
+    """Count a customer who is not among the slot's first few yet. An unknown customer is a new one."""
+    count = buyers[at(slot)]
+    is_new = True
+    for place in range(count):
+        is_new &= first_buyers[at(slot), place] != customer
+    first_buyers[at(slot), at(count)] = customer
+    buyers[at(slot)] += is_new or customer == UNKNOWN
 
 
 @step

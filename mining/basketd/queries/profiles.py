@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from basketd.analysis.partners import NO_PARTNER, find_partners
 from basketd.analysis.purchases import Purchases
 from basketd.analysis.suggestions import Suggester, latest
 from basketd.dataset.catalog import Catalog
-from basketd.numeric.arrays import Array, offsets_of, take_rows, with_room
+from basketd.dataset.window import WindowView
+from basketd.numeric.arrays import Array, offsets_of, with_room
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Money, Rows, Words
@@ -67,6 +68,14 @@ class ProfilesAnswer(PageMetadata):
     itemsets: list[Profile]
 
 
+class ProductLines(NamedTuple):
+    """The window's lines of the products that are asked about."""
+
+    rows: Array  # of the answer
+    tids: Array
+    utilities: Array
+
+
 def profiles(snapshot: Snapshot, question: Profiles, budget: Budget) -> Answer:
     catalog = snapshot.catalog
     span = _span(snapshot, question)
@@ -82,12 +91,14 @@ def profiles(snapshot: Snapshot, question: Profiles, budget: Budget) -> Answer:
         itemsets=[],
     )
     codes = page_of_products(snapshot, question, head)
-    is_charted = days >= first_day
+    days_by_tid = np.full(len(snapshot.window.times), -1)
+    days_by_tid[tids] = days - first_day
+    sold = _lines_of(snapshot.window, codes, len(catalog))
     with within(budget, "Ask about fewer products or fewer days."):
         rows = {
             **product_columns(snapshot, codes),
-            **_totals(snapshot, codes),
-            **_by_day(snapshot, codes, tids[is_charted], days[is_charted] - first_day),
+            **_totals(snapshot, codes, sold),
+            **_by_day(codes, sold, days_by_tid),
             **_partners(catalog, span, codes, budget),
         }
     return Answer.of(head, "itemsets", rows)
@@ -100,27 +111,30 @@ def _span(snapshot: Snapshot, question: Profiles) -> Purchases:
     return max(window, latest(Purchases.of(snapshot.kept)), key=len)
 
 
-def _totals(snapshot: Snapshot, codes: Array) -> Rows:
-    window = snapshot.window
-    lines = take_rows(window.offsets, window.tids())[1]
-    returns = window.returns()
-    utility = _summed(window.items[lines], window.utilities[lines], len(snapshot.catalog))
-    refunded = -_summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1)  # the last: no group
-    return {"utility": Money(utility[codes]), "refunded": Money(refunded[codes])}
-
-
-def _by_day(snapshot: Snapshot, codes: Array, tids: Array, days: Array) -> Rows:
-    """From the baskets `tids`, which were sold on these days. A day on which a product did not sell is left out."""
-    window = snapshot.window
-    offsets, lines = take_rows(window.offsets, tids)
-    row_of = np.full(len(snapshot.catalog), -1)
+def _lines_of(window: WindowView, codes: Array, catalog_size: int) -> ProductLines:
+    row_of = np.full(catalog_size, -1, np.int32)
     row_of[codes] = np.arange(len(codes))
-    rows = row_of[window.items[lines]]
-    is_asked = rows >= 0
-    keys = (rows * MOST_DAYS + np.repeat(days, np.diff(offsets)))[is_asked]
+    lines = np.flatnonzero((row_of >= 0)[window.items])
+    tids = window.offsets.searchsorted(lines, "right") - 1
+    is_present = window.lines.left_at[tids] > window.version
+    lines = lines[is_present]
+    return ProductLines(rows=row_of[window.items[lines]], tids=tids[is_present], utilities=window.utilities[lines])
+
+
+def _totals(snapshot: Snapshot, codes: Array, sold: ProductLines) -> Rows:
+    returns = snapshot.window.returns()
+    refunded = -_summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1)  # the last: no group
+    return {"utility": Money(_summed(sold.rows, sold.utilities, len(codes))), "refunded": Money(refunded[codes])}
+
+
+def _by_day(codes: Array, sold: ProductLines, days_by_tid: Array) -> Rows:
+    """A basket with a negative day is left out, and so is a day on which a product did not sell."""
+    days = days_by_tid[sold.tids]
+    is_charted = days >= 0
+    keys = (sold.rows * np.int64(MOST_DAYS) + days)[is_charted]
     cells, which = np.unique(keys, return_inverse=True)
     starts = offsets_of(np.bincount(cells // MOST_DAYS, minlength=len(codes)))
-    utilities = _summed(which, window.utilities[lines[is_asked]], len(cells))
+    utilities = _summed(which, sold.utilities[is_charted], len(cells))
     return {
         "days": FigureLists(cells % MOST_DAYS, starts, places=0),
         "day_utilities": FigureLists(utilities, starts, money.PLACES),

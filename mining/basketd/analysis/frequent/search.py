@@ -44,6 +44,7 @@ def search(
         return
     chosen = [_chosen(segment, required, holding_any) for segment in history.segments]
     supports = _supports_within(history, chosen, wanted.threshold)
+    supports[supports < wanted.threshold] = 0
     of_required = int(supports[required].min(initial=history.baskets))
     if of_required < wanted.min_support:
         return
@@ -70,6 +71,12 @@ def support_by_code(history: HistoryView, codes: Int32s) -> Int64s:
     return supports
 
 
+def supports_with(history: HistoryView, code: int, least: int) -> Int64s:
+    """By code, in the baskets that hold this item. Only items that are in `least` baskets in all are counted."""
+    chosen = [_chosen(segment, np.array([code], np.int32), None) for segment in history.segments]
+    return _supports_within(history, chosen, least)
+
+
 def _chosen(segment: Segment, required: Int32s, holding_any: Array | None) -> Bits | None:
     """The baskets to read. None stands for all."""
     covers = [segment.holding_any(position[None]) for position in segment.positions_of(required)]
@@ -79,15 +86,14 @@ def _chosen(segment: Segment, required: Int32s, holding_any: Array | None) -> Bi
 
 
 def _supports_within(history: HistoryView, chosen: list[Bits | None], threshold: int) -> Int64s:
-    """By code, in the chosen baskets. 0 for an item that is not frequent there."""
-    supports = history.item_support.copy()
-    codes = np.flatnonzero(supports >= threshold)
+    """By code, in the chosen baskets. 0 for an item that does not reach the threshold in all of history."""
+    supports = np.where(history.item_support >= threshold, history.item_support, 0)
+    codes = np.flatnonzero(supports)
     if any(within is not None for within in chosen):
         supports[codes] = sum(
             np.diff(segment.crossed(segment.positions_of(codes), within).ends)
             for segment, within in zip(history.in_turn(), chosen, strict=True)
         )
-    supports[supports < threshold] = 0
     return supports
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from basketd.analysis.frequent.search import supports_with
 from basketd.analysis.itemsets import Itemsets
 from basketd.analysis.significance import log_q_values
 from basketd.dataset.catalog import NO_GROUP, Catalog
@@ -57,7 +58,7 @@ class KnockOn:
         """
         others = np.flatnonzero(self._support >= FEWEST_TOGETHER)
         others = others[others != self._code]
-        together = self._pairs_with(others).support
+        together = supports_with(self._comparison.both, self._code, FEWEST_TOGETHER)[others]
         usual = together.sum() * self._support[others] / max(self._support[others].sum(), 1)
         needed = np.maximum(2 * usual, usual + 3 * np.sqrt(usual)).clip(FEWEST_TOGETHER)
         partners: Int64s = others[together >= needed]
