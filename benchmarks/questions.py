@@ -22,9 +22,8 @@ from benchmarks.tables import Table
 from tests.daemons import Daemon, running
 
 SEARCH_SECONDS = 10  # after which a question counts as over budget
-SLOW_MS = 1000  # a slower question is not timed once more as a command
 LISTED = 40  # of the slowest
-LAST_BASKETS = 250  # of the supermarket, which are held back to be delivered one at a time
+LAST_BASKETS = 400  # of the supermarket, which are held back to be delivered one at a time
 COMMON, USUAL = "COMMON", "USUAL"  # stand for the best seller, and the twentieth
 
 FILTERS: list[Settings] = [{"with_": COMMON}, {"without": COMMON}, {"min_size": 3}]
@@ -73,7 +72,8 @@ class Timing(NamedTuple):
     question: str
     python: float
     http: float
-    command: float | None  # None for a question that has no command, or is slow
+    command: float | None  # None for a question that has no command
+    http_again: float
     outcome: str
 
 
@@ -85,10 +85,10 @@ def questions(bench: Bench) -> Iterator[Table]:
         (each for some in by_shop.values() for each in some), key=lambda each: -max(each.python, each.http)
     )
     yield Table(
-        f"The {LISTED} slowest of {len(timings)} first pages, in ms. Each is timed once, as the first question after "
-        f"a batch, so that no answer is cached. A search may take {SEARCH_SECONDS} s. A question that takes a second "
-        "is not timed as a command.",
-        ["data", "question", "Python", "HTTP", "command", ""],
+        f"The {LISTED} slowest of {len(timings)} first pages, in ms. Each time is of one question, just after a "
+        "batch, so that no answer is cached. The daemon is asked in the order of the columns. A search may take "
+        f"{SEARCH_SECONDS} s.",
+        ["data", "question", "Python", "HTTP", "command", "HTTP again", ""],
         timings[:LISTED],
     )
     yield Table(
@@ -182,10 +182,12 @@ def _timings(bench: Bench, shop: Shop) -> Iterator[Timing]:
             push(daemon.client, next(for_daemon), shop.file_name)
             http = ms(_noting_refusal, refusals, partial(getattr(daemon.client, query), **options))
             command = None
-            if QUESTIONS[query].is_command() and http < SLOW_MS:
-                push(daemon.client, next(for_daemon), shop.file_name)
+            push(daemon.client, next(for_daemon), shop.file_name)
+            if QUESTIONS[query].is_command():
                 command = ms(_noting_refusal, refusals, partial(_run, daemon, _words(query, options)))
-            yield Timing(shop.name, shown, python, http, command, "over budget" if refusals else "")
+                push(daemon.client, next(for_daemon), shop.file_name)
+            http_again = ms(_noting_refusal, refusals, partial(getattr(daemon.client, query), **options))
+            yield Timing(shop.name, shown, python, http, command, http_again, "over budget" if refusals else "")
 
 
 def _run(daemon: Daemon, words: list[str]) -> None:
