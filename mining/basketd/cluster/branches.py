@@ -11,12 +11,12 @@ those hold. That gives the figures of the set itself, and a smaller branch for e
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from distributed import Future
 
 from basketd.analysis.itemsets import Itemsets
 from basketd.cluster.prefixes import NO_RANK, Dealt, Ranked, Ranks, count_prefixes, deal, rank_baskets, unpacked
@@ -29,8 +29,8 @@ TASK_LINES = 1 << 21  # the most that one worker is sent for one search
 FEW_LINES = 1 << 16  # a branch with no more is never split to save time
 LINES_WORTH_A_CELL = 4  # sending and searching so many lines costs about what one cell of a worker's counts does
 CELLS_AT_ONCE = 1 << 21  # sets times items, in one pass over the baskets
-SHARDS_A_TASK = 4
-TASKS_A_WORKER = 4  # in one round, at most
+SHARDS_A_TASK = 6
+TASKS_A_WORKER = 8  # in one round, or else as many as make up one copy of the baskets
 UNKNOWN = 1 << 62
 
 
@@ -67,6 +67,7 @@ class SharedSearch(ABC):
 
     step: str
     with_utilities: bool
+    holding_any: Array | None = None  # codes. Only baskets with one of them are read
 
     def __init__(
         self, window: SpreadWindow, is_usable: Bools, weights: Int64s, required: Sequence[int], banned: Sequence[int]
@@ -86,7 +87,9 @@ class SharedSearch(ABC):
         self.items = len(self._code_of)
         self._sets_at_once = max(1, CELLS_AT_ONCE // max(1, self.items))
         self._to_split: list[Branch] = []
-        self._to_search: list[Branch] = []
+        self._to_search: list[Branch] = []  # siblings lie together
+        self._lines_of: dict[Ranks, int] = {}  # for the sets that were counted
+        self._parts: list[list[Future]] = []  # for each task, the baskets of a few shards
 
     @property
     @abstractmethod
@@ -107,7 +110,9 @@ class SharedSearch(ABC):
             return
         rank_of = np.full(len(self._window.item_support), NO_RANK, np.int32)
         rank_of[self._code_of] = np.arange(self.items)
-        ranked = self._window.start(rank_baskets, rank_of=rank_of, with_utilities=self.with_utilities)
+        ranked = self._window.start(
+            rank_baskets, rank_of=rank_of, with_utilities=self.with_utilities, holding_any=self.holding_any
+        )
         self._parts = self._workers.neighbours("Sorting the baskets' items", ranked, SHARDS_A_TASK)
         self._to_split = [Branch(self._required, UNKNOWN, UNKNOWN, UNKNOWN)]
         tasks = self._workers.count  # few at first, as what they find may narrow the limits
@@ -116,7 +121,9 @@ class SharedSearch(ABC):
                 parts: Iterator[Itemsets] = self._split()
             else:
                 parts = self._search(tasks)
-                tasks = min(2 * tasks, TASKS_A_WORKER * self._workers.count)
+                tasks = min(
+                    2 * tasks, max(TASKS_A_WORKER * self._workers.count, self._lines_of[self._required] // TASK_LINES)
+                )
             for part in parts:
                 yield replace(part, items=self._code_of[part.items])
 
@@ -148,6 +155,7 @@ class SharedSearch(ABC):
         wanted = []
         for row, ranks in enumerate(sets):
             supports = extensions["support"][row]
+            self._lines_of[ranks] = int(supports.sum())
             supports[list(ranks)] = 0
             self._add_branches(ranks, int(support[row]), supports, extensions["bound"][row], extensions["lines"][row])
             if ranks and self.is_wanted(len(ranks), int(support[row]), int(utility[row]), int(supports.max())):
@@ -200,22 +208,30 @@ class SharedSearch(ABC):
         task_lines = min(TASK_LINES, max(FEW_LINES // 4, all_lines // (2 * tasks)))
         plan: list[dict[Ranks, list[int]]] = []
         room = 0
+        unsent = 0  # of the prefix in hand. Its baskets go to a task once, however many of its branches they are in
         groups = 0
         taken = 0
         for branch in branches:
-            if branch.lines > room:
+            prefix = branch.ranks[:-1]
+            if not plan or prefix not in plan[-1]:
+                unsent = self._lines_of[prefix]
+            if min(branch.lines, unsent) > room:
                 if len(plan) == tasks:
                     break
-                plan.append(defaultdict(list))
+                plan.append({})
                 room = task_lines
-            groups += branch.ranks[:-1] not in plan[-1]
-            plan[-1][branch.ranks[:-1]].append(branch.ranks[-1])
-            room -= branch.lines
+                unsent = self._lines_of[prefix]
+            if prefix not in plan[-1]:
+                if groups == self._sets_at_once:
+                    break
+                groups += 1
+            plan[-1].setdefault(prefix, []).append(branch.ranks[-1])
+            lines = min(branch.lines, unsent)
+            room = max(0, room - lines)
+            unsent -= lines
             taken += 1
-            if groups == self._sets_at_once:
-                break
         self._to_search = branches[taken:]
-        return [[Siblings(*each) for each in task.items()] for task in plan]
+        return [[Siblings(*each) for each in task.items()] for task in plan if task]
 
 
 def _search_task(

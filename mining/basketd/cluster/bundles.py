@@ -89,28 +89,28 @@ def _median_values(whole: SpreadPurchases, holders: SpreadHolders) -> Array:
     """From how many lines of each item have each value."""
     if not len(holders.codes):
         return np.zeros(0)
-    table = reduce(lambda *both: _summed(pa.concat_tables(both)), whole.stream(_value_counts, codes=holders.codes))
-    table = table.sort_by([("slot", "ascending"), ("value", "ascending")])
-    ends = table["lines"].to_numpy().cumsum()
+    parts = whole.stream(_value_counts, codes=holders.codes)
+    slots, values, lines = reduce(lambda *both: _summed(*np.concatenate(both, axis=1)), parts)
+    order = np.lexsort((values, slots))
+    ends = lines[order].cumsum()
     offsets = offsets_of(whole.support[holders.codes])
     middles = offsets[:-1] + offsets[1:]
-    lower, upper = (
-        table["value"].to_numpy()[ends.searchsorted(place // 2, "right")] for place in (middles - 1, middles)
-    )
+    lower, upper = (values[order][ends.searchsorted(place // 2, "right")] for place in (middles - 1, middles))
     medians: Array = lower / 2 + upper / 2
     return medians
 
 
-def _value_counts(purchases: Purchases, *, codes: Array) -> pa.Table:
+def _value_counts(purchases: Purchases, *, codes: Array) -> Array:
     holders = purchases.holders(codes)
-    slots = owners_of(offsets_of(holders.ends - holders.starts), np.int32)
-    values = purchases.view.utilities[holders.lines]
-    return _summed(pa.table({"slot": slots, "value": values, "lines": np.ones(len(values), np.int64)}))
+    slots = owners_of(offsets_of(holders.ends - holders.starts))
+    return _summed(slots, purchases.view.utilities[holders.lines], np.ones_like(slots))
 
 
-def _summed(counts: pa.Table) -> pa.Table:
-    sums = counts.group_by(["slot", "value"], use_threads=False).aggregate([("lines", "sum")])
-    return sums.rename_columns({"lines_sum": "lines"})
+def _summed(slots: Int64s, values: Int64s, lines: Int64s) -> Array:
+    """The same three rows, with each slot and value once."""
+    table = pa.table({"slot": slots, "value": values, "lines": lines})
+    sums = table.group_by(["slot", "value"], use_threads=False).aggregate([("lines", "sum")])
+    return np.array([sums[name].to_numpy() for name in ("slot", "value", "lines_sum")])
 
 
 @counterpart_of(median_prices)

@@ -13,16 +13,16 @@ from basketd.analysis.frequent.wanted import Kind, Wanted
 from basketd.analysis.itemsets import Itemsets, joined
 from basketd.cluster.branches import Limits, Searcher, SharedSearch, Siblings
 from basketd.cluster.prefixes import Ranked
-from basketd.cluster.shards import same_codes, window_of
 from basketd.cluster.views import SpreadHistory
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.growing_catalog import GrowingCatalog
-from basketd.dataset.slicing import history_of
+from basketd.dataset.history import HistoryView
+from basketd.dataset.history.history import segments_of
 from basketd.dataset.spread import counterpart_of
 from basketd.errors import OverBudget
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
-from basketd.sales.baskets import Baskets
+from basketd.sales.baskets import BATCH
 
 MOST_SETS = 1 << 20  # from one search. Past this it is split, so that a page can narrow the rest
 
@@ -31,7 +31,8 @@ class _FrequentSearch(SharedSearch):
     step = "Searching for frequent sets"
     with_utilities = False
 
-    def __init__(self, history: SpreadHistory, wanted: Wanted) -> None:
+    def __init__(self, history: SpreadHistory, wanted: Wanted, holding_any: Array | None) -> None:
+        self.holding_any = holding_any
         support = history.item_support
         is_usable = support >= wanted.threshold
         super().__init__(history.source, is_usable, support, wanted.required.tolist(), wanted.banned.tolist())
@@ -59,7 +60,10 @@ def _search_siblings(
     baskets: Ranked, siblings: Siblings, budget: Budget, *, wanted: Wanted, items: int, most_sets: int
 ) -> Itemsets | None:
     """The kernel also finds sets of other branches, with too low supports. A set's first new item tells whose it is."""
-    history = history_of(window_of(Baskets([], *baskets), same_codes(items)))
+    table = np.zeros(1, BATCH)
+    table["baskets"] = count = len(baskets.offsets) - 1
+    segments = segments_of(table, baskets.offsets, baskets.ranks, np.arange(items, dtype=np.int32))
+    history = HistoryView(tuple(segments), count, np.bincount(baskets.ranks, minlength=items))
     prefix = np.array(siblings.prefix, np.int32)
     earlier = np.delete(np.arange(min(siblings.roots), dtype=np.int32), prefix)
     parts = []
@@ -90,4 +94,4 @@ def _search(
 ) -> Iterator[Itemsets]:
     if in_fixed_order:
         raise OverBudget("a cluster cannot list so many sets in the order of one machine without --sort")
-    return _FrequentSearch(history, wanted).found()
+    return _FrequentSearch(history, wanted, holding_any).found()

@@ -11,7 +11,7 @@ import numpy as np
 from distributed import Future
 
 from basketd import limits
-from basketd.archive.current import CurrentFile, basis_of, current_files
+from basketd.archive.current import CurrentFile, basis_of, chain_of, current_files
 from basketd.archive.folders import Archive
 from basketd.archive.rows import Sales
 from basketd.cluster.clock import Clock
@@ -21,23 +21,25 @@ from basketd.dataset.catalog import Catalog, Coding
 from basketd.dataset.growing_catalog import GrowingCatalog
 from basketd.errors import BadArchive, TooLarge
 from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
+from basketd.output.chain import Chain
 from basketd.sales import money
-from basketd.sales.baskets import BATCH, NO_LABEL, Basis, Batches, Labels
+from basketd.sales.baskets import BATCH, NO_HOME, NO_LABEL, Basis, Batches, Labels
 from basketd.sales.batching import batch_starts, cut, grain_of, homes
 from basketd.settings.mining import Mining
 
-SHARD_LINES = 1 << 22  # at most, unless one file has more
+SHARD_LINES = 1 << 21  # at most, unless one file has more
 SHARDS_A_WORKER = 3  # at least, so that they end at about the same time
 OUTLINES_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Chain:
+class SpreadChain:
     """An archive whose baskets lie on the workers."""
 
     workers: Workers
     shards: list[Future]
     placings: list[Future]  # one for each shard
+    shops: Chain  # how far each has come
     basis: Basis
     catalog: Catalog
     stores: Labels | None  # only their texts count
@@ -52,12 +54,13 @@ class Size(NamedTuple):
     weight: int
 
 
-def load(workers: Workers, address: str, mining: Mining, columns: Sequence[str], arrival: int) -> Chain:
+def load(workers: Workers, address: str, mining: Mining, columns: Sequence[str], arrival: int) -> SpreadChain:
     """`columns` are those of the archive that the questions need beside items, amounts and times."""
     files, basis = _list_files(workers, address)
     shards = workers.start(read_shard, _in_shards(files, workers.count), address=address, columns=columns)
     outlines = workers.start(_outline, shards)
     times = workers.start(_sorted_times, shards) if grain_of(mining) or mining.batch_size else None
+    shops = chain_of(Archive(address), files)
     sizes = workers.each("Reading the archive", _size, shards)
     _check_limits(sizes)
 
@@ -70,17 +73,18 @@ def load(workers: Workers, address: str, mining: Mining, columns: Sequence[str],
     table, starts = _batches(counts, Clock(workers, times) if times and counts.any() else None, mining)
     table["arrival"] = arrival
     returns = delivered.returns.copy()
-    has_home = returns["home"] != 0
+    has_home = returns["home"] != NO_HOME
     returns["home"][has_home] = homes(table, returns["time"][has_home], mining)
     stores = outline.baskets.stores
     tills = outline.baskets.tills
     names = {"ids": catalog.ids, "stores": stores.texts if stores else [], "tills": tills.texts if tills else []}
     places = {kind: {text: place for place, text in enumerate(texts)} for kind, texts in names.items()}
     placings = workers.start(_placing, outlines, list(starts), excluded=catalog.excluded, **places)
-    return Chain(
+    return SpreadChain(
         workers=workers,
         shards=shards,
         placings=placings,
+        shops=shops,
         basis=basis,
         catalog=catalog,
         stores=stores,

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
 from distributed import Client
 
+from basketd.analysis.ndi import NdiAnalysis
+from basketd.analysis.ndi.pairs import pairs_among
 from basketd.analysis.protocol import Analysis
 from basketd.api.miner import Miner, log
 from basketd.cluster import bundles, chuis, frequent, sums  # noqa: F401 (they register their counterparts)
-from basketd.cluster.loading import Chain, load
+from basketd.cluster.loading import SpreadChain, load
 from basketd.cluster.shards import Selection
 from basketd.cluster.views import SpreadHistory, SpreadWindow
 from basketd.cluster.workers import Workers
@@ -23,6 +26,7 @@ from basketd.dataset.slicing import check_labels
 from basketd.dataset.spread import Spread, counterpart_of
 from basketd.dataset.view import DatasetView
 from basketd.errors import OverBudget
+from basketd.limits import MIB
 from basketd.numeric.budget import Budget
 from basketd.queries.options import Question, Scoped
 from basketd.queries.questions import Bundles, Listing
@@ -34,6 +38,8 @@ from basketd.stream.scopes import derive_scope
 from basketd.stream.snapshot import Snapshot
 
 Result = TypeVar("Result")
+
+SMALL_BORDERS_BYTES = 256 * MIB  # beside the supports of the pairs
 
 
 class SpreadSnapshot(Snapshot, Spread):
@@ -51,12 +57,12 @@ class ClusterMiner(Miner):
         self._workers = Workers(client)
         columns = sorted({column for question in questions for column in _columns_for(question)})
         arrival = wall_clock(time.time(), self.reading)
-        self._unmined = self._run(
-            lambda _: self._snapshot_of(load(self._workers, address, self.mining, columns, arrival))
-        )
+        chain = self._run(lambda _: load(self._workers, address, self.mining, columns, arrival))
+        self._unmined = self._run(lambda _: self._snapshot_of(chain))
+        self._chain = chain.shops
         self._mined = None
 
-    def _snapshot_of(self, chain: Chain) -> Snapshot:
+    def _snapshot_of(self, chain: SpreadChain) -> Snapshot:
         """The batches are in the order of their times, so those that leave the window or the horizon are the first."""
         if not len(chain.catalog):
             return self._stream.snapshot
@@ -95,6 +101,23 @@ class ClusterMiner(Miner):
             results = {each.name: _result_of(each, self._unmined.data, budget) for each in analyses if each.is_on}
             self._mined = replace(self._unmined, results=results)
         return self._mined
+
+    def _skips_mining(self, question: Question) -> bool:
+        """Counting the borders moves no baskets, and leaves a search little to do. But dense data has too many."""
+        if super()._skips_mining(question) and self._mined is None:
+            with suppress(OverBudget):
+                self._run(self._mine_small_borders)
+            return self._mined is None
+        return False
+
+    def _mine_small_borders(self, budget: Budget) -> None:
+        history = self._unmined.history
+        items = len(history.items_reaching(self.mining.support_needed(history.baskets)))
+        budget.memory = min(budget.memory, SMALL_BORDERS_BYTES + 4 * pairs_among(items))
+        analysis = NdiAnalysis(self.mining)
+        if not any(kind(self.mining).is_on for kind in ANALYSES if kind is not NdiAnalysis):
+            with budget.timed():
+                self._mined = replace(self._unmined, results={analysis.name: analysis.mine(self._unmined.data, budget)})
 
     def _run(self, work: Callable[[Budget], Result]) -> Result:
         def on_workers(budget: Budget) -> Result:

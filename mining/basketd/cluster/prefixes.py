@@ -6,13 +6,14 @@ Items are known by their ranks in the order of the search, and a set is a tuple 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from basketd.cluster.shards import Narrow
 from basketd.dataset.window import WindowView
-from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
 from basketd.numeric.jit import at, kernel, step
 from basketd.numeric.sorting import sort_range
 
@@ -37,8 +38,19 @@ class Ranked(NamedTuple):
     utilities: Int64s
 
     def take(self, rows: Array) -> Ranked:
-        offsets, lines = take_rows(self.offsets, rows)
-        return Ranked(offsets, self.ranks[lines], self.utilities[lines])
+        offsets = offsets_of(self.offsets[1:][rows] - self.offsets[rows])
+        taken = Ranked(offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.int64))
+        _copy(self, rows.astype(np.int64, copy=False), taken)
+        return taken
+
+
+@kernel
+def _copy(baskets: Ranked, rows: Int64s, taken: Ranked) -> None:
+    for number in range(len(rows)):
+        shift = baskets.offsets[at(rows[number])] - taken.offsets[number]
+        for line in range(taken.offsets[number], taken.offsets[number + 1]):
+            taken.ranks[at(line)] = baskets.ranks[at(line + shift)]
+            taken.utilities[at(line)] = baskets.utilities[at(line + shift)]
 
 
 class Packed(NamedTuple):
@@ -61,8 +73,10 @@ def unpacked(parts: Sequence[Packed]) -> Ranked:
     return Ranked(offsets_of(sizes), ranks, utilities)
 
 
-def rank_baskets(view: WindowView, *, rank_of: Int32s, with_utilities: bool) -> Packed:
+def rank_baskets(view: WindowView, *, rank_of: Int32s, with_utilities: bool, holding_any: Array | None) -> Packed:
     tids = view.tids()
+    if holding_any is not None:
+        tids = tids[np.diff(offsets_of(np.isin(view.items, holding_any, kind="table"))[view.offsets])[tids] > 0]
     offsets = np.zeros(len(tids) + 1, np.int64)
     keys = np.empty(len(view.items) + 1, np.int64)
     baskets = _rank_lines(view.offsets, view.items, tids, rank_of, offsets, keys)
@@ -197,27 +211,38 @@ def deal(parts: list[Packed], *, sets: list[tuple[Ranks, int]], items: int, edge
     runs: list[list[Dealt]] = [[] for _ in edges[1:]]
     for part in parts:
         baskets = unpacked([part])
-        rows = np.zeros(0, np.int32)
-        cursors = np.zeros(edges[-1], np.int64)
-        _list_holders(baskets, trie, Matches.room_for(trie), np.full(edges[-1], NONE), cursors, rows)
-        sizes = cursors.copy()
-        starts = offsets_of(sizes)
-        rows = np.empty(starts[-1], np.int32)
-        _list_holders(baskets, trie, Matches.room_for(trie), np.full(edges[-1], NONE), starts[:-1].copy(), rows)
-        for run, first, end in zip(runs, edges, edges[1:], strict=False):
-            targets = np.repeat(np.arange(first, end), sizes[first:end])
-            run.append(Dealt(Narrow.of(targets), Packed.of(baskets.take(rows[starts[first] : starts[end]]))))
+        targets, rows = _holders(baskets, trie, edges[-1])
+        order = np.argsort(Narrow.of(targets).steps, kind="stable")
+        targets = targets[order]
+        rows = rows[order]
+        starts = targets.searchsorted(edges).tolist()
+        for run, (start, end) in zip(runs, pairwise(starts), strict=True):
+            run.append(Dealt(Narrow.of(targets[start:end]), Packed.of(baskets.take(rows[start:end]))))
     return runs
 
 
+def _holders(baskets: Ranked, trie: Trie, targets: int) -> Int32s:
+    """Two rows: a target, and a basket for it."""
+    room = len(baskets.ranks)
+    while True:
+        found = np.empty((2, room), np.int32)
+        count = _list_holders(baskets, trie, Matches.room_for(trie), np.full(targets, NONE), found)
+        if count <= room:
+            return found[:, :count]
+        room = count
+
+
 @kernel
-def _list_holders(baskets: Ranked, trie: Trie, found: Matches, last: Int64s, cursors: Int64s, rows: Int32s) -> None:
-    """Write each target's baskets to `rows`, at its cursor. If there is no room in `rows`, only the cursors move."""
+def _list_holders(baskets: Ranked, trie: Trie, matches: Matches, last: Int64s, found: Int32s) -> int:
+    """Returns how many there are, even if there is no room for all. `last` has each target's last basket."""
+    count = 0
     for basket in range(len(baskets.offsets) - 1):
-        for match in range(_match(baskets, basket, trie, found)):
-            target = trie.targets[at(found.nodes[match])]
+        for match in range(_match(baskets, basket, trie, matches)):
+            target = trie.targets[at(matches.nodes[match])]
             if target != NONE and last[at(target)] != basket:
                 last[at(target)] = basket
-                if len(rows):
-                    rows[at(cursors[at(target)])] = basket
-                cursors[at(target)] += 1
+                if count < found.shape[1]:
+                    found[0, at(count)] = target
+                    found[1, at(count)] = basket
+                count += 1
+    return count

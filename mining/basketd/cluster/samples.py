@@ -15,7 +15,7 @@ from basketd.numeric.arrays import Array, Int64s, joined_ranges, offsets_of, own
 from basketd.sales.baskets import Baskets, Quantities
 from basketd.sales.joining import joined_columns, joined_labels, quantities_of
 
-LINES_A_TASK = 1 << 22
+LINES_A_TASK = 1 << 21
 NO_BASKETS = Baskets([], np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int64))
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from distributed import Future
 
-from basketd.cluster.loading import Chain
+from basketd.cluster.loading import SpreadChain
 from basketd.cluster.shards import Placing, Selection, Shard, view_of
 from basketd.dataset.history import HistoryView, Segment
 from basketd.dataset.slicing import history_of, returns_in
@@ -21,9 +21,10 @@ from basketd.dataset.window import WindowView
 from basketd.dataset.window.lines import Totals
 from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.budget import Budget
+from basketd.sales.baskets import NO_HOME
 from basketd.settings.mining import DAY
 
-SEGMENTED_SHARDS_A_TASK = 8
+SEGMENTED_SHARDS_A_TASK = 12
 
 
 class Figures(NamedTuple):
@@ -69,7 +70,7 @@ class SpreadWindow(Spread):
 
     leading = None
 
-    def __init__(self, chain: Chain, selection: Selection, *, partial: bool) -> None:
+    def __init__(self, chain: SpreadChain, selection: Selection, *, partial: bool) -> None:
         self.chain = chain
         self.workers = chain.workers
         self.selection = selection
@@ -127,7 +128,7 @@ class SpreadWindow(Spread):
         """The RETURN rows of its batches, whatever its slice."""
         rows = self.chain.returns
         first = self.table[0]
-        is_of_its_days = (rows["home"] == 0) & (rows["time"] // DAY >= first["first_time"] // DAY)
+        is_of_its_days = (rows["home"] == NO_HOME) & (rows["time"] // DAY >= first["first_time"] // DAY)
         counted: Array = rows[(rows["home"] >= first["seq"]) | is_of_its_days]
         return counted
 

@@ -8,7 +8,7 @@ from basketd.settings.amounts import Size
 from basketd.settings.fields import Group, setting
 
 MOST_LOCAL_WORKERS = 256
-LEAST_WORKER_MEMORY = Size(768 * MIB)
+LEAST_WORKER_MEMORY = Size(1024 * MIB)
 
 
 def _workers_or_address(text: str) -> int | str:
