@@ -53,6 +53,27 @@ def sync(bench: Bench) -> Iterator[Table]:
         Measure(f"a sync after {days} days, beside an early one", rows[1][3] / rows[0][3], "x", at_most=1.5),
     )
 
+    yield _with_refunds(bench)
+
+
+def _with_refunds(bench: Bench) -> Table:
+    """A refund has the sync send the part that held its sale again."""
+    archive = Archive(folder := bench.folder())
+    syncs = []
+    with running(bench.folder()) as daemon:
+        for name, content in bench.shop_days()[: bench.size(None, 8)]:
+            push(daemon.client, content, name)
+            syncs.append(Sync(daemon.client, archive, "web").run())
+    lines = sum(pq.read_metadata(path).num_rows for path in folder.glob("*/*.parquet"))
+    stored = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    sent = [each["bytes"] for each in syncs]
+    corrected = sum(each["corrected"] + each["withdrawn"] for each in syncs)
+    return Table(
+        "Online Retail, synced after each day's file. Its refunds reach back over weeks.",
+        ["days", "lines", "baskets corrected", "bytes a line, stored", "and sent", "kB sent on the median day"],
+        [(len(syncs), lines, corrected, stored / lines, sum(sent) / lines, median(sent) / 1000)],
+    )
+
 
 def _export(shoppers: Shoppers, day: int) -> bytes:
     """A day from eight to eight, on which every basket has a customer."""

@@ -286,6 +286,8 @@ def test_head_office_says_who_is_behind_and_a_bad_file_stops_only_its_shop(tmp_p
         sentence = "1 shop is behind: east since 2024-03-01 10:00."
         assert sentence in office.cli("bundles", "--store", "north").stdout
         assert json.loads(office.cli("status", "--format", "json").stdout)["problems"]["shops"] == sentence
+    assert command("report", archive, "-o", tmp_path / "chain.html").returncode == 0
+    assert sentence in (tmp_path / "chain.html").read_text()
     mined = json.loads(command("mine", archive, "--format", "json").stdout)
     assert ([shop["store"] for shop in mined["behind"]], mined["notes"][-1]) == (["east"], sentence)
 

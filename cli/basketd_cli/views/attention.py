@@ -1,12 +1,14 @@
 """What needs somebody's attention, for the top of every view. A new kind of trouble only needs its `Notice` here."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
 from basketd.api.client import Document
 from basketd.output.alerts import SalesAlert, money_at_stake
+from basketd.output.behind import sentence_on
+from basketd.output.documents import ShopBehind
 from basketd.output.status import Problem, Status
 from basketd.output.text import counted
 from basketd_cli.views.overview import Overview
@@ -84,6 +86,8 @@ def gather_notices(shop: Shop) -> list[Notice]:
     for kind, sentence in status["problems"].items():
         if kind == Problem.REJECTIONS:
             found += _rejections(shop, status["rejections"])
+        elif kind == Problem.SHOPS and status.get("behind"):
+            found += [replace(notice, technical=sentence) for notice in notices_of_shops(status["behind"])]
         else:
             headline = HEADLINES.get(kind, "Something needs attention.")
             found.append(Notice(Tone.WAIT if kind == Problem.STALE else Tone.BAD, headline, technical=sentence))
@@ -91,6 +95,10 @@ def gather_notices(shop: Shop) -> list[Notice]:
         inbox = f"Put a till's export in {status['watch']['path']}, or run" if status["watch"] else "Run"
         found.append(Notice(Tone.WAIT, "No sales have arrived yet.", technical=f"{inbox} `basketd push FILE`."))
     return found + _sales_alerts(shop)
+
+
+def notices_of_shops(behind: list[ShopBehind]) -> list[Notice]:
+    return [Notice(Tone.BAD, HEADLINES[Problem.SHOPS], sentence_on(behind))] if behind else []
 
 
 def concerning(notices: list[Notice], overview: Overview | None) -> list[Notice]:

@@ -16,7 +16,7 @@ from basketd.errors import BadSetting, BasketdError
 from basketd.output.text import reason_for_breaking_off
 from basketd.settings.scope import Scope
 from basketd_cli.terminal import progress_bar, say
-from basketd_cli.views.attention import Notice, concerning, gather_notices
+from basketd_cli.views.attention import Notice, concerning, gather_notices, notices_of_shops
 from basketd_cli.views.choice import Choice, periods_of
 from basketd_cli.views.look import Look
 from basketd_cli.views.overview import Overview, gather_history, gather_overview, sold_on
@@ -65,7 +65,8 @@ def _report(shop: Shop, pages: Pages, opening: Choice) -> str:
     with ThreadPoolExecutor(2) as workers:
         technical = workers.submit(gather_technical, shop, opening)
         first = _edition(shop, opening)
-        notices = gather_notices(shop) if isinstance(shop, DaemonShop) else []
+        behind = first.overview.outline.get("behind", [])
+        notices = gather_notices(shop) if isinstance(shop, DaemonShop) else notices_of_shops(behind)
         offered = [opening, *_other_levels(first.overview), *_other_periods_and_stores(first)]
 
         def pack(number: int) -> dict[str, str]:

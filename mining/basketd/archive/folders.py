@@ -248,7 +248,7 @@ class ShopFolder:
     def _move(self, source: str, target: str) -> None:
         with self._archive.reaching():
             self._filesystem.move(f"{self.path}/{source}", f"{self.path}/{target}")
-            self._flush(RECORDS, ".", "..")
+            self._flush(*((RECORDS, ".", "..") if target.startswith(RECORDS) else (".",)))
 
     def _flush(self, *paths: str) -> None:
         """S3 has stored what it acknowledges. A disk has not."""
