@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,10 +12,12 @@ from basketd.dataset.spread import basket_pass
 from basketd.dataset.window import WindowView
 from basketd.numeric.arrays import Array, Int32s, Int64s, offsets_of
 from basketd.numeric.jit import at, kernel, prefetch, step
+from basketd.numeric.threads import run_both
 from basketd.settings.mining import DAY
 
 NO_SLOT = -1
 STRAY_BASKETS = 100
+STEPS_OF_A_LINE = 4  # in a pass that reads the baskets out of order
 BASKETS_AHEAD = 8  # how early a basket's lines are asked for, where baskets are read out of order
 BAND_STARTS = np.array([1, 2, 3, 4, 5, 6, *(round(7 * 1.35**n) for n in range(22))])
 """Baskets are of like size when their numbers of items lie in the same band."""
@@ -137,6 +140,18 @@ class Purchases:
     def by_size(self) -> Purchases:
         """The same baskets, band after band."""
         return self.take(np.argsort(self.bands, kind="stable"))
+
+    @cached_property
+    def by_customer(self) -> tuple[Purchases, Int64s]:
+        """The same baskets, customer after customer, and each one's customer. No baskets if none is known."""
+        known = self.view.customers
+        customers = np.zeros(0, np.int64) if known is None else known[self.tids]
+        order = np.argsort(customers)
+        return self.take(order), customers[order]
+
+    def sort_during(self, work: Callable[[], object], threads: int | None) -> None:
+        """Do other work, while a second thread sorts the baskets as counting sets will need them."""
+        run_both(work, lambda: (self.spreads, self.by_customer), STEPS_OF_A_LINE * self.lines, threads)
 
     @cached_property
     def baskets_by_band(self) -> Int64s:

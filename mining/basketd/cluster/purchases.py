@@ -109,6 +109,10 @@ class SpreadPurchases(Purchases, Spread):
         assert (later.starts == self.ends).all()
         return SpreadPurchases(self.sequence, self.starts, later.ends)
 
+    def sort_during(self, work: Callable[[], object], threads: int | None) -> None:
+        """The workers sort their own baskets."""
+        work()
+
     def filtered(self, test: Callable[[Purchases], Bools], *parts: Purchases) -> list[SpreadPurchases]:
         """Of each of these runs of the same sequence, the baskets that pass a test."""
         runs = [part for part in parts if isinstance(part, SpreadPurchases)]

@@ -17,12 +17,16 @@ LINES_AHEAD = 64  # how early a line's value is asked for
 class Assortment:
     """`codes` lists them, best sellers first and then by id. `prices` are median line values, by code."""
 
-    def __init__(self, span: Purchases, catalog: Catalog, fewest: int) -> None:
+    def __init__(self, span: Purchases, catalog: Catalog, fewest: int, threads: int | None) -> None:
         self.fewest = fewest  # baskets
         self.span = span
         self.catalog = catalog
-        codes = np.flatnonzero(span.support >= fewest)
-        self.codes = codes[np.lexsort((catalog.order_among(codes), -span.support[codes]))]
+        span.sort_during(self._list_items, threads)
+
+    def _list_items(self) -> None:
+        span = self.span
+        codes = np.flatnonzero(span.support >= self.fewest)
+        self.codes = codes[np.lexsort((self.catalog.order_among(codes), -span.support[codes]))]
         self.slots = span.slots_for(self.codes)
         self.holders = span.holders(self.codes)
         self.prices = np.zeros(span.codes + 1)  # the last is NO_ITEM's

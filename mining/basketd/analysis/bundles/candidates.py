@@ -1,6 +1,6 @@
 """The sets that are worth a test: the most valuable pairs, and what grows from them an item at a time."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
@@ -94,7 +94,7 @@ def _pairs(assortment: Assortment, wanted: Wanted, budget: Budget) -> Sets:
 def nominate(items: Items, span: Purchases, nominees: Nominees, budget: Budget) -> None:
     """Each thread takes a run of the items. A later item meets more, so a later run has fewer lines."""
     lines = offsets_of((items.holders.ends - items.holders.starts)[nominees.first :])
-    threads = threads_for(int(lines[-1]), budget.threads)
+    threads = threads_for(int(span.sizes @ span.sizes) // 2, budget.threads)
     edges = lines.searchsorted(lines[-1] * np.linspace(0, 1, threads + 1) ** 0.45).tolist()
     parts = [nominees.part(start, end) for start, end in pairwise(edges)]
     offsets = offsets_of(span.sizes)
@@ -105,11 +105,13 @@ def nominate(items: Items, span: Purchases, nominees: Nominees, budget: Budget) 
 
 def _partners(pairs: Sets) -> dict[int, list[int]]:
     """Each item's best partners."""
-    partners = defaultdict(list)
-    for one, other in pairs[:, :2].tolist():
-        partners[one].append(other)
-        partners[other].append(one)
-    return {code: found[:PARTNERS_OF_AN_ITEM] for code, found in partners.items()}
+    items = pairs[:, :2].ravel()
+    order = np.argsort(items, kind="stable")
+    codes, starts, counts = np.unique(items[order], return_index=True, return_counts=True)
+    others = pairs[:, 1::-1].ravel()[order].tolist()
+    ends = starts + counts.clip(max=PARTNERS_OF_AN_ITEM)
+    rows = zip(codes.tolist(), starts.tolist(), ends.tolist(), strict=True)
+    return {code: others[start:end] for code, start, end in rows}
 
 
 def _grown(sets: Sets, partners: dict[int, list[int]], wanted: Wanted) -> Sets:

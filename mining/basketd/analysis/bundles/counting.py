@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.purchases import BANDS, Contents, Purchases, fetch_ahead, room_beside
+from basketd.analysis.purchases import BANDS, STEPS_OF_A_LINE, Contents, Purchases, fetch_ahead, room_beside
 from basketd.dataset.spread import basket_pass
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s
 from basketd.numeric.jit import at, bit_of, kernel, lowest_bit, popcount, step, take_ticket
@@ -162,14 +162,14 @@ def tally_sets(purchases: Purchases, sets: Sets, threads: int | None) -> Int32s:
         tally_runs(contents, largest_first, tickets, Block.of(purchases, sets), tally)
         return tally
 
-    return reduce(np.add, run_all(tally_some, threads_for(purchases.lines, threads)))
+    return reduce(np.add, run_all(tally_some, threads_for(STEPS_OF_A_LINE * purchases.lines, threads)))
 
 
 @basket_pass
 def count_repeats(purchases: Purchases, sets: Sets, threads: int | None = 1) -> Repeats:
     """A basket without a customer is taken for a new customer's. Each thread takes some of the customers."""
     regulars, customers = _by_regular_customer(purchases)
-    threads = threads_for(regulars.lines, threads)
+    threads = threads_for(STEPS_OF_A_LINE * regulars.lines, threads)
     middles = customers[len(customers) * np.arange(1, threads) // threads]
     edges = [0, *customers.searchsorted(middles).tolist(), len(customers)]
 
@@ -184,16 +184,14 @@ def count_repeats(purchases: Purchases, sets: Sets, threads: int | None = 1) -> 
 
 def _by_regular_customer(purchases: Purchases) -> tuple[Purchases, Int64s]:
     """The baskets of those who came more than once, customer by customer, and each basket's customer."""
-    known = purchases.view.customers
-    customers = np.zeros(0, np.int64) if known is None else known[purchases.tids]
-    order = np.argsort(customers)
-    who, visits = np.unique(customers[order], return_counts=True)
+    in_order, customers = purchases.by_customer
+    who, visits = np.unique(customers, return_counts=True)
     is_regular = (who != 0) & (visits > 1)
     for place in np.flatnonzero(is_regular & (visits > WALK_IN_SHARE * len(purchases))):
-        bought = purchases.take(customers == who[place]).support
+        bought = in_order.take(customers == who[place]).support
         is_regular[place] = np.count_nonzero(bought) <= WALK_IN_SHARE * np.count_nonzero(purchases.support)
-    order = order[np.repeat(is_regular, visits)]
-    return purchases.take(order), customers[order]
+    is_kept = np.repeat(is_regular, visits)
+    return in_order.take(is_kept), customers[is_kept]
 
 
 @step

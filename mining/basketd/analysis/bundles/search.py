@@ -93,7 +93,8 @@ def find_bundles(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -
 
 
 def _search(span: Span, catalog: Catalog, wanted: Wanted, budget: Budget) -> Findings:
-    assortment = Assortment(span.baskets, catalog, fewest=FEWEST_BASKETS if span.earlier else FEWEST_TESTED)
+    fewest = FEWEST_BASKETS if span.earlier else FEWEST_TESTED
+    assortment = Assortment(span.baskets, catalog, fewest, budget.threads)
     sets, charges = find_candidates(assortment, wanted, budget)
     evidence = Evidence(span, sets, budget.threads)
     budget.check()

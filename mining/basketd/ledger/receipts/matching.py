@@ -47,7 +47,8 @@ def match(
     probes = [Probes(dated, rows["day"][dated], rows["key"][dated]), *old_ids, *_other_days(stated, dated)]
     asked, days, keys = probes[0] if len(probes) == 1 else map(np.concatenate, zip(*probes, strict=True))
     history = look_up(receipts, days, keys)
-    matches = Matches(roomy_zeros(len(rows), RECEIPT, filled=0), np.zeros(len(rows), np.bool_), history)
+    known = roomy_zeros(len(rows), RECEIPT, filled=0 if len(history) else None)  # zeros are read faster in huge pages
+    matches = Matches(known, np.zeros(len(rows), np.bool_), history)
     if not len(history):
         return matches
     latest = _latest_of(history)

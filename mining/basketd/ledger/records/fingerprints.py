@@ -78,7 +78,7 @@ def of_lines(baskets: Baskets, id_hashes: Bits, named: Int64s) -> tuple[Int64s, 
     lines_prints = np.empty(len(baskets), np.int64)
     counts_prints = np.zeros(len(baskets), np.int64)
     for rows, lines, offsets in stretches(baskets.offsets):
-        items: Array = id_hashes.take(baskets.items[lines])
+        items: Array = id_hashes[baskets.items[lines]]
         money = items * baskets.utilities[lines].view(np.uint64)
         counts = refunded = np.zeros(len(offsets) - 1, np.uint64)
         if baskets.quantities is not None:

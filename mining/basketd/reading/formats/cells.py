@@ -46,10 +46,11 @@ class Column:
 
     def matching_words(self, pattern: str) -> Bools:
         """As `matching`, for a pattern that digits alone never match. Most ids are digits, and are spared it."""
+        return np.zeros(len(self.values), bool) if self.has_only_digits() else self.matching(pattern)
+
+    def has_only_digits(self) -> bool:
         data = buffers_of(self.values)[0]
-        if len(data) and data.min() >= ord("0") and data.max() <= ord("9"):
-            return np.zeros(len(self.values), bool)
-        return self.matching(pattern)
+        return bool(len(data) and data.min() >= ord("0") and data.max() <= ord("9"))
 
     def sizes(self) -> Array:
         """The bytes in each value."""
@@ -231,7 +232,7 @@ def unified(columns: Sequence[Column], trim: bool = False) -> Column:
     row = 0
     first_value = 0
     for column in columns:
-        codes[row : row + len(column.codes)] = recoded[first_value:].take(column.codes)
+        codes[row : row + len(column.codes)] = recoded[first_value:][column.codes]
         row += len(column.codes)
         first_value += len(column.values)
     return Column(columns[0].header, values, codes, any(column.typed for column in columns))

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from basketd.numeric.arrays import Int32s, Int64s, for_kernel
+from basketd.numeric.arrays import Int32s, Int64s
 from basketd.numeric.jit import at, kernel, scramble
 
 
@@ -16,10 +16,12 @@ def holds_numbers(cells: pa.Array) -> bool:
 def distinct_numbers(cells: pa.Array) -> tuple[pa.Array, Int32s]:
     """The distinct values in order of appearance, and each cell's position among them."""
     bits = cells.view(pa.type_for_alias(f"int{cells.type.bit_width}")).to_numpy()
+    values = bits.astype(np.int64, copy=False)
+    values.flags.writeable = False  # as Arrow's own are, so that the kernel is compiled once
     table = np.zeros(2 << (len(cells) - 1).bit_length(), np.int32)
     found = np.empty(len(cells), np.int64)
     codes = np.empty(len(cells), np.int32)
-    count = number_values(for_kernel(bits, np.int64), table, found, codes)
+    count = number_values(values, table, found, codes)
     return pa.array(found[:count].astype(bits.dtype)).view(cells.type), codes
 
 

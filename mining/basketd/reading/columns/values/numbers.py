@@ -104,7 +104,8 @@ def read_numbers(rows: LoadedTable, columns: Sequence[Column]) -> list[Decimals]
     expected = context.decided("decimal_mark") or ("point" if commas_part_cells else None)
     mark = None
     if expected != "point" or any(each.any() for each in unread):
-        doubtful = [bad if column.typed else on for column, on, bad in zip(columns, used, unread, strict=True)]
+        are_plain = [column.typed or column.has_only_digits() for column in columns]
+        doubtful = [bad if is_plain else on for is_plain, on, bad in zip(are_plain, used, unread, strict=True)]
         spellings = [_spelling(column, np.flatnonzero(each)) for column, each in zip(columns, doubtful, strict=True)]
         mark = _decimal_mark(rows, spellings, commas_part_cells)
         for spelling, each in zip(spellings, numbers, strict=True):
