@@ -24,12 +24,18 @@ class Cluster:
     def start(self, command, *words):
         with (self.folder / "log").open("a") as log:
             words = [sys.executable, "-m", f"distributed.cli.dask_{command}", *ON_LOOPBACK, *words]
-            self.processes.append(subprocess.Popen(words, stdout=log, stderr=log))
+            self.processes.append(subprocess.Popen(words, stdout=log, stderr=log, cwd=Path(__file__).parents[2]))
         return self.processes[-1]
 
     def add_worker(self):
         """Nothing starts it again if it is killed."""
         return self.start("worker", self.address, "--no-nanny", "--nthreads", "1", "--local-directory", self.folder)
+
+
+def within(most_lines, searcher, baskets, *arguments):
+    """Runs on a worker, which finds this module in its working directory."""
+    assert len(baskets.ranks) <= most_lines
+    return searcher(baskets, *arguments)
 
 
 @contextmanager

@@ -69,8 +69,6 @@ def write_chain(folder, random, *, baskets, items, longest):
             )
             assert add_sync(shop, footer, sold, replace(withdrawn, refunds=()))
             standing = Sales.joined([standing.where(~is_withdrawn), sold])
-    groups = "".join(f"{item},group {number % 5}\n" for number, item in enumerate(products[2:]))
-    (folder / "_products.csv").write_text(f"item,aisle\n{groups}")
     return stores
 
 
@@ -98,6 +96,8 @@ def maybe(random, **choices):
 
 
 def random_settings(random, folder):
+    groups = "".join(f"p{number},group {number % 5}\n" for number in range(2, 60))
+    (folder / "_products.csv").write_text(f"item,aisle\n{groups}")
     spans = ["3d", "30h", "100baskets", "4", "5d,200baskets"]
     return {"products": folder / "_products.csv"} | maybe(
         random,

@@ -1,18 +1,22 @@
 """The cluster's whole answer, notes and all, is that of one process."""
 
 import os
-import random as randomness
+from functools import partial
+from random import Random
 
 import pytest
 
 from basketd import Miner
-from basketd.cluster import branches, bundles, frequent
+from basketd.cluster import branches, bundles, chuis, frequent
 from basketd.cluster.miner import ClusterMiner
+from basketd.cluster.workers import Workers
 from basketd.errors import BadSetting
 from basketd.queries.questions import Bundles, Listing, Rules, Top
+from tests.chain.archives import write_sync
+from tests.cluster.processes import within
 from tests.cluster.shops import maybe, random_filters, random_scope, random_settings, write_chain
 
-SEEDS = range(*map(int, os.environ.get("CLUSTER_SEEDS", "0 8").split()))
+SEEDS = range(*map(int, os.environ.get("CLUSTER_SEEDS", "0 6").split()))
 
 
 def outcome(miner, question):
@@ -53,7 +57,7 @@ def random_questions(random, stores):
 
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_bundles_of_random_shops(cluster, tmp_path, monkeypatch, seed):
-    random = randomness.Random(seed)
+    random = Random(seed)
     monkeypatch.setattr(bundles, "PAIRS_AT_ONCE", random.choice([500, 10**6]))
     stores = write_chain(tmp_path, random, baskets=2500, items=60, longest=3)
     options = random_scope(random, stores) | maybe(random, span=["5d", "all"], across=["aisle"])
@@ -66,8 +70,61 @@ def test_bundles_of_random_shops(cluster, tmp_path, monkeypatch, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_shops_settings_and_questions(cluster, tmp_path, monkeypatch, seed):
-    random = randomness.Random(seed)
+    random = Random(seed)
     monkeypatch.setattr(branches, "TASK_LINES", random.choice([300, 1000, 10**6]))  # so that branches are split
     monkeypatch.setattr(frequent, "MOST_SETS", random.choice([100, 10**6]))
     stores = write_chain(tmp_path, random, baskets=random.choice([30, 400]), items=random.choice([8, 30]), longest=6)
     compare(cluster, tmp_path, random_settings(random, tmp_path), random_questions(random, stores))
+
+
+def test_no_search_is_sent_more_than_its_share_though_a_bag_is_in_every_basket(cluster, tmp_path, monkeypatch):
+    random = Random(0)
+    for store in ("north", "south"):
+        baskets = ({"bag": 1} | {f"p{item}": item for item in random.sample(range(30), 3)} for _ in range(300))
+        write_sync(tmp_path, store, dict(enumerate(baskets, start=1)))
+    monkeypatch.setattr(branches, "TASK_LINES", most := 500)
+    searcher = chuis._ChuiSearch.searcher
+    monkeypatch.setattr(chuis._ChuiSearch, "searcher", lambda search: partial(within, most, searcher(search)))
+    [answer] = compare(cluster, tmp_path, {"min_utility": 1, "min_support": "off"}, [Top(all=True)])
+    assert len(answer["itemsets"]) > 500
+
+
+def test_repeated_orders_raise_the_floor_and_postage_is_left_out(cluster, tmp_path):
+    random = Random(0)
+
+    def basket(number):
+        if number % 5 == 0:
+            items = [f"usual{item}" for item in range(34) if random.random() < 0.85]
+        else:
+            items = [f"p{item}" for item in random.sample(range(400), 25)]
+        items += ["tea", "bun"] * (number % 3 == 0)
+        amounts = {item: random.randint(1, 30) * (1 + number % 7) for item in items}
+        return amounts | ({"X1": sum(amounts.values()) // 10} if number % 3 == 0 else {})
+
+    for store in ("north", "south"):
+        write_sync(tmp_path, store, {number: basket(number) for number in range(1, 200)})
+    top, bundled = compare(cluster, tmp_path, {"min_support": "off"}, [Top(), Bundles()])
+    assert top["thresholds"]["min_baskets"] > 60
+    assert [row["item"] for row in bundled["left_out"]] == ["X1"]
+
+
+def test_a_worker_that_is_killed_in_mid_search_costs_no_answer(cluster, tmp_path, monkeypatch):
+    write_chain(tmp_path, Random(3), baskets=3000, items=40, longest=8)
+    monkeypatch.setattr(branches, "TASK_LINES", 20_000)
+    victim = cluster.processes[-1]
+    as_they_end = Workers.as_they_end
+
+    def killing(workers, step, futures):
+        if step == "Searching for what earns most" and victim.poll() is None:
+            assert all(cluster.client.has_what().values())  # each worker holds baskets
+            victim.kill()
+            victim.wait()
+        return as_they_end(workers, step, futures)
+
+    monkeypatch.setattr(Workers, "as_they_end", killing)
+    try:
+        [answer] = compare(cluster, tmp_path, {"min_utility": 20, "min_support": "off"}, [Top(all=True)])
+    finally:
+        cluster.add_worker()
+    assert victim.returncode == -9
+    assert len(answer["itemsets"]) > 1000

@@ -67,13 +67,12 @@ def _joined(address: str) -> Iterator[Client]:
             client.wait_for_workers(1, timeout=WAITING_SECONDS)
         except TimeoutError:
             raise ClusterFailed(f"The cluster at {address} has no workers. Start one: dask worker {address}") from None
-        _check_versions(client, address)
+        check_versions(client, address, own=version("basketd"))
         yield client
 
 
-def _check_versions(client: Client, address: str) -> None:
+def check_versions(client: Client, address: str, own: str) -> None:
     """Tasks name basketd's functions, so another version would run other code. The scheduler loads them too."""
-    own = version("basketd")
     found = client.run(version, "basketd", on_error="return")
     try:
         found[address] = client.run_on_scheduler(version, "basketd")
