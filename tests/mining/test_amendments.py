@@ -1,8 +1,10 @@
 """Amended baskets and batches without baskets, against plain lists, through restarts and rebuilds."""
 
 import random
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
@@ -10,7 +12,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from basketd.sales.baskets import NAME_VOTE, ONE, RETURN, Names
+from basketd.dataset.history.history import segments_of
+from basketd.numeric.arrays import offsets_of_each
+from basketd.sales.baskets import BATCH, NAME_VOTE, ONE, RETURN, Names
 from basketd.stream.stream import Stream
 from tests.mining.streams import Feed, Sale, batch_of, delivery_of, sales_in
 from tests.mining.test_conformance import SMALL, check, mining_settings, random_batch, shapes
@@ -117,3 +121,33 @@ def test_a_retracted_delivery_leaves_no_id_or_description_behind():
     stream = Stream.rebuild(feed.mining, saved.catalog, saved.segments, feed.log[3:], logged_from=2, retracted=[2, 3])
     catalog = stream.mine().catalog
     assert [catalog.name(code) for code in range(len(catalog))] == ["Ale", "", "Bun"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_an_amended_segment_holds_what_one_made_anew_does(seed):
+    chance = random.Random(seed)
+
+    def random_baskets(count, items):
+        return [{int(chance.paretovariate(0.6)) % items for _ in range(chance.randrange(5))} for _ in range(count)]
+
+    def flat(baskets):
+        return offsets_of_each(baskets), np.array([item for basket in baskets for item in basket], np.int32)
+
+    def held_by(segment):
+        offsets, items = segment.baskets()
+        return [set(items[start:stop].tolist()) for start, stop in pairwise(offsets)]
+
+    baskets = random_baskets(chance.choice([3, 70, 400]), 50)
+    table = np.zeros(1, BATCH)
+    table["baskets"] = len(baskets)
+    (segment,) = segments_of(table, *flat(baskets), np.arange(50, dtype=np.int32))
+    for _ in range(3):
+        tids = chance.sample(range(len(baskets)), chance.choice([1, 2, len(baskets)]))
+        new = random_baskets(len(tids), 80)
+        segment, before, after = segment.amended(np.array(tids), *flat(new))
+        assert (held_by(before), held_by(after)) == ([baskets[tid] for tid in sorted(tids)], new)
+        for tid, basket in zip(tids, new, strict=True):
+            baskets[tid] = basket
+        supports = dict(zip(segment.lists.codes.tolist(), segment.supports.tolist(), strict=True))
+        assert (held_by(segment), supports) == (baskets, Counter(item for basket in baskets for item in basket))
+        assert (segment.positions_of(np.array(list(supports))) == np.arange(len(supports))).all()

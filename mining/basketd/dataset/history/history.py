@@ -177,7 +177,7 @@ class History:
         return self._tally(removed, -1, excluded)
 
     def amend(self, amendments: Amendments, codes: Int32s, excluded: Bools) -> list[HistoryChange]:
-        """Each segment that holds a target is rewritten once. Targets that are not here are passed over."""
+        """Each segment that holds a target is copied once. Targets that are not here are passed over."""
         rows = np.array(list(amendments.latest().values()))
         seqs = amendments.table["target_seq"][rows]
         positions = amendments.table["position"][rows]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.dataset.history import counting, tidlists
+from basketd.dataset.history import amending, counting, tidlists
 from basketd.dataset.history.tidlists import Crossed, TidLists
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, aligned_bitmaps, offsets_of, take_rows
 from basketd.numeric.counters import FEW_CODES
@@ -154,20 +154,19 @@ class Segment:
 
     def amended(self, tids: Int64s, new_offsets: Int64s, new_items: Int32s) -> Amended:
         """Give each of these baskets a row of the new lines."""
-        offsets, items = self.baskets()
-        offsets = np.concatenate([offsets, offsets[-1] + new_offsets[1:]])
-        items = np.concatenate([items, new_items])
-        new_rows = self.size + np.arange(len(tids))
-        all_rows = np.arange(self.size)
-        all_rows[tids] = new_rows
-
-        def segment_of(rows: Int64s, table: Array) -> Segment:
-            taken, lines = take_rows(offsets, rows)
-            return self._with(taken, items[lines], table, self.skipped)
-
+        new_lines = new_items.astype(np.int64) << amending.TID_BITS | np.repeat(tids, np.diff(new_offsets))
+        lists, old_lines = amending.with_lines(self.lists, tids, new_lines)
+        old_tids = old_lines % tidlists.MAX_BASKETS
+        order = np.argsort(old_tids)
+        old_offsets = np.append(old_tids[order].searchsorted(np.sort(tids)), len(order))
+        old_items = (old_lines[order] >> amending.TID_BITS).astype(np.int32)
         few = self.table[:1].copy()
         few["baskets"] = len(tids)
-        return Amended(segment_of(all_rows, self.table), before=segment_of(tids, few), after=segment_of(new_rows, few))
+        return Amended(
+            whole=Segment(lists, self.table, self.skipped, self.place),
+            before=self._with(old_offsets, old_items, few, self.skipped),
+            after=self._with(new_offsets, new_items, few, self.skipped),
+        )
 
     def _with(self, offsets: Int64s, items: Int32s, table: Array, skipped: int) -> Segment:
         highest = int(items.max(initial=0))

@@ -24,7 +24,7 @@ from basketd.settings.reading import SameNumber
 if TYPE_CHECKING:
     import pyarrow as pa
 
-PAGE_SIZE = 20_000  # lines and baskets: about the most that is read to get at one statement
+PAGE_SIZE = 10_000  # lines and baskets: about the most that is read to get at one statement
 
 
 class Line(NamedTuple):

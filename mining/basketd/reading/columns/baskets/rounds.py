@@ -74,4 +74,4 @@ def _have_others_between(firsts: Array, lasts: Array) -> Bools:
 def _is_sorted_by(item: Column) -> bool:
     """Such a list goes through the receipts once for each item."""
     runs = 1 + np.count_nonzero(np.diff(item.codes))
-    return FEW_ITEMS < runs < len(item.codes) and runs == len(np.unique(item.codes))
+    return bool(FEW_ITEMS < runs < len(item.codes) and runs == len(np.unique(item.codes)))
