@@ -35,6 +35,7 @@ QUERY_BYTES = 512 * MIB  # what a query to the daemon may hold while it searches
 QUERY_SECONDS = 10  # what it may take, or each page of one that streams
 QUERY_SEARCHES = 2  # such queries at work at one time; others wait
 CACHED_SCOPES = 8  # levels and slices whose baskets and results are kept for the next question
+FOLLOWED_SCOPES = 8  # those that are also kept up to date across batches. Each may hold as much as the whole does
 IDLE_SCOPE_SECONDS = 900  # after which a daemon lets go of one that nobody has asked about
 QUERY_STREAMS = 8  # unlimited lists that are being sent at one time; others get 429
 SPREADSHEET_ROWS = 2**20 - 1  # Excel's limit, less the header

@@ -18,7 +18,6 @@ from basketd.sales.baskets import ONE
 from basketd.sales.money import UNIT
 from basketd.sales.products import ProductFile
 from basketd.settings.scope import Scope, Slice, hours_of, weekdays_of
-from basketd.stream.following import FollowedScope
 from basketd.stream.scopes import scoped
 from tests import naive
 from tests.mining.streams import Feed, Sale, delivery_of, sales_in
@@ -286,7 +285,7 @@ def test_a_page_at_a_level_raises_a_threshold_that_leaves_too_many_sets_and_says
 
 def test_a_slice_that_is_no_longer_asked_about_gives_its_memory_back(monkeypatch):
     shop, sales = Shop(), [Sale({"a": (UNIT, ONE)}, store="N")]
-    followed = weakref.ref(scoped(shop.deliver(sales), None, Slice(store=("N",)), (), Budget()).memo[FollowedScope])
+    followed = weakref.ref(scoped(shop.deliver(sales), None, Slice(store=("N",)), (), Budget()).followed)
     get_ready(shop.deliver(sales))
     assert followed() is not None
     monkeypatch.setattr("basketd.queries.asking.IDLE_SCOPE_SECONDS", 0)

@@ -89,7 +89,6 @@ class ClusterMiner(Miner):
             sources=self._stream.snapshot.sources,
             read_kept=lambda: kept,
             holds_all_baskets=baskets == history.baskets,
-            memo={},
         )
 
     def _look(self, budget: Budget) -> Snapshot:
@@ -164,5 +163,5 @@ def _derive_scope(whole: Any, level: str | None, chosen: Slice, is_grouped: bool
     window = seen(whole.kept if chosen.is_dated else whole.window, chosen)
     kept = seen(whole.kept, replace(chosen, from_=None))
     data = DatasetView(seq=whole.data.seq, catalog=catalog, history=history, window=window)
-    derived: Snapshot = replace(whole.unmined(), data=data, read_kept=lambda: kept, memo={})
+    derived: Snapshot = replace(whole.unmined(), data=data, read_kept=lambda: kept)
     return derived

@@ -82,7 +82,7 @@ def get_ready(snapshot: Snapshot) -> None:
 
     Levels and slices that are no longer asked about give their memory back.
     """
-    snapshot.sources.memos.forget_idle(IDLE_SCOPE_SECONDS)
+    snapshot.sources.followed.forget_idle(IDLE_SCOPE_SECONDS)
     demand = snapshot.sources.demand
     if demand[Suggest.query]:
         demand[Suggest.query] -= 1

@@ -13,11 +13,10 @@ from basketd.dataset.history import HistoryChange, Segment
 from basketd.dataset.levels import GroupCatalog, GroupedWindow, grouped_history
 from basketd.dataset.slicing import SlicedHistory, SlicedWindow
 from basketd.dataset.view import DatasetChanges, DatasetView
-from basketd.dataset.window.view import Moment
+from basketd.dataset.window.view import Moment, WindowView
 from basketd.errors import OverBudget
 from basketd.numeric.budget import Budget
 from basketd.settings.scope import Slice
-from basketd.stream.snapshot import Snapshot
 
 
 class FollowedAnalysis:
@@ -55,10 +54,9 @@ class FollowedAnalysis:
 
 
 class FollowedScope:
-    """The baskets and analyses of one level and slice. All of it is void once the items have other codes."""
+    """The baskets and analyses of one level and slice, for as long as the items keep their codes."""
 
-    def __init__(self, catalog: Catalog, chosen: Slice) -> None:
-        self.numbering = catalog.entries
+    def __init__(self, chosen: Slice) -> None:
         self.analyses: defaultdict[Hashable, FollowedAnalysis] = defaultdict(FollowedAnalysis)
         self._chosen = chosen
         self._sliced_window = SlicedWindow(chosen)
@@ -67,12 +65,12 @@ class FollowedScope:
         self._grouped_segments: dict[str, Segment] = {}  # by the key of the original
         self._lock = threading.Lock()
 
-    def view(self, whole: Snapshot, catalog: Catalog, budget: Budget) -> DatasetView:
+    def view(self, whole: DatasetView, kept: Callable[[], WindowView], catalog: Catalog, budget: Budget) -> DatasetView:
         """Slice first, so that fewer lines are grouped."""
         with budget.holding(self._lock):
-            window = self._sliced_window.follow(whole.kept if self._chosen.is_dated else whole.window)
-            history = whole.history if self._chosen.is_whole else self._sliced_history.follow(whole.history, whole.kept)
+            window = self._sliced_window.follow(kept() if self._chosen.is_dated else whole.window)
+            history = whole.history if self._chosen.is_whole else self._sliced_history.follow(whole.history, kept())
             if isinstance(catalog, GroupCatalog):
                 window = self._grouped_window.follow(window, catalog.members)
                 history = grouped_history(history, catalog.members, self._grouped_segments, budget)
-        return DatasetView(seq=whole.data.seq, catalog=catalog, history=history, window=window)
+        return DatasetView(seq=whole.seq, catalog=catalog, history=history, window=window)

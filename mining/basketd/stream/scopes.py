@@ -47,8 +47,7 @@ def with_product_file(snapshot: Snapshot) -> Snapshot:
         return snapshot
 
     def derive() -> Snapshot:
-        data = replace(snapshot.data, catalog=replace(snapshot.catalog, products=products))
-        return replace(snapshot, data=data, memo=snapshot.sources.memos.get(products, dict))
+        return replace(snapshot, data=replace(snapshot.data, catalog=replace(snapshot.catalog, products=products)))
 
     return snapshot.derived.get(products, derive)
 
@@ -56,7 +55,7 @@ def with_product_file(snapshot: Snapshot) -> Snapshot:
 def of_baskets(snapshot: Snapshot, baskets: WindowView, needs: Collection[str], budget: Budget) -> Snapshot:
     """A snapshot whose window and history are both just these baskets, which are some of `snapshot.kept`."""
     data = replace(snapshot.data, history=history_of(baskets), window=baskets)
-    unmined = replace(snapshot.unmined(), data=data, read_kept=lambda: baskets, memo={})
+    unmined = replace(snapshot.unmined(), data=data, read_kept=lambda: baskets, followed=None)
     return _with_results(unmined, needs, budget, small=True)
 
 
@@ -81,14 +80,11 @@ def level_called(catalog: Catalog, typed: str) -> str:
 
 @basket_pass
 def derive_scope(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: bool, budget: Budget) -> Snapshot:
-    memo: dict[Any, Any] = whole.sources.memos.get((whole.catalog.products, level, chosen), dict)
     catalog = GroupCatalog.of(whole.catalog, level) if is_grouped else whole.catalog
     if not chosen.is_whole:
         check_labels(whole.kept, chosen)
-    followed = memo.get(FollowedScope)
-    if followed is None or followed.numbering is not catalog.entries:
-        followed = memo[FollowedScope] = FollowedScope(catalog, chosen)
-    data = followed.view(whole, catalog, budget)
+    followed = whole.sources.followed.get((catalog.entries, chosen), lambda: FollowedScope(chosen))
+    data = followed.view(whole.data, whole.read_kept, catalog, budget)
 
     # `whole` caches the result. If that referred back to it, their arrays would wait for the garbage collector.
     read_all = whole.read_kept
@@ -101,7 +97,7 @@ def derive_scope(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: 
         baskets = SlicedWindow(replace(chosen, from_=None)).follow(read_all())
         return GroupedWindow().follow(baskets, catalog.members) if isinstance(catalog, GroupCatalog) else baskets
 
-    return replace(whole.unmined(), data=data, read_kept=Once(read_kept), memo=memo)
+    return replace(whole.unmined(), data=data, read_kept=Once(read_kept), followed=followed)
 
 
 def _with_results(derived: Snapshot, needs: Collection[str], budget: Budget, *, small: bool) -> Snapshot:
@@ -122,11 +118,10 @@ def _mine(kind: type[Analysis[Any]], derived: Snapshot, budget: Budget, is_bound
             analysis.keep_small()
         return analysis
 
-    followed: FollowedScope | None = derived.memo.get(FollowedScope)
     try:
         with budget.timed():
-            if followed and followed.numbering is derived.catalog.entries:
-                return followed.analyses[kind, is_bounded].mine(start, derived.data, budget)
+            if derived.followed:
+                return derived.followed.analyses[kind, is_bounded].mine(start, derived.data, budget)
             result: Result = start().mine(derived.data, budget)
             return result
     except OverBudget as error:

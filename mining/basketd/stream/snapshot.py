@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from typing import cast
 
 from basketd.analysis.chui import ChuiAnalysis, Chuis
 from basketd.analysis.ndi import Borders, NdiAnalysis
@@ -14,6 +14,7 @@ from basketd.dataset.view import DatasetView
 from basketd.dataset.window import WindowView
 from basketd.sales.baskets import Basis
 from basketd.settings.mining import Mining
+from basketd.stream.following import FollowedScope
 from basketd.stream.sources import Recent, Sources
 
 
@@ -32,7 +33,7 @@ class Snapshot:
     sources: Sources
     read_kept: Callable[[], WindowView]
     holds_all_baskets: bool  # none has left the horizon
-    memo: dict[Any, Any]  # for questions to keep things in. Later snapshots at the same level and slice share it.
+    followed: FollowedScope | None = None  # what a level or slice shares with its later snapshots
     derived: Recent = field(default_factory=Recent, init=False)  # its levels and slices
 
     @property

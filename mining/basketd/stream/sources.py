@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
 from basketd.dataset.kept import KeptBaskets
-from basketd.limits import CACHED_SCOPES
+from basketd.limits import CACHED_SCOPES, FOLLOWED_SCOPES
 from basketd.numeric.budget import Budget
 from basketd.sales.products import NO_PRODUCT_FILE, ProductFile
 
@@ -40,7 +40,8 @@ class _Slot:
 class Recent:
     """The values that were last asked for. Threads that want the same one wait while the first makes it."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = CACHED_SCOPES) -> None:
+        self._most = most
         self._lock = threading.Lock()
         self._slots: dict[Hashable, _Slot] = {}
 
@@ -50,7 +51,7 @@ class Recent:
             slot = self._slots.pop(key, None) or _Slot()
             slot.asked_at = time.monotonic()
             self._slots[key] = slot
-            if len(self._slots) > CACHED_SCOPES:
+            if len(self._slots) > self._most:
                 del self._slots[next(iter(self._slots))]
         with budget.holding(slot.making) if budget else slot.making:
             if not slot.made:
@@ -67,5 +68,5 @@ class Recent:
 class Sources:
     kept: KeptBaskets = field(default_factory=KeptBaskets)
     products: Callable[[], ProductFile] = lambda: NO_PRODUCT_FILE  # as the file is now
-    memos: Recent = field(default_factory=Recent)  # a `Snapshot.memo` for each scope
+    followed: Recent = field(default_factory=lambda: Recent(FOLLOWED_SCOPES))  # a `FollowedScope` for each
     demand: Counter[str] = field(default_factory=Counter)  # by question: for how many more snapshots to prepare it

@@ -51,7 +51,6 @@ class Stream:
         self.dataset = dataset or Dataset(mining)
         self.searches = 0
         self._sources = Sources()
-        self._memo: dict[Any, Any] = {}
         data = self.dataset.view()
         analyses = [kind(mining) for kind in ANALYSES]
         self._progress = {each.name: _Progress(each, each.empty(data)) for each in analyses if each.is_on}
@@ -134,7 +133,6 @@ class Stream:
             sources=self._sources,
             read_kept=Once(partial(self._sources.kept.view, data)),
             holds_all_baskets=self.dataset.baskets == data.history.baskets,
-            memo=self._memo,
         )
 
     def export(self) -> SavedStream:
