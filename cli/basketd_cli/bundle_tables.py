@@ -27,10 +27,10 @@ def bundles(document: BundlesAnswer) -> Iterator[Block]:
     yield f"Bundles: bought together more than chance{across}, up to batch {document['seq']:,}"
     yield extent("From", document["span"])
     places = 0 if rows and rows[0]["worth"] >= 100 else 2
-    is_half = document["before_is_first_half"]
+    before = "In first half" if document["before_is_first_half"] else "Held before"
     yield from page(
         document,
-        ["#", "Worth", "Baskets", "× chance", "In first half" if is_half else "Held before", "Bought together"],
+        ["#", "Worth", "Baskets", "× chance", before, "Bought together"],
         [str(document["offset"] + place) for place in range(1, len(rows) + 1)],
         [f"{row['worth']:,.{places}f}" for row in rows],
         [f"{row['support']:,}" for row in rows],
@@ -43,7 +43,6 @@ def bundles(document: BundlesAnswer) -> Iterator[Block]:
         yield ""
         yield f"Worth: about the {worth_in} beyond chance in such a span. It is an association, not a promised gain."
         yield "× chance: how many times as often as baskets of the same size would hold them by chance."
-        before = "In first half" if is_half else "Held before"
         yield f"{before}: the same in {_described(document)}."
     if left_out := [each["name"] for each in document["left_out"]]:
         yield f"Left out as postage, fees or placeholders: {first_few(left_out, LEFT_OUT_SHOWN)}."

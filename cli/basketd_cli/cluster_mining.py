@@ -27,8 +27,7 @@ def mined_on(cluster: Cluster, files: list[Path], settings: Given, questions: li
     if not find_spec("distributed"):
         raise BadSetting("--cluster needs Dask, which is not installed. Add it: pip install 'basketd[cluster]'")
     with ExitStack() as running:
-        with progress_bar() as bar:
-            bar.add_task("Starting the workers" if cluster.is_local else "Joining the cluster", total=None)
+        with progress_bar("Starting the workers" if cluster.is_local else "Joining the cluster"):
             from basketd.cluster.connecting import connected
             from basketd.cluster.miner import ClusterMiner
 

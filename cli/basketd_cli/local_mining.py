@@ -32,14 +32,13 @@ def mined(files: list[Path], settings: Given, *, lazily: bool = False) -> Miner:
 
     If `lazily`, the miner has only read them, as for a question at a level or about a slice, which is mined by itself.
     """
-    with progress_bar() as bar:
-        task = bar.add_task("Starting", total=None)
+    with progress_bar("Starting") as update:
         from basketd import Miner
 
         miner = Miner(**settings_of_miner(settings))
         repeats = 0
         for done, path in enumerate(files):
-            bar.update(task, description=f"Reading file {done + 1} of {len(files)}", completed=done, total=len(files))
+            update(description=f"Reading file {done + 1} of {len(files)}", completed=done, total=len(files))
             added = miner.add(sys.stdin.buffer.read(), "stdin") if str(path) == "-" else miner.add(path)
             repeats += added.repeats
             for row in added.bad_rows[:BAD_ROWS_SHOWN]:

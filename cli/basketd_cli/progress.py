@@ -27,11 +27,10 @@ def showing_progress(miner: Miner) -> Iterator[Callable[[], None]]:
     def follow() -> None:
         if is_over.wait(LOOK_SECONDS):  # a quick answer needs no bar
             return
-        with progress_bar() as bar:
-            task = bar.add_task("Mining", total=None)
+        with progress_bar("Mining") as update:
             while not is_over.wait(LOOK_SECONDS):
                 if progress := miner.progress:
-                    bar.update(task, description=progress.step, completed=progress.done, total=progress.total)
+                    update(description=progress.step, completed=progress.done, total=progress.total)
 
     def end() -> None:
         is_over.set()

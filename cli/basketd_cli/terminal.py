@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from contextlib import AbstractContextManager, redirect_stdout
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from basketd.api.client import Client
@@ -31,8 +32,15 @@ def connect(state: str | None) -> Client:
     return Client(state, on_wait=say_once)
 
 
-def progress_bar() -> Progress:
-    """A bar that shows only on a terminal, and goes when its `with` block ends. Descriptions are plain text."""
+@contextmanager
+def progress_bar(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
+    """One bar. The function that it gives takes a new `description`, `completed` or `total`."""
+    with progress_bars() as bars:
+        yield partial(bars.update, bars.add_task(description, total=total))
+
+
+def progress_bars() -> Progress:
+    """They show only on a terminal, and go when the `with` block ends. Descriptions are plain text."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 

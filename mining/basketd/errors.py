@@ -1,5 +1,8 @@
 """Errors whose message is written for the operator: the place, the cause and the next step."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class BasketdError(Exception):
     """Anything that is reported as a message, without a traceback."""
@@ -39,3 +42,12 @@ class OverBudget(BasketdError):
 
 class Cancelled(BasketdError):
     """A search was told to stop."""
+
+
+@contextmanager
+def os_errors_as(kind: type[BasketdError], what: str, advice: str = "") -> Iterator[None]:
+    """If the system refuses something in the block, say `what` has failed, the system's reason, and the `advice`."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{what}: {error.strerror or error}. {advice}".rstrip()) from None

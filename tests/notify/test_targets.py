@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from basketd.errors import BadSetting, BasketdError
 from basketd_cli.notifying import configuration, outbox, targets
 from basketd_cli.notifying.messages import Event, compose
 from basketd_cli.notifying.outbox import Outbox
-from basketd_cli.notifying.sending import Sender
+from basketd_cli.notifying.sending import keep_sending
 from basketd_cli.notifying.targets import NotSent, target_at
 from tests.daemons import basketd, eventually
 
@@ -127,7 +128,8 @@ def test_the_shipped_file_is_valid_with_its_examples(tmp_path):
 def test_a_message_that_is_objected_to_holds_up_no_other(tmp_path, web):
     queues = Outbox(tmp_path / "outbox", ["hook"])
     queues.add([message("poison"), message("b"), message("c")])
-    Sender("hook", target_at(f"http://{web.address}/picky"), queues).start()
+    target = target_at(f"http://{web.address}/picky")
+    threading.Thread(target=keep_sending, args=("hook", target, queues), daemon=True).start()
     eventually(lambda: queues.backlogs() == {"hook": 1})
     assert [each["id"] for each in web.posted("/picky")] == ["b", "c"]
     queues.note_sent("hook", message("poison"))

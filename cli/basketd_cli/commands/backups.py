@@ -52,8 +52,7 @@ def backup(
     """
     from basketd_store.backups import back_up
 
-    with progress_bar() as bar:
-        bar.add_task("Copying and checking", total=None)
+    with progress_bar("Copying and checking"):
         cut_off = back_up(_directory(state), file)
     size = file.stat().st_size
     document = {"file": str(file), "bytes": size, "seq": cut_off.seq}
@@ -144,13 +143,9 @@ def verify(
       basketd verify
       basketd verify /mnt/usb/shop.db
     """
-    with progress_bar() as bar:
-        bar.add_task("Checking, and mining afresh", total=None)
+    with progress_bar("Checking, and mining afresh"):
         report = _verify_file(file) if file else _verify_state(state)
-    if format == "json":
-        print_json(report)
-    else:
-        print(*map(inert, [*report["problems"], *report["notes"], _verdict(report)]), sep="\n")
+    print_result(report, format, *report["problems"], *report["notes"], _verdict(report))
     if not report["ok"]:
         raise typer.Exit(1)
 

@@ -7,17 +7,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from basketd.api.client import Client, Document, NoDaemon, Refused
-from basketd.errors import BadSetting, BasketdError
+from basketd.errors import BadSetting, BasketdError, os_errors_as
 from basketd.simulation import PROMOTED, promotion_start, shop_files
 from basketd_cli.options import TableOrJson
-from basketd_cli.output import print_json
+from basketd_cli.output import print_result
 from basketd_cli.terminal import progress_bar, prose_aside
 
 BASKETD = [sys.executable, "-m", "basketd_cli"]
@@ -69,39 +69,35 @@ def demo(
             _step(f"Nothing was lost or counted twice: all {counts} are as they were.")
             _step("Writing it all up as a page to look at, mail or print.")
             shop.show("report", "-o", str(report), "--title", "Corner Grocer", "--currency", "£")
-    if format == "json":
-        print_json({"baskets": before["baskets"], "report": str(report), "kept": keep and str(keep)})
-        return
-    if keep:
-        print(f"Carry on with: basketd run --state {keep / 'state'} --watch {keep / 'inbox'}")
-    print("Try your own sales: basketd mine FILE")
-    print(f"Open the report: {report.resolve().as_uri()}")
+    carry_on = [f"Carry on with: basketd run --state {keep / 'state'} --watch {keep / 'inbox'}"] if keep else []
+    print_result(
+        {"baskets": before["baskets"], "report": str(report), "kept": keep and str(keep)},
+        format,
+        *carry_on,
+        "Try your own sales: basketd mine FILE",
+        f"Open the report: {report.resolve().as_uri()}",
+    )
 
 
 def _step(text: str) -> None:
     typer.secho(f"\n{text}", bold=True)
 
 
-@contextmanager
-def _folder(keep: Path | None) -> Iterator[Path]:
+def _folder(keep: Path | None) -> AbstractContextManager[str]:
     if keep is None:
-        with tempfile.TemporaryDirectory(prefix="basketd-demo-") as folder:
-            yield Path(folder)
-        return
-    try:
+        return tempfile.TemporaryDirectory(prefix="basketd-demo-")
+    with os_errors_as(BadSetting, f"--keep {keep} cannot be made", "Name a new directory."):
         keep.mkdir(parents=True)
-    except OSError as error:
-        raise BadSetting(f"--keep {keep} cannot be made: {error.strerror}. Name a new directory.") from None
-    yield keep
+    return nullcontext(str(keep))
 
 
 class _Shop:
     """`basketd run` on a folder."""
 
-    def __init__(self, folder: Path) -> None:
-        self.state = folder / "state"
-        self.inbox = folder / "inbox"
-        self.log = folder / "daemon.log"
+    def __init__(self, folder: str) -> None:
+        self.state = Path(folder, "state")
+        self.inbox = Path(folder, "inbox")
+        self.log = Path(folder, "daemon.log")
         self.client = Client(self.state, patience=0)
 
     @contextmanager
@@ -140,11 +136,10 @@ class _Shop:
 
     def _wait(self, description: str, seq: int) -> None:
         deadline = time.monotonic() + PATIENCE
-        with progress_bar() as bar:
-            task = bar.add_task(description, total=seq or None)
+        with progress_bar(description, total=seq or None) as update:
             while self.process.poll() is None and time.monotonic() < deadline:
                 with suppress(NoDaemon, Refused):
-                    bar.update(task, completed=(reached := self.client.status()["seq"]))
+                    update(completed=(reached := self.client.status()["seq"]))
                     if reached >= seq:
                         return
                 time.sleep(0.05)

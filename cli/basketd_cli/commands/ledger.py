@@ -122,10 +122,9 @@ def retract(
 
 
 def _await_rebuild(client: Client) -> None:
-    with progress_bar() as bar:
-        task = bar.add_task("Rebuilding", total=None)
+    with progress_bar("Rebuilding") as update:
         while (status := client.status())["rebuilding"] and not status["paused"]:
-            bar.update(task, description=" ".join(status["stale_reasons"]))
+            update(description=" ".join(status["stale_reasons"]))
             time.sleep(0.05)
     for reason in status["stale_reasons"]:
         say(f"The answers are stale. {reason}")

@@ -7,6 +7,7 @@ import secrets
 import signal
 import stat
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,7 +21,7 @@ from basketd_cli.notifying import configuration
 from basketd_cli.notifying.collecting import Collector
 from basketd_cli.notifying.messages import Event, compose
 from basketd_cli.notifying.outbox import Outbox
-from basketd_cli.notifying.sending import Sender, try_to_send
+from basketd_cli.notifying.sending import keep_sending, try_to_send
 from basketd_cli.notifying.targets import Target
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.output import print_result
@@ -63,7 +64,7 @@ def notify(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     log.info("Sending alerts to %s.", ", ".join(targets))
     for name, target in targets.items():
-        Sender(name, target, queues).start()
+        threading.Thread(target=keep_sending, args=(name, target, queues), name=name, daemon=True).start()
     try:
         while True:
             collector.collect()

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from basketd.errors import BasketdError
+from basketd.errors import BasketdError, os_errors_as
 from basketd.output.inert import inert
 from basketd.output.preview import Preview, SampleBasket, TriedThresholds
 from basketd.settings.file import settings_in
@@ -94,11 +94,11 @@ def init(
 
 
 def _write_new(output: Path, text: str) -> None:
-    try:
-        with output.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise BasketdError(f"{output} cannot be written: {error.strerror}. Give --output a new file.") from None
+    with (
+        os_errors_as(BasketdError, f"{output} cannot be written", "Give --output a new file."),
+        output.open("x", encoding="utf-8") as file,
+    ):
+        file.write(text)
     say(f"Wrote {output}. Next: basketd run --config {output} --watch inbox")
 
 

@@ -14,14 +14,14 @@ import typer
 from rich.progress import Progress
 
 from basketd.api.client import Client, Refused
-from basketd.errors import BadInput, BadSetting
+from basketd.errors import BadInput, BadSetting, os_errors_as
 from basketd.output.documents import Acknowledgement
 from basketd.output.inert import inert
 from basketd.output.text import counted
 from basketd.settings.reading import SAME_NUMBER_HELP
 from basketd_cli.options import State, TableOrJson
 from basketd_cli.output import print_result
-from basketd_cli.terminal import connect, progress_bar, say
+from basketd_cli.terminal import connect, progress_bars, say
 
 STANDARD_INPUT = Path("-")
 FAULTS_OF_THE_FILE = (409, 413, 422)
@@ -77,12 +77,12 @@ def push(
         "till": till,
         "same_number": same_number,
     }
-    with progress_bar() as bar:
+    with progress_bars() as bar:
         all_files = bar.add_task("Files", total=len(files), visible=len(files) > 1)
         for path in files:
             try:
-                with _opened(path) as file, _with_progress(file, path, bar) as shown:
-                    answer = _deliver(client, shown, path, name, terms)
+                with _opened(path, bar) as file:
+                    answer = _deliver(client, file, path, name, terms)
             except (BadInput, Refused) as error:
                 if isinstance(error, Refused) and error.status not in FAULTS_OF_THE_FILE:
                     raise
@@ -96,28 +96,20 @@ def push(
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
-    """A pipe is copied first, so that it can be sent again."""
+def _opened(path: Path, bar: Progress) -> Iterator[BinaryIO]:
+    """With a bar for how much of it is read. A pipe is copied first, so that it can be sent again."""
+    advice = f"Name its files: {path / '*'}" if os.path.isdir(path) else "Nothing from it was counted."  # noqa: PTH112
     with ExitStack() as stack:
-        try:
+        with os_errors_as(BadInput, f"{path} cannot be read", advice):
             file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
             if not _is_file(path):
                 pipe = file
                 file = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(pipe, file)
-        except OSError as error:
-            advice = f"Name its files: {path / '*'}" if path.is_dir() else "Nothing from it was counted."
-            raise BadInput(f"{path} cannot be read: {error.strerror}. {advice}") from None
-        yield file
-
-
-@contextmanager
-def _with_progress(file: BinaryIO, path: Path, bar: Progress) -> Iterator[BinaryIO]:
-    task = bar.add_task(inert(path.name))
-    try:  # one byte short of the end, the bar's clock runs on while the daemon counts
+        task = bar.add_task(inert(path.name))
+        stack.callback(bar.remove_task, task)
+        # One byte short of the end, the bar's clock runs on while the daemon counts.
         yield bar.wrap_file(file, file.seek(0, os.SEEK_END) + 1, task_id=task)
-    finally:
-        bar.remove_task(task)
 
 
 def _is_file(path: Path) -> bool:

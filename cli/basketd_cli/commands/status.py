@@ -9,12 +9,11 @@ import typer
 
 from basketd.api.client import Client
 from basketd.output.documents import Span
-from basketd.output.inert import inert
 from basketd.output.status import Status, stored_ahead
 from basketd.output.text import counted
 from basketd.settings.amounts import roughly
 from basketd_cli.options import State, TableOrJson
-from basketd_cli.output import print_json
+from basketd_cli.output import print_result
 from basketd_cli.terminal import connect
 from basketd_cli.wording import refunds
 
@@ -44,14 +43,11 @@ def status(
     """
     client = Client(state, patience=0, timeout=CHECK_SECONDS) if check else connect(state)
     document = client.status(expect_every=expect_every)
-    if format == "json":
-        print_json(document)
-    elif check:
+    if check:
         problems = " ".join(document["problems"].values())
-        print(inert(f"PROBLEM: {problems}" if problems else f"OK: {_progress(document)}"))
+        print_result(document, format, f"PROBLEM: {problems}" if problems else f"OK: {_progress(document)}")
     else:
-        for label, text in _lines(document):
-            print(f"{label:12}{inert(text)}")
+        print_result(document, format, *(f"{label:12}{text}" for label, text in _lines(document)))
     if check and document["problems"]:
         raise typer.Exit(1)
 

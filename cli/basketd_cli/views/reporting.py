@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from basketd.api.client import Document
-from basketd.errors import BadSetting, BasketdError
+from basketd.errors import BadSetting, BasketdError, os_errors_as
 from basketd.output.text import reason_for_breaking_off
 from basketd.settings.scope import Scope
 from basketd_cli.terminal import progress_bar, say
@@ -50,13 +50,10 @@ def check_output(path: Path) -> None:
 
 def write_report(path: Path, shop: Shop, look: Look, scope: Scope) -> None:
     """It opens at the scope's level, and holds only the baskets of its slice."""
-    with progress_bar() as bar:
-        bar.add_task("Writing the report", total=None)
+    with progress_bar("Writing the report"):
         html = _report(shop, Pages(look, live=False), Choice(level=scope.level or "", within=scope.slice))
-    try:
+    with os_errors_as(BasketdError, f"{path} cannot be written", "Name another file."):
         path.write_text(html, "utf-8")
-    except OSError as error:
-        raise BasketdError(f"{path} cannot be written: {error.strerror}. Name another file.") from None
     say(f"The report is in {path}. Open it in a browser.")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
@@ -40,26 +41,26 @@ def is_outage(error: BasketdError) -> bool:
     return is_busy or isinstance(error, NoDaemon)
 
 
+@dataclass(frozen=True)
 class DaemonShop(Shop):
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    client: Client
 
     def get(self, query: str, /, **options: object) -> Document:
-        return self._client.get(f"/v1/{query}", **options)
+        return self.client.get(f"/v1/{query}", **options)
 
     def get_lines(self, query: str, /, **options: object) -> bytes:
-        with self._client.open("GET", f"/v1/{query}", options | {"format": "jsonl"}) as response:
+        with self.client.open("GET", f"/v1/{query}", options | {"format": "jsonl"}) as response:
             return response.read()
 
 
+@dataclass(frozen=True)
 class MinerShop(Shop):
-    def __init__(self, miner: Miner) -> None:
-        self._miner = miner
+    miner: Miner
 
     def get(self, query: str, /, **options: object) -> Document:
         if query not in QUESTIONS:
             raise BasketdError(f"Only a daemon has {query}.")
-        return self._miner.ask(QUESTIONS[query].parse(options), lambda answer: answer.document())
+        return self.miner.ask(QUESTIONS[query].parse(options), lambda answer: answer.document())
 
     def get_lines(self, query: str, /, **options: object) -> bytes:
-        return self._miner.ask(QUESTIONS[query].parse(options), lambda answer: b"".join(answer.chunks("jsonl")))
+        return self.miner.ask(QUESTIONS[query].parse(options), lambda answer: b"".join(answer.chunks("jsonl")))
