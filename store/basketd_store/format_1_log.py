@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import sqlalchemy as sa
 
-from basketd.ledger.records.accounts import PLACE, PageIndex
+from basketd.ledger.records.accounts import PageIndex, places_of
 from basketd.ledger.records.entries import Entry
 from basketd.ledger.records.receipts import Tail, describe
 from basketd.ledger.records.statements import KeptDelivery, Settled, Statements, pages_of
 from basketd.ledger.records.storage import Counted
 from basketd.numeric.arrays import places_in_rows
 from basketd.sales.baskets import NO_TIME, Batches
-from basketd.sales.batching import or_arrival, select
+from basketd.sales.batching import select
 from basketd_store import facts, ledger, log
 from basketd_store.receipts import StoredReceipts
 
@@ -51,10 +51,7 @@ def _as_counted(batches: Batches, entry: Entry, address: int, *, has_dates: bool
     rows["seq"] = np.repeat(table["seq"], table["baskets"])
     rows["position"] = places_in_rows(table["baskets"])
     arrival = int(table["arrival"][-1])
-    places = np.zeros(len(rows), PLACE)
-    for name in ("address", "id", "rank", "seq", "position"):
-        places[name] = rows[name]
-    places["time"] = or_arrival(rows["time"], arrival)
+    places = places_of(rows, replaces=0, arrival=arrival)
     no_keys = np.zeros(0, np.int64)  # without quantities, nothing can be refunded
     settled = Settled(arrival, repriced=False, answers=frozenset(), grew_from=(), parts=())
     return Counted(

@@ -75,14 +75,14 @@ def test_a_delivery_that_might_not_fit_waits_for_the_search_to_end(tmp_path, mon
 
 
 def test_a_file_counts_once_even_if_its_first_hashing_fails(engine, monkeypatch):
-    failures, recognise = [OSError(errno.EMFILE, "Too many open files")], submission.recognise
+    failures, digests_of = [OSError(errno.EMFILE, "Too many open files")], submission.digests_of
 
     def failing_once(*given):
         if failures:
             raise failures.pop()
-        return recognise(*given)
+        return digests_of(*given)
 
-    monkeypatch.setattr(submission, "recognise", failing_once)
+    monkeypatch.setattr(submission, "digests_of", failing_once)
     receipts = [push(engine, b"a b c\n" * 20_000, "day.dat", as_file=True) for _ in range(2)]
     assert (failures, [receipt.duplicate for receipt in receipts]) == ([], [False, True])
 

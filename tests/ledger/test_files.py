@@ -1,9 +1,10 @@
 """A file counts once, and one that grew counts for the rest."""
 
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 from basketd import Miner
-from basketd.ledger.deliveries.file_identity import recognise
+from basketd.ledger.deliveries.submission import digests_of
 from tests.engines import fresh_view, push, started
 
 A = b"a b\n" * 10
@@ -40,12 +41,8 @@ def test_a_copy_is_flagged_only_without_dated_receipts(tmp_path):
     assert "exactly" not in notes_on_copy(b"basket,time,item\n1,2024-03-14 09:00,a\n", "csv")
 
 
-def test_a_file_is_the_same_or_grown_or_new(tmp_path):
-    first = recognise(b"a b\n", []).taken
-    second = recognise(b"a b\nc\n", [first])
-    (grown := tmp_path / "f").write_bytes(b"a b\nc\nd\n")
-    assert (second.duplicate, second.beginning.size) == (False, 4)
-    assert recognise(grown, [first, second.taken])[1:] == (False, second.taken)
-    assert recognise(b"a b\n", [first, second.taken]).duplicate
-    assert recognise(b"x y\nc\nd\n", [first, second.taken])[1:] == (False, None)
-    assert recognise(b"a", [first])[1:] == (False, None)
+def test_one_pass_hashes_a_file_and_its_beginnings(tmp_path):
+    (path := tmp_path / "f").write_bytes(content := b"a b\nc\nd\n")
+    sizes = {0, 4, 6, 8, 99}
+    wanted = sha256(content).digest(), {size: sha256(content[:size]).digest() for size in sizes}
+    assert digests_of(path, sizes) == digests_of(content, sizes) == wanted

@@ -13,10 +13,10 @@ import pytest
 import basketd
 from basketd import limits
 from basketd.errors import BadInput, TooLarge
-from basketd.ledger.counting import StreamPlace, count
+from basketd.ledger.counting import count
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.memory import MemoryReceipts
-from basketd.ledger.records.statements import Settled
+from basketd.ledger.records.statements import Settled, StreamPlace
 from basketd.limits import MIB
 from basketd.numeric import stretches
 from basketd.reading import read

@@ -1,8 +1,8 @@
 """From what a delivery says to what follows: new baskets, new lines for earlier ones, and the tally of refunds."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from basketd.ledger.receipts.sessions import keys_of
 from basketd.ledger.receipts.sifting import sift
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.ledger.receipts.wholes import wholes_of
-from basketd.ledger.records.accounts import PLACE, AccountIndex, PageIndex, index_page, refund_lines
+from basketd.ledger.records.accounts import AccountIndex, PageIndex, index_page, places_of
 from basketd.ledger.records.receipts import NO_DAY, NOT_PLACED, RECEIPT, Tail, describe, tills_of
 from basketd.ledger.records.statements import (
     KeptDelivery,
@@ -19,8 +19,10 @@ from basketd.ledger.records.statements import (
     Page,
     Settled,
     Statements,
+    StreamPlace,
     baskets_of,
     gathered,
+    is_refund,
     pages_of,
 )
 from basketd.ledger.records.storage import Counted, Receipts
@@ -32,19 +34,6 @@ from basketd.sales.baskets import AMENDMENT, Amendments, Batches, Delivery
 from basketd.sales.batching import cut, homes, or_arrival, order_in_batches, with_returns
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import Mining
-
-
-@dataclass(frozen=True)
-class StreamPlace:
-    """A delivery's place in the stream."""
-
-    name: str
-    number: int
-    rank: int
-    first_seq: int
-    backfill: bool = False
-    own_till_only: bool = False
-    appended_to: Callable[[int], bool] | None = None  # by rank: the earlier parts of its journal
 
 
 def makes_statements(delivery: Delivery) -> bool:
@@ -86,24 +75,23 @@ class _Counting:
             delivery.given_back,
             delivery.spans,
         )
-        self._sifting = Sifting(self._statements, receipts, settled, place.name, place.appended_to)
+        self._sifting = Sifting(self._statements, receipts, settled, place)
         self._content = self._statements  # what is written down of them
 
     def result(self) -> Counted:
         sifting = self._sifting
-        place = self._stream_place
-        sift(
-            sifting, backfill=place.backfill, own_till_only=place.own_till_only, corrections=self._delivery.corrections
-        )
+        sift(sifting, self._delivery.corrections)
         written = sifting.rows(Verdict.NEW, Verdict.RESTATES, Verdict.ADDS, Verdict.COPIES)
         content, sources, rows = self._write_down(written)
-        known = sifting.known[sources] if sifting.knows_any else sifting.known[: len(sources)]
+        known = sifting.known[sources] if sifting.known["rank"].any() else sifting.known[: len(sources)]
         self._content = content
         batches, emptied = self._place(content, rows)
         indexes: Iterable[PageIndex] = self._index_pages(rows, known)
-        if self._receipts.index or self._receipts.has_refunds or _may_hold_refunds(content):
+        receipts = self._receipts
+        if receipts.index or receipts.has_refunds or _may_hold_refunds(content):  # else no refund needs one yet
             indexes = list(indexes)
-            self._update_index(indexes)
+            receipts.index = receipts.index or AccountIndex(receipts.page_indexes())
+            receipts.index.add(indexes)
         batches, links = self._follow_up(batches, content, rows, known, indexes)
         links.update(np.unique(sifting.known["rank"]).tolist())
         is_remembered = sifting.stated.is_dated[sources]
@@ -183,11 +171,7 @@ class _Counting:
         """One at a time, as a large delivery's need not all be in memory."""
         for page in self._pages:
             own = slice(bisect_left(rows["address"], page.first), bisect_left(rows["address"], page.end))
-            places = np.zeros(own.stop - own.start, PLACE)
-            for name in ("address", "id", "rank", "seq", "position"):
-                places[name] = rows[name][own]
-            places["replaces"] = known["address"][own]
-            places["time"] = or_arrival(rows["time"][own], self._settled.arrival)
+            places = places_of(rows[own], known["address"][own], self._settled.arrival)
             yield index_page(page.statements, places["address"] - page.first, places)
 
     def _follow_up(
@@ -199,32 +183,18 @@ class _Counting:
         tally = RefundTally(batches.baskets.ids)
         positions = rows["address"] - self._first_address
         tally.add(content, positions, rows["seq"], or_arrival(rows["time"], arrival))
-        index = receipts.index
         changed = np.flatnonzero(known["address"] >= receipts.kept_from)
-        amended: dict[tuple[int, int], Lines] = {}
-        links: set[int] = set()
-        if index is not None or len(changed):
-            kept = KeptStatements(self._page_at, index, receipts.kept_from)
-            netting = Netting(kept, self._first_address, self._first_address + len(content))
-            netting.follow(indexes, known[changed], rows["address"][changed].tolist())
-            netting.correct(tally, arrival)
-            amended = netting.amended_baskets()
-            links = netting.ranks
-        if len(returns := tally.rows()):
-            batches = with_returns(batches, returns, tally.ids)
-        if amended:
-            table = np.array([(batches.table["seq"][-1], *basket) for basket in amended], AMENDMENT)
-            batches = replace(batches, amendments=Amendments(table, baskets_of(list(amended.values()))))
-        if not (len(batches.baskets) or len(batches.returns) or amended):
-            batches = replace(batches, table=batches.table[:0])
-        return batches, links
-
-    def _update_index(self, indexes: list[PageIndex]) -> None:
-        """A stream has none until a refund needs it."""
-        receipts = self._receipts
-        if receipts.index is None:
-            receipts.index = AccountIndex(receipts.page_indexes())
-        receipts.index.add(indexes)
+        if receipts.index is None and not len(changed):
+            return _with_results(batches, tally, amended={}), set()
+        netting = Netting(
+            KeptStatements(self._page_at, receipts.index, receipts.kept_from),
+            own=range(self._first_address, self._first_address + len(content)),
+            new=indexes,
+            replaced=known[changed],
+            replacements=rows["address"][changed].tolist(),
+        )
+        netting.correct(tally, arrival)
+        return _with_results(batches, tally, netting.amended_baskets()), netting.ranks
 
     def _page_at(self, address: int) -> Page:
         if address < self._first_address:
@@ -273,12 +243,24 @@ class _Counting:
         return [Tail(till, number, is_alone, row) for till, number, row in zip(tills, numbers, rows[ends], strict=True)]
 
 
+def _with_results(batches: Batches, tally: RefundTally, amended: dict[tuple[int, int], Lines]) -> Batches:
+    """A delivery that changes nothing makes no batch."""
+    if len(returns := tally.rows()):
+        batches = with_returns(batches, returns, tally.ids)
+    if amended:
+        table = np.array([(batches.table["seq"][-1], *basket) for basket in amended], AMENDMENT)
+        batches = replace(batches, amendments=Amendments(table, baskets_of(list(amended.values()))))
+    if not (len(batches.baskets) or len(batches.returns) or amended):
+        batches = replace(batches, table=batches.table[:0])
+    return batches
+
+
 def _may_hold_refunds(content: Statements) -> bool:
     """Any that could find a sale."""
     baskets = content.baskets
     if baskets.quantities is None or (baskets.customers is None and content.named is None):
         return False
-    return content.named is not None or bool(refund_lines(baskets).any())
+    return content.named is not None or bool(is_refund(baskets.quantities.steps, baskets.utilities).any())
 
 
 def _carried_over(rows: Array, known: Array) -> Array:

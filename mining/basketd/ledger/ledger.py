@@ -8,14 +8,13 @@ import numpy as np
 from basketd.dataset.timeline import Timeline
 from basketd.errors import BadInput
 from basketd.ledger import counting
-from basketd.ledger.counting import StreamPlace
 from basketd.ledger.deliveries import identity
 from basketd.ledger.deliveries.identity import Known
 from basketd.ledger.deliveries.labelling import labelled
 from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.receipts.sessions import joined_to_earlier
 from basketd.ledger.records.entries import Entry, State, name_bytes
-from basketd.ledger.records.statements import KeptDelivery, Settled, gathered
+from basketd.ledger.records.statements import KeptDelivery, Settled, StreamPlace, gathered
 from basketd.ledger.records.storage import Counted, Entries, Storage
 from basketd.reading import wall_clock
 from basketd.sales.baskets import Batches, Delivery
@@ -131,11 +130,12 @@ class Ledger:
         ]
         entry = self.entry_for(submission, "counted", "\n".join(notes))
         entry = _with_figures(entry, counted, bad_rows=len(delivery.bad_rows))
-        header = identity.header_to_keep(submission, known, delivery)
-        if header or looks_appended:
-            entry = replace(entry, header=header, inode=submission.inode if looks_appended else 0)
-        if known.start:
-            entry = replace(entry, grew_from=known.start.number)
+        entry = replace(
+            entry,
+            header=identity.header_to_keep(submission, known, delivery),
+            inode=submission.inode if looks_appended else 0,
+            grew_from=known.start.number if known.start else None,
+        )
         if replacing:
             entry = replace(entry, position=replacing.position, rank=rank, replaces=replacing.number)
         storage.add(entry, counted, layout)

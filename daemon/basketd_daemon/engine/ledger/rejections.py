@@ -99,8 +99,7 @@ def _of_sales(baskets: Baskets, kind: MarksOf) -> Int64s:
     """A hash for each line's item and basket. Amounts and times of day are left out, since mending may change them."""
     items = fingerprints.of_ids(baskets.ids)[baskets.items]
     if baskets.receipts is None:
-        sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(items)])
-        owners = np.diff(sums[baskets.offsets])
+        owners = fingerprints.sums(items, baskets.offsets)
     else:
         owners = fingerprints.of_receipts(baskets.receipts)
     if kind is MarksOf.RECEIPTS and baskets.times is not None:

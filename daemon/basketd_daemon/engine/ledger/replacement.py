@@ -4,7 +4,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from basketd.errors import BadInput, Conflict
-from basketd.ledger.deliveries.identity import Known, has_dated_receipts, key_is_taken, taken_by
+from basketd.ledger.deliveries.identity import Known, has_dated_receipts, key_is_taken
 from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.receipts import matching
 from basketd.ledger.records.entries import Entry, name_bytes
@@ -19,7 +19,12 @@ from basketd_store import ledger
 def sent_before(connection: sa.Connection, submission: Submission, wanted: str) -> Entry | None:
     """This very replacement, if it is being sent again."""
     latest = _latest_version(connection, submission)
-    if latest is None or latest.replaces is None or not submission.recognise([taken_by(latest)]).duplicate:
+    if (
+        latest is None
+        or latest.replaces is None
+        or not submission.beginning_among([latest])
+        or submission.digest != latest.digest
+    ):
         return None
     old = ledger.numbered(connection, latest.replaces)
     name = name_bytes(wanted)
@@ -32,7 +37,7 @@ def look_up(connection: sa.Connection, submission: Submission, old: Entry) -> Kn
     if submission.identity is None:
         return Known()
     start = _start_of(connection, old)
-    begins_alike = submission.recognise([taken_by(start)] if start else []).beginning
+    start = submission.beginning_among([start] if start else [])
     if submission.is_file:
         twin = ledger.same_file(connection, submission.identity, submission.digest)
     else:
@@ -44,7 +49,7 @@ def look_up(connection: sa.Connection, submission: Submission, old: Entry) -> Kn
             f"{submission.name} is already counted, as delivery {twin.number}. Nothing was changed. To take delivery "
             f"{old.number} back: basketd retract {old.number}"
         )
-    return Known(start=start if begins_alike else None)
+    return Known(start=start)
 
 
 def check(connection: sa.Connection, submission: Submission, old: Entry, known: Known, delivery: Delivery) -> None:

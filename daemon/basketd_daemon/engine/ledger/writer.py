@@ -129,8 +129,7 @@ class LedgerWriter:
     def _reject(self, submission: QueuedSubmission, error: BadInput) -> None:
         may_read_again = submission.refusal is None and not isinstance(error, TooLarge)
         marks = marks_of(submission, self._context.settings.reading if may_read_again else None, self.storage.layout)
-        if not submission.digest:
-            submission.recognise([])
+        submission.beginning_among([])  # for its digest
         entry = self._ledger.entry_for(submission, "rejected", str(error))
         self.storage.add_entry(entry)
         self.rejections.add(entry, marks)

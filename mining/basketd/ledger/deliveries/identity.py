@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from basketd.errors import Conflict
-from basketd.ledger.deliveries.file_identity import Taken
 from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.records.entries import Entry
 from basketd.ledger.records.storage import Entries
@@ -46,9 +45,9 @@ def look_up(entries: Entries, submission: Submission) -> Known:
         return _may_be_append(entry, submission) and bool(entry.header or is_appended_to)
 
     versions = [version for version in versions if not is_earlier_append(version)]
-    recognised = submission.recognise([taken_by(version) for version in versions])
+    start = submission.beginning_among(versions)
     if not submission.is_file:
-        if not recognised.duplicate:
+        if submission.digest != versions[0].digest:
             raise key_is_taken(submission, versions[0])
         return Known(twin=versions[0])
     twin = entries.same_file(submission.identity, submission.digest)
@@ -60,7 +59,6 @@ def look_up(entries: Entries, submission: Submission) -> Known:
                 "with --follow, and drop this one in under another name. If it is a copy: basketd dismiss"
             )
         return Known(twin=twin)
-    start = next((each for each in versions if taken_by(each) == recognised.beginning), None)
     is_grown = start and (start.batches or start.repeats)  # every file begins as an empty one
     return Known(start=start if is_grown else None, header=header, is_appended_to=is_appended_to)
 
@@ -150,10 +148,6 @@ def remarks(entries: Entries, submission: Submission, known: Known, delivery: De
 
 def has_dated_receipts(delivery: Delivery) -> bool:
     return delivery.baskets.receipts is not None and delivery.baskets.times is not None
-
-
-def taken_by(entry: Entry) -> Taken:
-    return Taken(entry.size, entry.digest)
 
 
 def key_is_taken(submission: Submission, entry: Entry) -> Conflict:

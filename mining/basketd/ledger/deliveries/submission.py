@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from basketd import reading as readers
 from basketd.errors import BadInput, TooLarge
-from basketd.ledger.deliveries.file_identity import Recognised, Taken, recognise
-from basketd.ledger.records.entries import name_bytes
+from basketd.ledger.records.entries import Entry, name_bytes
+from basketd.limits import MIB
 from basketd.numeric.threads import run_both
 from basketd.reading.context import Part
 from basketd.reading.parallel import on_threads
@@ -51,7 +52,8 @@ class Submission:
     arrival: float = field(default_factory=lambda: time.time())
     size: int = 0  # in bytes
     room: int | None = None  # the memory that reading it may take
-    _recognised: tuple[list[Taken], Recognised] | None = None
+    digest: bytes = b""  # of its content, once `beginning_among` has looked at that
+    _digests: dict[int, bytes] = field(default_factory=dict)  # of its first so many bytes
     _read: tuple[object, Delivery | BadInput] | None = None
 
     @property
@@ -73,16 +75,14 @@ class Submission:
             label += f"\0till:{self.till}"
         return hashlib.sha256(name_bytes(label)).digest()[:16]
 
-    @property
-    def digest(self) -> bytes:
-        """Of its content. One that has no identity, or was never looked at, needs none."""
-        return self._recognised[1].taken.digest if self._recognised else b""
-
-    def recognise(self, earlier: list[Taken]) -> Recognised:
+    def beginning_among(self, versions: list[Entry]) -> Entry | None:
+        """The longest of these deliveries with all of which it begins."""
         assert isinstance(self.source, bytes | Path), "only a file or a body has an identity"
-        if self._recognised is None or self._recognised[0] != earlier:
-            self._recognised = earlier, recognise(self.source, earlier)
-        return self._recognised[1]
+        sizes = {version.size for version in versions}
+        if not (self.digest and sizes <= self._digests.keys()):
+            self.digest, self._digests = digests_of(self.source, sizes)
+        beginnings = [each for each in versions if each.size and self._digests[each.size] == each.digest]
+        return max(beginnings, key=lambda version: version.size, default=None)
 
     def read(
         self, reading: Reading, layout: dict[str, str], skip: int, threads: int | None, header: str = ""
@@ -95,8 +95,8 @@ class Submission:
                 self._read = terms, self._read_or_refuse(reading, layout, skip, header)
 
         def take_digest() -> None:
-            if self.identity and not self._recognised:
-                self.recognise([])
+            if self.identity and not self.digest:
+                self.beginning_among([])
 
         if self._read is None or self._read[0] != terms:
             self._read = None  # or its memory would count against the new reading
@@ -132,3 +132,17 @@ class Submission:
         if isinstance(source, list):
             return readers.read_lists(source, self.name, reading)
         return readers.read_table(source, self.name, reading, layout=layout)
+
+
+def digests_of(source: bytes | Path, sizes: set[int]) -> tuple[bytes, dict[int, bytes]]:
+    """The SHA-256 of all of it, and of its beginnings of these sizes, in one pass."""
+    digest = hashlib.sha256()
+    beginnings = {}
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
+        for size in sorted(sizes):
+            while chunk := file.read(min(MIB, size - file.tell())):
+                digest.update(chunk)
+            beginnings[size] = digest.digest()
+        while chunk := file.read(MIB):
+            digest.update(chunk)
+    return digest.digest(), beginnings

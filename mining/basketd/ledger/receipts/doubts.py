@@ -5,7 +5,7 @@ import numpy as np
 from basketd.errors import Conflict
 from basketd.ledger.receipts import overlaps
 from basketd.ledger.receipts.matching import are_of_one_till, has_time_of_day
-from basketd.ledger.receipts.verdicts import Sifting, Verdict
+from basketd.ledger.receipts.verdicts import Sifting, Verdict, share_no_item
 from basketd.numeric.arrays import Int64s
 from basketd.output.text import date_of
 from basketd.sales.baskets import NO_TIME
@@ -20,11 +20,8 @@ def doubt_unlike_edits(sifting: Sifting) -> None:
     rows = sifting.stated.rows[changes]
     known = sifting.known[changes]
     is_told_apart = (has_time_of_day(rows) & has_time_of_day(known)) | are_of_one_till(rows, known)
-    unlike = []
-    for row in changes[~is_told_apart & ~sifting.is_doubtful[changes]].tolist():
-        lines, earlier = sifting.both_lines(row)
-        if lines and earlier and lines.keys().isdisjoint(earlier):
-            unlike.append(row)
+    edits = changes[~is_told_apart & ~sifting.is_doubtful[changes]].tolist()
+    unlike = [row for row in edits if share_no_item(*sifting.both_lines(row))]
     sifting.is_doubtful[unlike] = len(unlike) >= np.count_nonzero(sifting.is_unchanged & ~sifting.is_doubtful)
 
 
@@ -65,7 +62,7 @@ def refuse_changes_beyond_own_till(sifting: Sifting) -> None:
     rows = np.union1d(sifting.changes(), sifting.rows(Verdict.ADDS))
     if len(rows := rows[sifting.known["till"][rows] == 0]):
         raise Conflict(
-            f"{sifting.name} would change {sifting.in_words(rows[0])}, which was counted without a till. The token of "
-            "a till changes only its own receipts. Nothing from this delivery was counted. Send it once on the "
-            "daemon's own machine, with basketd push FILE --till NAME."
+            f"{sifting.place.name} would change {sifting.in_words(rows[0])}, which was counted without a till. The "
+            "token of a till changes only its own receipts. Nothing from this delivery was counted. Send it once on "
+            "the daemon's own machine, with basketd push FILE --till NAME."
         )

@@ -22,8 +22,7 @@ def pass_over_repeats(sifting: Sifting, until: int) -> None:
         sifting.verdicts[blank[_are_among_old(stated, blank, has_left_log)]] = Verdict.TOO_OLD
     if len(changes := np.intersect1d(sifting.changes(), np.flatnonzero(is_old))):
         copies = changes[_are_old_parts(stated, changes, sifting.known["key"][changes], receipts)]
-        sifting.verdicts[copies] = Verdict.TOO_OLD
-        sifting.is_doubtful[copies] = False
+        sifting.decide(copies, Verdict.TOO_OLD)
 
 
 def _are_among_old(stated: Described, rows: Int64s, is_old: Bools) -> Bools:

@@ -51,7 +51,7 @@ def match(
     matches = Matches(known, np.zeros(len(rows), np.bool_), history)
     if not len(history):
         return matches
-    latest = _latest_of(history)
+    latest = history[len(history) - 1 - np.unique(history["id"][::-1], return_index=True)[1]]  # of each receipt
 
     # Most known receipts come again exactly as they were. But without names or times, so may another till's sales.
     if numbers_are_shared:
@@ -69,12 +69,6 @@ def match(
 
 def look_up(receipts: Receipts, days: Int64s, keys: Int64s) -> Array:
     return joined_tables([receipts.find(day, union_of(keys[places])) for day, places in by_day(days)], RECEIPT)
-
-
-def _latest_of(history: Array) -> Array:
-    """The last row of each receipt."""
-    latest: Array = history[len(history) - 1 - np.unique(history["id"][::-1], return_index=True)[1]]
-    return latest
 
 
 def _other_days(stated: Described, dated: Int64s) -> Iterator[Probes]:
@@ -194,5 +188,4 @@ def _occurrences(values: Int64s, among: Int64s) -> Int64s:
 
 
 def has_time_of_day(rows: Array) -> Bools:
-    is_timed: Bools = (rows["time"] != NO_TIME) & (rows["time"] % DAY != 0) & ~rows["is_guessed"]
-    return is_timed
+    return np.asarray((rows["time"] != NO_TIME) & (rows["time"] % DAY != 0) & ~rows["is_guessed"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all
+from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all, share_no_item
 from basketd.ledger.records.receipts import ends_of
 from basketd.numeric.arrays import Int64s
 from basketd.output.text import date_of
@@ -32,16 +32,15 @@ def fit_in(sifting: Sifting, rows: Int64s) -> None:
         is_apart = sifting.is_later(row) or ends_of(stated) < known["time"]
         is_around = stated["time"] <= known["time"] and ends_of(known) <= ends_of(stated)
         is_within = known["time"] <= stated["time"] and ends_of(stated) <= ends_of(known)
-        shares_no_item = bool(lines and earlier) and lines.keys().isdisjoint(earlier)
         sifting.is_doubtful[row] = False
-        if is_apart or shares_no_item:
-            sifting.go_on(row, known)
+        if is_apart or share_no_item(lines, earlier):
+            sifting.go_on(row)
         elif is_around:
             continue
         elif is_within and (holds_all(earlier, lines) or not earlier):
-            sifting.pass_over_copy(row)
+            sifting.decide(row, Verdict.COPIES)
         elif sifting.ask_whether_to_add(
             f"it holds {sifting.in_words(row)} from {date_of(int(stated['time']))} to {date_of(int(ends_of(stated)))}, "
             "and some of those lines may be counted already. An export that holds all of it would settle that."
         ):
-            sifting.go_on(row, known)
+            sifting.go_on(row)

@@ -9,8 +9,8 @@ from basketd.ledger.records.statements import Sessions
 
 def add_new_bytes(sifting: Sifting) -> None:
     """The new bytes of a file that grew add to what that file has said of a receipt, whatever they repeat."""
-    if sifting.appended_to:
-        sifting.grew_from += filter(sifting.appended_to, np.unique(sifting.history["rank"]).tolist())
+    if sifting.place.appended_to:
+        sifting.grew_from += filter(sifting.place.appended_to, np.unique(sifting.history["rank"]).tolist())
     if not sifting.grew_from:
         return
     own = sifting.history[np.isin(sifting.history["rank"], sifting.grew_from)]
@@ -24,14 +24,14 @@ def continue_sessions(sifting: Sifting, sessions: Sessions) -> None:
     rows = sifting.rows(Verdict.RESTATES, Verdict.REPEATS)
     sifting.is_doubtful[rows] = False
     is_from_start = (sifting.stated.rows["time"] == sifting.known["time"])[rows] & ~np.isin(rows, sessions.joined)
-    is_new_text = sifting.appended_to is not None or bool(sifting.grew_from)
+    is_new_text = sifting.place.appended_to is not None or bool(sifting.grew_from)
     from_start = [] if is_new_text else rows[is_from_start].tolist()
-    earlier = {row: sifting.lines_at(sifting.known["address"][row]) for row in from_start}
+    earlier = {row: sifting.both_lines(row)[1] for row in from_start}
     again = {row for row in from_start if holds_all(sifting.statements.lines(row), earlier[row])}
     is_exported_again = len(again) > FEW_EDITS or any(len(earlier[row]) != 1 for row in again)
     for row in rows.tolist():
         if not (is_exported_again and row in earlier):
-            sifting.go_on(row, sifting.known[row])
+            sifting.go_on(row)
         elif row not in again:  # an earlier export, which ended within the session
             sifting.verdicts[row] = Verdict.REPEATS
 
@@ -46,8 +46,7 @@ def pass_over_copies(sifting: Sifting) -> None:
     elif len(parts) + sifting.repeats < len(sifting.statements):  # it is no plain copy, so it may hold edits
         edges = {*sifting.first_rows, *sifting.last_rows} if sifting.repeats_others_than(changes) else set()
         parts = [row for row in parts if row in edges or _has_only_refunds(sifting, row)]
-    for row in parts:
-        sifting.pass_over_copy(row)
+    sifting.decide(parts, Verdict.COPIES)
 
 
 def _is_a_part(sifting: Sifting, row: int) -> bool:
@@ -64,10 +63,11 @@ def _is_a_part(sifting: Sifting, row: int) -> bool:
 def add_refunds_of_own_number(sifting: Sifting) -> None:
     """Some tills book a refund under the number of its sale."""
     for row in sifting.changes().tolist() if sifting.is_arriving else ():
-        if _has_only_refunds(sifting, row) and (earlier := sifting.lines_at(sifting.known["address"][row])):
+        if _has_only_refunds(sifting, row):
+            lines, earlier = sifting.both_lines(row)
             sold = {item for item, line in earlier.items() if line.quantity > 0}
-            if sold and (_names_itself(sifting, row) or sifting.statements.lines(row).keys() <= sold):
-                sifting.go_on(row, sifting.known[row])
+            if sold and (_names_itself(sifting, row) or lines.keys() <= sold):
+                sifting.go_on(row)
 
 
 def _names_itself(sifting: Sifting, row: int) -> bool:

@@ -7,7 +7,7 @@ from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.numeric.arrays import Bools
 
 
-def sift(sifting: Sifting, *, backfill: bool, own_till_only: bool, corrections: Bools | None) -> None:
+def sift(sifting: Sifting, corrections: Bools | None) -> None:
     """`corrections` marks the statements that are known to be about receipts which came before."""
     if len(sifting.history):
         _compare(sifting)
@@ -27,13 +27,13 @@ def sift(sifting: Sifting, *, backfill: bool, own_till_only: bool, corrections: 
         tails.continue_open_receipts(sifting)
         doubts.settle_doubts(sifting)
         too_old.leave_what_is_not_kept(sifting)
-    if own_till_only:
+    if sifting.place.own_till_only:
         doubts.refuse_changes_beyond_own_till(sifting)
     if corrections is not None:
         too_old.leave_as_counted(
             sifting, np.intersect1d(too_old.new_on_forgotten_days(sifting), np.flatnonzero(corrections))
         )
-    if sifting.is_arriving and not backfill:
+    if sifting.is_arriving and not sifting.place.backfill:
         too_old.leave_forgotten_days(sifting)
 
 

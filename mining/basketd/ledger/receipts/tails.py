@@ -1,12 +1,9 @@
 """A receipt that ends one delivery of a till may go on in the next, and so may others that were still open."""
 
-import numpy as np
-
 from basketd.ledger.receipts.matching import SAME_VISIT, are_of_one_till
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.ledger.records.receipts import Tail, ends_of, tills_of
 from basketd.output.text import counted
-from basketd.sales.baskets import NO_TIME
 from basketd.settings.mining import DAY
 
 
@@ -16,16 +13,16 @@ def continue_tails(sifting: Sifting) -> None:
         _continue_as_settled(sifting)
         return
     tails = {row: tail for row in sifting.first_rows if (tail := _tail_before(sifting, row))}
-    if not tails:
-        return
-    repeats_others = sifting.repeats_others_than(list(tails))
+    repeats_others = bool(tails) and sifting.repeats_others_than(list(tails))
     for row, tail in tails.items():
-        receipt = _now(sifting, tail)
-        if receipt is not None and _goes_on(sifting, row, tail, receipt, repeats_others):
-            sifting.go_on(row, receipt)
-            sifting.notes.append(
-                f"{sifting.name} completes {sifting.in_words(row)} of the delivery before: one basket."
-            )
+        if not sifting.stated.is_dated[row] and _undated_goes_on(sifting, row, tail):
+            sifting.known[row] = tail.receipt
+        elif repeats_others or not _goes_on(sifting, row):
+            continue
+        sifting.go_on(row)
+        sifting.notes.append(
+            f"{sifting.place.name} completes {sifting.in_words(row)} of the delivery before: one basket."
+        )
 
 
 def continue_open_receipts(sifting: Sifting) -> None:
@@ -50,8 +47,8 @@ def continue_open_receipts(sifting: Sifting) -> None:
     receipts = f"{counted(len(rows), 'receipt')} of earlier deliveries, such as {sifting.in_words(rows[0])}"
     if is_plain or sifting.ask_whether_to_add(f"it repeats nothing, and has other lines for {receipts}."):
         for row in rows:
-            sifting.go_on(row, sifting.known[row])
-        sifting.notes.append(f"{sifting.name} completes {receipts}.")
+            sifting.go_on(row)
+        sifting.notes.append(f"{sifting.place.name} completes {receipts}.")
 
 
 def _is_soon_after(sifting: Sifting, row: int) -> bool:
@@ -74,51 +71,50 @@ def _continue_as_settled(sifting: Sifting) -> None:
         if sifting.verdicts[row] == Verdict.ADDS:
             continue
         if sifting.known["rank"][row]:
-            sifting.go_on(row, sifting.known[row])
+            sifting.go_on(row)
         elif not sifting.stated.is_dated[row] and (tail := _tail_before(sifting, row)):
-            sifting.go_on(row, tail.receipt)
+            sifting.known[row] = tail.receipt
+            sifting.go_on(row)
 
 
 def _tail_before(sifting: Sifting, row: int) -> Tail | None:
-    """The till's last receipt, if this statement is about it or has its number, and is of the same visit."""
+    """The till's last receipt, if this statement is about it and of the same visit. Undated ones go by number."""
     stated = sifting.stated
     if not stated.numbers[row] or int(sifting.verdicts[row]) in (Verdict.ADDS, Verdict.COPIES, Verdict.TOO_OLD):
         return None
     till = int(tills_of(stated.rows[row]))
     tail = sifting.receipts.tail(till) or (sifting.receipts.tail(0) if till else None)
-    if tail is None or (tail.number != stated.numbers[row] and tail.receipt["id"] != sifting.known["id"][row]):
+    if tail is None:
         return None
+    is_same = (
+        tail.receipt["id"] == sifting.known["id"][row] if stated.is_dated[row] else tail.number == stated.numbers[row]
+    )
     begins = int(stated.rows["time"][row])
     first, last = int(tail.receipt["time"]), int(ends_of(tail.receipt))
-    return tail if begins // DAY == first // DAY and first - SAME_VISIT <= begins <= last + SAME_VISIT else None
+    is_same_visit = begins // DAY == first // DAY and first - SAME_VISIT <= begins <= last + SAME_VISIT
+    return tail if is_same and is_same_visit else None
 
 
-def _now(sifting: Sifting, tail: Tail) -> np.void | None:
-    """The latest row of the tail's receipt, if that is kept in full."""
-    receipt = tail.receipt
-    if receipt["time"] != NO_TIME:
-        rows = sifting.receipts.find(int(receipt["day"]), np.array([receipt["key"]]))
-        receipt = next(reversed(rows[rows["id"] == receipt["id"]]), receipt)
-    return receipt if receipt["address"] >= sifting.receipts.kept_from else None
-
-
-def _goes_on(sifting: Sifting, row: int, tail: Tail, receipt: np.void, repeats_others: bool) -> bool:
-    lines = sifting.statements.lines(row)
-    earlier = sifting.lines_at(receipt["address"])
-    is_alone = len(sifting.statements) == 1
-    holds_all_again = earlier.items() <= lines.items()
-    if not sifting.stated.is_dated[row]:  # only a list that was plainly cut shows that the number is not reused
-        rank = int(receipt["rank"])
-        is_own = rank in sifting.grew_from or bool(sifting.appended_to and sifting.appended_to(rank))
-        return is_own or not (is_alone or tail.is_alone or holds_all_again)
-    is_sure = bool(sifting.known["rank"][row]) and not sifting.is_doubtful[row]
-    is_another = sifting.known["id"] == receipt["id"]
-    is_another[row] = is_sure and sifting.known["id"][row] != receipt["id"]
-    if not lines or not earlier or repeats_others or is_another.any() or (is_sure and sifting.is_unchanged[row]):
+def _undated_goes_on(sifting: Sifting, row: int, tail: Tail) -> bool:
+    """Only a list that was plainly cut shows that the number is not used again."""
+    address = int(tail.receipt["address"])
+    if address < sifting.receipts.kept_from:
         return False
-    if is_alone and earlier.keys() & lines.keys():
+    rank = int(tail.receipt["rank"])
+    is_own = rank in sifting.grew_from or bool(sifting.place.appended_to and sifting.place.appended_to(rank))
+    page = sifting.receipts.page(address)
+    holds_all_again = page.statements.lines(address - page.first).items() <= sifting.statements.lines(row).items()
+    return is_own or not (len(sifting.statements) == 1 or tail.is_alone or holds_all_again)
+
+
+def _goes_on(sifting: Sifting, row: int) -> bool:
+    lines, earlier = sifting.both_lines(row)
+    is_sure = not sifting.is_doubtful[row]
+    if not lines or not earlier or (is_sure and sifting.is_unchanged[row]):
+        return False
+    if len(sifting.statements) == 1 and earlier.keys() & lines.keys():
         sifting.is_doubtful[row] = False
         return sifting.ask_whether_to_add(
             f"it holds only {sifting.in_words(row)}, which ended the delivery before, and repeats one of its items."
         )
-    return not (is_sure and holds_all_again)
+    return not (is_sure and earlier.items() <= lines.items())

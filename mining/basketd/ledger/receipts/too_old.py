@@ -29,7 +29,7 @@ def leave_as_counted(sifting: Sifting, rows: Int64s) -> None:
     sifting.verdicts[rows] = Verdict.TOO_OLD
     if len(rows):
         sifting.notes.append(
-            f"{sifting.name} changes {counted(len(rows), 'receipt')}, such as {sifting.in_words(rows[0])}, whose "
+            f"{sifting.place.name} changes {counted(len(rows), 'receipt')}, such as {sifting.in_words(rows[0])}, whose "
             "baskets are no longer kept in full. Those stay as they were counted."
         )
 
@@ -48,7 +48,7 @@ def leave_forgotten_days(sifting: Sifting) -> None:
     if not len(old := new_on_forgotten_days(sifting)):
         return
     cause = (
-        f"{sifting.name}: {len(old):,} of its baskets, such as {sifting.in_words(old[0])}, are older than the "
+        f"{sifting.place.name}: {len(old):,} of its baskets, such as {sifting.in_words(old[0])}, are older than the "
         "receipts that are still remembered, and may have been counted before."
     )
     remedy = "If they are new, send them with basketd push FILE --backfill."

@@ -1,6 +1,5 @@
 """What each statement of a delivery does to its receipt."""
 
-from collections.abc import Callable
 from enum import IntEnum
 
 import numpy as np
@@ -10,7 +9,7 @@ from basketd.ledger.receipts.format_1_ids import old_ids
 from basketd.ledger.receipts.matching import SAME_MOMENT, match
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.receipts import describe, ends_of, tills_of
-from basketd.ledger.records.statements import Lines, Settled, Statements
+from basketd.ledger.records.statements import Lines, Settled, Statements, StreamPlace
 from basketd.ledger.records.storage import Receipts
 from basketd.numeric.arrays import Bools, Int64s
 from basketd.sales.baskets import NO_TIME
@@ -37,19 +36,17 @@ class Sifting:
         statements: Statements,
         receipts: Receipts,
         settled: Settled,
-        name: str,
-        appended_to: Callable[[int], bool] | None = None,
+        place: StreamPlace,
     ) -> None:
         self.stated = stated = describe(statements)
         self.notes: list[str] = []
         self.bases: dict[int, int] = {}  # for each statement that adds lines, the address of those that it adds to
         self.parts: list[int] = []  # those among them that continue a receipt of another file
         self.grew_from = list(settled.grew_from)  # with those earlier parts of a journal that matter here
-        self.appended_to = appended_to
         self.statements = statements
         self.receipts = receipts
         self.settled = settled
-        self.name = name
+        self.place = place
         self.compared = fingerprints.ITEMS_HALF if settled.repriced else -1
         self.is_arriving = settled.parts is None
         self.known, self.is_doubtful, self.history = match(
@@ -69,10 +66,6 @@ class Sifting:
         return np.flatnonzero(is_wanted[self.verdicts])
 
     @property
-    def knows_any(self) -> bool:
-        return bool(self.known["rank"].any())
-
-    @property
     def repeats(self) -> int:
         restated = self.rows(Verdict.RESTATES)
         unchanged = int(np.count_nonzero(self.is_unchanged[restated]))
@@ -85,8 +78,7 @@ class Sifting:
         return np.asarray(self.has_new("store") | self.has_new("till") | lacks_time)
 
     def has_new(self, column: str) -> Bools:
-        is_new: Bools = (self.stated.rows[column] != 0) & (self.known[column] == 0)
-        return is_new
+        return np.asarray((self.stated.rows[column] != 0) & (self.known[column] == 0))
 
     def changes(self) -> Int64s:
         """The statements that are still taken to change a known receipt, or that may be another sale."""
@@ -103,12 +95,16 @@ class Sifting:
         return bool(stated["time"] > (end if end % SAME_MOMENT else end + SAME_MOMENT - 1))
 
     def both_lines(self, row: int) -> tuple[Lines, Lines]:
-        """Those of a statement, and those that its receipt has so far."""
-        return self.statements.lines(row), self.lines_at(self.known["address"][row])
+        """Those of a statement, and those that its receipt has so far, if they are still kept."""
+        address = int(self.known["address"][row])
+        if address < self.receipts.kept_from:
+            return self.statements.lines(row), {}
+        page = self.receipts.page(address)
+        return self.statements.lines(row), page.statements.lines(address - page.first)
 
-    def pass_over_copy(self, row: int) -> None:
-        self.verdicts[row] = Verdict.COPIES
-        self.is_doubtful[row] = False
+    def decide(self, rows: int | Int64s | list[int], verdict: Verdict) -> None:
+        self.verdicts[rows] = verdict
+        self.is_doubtful[rows] = False
 
     def ask_whether_to_add(self, cause: str) -> bool:
         """The operator's answer. Nobody can be asked about a delivery that is counted again."""
@@ -122,13 +118,11 @@ class Sifting:
         return SameNumber.MORE_LINES in answers
 
     def add_to(self, row: int, base: int) -> None:
-        self.verdicts[row] = Verdict.ADDS
+        self.decide(row, Verdict.ADDS)
         self.bases[row] = base
-        self.is_doubtful[row] = False
 
-    def go_on(self, row: int, receipt: np.void) -> None:
-        self.known[row] = receipt
-        self.add_to(row, int(receipt["address"]))
+    def go_on(self, row: int) -> None:
+        self.add_to(row, int(self.known["address"][row]))
         self.parts.append(row)
 
     def repeats_others_than(self, rows: list[int]) -> bool:
@@ -139,22 +133,19 @@ class Sifting:
     def question(self, cause: str, *choices: tuple[SameNumber, str]) -> Conflict:
         ways = " ".join(f"If {case}, give --same-number {answer}." for answer, case in choices)
         return Conflict(
-            f"{self.name}: {cause} Nothing from this delivery was counted. {ways} `mine` and `push` take that "
+            f"{self.place.name}: {cause} Nothing from this delivery was counted. {ways} `mine` and `push` take that "
             "option, and the daemon remembers the answer."
         )
-
-    def lines_at(self, address: int) -> Lines:
-        """None of them, if they are no longer kept."""
-        if address < self.receipts.kept_from:
-            return {}
-        page = self.receipts.page(int(address))
-        return page.statements.lines(address - page.first)
 
     def in_words(self, row: int) -> str:
         numbers = self.statements.baskets.receipts
         assert numbers is not None
         date = f" of {np.datetime64(int(self.stated.rows['day'][row]), 'D')}" if self.stated.is_dated[row] else ""
         return f"receipt {numbers[int(row)].as_py()!r}{date}"
+
+
+def share_no_item(lines: Lines, earlier: Lines) -> bool:
+    return bool(lines and earlier) and lines.keys().isdisjoint(earlier)
 
 
 def holds_all(lines: Lines, earlier: Lines) -> bool:

@@ -12,9 +12,9 @@ import numpy as np
 
 from basketd.ledger.records import fingerprints
 from basketd.ledger.records.receipts import pairs_within
-from basketd.ledger.records.statements import Statements
-from basketd.numeric.arrays import Array, Bools, Int64s, with_room
-from basketd.sales.baskets import Baskets
+from basketd.ledger.records.statements import Statements, is_refund
+from basketd.numeric.arrays import Array, Int64s, with_room
+from basketd.sales.batching import or_arrival
 from basketd.sales.joining import joined_tables
 
 REFUND = 1  # the bit that turns the account of sales into that of their refunds
@@ -41,15 +41,13 @@ class PageIndex(NamedTuple):
     @property
     def times(self) -> Int64s:
         """For each key."""
-        times: Int64s = self.places["time"][self.keys & (1 << _PLACE_BITS) - 1]
-        return times
+        return np.asarray(self.places["time"][self.keys & (1 << _PLACE_BITS) - 1])
 
     @property
     def refunded(self) -> Int64s:
         """The accounts in which it has refunds."""
         accounts = self.accounts
-        refunded: Int64s = accounts[(accounts & REFUND) != 0] ^ REFUND
-        return refunded
+        return np.asarray(accounts[(accounts & REFUND) != 0] ^ REFUND)
 
     @property
     def has_refunds(self) -> bool:
@@ -79,11 +77,14 @@ def _account(hashes: Int64s, kind: int) -> Int64s:
     return np.asarray(np.maximum(hashes & 0xFFFF_FFFC, 4) | kind)
 
 
-def refund_lines(baskets: Baskets) -> Bools:
-    """Which lines give back goods, or money alone. One with neither quantity nor money, like a coupon's, does not."""
-    assert baskets.quantities is not None
-    steps = baskets.quantities.steps
-    return np.asarray((steps < 0) | ((steps == 0) & (baskets.utilities < 0)))
+def places_of(receipts: Array, replaces: Array | int, arrival: int) -> Array:
+    """The PLACE rows of these RECEIPT rows."""
+    places = np.zeros(len(receipts), PLACE)
+    for name in ("address", "id", "rank", "seq", "position"):
+        places[name] = receipts[name]
+    places["replaces"] = replaces
+    places["time"] = or_arrival(receipts["time"], arrival)
+    return places
 
 
 def index_page(statements: Statements, rows: Int64s, places: Array) -> PageIndex:
@@ -94,8 +95,9 @@ def index_page(statements: Statements, rows: Int64s, places: Array) -> PageIndex
     place_of = np.full(len(baskets), -1)
     place_of[rows] = np.arange(len(rows))
     accounts = Accounts.of(statements)
+    of_lines = accounts.of_lines | is_refund(baskets.quantities.steps, baskets.utilities)
     owners = np.repeat(place_of, np.diff(baskets.offsets))
-    found = np.concatenate([accounts.of_lines | refund_lines(baskets), accounts.of_numbers, accounts.of_named | REFUND])
+    found = np.concatenate([of_lines, accounts.of_numbers, accounts.of_named | REFUND])
     owners = np.concatenate([owners, place_of, place_of])
     is_wanted = (found > REFUND) & (owners >= 0)
     return PageIndex(places, found[is_wanted] << _PLACE_BITS | owners[is_wanted])

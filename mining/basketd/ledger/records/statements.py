@@ -32,6 +32,11 @@ class Line(NamedTuple):
     utility: int
 
 
+def is_refund(quantities: Array | int, utilities: Array | int) -> Bools:
+    """Which lines give back goods, or money alone. One with neither quantity nor money, like a coupon's, does not."""
+    return np.asarray((quantities < 0) | ((quantities == 0) & (utilities < 0)))
+
+
 Lines = dict[str, Line]  # by item
 _line_of = partial(tuple.__new__, Line)  # four times as quick as Line._make
 
@@ -154,6 +159,19 @@ class Settled:
     parts: Sequence[int] | None = None  # the statements that continue a receipt; None until that is decided
     copies: Sequence[int] = ()  # and those that repeat one part of a receipt
     sessions: Sessions | None = None
+
+
+@dataclass(frozen=True)
+class StreamPlace:
+    """A delivery's place in the stream, and what its sender may do there."""
+
+    name: str
+    number: int
+    rank: int
+    first_seq: int
+    backfill: bool = False
+    own_till_only: bool = False
+    appended_to: Callable[[int], bool] | None = None  # by rank: the earlier parts of its journal
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.ledger.records.accounts import BY_NUMBER, REFUND, WITHDRAWN, AccountIndex, Accounts
-from basketd.ledger.records.statements import Line, Lines, Page
+from basketd.ledger.records.statements import Line, Lines, Page, is_refund
 from basketd.ledger.refunds.returns import Origin
 from basketd.numeric.arrays import Int64s
 from basketd.sales.baskets import Labels, label_hash
@@ -194,7 +194,7 @@ class RefundMatching:
             named = [sale for sale in in_time if self._kept.at(sale.address).text("receipts") == refund.text("named")]
             named.sort(key=nearness, reverse=True)
             for item, line in refund.lines.items():
-                if _is_refund(line) and (sale := next((each for each in named if self._sold(each, item)), None)):
+                if is_refund(*line) and (sale := next((each for each in named if self._sold(each, item)), None)):
                     self._take(account, place, line, item, [sale])
 
     def _match_by_customer(self, account: int, refunds: list[Place], sales: list[Place]) -> None:
@@ -203,7 +203,7 @@ class RefundMatching:
             refund = self._kept.at(place.address)
             found_by_number = {take.item for take in self.takes_in(refund.named_account) if take.refund == place}
             for item, its_account in refund.accounts.items():
-                if its_account == account and _is_refund(refund.lines[item]) and item not in found_by_number:
+                if its_account == account and is_refund(*refund.lines[item]) and item not in found_by_number:
                     latest_first = (sales[at] for at in reversed(range(bisect_right(times, place.time))))
                     own = (sale for sale in latest_first if self._is_open_purchase(sale, refund.customer, item))
                     self._take(account, place, refund.lines[item], item, own)
@@ -235,7 +235,3 @@ class RefundMatching:
             self._taken[sale.address, item] += quantity
             if found == wanted:
                 break
-
-
-def _is_refund(line: Line) -> bool:
-    return line.quantity < 0 or (line.quantity == 0 and line.utility < 0)

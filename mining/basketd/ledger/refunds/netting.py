@@ -6,37 +6,29 @@ from collections.abc import Iterable
 import numpy as np
 
 from basketd.ledger.records.accounts import BY_NUMBER, REFUND, PageIndex
-from basketd.ledger.records.receipts import NOT_PLACED, RECEIPT
+from basketd.ledger.records.receipts import NOT_PLACED
 from basketd.ledger.records.statements import Lines
-from basketd.ledger.refunds.matching import KeptStatements, RefundMatching, Take
+from basketd.ledger.refunds.matching import KeptStatements, RefundMatching
 from basketd.ledger.refunds.returns import RefundTally
 from basketd.numeric.arrays import Array
 from basketd.sales.baskets import NO_TIME
 
 
 class Netting:
-    """For a delivery whose statements have the addresses from `first` up to `end`. Call `follow` first."""
+    """For a delivery whose statements have the addresses in `own`, and add the `new` pages to the index.
 
-    def __init__(self, kept: KeptStatements, first: int, end: int) -> None:
-        self.ranks: set[int] = set()  # of the deliveries with a sale or a refund in the accounts that it touches
+    `replaced` are the RECEIPT rows that no longer stand, and `replacements` the addresses that now do.
+    """
+
+    def __init__(
+        self, kept: KeptStatements, own: range, new: Iterable[PageIndex], replaced: Array, replacements: list[int]
+    ) -> None:
         self._kept = kept
-        self._before = RefundMatching(kept, first)
-        self._after = RefundMatching(kept, end)
-        self._replaced = np.zeros(0, RECEIPT)
-        self._replacements: list[int] = []
-        self._undone: set[Take] = set()
-        self._done: set[Take] = set()
-
-    def follow(self, new: Iterable[PageIndex], replaced: Array, replacements: list[int]) -> None:
-        """`replaced` are the RECEIPT rows that no longer stand, and `replacements` the addresses that now do."""
-        kept = self._kept
-        before = self._before
-        after = self._after
+        self._before = before = RefundMatching(kept, own.start)
+        self._after = after = RefundMatching(kept, own.stop)
         self._replaced = replaced
         self._replacements = replacements
-        if not kept.refunded:
-            return
-        accounts = self._accounts_met(new)
+        accounts = self._accounts_met(new) if kept.refunded else set()
         for statement in map(kept.at, replaced["address"].tolist()):
             accounts |= {*statement.accounts.values(), statement.number_account, statement.named_account}
         accounts &= kept.refunded
@@ -48,8 +40,8 @@ class Netting:
         now = {take for account in accounts for take in after.takes_in(account)}
         self._undone = old - now
         self._done = now - old
-        for account in accounts & kept.refunded:
-            self.ranks.update(place.rank for side in (0, REFUND) for place in kept.places_in(account | side))
+        sides = [account | side for account in accounts & kept.refunded for side in (0, REFUND)]
+        self.ranks = {place.rank for side in sides for place in kept.places_in(side)}  # of the deliveries that it meets
 
     def _accounts_met(self, new: Iterable[PageIndex]) -> set[int]:
         """Those of the new refunds, and those in which a new sale may be that of a known refund."""

@@ -128,11 +128,7 @@ def describing_columns(header: list[str], below: list[list[str]]) -> list[str]:
 
 
 def _data_rows(header: list[str], below: list[list[str]]) -> list[list[str]]:
-    return [row for row in below if any(row) and not _repeats(header, row)]
-
-
-def _repeats(header: list[str], row: list[str]) -> bool:
-    return row[0].strip() == header[0] and unique_headers(row) == header
+    return [row for row in below if any(row) and not (row[0].strip() == header[0] and unique_headers(row) == header)]
 
 
 def _is_item_table(context: ReadContext, header: list[str], below: list[list[str]], given: set[str]) -> bool:

@@ -59,7 +59,7 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
     sales = sales_in(rows, kinds)
     (quantity,) = roles.get("quantity", [None])
     figures = Figures(sales, basket, item_parts[0], quantity)
-    roles |= choose_money(sales if sales.keep.any() else rows, options, figures, has_quantity=quantity is not None)
+    roles |= choose_money(sales if sales.keep.any() else rows, options, figures)
     refund_roles = {role for role in ("line_refund", "order_refund") if options[role]}
     if refund_roles and (refund_roles & options.settled or not _has_refund_lines(sales, roles, kinds)):
         roles |= choose_refund(sales, options, figures, roles)

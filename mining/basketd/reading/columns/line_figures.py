@@ -63,7 +63,7 @@ def with_figures(lines: Lines, sales: LoadedTable, options: Options, roles: Role
         lines = _less_returned(lines, numbers[header], is_paid_back=_is_paid_back(header))
     if any(map(is_takings, (*roles.get("price", ()), *roles.get("amount", ())))):
         find_refunds = _with_refunds_by_their_money if lines.quantity else _with_refunds_by_their_receipts
-        lines = find_refunds(lines, sales.keep)
+        lines = find_refunds(lines, sales.keep if lines.kinds is None else sales.keep & (lines.kinds == LineKind.SALE))
     return _with_refunds_negative(lines, sales.keep)
 
 
@@ -102,15 +102,19 @@ def _less_returned(lines: Lines, returned: Decimals, *, is_paid_back: bool) -> L
     if is_paid_back:
         lines = replace(lines, as_sold=lines.as_sold or AsSold(lines.quantity, lines.amount, lines.discount))
     else:
-        kinds = np.zeros(len(codes), np.uint8) if lines.kinds is None else lines.kinds
-        kinds[(share == 0)[codes]] = LineKind.VOID
-        lines = replace(lines, kinds=kinds)
+        lines = _marked(lines, (share == 0)[codes], LineKind.VOID)
     return replace(
         lines,
         quantity=Decimals.of_units(left, QUANTITY_PLACES, codes),
         amount=lines.amount and _scaled(lines.amount, share, codes),
         discount=lines.discount and _scaled(lines.discount, share, codes),
     )
+
+
+def _marked(lines: Lines, rows: Array, kind: Array | LineKind) -> Lines:
+    kinds = np.zeros(len(lines.numbers), np.uint8) if lines.kinds is None else lines.kinds
+    kinds[rows] = kind
+    return replace(lines, kinds=kinds)
 
 
 def _scaled(money: Decimals, shares: Array, share_codes: Array) -> Decimals:
@@ -124,8 +128,7 @@ def _with_refunds_by_their_money(lines: Lines, keep: Bools) -> Lines:
     money, quantity = lines.amount or lines.price, lines.quantity
     if quantity is None or money is None or money.mantissas.min(initial=0) >= 0 or (quantity.mantissas < 0).any():
         return lines
-    kinds = np.zeros(len(keep), np.uint8) if lines.kinds is None else lines.kinds
-    is_sale = keep & (kinds == LineKind.SALE) & (quantity.mantissas > 0)[quantity.codes]
+    is_sale = keep & (quantity.mantissas > 0)[quantity.codes]
     negative = np.flatnonzero(is_sale & (money.mantissas < 0)[money.codes])
     is_suspect = np.zeros(len(lines.item.values), bool)
     is_suspect[lines.item.codes[negative]] = True
@@ -138,8 +141,7 @@ def _with_refunds_by_their_money(lines: Lines, keep: Bools) -> Lines:
         return np.asarray(lines.item.codes[rows] + 1j * np.rint(cents))
 
     refunds = negative[np.isin(item_and_price(negative), item_and_price(positive))]
-    kinds[refunds] = LineKind.REFUND
-    return replace(lines, kinds=kinds) if len(refunds) else lines
+    return _marked(lines, refunds, LineKind.REFUND) if len(refunds) else lines
 
 
 def _with_refunds_by_their_receipts(lines: Lines, keep: Bools) -> Lines:
@@ -150,8 +152,7 @@ def _with_refunds_by_their_receipts(lines: Lines, keep: Bools) -> Lines:
     money = lines.amount or lines.price
     if money is None or money.mantissas.min(initial=0) >= 0:
         return lines
-    kinds = np.zeros(len(keep), np.uint8) if lines.kinds is None else lines.kinds
-    units = money.in_units(QUANTITY_PLACES)[money.codes] * (keep & (kinds == LineKind.SALE))
+    units = money.in_units(QUANTITY_PLACES)[money.codes] * keep
     receipts = lines.basket.codes if isinstance(lines.basket, Column) else lines.basket
     sold = np.flatnonzero(units > 0)
     refunds = np.flatnonzero((units < 0) & ~np.isin(receipts, receipts[sold]))
@@ -160,8 +161,7 @@ def _with_refunds_by_their_receipts(lines: Lines, keep: Bools) -> Lines:
     items = lines.item.codes
     sold = sold[np.isin(items[sold], items[refunds])]
     is_whole = np.isin(items[refunds] - 1j * units[refunds], items[sold] + 1j * units[sold])
-    kinds[refunds] = np.where(is_whole, LineKind.REFUND, LineKind.DISCOUNT)
-    return replace(lines, kinds=kinds)
+    return _marked(lines, refunds, np.where(is_whole, LineKind.REFUND, LineKind.DISCOUNT))
 
 
 def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:
@@ -178,6 +178,6 @@ def _with_refunds_negative(lines: Lines, keep: Bools) -> Lines:
     sold = (lines.quantity.mantissas > 0)[lines.quantity.codes] & keep
     costs_money[lines.item.codes[sold & (money.mantissas < 0)[money.codes]]] = True
     earning = earning[~costs_money[lines.item.codes[earning]]]
-    kinds = np.zeros(len(keep), np.uint8) if lines.kinds is None else lines.kinds
-    kinds[earning[kinds[earning] == LineKind.SALE]] = LineKind.REFUND
-    return replace(lines, kinds=kinds)
+    return _marked(
+        lines, earning if lines.kinds is None else earning[lines.kinds[earning] == LineKind.SALE], LineKind.REFUND
+    )

@@ -20,26 +20,18 @@ from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column, joined, normalised, release_memory
 from basketd.reading.parallel import in_parallel
 from basketd.reading.questions import Ambiguity
-from basketd.sales.baskets import NO_LABEL, NO_TIME, Labels
+from basketd.sales.baskets import NO_LABEL, NO_TIME, Baskets, Delivery, Labels
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """Basket `b` is the rows `order[offsets[b]:offsets[b + 1]]` of the lines. The other arrays have a row a basket."""
+    """Basket `b` is the rows `order[offsets[b]:offsets[b + 1]]` of the lines."""
 
     lines: Lines  # without the columns that describe whole baskets, so that those can be freed before the tally
     offsets: Int64s
     order: Int32s
-    times: Int64s | None
-    guessed_times: Bools | None
-    stores: Labels | None
-    tills: Labels | None
-    customers: Labels | None
-    refunded_receipts: Labels | None
-    receipts: pa.Array | None
-    joined_ids: pa.Array | None
+    about: Delivery  # all that describes the baskets, which have no lines yet
     recurring: Bools | None  # its number was used on an earlier day at the same till
-    spans: Int32s | None
 
 
 class Stretch(NamedTuple):
@@ -81,6 +73,28 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
         customer = customer or numbered
     if numbered and not session and "basket" not in context.reading.named:
         check_one_round_a_day(context, lines, times.first, times.spans, first_rows, order[offsets[1:] - 1])
+    baskets = Baskets(
+        ids=lines.item.values.to_pylist(),
+        offsets=offsets,
+        items=order[:0],
+        utilities=offsets[:0],
+        times=times.first if lines.time else None,
+        receipts=numbered.values.take(numbered.codes[first_rows]) if numbered and len(order) else None,
+        stores=_labels(lines.store, offsets, order),
+        tills=_labels(lines.till, offsets, order),
+    )
+    named = _labels(lines.refunded_receipt, offsets, order)
+    about = Delivery(
+        baskets,
+        lines.basis,
+        customers=_labels(customer, offsets, order),
+        refunded_receipts=named
+        and pa.array(named.texts, pa.string()).take(pa.array(named.codes, mask=named.codes == NO_LABEL)),
+        joined_ids=_joined_ids(lines, first_rows),
+        time_is_in_id=lines.each_time_is_a_basket,
+        guessed_times=guessed,
+        spans=times.spans if session or times.spans.any() else None,
+    )
     return Gathered(
         lines=replace(
             lines,
@@ -95,16 +109,8 @@ def gather(context: ReadContext, lines: Lines, keep: Bools) -> Gathered:
         ),
         offsets=offsets,
         order=order,
-        times=times.first if lines.time else None,
-        guessed_times=guessed,
-        stores=_labels(lines.store, offsets, order),
-        tills=_labels(lines.till, offsets, order),
-        customers=_labels(customer, offsets, order),
-        refunded_receipts=_labels(lines.refunded_receipt, offsets, order),
-        receipts=numbered.values.take(numbered.codes[first_rows]) if numbered and len(order) else None,
-        joined_ids=_joined_ids(lines, first_rows),
+        about=about,
         recurring=recurring,
-        spans=times.spans if session or times.spans.any() else None,
     )
 
 

@@ -71,28 +71,19 @@ def tally(context: ReadContext, gathered: Gathered) -> Delivery:
         votes = np.concatenate([_summed(votes) if len(sizes) % STRETCHES_BETWEEN_SUMS == 0 else votes, part.votes])
     context.check_total(utilities[:filled])
     has_quantities = lines.quantity is not None or any((part.steps != 1).any() for part in quantities)
-    baskets = Baskets(
-        ids=lines.item.values.to_pylist(),
+    baskets = replace(
+        gathered.about.baskets,
         offsets=offsets_of(np.concatenate(sizes)),
         items=items[:filled],
         utilities=utilities[:filled],
         quantities=Quantities.joined(quantities) if has_quantities else None,
-        times=gathered.times,
-        receipts=gathered.receipts,
-        stores=gathered.stores,
-        tills=gathered.tills,
     )
-    return Delivery(
-        baskets,
-        lines.basis,
+    return replace(
+        gathered.about,
+        baskets=baskets,
         names=_names(lines, votes),
-        customers=gathered.customers,
         refunded_receipts=_refunded_receipts(gathered, baskets),
         given_back=given_back[:filled] if given_back is not None and given_back[:filled].any() else None,
-        joined_ids=gathered.joined_ids,
-        time_is_in_id=gathered.lines.each_time_is_a_basket,
-        guessed_times=gathered.guessed_times,
-        spans=gathered.spans,
         categories={column.header: _groups_of_items(lines.item, column) for column in lines.categories},
     )
 
@@ -247,8 +238,8 @@ def _names(lines: Lines, votes: Array) -> Names:
 
 def _refunded_receipts(gathered: Gathered, baskets: Baskets) -> pa.Array | None:
     """The receipts that a column names. Without one: if a number recurs only for refunds, it names their sale."""
-    if named := gathered.refunded_receipts:
-        return pa.array(named.texts, pa.string()).take(pa.array(named.codes, mask=named.codes == NO_LABEL))
+    if gathered.about.refunded_receipts is not None:
+        return gathered.about.refunded_receipts
     if gathered.recurring is None or not gathered.recurring.any() or baskets.quantities is None:
         return None
     if (baskets.quantities.steps[np.repeat(gathered.recurring, np.diff(baskets.offsets))] > 0).any():

@@ -42,6 +42,7 @@ class Figures:
     """A sample of the rows that are sales. Its numbers are floats without their signs, and only fit to be compared."""
 
     def __init__(self, rows: LoadedTable, basket: Array, item: Column, quantity: str | None) -> None:
+        self.has_quantities = quantity is not None
         self._rows = rows
         self._basket = basket
         self._item = item
@@ -72,10 +73,6 @@ class Figures:
                 values[place] = _roughly(str(texts[place]))
             self._values[header] = values[places]
         return self._values[header]
-
-    @property
-    def has_quantities(self) -> bool:
-        return self._quantity is not None
 
     @cached_property
     def quantities(self) -> Array:

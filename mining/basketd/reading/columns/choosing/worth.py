@@ -29,14 +29,14 @@ def choose_quantity(rows: LoadedTable, options: Options) -> Roles:
     return roles if "quantity" in roles else {}
 
 
-def choose_money(rows: LoadedTable, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
+def choose_money(rows: LoadedTable, options: Options, figures: Figures) -> Roles:
     """The amount or the price, and a discount if it has yet to come off."""
     named = [role for role in ("amount", "price") if role in options.settled and options[role]]
     roles: Roles
     if named:
         roles = {named[0]: (options.filled(named[0], rows) or options[named[0]])[0]}
     else:
-        roles = _price_or_amount(rows, options, figures, has_quantity=has_quantity)
+        roles = _price_or_amount(rows, options, figures)
     if not roles:
         return roles
     ((role, (header,)),) = roles.items()
@@ -94,7 +94,7 @@ def _is_before_discounts(header: str) -> bool:
     return not PROFIT.search(key_of(header)) and (is_price or "gross" in key_of(header))
 
 
-def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, has_quantity: bool) -> Roles:
+def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures) -> Roles:
     def filled(*roles: str) -> list[str]:
         return [choice[0] for role in roles for choice in options.filled(role, rows)]
 
@@ -109,7 +109,7 @@ def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures, *, h
     totals = amounts + filled("order_total")
     amounts = _without_receipts_totals(rows.context, figures, amounts, prices, extras=filled("tax"))
     totals = [header for header in totals if header not in amounts]
-    if not has_quantity:
+    if not figures.has_quantities:
         _check_is_no_quantity(rows.context, options, figures, amounts, prices)
     per_line, per_unit = _by_scope(rows.context, options, figures, amounts, prices, totals)
     header = _best(rows.context, options, figures, per_line or per_unit, parts=discounts + filled("tax"))
