@@ -190,14 +190,13 @@ class Catalog:
         with entries.grouping_lock:
             last = entries.groupings.get((level, complete))
             is_usable = last and last.products is self.products and last.version <= self.version
-            grouping = (is_usable and self._regrouped(level, complete, last)) or self._regrouped(level, complete, None)
-            assert grouping
+            grouping = self._regrouped(level, complete, last if is_usable else None)
             if not last or last.version <= self.version:
                 entries.groupings[level, complete] = grouping
         return grouping
 
-    def _regrouped(self, level: str | None, complete: bool, last: Grouping | None) -> Grouping | None:
-        """An earlier grouping with the items that came since. None if one that it knew has changed its group."""
+    def _regrouped(self, level: str | None, complete: bool, last: Grouping | None) -> Grouping:
+        """An earlier grouping with the items that came since, or a new one if any that it knew has changed group."""
         if last and last.version == self.version:
             return last
         numbering = last.numbering if last else Entries()
@@ -215,7 +214,7 @@ class Catalog:
         if last:
             was_known = self.entries.added_in[: len(last.codes)] <= last.version
             if (was_known & (codes[: len(last.codes)] != last.codes)).any():
-                return None
+                return self._regrouped(level, complete, None)
         return Grouping(codes, list(numbering.ids), numbering, self.version, self.products)
 
     def _groups_of(self, level: str | None, codes: list[int], complete: bool) -> list[str | None]:

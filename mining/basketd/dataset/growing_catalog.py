@@ -6,7 +6,7 @@ import fnmatch
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress, repeat
 
@@ -143,35 +143,20 @@ class GrowingCatalog:
     def keeping(self, needed: Bools) -> GrowingCatalog:
         """A catalog in which all other codes are free."""
         ids = [item if kept else "" for item, kept in zip(self._entries.ids, needed.tolist(), strict=True)]
-        catalog = GrowingCatalog(self._exclude, ids)
-        catalog.voted_up_to = self.voted_up_to
-        catalog._load(self._listed_votes(), self._listed_groups())
-        return catalog
-
-    def _listed_votes(self) -> list[tuple[int, str, int, int]]:
-        return [(code, text, v.lines, v.since) for code, votes in self._votes.items() for text, v in votes.items()]
-
-    def _listed_groups(self) -> list[tuple[str, int, str, int]]:
-        groups = self._entries.groups
-        return [(level, code, groups[level][code].text, seq) for (level, code), seq in self._grouped_since.items()]
-
-    def _load(self, votes: Iterable[tuple[int, str, int, int]], groups: Iterable[tuple[str, int, str, int]]) -> None:
-        ids = self._entries.ids
-        for code, text, lines, since in votes:
-            if ids[code] and since < self._logged_from:
-                self._count_name(code, text, lines, since)
-        for level, code, text, since in groups:
-            if ids[code] and since < self._logged_from:
-                self._set_group(level, code, text, since)
+        return GrowingCatalog.restore(self.export() | {"ids": packed_list(ids)}, self._exclude)
 
     def export(self) -> Record:
-        votes = self._listed_votes()
+        votes = [(code, text, vote) for code, by_text in self._votes.items() for text, vote in by_text.items()]
+        groups = [
+            (level, code, self._entries.groups[level][code].text, since)
+            for (level, code), since in self._grouped_since.items()
+        ]
         return {
             "ids": packed_list(self._entries.ids),
-            "names": packed_list([(code, text) for code, text, _, _ in votes]),
-            "name_lines": np.array([lines for _, _, lines, _ in votes], np.int64),
-            "name_seqs": np.array([since for _, _, _, since in votes], np.int64),
-            "groups": packed_list(self._listed_groups()),
+            "names": packed_list([(code, text) for code, text, _ in votes]),
+            "name_lines": np.array([vote.lines for _, _, vote in votes], np.int64),
+            "name_seqs": np.array([vote.since for _, _, vote in votes], np.int64),
+            "groups": packed_list(groups),
             "voted_up_to": self.voted_up_to,
         }
 
@@ -181,11 +166,16 @@ class GrowingCatalog:
 
         The log's batches bring them again, unless their delivery was retracted.
         """
-        catalog = cls(exclude, unpacked_list(saved["ids"]))
+        ids = unpacked_list(saved["ids"])
+        catalog = cls(exclude, ids)
         catalog.voted_up_to = saved["voted_up_to"]
         catalog._logged_from = logged_from
         seqs = saved.get("name_seqs", np.zeros_like(saved["name_lines"]))  # format 1 has neither these nor groups
         names = zip(unpacked_list(saved["names"]), saved["name_lines"].tolist(), seqs.tolist(), strict=True)
-        votes = ((code, text, lines, since) for (code, text), lines, since in names)
-        catalog._load(votes, unpacked_list(saved["groups"]) if "groups" in saved else ())
+        for (code, text), lines, since in names:
+            if ids[code] and since < logged_from:
+                catalog._count_name(code, text, lines, since)
+        for level, code, text, since in unpacked_list(saved["groups"]) if "groups" in saved else ():
+            if ids[code] and since < logged_from:
+                catalog._set_group(level, code, text, since)
         return catalog

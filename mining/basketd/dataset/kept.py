@@ -36,20 +36,19 @@ class MemoryLog:
         self._weight = 0
 
     def append(self, batches: Batches, window: WindowView) -> None:
-        """`window` is the latest that was seen. Nothing that it holds is dropped."""
+        """`window` is the latest that was seen. Nothing that it holds is dropped.
+
+        The oldest entries before it are let go of, a quarter of the allowance at a time.
+        """
         self._entries.append(batches)
         self._weight += len(batches.baskets) + DELIVERY_OVERHEAD
-        self._trim(window)
-
-    def _trim(self, window: WindowView) -> None:
-        """Let go of the oldest entries that are before the window, a quarter of the allowance at a time."""
         if self._weight <= KEPT_IN_MEMORY * 5 // 4 + window.baskets + DELIVERY_OVERHEAD * window.batches:
             return
         needed_from = window.table["seq"].min() if window.batches else 0
         dropped = 0
-        for batches in self._entries:
-            weight = len(batches.baskets) + DELIVERY_OVERHEAD
-            if self._weight - weight < KEPT_IN_MEMORY or batches.table["seq"].max() >= needed_from:
+        for oldest in self._entries:
+            weight = len(oldest.baskets) + DELIVERY_OVERHEAD
+            if self._weight - weight < KEPT_IN_MEMORY or oldest.table["seq"].max() >= needed_from:
                 break
             self._weight -= weight
             dropped += 1

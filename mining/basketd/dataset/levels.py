@@ -14,11 +14,12 @@ import numpy as np
 
 from basketd.dataset.catalog import NO_GROUP, Catalog, Grouping
 from basketd.dataset.history import HistoryView, Segment
+from basketd.dataset.history.history import support_in
 from basketd.dataset.history.tidlists import transpose
 from basketd.dataset.window import WindowView
 from basketd.dataset.window.following import Follower
 from basketd.dataset.window.lines import Lines, copy_baskets
-from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, with_room
+from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, summed, with_room
 from basketd.numeric.budget import Budget
 from basketd.numeric.jit import at, kernel
 from basketd.sales.baskets import ONE, Quantities
@@ -144,8 +145,8 @@ def _merged(offsets: Int64s, items: Int32s, present: Bools, grouping: Grouping) 
 class GroupedWindow(Follower):
     """A window at a level. All groupings that it is given must have the same numbering."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def _start_again(self) -> None:
+        super()._start_again()
         self._lines = Lines.none()
         self._quantities = np.zeros(0, np.int64)  # by line, in millionths
 
@@ -159,38 +160,32 @@ class GroupedWindow(Follower):
             rows["item"] = grouping.codes[rows["item"]]
             return rows
 
-        return replace(view, details=view.details._replace(quantities=quantities), derived_returns=returns)
+        return replace(view, quantities=quantities, derived_returns=returns)
 
     def _extended(self, source: WindowView, first: int) -> Lines:
-        if not first:
-            self._lines = Lines.none()
-            self._quantities = np.zeros(0, np.int64)
         new = slice(source.offsets[first], None)
         is_present = source.lines.left_at[first:] > source.version
-        merged = _merged(source.offsets[first:] - new.start, source.items[new], is_present, self._grouping)
-        offsets, items, targets = merged
-
-        def summed(values: Int64s | int) -> Int64s:
-            sums = np.zeros(len(items) + 1, np.int64)  # the last cell takes the lines that are left out
-            np.add.at(sums, targets, values)
-            return sums[:-1]
-
+        offsets, items, targets = _merged(
+            source.offsets[first:] - new.start, source.items[new], is_present, self._grouping
+        )
+        cells = len(items) + 1  # the last takes the lines that are left out
+        utilities = summed(targets, source.utilities[new], cells)
+        quantities = summed(targets, ONE if source.quantities is None else source.quantities[new], cells)
         tids = len(source.lines.left_at)
         start = int(self._lines.offsets[first])
         end = start + len(items)
         self._lines = Lines._make(with_room(array, size) for array, size in self._lines.sized(tids, end))
         same_codes = np.arange(len(self._grouping.names), dtype=np.int32)
         none_excluded = np.zeros(len(same_codes), np.bool_)
-        copy_baskets(offsets, items, summed(source.utilities[new]), same_codes, none_excluded, self._lines, first)
+        copy_baskets(offsets, items, utilities, same_codes, none_excluded, self._lines, first)
         self._quantities = with_room(self._quantities, end)
-        self._quantities[start:end] = summed(ONE if source.quantities is None else source.quantities[new])
+        self._quantities[start:end] = quantities[:-1]
         return Lines._make(array[:size] for array, size in self._lines.sized(tids, end))
 
 
 def grouped_history(history: HistoryView, grouping: Grouping, known: dict[str, Segment], budget: Budget) -> HistoryView:
     """`known` holds segments that were grouped under the same numbering, by their keys, and is brought up to date."""
     same_codes = np.arange(len(grouping.names), dtype=np.int32)
-    support = np.zeros(len(same_codes), np.int64)
     held = 0
     for segment in history.in_turn():
         if segment.key not in known:
@@ -198,10 +193,9 @@ def grouped_history(history: HistoryView, grouping: Grouping, known: dict[str, S
             offsets, items, _ = _merged(*segment.baskets(), np.ones(segment.size, np.bool_), grouping)
             lists = transpose(offsets, items, same_codes)
             known[segment.key] = Segment(lists, segment.table.copy(), segment.skipped, segment.place)
-        grouped = known[segment.key]
-        support[grouped.lists.codes] += grouped.supports
-        held += grouped.resident_bytes
+        held += known[segment.key].resident_bytes
         budget.afford(held)
     for key in known.keys() - {segment.key for segment in history.segments}:
         del known[key]
-    return HistoryView(tuple(known[segment.key] for segment in history.segments), history.baskets, support)
+    segments = tuple(known[segment.key] for segment in history.segments)
+    return HistoryView(segments, history.baskets, support_in(segments, len(same_codes)))

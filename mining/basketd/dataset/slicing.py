@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from basketd.dataset.history import HistoryView, Segment
-from basketd.dataset.history.history import segments_of
+from basketd.dataset.history.history import segments_of, support_in
 from basketd.dataset.window import WindowView
 from basketd.dataset.window.following import Follower
 from basketd.dataset.window.lines import STAYING, Lines
@@ -91,10 +91,9 @@ class SlicedHistory:
             known[key] = self._known[key] if key in self._known else self._sliced(group, kept)
         self._known = known
         segments = tuple(chain.from_iterable(known.values()))
-        support = np.zeros(len(kept.item_support), np.int64)
-        for segment in segments:
-            support[segment.lists.codes] += segment.supports
-        return HistoryView(segments, sum(segment.size for segment in segments), support)
+        return HistoryView(
+            segments, sum(segment.size for segment in segments), support_in(segments, len(kept.item_support))
+        )
 
     def _sliced(self, group: list[Segment], kept: WindowView) -> list[Segment]:
         tids = kept.tids_in(np.concatenate([segment.table["seq"] for segment in group]))

@@ -60,8 +60,7 @@ def joined_ranges(starts: Array, sizes: Array) -> tuple[Int64s, Int64s]:
 
 def places_in_rows(sizes: Array) -> Int64s:
     """For each cell of rows of these sizes, its place in its own row."""
-    offsets = offsets_of(sizes)
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], sizes)
+    return joined_ranges(np.zeros(len(sizes), np.int64), sizes)[1]
 
 
 def owners_of(offsets: Array, dtype: DTypeLike = np.int64) -> Array:
@@ -126,3 +125,10 @@ def union_of(*arrays: Array) -> Array:
 def lowest_leaving(count: int, supports: Array) -> int:
     """The lowest threshold, from 1 up, that no more than `count` of these supports reach."""
     return int(np.partition(supports, -count - 1)[-count - 1]) + 1 if len(supports) > count else 1
+
+
+def summed(places: Array, amounts: Array | int, size: int) -> Int64s:
+    """The sum of the amounts at each of `size` places. It is exact, which `bincount` with weights is not."""
+    sums = np.zeros(size, np.int64)
+    np.add.at(sums, places, amounts)
+    return sums

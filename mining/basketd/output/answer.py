@@ -43,7 +43,8 @@ class Answer:
     def chunks(self, format: str = "json") -> Iterator[bytes]:
         """The answer as json, jsonl, csv, spmf or a binary file. If a text's budget runs out, its last line says so."""
         if format in FILE_FORMATS:
-            return iter([file_of(self._for_a_spreadsheet().arrow() if format == "xlsx" else self.arrow(), format)])
+            answer = replace(self, pages=self._pages_of_a_sheet) if format == "xlsx" else self
+            return iter([file_of(answer.arrow(), format)])
         if format == "spmf" and self.key not in ("itemsets", "rules"):
             raise BadSetting("--format spmf is for lists of itemsets or rules. Choose table, json or csv.")
         return self._ending_in_any_error(format)
@@ -64,18 +65,15 @@ class Answer:
         whole = pa.concat_tables(self._gathered(tables, size_of=lambda table: table.nbytes))
         return whole.replace_schema_metadata({"basketd": self._head_as_json()})
 
-    def _for_a_spreadsheet(self) -> Answer:
-        """The same, but refused as soon as it has more rows than a sheet. The list may be endless."""
+    def _pages_of_a_sheet(self) -> Iterator[Rows]:
+        """The pages, refused as soon as they have more rows than a sheet. The list may be endless."""
         from basketd.output.spreadsheet import check_rows
 
-        def pages() -> Iterator[Rows]:
-            count = 0
-            for rows in self.pages():
-                count += len(next(iter(rows.values())))
-                check_rows(count)
-                yield rows
-
-        return replace(self, pages=pages)
+        count = 0
+        for rows in self.pages():
+            count += len(next(iter(rows.values())))
+            check_rows(count)
+            yield rows
 
     def _head_as_json(self, **more: str) -> str:
         return dumps({name: value for name, value in self.head.items() if name != self.key} | more)

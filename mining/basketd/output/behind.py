@@ -5,7 +5,7 @@ from datetime import datetime
 
 from basketd.output.chain import Chain, Shop
 from basketd.output.documents import AnswerMetadata, ShopBehind
-from basketd.output.text import counted, date_of
+from basketd.output.text import counted, date_of, first_few
 from basketd.settings.mining import DAY
 
 SHOPS_NAMED = 5  # in a sentence
@@ -34,10 +34,9 @@ def _day_of(shop: Shop) -> int:
 def sentence_on(behind: list[ShopBehind]) -> str:
     named = [
         f"{shop['store']} since {shop['since'][:16].replace('T', ' ')}" if shop["since"] else shop["store"]
-        for shop in behind[:SHOPS_NAMED]
+        for shop in behind
     ]
-    more = f" and {len(behind) - SHOPS_NAMED:,} more" if len(behind) > SHOPS_NAMED else ""
-    return f"{counted(len(behind), 'shop is', 'shops are')} behind: {', '.join(named)}{more}."
+    return f"{counted(len(behind), 'shop is', 'shops are')} behind: {first_few(named, SHOPS_NAMED)}."
 
 
 def mark_with_shops(metadata: AnswerMetadata, chain: Chain | None) -> None:

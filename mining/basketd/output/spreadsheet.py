@@ -94,19 +94,15 @@ def _width(name: str, column: pa.Array) -> int:
 
 
 def _write_cell(sheet: Any, row: int, place: int, value: object) -> None:
-    """By its type. XlsxWriter's own `write` would make a formula or a link of a product's name."""
+    """Given a text, XlsxWriter's own `write` would make a formula or a link of a product's name."""
     if isinstance(value, str):
         text = _fitting_a_cell(inert(value))
         if text.startswith("<r>"):  # XlsxWriter would pass this on as its own markup, unless it comes in pieces
             sheet.write_rich_string(row, place, text[0], text[1], text[2:])
         else:
             sheet.write_string(row, place, text)
-    elif isinstance(value, bool):
-        sheet.write_boolean(row, place, value)
-    elif isinstance(value, datetime):
-        sheet.write_datetime(row, place, value)
-    elif isinstance(value, int | float) and math.isfinite(value):
-        sheet.write_number(row, place, value)
+    elif isinstance(value, datetime) or (isinstance(value, int | float) and math.isfinite(value)):
+        sheet.write(row, place, value)
 
 
 def _fitting_a_cell(text: str) -> str:

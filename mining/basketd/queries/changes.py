@@ -147,8 +147,7 @@ def _page(listed: StoredList, catalog: Catalog, sieve: Sieve, question: Changes)
     ranks = sorted_ranks(page, order)
     names = list(listed["ids"])
     for place in np.unique(page.items).tolist():  # as they are now, so a retracted delivery's do not show
-        if (code := catalog.code(listed["ids"][place])) is not None:
-            names[place] = catalog.name(code)
+        names[place] = catalog.name_of_id(names[place])
     rows: Rows = {"items": Words(ranks, listed["ids"], page.offsets), "names": Words(ranks, names, page.offsets)}
     rows |= {"support": Column(page.support)} | ({} if page.utility is None else {"utility": Money(page.utility)})
     lines = b"".join(lines_of(rows, "jsonl")).splitlines()

@@ -12,7 +12,7 @@ from basketd.analysis.purchases import Purchases
 from basketd.analysis.suggestions import Suggester, latest
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.window import WindowView
-from basketd.numeric.arrays import Array, offsets_of, with_room
+from basketd.numeric.arrays import Array, offsets_of, summed, with_room
 from basketd.numeric.budget import Budget
 from basketd.output.answer import Answer
 from basketd.output.columns import Column, Money, Rows, Words
@@ -123,8 +123,8 @@ def _lines_of(window: WindowView, codes: Array, catalog_size: int) -> ProductLin
 
 def _totals(snapshot: Snapshot, codes: Array, sold: ProductLines) -> Rows:
     returns = snapshot.window.returns()
-    refunded = -_summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1)  # the last: no group
-    return {"utility": Money(_summed(sold.rows, sold.utilities, len(codes))), "refunded": Money(refunded[codes])}
+    refunded = -summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1)  # the last: no group
+    return {"utility": Money(summed(sold.rows, sold.utilities, len(codes))), "refunded": Money(refunded[codes])}
 
 
 def _by_day(codes: Array, sold: ProductLines, days_by_tid: Array) -> Rows:
@@ -134,7 +134,7 @@ def _by_day(codes: Array, sold: ProductLines, days_by_tid: Array) -> Rows:
     keys = (sold.rows * np.int64(MOST_DAYS) + days)[is_charted]
     cells, which = np.unique(keys, return_inverse=True)
     starts = offsets_of(np.bincount(cells // MOST_DAYS, minlength=len(codes)))
-    utilities = _summed(which, sold.utilities[is_charted], len(cells))
+    utilities = summed(which, sold.utilities[is_charted], len(cells))
     return {
         "days": FigureLists(cells % MOST_DAYS, starts, places=0),
         "day_utilities": FigureLists(utilities, starts, money.PLACES),
@@ -163,10 +163,3 @@ def _partners(catalog: Catalog, span: Purchases, codes: Array, budget: Budget) -
         "together": FigureLists(together[is_partner], starts, places=0),
         "chance": FigureLists(np.ceil(chance[is_partner] * 1000).astype(np.int64), starts, places=3),
     }
-
-
-def _summed(places: Array, amounts: Array, size: int) -> Array:
-    """Exactly, which `bincount` with weights is not."""
-    sums = np.zeros(size, np.int64)
-    np.add.at(sums, places, amounts)
-    return sums

@@ -7,6 +7,7 @@ same name. A line in `asking.py` names the function that answers it, and one in 
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -21,13 +22,11 @@ from basketd.settings.scope import Slice
 
 def _number(highest: float, examples: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
-        try:
+        with suppress(ValueError):
             value = float(text[:-1] + "e-2" if text.endswith("%") else text)
-        except ValueError:
-            value = -1
-        if not 0 <= value <= highest:
-            raise ValueError(f"write it like {examples}")
-        return value
+            if 0 <= value <= highest:
+                return value
+        raise ValueError(f"write it like {examples}")
 
     return parse
 

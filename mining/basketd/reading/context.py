@@ -1,6 +1,7 @@
 """What is known and what is found out while one delivery is read."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import Enum, auto
@@ -76,6 +77,16 @@ class ReadContext:
     def error(self, cause: str, remedy: str, line: int | None = None, kind: type[BadInput] = BadInput) -> BadInput:
         place = self.name if line is None else f"{self.name} {self.unit} {line}"
         return kind(f"{place}: {cause}. {NOTHING_COUNTED} {remedy}")
+
+    @contextmanager
+    def refusing(self, errors: tuple[type[Exception], ...], cause: str, remedy: str) -> Iterator[None]:
+        """Turn a library's errors into a refusal of the file, which quotes them after the cause."""
+        try:
+            yield
+        except BadInput:
+            raise
+        except errors as error:
+            raise self.error(f"{cause} ({quoted(error)})", remedy) from None
 
     def note(self, text: str) -> None:
         if text not in self.notes:

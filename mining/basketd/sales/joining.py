@@ -81,11 +81,10 @@ def joined_texts(columns: Sequence[pa.Array | None], counts: Sequence[int]) -> p
 
 
 def joined_labels(columns: Sequence[Labels | None], counts: Sequence[int]) -> Labels | None:
-    if all(column is None for column in columns):
+    codes = joined_columns([column.codes if column else None for column in columns], counts, NO_LABEL)
+    if codes is None:
         return None
     merged = MergedTexts([["", *(column.texts if column else ())] for column in columns])  # "" stands for NO_LABEL
-    codes = joined_columns([column.codes if column else None for column in columns], counts, NO_LABEL)
-    assert codes is not None
     return Labels(merged.texts[1:], merged.recoded(codes + 1, counts) - 1)
 
 

@@ -1,6 +1,6 @@
 """Money is an integer number of ten-thousandths, so that sums are exact."""
 
-from decimal import Decimal
+from decimal import Context, Decimal
 
 from basketd.limits import MONEY_PLACES
 
@@ -10,6 +10,4 @@ UNIT = 10**PLACES
 
 def to_decimal(units: int) -> Decimal:
     """The amount without trailing zeros: 125000 gives 12.5."""
-    whole, fraction = divmod(abs(units), UNIT)
-    digits = f"{whole}.{fraction:0{PLACES}}".rstrip("0").rstrip(".")
-    return Decimal(f"-{digits}" if units < 0 else digits)
+    return Context(prec=40).divide(int(units), UNIT)  # exact, whatever precision the program around us has set

@@ -1,6 +1,7 @@
 """What `trends` compares a slice with: its --against."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
@@ -45,13 +46,11 @@ def baseline_of(asked: Slice, against: Sequence[str]) -> Baseline:
 
 
 def _duration(text: str) -> int:
-    try:
+    with suppress(ValueError):
         span = parse_span(text)
-    except ValueError:
-        span = Span()
-    if not span.seconds or span != Span(seconds=span.seconds):
-        raise BadSetting(f"--against {text!r} cannot be used: give {EXAMPLES}.")
-    return span.seconds
+        if span.seconds and span == Span(seconds=span.seconds):
+            return span.seconds
+    raise BadSetting(f"--against {text!r} cannot be used: give {EXAMPLES}.")
 
 
 def _changed(asked: Slice, conditions: Sequence[str]) -> Slice:

@@ -1,6 +1,7 @@
 """Which baskets a question is about, and at which level it sees their products."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any
@@ -15,12 +16,10 @@ _DAY_RANGES = {"weekdays": "mon-fri", "weekend": "sat-sun", "weekends": "sat-sun
 
 def seconds_of(text: str) -> int:
     """A date or a time on the shop's clock, as seconds since 1970."""
-    try:
-        if not re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", text, re.ASCII):
-            raise ValueError(text)
-        return (datetime.fromisoformat(text) - datetime.fromisoformat("1970-01-01")) // timedelta(seconds=1)
-    except ValueError:
-        raise ValueError("write it like 2024-03-31 or 2024-03-31T14:00") from None
+    if re.fullmatch(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", text, re.ASCII):
+        with suppress(ValueError):
+            return (datetime.fromisoformat(text) - datetime.fromisoformat("1970-01-01")) // timedelta(seconds=1)
+    raise ValueError("write it like 2024-03-31 or 2024-03-31T14:00")
 
 
 def weekdays_of(text: str) -> set[int]:

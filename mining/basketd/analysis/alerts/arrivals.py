@@ -28,8 +28,7 @@ class Arrivals:
             reach = (WEEKS_COMPARED + 1) * WEEK // QUARTER
             if self._quarters and abs(quarter - next(iter(self._quarters))) > reach + WEEK // QUARTER:
                 self._quarters = {old: sums for old, sums in self._quarters.items() if abs(quarter - old) <= reach}
-            self._quarters[quarter] = (0, 0)
-        baskets_before, utility_before = self._quarters[quarter]
+        baskets_before, utility_before = self._quarters.get(quarter, (0, 0))
         self._quarters[quarter] = (baskets_before + baskets, utility_before + utility)
         self._last = arrival
 

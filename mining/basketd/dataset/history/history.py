@@ -251,3 +251,11 @@ def segments_of(table: Array, offsets: Int64s, items: Int32s, codes: Int32s, fir
         lists = transpose(offsets[start : end + 1], items, codes)
         segments.append(Segment(lists, rows, skipped=int(start - starts[first]), place=first_place + len(segments)))
     return segments
+
+
+def support_in(segments: Iterable[Segment], codes: int) -> Int64s:
+    """By code, for a catalog of so many. Excluded items count too."""
+    support = np.zeros(codes, np.int64)
+    for segment in segments:
+        support[segment.lists.codes] += segment.supports
+    return support

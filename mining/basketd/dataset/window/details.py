@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -27,14 +27,14 @@ class BatchDetails(NamedTuple):
     returns: Array  # RETURN rows, with codes as items
 
 
-class Details(NamedTuple):
-    """A column is None while no basket has had a value for it, so it costs nothing where exports lack it."""
+class Details(TypedDict):
+    """These fields of a `WindowView`."""
 
-    times: Int64s | None  # by tid, like the next three
+    own_times: Int64s | None
     stores: Labels | None
     tills: Labels | None
     customers: Int64s | None
-    quantities: Quantities | None  # by line
+    quantities: Quantities | None
 
 
 class GrowingDetails:
@@ -50,9 +50,9 @@ class GrowingDetails:
         end = first_tid + rows.stop - rows.start
         for name, blank in BLANKS.items():
             values = getattr(baskets, name)
-            if values is None and name not in self._columns:
-                continue
             if name not in self._columns:
+                if values is None:
+                    continue
                 self._columns[name] = np.full(first_tid, blank)
             column = self._columns[name] = with_room(self._columns[name], end)
             if values is None:
@@ -100,7 +100,7 @@ class GrowingDetails:
         columns = {name: column[:tids] for name, column in self._columns.items()}
         labels = {name: Labels(list(known), columns[name]) for name, known in self._labels.items() if name in columns}
         return Details(
-            times=columns.get("times"),
+            own_times=columns.get("times"),
             stores=labels.get("stores"),
             tills=labels.get("tills"),
             customers=columns.get("customers"),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from basketd.dataset.window.lines import ChLists, Lines, append_tids
-from basketd.numeric.arrays import Int32s, Int64s, offsets_of, places_in_rows, roomy_zeros, with_room
+from basketd.numeric.arrays import Int32s, Int64s, joined_ranges, offsets_of, roomy_zeros, with_room
 from basketd.numeric.counters import Counters
 
 
@@ -48,9 +48,8 @@ class Index:
         places = self._end + offsets_of(room)
         if places[-1] > len(self._pool):
             return False
-        moved = sizes[codes]
-        within = places_in_rows(moved)
-        self._pool[np.repeat(places[:-1], moved) + within] = self._pool[np.repeat(starts[codes], moved) + within]
+        old_cells = joined_ranges(starts[codes], sizes[codes])[1]
+        self._pool[joined_ranges(places[:-1], sizes[codes])[1]] = self._pool[old_cells]
         starts[codes] = places[:-1]
         self._room[codes] = room
         self._end = int(places[-1])

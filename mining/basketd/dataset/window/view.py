@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.dataset.window.details import BatchDetails, Details
+from basketd.dataset.window.details import BatchDetails
 from basketd.dataset.window.index import Index
 from basketd.dataset.window.lines import STAYING, ChLists, Lines, Totals, tally
 from basketd.dataset.window.runs import BATCH_FIELDS, WHOLE_BATCH
@@ -44,7 +44,12 @@ class WindowView:
     partial: bool  # it does not yet hold as much as --window asks for
     batches: int
     runs: Array  # RUN rows, some of which have left
-    details: Details
+    # Each of these five is None while no basket has had a value for it, so it costs nothing where exports lack it.
+    own_times: Int64s | None  # by tid, like the next three
+    stores: Labels | None
+    tills: Labels | None
+    customers: Int64s | None
+    quantities: Quantities | None  # by line
     batch_details: dict[int, BatchDetails]  # by seq, for batches that have any
     kept_lists: ChLists | None  # None while nothing is mined from the window
     derived_returns: Callable[[], Array] | None = None  # for a view that is made from another
@@ -88,27 +93,11 @@ class WindowView:
     @cached_property
     def times(self) -> Int64s:
         """By tid: each basket's own time, else its batch's."""
-        own = self.details.times
+        own = self.own_times
         if own is not None and own.min(initial=0) != NO_TIME:
             return own
         of_batches = np.repeat(self.runs["last_time"], self.runs["baskets"])
         return of_batches if own is None else np.where(own == NO_TIME, of_batches, own)
-
-    @property
-    def stores(self) -> Labels | None:
-        return self.details.stores
-
-    @property
-    def tills(self) -> Labels | None:
-        return self.details.tills
-
-    @property
-    def customers(self) -> Int64s | None:
-        return self.details.customers
-
-    @property
-    def quantities(self) -> Quantities | None:
-        return self.details.quantities
 
     @cached_property
     def lists(self) -> ChLists:
@@ -191,7 +180,7 @@ class WindowView:
             self,
             runs=runs,
             batches=int(np.count_nonzero(np.bincount(rows))),
-            details=self.details._replace(times=self.times),
+            own_times=self.times,
             derived_returns=self.returns,
         )
 
@@ -207,24 +196,23 @@ class WindowView:
         tids = joined_ranges(runs["first_tid"], runs["baskets"])[1]
         return tids[self.lines.left_at[tids] > self.version]
 
-    def _runs_of(self, tids: Array) -> Array:
-        return self.runs[self.runs["first_tid"].searchsorted(tids, "right") - 1]
+    def _positions_of(self, tids: Array) -> Int64s:
+        """Each basket's place in its batch."""
+        runs = self.runs[self.runs["first_tid"].searchsorted(tids, "right") - 1]
+        positions: Int64s = runs["position"] + tids - runs["first_tid"]
+        return positions
 
     def seq_of(self, tids: Array) -> Int64s:
         return self.runs["seq"][self.runs["first_tid"].searchsorted(tids, "right") - 1]
 
     def places_of(self, tids: Array) -> Int64s:
         """Numbers that put baskets in the order that they came. Tids do not, as an amended basket gets a new one."""
-        runs = self._runs_of(tids)
-        first_tids = self.runs["first_tid"][self._is_batch][self.batches_of(tids)]
-        places: Int64s = first_tids + runs["position"] + tids - runs["first_tid"]
-        return places
+        first_tids: Int64s = self.runs["first_tid"][self._is_batch][self.batches_of(tids)]
+        return first_tids + self._positions_of(tids)
 
     def receipts_of(self, tids: Array) -> list[str | None]:
-        runs = self._runs_of(tids)
-        positions = runs["position"] + tids - runs["first_tid"]
         receipts = []
-        for seq, position in zip(runs["seq"].tolist(), positions.tolist(), strict=True):
+        for seq, position in zip(self.seq_of(tids).tolist(), self._positions_of(tids).tolist(), strict=True):
             details = self.batch_details.get(seq)
             if details and details.receipts is not None:
                 receipts.append(details.receipts[details.first_receipt + position].as_py())

@@ -235,7 +235,7 @@ class Window:
             partial=partial,
             batches=len(self._runs.batches),
             runs=self._runs.rows,
-            details=self._details.view(self._tids, self._used_lines),
+            **self._details.view(self._tids, self._used_lines),
             batch_details=self._batch_details,
             kept_lists=self._index.view(catalog_size) if self._index else None,
         )

@@ -14,8 +14,7 @@ def are_undated(baskets: WindowView, tids: Int64s) -> Bools:
     if not table["undated"].any():
         return np.zeros(len(tids), np.bool_)
     in_undated_batch: Bools = (table["undated"] >= table["baskets"])[baskets.batches_of(tids)]
-    own_times = baskets.details.times
-    return in_undated_batch if own_times is None else in_undated_batch | (own_times[tids] == NO_TIME)
+    return in_undated_batch if baskets.own_times is None else in_undated_batch | (baskets.own_times[tids] == NO_TIME)
 
 
 def dated_tids(snapshot: Snapshot, baskets: WindowView) -> Int64s:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -55,19 +56,11 @@ class FrequentLists:
                 wanted.max_size = min(wanted.max_size, int(first.sizes[-1]))
             return first
 
-        parts: list[Itemsets] = []
-        rows = 0
-        held = 0
-        for part in self._in_any_order(wanted, leading if needed else None):
-            parts.append(part)
-            rows += len(part)
-            held += _bytes_of(part)
-            self.budget.afford(COPIES * held)
-            if needed and rows > needed:
-                parts = [leading(joined(parts))]
-                rows = needed
-                held = _bytes_of(parts[0])
-        return leading(joined(parts))
+        parts = self._in_any_order(wanted, leading if needed else None)
+        best = joined([])
+        while len(with_more := self._gathered(chain([best], parts), needed and needed + 1)) > len(best):
+            best = leading(with_more)
+        return best
 
     def unsorted(self) -> Iterator[Itemsets]:
         """Smallest first and then by ids, for the sizes that fit in ORDERED_BYTES. Larger sets follow depth first."""
@@ -79,17 +72,21 @@ class FrequentLists:
 
     def first_unsorted(self) -> Itemsets:
         """At least the rows that the page needs."""
-        parts = []
+        return self._gathered(self.unsorted(), self.question.rows_needed)
+
+    def _gathered(self, parts: Iterator[Itemsets], enough: int | None) -> Itemsets:
+        """The next parts as one list: all of them, or as many as make `enough` rows."""
+        taken = []
         rows = 0
-        held = 0
-        for part in self.unsorted():
-            parts.append(part)
+        items = 0
+        for part in filter(len, parts):
+            taken.append(part)
             rows += len(part)
-            held += _bytes_of(part)
-            self.budget.afford(COPIES * held)
-            if self.question.rows_needed and rows >= self.question.rows_needed:
+            items += len(part.items)
+            self.budget.afford(COPIES * (BYTES_A_ROW * rows + BYTES_AN_ITEM * items))
+            if enough and rows >= enough:
                 break
-        return joined(parts)
+        return joined(taken)
 
     def _smallest(self, wanted: Wanted) -> Itemsets:
         """Lowers `wanted.max_size` to what fits, or to what fills the page."""
@@ -137,7 +134,3 @@ class FrequentLists:
             min_size=min(sieve.min_size, ANY_SIZE),
             max_size=min(sieve.max_size or ANY_SIZE, ANY_SIZE),
         )
-
-
-def _bytes_of(sets: Itemsets) -> int:
-    return BYTES_A_ROW * len(sets) + BYTES_AN_ITEM * len(sets.items)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from basketd.dataset.history import HistoryView
+from basketd.dataset.history.history import support_in
 from basketd.dataset.slicing import check_labels, history_of, matches, returns_in
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
@@ -49,9 +50,7 @@ def _part(history: HistoryView, seqs: Array, snapshot: Snapshot) -> HistoryView:
     chosen = ((segment, np.isin(segment.table["seq"], seqs)) for segment in history.in_turn())
     segments = tuple(segment.without_batches(rows)[1] for segment, rows in chosen if rows.any())
     baskets = sum(segment.counted(snapshot.catalog.excluded) for segment in segments)
-    item_support = np.zeros_like(history.item_support)
-    for segment in segments:
-        item_support[segment.lists.codes] += segment.supports
+    item_support = support_in(segments, len(history.item_support))
     item_support[history.item_support == 0] = 0  # the excluded
     return replace(history, segments=segments, baskets=baskets, item_support=item_support)
 

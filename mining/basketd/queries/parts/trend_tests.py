@@ -22,7 +22,6 @@ import numpy as np
 
 from basketd.analysis.itemsets import Itemsets, joined
 from basketd.analysis.significance import log_q_values
-from basketd.dataset.history import HistoryView
 from basketd.numeric.arrays import Array, Bools, Int64s
 from basketd.numeric.budget import Budget
 from basketd.output.columns import Rows
@@ -65,7 +64,7 @@ class Candidates(NamedTuple):
 
 def all_trends(snapshot: Snapshot, comparison: Comparison, question: Trends) -> Tested:
     """A question about single items only gives them all of the error."""
-    singles = _single_items(snapshot.history)
+    singles = Itemsets.of_singles(np.flatnonzero(snapshot.history.item_support), snapshot.history.item_support)
     if question.max_size == 1:
         candidates = Candidates(
             singles, _log_weights_of(singles), most=max(len(singles), 1), tied=np.zeros(0, np.int64)
@@ -92,11 +91,6 @@ def all_trends(snapshot: Snapshot, comparison: Comparison, question: Trends) -> 
 def is_discovery(log_q: Array, fdr: float) -> Bools:
     passes: Bools = (np.exp(log_q) <= fdr) & (fdr > 0)
     return passes
-
-
-def _single_items(history: HistoryView) -> Itemsets:
-    codes = np.flatnonzero(history.item_support)
-    return Itemsets.of_levels([(codes[:, None], history.item_support[codes])])
 
 
 def _log_weights_of(singles: Itemsets) -> Array:

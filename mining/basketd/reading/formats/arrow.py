@@ -1,6 +1,6 @@
 """Tables whose columns have types: Arrow's, and what Parquet and JSON Lines become. Items may be in a nested list."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -88,6 +88,16 @@ class Unroller:
 
 def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_nested(kind) and hasattr(kind, "value_type")) or bool(pa.types.is_map(kind))
+
+
+def retyped(field: pa.Field, name: str, new_type: Callable[[str, pa.DataType], pa.DataType]) -> pa.Field:
+    """The field with a `new_type` for each plain value within it. The values of a list go by the list's `name`."""
+    kind = field.type
+    if pa.types.is_struct(kind):
+        return field.with_type(pa.struct(retyped(each, each.name, new_type) for each in kind))
+    if pa.types.is_list(kind):
+        return field.with_type(pa.list_(retyped(kind.value_field, name, new_type)))
+    return field.with_type(new_type(name, kind))
 
 
 def _flat(table: pa.Table) -> pa.Table:

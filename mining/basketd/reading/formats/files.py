@@ -7,15 +7,15 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 from basketd import limits
-from basketd.errors import BadInput, TooLarge
-from basketd.reading.context import ReadContext, listed, quoted
+from basketd.errors import TooLarge
+from basketd.reading.context import ReadContext, listed
 
 ZIP_SIGNATURE = b"PK\x03\x04"
 COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
@@ -112,15 +112,10 @@ class InputFile:
                     stream = stack.enter_context(_decompressed(stream, compression))
             yield stream
 
-    @contextmanager
-    def _reporting_damage(self, packing: str) -> Iterator[None]:
-        try:
-            yield
-        except BadInput:
-            raise
-        except DAMAGE as error:
-            cause = f"its {packing} data is damaged, cut short or locked ({quoted(error)})"
-            raise self.context.error(cause, "Deliver a whole copy, without a password.") from None
+    def _reporting_damage(self, packing: str) -> AbstractContextManager[None]:
+        return self.context.refusing(
+            DAMAGE, f"its {packing} data is damaged, cut short or locked", "Deliver a whole copy, without a password."
+        )
 
 
 def size_of(content: bytes | Path) -> int:

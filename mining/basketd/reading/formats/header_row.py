@@ -41,15 +41,12 @@ def take_sample(context: ReadContext, rows: Iterable[list[str]]) -> list[list[st
     """The first rows. A table that is too wide is refused here, before any work is spent on its columns."""
     sample = []
     widest = 0
-    size = SAMPLE_ROWS
     for row in rows:
-        if len(row) > widest:
-            widest = len(row)
-            context.check_cells(rows=0, columns=widest)
-            size = sample_size(widest)
         sample.append(row)
-        if len(sample) >= size:
+        widest = max(widest, len(row))
+        if len(sample) >= sample_size(widest):
             break
+    context.check_cells(rows=0, columns=widest)
     return sample
 
 

@@ -19,7 +19,7 @@ import pyarrow.json
 from basketd import limits
 from basketd.reading.context import ReadContext
 from basketd.reading.formats import side_lists
-from basketd.reading.formats.arrow import Unroller
+from basketd.reading.formats.arrow import Unroller, retyped
 from basketd.reading.formats.field_names import FieldNames
 from basketd.reading.formats.files import InputFile
 from basketd.reading.formats.header_row import sample_size
@@ -166,20 +166,15 @@ def _schema_of(block: TextBlock, names: FieldNames) -> pa.Schema | None:
             return None
         fields = pa.array([each if isinstance(each, dict) else {"items": each} for each in records]).type
         if not any(names.is_item_list(field.name) and pa.types.is_struct(field.type) for field in fields):
-            return pa.schema(_widened(field, names) for field in fields)
+            return pa.schema(retyped(field, field.name, partial(_widened, names)) for field in fields)
     return None
 
 
-def _widened(field: pa.Field, names: FieldNames) -> pa.Field:
+def _widened(names: FieldNames, name: str, kind: pa.DataType) -> pa.DataType:
     """Leave room for what later lines may hold: a fraction in a figure, a text where there was only null."""
-    kind = field.type
-    if pa.types.is_struct(kind):
-        return field.with_type(pa.struct(_widened(each, names) for each in kind))
-    if pa.types.is_list(kind):
-        return field.with_type(pa.list_(_widened(kind.value_field.with_name(field.name), names)))
-    if pa.types.is_integer(kind) and names.is_figure(field.name):
-        return field.with_type(pa.float64())
-    return field.with_type(pa.string()) if pa.types.is_null(kind) else field
+    if pa.types.is_integer(kind) and names.is_figure(name):
+        return pa.float64()
+    return pa.string() if pa.types.is_null(kind) else kind
 
 
 def _parse_lines(context: ReadContext, names: FieldNames, schema: pa.Schema | None, block: TextBlock) -> RecordBlock:

@@ -1,15 +1,14 @@
 """Parquet. A small file may decode to any size, so its metadata is checked against the limits first."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from basketd import limits
-from basketd.errors import BadInput
-from basketd.reading.context import ReadContext, quoted
+from basketd.reading.context import ReadContext
 from basketd.reading.formats import arrow
 from basketd.reading.formats.field_names import FieldNames
 from basketd.reading.formats.files import InputFile
@@ -91,24 +90,15 @@ def _items_in(file: pq.ParquetFile, nested: str | None) -> int:
 
 
 def _with_zones(table: pa.Table) -> pa.Table:
-    schema = pa.schema(map(_zoned, table.schema))
+    schema = pa.schema(arrow.retyped(field, field.name, _zoned) for field in table.schema)
     return table if schema == table.schema else table.cast(schema)
 
 
-def _zoned(field: pa.Field) -> pa.Field:
-    kind = field.type
-    if pa.types.is_struct(kind):
-        return field.with_type(pa.struct(map(_zoned, kind)))
-    if pa.types.is_list(kind):
-        return field.with_type(pa.list_(_zoned(kind.value_field)))
-    return field.with_type(pa.timestamp(INT96_UNIT, "UTC")) if kind == pa.timestamp(INT96_UNIT) else field
+def _zoned(_name: str, kind: pa.DataType) -> pa.DataType:
+    return pa.timestamp(INT96_UNIT, "UTC") if kind == pa.timestamp(INT96_UNIT) else kind
 
 
-@contextmanager
-def _reporting_damage(context: ReadContext) -> Iterator[None]:
-    try:
-        yield
-    except BadInput:
-        raise
-    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
-        raise context.error(f"it is not a whole Parquet file ({quoted(error)})", "Deliver a whole copy.") from None
+def _reporting_damage(context: ReadContext) -> AbstractContextManager[None]:
+    return context.refusing(
+        (pa.ArrowException, OSError, ValueError, KeyError), "it is not a whole Parquet file", "Deliver a whole copy."
+    )

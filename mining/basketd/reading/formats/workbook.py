@@ -16,7 +16,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet
 
 from basketd import limits
-from basketd.errors import BadInput, TooLarge
+from basketd.errors import TooLarge
 from basketd.numeric.arrays import Array
 from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats import sheet_loading
@@ -98,16 +98,13 @@ def _sheets_of(source: InputFile) -> dict[str, CalamineSheet]:
     whole = source.whole()
     _check_size(source, size_of(whole))
     content = whole if isinstance(whole, bytes) else whole.read_bytes()
-    try:
+    with context.refusing(
+        (CalamineError, *DAMAGE), "it is not a workbook that can be read", "Save it again, without a password."
+    ):
         size, settings = _size_and_settings(content)
         _check_size(source, size)
         _try_loading(context, content, size)
         sheets, names = sheet_loading.load_sheets(content, wanted)
-    except BadInput:
-        raise
-    except (CalamineError, *DAMAGE) as error:
-        cause = f"it is not a workbook that can be read ({quoted(error)})"
-        raise context.error(cause, "Save it again, without a password.") from None
     if wanted and not sheets:
         raise context.error(f"it has no sheet {quoted(wanted)}, only {listed(names)}", "Correct --sheet.")
     context.reserve(max(XML_MEMORY * size, CELL_MEMORY * sum(sheet.height * sheet.width for sheet in sheets.values())))
