@@ -45,8 +45,7 @@ def match(
     rows = stated.rows
     dated = np.flatnonzero(stated.is_dated)
     probes = [Probes(dated, rows["day"][dated], rows["key"][dated]), *old_ids, *_other_days(stated, dated)]
-    asked, days, keys = probes[0] if len(probes) == 1 else map(np.concatenate, zip(*probes, strict=True))
-    history = look_up(receipts, days, keys)
+    history = joined_tables([look_up(receipts, probe.days, probe.keys) for probe in probes], RECEIPT)
     known = roomy_zeros(len(rows), RECEIPT, filled=0 if len(history) else None)  # zeros are read faster in huge pages
     matches = Matches(known, np.zeros(len(rows), np.bool_), history)
     if not len(history):
@@ -59,6 +58,7 @@ def match(
     _, ours, theirs = np.intersect1d(_whole(rows, compared)[dated], _whole(latest, compared), return_indices=True)
     matches.known[dated[ours]] = latest[theirs]
     others = np.delete(latest, theirs)
+    asked, _, keys = map(np.concatenate, zip(*probes, strict=True))
     is_open = matches.known["rank"][asked] == 0
     if len(others) and is_open.any():
         pairs = _compatible(rows[asked[is_open]], keys[is_open], others)

@@ -98,9 +98,8 @@ def describe(statements: Statements, *, keeps_zeros: bool = False) -> Described:
 def by_day(days: Int64s) -> Iterator[tuple[int, Int64s]]:
     """Each day, with the places at which it occurs."""
     order = np.argsort(days, kind="stable")
-    ordered = days[order]
-    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(days)]
-    return ((int(ordered[start]), order[start:stop]) for start, stop in pairwise(edges) if stop)
+    edges = [0, *(np.flatnonzero(np.diff(days[order])) + 1).tolist(), len(days)]
+    return ((int(days[order[start]]), order[start:stop]) for start, stop in pairwise(edges) if stop)
 
 
 def equal_pairs(left: Array, ordered: Array) -> tuple[Int64s, Int64s]:
