@@ -232,7 +232,7 @@ def unified(columns: Sequence[Column], trim: bool = False) -> Column:
     row = 0
     first_value = 0
     for column in columns:
-        codes[row : row + len(column.codes)] = recoded[first_value:][column.codes]
+        codes[row : row + len(column.codes)] = recoded[first_value:].take(column.codes)
         row += len(column.codes)
         first_value += len(column.values)
     return Column(columns[0].header, values, codes, any(column.typed for column in columns))

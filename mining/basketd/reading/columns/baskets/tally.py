@@ -164,7 +164,7 @@ def _utilities(lines: Lines, rows: Array) -> Int64s:
     factors = [lines.amount] if lines.amount else [each for each in (lines.quantity, lines.price) if each]
     one = np.broadcast_to(np.int64(1), len(rows)), np.broadcast_to(np.int64(0), len(rows))
     if len(factors) == 1 and len(factors[0].mantissas) < len(rows):  # each distinct value is converted once
-        utilities = factors[0].in_units(money.PLACES)[factors[0].codes[rows]]
+        utilities = factors[0].in_units(money.PLACES).take(factors[0].codes[rows])
     else:
         left, right, *_ = *(each.at(rows) for each in factors), one, one
         utilities = product(left, right, money.PLACES)
