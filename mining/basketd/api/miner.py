@@ -19,6 +19,7 @@ from basketd.ledger.deliveries.submission import Submission
 from basketd.ledger.ledger import Ledger, StreamPolicy, read_ahead
 from basketd.ledger.records.memory import MemoryStorage
 from basketd.numeric.budget import Budget, Progress
+from basketd.numeric.heap import keep_freed_blocks
 from basketd.output.answer import Answer
 from basketd.output.behind import mark_with_shops
 from basketd.output.chain import Chain
@@ -78,6 +79,7 @@ class Miner(Asker):
         self.spending = Spending.parse(settings)
         if problem := current_products(self.reading).problem:  # only an earlier miner may go on with the old version
             raise BadSetting(f"--products cannot be used. {problem}")
+        keep_freed_blocks()
         self._stream = Stream(self.mining)
         self._stream.dataset.threads = self.spending.threads
         self._log = None if str(self.mining.window) == "all" else MemoryLog()

@@ -1,10 +1,12 @@
 """The C library's heap, where a fresh page costs more than the work done in it. Only glibc can be told any of this."""
 
 import ctypes
+from functools import cache
 
 from basketd.limits import MIB
 
 WARM_BYTES = 24 * MIB  # free, and yet resident: what a large batch needs on its way through
+LARGEST_KEPT_BYTES = 31 * MIB  # glibc learns nothing from a block of over 32 MiB
 M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -2, -3, -8  # malloc.h
 
 _LIBC = ctypes.CDLL(None)
@@ -17,6 +19,15 @@ def reuse_freed_memory() -> None:
         mallopt(M_MMAP_THRESHOLD, 16 * MIB)
         mallopt(M_TRIM_THRESHOLD, 2 * WARM_BYTES)
         mallopt(M_TOP_PAD, WARM_BYTES)
+
+
+@cache
+def keep_freed_blocks() -> None:
+    """For a process that is not ours, where nothing should be set for good.
+
+    glibc returns large blocks at once, until it has seen a larger one freed. This frees one, without touching it.
+    """
+    bytes(LARGEST_KEPT_BYTES)
 
 
 def warm_up() -> None:

@@ -90,7 +90,8 @@ class Quantities:
         step = math.gcd(*(part.step for part in parts))
         largest = max(int(np.abs(part.steps).max(initial=0)) * (part.step // step) for part in parts)
         kind = np.min_scalar_type(-max(largest, *(part.step // step for part in parts)) - 1)
-        return cls(np.concatenate([part.steps.astype(kind) * (part.step // step) for part in parts]), step)
+        scaled = [part.steps if part.step == step else part.steps.astype(kind) * (part.step // step) for part in parts]
+        return cls(np.concatenate(scaled, dtype=kind), step)
 
     def __len__(self) -> int:
         return len(self.steps)

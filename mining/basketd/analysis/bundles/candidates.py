@@ -95,7 +95,7 @@ def nominate(items: Items, span: Purchases, nominees: Nominees, budget: Budget) 
     """Each thread takes a run of the items. A later item meets more, so a later run has fewer lines."""
     lines = offsets_of((items.holders.ends - items.holders.starts)[nominees.first :])
     threads = threads_for(int(span.sizes @ span.sizes) // 2, budget.threads)
-    edges = lines.searchsorted(lines[-1] * np.linspace(0, 1, threads + 1) ** 0.45).tolist()
+    edges = lines.searchsorted(lines[-1] * np.linspace(0, 1, threads + 1) ** 0.65).tolist()
     parts = [nominees.part(start, end) for start, end in pairwise(edges)]
     offsets = offsets_of(span.sizes)
     factors = span.chance_factors(2)
