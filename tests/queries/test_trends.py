@@ -4,7 +4,7 @@ from itertools import compress, product
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import basketd
@@ -31,6 +31,8 @@ def test_fishers_test_is_twice_the_hypergeometric_tail(here, there, data):
 
 @quick
 @given(st.lists(st.integers(0, 12), min_size=8, max_size=8))
+@example([900, 10, 10, 900, 10, 900, 900, 10])
+@example([10, 900, 900, 10, 900, 10, 10, 900])
 def test_zelens_test_counts_the_tables_with_the_same_margins(cells):
     sides = [(both, both + a, both + b, both + a + b + neither) for both, a, b, neither in (cells[:4], cells[4:])]
 
@@ -42,7 +44,8 @@ def test_zelens_test_counts_the_tables_with_the_same_margins(cells):
 
     zelen_tests(np.array(sides[:1]), np.array(sides[1:]), log_p)
 
-    assert math.exp(log_p[0]) == pytest.approx(min(1, 2 * Fraction(sum(weights[sides[0][0] :]), sum(weights))))
+    expected = min(0, math.log(2 * sum(weights[sides[0][0] :])) - math.log(sum(weights)))
+    assert log_p[0] == pytest.approx(expected, abs=1e-9)
 
 
 def independent(shares, together=0):

@@ -7,6 +7,9 @@ import numpy as np
 from basketd.numeric.arrays import Array, Int64s
 from basketd.numeric.jit import kernel, step
 
+NEGLIGIBLE = 1e-15
+VAST = 1e200
+
 
 @step
 def log_choices(total: float, chosen: float) -> float:
@@ -30,10 +33,10 @@ def fisher_tests(recent: Int64s, earlier: Int64s, recent_baskets: int, earlier_b
 
 
 @step
-def _log_step(together: float, first: float, second: float, baskets: float) -> float:
+def _one_more(together: float, first: float, second: float, baskets: float) -> float:
     """How much likelier it is that two things meet in one basket more, if each lies in so many at random."""
     ways_in = (first - together) * (second - together)
-    return math.log(ways_in / ((together + 1) * (baskets - first - second + together + 1)))
+    return ways_in / ((together + 1) * (baskets - first - second + together + 1))
 
 
 @kernel
@@ -49,17 +52,27 @@ def zelen_tests(here: Int64s, there: Int64s, log_p: Array) -> None:
         total = seen + there[row, 0]
         lowest = max(0, first + second - baskets, total - min(other_first, other_second))
         highest = min(first, second, total - max(0, other_first + other_second - other_baskets))
-        log_weight = log_all = 0.0
-        log_tail = 0.0 if seen == lowest else -math.inf
-        for together in range(lowest, highest):
-            log_weight += _log_step(together, first, second, baskets)
-            log_weight -= _log_step(total - together - 1, other_first, other_second, other_baskets)
-            log_all = np.logaddexp(log_all, log_weight)
-            if together + 1 >= seen:
-                if log_weight < log_tail - 40:  # the rest is too small to matter
-                    break
-                log_tail = np.logaddexp(log_tail, log_weight)
-        log_p[row] = min(0.0, math.log(2) + log_tail - log_all)
+        # Each table's weight is relative to that of the one seen. They rise to one peak, and fall away on both sides.
+        tail = weight = 1.0
+        for together in range(seen, highest):
+            weight *= _one_more(together, first, second, baskets)
+            weight /= _one_more(total - together - 1, other_first, other_second, other_baskets)
+            tail += weight
+            if weight < NEGLIGIBLE * tail or tail > VAST:
+                break
+        rest = log_scale = 0.0
+        weight = 1.0
+        for together in range(seen - 1, lowest - 1, -1):
+            weight /= _one_more(together, first, second, baskets)
+            weight *= _one_more(total - together - 1, other_first, other_second, other_baskets)
+            rest += weight
+            if weight < NEGLIGIBLE * rest:
+                break
+            if rest > VAST:
+                rest /= VAST
+                weight /= VAST
+                log_scale += math.log(VAST)
+        log_p[row] = min(0.0, math.log(2 * tail / (tail * math.exp(-log_scale) + rest)) - log_scale)
 
 
 def log_q_values(log_p: Array, log_weights: Array, most: int) -> Array:
