@@ -87,12 +87,15 @@ class RuleLattice:
         view = self._lattice.view
         rows = np.flatnonzero(roles.whole)
         room = RULES_AT_ONCE
+        rows_done = np.zeros(1, np.int64)
+        budget.follow("Listing rules", rows_done, len(rows))
         while len(rows):
             found = RuleRows(*np.empty((3, room), np.int32))
             done, count = _list_rules(view, rows, roles, self._most_outcomes, self._redundant, found, budget.halt)
             budget.check()
             yield RuleRows._make(column[:count] for column in found)
             rows = rows[done:]
+            rows_done += done
             if not done:
                 room *= 2
 
@@ -116,8 +119,7 @@ class RuleLattice:
         fewest = np.empty(len(paths), np.int8)
         _deduce_supports(view, subsets, self._surplus, support, fewest)
         unknown = np.flatnonzero(support < 0)
-        for start in range(0, len(unknown), COUNTED_AT_ONCE):
-            budget.check()
+        for start in budget.through(f"Counting rules of {size} items", range(0, len(unknown), COUNTED_AT_ONCE)):
             some = unknown[start : start + COUNTED_AT_ONCE]
             support[some] = self._borders.history.count(self._borders.codes[paths[some]])
         kept = np.flatnonzero((support >= self._borders.min_support) & self._is_useful(fewest + 1))
