@@ -240,14 +240,16 @@ def test_a_level_or_slice_that_is_asked_after_each_batch_keeps_up_without_starti
     assert all(sales_in(seen, seen.window) == sales for seen, sales in earlier)
 
 
-def test_an_older_snapshot_is_answered_rightly_after_a_newer_one():
+@pytest.mark.parametrize("level", [None, "kind"])
+def test_an_older_snapshot_is_answered_rightly_after_a_newer_one(level):
     chance, shop, days, snapshots = random.Random(4), Shop(window=3), [], []
     shop.products = ProductFile(groups={"kind": GROUPS})
     for day in range(6):
         days.append(sales_of(chance, day))
+        days[-1] += [days[-1][0]._replace(lines={f"new{day}": (UNIT, ONE)}, receipt=f"{day}+{n}") for n in range(2)]
         snapshots.append(shop.deliver(days[-1]))
     for day in (2, 4, 1, 5):
-        check(snapshots[day], days[: day + 1], shop.products, "kind", ["store=N"])
+        check(snapshots[day], days[: day + 1], shop.products, level, ["store=N"])
 
 
 def test_a_store_that_is_written_just_as_typed_takes_over_from_one_in_another_case():

@@ -24,18 +24,22 @@ class FollowedAnalysis:
 
     def __init__(self) -> None:
         self._analysis: Analysis[Any] | None = None
-        self._segments: tuple[Segment, ...] = ()  # of the history that it last saw
-        self._moment: Moment | None = None  # and of the window
+        self._seq = 0  # of the view that it last saw
+        self._segments: tuple[Segment, ...] = ()  # of that view's history
+        self._moment: Moment | None = None  # and of its window
         self._lock = threading.Lock()
 
     def mine(self, start: Callable[[], Analysis[Any]], data: DatasetView, budget: Budget) -> Result:
         """What a cancelled search had done serves the next one."""
         with budget.holding(self._lock):
+            if data.seq < self._seq:  # a slower thread's view may lack items that the analysis knows
+                self._analysis = None
             analysis = self._analysis or start()
             changes = self._changes(data) if self._analysis else DatasetChanges(history=[], window=None)
             self._analysis = None  # it is wrong if absorbing fails halfway
             analysis.absorb(data, changes, budget.threads)
             self._analysis = analysis
+            self._seq = data.seq
             self._segments = data.history.segments
             self._moment = data.window.moment
             try:
