@@ -61,7 +61,7 @@ def _with_refunds(bench: Bench) -> Table:
     archive = Archive(folder := bench.folder())
     syncs = []
     with running(bench.folder()) as daemon:
-        for name, content in bench.shop_days()[: bench.size(None, 8)]:
+        for name, content in bench.shop_days()[: bench.size(120, 8)]:
             push(daemon.client, content, name)
             syncs.append(Sync(daemon.client, archive, "web").run())
     lines = sum(pq.read_metadata(path).num_rows for path in folder.glob("*/*.parquet"))

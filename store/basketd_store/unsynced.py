@@ -35,9 +35,12 @@ class UnsyncedSales:
         in_question = _ranks_since(first, known.logged_from).where(deliveries.c.number > settled)
         self._deliveries = np.array(connection.scalars(in_question).all(), np.int64)
         targets = self._amended(log.index(connection, after=first - 1))
-        self._entries = log.index(connection, after=min([first, *(seq for seq, _ in targets)]) - 1)
+        seqs = np.unique(np.array([seq for seq, _ in targets], np.int64))
+        entries = log.index(connection, after=int(seqs.min(initial=first)) - 1)
+        holds_target = seqs.searchsorted(entries["first_seq"]) < seqs.searchsorted(entries["last_seq"], "right")
+        self._entries = entries[holds_target | (entries["last_seq"] >= first)]
         self._targets = np.array([_key(*target) for target in targets], np.int64)
-        self._amendments = self._amended(self._entries) if any(seq < first for seq, _ in targets) else targets
+        self._amendments = self._amended(entries) if (seqs < first).any() else targets
         self._moments: set[tuple[int, int]] = set()
         self._known = known
 

@@ -140,6 +140,7 @@ def change_the_footer(path):
         ("north/_syncs/notes.txt", Path.touch, "was not written by"),
         ("north/00000002-001.parquet", from_another_archive, "does not belong"),
         ("north/_syncs/00000002", from_another_archive, "does not follow"),
+        ("00000001-001.parquet", Path.touch, "belongs in a shop's folder"),
         ("sales.csv", lambda path: path.touch(), "is no shop's folder"),
     ],
 )
@@ -148,6 +149,12 @@ def test_a_bad_file_is_named(folder, name, harm, complaint):
     with pytest.raises(BadArchive) as raised:
         basketd.mine(folder)
     assert f"{folder / name} {complaint}" in str(raised.value)
+
+
+def test_what_file_servers_leave_is_ignored(folder):
+    for name in ("@eaDir", "north/@eaDir", "$RECYCLE.BIN", "System Volume Information"):
+        (folder / name).mkdir()
+    assert basketd.mine(folder).update().window.baskets == 4
 
 
 def test_a_later_format_is_refused(folder, monkeypatch):

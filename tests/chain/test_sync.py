@@ -80,7 +80,7 @@ def test_the_archive_and_head_office_follow_every_correction(tmp_path):
     standing = []
     totals = []
     with (
-        running(tmp_path / "shop", *EXACT, "--same-number", "same-sale") as shop,
+        running(tmp_path / "shop", *EXACT, "--same-number", "same-sale", "--same-number", "all-lines") as shop,
         running(tmp_path / "office", *EXACT) as office,
     ):
         for day in range(1, 25):

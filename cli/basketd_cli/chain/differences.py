@@ -111,9 +111,9 @@ def _counterparts(shop: ShopFolder, footer: Footer, received: Received, is_takin
             yield record
 
     def is_wanted(part: Part) -> bool:
-        has_moment = within(moments[:, 0], part.deliveries) & within(moments[:, 1], part.times)
-        has_day = within(days, (part.times[0] // DAY, part.times[1] // DAY))
-        return needs_all or bool(within(deliveries, part.deliveries).any() or has_moment.any() or has_day.any())
+        has_day = within(days, (part.times[0] // DAY, part.times[1] // DAY)).any()
+        asked = np.concatenate([deliveries, moments[within(moments[:, 1], part.times), 0]])
+        return needs_all or bool(has_day) or any(within(asked, run).any() for run in part.deliveries)
 
     def chosen_from(sales: Sales) -> Sales:
         own = sales.entries["delivery"]

@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
     lines: int
     numbers: tuple[int, int]
-    deliveries: tuple[int, int]
+    deliveries: tuple[tuple[int, int], ...]  # in runs, since a corrected basket's may lie far back
     times: tuple[int, int]
 
 

@@ -25,7 +25,7 @@ RECORDS = "_syncs"
 UPLOADS = "_uploads"
 _PART_NAME = re.compile(r"(\d{8})-(\d{3,})\.parquet")
 _UPLOAD_NAME = re.compile(r"(\d+)-(\w+)-(\d+)-(\d+)")
-_LEFT_BY_SYSTEMS = ("lost+found", "Thumbs.db", "desktop.ini")
+_LEFT_BY_SYSTEMS = ("lost+found", "Thumbs.db", "desktop.ini", "System Volume Information")
 _SCHEME = re.compile(r"\b(s3|https?):/+")  # pathlib makes one slash of the two
 
 Result = TypeVar("Result")
@@ -94,6 +94,11 @@ class Archive:
         shops = []
         for entry in self.entries(self.root, must_exist=True):
             shop = self.shop(unquote(entry.base_name))
+            if _PART_NAME.fullmatch(entry.base_name):
+                raise BadArchive(
+                    f"{self.name}/{entry.base_name} belongs in a shop's folder. If {self.name} is one, give the folder "
+                    "above it, and --store NAME for that shop alone."
+                )
             if entry.type != fs.FileType.Directory or shop.path != f"{self.root}/{entry.base_name}":
                 raise BadArchive(
                     f"{self.name}/{entry.base_name} is no shop's folder. Move it out of the archive. If {self.name} "
@@ -120,7 +125,8 @@ def _hiding_keys(text: str) -> str:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_")) or name in _LEFT_BY_SYSTEMS
+    """File servers keep folders of their own, such as @eaDir, #recycle and $RECYCLE.BIN. No shop's begins so."""
+    return name.startswith((".", "_", "@", "#", "$")) or name in _LEFT_BY_SYSTEMS
 
 
 class ShopFolder:

@@ -196,6 +196,8 @@ def sales_in(table: pa.Table) -> Sales:
     if not len(table):
         return NO_SALES
     columns = {name: column.combine_chunks() for name, column in zip(table.column_names, table.columns, strict=True)}
+    for name in columns.keys() & TEXT_COLUMNS:
+        columns[name].validate(full=True)  # a dictionary's length is in its page's header, which has no checksum
     entry_columns = {name: columns[name].to_numpy() for name in ENTRY.names or () if name in columns}
     is_first = np.zeros(len(table), np.bool_)
     is_first[0] = True

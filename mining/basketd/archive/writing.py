@@ -74,10 +74,11 @@ def _files(shop: ShopFolder, footer: Footer, sold: Sales, withdrawn: Sales) -> I
 
 def _part_of(sold: Sales, rows: Int64s) -> Part:
     offsets = sold.baskets.offsets
+    deliveries = np.unique(sold.entries["delivery"][rows])
     return Part(
         lines=int((offsets[rows + 1] - offsets[rows]).sum()),
         numbers=_span(sold.entries["number"][rows]),
-        deliveries=_span(sold.entries["delivery"][rows]),
+        deliveries=tuple(map(_span, np.split(deliveries, np.flatnonzero(np.diff(deliveries) > 1) + 1))),
         times=_span(sold.times[rows]),
     )
 
