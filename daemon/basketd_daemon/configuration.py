@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from basketd.api.addresses import daemon_state
-from basketd.errors import BadSetting
+from basketd.errors import BadSetting, os_errors_as
 from basketd.reading.products import current_products
 from basketd.reading.systems.descriptions import known_systems
 from basketd.settings.amounts import Size
@@ -114,9 +114,7 @@ def _check_places(file: Path | None, state: Path, service: Service, reading: Rea
 
 def _tls(certificate: Path, key: Path | None) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
+    advice = "Give a PEM certificate and its key, without a passphrase."
+    with os_errors_as(BadSetting, f"--tls-cert {certificate} cannot be used", advice):
         context.load_cert_chain(certificate, key, password=b"")  # never prompt
-    except OSError as error:
-        advice = "Give a PEM certificate and its key, without a passphrase."
-        raise BadSetting(f"--tls-cert {certificate} cannot be used: {error.strerror}. {advice}") from None
     return context

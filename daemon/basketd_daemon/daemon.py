@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict, TypeVar
 
-from basketd.errors import BadSetting, BasketdError
+from basketd.errors import BadSetting, BasketdError, os_errors_as
 from basketd.settings.service import Address
 from basketd_daemon.configuration import Configuration
 from basketd_daemon.directory.watcher import Watcher
@@ -97,8 +97,6 @@ class Daemon:
 
 def make_watched_directory(configuration: Configuration) -> None:
     service = configuration.service
-    try:
-        if service.watch and not service.leave_files:
+    if service.watch and not service.leave_files:
+        with os_errors_as(BadSetting, f"--watch {service.watch} cannot be made a directory"):
             service.watch.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadSetting(f"--watch {service.watch} cannot be made a directory: {error.strerror}.") from None

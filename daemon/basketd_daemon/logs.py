@@ -12,18 +12,16 @@ SYSLOG_PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, loggin
 
 
 class _Lines(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
+        return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {level}{inert(record.message)}"
+
+
+class _JournalLines(logging.Formatter):
     """The journal has its own clock, and reads a leading <N> as the priority."""
 
-    def __init__(self, to_journal: bool) -> None:
-        super().__init__()
-        self._to_journal = to_journal
-
     def formatMessage(self, record: logging.LogRecord) -> str:
-        message = inert(record.message)
-        if self._to_journal:
-            return f"<{SYSLOG_PRIORITY.get(record.levelno, 6)}>{message}"
-        level = "" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: "
-        return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {level}{message}"
+        return f"<{SYSLOG_PRIORITY.get(record.levelno, 6)}>{inert(record.message)}"
 
 
 class _JsonLines(logging.Formatter):
@@ -36,7 +34,7 @@ def log_to_stderr(as_json: bool = False) -> None:
     stream = os.fstat(sys.stderr.fileno())
     handler = logging.StreamHandler()
     to_journal = os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
-    handler.setFormatter(_JsonLines() if as_json else _Lines(to_journal))
+    handler.setFormatter(_JsonLines() if as_json else _JournalLines() if to_journal else _Lines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     for ours in ("basketd", "basketd_daemon", "basketd_store"):
         logging.getLogger(ours).setLevel(logging.INFO)

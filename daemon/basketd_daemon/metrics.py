@@ -1,6 +1,7 @@
 """The daemon's figures, for Prometheus."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import ProcessCollector
@@ -16,38 +17,36 @@ from basketd.settings.service import items_of
 from basketd.stream.snapshot import Snapshot
 from basketd_daemon.daemon import Daemon
 from basketd_daemon.engine.alerts.book import Contents
+from basketd_daemon.engine.health import Health
+from basketd_daemon.engine.shared.publisher import PublishedView
 from basketd_daemon.status import SINCE_START, counts_of, problems_of
 
 
+@dataclass(frozen=True)
 class Metrics(Collector):
     """One scrape. All figures of the results come from the same snapshot."""
 
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon = daemon
-        self._view = daemon.engine.view
+    daemon: Daemon
 
     def collect(self) -> Iterator[Metric]:
-        snapshot = self._view.snapshot
-        health = self._daemon.engine.health()
-        problems = problems_of(self._daemon)
+        view = self.daemon.engine.view
+        health = self.daemon.engine.health()
+        problems = problems_of(self.daemon)
         for name, meaning in SINCE_START.items():
             yield CounterMetricFamily(f"basketd_{name}", meaning, getattr(health, name))
-        for name, meaning, value in self._gauges():
+        for name, meaning, value in self._gauges(view, health):
             if value is not None:
                 yield GaugeMetricFamily(f"basketd_{name}", meaning, value)
-        yield _family("itemsets", "Size of each set of results.", "set", counts_of(snapshot))
+        yield _family("itemsets", "Size of each set of results.", "set", counts_of(view.snapshot))
         present = {kind.value: int(kind in problems) for kind in Problem}
         yield _family("problem", "1 for each kind of problem that fails `status --check`.", "kind", present)
-        yield from _alert_gauges(self._daemon.engine.alerts.fresh_contents())
-        yield from _itemset_gauges(snapshot, self._daemon.configuration.service.gauge)
+        yield from _alert_gauges(self.daemon.engine.alerts.fresh_contents())
+        yield from _itemset_gauges(view.snapshot, self.daemon.configuration.service.gauge)
         yield from ProcessCollector(registry=None).collect()
 
-    def _gauges(self) -> list[tuple[str, str, float | None]]:
-        view = self._view
+    def _gauges(self, view: PublishedView, health: Health) -> list[tuple[str, str, float | None]]:
         window = view.snapshot.window
-        engine = self._daemon.engine
-        health = engine.health()
-        watcher = self._daemon.watcher
+        watcher = self.daemon.watcher
         return [
             ("seq", "The last batch that answers reflect.", view.seq),
             ("accepted_seq", "The last batch on disk.", health.accepted_seq),
@@ -65,7 +64,7 @@ class Metrics(Collector):
             ("last_search_seconds", "What the last search took.", health.last_search_seconds),
             ("last_delivery_timestamp_seconds", "When the last delivery came.", health.last_delivery),
             ("last_checkpoint_timestamp_seconds", "When the last checkpoint was written.", health.checkpoint_time),
-            ("stored_bytes", "Size of the database and its write-ahead log.", engine.stored_bytes()),
+            ("stored_bytes", "Size of the database and its write-ahead log.", self.daemon.engine.stored_bytes()),
         ]
 
 

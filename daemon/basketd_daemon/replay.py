@@ -40,7 +40,7 @@ def replay(state: Path, done: Path) -> Iterator[tuple[str, Accepted | BadInput]]
             afterwards.callback(engine.stop)
             afterwards.callback(engine.retune, mining, reading, KEEP_ALL)
             engine.pause()
-            for moved, path in files:
+            for path, moved in files:
                 if path.startswith(PRICE_LIST):
                     prices = done / path
                 elif moved >= since and not is_ignored(Path(path).name):
@@ -64,15 +64,14 @@ def _unless_list_is_older(prices: Path | None, path: str, moved: float) -> str |
     )
 
 
-def _in_order(done: Path) -> list[tuple[float, str]]:
-    """Each file's time of arrival and path. Within one tick of the clock, a price list comes first."""
+def _in_order(done: Path) -> list[tuple[str, float]]:
+    """Each file's path and time of arrival. Within one tick of the clock, a price list comes first."""
 
     def complain(path: str, cause: str) -> None:
         raise BasketdError(f"{done / path} cannot be read: {cause}. Nothing was replayed. Run this as root.")
 
     with explained(done), Folder.at(done) as folder:
-        files = [(moved, path) for path, moved in folder.moved_at(complain)]
-    return sorted(files, key=lambda file: (file[0], not file[1].startswith(PRICE_LIST), file[1]))
+        return sorted(folder.moved_at(complain), key=lambda file: (file[1], not file[0].startswith(PRICE_LIST), file))
 
 
 def _deliver(engine: Engine, done: Path, path: str, moved: float, refusal: str | None) -> Accepted | BadInput:

@@ -2,13 +2,12 @@
 
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from basketd import limits
-from basketd.errors import TooLarge
+from basketd.errors import TooLarge, os_errors_as
 from basketd_daemon.engine.errors import Busy
 from basketd_store.errors import StorageFailed
 
@@ -80,8 +79,11 @@ class Spool:
         if not self._spools.disk.take(self._held + len(chunk)):
             raise Busy("Too many large deliveries are arriving at once. Try again shortly.")
         self._written += self._held + len(chunk)
-        with self._on_disk() as file:
-            file.writelines([*self._chunks, chunk])
+        failure = f"{self._name} cannot be held in {self._spools.directory}"
+        with os_errors_as(StorageFailed, failure, "Nothing was counted. Free some space there."):
+            self._file = self._file or tempfile.TemporaryFile(dir=self._spools.directory)  # noqa: SIM115
+            self._file.writelines([*self._chunks, chunk])
+            self._file.flush()
         self._release_memory()
 
     def close(self) -> None:
@@ -91,16 +93,6 @@ class Spool:
         if self._file is not None:
             with suppress(OSError):  # it would write again what the disk just refused
                 self._file.close()
-
-    @contextmanager
-    def _on_disk(self) -> Iterator[IO[bytes]]:
-        try:
-            self._file = self._file or tempfile.TemporaryFile(dir=self._spools.directory)  # noqa: SIM115
-            yield self._file
-            self._file.flush()
-        except OSError as error:
-            place = f"{self._name} cannot be held in {self._spools.directory}"
-            raise StorageFailed(f"{place}: {error.strerror}. Nothing was counted. Free some space there.") from None
 
     def _release_memory(self) -> None:
         self._spools.memory.give_back(self._held)

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from basketd_store.prepared import among
 from basketd_store.schema import alert_state, alerts
 
 
@@ -32,8 +33,7 @@ def write(connection: sa.Connection, records: dict[int, dict[str, Any]], dropped
     if records:
         rows = [{"id": number, "record": record} for number, record in records.items()]
         connection.execute(alerts.insert().prefix_with("OR REPLACE"), rows)
-    if dropped:
-        connection.execute(alerts.delete().where(alerts.c.id == sa.bindparam("old")), [{"old": old} for old in dropped])
+    connection.execute(alerts.delete().where(alerts.c.id.in_(among(dropped))))
 
 
 def load(connection: sa.Connection, part: Part) -> Saved | None:

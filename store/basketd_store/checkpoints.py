@@ -58,22 +58,22 @@ def read_chain(connection: sa.Connection, manifest: Manifest, name: str) -> Reco
     return _read(connection, manifest.chains[name], f"the {name} part of checkpoint {manifest.number}")
 
 
+@dataclass(eq=False)
 class Segments(Mapping[str, Record]):
     """A checkpoint's history, read as it is asked for, so that it is never all in memory."""
 
-    def __init__(self, connection: sa.Connection, manifest: Manifest) -> None:
-        self._connection = connection
-        self._manifest = manifest
+    connection: sa.Connection
+    manifest: Manifest
 
     def __len__(self) -> int:
-        return len(self._manifest.segments)
+        return len(self.manifest.segments)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._manifest.segments)
+        return iter(self.manifest.segments)
 
     def __getitem__(self, key: str) -> Record:
-        what = f"history segment {key} of checkpoint {self._manifest.number}"
-        return _read(self._connection, [self._manifest.segments[key]], what)
+        what = f"history segment {key} of checkpoint {self.manifest.number}"
+        return _read(self.connection, [self.manifest.segments[key]], what)
 
 
 def _read(connection: sa.Connection, chain: list[Link], what: str) -> Record:
@@ -136,17 +136,17 @@ def describe(connection: sa.Connection, number: int) -> CheckpointContents:
     )
 
 
+@dataclass
 class Draft:
     """A checkpoint that is being written, in short transactions so that pushes go on. Nothing counts until `commit`.
 
     Only one may exist at a time, which keeps each blob's rows consecutive.
     """
 
-    def __init__(self, database: Database, manifest: Manifest, previous: Manifest | None) -> None:
-        self.database = database
-        self.manifest = manifest
-        self.previous = previous
-        self.written = 0
+    database: Database
+    manifest: Manifest
+    previous: Manifest | None
+    written: int = 0  # bytes
 
     def add_segment(self, key: str, record: Record) -> None:
         known = self.previous.segments.get(key) if self.previous else None

@@ -22,8 +22,13 @@ PRAGMAS = {
     "secure_delete": "OFF",  # some builds would write every freed page again
     "temp_store": "MEMORY",
 }
-_FAILURES = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
-_FAILURES |= {sqlite3.SQLITE_BUSY}
+_FAILURES = {
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_BUSY,
+}
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB}
 _SPARE_PAGES = 4096  # free pages that are kept for reuse
 _SHRINK_STEP = 512

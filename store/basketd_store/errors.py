@@ -29,3 +29,12 @@ def naming_damage(what: str) -> Iterator[None]:
         yield
     except Damaged as error:
         raise Damaged(f"{what}: {error}") from None
+
+
+@contextmanager
+def noting_damage(found: list[str]) -> Iterator[None]:
+    """Damage ends the block, and is added to what was `found`."""
+    try:
+        yield
+    except Damaged as error:
+        found.append(str(error))

@@ -1,13 +1,10 @@
 """Check a state or a backup: SQLite's own structure, then the checksum of every stored record."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import sqlalchemy as sa
 
 from basketd_store import checkpoints, log, records
 from basketd_store.database import Reader
-from basketd_store.errors import Damaged, naming_damage
+from basketd_store.errors import naming_damage, noting_damage
 from basketd_store.schema import pages, receipts, statements
 
 SEALED = (
@@ -22,25 +19,18 @@ def problems_in(reader: Reader) -> list[str]:
     """A line for each thing that is damaged."""
     problems: list[str] = []
 
-    @contextmanager
-    def noting_damage() -> Iterator[None]:
-        try:
-            yield
-        except Damaged as error:
-            problems.append(str(error))
-
-    with noting_damage(), reader.reading() as connection:
+    with noting_damage(problems), reader.reading() as connection:
         structure = connection.exec_driver_sql("PRAGMA integrity_check(10)").scalars()
         problems += [f"SQLite reports: {line}" for line in structure if line != "ok"]
         for entry in log.index(connection):
-            with noting_damage():
+            with noting_damage(problems):
                 log.read(connection, entry)
         for number in checkpoints.numbers(connection):
-            with noting_damage():
+            with noting_damage(problems):
                 _read_checkpoint(connection, number)
         for column, what in SEALED:
             for delivery, sealed in connection.execute(sa.select(column.table.c.delivery, column)):
-                with noting_damage(), naming_damage(f"the {what} of delivery {delivery}"):
+                with noting_damage(problems), naming_damage(f"the {what} of delivery {delivery}"):
                     records.unseal(sealed)
     return problems
 

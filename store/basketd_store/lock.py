@@ -4,6 +4,7 @@ import fcntl
 from pathlib import Path
 from typing import BinaryIO
 
+from basketd.errors import os_errors_as
 from basketd_store.errors import Locked, StorageFailed
 
 LOCK_NAME = "basketd.lock"
@@ -11,11 +12,9 @@ LOCK_NAME = "basketd.lock"
 
 def lock_state(state: Path) -> BinaryIO:
     """Make the state directory if need be, and hold it until the result is closed or the process ends."""
-    try:
+    with os_errors_as(StorageFailed, f"{state} cannot hold the state", "Choose another --state."):
         state.mkdir(mode=0o750, parents=True, exist_ok=True)
         file = (state / LOCK_NAME).open("ab")
-    except OSError as error:
-        raise StorageFailed(f"{state} cannot hold the state: {error.strerror}. Choose another --state.") from None
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -5,7 +5,7 @@ import os
 import time
 import zlib
 from collections.abc import Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from threading import Event
 
@@ -29,9 +29,6 @@ class Copy:
     spool: Spool
     checksum: int
 
-    def close(self) -> None:
-        self.spool.close()
-
 
 class Fetcher:
     """Tells whether a file is finished, by a lease or else by waiting, and copies it."""
@@ -45,14 +42,17 @@ class Fetcher:
         self._waiting_since: dict[int, float] = {}  # by inode
         self._has_warned = False
 
-    def fetch(self, folder: Folder, name: str, stamp: Stamp) -> Copy | None:
-        """None while the file is unfinished, or is no longer as stamped. Raises BadInput if it can never be read."""
+    def fetch(self, folder: Folder, name: str, stamp: Stamp, copies: ExitStack) -> Copy | None:
+        """None while the file is unfinished, or is no longer as stamped. Raises BadInput if it can never be read.
+
+        The copy lasts until `copies` is closed.
+        """
         try:
             with folder.reading(name) as file:
                 if not self._is_finished(file, name, stamp):
                     return None
                 check_size(as_text(name), stamp.size)
-                return self._copy(file, name, stamp)
+                return self._copy(file, stamp, copies.enter_context(closing(Spool(self._spools, as_text(name)))))
         except PermissionError:
             if not self._has_settled(stamp):  # some programs open the file to others only when it is complete
                 return None
@@ -103,18 +103,14 @@ class Fetcher:
         now = time.monotonic()
         return now - self._unchanged_since.setdefault(stamp, now) >= self._settle
 
-    def _copy(self, file: int, name: str, stamp: Stamp) -> Copy | None:
-        spool = Spool(self._spools, as_text(name))
+    def _copy(self, file: int, stamp: Stamp, spool: Spool) -> Copy | None:
         checksum = 0
-        with ExitStack() as unless_whole:
-            unless_whole.callback(spool.close)
-            while not self._stopping.is_set() and (chunk := os.read(file, min(4 * MIB, stamp.size - spool.size))):
-                checksum = zlib.crc32(chunk, checksum)
-                if not spool.hold(chunk):
-                    spool.write(chunk)
-            if spool.size != stamp.size or self.has_writer(file) or Stamp.of(os.fstat(file)) != stamp:
-                return None
-            unless_whole.pop_all()
+        while not self._stopping.is_set() and (chunk := os.read(file, min(4 * MIB, stamp.size - spool.size))):
+            checksum = zlib.crc32(chunk, checksum)
+            if not spool.hold(chunk):
+                spool.write(chunk)
+        if spool.size != stamp.size or self.has_writer(file) or Stamp.of(os.fstat(file)) != stamp:
+            return None
         return Copy(spool, checksum)
 
 

@@ -3,8 +3,8 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -152,9 +152,7 @@ class Follower:
             has_ended = self._has_ended(followed, descriptor)
             self._count(inbox, followed, JournalFile(descriptor), has_ended)
         elif stamp.size and not self._fetcher.has_writer(descriptor):
-            with self._unpacked(followed, descriptor) as file:
-                if file:
-                    self._count(inbox, followed, file, has_ended=True)
+            self._count_packed(inbox, followed, descriptor)
 
     def _has_ended(self, followed: Followed, descriptor: int) -> bool:
         """Whether a last line without a line end is all that there will be of it."""
@@ -163,11 +161,9 @@ class Follower:
             return unchanged >= self._service.settle and not self._fetcher.has_writer(descriptor)
         return unchanged >= LONG_WAIT * self._service.settle and self._fetcher.has_writer(descriptor) is False
 
-    @contextmanager
-    def _unpacked(self, followed: Followed, descriptor: int) -> Iterator[JournalFile | None]:
+    def _count_packed(self, inbox: Folder, followed: Followed, descriptor: int) -> None:
         packed = InputFile(Path(f"/proc/self/fd/{descriptor}"), ReadContext(as_text(followed.path or ""), Reading()))
-        with ExitStack() as stack:
-            copy = stack.enter_context(tempfile.TemporaryFile(dir=self._state))
+        with tempfile.TemporaryFile(dir=self._state) as copy:
             try:
                 copy.writelines(packed.chunks(MIB))
                 copy.flush()
@@ -175,9 +171,8 @@ class Follower:
                 if time.monotonic() - followed.changed >= self._service.settle:  # else it may be unfinished
                     self._engine.reject(packed.context.name, str(error), FROM_DIRECTORY)
                     followed.is_caught_up = True
-                yield None
             else:
-                yield JournalFile(copy.fileno())
+                self._count(inbox, followed, JournalFile(copy.fileno()), has_ended=True)
 
     def _count(self, inbox: Folder, followed: Followed, file: JournalFile, has_ended: bool) -> None:
         bookmark = self._bookmark_in(followed, file)
@@ -247,9 +242,10 @@ class Follower:
             followed.paused_until = time.monotonic() + self._service.settle
             folder, slash, name = moved.name.rpartition("/")
             advice = f"These are lines of {moved.name}. Move this file next to it, under the name that it has here."
-            with ExitStack() as stack:
-                home = stack.enter_context(Folder.at(self._state)) if self._service.leave_files else inbox
-                rejected = stack.enter_context(home.archive(REJECTED))
+            with (
+                Folder.at(self._state) if self._service.leave_files else nullcontext(inbox) as home,
+                home.archive(REJECTED) as rejected,
+            ):
                 rejected.add(folder + slash + stamped(name), content, reason=f"{error}\n{advice}")
         self._deliver(followed, b"", moved)
         return None

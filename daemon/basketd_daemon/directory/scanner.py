@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from threading import Event
 from typing import NamedTuple
 
@@ -123,8 +123,8 @@ class Scanner:
 
     def _fetch(self, inbox: Folder, name: str, stamp: Stamp, copies: ExitStack) -> Copy | None:
         try:
-            if copy := self._fetcher.fetch(inbox, name, stamp):
-                return copies.enter_context(closing(copy))
+            if copy := self._fetcher.fetch(inbox, name, stamp, copies):
+                return copy
             self._unfinished.add(stamp)
             if complaint := self._fetcher.complaint_about(name, stamp):
                 self._troubles.append(complaint)
@@ -195,12 +195,12 @@ class Scanner:
             advice = "The change was not counted. To count this version instead, use `basketd push --replace`."
             outcome = taken._replace(reason=f"{as_text(taken.name)} changed after it was counted. {advice}")
             self._engine.reject(as_text(taken.name), str(outcome.reason), FROM_DIRECTORY)
-        elif copy := self._fetcher.fetch(done, name, stamp):
-            with closing(copy):
-                outcome = _outcome(self._submit(taken.name, stamp, copy))
         else:
-            self._growing[name] = stamp
-            return
+            with ExitStack() as copies:
+                if not (copy := self._fetcher.fetch(done, name, stamp, copies)):
+                    self._growing[name] = stamp
+                    return
+                outcome = _outcome(self._submit(taken.name, stamp, copy))
         if outcome.reason is None:
             self._taken_files.note_done(name, outcome)
             return
@@ -226,9 +226,6 @@ def _groups(files: list[tuple[str, Stamp]]) -> Iterator[list[tuple[str, Stamp]]]
 def _outcome(pending: Pending) -> Taken:
     """Wait for the engine. Raises the errors that are no fault of the file."""
     try:
-        seq = pending.accepted.result().seq
-        reason = None
+        return Taken(pending.name, pending.stamp, pending.checksum, pending.accepted.result().seq, time.time())
     except BadInput as error:
-        seq = 0
-        reason = str(error)
-    return Taken(pending.name, pending.stamp, pending.checksum, seq, time.time(), reason)
+        return Taken(pending.name, pending.stamp, pending.checksum, 0, time.time(), reason=str(error))

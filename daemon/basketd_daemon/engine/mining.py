@@ -92,7 +92,7 @@ class MiningLoop:
         with self._context.crash_guard.watching(Step.LOAD), self._context.database.reading() as connection:
             loader = Loader(connection, progress, self._context.state)
             loaded = loader.load()
-        for damage in loaded.damage:
+        for damage in loader.damage:
             self.repairs += (f"Damage was found and made good from other stored data: {damage}.",)
             logger.warning("%s", self.repairs[-1])
         self._checkpointer.build_on(loaded.basis)
@@ -104,8 +104,8 @@ class MiningLoop:
         self._unmined = True
         self._retry_at = NEVER
         tail = loader.seq - (loaded.basis.seq if loaded.basis else 0)
-        if tail or loaded.is_rebuilt or loaded.damage:
-            self._checkpointer.note(tail, urgent=loaded.is_rebuilt or bool(loaded.damage))
+        if tail or loaded.is_rebuilt or loader.damage:
+            self._checkpointer.note(tail, urgent=loaded.is_rebuilt or bool(loader.damage))
 
     def _products(self) -> ProductFile:
         return current_products(self._context.settings.reading, self._context.state)

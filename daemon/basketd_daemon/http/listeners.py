@@ -16,7 +16,7 @@ from uvicorn.server import ServerState
 
 from basketd import limits
 from basketd.api.addresses import SOCKET_NAME, socket_address
-from basketd.errors import BasketdError
+from basketd.errors import BasketdError, os_errors_as
 from basketd.settings.service import Address
 from basketd_daemon.http.connections import Connection, every
 
@@ -69,13 +69,11 @@ class Listener:
 def unix_socket(state: Path) -> socket.socket:
     """The state's lock is held, so a socket file that is already there is stale."""
     listening = socket.socket(socket.AF_UNIX)
-    try:
+    with os_errors_as(BasketdError, f"{state / SOCKET_NAME} cannot be made", "Choose another --state."):
         (state / SOCKET_NAME).unlink(missing_ok=True)
         with socket_address(state) as address:
             listening.bind(address)
         (state / SOCKET_NAME).chmod(0o660)
-    except OSError as error:
-        raise BasketdError(f"{state / SOCKET_NAME} cannot be made: {error.strerror}. Choose another --state.") from None
     return listening
 
 

@@ -28,25 +28,21 @@ class Transactions:
         self.generation = 0
 
     @contextmanager
-    def for_deliveries(self, *, replacing: bool) -> Iterator[LedgerWriter]:
-        with self._transaction(may_remove=replacing) as (_, writer):
-            yield writer
-
-    @contextmanager
     def exclusive(self) -> Iterator[sa.Connection]:
         """A transaction between two deliveries, which may change anything in the ledger, the log and the facts."""
-        with self._transaction(may_remove=True) as (connection, writer):
-            yield connection
+        with self.for_deliveries(replacing=True) as writer:
+            yield writer.storage.connection
             writer.refresh()
 
     @contextmanager
-    def _transaction(self, *, may_remove: bool) -> Iterator[tuple[sa.Connection, LedgerWriter]]:
-        with self.ledger_lock, self.log_lock if may_remove else nullcontext():
+    def for_deliveries(self, *, replacing: bool) -> Iterator[LedgerWriter]:
+        """Only one that is `replacing` may remove entries of the log."""
+        with self.ledger_lock, self.log_lock if replacing else nullcontext():
             writer = self._writer
             self._writer = None  # unless this commits
             with self._context.database.writing() as connection:
                 writer = writer or LedgerWriter(self._context, connection)
-                yield connection, writer
+                yield writer
             self._writer = writer
             self.accepted_seq = writer.storage.next_seq - 1
             self.rejections = writer.rejections.count

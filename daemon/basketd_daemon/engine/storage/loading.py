@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from basketd.stream.stream import SavedStream, Stream
 from basketd_store import checkpoints, facts, ledger, log
 from basketd_store.checkpoints import Manifest
 from basketd_store.database import Reader
-from basketd_store.errors import Damaged
+from basketd_store.errors import Damaged, noting_damage
 
 CATALOG = "catalog"  # the one chain that cannot be derived again
 Progress = Callable[[int, int], None]  # baskets read from the log, and how many there are to read; it may raise
@@ -30,7 +30,6 @@ class Loaded:
     stream: Stream
     basis: Manifest | None  # the checkpoint that it comes from
     is_rebuilt: bool
-    damage: list[str] = field(default_factory=list)  # what was passed over on the way
 
 
 def chains_of(saved: SavedStream) -> dict[str, Record]:
@@ -74,7 +73,12 @@ class Loader:
         self.seq = ledger.last_seq(connection) if seq is None else seq
         self.mining = Mining.parse(self.facts.mining or {})
         self._index = log.index(connection)
-        self._damage: dict[str, None] = {}
+        self._damage: list[str] = []
+
+    @property
+    def damage(self) -> list[str]:
+        """What was passed over on the way, each thing once."""
+        return list(dict.fromkeys(self._damage))
 
     def load(self, *, derived: bool = True) -> Loaded:
         """Without `derived`, no stored result is used. Raises Damaged when every way meets damage."""
@@ -82,17 +86,15 @@ class Loader:
         current = [each for each in manifests if derived and each.generation == self.facts.generation]
         for manifest in current:
             try:
-                with self._passing_over_damage():
-                    return Loaded(self._with_tail(manifest), manifest, False, list(self._damage))
+                with noting_damage(self._damage):
+                    return Loaded(self._with_tail(manifest), manifest, is_rebuilt=False)
             except (ValueError, LookupError, TypeError) as error:  # no reason to fail every start: they can be mined
-                self._damage[f"the results in checkpoint {manifest.number} cannot be used: {error!r}"] = None
+                self._damage.append(f"the results in checkpoint {manifest.number} cannot be used: {error!r}")
         # While the log holds everything, not even the display names of a retracted delivery are left over.
         for basis in [None] if self.facts.logged_from == 1 else manifests:
-            with self._passing_over_damage():
-                return Loaded(
-                    self._rebuild(basis), basis, bool(manifests) or self.facts.generation > 1, list(self._damage)
-                )
-        raise Damaged("; ".join(self._damage) or "there is no checkpoint")
+            with noting_damage(self._damage):
+                return Loaded(self._rebuild(basis), basis, is_rebuilt=bool(manifests) or self.facts.generation > 1)
+        raise Damaged("; ".join(self.damage) or "there is no checkpoint")
 
     def superseded(self) -> tuple[Snapshot, int] | None:
         """While a rebuild is due: the newest checkpoint's answers and their generation, if they can still be had."""
@@ -102,13 +104,6 @@ class Loader:
                 return self._restore(manifests[0], Mining.parse(manifests[0].mining)).snapshot, manifests[0].generation
         return None
 
-    @contextmanager
-    def _passing_over_damage(self) -> Iterator[None]:
-        try:
-            yield
-        except Damaged as error:
-            self._damage[str(error)] = None
-
     def reaches(self, generation: int) -> bool:
         """Whether the store can still give the stream as it was at `seq` in that generation."""
         return generation == self.facts.generation and all(each.seq <= self.seq for each in self._manifests())
@@ -116,7 +111,7 @@ class Loader:
     def _manifests(self) -> list[Manifest]:
         manifests = []
         for number in checkpoints.numbers(self._connection):
-            with self._passing_over_damage():
+            with noting_damage(self._damage):
                 manifests.append(checkpoints.read_manifest(self._connection, number))
         return manifests
 
