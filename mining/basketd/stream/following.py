@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any
 
 from basketd.analysis.protocol import Analysis, Result
@@ -57,24 +58,37 @@ class FollowedAnalysis:
         return DatasetChanges(history=history, window=data.window.changes_since(self._moment))
 
 
+class FollowedWindow:
+    """A level and slice of the window, or of all that is kept."""
+
+    def __init__(self, chosen: Slice) -> None:
+        self._sliced = SlicedWindow(chosen)
+        self._grouped = GroupedWindow()
+        self._lock = threading.Lock()
+
+    def follow(self, source: WindowView, catalog: Catalog) -> WindowView:
+        """Slice first, so that fewer lines are grouped."""
+        with self._lock:
+            baskets = self._sliced.follow(source)
+            return self._grouped.follow(baskets, catalog.members) if isinstance(catalog, GroupCatalog) else baskets
+
+
 class FollowedScope:
     """The baskets and analyses of one level and slice, for as long as the items keep their codes."""
 
     def __init__(self, chosen: Slice) -> None:
         self.analyses: defaultdict[Hashable, FollowedAnalysis] = defaultdict(FollowedAnalysis)
+        self.kept = FollowedWindow(replace(chosen, from_=None))  # for a question that looks at the period before
         self._chosen = chosen
-        self._sliced_window = SlicedWindow(chosen)
+        self._window = FollowedWindow(chosen)
         self._sliced_history = SlicedHistory(chosen)
-        self._grouped_window = GroupedWindow()
         self._grouped_segments: dict[str, Segment] = {}  # by the key of the original
         self._lock = threading.Lock()
 
     def view(self, whole: DatasetView, kept: Callable[[], WindowView], catalog: Catalog, budget: Budget) -> DatasetView:
-        """Slice first, so that fewer lines are grouped."""
         with budget.holding(self._lock):
-            window = self._sliced_window.follow(kept() if self._chosen.is_dated else whole.window)
+            window = self._window.follow(kept() if self._chosen.is_dated else whole.window, catalog)
             history = whole.history if self._chosen.is_whole else self._sliced_history.follow(whole.history, kept())
             if isinstance(catalog, GroupCatalog):
-                window = self._grouped_window.follow(window, catalog.members)
                 history = grouped_history(history, catalog.members, self._grouped_segments, budget)
         return DatasetView(seq=whole.seq, catalog=catalog, history=history, window=window)

@@ -11,8 +11,8 @@ from typing import Any
 
 from basketd.analysis.protocol import Analysis, Result
 from basketd.dataset.catalog import Catalog
-from basketd.dataset.levels import GroupCatalog, GroupedWindow
-from basketd.dataset.slicing import SlicedWindow, check_labels, history_of
+from basketd.dataset.levels import GroupCatalog
+from basketd.dataset.slicing import check_labels, history_of
 from basketd.dataset.spread import basket_pass
 from basketd.dataset.window import WindowView
 from basketd.errors import BadSetting, OverBudget
@@ -91,11 +91,8 @@ def derive_scope(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: 
     whole_window = whole.window
 
     def read_kept() -> WindowView:
-        """It reaches back before --from, for a question that looks at the period before."""
-        if (read_all() is whole_window or chosen.is_dated) and not chosen.from_:
-            return data.window
-        baskets = SlicedWindow(replace(chosen, from_=None)).follow(read_all())
-        return GroupedWindow().follow(baskets, catalog.members) if isinstance(catalog, GroupCatalog) else baskets
+        is_window = (read_all() is whole_window or chosen.is_dated) and not chosen.from_
+        return data.window if is_window else followed.kept.follow(read_all(), catalog)
 
     return replace(whole.unmined(), data=data, read_kept=Once(read_kept), followed=followed)
 
