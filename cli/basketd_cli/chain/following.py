@@ -9,13 +9,13 @@ from dataclasses import replace
 from typing import cast
 
 from basketd.api.client import Client, Refused
-from basketd.archive.current import checked_record, files_of, read_part
+from basketd.archive.current import checked_record, files_of, note_read, read_part, unread
 from basketd.archive.files import Footer, encode
 from basketd.archive.folders import Archive, Place, ShopFolder
 from basketd.archive.rows import Sales
 from basketd.errors import ArchiveUnreachable, BadArchive, Conflict
 from basketd.output.chain import Chain, Shop
-from basketd.output.text import counted, date_of
+from basketd.output.text import counted
 
 SYNCS_BETWEEN_NOTES = 100
 
@@ -67,8 +67,7 @@ class Round:
 
     def _new_syncs(self, folder: ShopFolder) -> Iterator[tuple[ShopFolder, Footer]]:
         """The shop's time of sync counts only once all that it had written by then is delivered."""
-        new = Shop(store=folder.store, sync=0, token=None, last_sale=None, synced=None, closed=False, error=None)
-        shop = self._shops.setdefault(folder.store, new)
+        shop = self._shops.setdefault(folder.store, unread(folder.store))
         shop["error"] = None
         with _blaming(shop):
             synced = folder.last_synced()
@@ -80,8 +79,7 @@ class Round:
                 yield folder, checked_record(folder, listing, sync, parent=shop["token"])
                 if shop["error"]:
                     return
-            if synced is not None:
-                shop["synced"] = f"{date_of(synced)}Z"
+            shop["synced"] = synced or shop["synced"]
 
     def _deliver(self, folder: ShopFolder, shop: Shop, footer: Footer) -> None:
         """One file holds the whole sync: what it withdrew, and then what it sold, as it was written."""
@@ -99,9 +97,7 @@ class Round:
         accepted = self._client.push_file(content, name, key=footer.token, wait=False, backfill=True)
         for note in accepted["notes"]:
             log.warning("%s: %s", name, note)
-        shop["sync"] = footer.sync
-        shop["token"] = footer.token
-        shop["last_sale"] = None if footer.last_sale is None else date_of(footer.last_sale)
+        note_read(shop, footer)
         self.syncs += 1
         if self.syncs % SYNCS_BETWEEN_NOTES == 0:
             log.info("%s so far, with sales up to %s.", counted(self.syncs, "sync"), shop["last_sale"])

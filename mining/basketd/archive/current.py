@@ -95,24 +95,24 @@ def basis_of(footers: Iterable[Footer]) -> Basis:
     return next(iter(stores), "money")
 
 
-def shop_after(shop: ShopFolder, last: Footer | None) -> Shop:
-    """How far a reader has come who has read up to this sync, or none."""
-    synced = shop.last_synced()
-    return Shop(
-        store=shop.store,
-        sync=last.sync if last else 0,
-        token=last.token if last else None,
-        last_sale=None if last is None or last.last_sale is None else date_of(last.last_sale),
-        synced=None if synced is None else f"{date_of(synced)}Z",
-        closed=shop.is_closed(),
-        error=None,
-    )
+def unread(store: str) -> Shop:
+    return Shop(store=store, sync=0, token=None, last_sale=None, synced=None, closed=False, error=None)
+
+
+def note_read(shop: Shop, footer: Footer) -> None:
+    shop["sync"] = footer.sync
+    shop["token"] = footer.token
+    shop["last_sale"] = None if footer.last_sale is None else date_of(footer.last_sale)
 
 
 def chain_of(archive: Archive, files: Iterable[CurrentFile]) -> Chain:
     """How far each shop has come in these files, which are in their order."""
     last = {file.footer.store: file.footer for file in files}
-    shops = [shop_after(shop, last.get(shop.store)) for shop in archive.shops()]
+    shops = []
+    for folder in archive.shops():
+        shops.append(unread(folder.store) | {"synced": folder.last_synced(), "closed": folder.is_closed()})
+        if folder.store in last:
+            note_read(shops[-1], last[folder.store])
     return Chain(shops=shops, behind_after=SYNC_OVERDUE_SECONDS, error=None)
 
 

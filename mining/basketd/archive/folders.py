@@ -18,6 +18,7 @@ from pyarrow import fs
 from basketd import durable
 from basketd.archive.files import RECORD, SyncFile
 from basketd.errors import ArchiveUnreachable, BadArchive
+from basketd.output.text import date_of
 
 SYNCED = "_synced.json"
 CLOSED = "_closed"
@@ -197,8 +198,8 @@ class ShopFolder:
         """Whether somebody has marked the shop as closed for good."""
         return self._exists(CLOSED)
 
-    def last_synced(self) -> int | None:
-        """When the shop last found its folder up to date, in seconds since 1970."""
+    def last_synced(self) -> str | None:
+        """When the shop last found its folder up to date, in UTC and as documents give it."""
 
         def read() -> int:
             try:
@@ -206,7 +207,7 @@ class ShopFolder:
             except msgspec.DecodeError:
                 raise BadArchive(f"{self.name}/{SYNCED} is damaged. Delete it; the next sync writes it anew.") from None
 
-        return _allowing_for_replacement(read) if self._exists(SYNCED) else None
+        return f"{date_of(_allowing_for_replacement(read))}Z" if self._exists(SYNCED) else None
 
     def note_synced(self, time: int) -> None:
         self._write(f"{UPLOADS}/{SYNCED}", msgspec.json.encode(_Synced(time)))
