@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from basketd.ledger.records.accounts import AccountIndex, PageIndex
 from basketd.ledger.records.entries import Entry
-from basketd.ledger.records.receipts import NO_DAY, RECEIPT, ReceiptsOfDay, Tail, by_day
+from basketd.ledger.records.receipts import NO_DAY, RECEIPT, ReceiptsOfDay, Tail
 from basketd.ledger.records.statements import Page
 from basketd.ledger.records.storage import Counted
-from basketd.numeric.arrays import Array, Int64s
+from basketd.numeric.arrays import Array, Int64s, by_value
 from basketd.sales.baskets import NO_TIME
 from basketd.sales.joining import joined_tables
 from basketd_store import facts, links, records, statements
@@ -98,7 +98,7 @@ class StoredReceipts:
             statements.add_page(self._connection, entry, page, index)
             self.next_address = page.end
             self.has_refunds |= index.has_refunds
-        for day, places in by_day(counted.receipts["day"]):
+        for day, places in by_value(counted.receipts["day"]):
             for at in range(0, len(places), _ROW_RECEIPTS):
                 rows = counted.receipts[places[at : at + _ROW_RECEIPTS]]
                 sealed = records.encode({"rows": rows})

@@ -17,7 +17,7 @@ from urllib.parse import urlencode, urlsplit
 
 from basketd.api.addresses import SYSTEM_STATE, is_announced, own_state, socket_address
 from basketd.api.asker import Asker
-from basketd.errors import BadSetting, BasketdError, TooLarge
+from basketd.errors import BadSetting, BasketdError, TooLarge, os_errors_as
 from basketd.limits import DELIVERY_BYTES, MIB
 from basketd.output.alerts import AlertsAnswer
 from basketd.output.documents import Acknowledgement
@@ -274,10 +274,8 @@ class Client(Asker):
 
 def _token_from_environment() -> str | None:
     path = os.environ.get("BASKETD_TOKEN_FILE")
-    try:
+    with os_errors_as(BadSetting, f"BASKETD_TOKEN_FILE names {path}, which cannot be read"):
         return Path(path).read_text().strip() if path else None
-    except OSError as error:
-        raise BadSetting(f"BASKETD_TOKEN_FILE names {path}, which cannot be read: {error.strerror}.") from None
 
 
 def _query(parameters: Mapping[str, object]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from basketd.errors import BadInput
+from basketd.errors import BadInput, os_errors_as
 from basketd.ledger.deliveries.submission import Submission
 from basketd.output.chain import Chain
 from basketd.reading.formats.files import size_of
@@ -44,13 +44,9 @@ def submission_of(source: Source, name: str | None) -> Submission:
 
 
 def _file(path: Path, name: str | None) -> Submission:
-    try:
-        with path.open("rb") as file:
-            content = path if path.is_file() else file.read()  # a pipe can be read only once
-        size = size_of(content)
-    except OSError as error:
-        raise BadInput(f"{path} cannot be read: {error.strerror or error}. Check the path.") from None
-    return Submission(content, name or path.name, ORIGIN, as_file=True, size=size)
+    with os_errors_as(BadInput, f"{path} cannot be read", "Check the path."), path.open("rb") as file:
+        content = path if path.is_file() else file.read()  # a pipe can be read only once
+        return Submission(content, name or path.name, ORIGIN, as_file=True, size=size_of(content))
 
 
 class ArchiveSubmission(Submission):

@@ -1,8 +1,9 @@
 """Array types, and the few operations on ragged rows that every part needs."""
 
 import mmap
-from collections.abc import Collection, Sized
+from collections.abc import Collection, Iterator, Sized
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -132,3 +133,11 @@ def summed(places: Array, amounts: Array | int, size: int) -> Int64s:
     sums = np.zeros(size, np.int64)
     np.add.at(sums, places, amounts)
     return sums
+
+
+def by_value(values: Array) -> Iterator[tuple[int, Int64s]]:
+    """Each distinct number, ascending, with the places at which it occurs."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(values)]
+    return ((int(ordered[start]), order[start:stop]) for start, stop in pairwise(edges) if stop)

@@ -31,7 +31,8 @@ def records(rows: Rows) -> Iterator[Any]:
 def lines_of(rows: Rows, format: str) -> Iterator[bytes]:
     """The rows as text, many at a time."""
     if format == "spmf":
-        rows = {name: column for name, column in rows.items() if name in _spmf_fields(rows)}
+        misleading = "utility" if "window_support" in rows else None  # the window's, beside the `support` of history
+        rows = {name: column for name, column in rows.items() if name in SPMF_LABELS and name != misleading}
     cell_format = "json" if format == "jsonl" else format
     between = _text_between_cells(rows, cell_format, *AROUND_A_ROW[format])
     for chosen in _slices(rows):
@@ -41,11 +42,6 @@ def lines_of(rows: Rows, format: str) -> Iterator[bytes]:
 def _slices(rows: Rows) -> list[slice]:
     count = len(next(iter(rows.values())))
     return [slice(start, start + SLICE_ROWS) for start in range(0, count, SLICE_ROWS)]
-
-
-def _spmf_fields(rows: Rows) -> set[str]:
-    """Where `support` is history's, the window's utility beside it would mislead."""
-    return set(SPMF_LABELS) - ({"utility"} if "window_support" in rows else set())
 
 
 def _text_between_cells(rows: Rows, format: str, before: str, after: str) -> Cells:

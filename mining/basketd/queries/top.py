@@ -133,8 +133,14 @@ def _best(chuis: Chuis, goal: Goal, sieve: Sieve, needed: int | None, budget: Bu
         if not (_is_cut(chuis) and chuis.window_is_its_own) or (cut and len(kept) >= cut):
             ranked = kept.take(in_order(chuis.catalog, kept, [_utility(kept), kept.support], cut))
             return ranked, None if _is_cut(chuis) else len(kept)
-    goal = replace(goal, top_k=cut, required=sieve.required.tolist(), banned=sieve.banned.tolist())
-    goal = replace(goal, min_size=sieve.min_size, max_size=sieve.max_size)
+    goal = replace(
+        goal,
+        top_k=cut,
+        required=sieve.required.tolist(),
+        banned=sieve.banned.tolist(),
+        min_size=sieve.min_size,
+        max_size=sieve.max_size,
+    )
     with within(budget, REMEDY):
         for bar in _bars(chuis, goal):
             found = search_window(chuis.window, chuis.catalog, replace(goal, min_utility=bar), budget)

@@ -21,7 +21,7 @@ from basketd.settings.scope import Slice
 from basketd.stream.analyses import ANALYSES
 from basketd.stream.following import FollowedScope
 from basketd.stream.snapshot import Snapshot
-from basketd.stream.sources import Once
+from basketd.stream.sources import once
 
 
 def scoped(
@@ -94,7 +94,7 @@ def derive_scope(whole: Snapshot, level: str | None, chosen: Slice, is_grouped: 
         is_window = (read_all() is whole_window or chosen.is_dated) and not chosen.from_
         return data.window if is_window else followed.kept.follow(read_all(), catalog)
 
-    return replace(whole.unmined(), data=data, read_kept=Once(read_kept), followed=followed)
+    return replace(whole.unmined(), data=data, read_kept=once(read_kept), followed=followed)
 
 
 def _with_results(derived: Snapshot, needs: Collection[str], budget: Budget, *, small: bool) -> Snapshot:
@@ -109,7 +109,7 @@ def _with_results(derived: Snapshot, needs: Collection[str], budget: Budget, *, 
 
 
 def _mine(kind: type[Analysis[Any]], derived: Snapshot, budget: Budget, is_bounded: bool) -> Result:
-    def start() -> Analysis[Any]:
+    def start() -> Analysis[Result]:
         analysis = kind(derived.mining)
         if is_bounded:
             analysis.keep_small()
@@ -119,8 +119,7 @@ def _mine(kind: type[Analysis[Any]], derived: Snapshot, budget: Budget, is_bound
         with budget.timed():
             if derived.followed:
                 return derived.followed.analyses[kind, is_bounded].mine(start, derived.data, budget)
-            result: Result = start().mine(derived.data, budget)
-            return result
+            return start().mine(derived.data, budget)
     except OverBudget as error:
         reason = str(error)
     advice = start().advise(derived.data, budget)  # only now has the error let go of the search's memory

@@ -5,7 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar, cast
 
 from basketd.dataset.kept import KeptBaskets
 from basketd.limits import CACHED_SCOPES, FOLLOWED_SCOPES
@@ -13,21 +14,6 @@ from basketd.numeric.budget import Budget
 from basketd.sales.products import NO_PRODUCT_FILE, ProductFile
 
 Value = TypeVar("Value")
-
-
-class Once(Generic[Value]):
-    """A value that is made when it is first called for. Other threads wait for it, and a failure is not kept."""
-
-    def __init__(self, make: Callable[[], Value]) -> None:
-        self._make = make
-        self._made: list[Value] = []
-        self._lock = threading.Lock()
-
-    def __call__(self) -> Value:
-        with self._lock:
-            if not self._made:
-                self._made.append(self._make())
-            return self._made[0]
 
 
 @dataclass
@@ -70,3 +56,8 @@ class Sources:
     products: Callable[[], ProductFile] = lambda: NO_PRODUCT_FILE  # as the file is now
     followed: Recent = field(default_factory=lambda: Recent(FOLLOWED_SCOPES))  # a `FollowedScope` for each
     demand: Counter[str] = field(default_factory=Counter)  # by question: for how many more snapshots to prepare it
+
+
+def once(make: Callable[[], Value]) -> Callable[[], Value]:
+    """A value that is made when it is first called for. Other threads wait for it, and a failure is not kept."""
+    return partial(Recent().get, None, make)

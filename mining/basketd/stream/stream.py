@@ -21,7 +21,7 @@ from basketd.sales.products import ProductFile
 from basketd.settings.mining import Mining
 from basketd.stream.analyses import ANALYSES
 from basketd.stream.snapshot import Snapshot
-from basketd.stream.sources import Once, Sources
+from basketd.stream.sources import Sources, once
 
 BEHIND = "It has not caught up yet."
 
@@ -131,7 +131,7 @@ class Stream:
             results={name: each.result for name, each in self._progress.items()},
             stale={name: each.stale for name, each in self._progress.items() if each.stale},
             sources=self._sources,
-            read_kept=Once(partial(self._sources.kept.view, data)),
+            read_kept=once(partial(self._sources.kept.view, data)),
             holds_all_baskets=self.dataset.baskets == data.history.baskets,
         )
 

@@ -81,12 +81,6 @@ def begin_pairs(subjects: Subjects, popularity: Popularity, tallies: Tallies, ro
     return tallies._replace(pairs=np.zeros((len(paired), len(paired)), np.int32))
 
 
-def rows_of_products(subjects: Subjects, items: Members) -> list[int]:
-    is_wanted: Bools = np.isin(subjects.members[0], items) & (subjects.members[1] == NONE)
-    rows: list[int] = np.flatnonzero(is_wanted).tolist()
-    return rows
-
-
 def _best_sellers(popularity: Popularity, incumbents: Int32s, room: int) -> Bools:
     """By item code."""
     scores = popularity.sales * (popularity.sales >= FEWEST_PRODUCT_SALES)

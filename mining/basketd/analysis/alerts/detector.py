@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from basketd.analysis.alerts.popularity import Popularity
 from basketd.analysis.alerts.rhythms import SilenceWatch
 from basketd.analysis.alerts.shares import ShareWatch, baskets_between_fits
 from basketd.limits import WATCHED_PRODUCTS, WATCHED_PRODUCTS_IN_STORES, WATCHED_STORES
-from basketd.numeric.arrays import Array, Bools, Int64s, Record, offsets_of
+from basketd.numeric.arrays import Array, Bools, Int64s, Record, by_value, offsets_of
 from basketd.sales.baskets import NO_TIME, Batches
 
 VERSION = 1  # of the exported state
@@ -243,7 +243,7 @@ class Detector:
         counted = self._counted_for_all(stores)
         yield from self._all_stores.add(sales, baskets[counted], positions[counted], till_seen)
         if self._by_store:
-            for store, own in _by_store(stores):
+            for store, own in by_value(stores):
                 if watch := self._by_store.get(store):
                     yield from watch.add(sales, baskets[own], positions[own], till_seen)
         self._popularity.count(sales, baskets)
@@ -295,10 +295,3 @@ class Detector:
             busy = set(np.flatnonzero(self._store_baskets >= FEWEST_FOR_A_STORE).tolist()) - self._by_store.keys()
             for code in sorted(busy, key=lambda code: names[code] or "")[: WATCHED_STORES - len(self._by_store)]:
                 self._by_store[code] = ShareWatch(self._popularity, names[code])
-
-
-def _by_store(stores: Array) -> Iterable[tuple[int, Int64s]]:
-    """Each store, with where it stands in `stores`."""
-    order = np.argsort(stores, kind="stable")
-    starts = np.flatnonzero(np.diff(stores[order], prepend=-1))
-    return zip(stores[order[starts]].tolist(), np.split(order, starts[1:]), strict=True)

@@ -162,11 +162,11 @@ class ShareWatch:
         subjects = self.subjects
         if subjects.members[1, row] == NONE:
             return False
-        rows = choosing.rows_of_products(subjects, choosing.members_of(subjects, row))
-        items = subjects.rows[rows]
+        is_item = np.isin(subjects.members[0], choosing.members_of(subjects, row)) & (subjects.members[1] == NONE)
+        items = subjects.rows[is_item]
         is_troubled = (items["state"] != State.USUAL) | (items["calm_since"] > since)
         is_troubled |= items["score"] >= items["threshold"] / 2
-        is_troubled |= subjects.gap[rows] >= np.minimum(subjects.longest_gap[rows], subjects.gap[row]) / 2
+        is_troubled |= subjects.gap[is_item] >= np.minimum(subjects.longest_gap[is_item], subjects.gap[row]) / 2
         return bool(is_troubled.any())
 
     def _end_lasting(self) -> Iterator[Finding]:

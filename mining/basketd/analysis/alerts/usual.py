@@ -47,7 +47,14 @@ def begin_week(subjects: Subjects, now: int) -> None:
     for weeks in (subjects.week_sales, subjects.week_exposure):
         weeks[1:] = weeks[:-1]
         weeks[0] = 0
-    for counts in _profiles(subjects):
+    for counts in (
+        subjects.size_sales,
+        subjects.size_baskets,
+        subjects.hour_sales,
+        subjects.hour_exposure,
+        subjects.weekday_sales,
+        subjects.weekday_exposure,
+    ):
         counts *= WEEKLY_MEMORY
 
 
@@ -78,11 +85,6 @@ def _test_between(subject: Array, level: float, present: float, other: float, th
     subject["per_sale"] = math.log(other / present)
     subject["per_exposure"] = (present - other) * level
     subject["threshold"] = threshold
-
-
-def _profiles(subjects: Subjects) -> list[Array]:
-    sizes = [subjects.size_sales, subjects.size_baskets]
-    return [*sizes, subjects.hour_sales, subjects.hour_exposure, subjects.weekday_sales, subjects.weekday_exposure]
 
 
 def _fit_sizes(subjects: Subjects, new_sizes: Int64s) -> Array:

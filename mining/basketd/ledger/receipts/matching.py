@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.ledger.records import fingerprints
-from basketd.ledger.records.receipts import RECEIPT, Described, by_day, ends_of, equal_pairs
+from basketd.ledger.records.receipts import RECEIPT, Described, ends_of, equal_pairs
 from basketd.ledger.records.storage import Receipts
-from basketd.numeric.arrays import Array, Bools, Int64s, roomy_zeros, union_of
+from basketd.numeric.arrays import Array, Bools, Int64s, by_value, roomy_zeros, union_of
 from basketd.sales.baskets import LONGEST_PAUSE, NO_TIME
 from basketd.sales.joining import joined_tables
 from basketd.settings.mining import DAY
@@ -68,7 +68,7 @@ def match(
 
 
 def look_up(receipts: Receipts, days: Int64s, keys: Int64s) -> Array:
-    return joined_tables([receipts.find(day, union_of(keys[places])) for day, places in by_day(days)], RECEIPT)
+    return joined_tables([receipts.find(day, union_of(keys[places])) for day, places in by_value(days)], RECEIPT)
 
 
 def _other_days(stated: Described, dated: Int64s) -> Iterator[Probes]:

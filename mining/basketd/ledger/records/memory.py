@@ -8,10 +8,10 @@ from functools import partial
 
 from basketd.ledger.records.accounts import AccountIndex, PageIndex
 from basketd.ledger.records.entries import Entry
-from basketd.ledger.records.receipts import ReceiptsOfDay, Tail, by_day
+from basketd.ledger.records.receipts import ReceiptsOfDay, Tail
 from basketd.ledger.records.statements import Page
 from basketd.ledger.records.storage import Counted
-from basketd.numeric.arrays import Array, Int64s
+from basketd.numeric.arrays import Array, Int64s, by_value
 
 
 class MemoryReceipts:
@@ -41,7 +41,7 @@ class MemoryReceipts:
         return (index for _, index in self._pages)
 
     def add(self, receipts: Array, tails: list[Tail], pages: Iterable[tuple[Page, PageIndex]]) -> None:
-        for day, rows in by_day(receipts["day"]):
+        for day, rows in by_value(receipts["day"]):
             self._days[day].add(receipts[rows])
         self._tails |= {tail.till: tail for tail in tails}
         for page, index in pages:

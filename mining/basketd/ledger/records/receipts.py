@@ -1,7 +1,5 @@
 """How the ledger knows a receipt: one row of hashes, which is compared without reading any lines."""
 
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -93,13 +91,6 @@ def describe(statements: Statements, *, keeps_zeros: bool = False) -> Described:
     named = fingerprints.of_numbers(statements.named, len(baskets))
     rows["lines"], rows["counts"] = fingerprints.of_lines(baskets, statements.id_hashes, named)
     return Described(rows, numbers, (numbers != 0) & (rows["time"] != NO_TIME))
-
-
-def by_day(days: Int64s) -> Iterator[tuple[int, Int64s]]:
-    """Each day, with the places at which it occurs."""
-    order = np.argsort(days, kind="stable")
-    edges = [0, *(np.flatnonzero(np.diff(days[order])) + 1).tolist(), len(days)]
-    return ((int(days[order[start]]), order[start:stop]) for start, stop in pairwise(edges) if stop)
 
 
 def equal_pairs(left: Array, ordered: Array) -> tuple[Int64s, Int64s]:
