@@ -19,7 +19,7 @@ from basketd.reading.columns.choosing.guessing import COUNT, DATE, MONEY
 from basketd.reading.columns.choosing.options import Options
 from basketd.reading.columns.choosing.worth import choose_money, choose_quantity, choose_refund
 from basketd.reading.columns.line_figures import with_figures
-from basketd.reading.columns.lines import reject_faults, sales_in
+from basketd.reading.columns.lines import sales_in
 from basketd.reading.columns.prices import price_list_for
 from basketd.reading.columns.roles import VALUES, Roles, as_columns, columns_flag, folded
 from basketd.reading.columns.rows.row_kinds import RowKinds
@@ -54,7 +54,6 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
     signed = [*roles.get("quantity", ()), *(options.filled("amount", rows) + options.filled("price", rows) + [()])[0]]
     evidence = Evidence(basket, item_parts[0], [rows.columns[header] for header in signed], known_by_name)
     kinds = row_kinds.sort(rows, evidence)
-    reject_faults(rows)
 
     sales = sales_in(rows, kinds)
     (quantity,) = roles.get("quantity", [None])

@@ -21,7 +21,6 @@ from basketd.reading.columns.item_lines import item_lines
 from basketd.reading.columns.lines import (
     check_unrolled,
     count_rows,
-    reject_faults,
     settle,
     spread,
 )
@@ -85,7 +84,6 @@ def _basket_rows(rows: LoadedTable, roles: Roles, row_kinds: RowKinds, *, in_one
     """Rows that are whole baskets, as a line for each item; and which of those lines are kept."""
     rows.context.layout["columns"] = str(as_columns(roles))
     kinds = row_kinds.sort(rows, Evidence(receipt_codes(rows, roles), item=None))
-    reject_faults(rows)
     columns = [rows.columns[header] for header in roles["item"]]
     owners, item = _split(rows, columns[0]) if in_one_cell else stacked(rows.context, columns)[::2]
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
@@ -98,9 +96,7 @@ def _holds_lists(rows: LoadedTable, options: Options, roles: Roles) -> bool:
     """Whether a column that could hold one item holds them all: its header is plural, and no basket has two rows."""
     context = rows.context
     item = rows.columns[roles["item"][0]]
-    if context.reading.layout or "item" in context.reading.named:
-        return False
-    if options.system:
+    if context.reading.layout or "item" in context.reading.named or options.system:
         return False
     same_header = options.earlier.get("item") == item.header
     if same_header and context.earlier("layout") in ("lines", "cell"):

@@ -22,13 +22,6 @@ from basketd.sales.baskets import Delivery
 UNROLLED_MEMORY = 24  # bytes a line
 
 
-def reject_faults(rows: LoadedTable) -> None:
-    """Reject the malformed lines, but for those that were passed over."""
-    if rows.faults:
-        passed = set(rows.lines[~rows.keep].tolist())
-        rows.context.reject_malformed([fault for fault in rows.faults if fault[0] not in passed])
-
-
 def check_unrolled(context: ReadContext, count: int) -> None:
     """Before rows that are whole baskets become so many lines, each of which is then held with its row."""
     context.check_lines(count, reserve=UNROLLED_MEMORY * count)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from basketd import durable
 from basketd.errors import BadInput
 from basketd.reading.columns.product_table import ProductTable, read_product_table
 from basketd.reading.context import NOTHING_COUNTED, ReadContext
@@ -46,7 +47,10 @@ class WatchedTable:
                 self._read()
                 self._stamp = stamp
             if self._copy and self._uncopied:
-                self._write_copy(self._copy, self._uncopied)
+                with suppress(OSError):  # the folder may be missing or full. Then the next look tries again
+                    with durable.replacing(self._copy) as draft:
+                        draft.write_bytes(self._uncopied)
+                    self._uncopied = None
             return self._table, self._problem
 
     def _read(self) -> None:
@@ -61,14 +65,6 @@ class WatchedTable:
         else:
             self._problem = None
             self._uncopied = content if self._copy else None
-
-    def _write_copy(self, copy: Path, content: bytes) -> None:
-        """The folder may not be there yet, or be full. Then the next look at the file tries again."""
-        with suppress(OSError):
-            draft = copy.with_name(f"{copy.name}.new")
-            draft.write_bytes(content)
-            draft.replace(copy)
-            self._uncopied = None
 
     def _parsed(self, content: bytes) -> ProductTable:
         return read_product_table(

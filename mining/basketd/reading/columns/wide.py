@@ -18,7 +18,6 @@ from basketd.reading.columns.headers import FALSE, FLAG, TRUE, describing_column
 from basketd.reading.columns.lines import (
     check_unrolled,
     count_rows,
-    reject_faults,
     settle,
     spread,
 )
@@ -80,7 +79,6 @@ def read_item_table(context: ReadContext, table: LazyTable) -> Gathered:
         pass_over(rows, [first])
     roles = identify(rows, options, rows_are_baskets=True)
     kinds = row_kinds.sort(rows, Evidence(receipt_codes(rows, roles), item=None))
-    reject_faults(rows)
     owners, places, cells = stacked(context, [_as_quantities(rows.columns[name]) for name in names])
     flat = replace(rows, lines=rows.lines[owners], keep=rows.keep[owners])
     (quantity,) = read_numbers(flat, [cells])

@@ -63,9 +63,9 @@ class LoadedTable:
 
         self.context.reject(self.lines[rows], explain)
 
-    def first_with(self, column: Column, chosen: Bools) -> tuple[str, int]:
-        """The first of the chosen values in the file, for a message, and its line."""
-        row = int(np.argmax(chosen[column.codes] & self.keep))
+    def first_with(self, column: Column, codes: Array) -> tuple[str, int]:
+        """The first of the values with these codes in the file, for a message, and its line."""
+        row = int(np.argmax(np.isin(column.codes, codes) & self.keep))
         return f"{column.header} {quoted(column.text(row))}", int(self.lines[row])
 
     def texts_at(self, lines: list[int]) -> list[str]:

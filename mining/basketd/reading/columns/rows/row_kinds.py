@@ -69,7 +69,10 @@ class RowKinds:
         return [name for _, _, name in self._rules] + self._statuses
 
     def sort(self, rows: LoadedTable, evidence: Evidence) -> Array | None:
-        """Each row's LineKind, or None if all are sales. Rows that are no part of a receipt leave `rows.keep`."""
+        """Each row's LineKind, or None if all are sales.
+
+        Rows that are no part of a receipt leave `rows.keep`. Of the others, those that are malformed are rejected.
+        """
         columns = with_order_fields(rows, self.headers, evidence.basket)
         marks = []
         for meaning, rule, name in self._rules:
@@ -88,4 +91,7 @@ class RowKinds:
         sorting.leave_out_itemless()
         if (left_out := rows.context.left_out) and not sales_in(rows, sorting.kinds).keep.any():
             rows.context.note(f"No row is a sale: {'; '.join(left_out)}.")
+        if rows.faults:
+            passed = set(rows.lines[~rows.keep].tolist())
+            rows.context.reject_malformed([fault for fault in rows.faults if fault[0] not in passed])
         return sorting.kinds

@@ -1,5 +1,7 @@
 """Turning the marks on rows into what each row is: a sale, a refund, money off, void, or no part of a basket."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from basketd.numeric.arrays import Array, Bools, Int64s
@@ -22,13 +24,13 @@ NEGATIVE = r"^[^\d]*[-−–(].*[1-9]|[1-9].*[-−]\D*$"
 MOST_REASONS = 12  # values of one column that are counted apart
 
 
+@dataclass
 class Sorting:
     """Applies marks to the rows, and counts those that it leaves out."""
 
-    def __init__(self, rows: LoadedTable, evidence: Evidence) -> None:
-        self.rows = rows
-        self.evidence = evidence
-        self.kinds: Array | None = None
+    rows: LoadedTable
+    evidence: Evidence
+    kinds: Array | None = None
 
     def rows_of(self, mark: Mark) -> Array:
         return self._still_sales(mark.column.rows_with(mark.values))

@@ -188,9 +188,7 @@ def _midnights(rows: LoadedTable, column: Column, days: list[str], day_codes: Ar
     rival = readings[remembered or best[-1]]
     two_ways = (chosen != rival) & ((rival != UNREAD) | (len(best) > 1))
     if two_ways.any():
-        values = np.zeros(len(column.values), bool)
-        values[places] = two_ways[day_codes]
-        value, line = rows.first_with(column, values)
+        value, line = rows.first_with(column, places[two_ways[day_codes]])
         clash = f", as other dates here are {best[0]} but {context.source_of('date_order')}" if remembered else ""
         likeliest = _likeliest_order(column, {order: readings[order] for order in best})
         remedy = "Set --date-order dmy or --date-order mdy."

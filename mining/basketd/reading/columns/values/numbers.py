@@ -88,11 +88,6 @@ class Spelling(NamedTuple):
     marked: Bools  # it holds a point or a comma
     currencies: set[str]
 
-    def among_values(self, chosen: Bools) -> Bools:
-        values = np.zeros(len(self.column.values), bool)
-        values[self.codes[chosen]] = True
-        return values
-
 
 def read_numbers(rows: LoadedTable, columns: Sequence[Column]) -> list[Decimals]:
     """Read columns that share a decimal mark. A row with anything else in one of them is rejected."""
@@ -168,7 +163,7 @@ def _decimal_mark(rows: LoadedTable, spellings: list[Spelling], commas_part_cell
         if commas_part_cells and shown != "comma":  # such a file writes 1.234 for a fraction; "1,234" is still open
             both_ways &= flags(pc.match_substring(each.digits, ","))
         if both_ways.any():
-            value, line = rows.first_with(each.column, each.among_values(both_ways))
+            value, line = rows.first_with(each.column, each.codes[both_ways])
             clash = f", as the file has a decimal {shown} but {context.source_of('decimal_mark')}" if shown else ""
             remedy = "Set --decimal-mark point or --decimal-mark comma."
             likeliest = {"decimal_mark": shown or ("point" if commas_part_cells else "comma")}
