@@ -26,6 +26,37 @@ _SAME_FILE = _BY_DIGEST.where(_C.identity == sa.bindparam("identity")).order_by(
 _COUNTED_COPY = _BY_DIGEST.where(_C.state == "counted")
 
 
+class StoredEntries:
+    """The look-ups by which a delivery is known again: the ledger's `Entries`, on any connection."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self.connection = connection
+        self.facts = facts.read(connection)
+
+    @property
+    def layout(self) -> dict[str, str]:
+        return self.facts.layout
+
+    @property
+    def forgotten_until(self) -> int | None:
+        return self.facts.forgotten_until
+
+    def versions(self, identity: bytes, limit: int) -> list[Entry]:
+        """The latest deliveries that were taken under a key or a file's name, newest first."""
+        with closing(_BY_IDENTITY.run(self.connection, {"identity": identity})) as rows:
+            return [Entry(*row) for row in rows.fetchmany(limit)]
+
+    def numbered(self, number: int) -> Entry | None:
+        return numbered(self.connection, number)
+
+    def same_file(self, identity: bytes, digest: bytes) -> Entry | None:
+        return _first(self.connection, _SAME_FILE, identity=identity, digest=digest)
+
+    def counted_copy(self, digest: bytes) -> Entry | None:
+        """A file with this content, under any name."""
+        return _first(self.connection, _COUNTED_COPY, digest=digest)
+
+
 def _first(connection: sa.Connection, query: sa.Executable, **values: object) -> Entry | None:
     row = connection.execute(query, values).first()
     return None if row is None else Entry(*row)
@@ -55,12 +86,6 @@ def last_with_news(connection: sa.Connection) -> Entry | None:
     return _first(connection, _NEWEST.where(_WAS_TAKEN, sa.or_(_C.batches > 0, _C.repeats == 0)))
 
 
-def versions(connection: sa.Connection, identity: bytes, limit: int) -> list[Entry]:
-    """The latest deliveries that were taken under a key or a file's name, newest first."""
-    with closing(_BY_IDENTITY.run(connection, {"identity": identity})) as rows:
-        return [Entry(*row) for row in rows.fetchmany(limit)]
-
-
 def grown_from(connection: sa.Connection, entry: Entry) -> list[Entry]:
     """The deliveries by which that file went on growing, oldest first."""
     query = deliveries.select().where(_C.identity == entry.identity, _C.grew_from >= entry.number).order_by(_C.number)
@@ -69,15 +94,6 @@ def grown_from(connection: sa.Connection, entry: Entry) -> list[Entry]:
         if later.grew_from in line:
             line[later.number] = later
     return list(line.values())[1:]
-
-
-def same_file(connection: sa.Connection, identity: bytes, digest: bytes) -> Entry | None:
-    return _first(connection, _SAME_FILE, identity=identity, digest=digest)
-
-
-def counted_copy(connection: sa.Connection, digest: bytes) -> Entry | None:
-    """A file with this content, under any name."""
-    return _first(connection, _COUNTED_COPY, digest=digest)
 
 
 def numbered(connection: sa.Connection, number: int) -> Entry | None:

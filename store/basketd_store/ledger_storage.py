@@ -14,35 +14,7 @@ from basketd_store import facts, ledger, log
 from basketd_store.receipts import StoredReceipts
 
 
-class StoredEntries:
-    """`Entries` on any connection."""
-
-    def __init__(self, connection: sa.Connection) -> None:
-        self.connection = connection
-        self.facts = facts.read(connection)
-
-    @property
-    def layout(self) -> dict[str, str]:
-        return self.facts.layout
-
-    @property
-    def forgotten_until(self) -> int | None:
-        return self.facts.forgotten_until
-
-    def versions(self, identity: bytes, limit: int) -> list[Entry]:
-        return ledger.versions(self.connection, identity, limit)
-
-    def numbered(self, number: int) -> Entry | None:
-        return ledger.numbered(self.connection, number)
-
-    def same_file(self, identity: bytes, digest: bytes) -> Entry | None:
-        return ledger.same_file(self.connection, identity, digest)
-
-    def counted_copy(self, digest: bytes) -> Entry | None:
-        return ledger.counted_copy(self.connection, digest)
-
-
-class LedgerStorage(StoredEntries):
+class LedgerStorage(ledger.StoredEntries):
     """A `Storage` on the writing connection. It mirrors the open transaction, so drop it when one is rolled back."""
 
     def __init__(self, connection: sa.Connection) -> None:

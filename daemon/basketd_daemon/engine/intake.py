@@ -70,17 +70,15 @@ class Intake:
         rehearse(self._context)
         self._open = True
         self._context.watchdog.spawn("reading", self._keep_reading)
-        self._thread = self._context.watchdog.spawn("intake", self._keep_writing)
+        self._context.watchdog.spawn("intake", self._keep_writing)
 
     def stop(self) -> None:
         """The transaction under way ends. What has not begun is refused, and can be sent again."""
         with self._wake:
-            if not self._open:
-                return
             self._open = False
             self._wake.notify()
         self._to_read.put(None)
-        self._thread.join()
+        self._context.watchdog.join("intake")
 
     def submit(self, submission: QueuedSubmission) -> None:
         submission.future.set_running_or_notify_cancel()
@@ -231,7 +229,7 @@ class Intake:
             try:
                 with self._transactions.for_deliveries(replacing=group[0].replace is not None) as writer:
                     outcomes = [self._enter(writer, submission) for submission in group]
-                    batches = writer.close()
+                    batches = writer.storage.write_log()
             except Exception as error:
                 return error
             self._mining.expect(self._transactions.generation)

@@ -59,7 +59,6 @@ class MiningLoop:
         self._checkpointer = checkpointer
         self._publisher = context.publisher
         self._wake = threading.Condition()
-        self._thread: threading.Thread | None = None
 
         # Guarded by `_wake`
         self.is_paused = False
@@ -130,19 +129,18 @@ class MiningLoop:
             self._hold_off(HELD_SECONDS, held_off(deadly))
 
     def start(self) -> None:
-        self._thread = self._context.watchdog.spawn("mining", self._run)
+        self._context.watchdog.spawn("mining", self._run)
 
     def stop(self) -> None:
         """Ends with a checkpoint, unless the last one has everything."""
         with self._wake:
             self._stopping = True
             self._wake.notify()
-        if self._thread is not None:
-            self._thread.join(STOP_GRACE if self._retry_at == NEVER else 0)
-            with self._wake:
-                self._held_until = NEVER
-                self._budget.cancel()
-            self._thread.join()
+        self._context.watchdog.join("mining", STOP_GRACE if self._retry_at == NEVER else 0)
+        with self._wake:
+            self._held_until = NEVER
+            self._budget.cancel()
+        self._context.watchdog.join("mining")
 
     @property
     def is_full(self) -> bool:

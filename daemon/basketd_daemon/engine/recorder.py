@@ -38,7 +38,6 @@ class Recorder:
         self._stopping = threading.Event()
         self._base: Members | None = None  # what the next record compares with, if it is known
         self._until = (1, 0)  # the generation and seq of the last record
-        self._thread: threading.Thread | None = None
 
     def start(self) -> None:
         """Call it with the view that was loaded, before any search."""
@@ -51,13 +50,12 @@ class Recorder:
         is_recorded = (view.generation, view.seq) == self._until
         self._loaded = view if is_recorded else None  # becomes the base on the thread, so that the start is not held up
         self._context.publisher.subscribers.add(self._note)
-        self._thread = self._context.watchdog.spawn("changes", self._run)
+        self._context.watchdog.spawn("changes", self._run)
 
     def stop(self) -> None:
         self._stopping.set()
         self._wake.set()
-        if self._thread is not None:
-            self._thread.join()
+        self._context.watchdog.join("changes")
 
     def _note(self, view: PublishedView) -> None:
         """Runs under the publisher's lock."""

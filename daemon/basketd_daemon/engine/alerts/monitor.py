@@ -32,7 +32,6 @@ class Monitor:
         self.judged = 0  # products and bundles that are known well enough to raise an alert
         self.find_problems: Callable[[], Problems] | None = None  # once it is set, they are raised as alerts too
         self._context = context
-        self._thread: threading.Thread | None = None
         self._wake = threading.Condition()
 
         # Guarded by `_judging`
@@ -50,14 +49,13 @@ class Monitor:
         self._book = Book(self._context.database)
         self._problems = ProblemWatch(self._book)
         self._context.before_tidying.add(self._keep_up_with_checkpoint)
-        self._thread = self._context.watchdog.spawn("alerts", self._run)
+        self._context.watchdog.spawn("alerts", self._run)
 
     def stop(self) -> None:
         with self._wake:
             self._stopping = True
             self._wake.notify_all()
-        if self._thread is not None:
-            self._thread.join()
+        self._context.watchdog.join("alerts")
 
     @property
     def contents(self) -> Contents:

@@ -14,11 +14,12 @@ from basketd.ledger.records.storage import Receipts
 from basketd.output.text import counted
 from basketd.sales.baskets import Delivery
 from basketd_store import ledger
+from basketd_store.ledger import StoredEntries
 
 
-def sent_before(connection: sa.Connection, submission: Submission, wanted: str) -> Entry | None:
+def sent_before(entries: StoredEntries, submission: Submission, wanted: str) -> Entry | None:
     """This very replacement, if it is being sent again."""
-    latest = _latest_version(connection, submission)
+    latest = _latest_version(entries, submission)
     if (
         latest is None
         or latest.replaces is None
@@ -26,22 +27,22 @@ def sent_before(connection: sa.Connection, submission: Submission, wanted: str) 
         or submission.digest != latest.digest
     ):
         return None
-    old = ledger.numbered(connection, latest.replaces)
+    old = entries.numbered(latest.replaces)
     name = name_bytes(wanted)
-    is_named = old and old.name == name and not ledger.page(connection, 1, states=["counted"], name=name)
+    is_named = old and old.name == name and not ledger.page(entries.connection, 1, states=["counted"], name=name)
     return latest if is_named or wanted == str(latest.replaces) or not submission.is_file else None
 
 
-def look_up(connection: sa.Connection, submission: Submission, old: Entry) -> Known:
+def look_up(entries: StoredEntries, submission: Submission, old: Entry) -> Known:
     """Where `old` was the rest of a grown file, so is its replacement."""
     if submission.identity is None:
         return Known()
-    start = _start_of(connection, old)
+    start = _start_of(entries.connection, old)
     start = submission.beginning_among([start] if start else [])
     if submission.is_file:
-        twin = ledger.same_file(connection, submission.identity, submission.digest)
+        twin = entries.same_file(submission.identity, submission.digest)
     else:
-        twin = _latest_version(connection, submission)
+        twin = _latest_version(entries, submission)
     if twin and twin.state == "counted" and twin.number != old.number:
         if not submission.is_file:
             raise key_is_taken(submission, twin)
@@ -88,8 +89,8 @@ def note_if_overruled(entry: Entry, delivery: Delivery, receipts: Receipts) -> s
     )
 
 
-def _latest_version(connection: sa.Connection, submission: Submission) -> Entry | None:
-    versions = ledger.versions(connection, submission.identity, 1) if submission.identity else []
+def _latest_version(entries: StoredEntries, submission: Submission) -> Entry | None:
+    versions = entries.versions(submission.identity, 1) if submission.identity else []
     return versions[0] if versions else None
 
 

@@ -23,7 +23,8 @@ from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.shared.context import Context
 from basketd_store import facts, journals, ledger
 from basketd_store.errors import Damaged, StorageFailed
-from basketd_store.ledger_storage import LedgerStorage, StoredEntries
+from basketd_store.ledger import StoredEntries
+from basketd_store.ledger_storage import LedgerStorage
 
 
 class LedgerWriter:
@@ -69,10 +70,6 @@ class LedgerWriter:
         take_back(self.storage, entry, "retracted", self._context.settings.mining, count_replacement=lambda: None)
         return entry
 
-    def close(self) -> Batches | None:
-        """Log the transaction's batches, and return them for the miners."""
-        return self.storage.write_log()
-
     def _policy(self) -> StreamPolicy:
         settings = self._context.settings
         return StreamPolicy(
@@ -87,10 +84,10 @@ class LedgerWriter:
     def _replace(self, submission: QueuedSubmission, wanted: str) -> Entered:
         """The miners get the new batches by rebuilding."""
         connection = self._connection
-        if earlier := replacement.sent_before(connection, submission, wanted):
+        if earlier := replacement.sent_before(self.storage, submission, wanted):
             return Entered(earlier)
         old = find_counted(connection, wanted)
-        known = replacement.look_up(connection, submission, old)
+        known = replacement.look_up(self.storage, submission, old)
         policy = self._policy()
 
         def count() -> Entered:
@@ -156,7 +153,7 @@ def rehearse(context: Context) -> None:
         facts.write(connection, basis=None, layout={})
         writer = LedgerWriter(context, connection)
         writer.enter(QueuedSubmission(content, "rehearsal.txt", "rehearsal", key=secrets.token_hex(), room=LEAST_ROOM))
-        writer.close()
+        writer.storage.write_log()
         raise _Rehearsed
 
 

@@ -13,14 +13,19 @@ class Watchdog:
     """
 
     def __init__(self) -> None:
-        self._threads: list[threading.Thread] = []
+        self._threads: dict[str, threading.Thread] = {}
+        self._is_retired = False
         self._deadlines: dict[str, float] = {}
 
-    def spawn(self, name: str, run: Callable[[], None]) -> threading.Thread:
+    def spawn(self, name: str, run: Callable[[], None]) -> None:
         thread = threading.Thread(target=run, name=name, daemon=True)
         thread.start()
-        self._threads.append(thread)
-        return thread
+        self._threads[name] = thread
+
+    def join(self, name: str, seconds: float | None = None) -> None:
+        """Wait for a thread to end, if it was ever started."""
+        if name in self._threads:
+            self._threads[name].join(seconds)
 
     @contextmanager
     def within(self, seconds: float, work: str) -> Iterator[None]:
@@ -33,9 +38,11 @@ class Watchdog:
     def hung(self) -> str | None:
         now = time.monotonic()
         late = [f"{work} is {now - end:.0f} s overdue" for work, end in self._deadlines.copy().items() if now > end]
-        dead = [f"the {thread.name} thread has ended" for thread in self._threads if not thread.is_alive()]
-        return next(iter(dead + late), None)
+        dead = [
+            f"the {name} thread has ended" for name, thread in self._threads.copy().items() if not thread.is_alive()
+        ]
+        return next(iter(late if self._is_retired else dead + late), None)
 
     def retire(self) -> None:
         """From now on, threads are meant to end."""
-        self._threads = []
+        self._is_retired = True
