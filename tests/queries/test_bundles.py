@@ -10,6 +10,7 @@ import pytest
 import basketd
 from basketd.analysis.charges import is_named_as_charge
 from basketd.errors import BadSetting
+from basketd.numeric import threads
 from basketd.simulation import PROMOTED, shop_files
 from tests.queries import naive_bundles as naive
 from tests.queries.naive_bundles import Sale, answer, mined, shop
@@ -62,6 +63,20 @@ def test_every_figure_is_its_definition(seed):
     assert [row["worth"] for row in rows] == sorted((row["worth"] for row in rows), reverse=True)
     assert max(Counter(item for row in rows for item in row["items"]).values()) <= 2
     assert not any(set(one["items"]) <= set(other["items"]) for one, other in permutations(rows, 2))
+
+
+def test_threads_share_the_counting_and_change_no_figure(monkeypatch):
+    chance = Random(0)
+    sales = shop(0, days=56, baskets=6000, errands=random_errands(0, 3))
+    sales = [sale._replace(customer=f"c{chance.randrange(200)}") for sale in sales]
+    alone = answer(mined(sales, threads=1), "bundles", span="28d")["itemsets"]
+    monkeypatch.setattr(threads, "CORES", 3)
+    monkeypatch.setattr(threads, "STEPS_WORTH_A_THREAD", 1)
+
+    shared = answer(mined(sales), "bundles", span="28d")["itemsets"]
+
+    assert len(alone) >= 3
+    assert shared == alone
 
 
 def test_the_worth_is_the_baskets_above_chance_at_median_prices():
