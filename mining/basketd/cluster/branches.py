@@ -29,7 +29,7 @@ TASK_LINES = 1 << 21  # the most that one worker is sent for one search
 FEW_LINES = 1 << 16  # a branch with no more is never split to save time
 LINES_WORTH_A_CELL = 4  # sending and searching so many lines costs about what one cell of a worker's counts does
 CELLS_AT_ONCE = 1 << 21  # sets times items, in one pass over the baskets
-SHARDS_A_TASK = 6
+SHARDS_A_TASK = 4
 TASKS_A_WORKER = 8  # in one round, or else as many as make up one copy of the baskets
 UNKNOWN = 1 << 62
 

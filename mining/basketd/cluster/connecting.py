@@ -20,7 +20,9 @@ _FOR_ANY = {"distributed.admin.large-graph-warning-threshold": "4GiB"}
 _FOR_LOCAL = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    "distributed.worker.profile.enabled": False,
+    "distributed.worker.profile.enabled": False,  # these three only feed the dashboard, and take cores from the workers
+    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.tick.interval": "500ms",
     "distributed.worker.memory.target": 0.35,  # shards beyond this share go to disk, which leaves room for a search
     "distributed.worker.memory.spill": 0.6,
     "distributed.worker.memory.spill-compression": False,

@@ -27,7 +27,8 @@ from basketd.sales.baskets import BATCH, NO_HOME, NO_LABEL, Basis, Batches, Labe
 from basketd.sales.batching import batch_starts, cut, grain_of, homes
 from basketd.settings.mining import Mining
 
-SHARD_LINES = 1 << 21  # at most, unless one file has more
+SHARD_LINES = 1 << 22  # at most
+BYTES_A_LINE = 512  # of a worker's memory, for each line of a shard. Reading one takes about a quarter of that
 SHARDS_A_WORKER = 3  # at least, so that they end at about the same time
 OUTLINES_AT_ONCE = 16
 
@@ -57,7 +58,7 @@ class Size(NamedTuple):
 def load(workers: Workers, address: str, mining: Mining, columns: Sequence[str], arrival: int) -> SpreadChain:
     """`columns` are those of the archive that the questions need beside items, amounts and times."""
     files, basis = _list_files(workers, address)
-    shards = workers.start(read_shard, _in_shards(files, workers.count), address=address, columns=columns)
+    shards = workers.start(read_shard, _in_shards(files, workers), address=address, columns=columns)
     outlines = workers.start(_outline, shards)
     times = workers.start(_sorted_times, shards) if grain_of(mining) or mining.batch_size else None
     shops = chain_of(Archive(address), files)
@@ -112,10 +113,11 @@ def _files_of(stores: list[str], *, address: str) -> list[list[CurrentFile]]:
     return [current_files(archive.shop(store)) for store in stores]
 
 
-def _in_shards(files: list[CurrentFile], workers: int) -> list[list[CurrentFile]]:
+def _in_shards(files: list[CurrentFile], workers: Workers) -> list[list[CurrentFile]]:
     """Runs of files with about as many lines each."""
     offsets = offsets_of(np.array([file.lines for file in files]))
-    count = max(SHARDS_A_WORKER * workers, -(-int(offsets[-1]) // SHARD_LINES))
+    lines = min(SHARD_LINES, workers.memory // BYTES_A_LINE)
+    count = max(SHARDS_A_WORKER * workers.count, -(-int(offsets[-1]) // lines))
     edges = {0, *offsets.searchsorted(np.linspace(0, offsets[-1], count, endpoint=False)).tolist(), len(files)}
     return [files[first:end] for first, end in pairwise(sorted(edges))]
 

@@ -24,7 +24,7 @@ from basketd.numeric.budget import Budget
 from basketd.sales.baskets import NO_HOME
 from basketd.settings.mining import DAY
 
-SEGMENTED_SHARDS_A_TASK = 12
+SEGMENTED_SHARDS_A_TASK = 8
 
 
 class Figures(NamedTuple):

@@ -33,7 +33,10 @@ class Workers:
 
     def __init__(self, client: Client) -> None:
         self.budget = Budget()  # of the question in hand. Waiting heeds it, and shows its progress there
-        self.count = max(1, sum(client.nthreads().values()))  # tasks that can run at once
+        found = client.scheduler_info(n_workers=-1)["workers"].values()
+        self.count = max(1, sum(worker["nthreads"] for worker in found))  # tasks that can run at once
+        limits = [worker["memory_limit"] // worker["nthreads"] for worker in found if worker["memory_limit"]]
+        self.memory: int = min(limits, default=self.budget.memory)  # bytes for each of those, with its share of the data
         self._client = client
         self._turns = count()
 
@@ -59,9 +62,10 @@ class Workers:
                 yield place, future.result().value
 
     def results(self, step: str, futures: list[Future]) -> list[Any]:
-        """The same in their order."""
-        results = dict(self.as_they_end(step, futures))
-        return [results[place] for place in range(len(results))]
+        """The same in their order, and fetched together."""
+        self._wait_for(step, futures)
+        with _reporting_failure():
+            return [held.value for held in self._client.gather(futures)]
 
     def each(
         self, step: str, function: Callable[..., Result], /, *columns: Collection[Any], **common: Any
@@ -77,10 +81,7 @@ class Workers:
 
     def neighbours(self, step: str, futures: list[Future], at_most: int) -> list[list[Future]]:
         """The futures in groups that each lie on one worker. A task for a group sends back one result, not several."""
-        for _, future in self._ending(step, list(futures)):
-            if future.status != "finished":
-                with _reporting_failure():
-                    future.result()
+        self._wait_for(step, futures)
         holders = self._client.who_has(futures)
         by_worker = defaultdict(list)
         for future in futures:
@@ -96,6 +97,13 @@ class Workers:
         """Each of these results is a list of `count` pieces. Returns all first pieces, all second ones, and so on."""
         pieces = self.start(getitem, dealt * count, [number for number in range(count) for _ in dealt])
         return [pieces[number * len(dealt) : (number + 1) * len(dealt)] for number in range(count)]
+
+    def _wait_for(self, step: str, futures: list[Future]) -> None:
+        """The first task that fails ends the wait."""
+        for _, future in self._ending(step, list(futures)):
+            if future.status in ("error", "cancelled"):
+                with _reporting_failure():
+                    future.result()
 
     def _ending(self, step: str, futures: list[Future]) -> Iterator[tuple[int, Future]]:
         ended: SimpleQueue[int] = SimpleQueue()
