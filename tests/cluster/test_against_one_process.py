@@ -7,10 +7,11 @@ from random import Random
 import pytest
 
 from basketd import Miner
-from basketd.cluster import branches, bundles, chuis, frequent
+from basketd.cluster import branches, bundles, chuis, frequent, miner
 from basketd.cluster.miner import ClusterMiner
 from basketd.cluster.workers import Workers
 from basketd.errors import BadSetting
+from basketd.queries.parts import frequent_lists
 from basketd.queries.questions import Bundles, Listing, Rules, Top
 from tests.chain.archives import write_sync
 from tests.cluster.processes import within
@@ -19,9 +20,9 @@ from tests.cluster.shops import maybe, random_filters, random_scope, random_sett
 SEEDS = range(*map(int, os.environ.get("CLUSTER_SEEDS", "0 6").split()))
 
 
-def outcome(miner, question):
+def outcome(asked, question):
     try:
-        return miner.ask(question, lambda answer: answer.document())
+        return asked.ask(question, lambda answer: answer.document())
     except BadSetting as error:
         return str(error)
 
@@ -74,7 +75,11 @@ def test_random_shops_settings_and_questions(cluster, tmp_path, monkeypatch, see
     monkeypatch.setattr(branches, "TASK_LINES", random.choice([300, 1000, 10**6]))  # so that branches are split
     monkeypatch.setattr(frequent, "MOST_SETS", random.choice([100, 10**6]))
     stores = write_chain(tmp_path, random, baskets=random.choice([30, 400]), items=random.choice([8, 30]), longest=6)
-    compare(cluster, tmp_path, random_settings(random, tmp_path), random_questions(random, stores))
+    settings = random_settings(random, tmp_path)
+    compare(cluster, tmp_path, settings, random_questions(random, stores))
+    settings |= {"min_support": random.choice([3, 10]), "min_utility": "off"}  # which need not mine the borders
+    monkeypatch.setattr(miner, "SMALL_BORDERS_BYTES", random.choice([0, 0, 10**8]))
+    compare(cluster, tmp_path, settings, random_questions(random, stores)[:2])
 
 
 def test_no_search_is_sent_more_than_its_share_though_a_bag_is_in_every_basket(cluster, tmp_path, monkeypatch):
@@ -128,3 +133,23 @@ def test_a_worker_that_is_killed_in_mid_search_costs_no_answer(cluster, tmp_path
         cluster.add_worker()
     assert victim.returncode == -9
     assert len(answer["itemsets"]) > 1000
+
+
+@pytest.mark.parametrize(("withdrawn", "settings"), [([1, 2], {"window": "2d"}), ([], {"exclude": "*"})])
+def test_an_archive_in_which_no_basket_counts(cluster, tmp_path, withdrawn, settings):
+    write_sync(tmp_path, "north", {1: {"tea": 2}, 2: {"tea": 2, "bun": 1}})
+    write_sync(tmp_path, "north", {}, withdrawn)
+    compare(cluster, tmp_path, settings, [Top(), Listing(), Rules(), Bundles(), Top(store=("north",))])
+
+
+def test_a_long_unsorted_list_is_refused_before_its_first_row(cluster, tmp_path, monkeypatch):
+    write_sync(tmp_path, "north", {1: dict.fromkeys("abcdefgh", 1)})
+    monkeypatch.setattr(frequent_lists, "ORDERED_BYTES", 1000)
+    settings = {"min_support": 1, "min_utility": "off"}
+    compare(cluster, tmp_path, settings, [Listing(set="frequent"), Listing(set="frequent", all=True, sort="size")])
+    together = ClusterMiner(**settings)
+    together.load(cluster.client, str(tmp_path), [])
+    rows = []
+    with pytest.raises(BadSetting, match="Add --sort size"):
+        together.ask(Listing(set="frequent", all=True), lambda answer: rows.extend(answer.records()))
+    assert not rows

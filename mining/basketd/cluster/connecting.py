@@ -25,6 +25,7 @@ _FOR_LOCAL = {
     "distributed.admin.tick.interval": "500ms",
     "distributed.worker.memory.target": 0.35,  # shards beyond this share go to disk, which leaves room for a search
     "distributed.worker.memory.spill": 0.6,
+    "distributed.worker.memory.pause": False,  # with one thread, nothing else would free memory meanwhile
     "distributed.worker.memory.spill-compression": False,
 }
 

@@ -19,7 +19,7 @@ from basketd.dataset.growing_catalog import GrowingCatalog
 from basketd.dataset.history import HistoryView
 from basketd.dataset.history.history import segments_of
 from basketd.dataset.spread import counterpart_of
-from basketd.errors import OverBudget
+from basketd.errors import BadSetting
 from basketd.numeric.arrays import Array
 from basketd.numeric.budget import Budget
 from basketd.sales.baskets import BATCH
@@ -93,5 +93,8 @@ def _search(
     in_fixed_order: bool = False,
 ) -> Iterator[Itemsets]:
     if in_fixed_order:
-        raise OverBudget("a cluster cannot list so many sets in the order of one machine without --sort")
+        raise BadSetting(
+            "So long a list comes in the order of one machine's search, which a cluster cannot follow. Add --sort size, "
+            "or ask for fewer sets."
+        )
     return _FrequentSearch(history, wanted, holding_any).found()

@@ -19,7 +19,7 @@ from basketd.cluster.shards import Placing, Shard, outline_of, read_shard
 from basketd.cluster.workers import Workers
 from basketd.dataset.catalog import Catalog, Coding
 from basketd.dataset.growing_catalog import GrowingCatalog
-from basketd.errors import BadArchive, TooLarge
+from basketd.errors import ArchiveUnreachable, BadArchive, TooLarge
 from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
 from basketd.output.chain import Chain
 from basketd.sales import money
@@ -109,7 +109,12 @@ def _list_files(workers: Workers, address: str) -> tuple[list[CurrentFile], Basi
 
 
 def _files_of(stores: list[str], *, address: str) -> list[list[CurrentFile]]:
+    """A shop that the worker cannot see must not pass for one that has no sales."""
     archive = Archive(address)
+    if unseen := set(stores) - {shop.store for shop in archive.shops()}:
+        raise ArchiveUnreachable(
+            f"A worker cannot see {archive.shop(min(unseen)).name}. Mount the archive on each one."
+        )
     return [current_files(archive.shop(store)) for store in stores]
 
 

@@ -19,6 +19,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 from distributed import Client, Future, KilledWorker, get_worker
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 
 from basketd.errors import ClusterFailed
 from basketd.numeric.budget import Budget
@@ -36,7 +38,9 @@ class Workers:
         found = client.scheduler_info(n_workers=-1)["workers"].values()
         self.count = max(1, sum(worker["nthreads"] for worker in found))  # tasks that can run at once
         limits = [worker["memory_limit"] // worker["nthreads"] for worker in found if worker["memory_limit"]]
-        self.memory: int = min(limits, default=self.budget.memory)  # bytes for each of those, with its share of the data
+        self.memory: int = min(
+            limits, default=self.budget.memory
+        )  # bytes for each of those, with its share of the data
         self._client = client
         self._turns = count()
 
@@ -48,18 +52,20 @@ class Workers:
         if not len(columns[0]):
             return []
         options = {"pure": False, "priority": next(self._turns)}
-        call = self._client.submit(_Held, partial(function, **common), **options)
-        name = function.__name__.strip("_")
-        futures: list[Future] = self._client.map(
-            _run, [call] * len(columns[0]), *map(list, columns), key=name, **options
-        )
+        with _reporting_failure():
+            call = self._client.submit(_Held, partial(function, **common), **options)
+            name = function.__name__.strip("_")
+            futures: list[Future] = self._client.map(
+                _run, [call] * len(columns[0]), *map(list, columns), key=name, **options
+            )
         return futures
 
     def as_they_end(self, step: str, futures: list[Future]) -> Iterator[tuple[int, Any]]:
         """Each future's place and result. The list is emptied, so that workers forget what has been fetched."""
         for place, future in self._ending(step, futures):
             with _reporting_failure():
-                yield place, future.result().value
+                result = future.result().value
+            yield place, result
 
     def results(self, step: str, futures: list[Future]) -> list[Any]:
         """The same in their order, and fetched together."""
@@ -82,7 +88,8 @@ class Workers:
     def neighbours(self, step: str, futures: list[Future], at_most: int) -> list[list[Future]]:
         """The futures in groups that each lie on one worker. A task for a group sends back one result, not several."""
         self._wait_for(step, futures)
-        holders = self._client.who_has(futures)
+        with _reporting_failure():
+            holders = self._client.who_has(futures)
         by_worker = defaultdict(list)
         for future in futures:
             by_worker[min(holders.get(future.key, ()), default=None)].append(future)
@@ -136,7 +143,7 @@ def _reporting_failure() -> Iterator[None]:
             f"{error.allowed_failures + 1} workers in turn ended during one task, most likely for lack of memory. Give "
             "them more (for local ones, with --worker-memory), or raise the thresholds."
         ) from None
-    except CancelledError:
+    except (CancelledError, ClosedClientError, CommClosedError):
         raise ClusterFailed("The cluster's scheduler has gone, or has cancelled the work. Try it again.") from None
 
 

@@ -65,10 +65,12 @@ class FrequentLists:
     def unsorted(self) -> Iterator[Itemsets]:
         """Smallest first and then by ids, for the sizes that fit in ORDERED_BYTES. Larger sets follow depth first."""
         wanted = self._wanted()
-        yield self._smallest(wanted)
+        smallest = self._smallest(wanted)
         larger = replace(self._wanted(), min_size=max(wanted.min_size, wanted.max_size + 1))
-        if larger.min_size <= larger.max_size:
-            yield from search(self.catalog, self.history, larger, self.budget, in_fixed_order=True)
+        is_enough = larger.min_size > larger.max_size or len(smallest) == self.question.rows_needed
+        rest = () if is_enough else search(self.catalog, self.history, larger, self.budget, in_fixed_order=True)
+        yield smallest
+        yield from rest
 
     def first_unsorted(self) -> Itemsets:
         """At least the rows that the page needs."""
