@@ -94,7 +94,7 @@ def _search(
 ) -> Iterator[Itemsets]:
     if in_fixed_order:
         raise BadSetting(
-            "So long a list comes in the order of one machine's search, which a cluster cannot follow. Add --sort size, "
-            "or ask for fewer sets."
+            "So long a list comes in the order of one machine's search, which a cluster cannot follow. Add --sort "
+            "size, or ask for fewer sets."
         )
     return _FrequentSearch(history, wanted, holding_any).found()

@@ -21,10 +21,9 @@ from basketd.queries.parts.infrequent_page import first_infrequent
 from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
     Sieve,
+    columns_and_lifts,
     in_order,
     in_parts,
-    item_columns,
-    lifts,
     page_of,
     sort_keys,
 )
@@ -151,8 +150,8 @@ def _page(catalog: Catalog, history: HistoryView, page: Itemsets, head: Itemsets
 
 def _rows(catalog: Catalog, history: HistoryView, itemsets: Itemsets) -> Iterator[Rows]:
     for _, part in in_parts(itemsets):
-        lift = lifts(part, history.item_support, history.baskets)
-        yield {**item_columns(catalog, part), "support": Column(part.support), "lift": Ratios(lift)}
+        items, lift = columns_and_lifts(catalog, part, history.item_support, history.baskets)
+        yield {**items, "support": Column(part.support), "lift": Ratios(lift)}
 
 
 def _stream(lists: FrequentLists) -> Iterator[Rows]:

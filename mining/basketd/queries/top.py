@@ -24,11 +24,11 @@ from basketd.queries.parts.crowding import note_crowding
 from basketd.queries.parts.itemset_lists import (
     NOTHING_PASSES,
     Sieve,
+    columns_and_lifts,
     in_order,
     in_parts,
     item_columns,
     itemsets_of,
-    lifts,
     page_of,
     sort_keys,
 )
@@ -193,9 +193,12 @@ def _pages(catalog: Catalog, chuis: Chuis, itemsets: Itemsets, budget: Budget) -
     is_known = chuis.window_is_its_own
     owed = owed_to_one_basket(window, itemsets, budget) if is_known else np.full(len(itemsets), NOT_KNOWN)
     for rows, part in in_parts(itemsets):
-        lift = lifts(part, window.item_support, window.baskets) if is_known else np.full(len(part), np.nan)
+        if is_known:
+            items, lift = columns_and_lifts(catalog, part, window.item_support, window.baskets)
+        else:
+            items, lift = item_columns(catalog, part), np.full(len(part), np.nan)
         yield {
-            **item_columns(catalog, part),
+            **items,
             "support": Column(part.support),
             "utility": Money(_utility(part)),
             "lift": Ratios(lift),

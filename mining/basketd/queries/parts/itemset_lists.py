@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -137,10 +137,21 @@ def in_parts(itemsets: Itemsets, size: int = ROWS_AT_ONCE) -> Iterator[tuple[sli
 def item_columns(catalog: Catalog, itemsets: Itemsets, ids: str = "items", names: str = "names") -> Rows:
     """Each itemset's ids, sorted, and their display names."""
     codes, name_order = by_id(catalog, itemsets.items)
+    return _id_columns(catalog, codes, sorted_ranks(itemsets, name_order), itemsets.offsets, ids, names)
+
+
+def columns_and_lifts(catalog: Catalog, itemsets: Itemsets, item_support: Array, baskets: int) -> tuple[Rows, Array]:
+    """Shares are multiplied in the order of the ids, so a lift's last digit is the same however it was found."""
+    codes, name_order = by_id(catalog, itemsets.items)
     ranks = sorted_ranks(itemsets, name_order)
-    of_ids = Words(ranks, catalog.ids_of(codes), itemsets.offsets)
+    lift = lifts(replace(itemsets, items=ranks.astype(np.int32)), item_support[codes], baskets)
+    return _id_columns(catalog, codes, ranks, itemsets.offsets, "items", "names"), lift
+
+
+def _id_columns(catalog: Catalog, codes: list[int], ranks: Int64s, offsets: Int64s, ids: str, names: str) -> Rows:
+    of_ids = Words(ranks, catalog.ids_of(codes), offsets)
     shown = [catalog.name(code) for code in codes]
-    return {ids: of_ids, names: of_ids if shown == of_ids.words else Words(ranks, shown, itemsets.offsets)}
+    return {ids: of_ids, names: of_ids if shown == of_ids.words else Words(ranks, shown, offsets)}
 
 
 def named(catalog: Catalog, codes: Array) -> Named:
