@@ -47,8 +47,9 @@ def _of_bytes(offsets: Array, content: Array) -> Bits:
 
 
 def of_ids(ids: list[str]) -> Bits:
-    encoded = list(map(str.encode, ids))
-    return _of_bytes(offsets_of_each(encoded), np.frombuffer(b"".join(encoded), np.uint8))
+    text = "".join(ids)
+    offsets = offsets_of_each(ids if text.isascii() else list(map(str.encode, ids)))
+    return _of_bytes(offsets, np.frombuffer(text.encode(), np.uint8))
 
 
 def of_receipts(receipts: pa.Array) -> Bits:

@@ -102,7 +102,8 @@ def _holds_lists(rows: LoadedTable, options: Options, roles: Roles) -> bool:
     if same_header and context.earlier("layout") in ("lines", "cell"):
         return context.earlier("layout") == "cell"
     baskets = joined([rows.columns[header] for header in roles["basket"]], "+")
-    if np.count_nonzero(baskets.used(rows.keep)) < np.count_nonzero(rows.keep):
+    kept = np.count_nonzero(rows.keep)
+    if len(baskets.values) < kept or np.count_nonzero(baskets.used(rows.keep)) < kept:
         return False
     several = item.matching(r"[,;|\n]|^\[.*\]$|^\d+( \d+)+$")[item.codes[rows.keep]]
     if key_of(item.header) in ITEM_LISTS:

@@ -94,13 +94,14 @@ def read_numbers(rows: LoadedTable, columns: Sequence[Column]) -> list[Decimals]
     context = rows.context
     commas_part_cells = context.layout.get("delimiter") == "comma"
     numbers = [Decimals(*plain_decimals(column.values), column.codes) for column in columns]
-    used = [column.used(rows.keep) for column in columns]
-    unread = [on & (each.exponents == scanning.NOT_A_NUMBER) for each, on in zip(numbers, used, strict=True)]
+    unread = [_unread(rows, column, each) for column, each in zip(columns, numbers, strict=True)]
     expected = context.decided("decimal_mark") or ("point" if commas_part_cells else None)
     mark = None
     if expected != "point" or any(each.any() for each in unread):
-        are_plain = [column.typed or column.has_only_digits() for column in columns]
-        doubtful = [bad if is_plain else on for is_plain, on, bad in zip(are_plain, used, unread, strict=True)]
+        doubtful = [
+            bad if column.typed or column.has_only_digits() else column.used(rows.keep)
+            for column, bad in zip(columns, unread, strict=True)
+        ]
         spellings = [_spelling(column, np.flatnonzero(each)) for column, each in zip(columns, doubtful, strict=True)]
         mark = _decimal_mark(rows, spellings, commas_part_cells)
         for spelling, each in zip(spellings, numbers, strict=True):
@@ -111,6 +112,12 @@ def read_numbers(rows: LoadedTable, columns: Sequence[Column]) -> list[Decimals]
         rows.reject(column, unsound, "is not a number" + (f" with a decimal {mark}" if mark else ""))
         each.exponents[unsound] = 0
     return numbers
+
+
+def _unread(rows: LoadedTable, column: Column, numbers: Decimals) -> Bools:
+    """Which values are more than plain decimals, and stand on a kept row."""
+    unread: Bools = numbers.exponents == scanning.NOT_A_NUMBER
+    return unread & column.used(rows.keep) if unread.any() else unread
 
 
 def _refuse_two_currencies(rows: LoadedTable, spellings: list[Spelling]) -> None:
