@@ -1,6 +1,8 @@
 """What makes a statement one about a known receipt, and what it then does."""
 
+import random
 from collections import Counter
+from datetime import datetime, timedelta
 from itertools import chain, pairwise, permutations
 
 import numpy as np
@@ -289,6 +291,25 @@ def test_tabs_that_stay_open_for_hours_add_up_once_that_is_answered():
     for rows in [*files, *files, list(chain(*files))]:
         told.send(*rows)
     assert told.baskets == [{"ale": 3}, {"gin": 2}, {"ale": 1}]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_night_of_tabs_counts_the_same_wherever_it_is_cut(seed):
+    chance = random.Random(seed)
+    orders = []
+    for tab in range(1, 9):
+        time = datetime(2024, 3, 13, 21) + timedelta(seconds=chance.randrange(4 * 3600))
+        for item in chance.choices("abc", k=chance.randint(1, 4)):
+            time += timedelta(seconds=chance.randrange(60, 3000))
+            orders.append((time, tab, item))
+    rows = [f"{tab},{time},{item},1,2" for time, tab, item in sorted(orders)]
+    edges = [0, *sorted(chance.sample(range(1, len(rows)), 3)), len(rows)]
+    files = [rows[start:stop] for start, stop in pairwise(edges)]
+    till = Till(columns="basket=Receipt", same_number=["open-tab", "more-lines"])
+    for each in files + chance.sample(files, 2):
+        till.send(*each)
+    tabs = {tab: Counter(item for _, own, item in orders if own == tab) for _, tab, _ in sorted(orders)}
+    assert till.baskets == list(tabs.values())
 
 
 def test_an_identical_receipt_of_another_unnamed_till_is_no_repeat():

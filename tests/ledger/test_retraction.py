@@ -76,3 +76,26 @@ def test_sales_of_one_moment_keep_their_order_for_a_later_refund(engine):
     engine.retract("1")
     send(engine, "4,#,Ann,tea,-1,2")
     assert baskets(engine) == [{"egg": 1}, {"tea": 2}, {"tea": 4}]
+
+
+def test_one_that_was_counted_again_leaves_the_window_and_the_log_in_its_turn(tmp_path):
+    def day(number):
+        return f"{number},2024-03-{number:02} 09:00,Ann,item{number},2,2"
+
+    def check(engine, last):
+        snapshot = fresh_view(engine).snapshot
+        assert baskets_in(snapshot) == [{f"item{number}": 2} for number in (last - 1, last)]
+        assert (snapshot.history.baskets, engine.verify()["problems"]) == (last, [])
+
+    settings = SETTINGS | {"window": 2, "columns": "price=Price"}
+    with started(tmp_path, {"keep_baskets": 0}, **settings) as engine:
+        send(engine, day(1), f"{day(1)};{day(2)}", day(3), day(4))
+        engine.retract("1")
+        check(engine, 4)
+    for number in range(5, 11):
+        with started(tmp_path, {"keep_baskets": 0}, **settings) as engine:
+            send(engine, day(number), "99,2024-03-01 12:00,,gum,1,1")
+            engine.retract(str(engine.ledger(1)[0].number))
+            check(engine, number)
+            for _ in range(2):
+                engine.checkpoint()

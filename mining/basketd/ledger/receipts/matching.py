@@ -79,9 +79,9 @@ def _other_days(stated: Described, dated: Int64s) -> Iterator[Probes]:
     days = rows["day"][dated]
     begins = rows["time"][dated] - days * DAY
     ends = begins + rows["span"][dated]
-    shifted = [
-        (-1, (days == days.min()) & (begins <= LONGEST_PAUSE)),
-        (1, ends >= np.where(days == days.max(), DAY - LONGEST_PAUSE, DAY)),
+    shifted = [  # a delivery holds both sides of any midnight but its first and its last
+        (-1, (days <= days.min() + 1) & (begins <= LONGEST_PAUSE)),
+        (1, ends >= np.where(days >= days.max() - 1, DAY - LONGEST_PAUSE, DAY)),
     ]
     if (is_guessed := rows["is_guessed"][dated]).any():
         shifted += [(shift, is_guessed) for shift in range(-GUESS_DAYS, GUESS_DAYS + 1) if shift]
