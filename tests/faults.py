@@ -89,7 +89,7 @@ class Life:
         with Folder.at(self.inbox) as inbox:
             scanner.scan(inbox)
         if file.exists():
-            raise StorageFailed(scanner.trouble)
+            raise StorageFailed(" ".join(scanner.troubles))
         assert (self.inbox / "done" / file.name).exists()
 
     def checkpoint(self):

@@ -20,7 +20,7 @@ from basketd_store import entries
 from basketd_store.blobs import Blobs
 from basketd_store.database import Database
 from basketd_store.errors import naming_damage
-from basketd_store.prepared import Prepared
+from basketd_store.prepared import Prepared, among
 from basketd_store.schema import log, log_blobs
 
 PACKED_BASKETS = 2048  # smaller entries are packed together, up to about this size
@@ -125,9 +125,8 @@ def remove(connection: sa.Connection, deliveries: Sequence[Entry]) -> None:
 
 def drop_before(connection: sa.Connection, seq: int) -> None:
     """`seq` is where an entry starts."""
-    old = connection.execute(sa.select(log.c.blob, log.c.pieces).where(log.c.first_seq < seq))
-    _BLOBS.delete(connection, [(blob, pieces) for blob, pieces in old])
-    connection.execute(log.delete().where(log.c.first_seq < seq))
+    found = index(connection)
+    _delete(connection, found[found["first_seq"] < seq])
 
 
 def pack_small(database: Database, up_to: int) -> None:
@@ -144,7 +143,7 @@ def pack_small(database: Database, up_to: int) -> None:
 
 def _delete(connection: sa.Connection, chosen: Array) -> None:
     _BLOBS.delete(connection, chosen[["blob", "pieces"]].tolist())
-    connection.execute(log.delete().where(log.c.first_seq.in_(chosen["first_seq"].tolist())))
+    connection.execute(log.delete().where(log.c.first_seq.in_(among(chosen["first_seq"].tolist()))))
 
 
 def _runs(chosen: Array) -> Iterator[Array]:

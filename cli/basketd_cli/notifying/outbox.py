@@ -52,7 +52,6 @@ class Outbox:
             raise BasketdError(str(error).replace("--state", "--outbox")) from None
         self._path = folder / FILE_NAME
         self._changed = threading.Condition()
-        self._is_saved = True
         self._has_warned = False
         self._failing: set[str] = set()
         stored = self._read()
@@ -60,6 +59,7 @@ class Outbox:
             if messages and name not in targets:
                 log.warning("%s is no longer a target. The %d messages that waited for it go.", name, len(messages))
         self._contents = _Contents(stored.progress, {name: stored.waiting.get(name, {}) for name in targets})
+        self._saved = msgspec.json.encode(self._contents)
 
     @property
     def progress(self) -> Progress:
@@ -74,10 +74,7 @@ class Outbox:
                 queue.update(by_id)
                 for dropped in list(queue)[:-WAITING_MESSAGES]:
                     log.error("Too much is waiting for %s. It will not get: %s", name, queue.pop(dropped).title)
-            before = self.progress
-            self._contents.progress = msgspec.structs.replace(before, **progress)
-            if by_id or self.progress != before:
-                self._is_saved = False
+            self._contents.progress = msgspec.structs.replace(self.progress, **progress)
             self.save()
             self._changed.notify_all()
 
@@ -90,7 +87,6 @@ class Outbox:
         with self._changed:
             self._contents.waiting[target].pop(message.id, None)
             self._failing.discard(target)
-            self._is_saved = False
 
     def note_failure(self, target: str) -> None:
         with self._changed:
@@ -103,16 +99,16 @@ class Outbox:
 
     def save(self) -> None:
         with self._changed:
-            if self._is_saved:
+            if (encoded := msgspec.json.encode(self._contents)) == self._saved:
                 return
             try:
                 with replacing(self._path) as draft:
-                    draft.write_bytes(msgspec.json.encode(self._contents))
-                self._is_saved = True
+                    draft.write_bytes(encoded)
+                self._saved = encoded
             except OSError as error:
                 if not self._has_warned:
                     log.error("%s cannot be written: %s. Messages are still sent.", self._path, error.strerror)
-            self._has_warned = not self._is_saved
+            self._has_warned = encoded != self._saved
 
     def _read(self) -> _Contents:
         try:

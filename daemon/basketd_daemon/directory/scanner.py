@@ -45,7 +45,7 @@ class Scanner:
         self._fetcher = Fetcher(spools, service.settle, stopping)
         self.follower = Follower(engine, service, spools.directory, self._fetcher, stopping)
         self.waiting = 0  # files that the last scan saw and has not yet taken
-        self.trouble: str | None = None  # what kept the last scan from taking or moving a file
+        self.troubles: list[str] = []  # what kept the last scan from taking or moving a file
         self.last_move = 0.0
         self._engine = engine
         self._service = service
@@ -55,21 +55,18 @@ class Scanner:
         self._copied_prices: tuple[int, int] | None = None  # the inode and change time of the list last put in done/
         self._growing: dict[str, Stamp] = {}  # in done/
         self._passed_over: set[str] = set()
-        self._troubles: list[str] = []
 
     def scan(self, inbox: Folder) -> bool:
         """False if the engine turned a file away for now."""
         self._unfinished = set()
-        self._troubles = []
+        self.troubles = []
         try:
             self._take_all(inbox, self._new_files(inbox))
         except (Busy, Stopped):
             return False
         except BasketdError as error:
-            self._troubles.append(f"Files are waiting in {self._service.watch}. {error}")
+            self.troubles.append(f"Files are waiting in {self._service.watch}. {error}")
             return False
-        finally:
-            self.trouble = self._troubles[0] if self._troubles else None
         self._fetcher.forget_all_but(self._unfinished | set(self._growing.values()))
         return True
 
@@ -90,7 +87,7 @@ class Scanner:
         stamps = inbox.arrivals(self._cannot_list)
         self._mention({name for name, stamp in stamps.items() if stamp is None})
         journals = self.follower.follow(inbox, stamps)
-        self._troubles += self.follower.troubles
+        self.troubles += self.follower.troubles
         stamps = {name: stamp for name, stamp in stamps.items() if name not in journals}
         taken_files = self._taken_files
         taken_files.left = {name: taken for name, taken in taken_files.left.items() if stamps.get(name) == taken.stamp}
@@ -102,7 +99,7 @@ class Scanner:
 
     def _cannot_list(self, path: str, cause: str) -> None:
         advice = f"Let the daemon read it, or keep it out with a name that begins with a dot, or a {KEEP_OUT} in it."
-        self._troubles.append(f"{as_text(path)} in {self._service.watch} cannot be read: {cause}. {advice}")
+        self.troubles.append(f"{as_text(path)} in {self._service.watch} cannot be read: {cause}. {advice}")
 
     def _mention(self, passed_over: set[str]) -> None:
         for name in sorted(passed_over - self._passed_over):
@@ -127,12 +124,12 @@ class Scanner:
                 return copy
             self._unfinished.add(stamp)
             if complaint := self._fetcher.complaint_about(name, stamp):
-                self._troubles.append(complaint)
+                self.troubles.append(complaint)
         except BadInput as error:
             self._engine.reject(as_text(name), str(error), FROM_DIRECTORY)
             self._dealt_with(inbox, Taken(name, stamp, 0, 0, time.time(), str(error)))
         except OSError as error:
-            self._troubles.append(f"{as_text(name)} cannot be read: {error.strerror}. It will be tried again.")
+            self.troubles.append(f"{as_text(name)} cannot be read: {error.strerror}. It will be tried again.")
         return None
 
     def _submit(self, name: str, stamp: Stamp, copy: Copy) -> Pending:
@@ -166,7 +163,7 @@ class Scanner:
                 self.last_move = time.monotonic()
         except OSError as error:
             advice = "It will not count twice. Let the daemon write there, or use --leave-files."
-            self._troubles.append(f"{as_text(taken.name)} cannot be moved to {place}/: {error.strerror}. {advice}")
+            self.troubles.append(f"{as_text(taken.name)} cannot be moved to {place}/: {error.strerror}. {advice}")
             return False
         self._taken_files.left.pop(taken.name, None)
         return True

@@ -97,7 +97,7 @@ class Watcher(events.FileSystemEventHandler):
                 self._keep_watching(inbox)
                 went_on = self._scanner.scan(inbox)
                 self._tidy(inbox)
-            self._report(self._scanner.trouble)
+            self._report(next(iter(self._scanner.troubles), None))
         except OSError as error:
             self._report(f"The watched directory {self.path} cannot be used: {error.strerror}. Put it right.")
         except Exception as error:

@@ -25,34 +25,29 @@ def alerts(call: Call) -> AlertsAnswer:
     """What is wrong or was lately: products that stop selling or surge, silent stores and tills, and problems."""
     page = call.options(Alerts)
     contents = call.engine.alerts.fresh_contents()
-    answer = AlertsAnswer(
+    entries = [] if page.after is not None else contents.calling if page.open else contents.entries
+    ordered = sorted(entries, key=lambda entry: (entry.closed is not None, -entry.id))
+    events = [] if page.after is None else contents.events_after(page.after)
+    total = len(ordered) + len(events)
+    has_more = page.end is not None and page.end < total
+    last = contents.last_event
+    if page.after is not None and has_more:
+        last = events[page.end - 1]["id"] if page.end else page.after
+    after = page.after or 0
+    return AlertsAnswer(
         query="alerts",
         seq=contents.seq,
         open=len(contents.calling),
-        total=0,
+        total=total,
         offset=page.offset,
-        more=False,
-        last=contents.last_event,
-        missed=False,
+        more=has_more,
+        last=last,
+        missed=0 < after < contents.last_dropped_event or after > contents.last_event,
         watched=_watched(call),
         notes=[] if call.engine.alerts.judged else [LEARNING],
-        events=[],
-        alerts=[],
+        events=events[page.offset : page.end],
+        alerts=[entry.document() for entry in ordered[page.offset : page.end]],
     )
-    if page.after is None:
-        entries = contents.calling if page.open else contents.entries
-        ordered = sorted(entries, key=lambda entry: (entry.closed is not None, -entry.id))
-        answer["alerts"] = [entry.document() for entry in ordered[page.offset : page.end]]
-        answer["total"] = len(ordered)
-    else:
-        events = contents.events_after(page.after)
-        answer["events"] = events[page.offset : page.end]
-        answer["total"] = len(events)
-        answer["missed"] = 0 < page.after < contents.last_dropped_event or page.after > contents.last_event
-        if page.end is not None and page.end < len(events):
-            answer["last"] = events[page.end - 1]["id"] if page.end else page.after
-    answer["more"] = page.end is not None and page.end < answer["total"]
-    return answer
 
 
 @endpoint("POST", "/v1/alerts/mute", ChosenAlert, MutedSpan, local_only=True)
