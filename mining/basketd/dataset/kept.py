@@ -91,11 +91,12 @@ class KeptBaskets:
             if window is None or data.seq < self._seq or data.catalog.entries is not self._entries:
                 window = Window(indexed=False)
                 self._seq = self._first_seq = 0
-            for batches in self._log.read(after=self._seq, up_to=data.seq):
+            first_seq = self._log.first_seq()
+            for batches in self._log.read(after=max(self._seq, first_seq - 1), up_to=data.seq):
                 coding = _coding(data.catalog, batches.baskets.ids)
                 amended = _coding(data.catalog, batches.amendments.lines.ids) if batches.amendments else coding
                 window.update(batches, coding, amended, leaving=[])
-            window.remove(self._leaving(window, data, self._log.first_seq()))
+            window.remove(self._leaving(window, data, first_seq))
             window.compact(dead_share=0.2)
             self._window = window
             self._entries = data.catalog.entries

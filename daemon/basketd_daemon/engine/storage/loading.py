@@ -48,7 +48,6 @@ class StoredLog:
         return max(known.logged_from, known.sliced_from)
 
     def read(self, after: int, up_to: int) -> Iterator[Batches]:
-        after = max(after, self.first_seq() - 1)
         with self.database.reading() as connection:
             yield from _between(log.read_all(connection, log.index(connection, after)), after, up_to)
 
