@@ -75,7 +75,7 @@ def _over_time(snapshot: Snapshot, question: Sales, head: SalesAnswer, codes: In
     """Without `codes`, every basket counts."""
     window_will_do = question.by == "batch" or snapshot.history.baskets <= snapshot.window.baskets
     in_full = snapshot.window if window_will_do else snapshot.kept
-    recent = _baskets_as_pieces(in_full, codes)
+    recent = _baskets_as_pieces(snapshot, in_full, codes)
     older = _batches_as_pieces(snapshot, in_full, codes)
     pieces = {name: np.concatenate([recent[name], older[name]]) for name in recent}
 
@@ -108,30 +108,35 @@ def _over_time(snapshot: Snapshot, question: Sales, head: SalesAnswer, codes: In
     return Answer.of(head, "periods", columns)
 
 
-def _baskets_as_pieces(baskets: WindowView, codes: Int32s | None) -> Pieces:
-    tids = baskets.tids()
-    support = np.ones(len(tids), np.int64)
+def _baskets_as_pieces(snapshot: Snapshot, baskets: WindowView, codes: Int32s | None) -> Pieces:
+    """All itemsets share the pieces, so that a page of charts reads every basket only once."""
+    first_tids, pieces = snapshot.derived.get((_cut_into_pieces, baskets), lambda: _cut_into_pieces(baskets))
     if codes is None:
-        utility = utilities_of(baskets, tids)
-    else:
-        holding, lines = lines_of(baskets, codes)
-        places = tids.searchsorted(holding)
-        support = np.bincount(places, minlength=len(tids))
-        utility = np.zeros(len(tids), np.int64)
-        utility[places] = lines.sum(axis=1)
+        return pieces
+    holding, lines = lines_of(baskets, codes)
+    places = first_tids.searchsorted(holding, "right") - 1
+    utility = np.zeros(len(first_tids), np.int64)
+    np.add.at(utility, places, lines.sum(axis=1))
+    return pieces | {"support": np.bincount(places, minlength=len(first_tids)), "utility": utility}
+
+
+def _cut_into_pieces(baskets: WindowView) -> tuple[Int64s, Pieces]:
+    """Each piece's first tid, and its figures for all baskets."""
+    tids = baskets.tids()
     seqs = np.repeat(baskets.runs["seq"], baskets.runs["baskets"])[tids]
     times = baskets.times[tids]
     is_undated = are_undated(baskets, tids)
     is_start = np.ones(len(tids), np.bool_)
     is_start[1:] = (np.diff(seqs) != 0) | (np.diff(times // DAY) != 0) | np.diff(is_undated)
     starts = np.flatnonzero(is_start)
-    return {
+    sizes = np.diff(starts, append=len(tids))
+    return tids[starts], {
         "seq": seqs[starts],
         "first_time": np.minimum.reduceat(times, starts),
         "last_time": np.maximum.reduceat(times, starts),
-        "baskets": np.diff(starts, append=len(tids)),
-        "support": np.add.reduceat(support, starts),
-        "utility": np.add.reduceat(utility, starts),
+        "baskets": sizes,
+        "support": sizes,
+        "utility": np.add.reduceat(utilities_of(baskets, tids), starts),
         "has_utility": np.ones(len(starts), np.bool_),
         "is_undated": is_undated[starts],
     }
