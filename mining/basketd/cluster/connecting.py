@@ -33,7 +33,8 @@ _FOR_LOCAL = {
 @contextmanager
 def connected(settings: Cluster) -> Iterator[Client]:
     """Local workers end with the block, and their files go. Raises ClusterFailed."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters reaches the driver as an exception
+    for name in ("distributed", "distributed.client"):  # what matters reaches the driver as an exception
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     connecting = _started(settings) if settings.is_local else _joined(str(settings.cluster))
     with dask.config.set(_FOR_ANY), connecting as client:
         yield client
