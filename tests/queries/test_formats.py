@@ -22,6 +22,7 @@ from basketd.queries.questions import History, Listing, Products, Rules, Support
 from basketd.sales.money import to_decimal
 from basketd_cli import output
 from basketd_cli.output import show
+from basketd_cli.tables import LAYOUTS
 from tests.queries.shops import mined, quick
 
 HOSTILE = ["=1+1", "+1", "-2", "@SUM(A1)", "x;=1+1", 'say "hi", twice', "two\nlines", "\x1b[2J", "[red]é[/]", "n" * 900]
@@ -116,7 +117,8 @@ def test_a_long_table_is_printed_in_parts(monkeypatch, capsys):
     ]
 
 
-def test_a_question_without_a_layout_gets_a_column_for_each_field(capsys):
+def test_a_question_without_a_layout_gets_a_column_for_each_field(capsys, monkeypatch):
+    monkeypatch.delitem(LAYOUTS, "products")
     show(ask(mined([[{"tea": 1}, {"tea": 1, "bun": 1}]]), Products(limit=1)), "table")
 
     headings, row, more = capsys.readouterr().out.splitlines()[2:]
