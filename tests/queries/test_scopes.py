@@ -293,3 +293,24 @@ def test_a_slice_that_is_no_longer_asked_about_gives_its_memory_back(monkeypatch
     monkeypatch.setattr("basketd.queries.asking.IDLE_SCOPE_SECONDS", 0)
     get_ready(shop.deliver(sales))
     assert followed() is None
+
+
+@pytest.mark.parametrize(("level", "condition"), [("kind", ""), (None, "store=N"), ("kind", "weekdays=sat-mon")])
+def test_small_batches_pass_through_the_search_tree_of_a_level_or_slice(level, condition, monkeypatch):
+    monkeypatch.setattr("basketd.analysis.chui.miner.PASS_COST", 0)
+    monkeypatch.setattr("basketd.dataset.window.window.SLACK", 150)
+    chance, shop, days = random.Random(6), Shop(window=6), []
+    shop.products = ProductFile(groups={"kind": GROUPS})
+    options = dict([condition.split("=")] if condition else []) | {"level": level}
+    for day in range(40):
+        days.append(sales_of(chance, day))
+        new, target, lines = list(days[-1]), chance.randrange(max(0, day - 7), day + 1), lines_of(chance)
+        days[target][1] = days[target][1]._replace(lines=lines)
+        snapshot = shop.deliver(new, [(target + 1, 1, lines)])
+        if chance.random() < 0.7:
+            window = chosen_from(days[-6:], shop.products, level, [condition])
+            lately = [{item: utility // UNIT for item, (utility, _) in sale.lines.items()} for sale in window]
+            rows = answer(snapshot, "top", **options)["itemsets"]
+            assert [(tuple(r["items"]), r["support"], r["utility"]) for r in rows] == naive.high_utility(
+                lately, top_k=30
+            )
