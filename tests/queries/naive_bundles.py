@@ -140,7 +140,9 @@ def suggestion_scores(sales, basket):
         usual = {item: sum(seen.values()) * support[item] / (support.total() - len(held)) for item in others}
         deviation = sum((seen[item] - usual[item]) ** 2 for item in others)
         belief = len(held) / (len(held) + 20)
-        trust = min(1, max(2 * (1 - sum(weight**2 for weight, _ in places) / deviation), 1 - belief))
+        expected = sum(weight**2 for weight, _ in places)
+        luck = expected * math.sqrt(2 * sum((usual[item] / sum(usual.values())) ** 2 for item in others))
+        trust = min(1, max((deviation - expected) / (5 * luck), 1 - belief))
         partners = {item for item, count in Counter(item for _, item in places).items() if count >= 3}
         pointed_to |= partners
         for item in others:

@@ -13,6 +13,7 @@ FEWEST_TOGETHER = 3  # baskets; fewer are an accident
 MOST_VOTERS = 1500  # the latest baskets of an item; more would only take longer
 DOUBT = 20  # an item in so many baskets is believed by half
 POPULARITY_FLOOR = 10  # baskets added to a product's own, so that the rarest gain little by being rare
+SURE = 5  # standard deviations
 SIZE_POWER = 0.625
 LARGEST_BASKET = 250  # items; a larger one costs much and weighs next to nothing
 WEIGHTS = np.arange(-1.0, LARGEST_BASKET).clip(1) ** -SIZE_POWER
@@ -141,7 +142,7 @@ def look_at_baskets(contents: Contents, holders: Holders, slot: int, weights: Ar
 
 @step
 def trust_in(voters: Voters, slot: int, sales: Sales, company: Company, looked: Looked) -> tuple[float, float]:
-    """From 0, if its baskets differ from all others only as much as chance would have it, to 1 at twice as much.
+    """From 0, if its baskets differ from all others only as much as chance would have it, to 1 beyond all doubt.
 
     Few baskets cannot show that a voter is like all others, so they leave it some trust. Also returns the weighted
     count that chance would give a product, for each basket of its support.
@@ -161,8 +162,9 @@ def trust_in(voters: Voters, slot: int, sales: Sales, company: Company, looked: 
             agreement += company.weighted[code] * support
     by_chance = looked.places / max(other_lines, 1)
     deviation = seen_squares - 2 * by_chance * agreement + by_chance**2 * other_squares
-    beyond_chance = 1 - looked.variance / max(deviation, 1e-9)
-    return min(1.0, max(2 * beyond_chance, DOUBT / (DOUBT + looked.baskets))), by_chance
+    luck = looked.variance * math.sqrt(2 * max(other_squares, 1)) / max(other_lines, 1)  # its standard deviation
+    beyond_chance = (deviation - looked.variance) / max(SURE * luck, 1e-9)
+    return min(1.0, max(beyond_chance, DOUBT / (DOUBT + looked.baskets))), by_chance
 
 
 @step
