@@ -19,6 +19,7 @@ from basketd.dataset.slicing import history_of, returns_in
 from basketd.dataset.spread import Spread
 from basketd.dataset.window import WindowView
 from basketd.dataset.window.lines import Totals
+from basketd.dataset.window.view import Totalled
 from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.budget import Budget
 from basketd.sales.baskets import NO_HOME
@@ -65,7 +66,7 @@ def _figures_of(shard: Shard, placing: Placing, *, selection: Selection) -> Figu
     )
 
 
-class SpreadWindow(Spread):
+class SpreadWindow(Spread, Totalled):
     """Stands for a `WindowView`. Its figures are fetched when they are first read."""
 
     leading = None
@@ -96,21 +97,9 @@ class SpreadWindow(Spread):
             Figures.plus, self.workers.stream("Counting the items", _figures_of, *columns, selection=self.selection)
         )
 
-    @property
-    def totals(self) -> Totals:
+    @cached_property
+    def totals(self) -> Totals:  # type: ignore[override]
         return self.figures.totals
-
-    @property
-    def baskets(self) -> int:
-        return int(self.totals.baskets[0])
-
-    @property
-    def utility(self) -> int:
-        return int(self.totals.utility[0])
-
-    @property
-    def item_support(self) -> Int64s:
-        return self.totals.support
 
     @property
     def batches(self) -> int:

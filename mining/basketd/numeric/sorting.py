@@ -1,6 +1,6 @@
-"""Sorting part of an array inside a kernel, without allocating."""
+"""Sorting and searching part of an array inside a kernel, without allocating."""
 
-from basketd.numeric.arrays import Int64s
+from basketd.numeric.arrays import Array, Int64s
 from basketd.numeric.jit import at, step
 
 
@@ -19,3 +19,15 @@ def sort_range(values: Int64s, first: int, end: int) -> None:
                 place -= gap
             values[at(place)] = value
         gap //= 3
+
+
+@step
+def first_reaching(values: Array, low: int, high: int, wanted: int) -> int:
+    """The first place in `low:high` whose value is not below the wanted one, else `high`. Those values ascend."""
+    while low < high:
+        middle = (low + high) >> 1
+        if values[at(middle)] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low

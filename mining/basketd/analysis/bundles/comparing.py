@@ -16,7 +16,7 @@ from basketd.analysis.significance import log_q_values
 from basketd.dataset.catalog import Catalog
 from basketd.dataset.slicing import matches
 from basketd.dataset.spread import basket_pass
-from basketd.numeric.arrays import Array, Bools
+from basketd.numeric.arrays import Array, Bools, by_value
 from basketd.numeric.budget import Budget
 from basketd.settings.scope import Slice
 
@@ -81,10 +81,8 @@ def compare(sides: Sides, catalog: Catalog, wanted: Wanted, budget: Budget) -> C
 def counts_by_store(baskets: Purchases, sets: Sets, budget: Budget) -> list[Counts]:
     """Chance is reckoned within each shop. Across them, products would seem to go together for being in one range."""
     assert baskets.view.stores is not None
-    stores = baskets.view.stores.codes[baskets.tids]
-    order = np.argsort(stores, kind="stable")
     each = []
-    for rows in np.split(order, np.flatnonzero(np.diff(stores[order])) + 1):
+    for _, rows in by_value(baskets.view.stores.codes[baskets.tids]):
         budget.check()
         each.append(count_sets(baskets.take(rows), sets))
     return each

@@ -6,11 +6,12 @@ built here from the window, and the items that can matter below the leaf get loc
 
 import numpy as np
 
-from basketd.analysis.chui.tree import Order, Tree, find_rank, list_items
+from basketd.analysis.chui.tree import Order, Tree, list_items
 from basketd.analysis.chui.workspace import Criteria, ItemScratch, Stack
 from basketd.dataset.window.lines import ChLists, Lines
 from basketd.numeric.arrays import Array, Int32s
 from basketd.numeric.jit import at, bit_of, lowest_bit, prefetch, scramble, step
+from basketd.numeric.sorting import first_reaching
 
 UNSEEN, IN_SET, LATER, EARLIER = range(4)  # the roles of items. The earlier ones are the paper's HistorySet.
 STRONG_PASS, EARLIER_PASS, WEAK_PASS = range(3)  # in which items get their local numbers
@@ -34,7 +35,7 @@ def _look_ahead(lines: Lines, tids: Int32s, number: int, count: int) -> None:
 @step
 def _is_strong(edges: Array, first: int, end: int, rank: int) -> bool:
     """Whether a node's strong edges, which are `first` to `end`, have one of this rank."""
-    edge = find_rank(edges, first, end, rank)
+    edge = first_reaching(edges["rank"], first, end, rank)
     return bool(edge < end and edges[edge]["rank"] == rank)
 
 
@@ -91,13 +92,7 @@ def _is_in_all(lists: ChLists, code: int, tids: Int32s, support: int) -> bool:
     low = lists.starts[code]
     end = low + lists.sizes[code]
     for n in range(support):
-        high = end
-        while low < high:
-            middle = (low + high) >> 1
-            if lists.tids[at(middle)] < tids[n]:
-                low = middle + 1
-            else:
-                high = middle
+        low = first_reaching(lists.tids, low, end, tids[n])
         if low == end or lists.tids[at(low)] != tids[n]:
             return False
     return True

@@ -22,7 +22,7 @@ from basketd.analysis.chui.projection import (
     project,
     subsuming_item,
 )
-from basketd.analysis.chui.tree import EDGES, LEAF, LEAF_EDGE, LEAF_NODE, MEMBERS, NODES, Order, Tree, subsumed_by
+from basketd.analysis.chui.tree import EDGES, LEAF_EDGE, LEAF_NODE, MEMBERS, NODES, Order, Tree, set_leaf, subsumed_by
 from basketd.analysis.chui.workspace import Criteria, ItemScratch, Stack
 from basketd.dataset.window.lines import ChLists, Lines
 from basketd.numeric.arrays import Cells, Int32s, Int64s
@@ -121,10 +121,7 @@ def _sort_extensions(
     for n in range(weak):
         sums = items.sums[at(items.touched[n])]
         edge = out.edges[at(node["first_edge"] + node["strong"] + n)]
-        edge["rank"] = order.rank_of[at(items.codes[at(items.touched[n])])]
-        edge["link"] = LEAF
-        edge["support"] = sums["support"]
-        edge["bound"] = sums["twu"]
+        set_leaf(edge, order.rank_of[at(items.codes[at(items.touched[n])])], sums["support"], sums["twu"])
         node["peak"] = max(node["peak"], sums["twu"] * (sums["support"] >= criteria.min_baskets))
         sums["twu"] = sums["support"] = 0
 
@@ -189,10 +186,7 @@ def _extend(
     for n in range(frame["first"], frame["children"] if criteria.keep_frontier else frame["first"]):
         strong = stack.children[at(n)]
         edge = out.edges[at(strong["edge"])]
-        edge["rank"] = order.rank_of[at(items.codes[at(strong["item"])])]
-        edge["link"] = LEAF
-        edge["support"] = strong["support"]
-        edge["bound"] = strong["bound"]
+        set_leaf(edge, order.rank_of[at(items.codes[at(strong["item"])])], strong["support"], strong["bound"])
     too_small = max(0, criteria.min_size - frame["size"] - 1)  # the n-th extension can bring only n items
     frame["next"] = min(frame["first"] + too_small, frame["children"])
     if frame["size"] >= criteria.max_size:

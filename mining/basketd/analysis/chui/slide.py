@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.analysis.chui.tree import EDGES, LEAF, ROOT_BLOCK, UNKNOWN_PEAK, Order, Tree, find_rank, subsumed_by
+from basketd.analysis.chui.tree import EDGES, LEAF, ROOT_BLOCK, UNKNOWN_PEAK, Order, Tree, set_leaf, subsumed_by
 from basketd.dataset.window import WindowChanges
 from basketd.dataset.window.lines import Lines
 from basketd.limits import TOTAL_UTILITY
 from basketd.numeric.arrays import Array, Cells, Int64s, sparse_zeros, take_rows
 from basketd.numeric.jit import at, kernel, reserve, step, take_ticket
+from basketd.numeric.sorting import first_reaching
 from basketd.numeric.threads import run_all, threads_for
 
 ENTRY = np.dtype(  # an item of a basket that may extend the set of a frame
@@ -121,11 +122,7 @@ def _insert_edge(tree: Tree, node: Cells, place: int, rank: int, omitted_support
             tree.edges[at(first + n)] = tree.edges[at(old + n)]
     for n in range(node["edges"], place, -1):
         tree.edges[at(first + n)] = tree.edges[at(old + n - 1)]
-    edge = tree.edges[first + place]
-    edge["rank"] = rank
-    edge["link"] = LEAF
-    edge["support"] = omitted_support
-    edge["bound"] = TOTAL_UTILITY if omitted_support else 0
+    set_leaf(tree.edges[first + place], rank, omitted_support, TOTAL_UTILITY if omitted_support else 0)
     node["edges"] += 1
     return True
 
@@ -168,14 +165,14 @@ def _count_edges(tree: Tree, frame: Cells, sign: int, omitted_support: int, entr
         entry = entries[at(n)]
         first = node["first_edge"]
         rank = entry["rank"]
-        strong = find_rank(tree.edges, first + strong, first + node["strong"], rank) - first
+        strong = first_reaching(tree.edges["rank"], first + strong, first + node["strong"], rank) - first
         if strong < node["strong"] and tree.edges[at(first + strong)]["rank"] == rank:
             strong_bound += max(entry["utility"], 0)
             entry["turn"] = rank
             entry["edge"] = strong
             bound = strong_bound
         else:
-            weak = find_rank(tree.edges, first + weak, first + node["edges"], rank) - first
+            weak = first_reaching(tree.edges["rank"], first + weak, first + node["edges"], rank) - first
             missing = weak == node["edges"] or tree.edges[at(first + weak)]["rank"] != rank
             if missing and not _insert_edge(tree, node, weak, rank, omitted_support):
                 return False
@@ -207,7 +204,7 @@ def _cut_off(tree: Tree, top: int) -> None:
 @step
 def _holds(moved: MovedBaskets, basket: Cells, rank: int) -> bool:
     """Whether the basket holds the item of this rank."""
-    line = find_rank(moved.lines, basket["start"], basket["end"], rank)
+    line = first_reaching(moved.lines["rank"], basket["start"], basket["end"], rank)
     return bool(line < basket["end"] and moved.lines[line]["rank"] == rank)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.dataset.window import WindowView
-from basketd.numeric.arrays import Array, Int32s, Int64s, Record, roomy_zeros
+from basketd.numeric.arrays import Array, Cells, Int32s, Int64s, Record, roomy_zeros
 from basketd.numeric.jit import at, kernel, step
 
 NODE = np.dtype(
@@ -153,15 +153,11 @@ def list_items(nodes: Array, members: Int32s, number: int, items: Int32s, end: i
 
 
 @step
-def find_rank(records: Array, low: int, high: int, rank: int) -> int:
-    """The first of these records whose rank is not lower."""
-    while low < high:
-        middle = (low + high) >> 1
-        if records[at(middle)]["rank"] < rank:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def set_leaf(edge: Cells, rank: int, support: int, bound: int) -> None:
+    edge["rank"] = rank
+    edge["link"] = LEAF
+    edge["support"] = support
+    edge["bound"] = bound
 
 
 @step

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from basketd.analysis.ndi.borders import Borders
 from basketd.analysis.ndi.miner import NdiMiner
 from basketd.analysis.protocol import Analysis
 from basketd.analysis.trials import halves, last_that_fits
+from basketd.dataset.history import HistoryView
 from basketd.dataset.view import DatasetChanges, DatasetView
 from basketd.numeric.arrays import Array, Record
 from basketd.numeric.budget import Budget
@@ -40,7 +43,7 @@ class NdiAnalysis(Analysis[Borders]):
         self._miner = NdiMiner(self.mining, most_combinations=SMALL_RESULT)
 
     def empty(self, data: DatasetView) -> Borders:
-        return Borders.empty(self.mining)
+        return NdiMiner(self.mining).borders(HistoryView((), 0, np.zeros(0, np.int64)), seq=0)
 
     def absorb(self, data: DatasetView, changes: DatasetChanges, threads: int | None) -> None:
         self._miner.note(changes.history)

@@ -8,13 +8,12 @@ from itertools import pairwise
 import numpy as np
 
 from basketd.analysis.itemsets import Itemsets, joined
-from basketd.analysis.ndi.lattice import DIS, IFS, NDIS, GrowingLattice
+from basketd.analysis.ndi.lattice import DIS, IFS, NDIS
 from basketd.analysis.ndi.pair_rows import Pairs
 from basketd.analysis.ndi.pairs import PairTable, all_pairs, in_runs
 from basketd.dataset.history import HistoryView
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, Record, take_rows
 from basketd.numeric.budget import Budget
-from basketd.settings.mining import Mining
 
 SAVED = ("seq", "min_support", "theta", "codes", "offsets", "paths", "subsets", "support", "border")
 
@@ -35,23 +34,6 @@ class Borders:
     support: Int64s
     border: Array
     pairs: PairTable | None = None  # unless it is too large to copy for each batch
-
-    @classmethod
-    def empty(cls, mining: Mining) -> Borders:
-        lattice = GrowingLattice().view
-        return cls(
-            seq=0,
-            min_support=mining.support_needed(0),
-            theta=mining.theta,
-            counts={"ndis": 0, "dis": 0, "ifs": 0},
-            history=HistoryView((), 0, np.zeros(0, np.int64)),
-            codes=np.zeros(0, np.int32),
-            offsets=lattice.offsets,
-            paths=lattice.paths,
-            subsets=lattice.subsets,
-            support=lattice.support,
-            border=lattice.border,
-        )
 
     @property
     def baskets(self) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from basketd.numeric.arrays import Array, Bits, Int32s, Int64s
 from basketd.numeric.jit import at, bit_of, kernel, lowest_bit, step
+from basketd.numeric.sorting import first_reaching
 
 MAX_BASKETS = 1 << 16
 
@@ -80,20 +81,10 @@ def _scatter_lines(offsets: Int64s, items: Int32s, cursors: Int32s, bitmaps: Bit
 @step
 def find(lists: TidLists, code: int) -> int:
     """The position of an item in `lists.codes`, or -1."""
-    low = 0
-    end = len(lists.bitmaps)
-    for _ in range(2):
-        high = end
-        while low < high:
-            middle = (low + high) >> 1
-            if lists.codes[at(middle)] < code:
-                low = middle + 1
-            else:
-                high = middle
-        if low < end and lists.codes[low] == code:
-            return low
-        low = end
-        end = len(lists.codes)
+    for low, end in ((0, len(lists.bitmaps)), (len(lists.bitmaps), len(lists.codes))):
+        position = first_reaching(lists.codes, low, end, code)
+        if position < end and lists.codes[position] == code:
+            return position
     return -1
 
 

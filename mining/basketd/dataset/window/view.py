@@ -32,8 +32,26 @@ class Moment(NamedTuple):
     tids: int
 
 
+class Totalled:
+    """What is known of some baskets without reading them."""
+
+    totals: Totals
+
+    @cached_property
+    def baskets(self) -> int:
+        return int(self.totals.baskets[0])
+
+    @property
+    def utility(self) -> int:
+        return int(self.totals.utility[0])
+
+    @property
+    def item_support(self) -> Int64s:
+        return self.totals.support
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class WindowView:
+class WindowView(Totalled):
     """Baskets in full. Arrays by tid also have cells for baskets that are not present, so begin with `tids()`."""
 
     lines: Lines
@@ -53,18 +71,6 @@ class WindowView:
     batch_details: dict[int, BatchDetails]  # by seq, for batches that have any
     kept_lists: ChLists | None  # None while nothing is mined from the window
     derived_returns: Callable[[], Array] | None = None  # for a view that is made from another
-
-    @cached_property
-    def baskets(self) -> int:
-        return int(self.totals.baskets[0])
-
-    @property
-    def utility(self) -> int:
-        return int(self.totals.utility[0])
-
-    @property
-    def item_support(self) -> Int64s:
-        return self.totals.support
 
     @property
     def offsets(self) -> Int64s:
