@@ -44,10 +44,6 @@ class Entered:
     delivery: Delivery | None = None
     batches: Batches | None = None
 
-    @property
-    def is_duplicate(self) -> bool:
-        return self.delivery is None
-
 
 def read_ahead(entries: Entries, submission: Submission, reading: Reading, threads: int | None) -> None:
     """Do the slow part of `Ledger.enter`, which needs no lock. The submission remembers it."""
@@ -205,7 +201,8 @@ def _with_figures(entry: Entry, counted: Counted, bad_rows: int) -> Entry:
     batches = counted.batches
     table = batches.table
     has_baskets = len(batches.baskets) > 0
-    entry = replace(
+    stated = batches.returns[batches.returns["lines"] > 0]  # the other rows correct the tally of earlier refunds
+    return replace(
         entry,
         batches=len(table),
         baskets=len(batches.baskets),
@@ -216,13 +213,6 @@ def _with_figures(entry: Entry, counted: Counted, bad_rows: int) -> Entry:
         first_time=int(table["first_time"].min()) if has_baskets else None,
         last_time=int(table["last_time"].max()) if has_baskets else None,
         amended=int((batches.amendments.table["target_seq"] < entry.first_seq).sum()) if batches.amendments else 0,
-    )
-    if not (len(batches.returns) or entry.returns):
-        return entry
-    returns = batches.returns
-    stated = returns[returns["lines"] > 0]  # the other rows correct the tally of earlier refunds
-    return replace(
-        entry,
         returns=int(stated["lines"].sum()),
         returned=int(stated["utility"].sum()),
         unmatched=int(stated["unmatched"].sum()),

@@ -35,7 +35,7 @@ class Accepted:
             notes = [f"It was {entry.state} as delivery {entry.number}, and stays so. {remedy}"]
         return cls(
             seq=entry.last_seq,
-            duplicate=entered.is_duplicate,
+            duplicate=entered.delivery is None,
             delivery=entry.number,
             batches=entry.batches,
             baskets=entry.baskets,

@@ -91,8 +91,14 @@ class Submission:
         terms = (reading, layout, skip, header)
 
         def read() -> None:
-            with on_threads(threads):
-                self._read = terms, self._read_or_refuse(reading, layout, skip, header)
+            try:
+                with on_threads(threads):
+                    self._read = terms, self.read_afresh(reading, layout, skip, header)
+            except BadInput as error:
+                self._read = terms, type(error)(*error.args)  # without its traceback, which holds all that was read
+            except MemoryError:
+                cause = f"{self.name} does not fit in memory. Nothing from it was counted. Send it in parts."
+                self._read = terms, TooLarge(cause)
 
         def take_digest() -> None:
             if self.identity and not self.digest:
@@ -106,14 +112,6 @@ class Submission:
         if isinstance(self._read[1], BadInput):
             raise self._read[1]
         return self._read[1]
-
-    def _read_or_refuse(self, reading: Reading, layout: dict[str, str], skip: int, header: str) -> Delivery | BadInput:
-        try:
-            return self.read_afresh(reading, layout, skip, header)
-        except BadInput as error:
-            return type(error)(*error.args)  # without its traceback, which holds all that was read
-        except MemoryError:
-            return TooLarge(f"{self.name} does not fit in memory. Nothing from it was counted. Send it in parts.")
 
     def read_afresh(self, reading: Reading, layout: dict[str, str], skip: int = 0, header: str = "") -> Delivery:
         source = self.source

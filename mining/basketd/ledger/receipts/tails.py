@@ -68,12 +68,9 @@ def _is_of_last_delivery(sifting: Sifting, row: int) -> bool:
 def _continue_as_settled(sifting: Sifting) -> None:
     copies = [row for row in sifting.settled.copies if sifting.verdicts[row] == Verdict.RESTATES]
     for row in [*(sifting.settled.parts or ()), *copies]:
-        if sifting.verdicts[row] == Verdict.ADDS:
-            continue
-        if sifting.known["rank"][row]:
-            sifting.go_on(row)
-        elif not sifting.stated.is_dated[row] and (tail := _tail_before(sifting, row)):
+        if not sifting.stated.is_dated[row] and (tail := _tail_before(sifting, row)):
             sifting.known[row] = tail.receipt
+        if sifting.known["rank"][row] and sifting.verdicts[row] != Verdict.ADDS:
             sifting.go_on(row)
 
 

@@ -73,8 +73,8 @@ def read_product_table(content: bytes, context: ReadContext, *, as_price_list: b
     rows.keep &= has_id if as_price_list else np.any([each.filled_rows() for each in rows.columns.values()], axis=0)
     context.reject_malformed(rows.faults)
     item = id_column(rows, [rows.columns[roles.item[0]]])
-    if not as_price_list:
-        item = _without_separators(item)
+    if not (as_price_list or item.matching(r"^\d{4,}$").any()):  # a spreadsheet that writes 1,007 leaves no such id
+        item = without_thousands(item)
     figures = _read_figures(rows, roles) if roles.price else None
     context.settle(len(rows.lines), rows.texts_at, remedy)
     ids = _texts(item, rows)
@@ -132,11 +132,6 @@ def _check_roles(roles: _Roles, context: ReadContext, as_price_list: bool) -> No
             raise context.error(f"{listed(headers)} could each be the {role}", remedy)
     if not roles.item or (as_price_list and not roles.price):
         raise context.error("its columns are not recognised", remedy)
-
-
-def _without_separators(item: Column) -> Column:
-    """A spreadsheet may write 1007 as 1,007. Then no id of four digits is left as it was."""
-    return item if item.matching(r"^\d{4,}$").any() else without_thousands(item)
 
 
 def _texts(column: Column, rows: LoadedTable) -> list[str]:
