@@ -24,7 +24,7 @@ def delivery_of(baskets, times=None, receipts=None, returns=(), names=()):
         flat,
         "money",
         Names([text for _, text, _ in names], votes),
-        np.array([(ids.index(item), utility, time, 0, 0, 0, 0, 0) for item, utility, time in returns], RETURN),
+        np.array([(ids.index(item), utility, time, 0, 1, 0, 0, 0) for item, utility, time in returns], RETURN),
     )
 
 
