@@ -18,7 +18,8 @@ from basketd.archive.current import current_files, read_current
 from basketd.archive.folders import Archive, Place, Upload
 from basketd.archive.rows import ENTRY, Sales
 from basketd.archive.writing import add_sync
-from basketd.errors import BadArchive
+from basketd.errors import BadArchive, BadInput
+from basketd.queries.questions import Top
 from basketd.sales.baskets import Baskets, Labels, Quantities
 from tests.chain.archives import write_sync
 
@@ -173,3 +174,14 @@ def test_no_file_is_overwritten(folder):
     north.upload(rival, b"")
     assert add_sync(north, replace(last, sync=3), sales, sales) is None
     assert (pq.read_table(folder), north.listing().syncs, north.uploads()) == (before, 2, [rival])
+
+
+def test_a_shop_is_not_mined_twice(tmp_path):
+    write_sync(tmp_path / "one", "north", {1: {"tea": 2}})
+    write_sync(tmp_path / "other", "south", {200: {"tea": 2}})
+    miner = basketd.mine(tmp_path / "one", tmp_path / "other")
+    with pytest.raises(BadInput, match="would count twice"):
+        miner.add(tmp_path / "one")
+    answer = miner.ask(Top(), lambda answer: answer.document())
+    assert answer["window"]["baskets"] == 2
+    assert "north" in [shop["store"] for shop in answer["behind"]]

@@ -89,7 +89,7 @@ class Miner(Asker):
         self._mined: Snapshot | None = None
         self._budget: Budget | None = None  # of the call that is at work
         self._said: set[str] = set()
-        self._chain: Chain | None = None  # of the archive that was added
+        self._chain: Chain | None = None  # of the archives that were added
         self._turn = threading.Lock()
         self._adding = threading.Lock()  # so that each file is looked up after the one before it is counted
 
@@ -106,10 +106,12 @@ class Miner(Asker):
         if arrival is not None:
             submission.arrival = arrival
         with self._adding:
+            if isinstance(submission, ArchiveSubmission):
+                submission.earlier = self._chain
             read_ahead(self._storage, submission, self.reading, self.spending.threads)  # here, Ctrl-C can end it
             added = self._run(lambda _: self._count(submission))
-        if isinstance(submission, ArchiveSubmission):
-            self._chain = submission.chain
+            if isinstance(submission, ArchiveSubmission):
+                self._chain = submission.chain
         for note in added.notes:
             if note not in self._said:  # what holds for one day's file mostly holds for all
                 self._said.add(note)

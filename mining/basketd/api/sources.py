@@ -52,13 +52,22 @@ def _file(path: Path, name: str | None) -> Submission:
 class ArchiveSubmission(Submission):
     """All of a chain's archive as one delivery. Its source is the archive's address."""
 
-    chain: Chain | None = None  # how far each shop had come, once it is read
+    earlier: Chain | None = None  # the shops that the miner has from other archives
+    chain: Chain | None = None  # those and its own, with how far each had come, once it is read
 
     def read_afresh(self, *_settings: object, **_more: object) -> Delivery:
         from basketd.archive.current import read_archive
         from basketd.archive.folders import Archive
 
-        delivery, self.chain = read_archive(Archive(str(self.source)))
+        archive = Archive(str(self.source))
+        delivery, chain = read_archive(archive)
+        known = self.earlier["shops"] if self.earlier else []
+        if twice := {shop["store"] for shop in known} & {shop["store"] for shop in chain["shops"]}:
+            raise BadInput(
+                f'The shop "{min(twice)}" is in {archive.name}, and in an archive that was given before. Its sales '
+                "would count twice, so nothing was counted. Give each shop once."
+            )
+        self.chain = chain | {"shops": known + chain["shops"]}
         return delivery
 
 
