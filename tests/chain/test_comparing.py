@@ -41,6 +41,8 @@ def test_only_what_fails_here_is_listed_and_what_is_not_sold_is_set_apart(capsys
     assert [rows["here_support"][0], rows["support"][0]] == supports
     miner.ask(Bundles(store=("north",), elsewhere=True), lambda answer: show(answer, "table"))
     assert re.search(r"gin \+ tonic\n.*not sold here: crab", capsys.readouterr().out, re.DOTALL)
+    unsold = miner.ask(Bundles(store=("north",), elsewhere=True, without=("tea", "gin")), lambda answer: answer.head)
+    assert unsold["notes"] == ["Each bundle of the other stores has a product that this one does not sell."]
     assert len(miner.bundles(store="south", elsewhere=True)) == 0
     with pytest.raises(BadSetting, match="nothing to compare"):
         miner.bundles(store=["north", "south", "west"], elsewhere=True)

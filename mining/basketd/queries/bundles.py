@@ -130,6 +130,8 @@ def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
             f"None of the {counted(comparison.bundles_elsewhere, 'bundle')} of the other stores is clearly weaker in "
             f"this one's {counted(len(comparison.here), 'basket')}. A longer --span, or a --level, has more to go by."
         )
+    elif comparison and comparison.not_sold and not len(found):
+        head["notes"].append("Each bundle of the other stores has a product that this one does not sell.")
     elif not len(found):
         head["notes"].append(_why_none(snapshot, question, found, wanted))
     if too_large := span.too_large:
