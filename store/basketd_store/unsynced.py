@@ -9,11 +9,13 @@ import sqlalchemy as sa
 
 from basketd.archive.refunds import Refund
 from basketd.archive.rows import ENTRY, Sales
+from basketd.ledger.ledger import numbers_are_shared
 from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of
 from basketd.output.chain import Covered, Unsynced
 from basketd.sales.baskets import NO_TIME, Baskets, Batches
 from basketd.sales.batching import or_arrival
 from basketd.sales.joining import compacted, joined_baskets
+from basketd.settings.reading import Reading
 from basketd_store import facts, ledger, log
 from basketd_store.schema import deliveries
 from basketd_store.sync_cursor import first_in_doubt
@@ -27,7 +29,7 @@ class UnsyncedSales:
     A delivery is known by its rank here, which a replacement inherits.
     """
 
-    def __init__(self, connection: sa.Connection) -> None:
+    def __init__(self, connection: sa.Connection, reading: Reading) -> None:
         known = facts.read(connection)
         first = first_in_doubt(known.sync) if known.sync else 1
         self._connection = connection
@@ -43,6 +45,7 @@ class UnsyncedSales:
         self._amendments = self._amended(entries) if (seqs < first).any() else targets
         self._moments: set[tuple[int, int]] = set()
         self._known = known
+        self._reading = reading
 
     def parts(self) -> Iterator[tuple[Sales, Bools]]:
         """Each comes with which of its baskets have a time of their own."""
@@ -83,6 +86,7 @@ class UnsyncedSales:
             deliveries=self._deliveries.tolist(),
             moments=[list(moment) for moment in sorted(self._moments)],
             is_complete=self._known.logged_from == 1,
+            numbers_are_shared=numbers_are_shared(self._known.layout, self._reading),
         )
 
     def _ranks_of(self, numbers: list[int]) -> Int64s:

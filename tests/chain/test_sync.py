@@ -238,6 +238,42 @@ def test_a_box_from_a_backup_undoes_no_later_refund_or_retraction(tmp_path):
         assert basketd.mine(archive).update().window.baskets == 0
 
 
+def test_a_new_box_takes_no_other_sale_for_an_inherited_one(tmp_path):
+    """Each case has a day of its own. It gives the old box's sale, the new one's, and whether they are one."""
+    header = "store,till,receipt,time,item,amount\n"
+    cases = [
+        ("shop,1,7,{} 10:00,tea,2", "cafe,1,7,{} 15:00,bun,3", False),
+        ("shop,1,7,{} 10:00,tea,2", "cafe,1,7,{} 10:00,bun,3", False),
+        ("shop,1,7,{} 00:00,tea,2", "shop,2,7,{} 00:00,tea,2", False),
+        ("shop,1,7,{} 10:00,tea,2", "shop,front,7,{} 10:00,tea,2", True),
+        ("shop,1,7,{} 10:00,tea,2", "shop,1,7,{} 11:00,tea,3", True),
+        (",,7,{} 10:00,tea,2", "shop,1,7,{} 10:00,tea,3", True),
+    ]
+    archive = tmp_path / "archive"
+    with running(tmp_path / "old", *EXACT) as old, running(tmp_path / "new", *EXACT) as new:
+
+        def push(box, row, day, **options):
+            return box.client.push(f"{header}{row.format(f'2024-03-{day:02}')}\n".encode(), "a.csv", **options)
+
+        for day, (row, _, _) in enumerate(cases, start=1):
+            push(old, row, day)
+        push(old, "shop,1,7,{} 10:00,tea,2", 20)
+        sync(old, archive)
+
+        unpriced = new.client.push(b"tea bun\n", "unpriced.txt")["delivery"]
+        with pytest.raises(Conflict, match="has money, and this box count"):
+            sync(new, archive, take_over=True)
+        new.client.post("/v1/retract", delivery=unpriced)
+        sync(new, archive, take_over=True)
+
+        replaced = []
+        for day, (_, row, _) in enumerate(cases, start=1):
+            push(new, row, day)
+            replaced.append(any(figures(sync(new, archive))[1:]))
+        push(new, "shop,1,7,{} 15:00,bun,3", 20, same_number="another-sale")
+        assert [*replaced, figures(sync(new, archive))] == [*(is_one for *_, is_one in cases), (1, 0, 0)]
+
+
 def test_unsynced_sales_are_kept_up_to_the_bound_and_a_problem_comes_first(tmp_path):
     bounded = "from basketd import limits; limits.UNSYNCED_BASKETS = 8; from basketd_cli.main import main; main()"
     settings = ("--window", 1, "--keep-baskets", 0)

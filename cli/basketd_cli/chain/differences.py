@@ -1,8 +1,11 @@
 """What a sync must withdraw and add, so that the archive has the baskets that the shop has."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -40,12 +43,8 @@ def changes(shop: ShopFolder, footer: Footer, received: Received, *, is_taking_o
     pairing = _Pairing(old, new)
     unchanged = pairing.pair(("delivery", "time", "site", "till", "receipt", "customer", "lines"), ~is_inherited)
     pairing.pair(("time", "till", "receipt_or_customer"), ~is_inherited)
-    has_receipt = is_inherited & (old.receipt != 0)
-    pairing.pair(("time", "receipt", "lines"), is_inherited)
-    pairing.pair(("time", "till", "receipt"), has_receipt)
-    pairing.pair(("day", "till", "receipt"), has_receipt, received.is_dated)
-    if is_taking_over:  # sales without dates that were delivered again have a new time of arrival
-        pairing.pair(("receipt", "lines"), is_inherited, ~received.is_dated)
+    if is_inherited.any():
+        _pair_inherited(pairing, is_inherited, received, is_taking_over=is_taking_over)
 
     is_withdrawn = ~is_inherited | pairing.is_taken
     is_withdrawn[pairing.partners[unchanged]] = False
@@ -60,6 +59,29 @@ def changes(shop: ShopFolder, footer: Footer, received: Received, *, is_taking_o
     received.sales.entries["sync"] = footer.sync
     refunds = _changed_refunds(footer, archived.refunds, received)
     return Changes(replace(received.sales.where(~unchanged), refunds=refunds), archived.where(is_withdrawn))
+
+
+def _pair_inherited(pairing: _Pairing, is_inherited: Bools, received: Received, *, is_taking_over: bool) -> None:
+    """The surest signs of one sale come first. A wrong pair would lose a sale, and a missed one would double it."""
+    old, new = pairing.old, pairing.new
+    has_receipt = is_inherited & (old.receipt != 0)
+    has_time_of_day = is_inherited & (old.time % DAY != 0)
+    is_repeat = pairing.pair_at_one_till(("time", "receipt", "lines"), is_inherited)
+    pairing.pair(("time", "receipt", "lines"), has_receipt & has_time_of_day)  # the till has a new name
+    pairing.pair_at_one_till(("time", "receipt_or_customer"), has_time_of_day & (old.receipt_or_customer != 0))
+    if received.document["numbers_are_shared"] or old.has_a_number_twice() or new.has_a_number_twice():
+        pairing.pair_at_one_till(("time", "receipt"), has_receipt, _holds_for_most(is_repeat, new.delivery))
+    else:
+        pairing.pair_at_one_till(("day", "receipt"), has_receipt, received.is_dated)
+    if is_taking_over:  # sales without dates that were delivered again have a new time of arrival
+        pairing.pair_at_one_till(("receipt", "lines"), is_inherited, ~received.is_dated)
+
+
+def _holds_for_most(holds: Bools, deliveries: Int64s) -> Bools:
+    """For each basket: whether it holds for most of its delivery's."""
+    groups = np.unique(deliveries, return_inverse=True)[1]
+    for_most: Bools = (2 * np.bincount(groups, holds) > np.bincount(groups))[groups]
+    return for_most
 
 
 def _are_inherited(footer: Footer, syncs: Int64s, deliveries: Int64s) -> Bools:
@@ -152,13 +174,18 @@ class _Marks:
         turns[order] = np.arange(len(keys)) - keys[order].searchsorted(keys[order])
         return fingerprints.combine(keys, turns)
 
+    def has_a_number_twice(self) -> bool:
+        """On one day at one till."""
+        keys = reduce(fingerprints.combine, (self.day, self.site, self.till, self.receipt))[self.receipt != 0]
+        return len(np.unique(keys)) < len(keys)
+
 
 class _Pairing:
     """Gives each of the shop's baskets at most one partner in the archive."""
 
     def __init__(self, old: _Marks, new: _Marks) -> None:
-        self._old = old
-        self._new = new
+        self.old = old
+        self.new = new
         self.partners = np.full(len(new.time), NO_PARTNER)
         self.is_taken = np.zeros(len(old.time), np.bool_)
 
@@ -167,10 +194,32 @@ class _Pairing:
         is_paired = np.zeros(len(self.partners), np.bool_)
         if len(old := np.flatnonzero(among_old & ~self.is_taken)):
             new = np.flatnonzero(among_new & (self.partners == NO_PARTNER))
-            _, theirs, ours = np.intersect1d(
-                self._old.keys(marks, old), self._new.keys(marks, new), return_indices=True
-            )
+            _, theirs, ours = np.intersect1d(self.old.keys(marks, old), self.new.keys(marks, new), return_indices=True)
             self.partners[new[ours]] = old[theirs]
             self.is_taken[old[theirs]] = True
             is_paired[new[ours]] = True
         return is_paired
+
+    def pair_at_one_till(self, marks: tuple[str, ...], among_old: Bools, among_new: Bools | bool = True) -> Bools:
+        """The same, but site and till must also agree, as far as both baskets have them."""
+        is_paired = np.zeros(len(self.partners), np.bool_)
+        for site, till in product(self._ways_to_agree("site"), self._ways_to_agree("till")):
+            olds = among_old & site.among_old & till.among_old
+            news = among_new & site.among_new & till.among_new
+            is_paired |= self.pair((*marks, *site.marks, *till.marks), olds, news)
+        return is_paired
+
+    def _ways_to_agree(self, mark: str) -> list[_Agreement]:
+        return [
+            _Agreement(marks=(mark,)),
+            _Agreement(among_old=getattr(self.old, mark) == 0),
+            _Agreement(among_new=getattr(self.new, mark) == 0),
+        ]
+
+
+class _Agreement(NamedTuple):
+    """These baskets of either side agree if they have the same `marks`."""
+
+    marks: tuple[str, ...] = ()
+    among_old: Bools | bool = True
+    among_new: Bools | bool = True

@@ -89,7 +89,10 @@ class Round:
         if len(sales) or sales.refunds:
             self._basis = self._basis or footer.basis
             if footer.basis != self._basis:  # or the daemon's ledger would gain a rejection in every round
-                raise BadArchive(f"{name} has {footer.basis}, and the other shops {self._basis}. Give all prices.")
+                raise BadArchive(
+                    f"{name} has {footer.basis}, and the other shops {self._basis}. Give all of them prices. Then "
+                    "remove the folder of each that had none, and run its sync once with --take-over."
+                )
         if not self._stored["shops"]:
             self._note()  # the daemon must know that it is head office's before it lets go of any basket
         content = io.BytesIO(encode(sales, replace(footer, parts=()), repeatably=True))

@@ -68,6 +68,7 @@ class Sync:
             self._step(start_again=True)
         with self._client.open("GET", "/v1/sync/sales") as response:
             received = unpacked(response.read())
+        self._check_basis(footer, received.document["basis"])
         footer = replace(footer, last_delivery=received.document["covered"]["delivery"])
         news = changes(self._shop, footer, received, is_taking_over=is_taking_over)
         size = 0
@@ -104,6 +105,15 @@ class Sync:
             raise Conflict(
                 f'This box syncs as "{earlier}". Under a second name its sales would count twice, so nothing was '
                 f"written. If that name was a mistake, remove {self._archive.shop(earlier).name}, and give --take-over."
+            )
+
+    def _check_basis(self, footer: Footer, basis: str | None) -> None:
+        """A box's own basis changes only once all is retracted. Inherited sales stay, and must measure the same."""
+        if footer.inherited and footer.basis and basis and basis != footer.basis:
+            raise Conflict(
+                f"The amounts cannot be added up: {self._shop.name} has {footer.basis}, and this box {basis}. Nothing "
+                "was written. Retract this box's deliveries, and read them as the old box did, with the same prices. "
+                "If the archive is the one that is wrong, remove that folder, and give --take-over."
             )
 
     def _why_not_own(self, last: Footer | None) -> str:

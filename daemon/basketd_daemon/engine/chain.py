@@ -60,7 +60,7 @@ class SyncKeeper:
         from basketd_store.unsynced import UnsyncedSales
 
         with self._context.database.reading() as connection:
-            sales = UnsyncedSales(connection)
+            sales = UnsyncedSales(connection, self._context.settings.reading)
             return packed(sales.parts(), sales.document)
 
     def problem(self) -> str | None:

@@ -80,7 +80,7 @@ class Ledger:
         if (looks_appended := identity.looks_appended(submission, known, delivery)) and known.is_appended_to:
             delivery = replace(delivery, is_headless=True)
         layout = storage.layout | delivery.layout
-        remembered = [SameNumber(word) for word in layout.get(_ANSWERS, "").split()]
+        remembered = _remembered(layout)
         if submission.same_number:
             layout[_ANSWERS] = " ".join(sorted(_latest(*remembered, *submission.same_number)))
         implied = [SameNumber.ANOTHER_SALE] if delivery.time_is_in_id else []
@@ -190,6 +190,15 @@ class Ledger:
             rank=self._storage.next_number,
             notes=name_bytes(notes).decode(errors="replace"),
         )
+
+
+def numbers_are_shared(layout: dict[str, str], reading: Reading) -> bool:
+    """Whether the operator has said that a known number at another time of the day is another sale's."""
+    return SameNumber.ANOTHER_SALE in _latest(*_remembered(layout), *reading.same_number)
+
+
+def _remembered(layout: dict[str, str]) -> list[SameNumber]:
+    return [SameNumber(word) for word in layout.get(_ANSWERS, "").split()]
 
 
 def _latest(*answers: SameNumber) -> frozenset[SameNumber]:

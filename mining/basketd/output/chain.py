@@ -60,7 +60,8 @@ class Unsynced(TypedDict):
     """An Arrow stream of the archive's columns and `is_dated`. Its metadata has `refunds`, and this as `basketd`.
 
     It has every basket that now stands of the `deliveries`, and of each of the `moments`: a delivery and a time.
-    `is_complete` says whether the stream's first batch is still kept in full.
+    `is_complete` says whether the stream's first batch is still kept in full. `numbers_are_shared` says
+    that two sales of one day may have one number.
     """
 
     covered: Covered
@@ -68,6 +69,7 @@ class Unsynced(TypedDict):
     deliveries: list[int]
     moments: list[list[int]]
     is_complete: bool
+    numbers_are_shared: bool
 
 
 class Shop(TypedDict):
