@@ -119,8 +119,9 @@ def joined(array: Array, runs: list[slice], at_least: int = 0) -> Array:
 
 def union_of(*arrays: Array) -> Array:
     """Their distinct numbers, ascending. `np.union1d` hashes, which takes many times longer for a few thousand."""
-    numbers = np.sort(np.concatenate(arrays))
-    return np.concatenate([numbers[:1], numbers[1:][numbers[1:] != numbers[:-1]]])
+    numbers = np.concatenate(arrays)
+    numbers.sort()
+    return numbers[np.append(numbers[1:] != numbers[:-1], True)[: len(numbers)]]
 
 
 def lowest_leaving(count: int, supports: Array) -> int:
