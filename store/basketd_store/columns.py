@@ -43,7 +43,7 @@ def _encode(values: Array, before: Array) -> Block:
         values[:shared] -= before[:shared]
     if _mostly_rising(values):
         steps |= GAPS
-        values = np.diff(values, prepend=values.dtype.type(0))
+        values = np.concatenate([values[:1], values[1:] - values[:-1]])
     if not (steps & GAPS and values.itemsize <= 2) and values.min() < 0:  # there, a rare fall costs little as it is
         steps |= ZIGZAG
         values = (values << 1) ^ (values >> (8 * values.itemsize - 1))

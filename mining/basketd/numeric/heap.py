@@ -2,6 +2,7 @@
 
 import ctypes
 from functools import cache
+from mmap import PAGESIZE
 
 from basketd.limits import MIB
 
@@ -31,8 +32,11 @@ def keep_freed_blocks() -> None:
 
 
 def warm_up() -> None:
-    """Fault the pages in now, so that the first batches find the heap as later ones do."""
-    [b"\1" * MIB for _ in range(WARM_BYTES // MIB)]
+    """Fault the pages in now, so that the first batches find the heap as later ones do.
+
+    Small blocks fill its holes first, as a batch's arrays will.
+    """
+    [b"\1" * PAGESIZE for _ in range(WARM_BYTES // PAGESIZE)]
 
 
 def release_free_memory() -> None:

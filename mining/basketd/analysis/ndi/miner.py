@@ -197,7 +197,7 @@ class NdiMiner:
 
     def _retest_dis(self, criteria: Criteria, budget: Budget) -> None:
         """Nearly every batch ends the verdicts of all DIS. Where that is much work, threads share it."""
-        threads = threads_for(int(self._tally[:, DIS].sum()) << self._largest, budget.threads)
+        threads = threads_for(4 * int(self._tally[:, DIS].sum()) << self._largest, budget.threads)
         if threads > 1:
             tickets = np.zeros(1, np.int64)
             sweep = Sweep(first=1, settled=len(self._lattice), only_dis=True, tickets=tickets, halt=budget.halt)

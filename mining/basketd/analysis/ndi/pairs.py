@@ -38,7 +38,7 @@ def all_pairs(rows: Int64s) -> tuple[Int32s, Int32s]:
 def in_runs(rows: Int64s) -> list[Int64s]:
     """These rows, a few at a time, so that a run has about PAIRS_AT_ONCE pairs."""
     run_of = offsets_of(rows)[:-1] // PAIRS_AT_ONCE
-    return np.split(rows, np.flatnonzero(np.diff(run_of)) + 1)
+    return np.split(rows, np.flatnonzero(np.diff(run_of)) + 1) if run_of.any() else [rows]
 
 
 class PairTable:
