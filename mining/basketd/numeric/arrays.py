@@ -121,7 +121,9 @@ def union_of(*arrays: Array) -> Array:
     """Their distinct numbers, ascending. `np.union1d` hashes, which takes many times longer for a few thousand."""
     numbers = np.concatenate(arrays)
     numbers.sort()
-    return numbers[np.append(numbers[1:] != numbers[:-1], True)[: len(numbers)]]
+    is_last = np.ones(len(numbers), np.bool_)
+    is_last[:-1] = numbers[1:] != numbers[:-1]
+    return numbers[is_last]
 
 
 def lowest_leaving(count: int, supports: Array) -> int:
