@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from basketd import Miner
 from basketd.dataset.kept import MemoryLog
 from basketd.errors import BadSetting
 from basketd.numeric.budget import Budget
@@ -314,3 +315,30 @@ def test_small_batches_pass_through_the_search_tree_of_a_level_or_slice(level, c
             assert [(tuple(r["items"]), r["support"], r["utility"]) for r in rows] == naive.high_utility(
                 lately, top_k=30
             )
+
+
+def categories_sold(miner):
+    return {row["items"][0]: (row["names"][0], row["support"]) for row in miner.products(level="category").to_pylist()}
+
+
+def sell(miner, *lines):
+    """Each line is a receipt, an id, a name and a category."""
+    miner.add("\n".join(["receipt,sku,name,category,amount", *(f"{line},1" for line in lines)]).encode(), name="a.csv")
+
+
+def test_a_group_and_a_product_whose_id_is_its_name_stay_apart():
+    miner = Miner()
+    sell(miner, "1,12,Candle,", "1,7,Jam,7", "2,12,Candle,")
+    assert categories_sold(miner) == {"12": ("Candle", 2), "7": ("7", 1)}
+    sell(miner, "3,100,Tea,12")
+    assert categories_sold(miner) == {"12 (no category)": ("Candle", 2), "12": ("12", 1), "7": ("7", 1)}
+    assert miner.support("Candle", level="category")["support"].to_pylist() == [2]
+
+
+def test_old_codes_are_in_the_category_that_the_exports_give_their_product(tmp_path):
+    (tmp_path / "products.csv").write_text("sku,old codes\nNEW,OLD;OLDER\n")
+    miner = Miner(products=tmp_path / "products.csv")
+    sell(miner, "1,OLDER,Bag,", "2,OLD,Bag,Sundries")
+    assert categories_sold(miner) == {"Sundries": ("Sundries", 2)}
+    sell(miner, "3,NEW,Bag,Bags")
+    assert categories_sold(miner) == {"Bags": ("Bags", 3)}

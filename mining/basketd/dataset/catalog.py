@@ -187,16 +187,20 @@ class Catalog:
     def grouping(self, level: str | None, *, complete: bool = False) -> Grouping:
         """With `complete`, a product without a group is one of its own, and an excluded item is in none."""
         entries = self.entries
+        taken = set(self.grouping(level).names) if complete and level else set()
         with entries.grouping_lock:
             last = entries.groupings.get((level, complete))
             is_usable = last and last.products is self.products and last.version <= self.version
-            grouping = self._regrouped(level, complete, last if is_usable else None)
+            grouping = self._regrouped(level, complete, taken, last if is_usable else None)
             if not last or last.version <= self.version:
                 entries.groupings[level, complete] = grouping
         return grouping
 
-    def _regrouped(self, level: str | None, complete: bool, last: Grouping | None) -> Grouping:
-        """An earlier grouping with the items that came since, or a new one if any that it knew has changed group."""
+    def _regrouped(self, level: str | None, complete: bool, taken: set[str], last: Grouping | None) -> Grouping:
+        """An earlier grouping with the items that came since, or a new one if any that it knew has changed group.
+
+        `taken` has the names of the groups, which a product that stands for itself must not go by.
+        """
         if last and last.version == self.version:
             return last
         numbering = last.numbering if last else Entries()
@@ -205,7 +209,16 @@ class Catalog:
         if last:
             codes[: len(last.codes)] = last.codes
             is_due &= self.entries.grouped_in[: self.size] > last.version
-        groups = self._groups_of(level, np.flatnonzero(is_due).tolist(), complete)
+            changed = np.flatnonzero(is_due).tolist()
+            # Their news bears on the same products' other codes, and on a product whose id is their group's name.
+            for product in filter(None, {*self.products_of(changed), *self._groups_of(level, changed)}):
+                is_due[self._sold_as(product)] = True
+        due = np.flatnonzero(is_due).tolist()
+        groups = self._groups_of(level, due)
+        if complete:
+            own_ids = (f"{item} (no {level})" if item in taken else item for item in self.products_of(due))
+            rows = zip(groups, own_ids, self.excluded[due].tolist(), strict=True)
+            groups = [None if is_excluded else group or own_id for group, own_id, is_excluded in rows]
         for group in dict.fromkeys(groups):
             if group and group not in numbering.codes:
                 numbering.codes[group] = len(numbering.ids)
@@ -214,17 +227,27 @@ class Catalog:
         if last:
             was_known = self.entries.added_in[: len(last.codes)] <= last.version
             if (was_known & (codes[: len(last.codes)] != last.codes)).any():
-                return self._regrouped(level, complete, None)
+                return self._regrouped(level, complete, taken, None)
         return Grouping(codes, list(numbering.ids), numbering, self.version, self.products)
 
-    def _groups_of(self, level: str | None, codes: list[int], complete: bool) -> list[str | None]:
+    def products_of(self, codes: list[int]) -> list[str]:
+        """Today's id for each."""
         old_codes = self.products.old_codes
-        items = [old_codes.get(item, item) for item in map(self.entries.ids.__getitem__, codes)]
-        groups = list(map(self.products.groups.get(level or "", {}).get, items))
-        if exported := self.entries.groups.get(level or ""):
-            pairs = zip(groups, codes, strict=True)
-            groups = [group or text_at(exported.get(code), self.version) for group, code in pairs]
-        if not complete:
+        return [old_codes.get(item, item) for item in self.ids_of(codes)]
+
+    def _sold_as(self, product: str) -> list[int]:
+        """Its codes, today's first."""
+        items = (product, *self.products.old_codes_of.get(product, ()))
+        return [code for code in map(self.code, items) if code is not None]
+
+    def _groups_of(self, level: str | None, codes: list[int]) -> list[str | None]:
+        """All codes of one product are in one group."""
+        products = self.products_of(codes)
+        groups = list(map(self.products.groups.get(level or "", {}).get, products))
+        if not (exported := self.entries.groups.get(level or "")):
             return groups
-        rows = zip(groups, items, self.excluded[codes].tolist(), strict=True)
-        return [None if is_excluded else group or item for group, item, is_excluded in rows]
+
+        def exported_group(product: str) -> str | None:
+            return next(filter(None, (text_at(exported.get(c), self.version) for c in self._sold_as(product))), None)
+
+        return [group or exported_group(product) for group, product in zip(groups, products, strict=True)]

@@ -57,15 +57,23 @@ class GroupCatalog(Catalog):
     def plain_name(self, code: int) -> str:
         """A group's name is its id. A product that stands for itself keeps the name that it has, or had."""
         item = self.ids[code]
-        products = self.parent.products
-        member = self.parent.code(item)
-        if member is None or self.members.codes[member] != code:
-            member = int(self._some_member[code])
-        sold_as = self.parent.ids[member]
-        if products.old_codes.get(sold_as, sold_as) != item:
+        if (member := self._lone_product(code)) is None:
             return item
-        name = products.names.get(item) or self.parent.plain_name(member)
-        return item if name == sold_as else name
+        (product,) = self.parent.products_of([member])
+        name = self.parent.products.names.get(product) or self.parent.plain_name(member)
+        return item if name in (product, self.parent.ids[member]) else name
+
+    def _lone_product(self, code: int) -> int | None:
+        """The parent's code for a product that stands for itself, under today's id if that was sold."""
+        member = int(self._some_member[code])
+        if self.level and self._named_groups.codes[member] != NO_GROUP:
+            return None
+        today = self.parent.code(self.parent.products_of([member])[0])
+        return member if today is None else today
+
+    @cached_property
+    def _named_groups(self) -> Grouping:
+        return self.parent.grouping(self.level)
 
     @cached_property
     def _some_member(self) -> Int64s:
@@ -80,7 +88,7 @@ class GroupCatalog(Catalog):
 
     @property
     def groups_nothing(self) -> bool:
-        return self.level is not None and not self.parent.grouping(self.level).names
+        return self.level is not None and not self._named_groups.names
 
     @property
     def level_names(self) -> list[str]:
@@ -94,8 +102,8 @@ class GroupCatalog(Catalog):
 
     def kind_of(self, code: int) -> str | None:
         """Only a product that stands for itself has one."""
-        member = self.parent.code(self.ids[code])
-        return None if member is None or self.members.codes[member] != code else self.parent.kind_of(member)
+        member = self._lone_product(code)
+        return None if member is None else self.parent.kind_of(member)
 
     def grouping(self, level: str | None, *, complete: bool = False) -> Grouping:
         """Each of its groups is in the one that holds most of its products."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 LONGEST_BARCODE = 14
@@ -43,6 +44,14 @@ class ProductFile:
     old_codes: dict[str, str] = field(default_factory=dict)  # the id of the product that each means
     may_have_lost_zeros: bool = False  # see ById
     problem: str | None = None  # why a later version was refused
+
+    @cached_property
+    def old_codes_of(self) -> dict[str, list[str]]:
+        """By today's id."""
+        by_product: dict[str, list[str]] = {}
+        for old, product in self.old_codes.items():
+            by_product.setdefault(product, []).append(old)
+        return by_product
 
     def sold_ids_named(self, name: str) -> Iterator[str]:
         """The ids under which the products of this name may have been sold."""
