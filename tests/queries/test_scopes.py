@@ -342,3 +342,16 @@ def test_old_codes_are_in_the_category_that_the_exports_give_their_product(tmp_p
     assert categories_sold(miner) == {"Sundries": ("Sundries", 2)}
     sell(miner, "3,NEW,Bag,Bags")
     assert categories_sold(miner) == {"Bags": ("Bags", 3)}
+
+
+def test_old_codes_hold_after_a_spreadsheet_has_dropped_the_zeros(tmp_path):
+    def sold():
+        return {row["items"][0]: row["support"] for row in miner.products().to_pylist()}
+
+    (tmp_path / "products.csv").write_text("sku,old codes\n7,T-07;006\n9,8\n")
+    miner = Miner(products=tmp_path / "products.csv")
+    sell(miner, "1,008,Jam,Food")
+    assert sold() == {"9": 1}
+    sell(miner, "2,009,Jam,Food", "3,007,Tea,Food", "4,006,Tea,Food")
+    assert sold() == {"009": 2, "007": 2}
+    assert miner.support("T-07")["items"].to_pylist() == [["007"]]

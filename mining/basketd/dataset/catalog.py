@@ -134,7 +134,7 @@ class Catalog:
     def maybe_named(self, name: str) -> Iterator[int]:
         """All codes that have this plain name, and perhaps others."""
         yield from (code for code in self.entries.ever_named.get(name, ()) if code < self.size)
-        for item in chain([name], self.products.sold_ids_named(name)):
+        for item in chain([name], self.products.spellings(self.products.ids_named.get(name, ()))):
             if (code := self.code(item)) is not None:
                 yield code
 
@@ -152,7 +152,7 @@ class Catalog:
     @cached_property
     def has_old_codes(self) -> bool:
         """Whether an item was sold under an id that the product file counts as another's."""
-        return any(self.code(item) is not None for item in self.products.old_codes)
+        return any(self.code(item) is not None for item in self.products.spellings(self.products.old_codes))
 
     @property
     def level_names(self) -> list[str]:
@@ -233,11 +233,16 @@ class Catalog:
     def products_of(self, codes: list[int]) -> list[str]:
         """Today's id for each."""
         old_codes = self.products.old_codes
-        return [old_codes.get(item, item) for item in self.ids_of(codes)]
+        return [self.as_written(product) if (product := old_codes.get(item)) else item for item in self.ids_of(codes)]
+
+    def as_written(self, product: str) -> str:
+        """An id of the product file, as the sales write it."""
+        sold = (item for item in self.products.spellings([product]) if self.code(item) is not None)
+        return next((item for item in sold if item not in self.products.old_codes), product)
 
     def _sold_as(self, product: str) -> list[int]:
         """Its codes, today's first."""
-        items = (product, *self.products.old_codes_of.get(product, ()))
+        items = (product, *self.products.spellings(self.products.old_codes_of.get(product, ())))
         return [code for code in map(self.code, items) if code is not None]
 
     def _groups_of(self, level: str | None, codes: list[int]) -> list[str | None]:

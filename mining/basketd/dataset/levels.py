@@ -51,7 +51,7 @@ class GroupCatalog(Catalog):
         if code >= self.size and (member := self.parent.code(item)) is not None:
             code = int(self.members.codes[member])
         if code >= self.size and (product := self.parent.products.old_codes.get(item)):
-            return self.code(product)
+            return self.code(self.parent.as_written(product))
         return code if 0 <= code < self.size else None
 
     def plain_name(self, code: int) -> str:

@@ -1,6 +1,6 @@
 """What a shop's product file says about its products, apart from their prices."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -24,7 +24,7 @@ class ById(Mapping[str, Value]):
 
     def get(self, item: str, default: Any = None, /) -> Any:
         """Written out, as a level asks this for every product, and `Mapping.get` is slow."""
-        is_padded = self._may_have_lost_zeros and item[:1] == "0" and item.isdigit()
+        is_padded = self._may_have_lost_zeros and item[:1] == "0" and item.isdigit() and item not in self._values
         return self._values.get(item.lstrip("0") or "0" if is_padded else item, default)
 
     def __iter__(self) -> Iterator[str]:
@@ -41,21 +41,21 @@ class ProductFile:
     names: Mapping[str, str] = field(default_factory=dict)  # by id
     ids_named: dict[str, list[str]] = field(default_factory=dict)  # the reverse
     groups: dict[str, Mapping[str, str]] = field(default_factory=dict)  # by level and id
-    old_codes: dict[str, str] = field(default_factory=dict)  # the id of the product that each means
+    old_codes: Mapping[str, str] = field(default_factory=dict)  # the id of the product that each means
     may_have_lost_zeros: bool = False  # see ById
     problem: str | None = None  # why a later version was refused
 
     @cached_property
-    def old_codes_of(self) -> dict[str, list[str]]:
+    def old_codes_of(self) -> Mapping[str, list[str]]:
         """By today's id."""
         by_product: dict[str, list[str]] = {}
         for old, product in self.old_codes.items():
             by_product.setdefault(product, []).append(old)
-        return by_product
+        return ById(by_product, may_have_lost_zeros=self.may_have_lost_zeros)
 
-    def sold_ids_named(self, name: str) -> Iterator[str]:
-        """The ids under which the products of this name may have been sold."""
-        for item in self.ids_named.get(name, ()):
+    def spellings(self, items: Iterable[str]) -> Iterator[str]:
+        """The ways in which the sales may write these ids of the file."""
+        for item in items:
             yield item
             if self.may_have_lost_zeros and item.isdigit():
                 yield from (item.zfill(width) for width in range(len(item) + 1, LONGEST_BARCODE + 1))

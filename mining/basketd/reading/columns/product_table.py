@@ -92,7 +92,7 @@ def read_product_table(content: bytes, context: ReadContext, *, as_price_list: b
         names=ById(names, may_have_lost_zeros=lost_zeros),
         ids_named=ids_named,
         groups={each.header: ById(_by_id(rows, ids, each), may_have_lost_zeros=lost_zeros) for each in levels},
-        old_codes=old_codes,
+        old_codes=ById(old_codes, may_have_lost_zeros=lost_zeros),
         may_have_lost_zeros=lost_zeros,
     )
     prices = figures and _prices(rows, item, figures)
