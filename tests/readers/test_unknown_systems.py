@@ -89,6 +89,11 @@ EXPORTS = {  # each holds SOLD
     "other words for no sale": """Order,Current state,Item,Qty,Price
         1,Sent,tea,2,2.5|1,Sent,jam,1,3|2,Sent,tea,1,2.5|2,Sent,jam,3,3|3,Payment error,rye,1,1
         4,Buyer cancelled,rye,1,1|5,Refunded in full,rye,1,1|6,Denied,rye,1,1""",
+    "a cancellation with its reason": """Order,Status,Item,Qty,Price
+        1,Partial refund,tea,2,2.5|1,Partial refund,jam,1,3|2,Sent,tea,1,2.5|2,Sent,jam,3,3|3,Cancelled: fraud,rye,1,1
+        4,Cancelled/Refunded,rye,1,1|5,Cancelled before shipping,rye,1,1""",
+    "a product type that sounds like a refund": """Order,Type,Item,Qty,Price
+        1,Day return,tea,2,2.5|1,Single,jam,1,3|2,Day return,tea,1,2.5|2,Single,jam,3,3""",
     "kinds of payment and of tax": """Ticket,Detail Type,Description,Qty,Amount
         1,Item,tea,2,5|1,Item,jam,1,3|1,Tax 20%,VAT,1,1|1,Card Payment,Visa,1,9|2,Item,tea,1,2.5|2,Item,jam,3,9
         2,Service Fee,Service,1,1|2,Credit Card,Amex,1,12.5""",
@@ -140,6 +145,9 @@ def test_a_cancelled_receipt_is_a_basket_with_no_lines():
     [
         "Receipt,Type,Item,Qty,Amount|1,Sale,tea,2,5|2,Refund,tea,1,2.5",
         "Receipt,Type,Item,Qty,Amount|1,Sale,tea,2,5|2,Return,tea,-1,-2.5",
+        "Receipt,Type,Item,Qty,Amount|1,Sales Receipt,tea,2,5|2,Refund Receipt,tea,1,2.5",
+        "Receipt,Type,Item,Qty,Amount|1,SALE_ITEM,tea,2,5|2,RETURN_ITEM,tea,1,2.5",
+        "Receipt,Type,Item,Qty,Amount|1,Sale,tea,2,5|2,Partial refund,tea,1,2.5",
         "Receipt,Item,Qty,Amount|1,tea,2,5|2,tea,-1,2.5",
         "Receipt,Item,Qty,Amount|1,tea,2,5|2,tea,1,-2.5",
         "Receipt,Item,Qty,Price|1,tea,2,2.5|2,tea,1,-2.5",
@@ -194,6 +202,7 @@ def test_a_lost_receipt_number_is_not_taken_from_the_line_above():
 
 def test_types_that_are_not_understood_and_a_file_of_no_sales_are_mentioned():
     assert '"A", "B" all count' in delivered("Receipt,Line Type,Item\n1,A,tea\n1,B,jam\n").notes[0]
+    assert '"Sale", "Credit" all count' in delivered("Receipt,Type,Item\n1,Sale,tea\n2,Credit,tea\n").notes[0]
     assert delivered("Receipt,Status,Item\n1,Void,tea\n").notes == ['No row is a sale: Status is "Void".']
 
 

@@ -47,14 +47,16 @@ EVENT_HEADER = (
 
 # Values. A word may have a subject before it, as in `Item void`, and more after it, as in `Cancelled by customer`.
 BEFORE = rf"^(?:wc-|checkout-|(?:{SUBJECTS}|post|fully|payment|buyer|seller|customer|user|admin|auto)[ _-]?)?"
-AFTER = r"(?:$|[ _:(-]+(?:by|item|line|sale|order|transaction|\(|-))"
+AFTER = r"(?:$| ?[:/,;]|[ _(-]+(?:by|before|after|due|item|line|sale|order|transaction|\(|-))"
 CANCELLED = BEFORE + VOIDING + AFTER
 NEVER_SOLD = _words(
     "failed declined denied rejected payment_error aborted abandoned incomplete expired draft quote quotation trash "
     "training no_sale abgebrochen stornierung annul[ée]e? anulad[oa] cancelad[oa] annullato geannuleerd"
 )
 VOID = f"{BEFORE}(?:{VOIDING}|{NEVER_SOLD}){AFTER}"
-REFUND = BEFORE + _words("refunds? returns? credit_note credit_memo retoure r[üu]ckgabe gutschrift remboursement") + "$"
+REFUNDING = _words("refunds? returns? credit_(?:note|memo|invoice) retoure? r[üu]ckgabe gutschrift remboursement")
+REFUND = f"{BEFORE}{REFUNDING}$"
+REFUND_TYPE = rf"^(?:\w{{3,}}[ _-])?{REFUNDING}(?:[ _-]?{SUBJECTS})?$"  # as a state, `Partial refund` is still a sale
 REFUNDED = BEFORE + _words("refunded returned erstattet rembours[ée]e?") + "(?: in full)?$"
 PAYMENT = _words("(?:[a-z]+_)?(?:payments?|tender(?:ed)?) cash (?:credit_|debit_)?card change zahlung paiement")
 CHARGES = _words(
@@ -66,6 +68,7 @@ BOOKKEEPING = _words("(?:sub_?)?total comment note paid_(?:in|out) pay_(?:in|out
 OTHER = f"^(?:{PAYMENT}|{CHARGES}|{BOOKKEEPING})(?:[ _-]?(?:line|item)|[ (]*[\\d.,]+ ?%\\)?)?$"
 MAY_BE_GOODS = "^(?:card|note|float)s?$"
 HEADING = "^" + _words("header head sale order receipt invoice transaction") + "(?:[ _-]?header)?$"
+SALE = f"^(?:sales?|invoice|order)(?:[ _-]?{SUBJECTS})?$"
 ITEM_LINE = r"^(?:.*[ _-])?(?:line|item|product|detail|article)s?$"
 YES = r"^(?:true|t|yes|y|x|v|-?1(?:[.,]0*)?|wahr|ja?|vrai|oui|s[iíì])$"
 NOTHING = r"^(?:|false|no|n|0|-+|none|null|nan|nat|n/?a|\\N|0000-00-00.*)$"
@@ -119,6 +122,8 @@ def marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named:
         void = np.zeros_like(void)
     if not is_type and not column.matching("^sales?$").any():  # as a state, Refund is what became of a sale
         refund, refunded = np.zeros_like(refund), refund | refunded
+    if is_type and column.matching(SALE).any():  # so these are no types of products, like `Day return`
+        refund = refund | column.matching(REFUND_TYPE)
     if is_type and column.matching("^s$").any():
         void, refund = void | column.matching("^v$"), refund | column.matching("^r$")
     yield Mark(Meaning.VOID, column, void, is_type)
@@ -138,6 +143,8 @@ def marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named:
     yield Mark(Meaning.DISCOUNT, column, discount)
     unmarked = column.used(rows.keep) & (column.sizes() > 0) & ~(other | discount | void | refund | refunded)
     codes = unmarked & column.matching(r"^\w{1,3}$")
+    if (is_sale := column.matching("^sales?$")).any():  # whatever else a row is called, it may be no sale
+        codes = unmarked & (is_sale | ~column.matching(f"{SALE}|{ITEM_LINE}"))
     if np.count_nonzero(codes) > 1 and folded(header) != "itemtype":
         kinds = listed([str(column.values[code]) for code in np.flatnonzero(codes).tolist()])
         rows.context.note(f"Rows whose {header} is {kinds} all count as sales. If some are not, set --leave-out.")
