@@ -344,3 +344,12 @@ def test_a_column_that_looks_like_the_missing_price_or_time_is_asked_about():
     text = file_of("Order,Item,Qty,Shelf Price,Rung Up Time|1,tea,2,2.50,2024-03-13 09:00")
     delivery = delivered(text, **likeliest_settings(refusal(text)))
     assert (baskets_of(delivery), times_of(delivery)) == ([{"tea": 5}], ["2024-03-13 09:00:00"])
+
+
+def test_a_report_that_names_its_products_has_no_column_for_each_item():
+    text = """Day,Order name,Product title,{},Gross sales,Discounts,Returns,Duties,Fees,Net sales
+        2024-03-13,#1,tea,2,5,0,0,0,0,5|2024-03-13,#1,jam,1,3,0,0,0,0,3
+        2024-03-13,#2,tea,1,2.5,0,0,0,0,2.5|2024-03-13,#2,jam,3,9,0,0,0,0,9"""
+    known = file_of(text.format("Net quantity"))
+    assert baskets(known, **likeliest_settings(refusal(known))) == SOLD
+    assert "--columns" in refusal(file_of(text.format("How many")))

@@ -13,6 +13,7 @@ from basketd.reading.columns.roles import (
     is_unnamed,
     key_of,
     locate,
+    rank_of,
 )
 from basketd.reading.context import ReadContext
 from basketd.reading.formats.header_row import TITLE_ROWS, unique_headers
@@ -57,7 +58,11 @@ def layout_of(context: ReadContext, header: list[str], below: list[list[str]]) -
 
 def _has_quantity_and_money(header: list[str]) -> bool:
     """Then these are lines of sales, also if their item or basket is not recognised."""
-    return bool(candidates("quantity", header) and (candidates("price", header) or candidates("amount", header)))
+    return bool(candidates("quantity", header)) and _has_money(header)
+
+
+def _has_money(header: list[str]) -> bool:
+    return bool(candidates("price", header) or candidates("amount", header))
 
 
 def _holds_texts(header: list[str], below: list[list[str]], name: str) -> bool:
@@ -146,6 +151,10 @@ def _is_item_table(context: ReadContext, header: list[str], below: list[list[str
         return False  # a padded basket
     if describing := names.intersection(describing_columns(header, rows)):
         names -= describing
+        if _has_money(header) and any(
+            rank_of("item", name) is not None or rank_of("name", name) == 0 for name in describing
+        ):
+            return False  # each row names its product, so the other columns are its figures
         if len(names) <= len(describing) or not _rows_are_baskets(header, rows, names):
             return False
     if len(names) < 2 or 2 * sum(map(is_known, names)) >= len(names) or all(map(FLAG.fullmatch, names)):

@@ -60,7 +60,7 @@ RANKS: dict[str, list[set[str]]] = {
     ],
     "quantity": [
         _names("quantity qty quantities units menge anzahl quantite qte cantidad aantal", "- sold ordered purchased")
-        | _names("item lineitem line order sales sold product transaction", "quantity qty"),
+        | _names("item lineitem line order sales sold product transaction net", "quantity qty"),
         _names("count pieces pcs sold soldqty soldquantity nosold numbersold itemssold qnty stk stuck"),
     ],
     "price": [
