@@ -329,3 +329,13 @@ def test_a_blank_date_is_edited_beside_another_neighbour():
     till.send("5,,gum,1,1", "6,# 09:00,tea,1,2")
     till.send("4,@ 17:00,jam,1,3", "5,,gum,2,1", "6,# 09:00,tea,1,2")
     assert till.baskets == [{"gum": 2}, {"tea": 1}, {"jam": 1}]
+
+
+def test_an_overlapping_export_that_begins_in_mid_receipt_does_not_cut_it_short():
+    rows = ["1,@ 09:00:05,tea,1,2", "1,@ 09:00:20,jam,1,3", "2,@ 09:05:10,rye,1,4", "3,@ 09:09:10,bun,1,1"]
+    till = Till()
+    till.send(*rows[:3])
+    till.send(*rows[1:])
+    assert till.baskets == [{"tea": 1, "jam": 1}, {"rye": 1}, {"bun": 1}]
+    till.send("0,@ 08:00:10,egg,1,1", *rows[1:])  # this one covers the missing line's time
+    assert till.baskets[0] == {"jam": 1}

@@ -99,3 +99,12 @@ def test_one_that_was_counted_again_leaves_the_window_and_the_log_in_its_turn(tm
             check(engine, number)
             for _ in range(2):
                 engine.checkpoint()
+
+
+def test_the_end_of_a_receipt_in_an_overlapping_export_stays_a_repeat(engine):
+    tea, jam, rye = "1,@ 09:00:05,,tea,1,2", "1,@ 09:00:20,,jam,1,3", "2,@ 09:05:10,,rye,1,4"
+    send(engine, f"{tea};{jam}", rye, f"{jam};{rye}")
+    engine.retract("2")
+    assert baskets(engine) == [{"tea": 1, "jam": 1}, {"rye": 1}]
+    engine.retract("1")
+    assert baskets(engine) == [{"jam": 1}, {"rye": 1}]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from basketd.ledger.receipts.matching import has_time_of_day
 from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all, share_no_item
 from basketd.ledger.records.receipts import ends_of
 from basketd.numeric.arrays import Int64s
@@ -21,6 +22,21 @@ def cut_at_midnight(sifting: Sifting) -> Int64s:
         (ends_of(known) // DAY > last_day) & ~sifting.is_unchanged[rows]
     )
     return np.asarray(rows[is_dated & is_cut & ~sifting.is_doubtful[rows]])
+
+
+def cut_at_the_start(sifting: Sifting) -> Int64s:
+    """An export of "the last hour" repeats receipts, but lacks the first lines of those that were open as it begins."""
+    rows = sifting.changes()
+    if not sifting.is_arriving:
+        rows = rows[np.isin(rows, sifting.settled.copies)]
+    if not len(rows) or (sifting.is_arriving and not sifting.repeats_others_than(rows.tolist())):
+        return rows[:0]
+    stated = sifting.stated.rows
+    known = sifting.known[rows]
+    begins = stated["time"][sifting.stated.is_dated].min()
+    was_open = (known["time"] < begins) & (stated["time"][rows] <= ends_of(known))
+    is_timed = has_time_of_day(stated[rows]) & has_time_of_day(known)
+    return np.asarray(rows[was_open & is_timed & ~sifting.is_doubtful[rows]])
 
 
 def fit_in(sifting: Sifting, rows: Int64s) -> None:

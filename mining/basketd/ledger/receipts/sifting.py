@@ -21,6 +21,7 @@ def sift(sifting: Sifting, corrections: Bools | None) -> None:
             parts.pass_over_copies(sifting)
             parts.add_refunds_of_own_number(sifting)
             overlaps.fit_in(sifting, overlaps.cut_at_midnight(sifting))
+            overlaps.fit_in(sifting, overlaps.cut_at_the_start(sifting))
         tails.continue_tails(sifting)
     if len(sifting.history):
         doubts.doubt_unlike_edits(sifting)
