@@ -6,6 +6,7 @@ from hashlib import sha256
 from basketd import Miner
 from basketd.ledger.deliveries.submission import digests_of
 from tests.engines import fresh_view, push, started
+from tests.ledger.shops import Till, export
 
 A = b"a b\n" * 10
 VERSIONS = [A, b"c\n", A + b"d\n", b"c\ne\n", A + b"d\nf\n", A]
@@ -46,3 +47,13 @@ def test_one_pass_hashes_a_file_and_its_beginnings(tmp_path):
     sizes = {0, 4, 6, 8, 99}
     wanted = sha256(content).digest(), {size: sha256(content[:size]).digest() for size in sizes}
     assert digests_of(path, sizes) == digests_of(content, sizes) == wanted
+
+
+def test_a_growing_file_keeps_apart_two_nights_that_use_one_number_on_one_date(tmp_path):
+    rows = ["14,# 00:05,ale,1,4", "14,# 23:50,gin,1,5", "14,# 23:55,nuts,1,2"]
+    file = tmp_path / "bar.csv"
+    till = Till()
+    for count in (1, 2, 3):
+        file.write_bytes(export(*rows[:count]))
+        till.add(file)
+    assert till.baskets == [{"ale": 1}, {"gin": 1, "nuts": 1}]

@@ -16,6 +16,7 @@ import numpy as np
 
 from basketd.numeric.arrays import Array, Bools, Int32s, Int64s, offsets_of, take_rows
 from basketd.numeric.stretches import stretches
+from basketd.settings.mining import DAY, HOUR
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -25,10 +26,17 @@ Basis = Literal["money", "quantity", "count"]
 
 NO_TIME = np.iinfo(np.int64).min
 LONGEST_PAUSE = 6 * 3600  # seconds between two lines of a receipt that runs past midnight
+NIGHT_ENDS = 5 * HOUR  # lines before this may be the end of yesterday's receipt
 NO_LABEL = -1
 QUANTITY_PLACES = 6
 ONE = 10**QUANTITY_PLACES
 """A quantity of 1. Quantities are whole numbers of millionths."""
+
+
+def is_new_visit(earlier: Int64s, later: Int64s) -> Bools:
+    """Whether lines with one number, at these times, are of two receipts."""
+    is_new_day = (later // DAY != earlier // DAY) | ((later - NIGHT_ENDS) // DAY != (earlier - NIGHT_ENDS) // DAY)
+    return np.asarray((later - earlier > LONGEST_PAUSE) & is_new_day)
 
 
 def weight_of(utilities: Int64s) -> int:

@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from basketd.ledger.receipts.matching import FEW_EDITS
+from basketd.ledger.receipts.matching import FEW_EDITS, has_time_of_day
 from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all
+from basketd.ledger.records.receipts import ends_of
 from basketd.ledger.records.statements import Sessions
+from basketd.sales.baskets import is_new_visit
 
 
 def add_new_bytes(sifting: Sifting) -> None:
@@ -15,7 +17,13 @@ def add_new_bytes(sifting: Sifting) -> None:
         return
     own = sifting.history[np.isin(sifting.history["rank"], sifting.grew_from)]
     bases = dict(zip(own["id"].tolist(), own["address"].tolist(), strict=True))
-    for row in np.flatnonzero(np.isin(sifting.known["id"], own["id"])).tolist():
+    rows = np.flatnonzero(np.isin(sifting.known["id"], own["id"]))
+    stated = sifting.stated.rows[rows]
+    known = sifting.known[rows]
+    is_next_night = has_time_of_day(stated) & has_time_of_day(known) & is_new_visit(ends_of(known), stated["time"])
+    sifting.decide(rows[is_next_night], Verdict.NEW)  # as if the file had come whole
+    sifting.known[rows[is_next_night]] = 0
+    for row in rows[~is_next_night].tolist():
         sifting.add_to(row, bases[sifting.known["id"][row]])
 
 

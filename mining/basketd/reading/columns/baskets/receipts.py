@@ -10,10 +10,9 @@ from basketd.numeric.arrays import Array, Bools, Int64s, owners_of
 from basketd.reading.columns.sale_lines import Lines
 from basketd.reading.columns.values.blanks import gaps_in
 from basketd.reading.formats.cells import Column, flags
-from basketd.sales.baskets import LONGEST_PAUSE, NO_TIME
-from basketd.settings.mining import DAY, HOUR
+from basketd.sales.baskets import NO_TIME, is_new_visit
+from basketd.settings.mining import DAY
 
-NIGHT_ENDS = 5 * HOUR  # lines before this may be the end of yesterday's receipt
 NUMBER_WIDTH = 40  # receipts' numbers are compared as texts, padded to this
 LARGEST_STEP = 10  # from one receipt's number to the next: some are void, or went to another till
 LEAST_STEPS = 10
@@ -45,7 +44,7 @@ def _padded(numbers: Column, rows: Array) -> pa.Array:
 def may_be_several(lines: Lines, offsets: Int64s, rows: Array, first: Int64s, last: Int64s) -> bool:
     """A quick test of some numbers' lines, whose earliest and latest times are given. If it fails, none is split."""
     spanning = first != last
-    if spanning.any() and (lines.each_time_is_a_basket or _is_new_visit(first[spanning], last[spanning]).any()):
+    if spanning.any() and (lines.each_time_is_a_basket or is_new_visit(first[spanning], last[spanning]).any()):
         return True
     for place in (lines.store, lines.till):
         if place is not None and len(place.values) > 1:
@@ -53,11 +52,6 @@ def may_be_several(lines: Lines, offsets: Int64s, rows: Array, first: Int64s, la
             if (codes != np.repeat(codes[offsets[:-1]], np.diff(offsets))).any():
                 return True
     return False
-
-
-def _is_new_visit(earlier: Int64s, later: Int64s) -> Bools:
-    is_new_day = (later // DAY != earlier // DAY) | ((later - NIGHT_ENDS) // DAY != (earlier - NIGHT_ENDS) // DAY)
-    return np.asarray((later - earlier > LONGEST_PAUSE) & is_new_day)
 
 
 def split(lines: Lines, times: Column | None, offsets: Int64s, rows: Array) -> tuple[Array, Bools, Bools]:
@@ -75,7 +69,7 @@ def split(lines: Lines, times: Column | None, offsets: Int64s, rows: Array) -> t
     opens = np.ones(len(rows), bool)
     opens[1:] = np.any([np.diff(key[order]) != 0 for key in keys], axis=0)
     later = np.zeros(len(rows), bool)
-    later[1:] = np.diff(seconds) != 0 if lines.each_time_is_a_basket else _is_new_visit(seconds[:-1], seconds[1:])
+    later[1:] = np.diff(seconds) != 0 if lines.each_time_is_a_basket else is_new_visit(seconds[:-1], seconds[1:])
     return rows[order], opens | later, later & ~opens
 
 
