@@ -339,3 +339,11 @@ def test_an_overlapping_export_that_begins_in_mid_receipt_does_not_cut_it_short(
     assert till.baskets == [{"tea": 1, "jam": 1}, {"rye": 1}, {"bun": 1}]
     till.send("0,@ 08:00:10,egg,1,1", *rows[1:])  # this one covers the missing line's time
     assert till.baskets[0] == {"jam": 1}
+
+
+def test_the_last_lines_of_a_delivery_do_not_continue_their_own_receipt():
+    rows = ["1,@ 09:00:05,tea,1,2", "1,@ 09:01:20,jam,1,3", "1,@ 09:01:30,rye,1,4", "2,@ 09:09:10,bun,1,1"]
+    till = Till()
+    till.send(*rows[:3])
+    till.send(*rows[1:])
+    assert till.baskets == [{"tea": 1, "jam": 1, "rye": 1}, {"bun": 1}]

@@ -102,7 +102,7 @@ def test_one_that_was_counted_again_leaves_the_window_and_the_log_in_its_turn(tm
 
 
 def test_the_end_of_a_receipt_in_an_overlapping_export_stays_a_repeat(engine):
-    tea, jam, rye = "1,@ 09:00:05,,tea,1,2", "1,@ 09:00:20,,jam,1,3", "2,@ 09:05:10,,rye,1,4"
+    tea, jam, rye = "1,@ 09:00:05,,tea,1,2", "1,@ 09:02:20,,jam,1,3", "2,@ 09:05:10,,rye,1,4"
     send(engine, f"{tea};{jam}", rye, f"{jam};{rye}")
     engine.retract("2")
     assert baskets(engine) == [{"tea": 1, "jam": 1}, {"rye": 1}]

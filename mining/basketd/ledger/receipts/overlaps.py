@@ -27,16 +27,24 @@ def cut_at_midnight(sifting: Sifting) -> Int64s:
 def cut_at_the_start(sifting: Sifting) -> Int64s:
     """An export of "the last hour" repeats receipts, but lacks the first lines of those that were open as it begins."""
     rows = sifting.changes()
-    if not sifting.is_arriving:
-        rows = rows[np.isin(rows, sifting.settled.copies)]
-    if not len(rows) or (sifting.is_arriving and not sifting.repeats_others_than(rows.tolist())):
-        return rows[:0]
-    stated = sifting.stated.rows
+    stated = sifting.stated.rows[rows]
     known = sifting.known[rows]
-    begins = stated["time"][sifting.stated.is_dated].min()
-    was_open = (known["time"] < begins) & (stated["time"][rows] <= ends_of(known))
-    is_timed = has_time_of_day(stated[rows]) & has_time_of_day(known)
-    return np.asarray(rows[was_open & is_timed & ~sifting.is_doubtful[rows]])
+    is_timed = has_time_of_day(stated) & has_time_of_day(known)
+    begins_inside = is_timed & (known["time"] < stated["time"]) & (stated["time"] <= ends_of(known))
+    if not sifting.is_arriving:
+        return np.asarray(rows[begins_inside & np.isin(rows, sifting.settled.copies)])
+    if not begins_inside.any() or not sifting.repeats_others_than(rows.tolist()):
+        return rows[:0]
+    was_open = known["time"] < sifting.stated.rows["time"][sifting.stated.is_dated].min()
+    return np.asarray(rows[begins_inside & was_open & ~sifting.is_doubtful[rows]])
+
+
+def repeats_the_end(sifting: Sifting, row: int) -> bool:
+    """Whether it has only lines that its receipt has, from inside that one's time up to its last line."""
+    stated = sifting.stated.rows[row]
+    known = sifting.known[row]
+    lines, earlier = sifting.both_lines(row)
+    return bool(known["time"] < stated["time"] < ends_of(stated) == ends_of(known)) and holds_all(earlier, lines)
 
 
 def fit_in(sifting: Sifting, rows: Int64s) -> None:

@@ -1,6 +1,7 @@
 """A receipt that ends one delivery of a till may go on in the next, and so may others that were still open."""
 
 from basketd.ledger.receipts.matching import SAME_VISIT, are_of_one_till
+from basketd.ledger.receipts.overlaps import repeats_the_end
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.ledger.records.receipts import Tail, ends_of, tills_of
 from basketd.output.text import counted
@@ -18,6 +19,9 @@ def continue_tails(sifting: Sifting) -> None:
         if not sifting.stated.is_dated[row] and _undated_goes_on(sifting, row, tail):
             sifting.known[row] = tail.receipt
         elif repeats_others or not _goes_on(sifting, row):
+            continue
+        elif len(sifting.statements) > 1 and repeats_the_end(sifting, row):
+            sifting.decide(row, Verdict.COPIES)
             continue
         sifting.go_on(row)
         sifting.notes.append(
