@@ -106,3 +106,45 @@ def test_settings_are_written_as_they_are_parsed():
     reading = Reading.parse({"columns": 'basket=A+B,"price=Price, net"', "bad_rows": "0.5%", "delimiter": ";"})
     assert Reading.parse(reading.written()) == reading
     assert reading.named == {"basket": "A+B", "price": "Price, net"}
+
+
+def stock_movements(header="Receipt,Item,Qty,Net Amount", line="tea,-2,-5.00"):
+    return header + "\n" + "".join(f"{receipt},{line}\n" for receipt in range(1, 7))
+
+
+@pytest.mark.parametrize(
+    ("columns", "sale", "refund"),
+    [
+        ("Qty,Net Amount", "-2,-5.00", "1,2.50"),
+        ("Qty,Net Amount", "-2,5.00", "1,-2.50"),
+        ("Qty,Net Amount", "2-,($5.00)", "+1,$2.50"),
+        ("Qty,Price", "-2,2.50", "1,2.50"),
+        ("Net Amount", "-5.00", "5.00"),
+    ],
+)
+def test_sales_with_a_minus_sign_are_asked_about(columns, sale, refund):
+    text = stock_movements(f"Receipt,Item,{columns}", f"tea,{sale}") + f"7,tea,{refund}\n"
+    assert refusal(text).endswith("basketd preview day.csv --sales-sign negative")
+    assert baskets(text, sales_sign="negative") == [{"tea": 5}] * 6
+    assert delivered(text, sales_sign="negative").baskets.utilities[-1] < 0
+
+
+def test_a_type_shows_that_negative_lines_are_sales_and_the_stream_remembers_it():
+    text = stock_movements("Receipt,Type,Item,Qty,Net Amount", "Sale,tea,-2,-5.00")
+    assert baskets(text) == [{"tea": 5}] * 6
+    layout = delivered(text).layout
+    assert baskets("Receipt,Type,Item,Qty,Net Amount\n7,Sale,tea,1,2.50\n", remembered=layout) == []
+    assert baskets("Order,SKU,Quantity,Price\n7,tea,1,2\n", remembered=layout) == [{"tea": 2}]
+
+
+def test_a_file_of_refunds_is_not_asked_about_if_anything_shows_what_it_is():
+    has_sold = delivered(stock_movements(line="tea,2,5.00")).layout
+    assert baskets(stock_movements(), remembered=has_sold) == []
+    assert "--sales-sign negative" in delivered(stock_movements(), remembered=has_sold).notes[0]
+    assert baskets(stock_movements(), "returns.csv") == []
+    assert baskets(stock_movements(), sales_sign="positive") == []
+    assert baskets(stock_movements("Receipt,Type,Item,Qty", "Refund,tea,-2")) == []
+    assert baskets(stock_movements("Receipt,Original Receipt,Item,Qty", "90,tea,-2")) == []
+    few = delivered("Receipt,Item,Qty\n1,tea,-2\n")
+    assert "--sales-sign negative" in few.notes[0]
+    assert "--sales-sign" in refusal(stock_movements(), remembered=few.layout)

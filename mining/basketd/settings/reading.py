@@ -206,6 +206,12 @@ class Reading(Group):
     date_order: Literal["dmy", "mdy", "ymd"] | None = setting(
         None, one_of("dmy", "mdy", "ymd"), "dmy|mdy|ymd", "How to read 03/04/2024. Default: as the file shows."
     )
+    sales_sign: Literal["positive", "negative"] | None = setting(
+        None,
+        one_of("positive", "negative"),
+        "positive|negative",
+        "The sign of a sale's quantity. A refund has the other. Default: as the file and its stream show.",
+    )
     time_zone: str | None = setting(
         None,
         parse_time_zone,

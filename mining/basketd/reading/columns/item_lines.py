@@ -17,12 +17,13 @@ from basketd.reading.columns.choosing.figures import Figures
 from basketd.reading.columns.choosing.goods import choose_goods, name_column, with_names_for_blanks
 from basketd.reading.columns.choosing.guessing import COUNT, DATE, MONEY
 from basketd.reading.columns.choosing.options import Options
-from basketd.reading.columns.choosing.worth import choose_money, choose_quantity, choose_refund
+from basketd.reading.columns.choosing.worth import choose_money, choose_quantity, choose_refund, is_takings
 from basketd.reading.columns.line_figures import with_figures
 from basketd.reading.columns.lines import sales_in
 from basketd.reading.columns.prices import price_list_for
 from basketd.reading.columns.roles import VALUES, Roles, as_columns, columns_flag, folded
 from basketd.reading.columns.rows.row_kinds import RowKinds
+from basketd.reading.columns.rows.signs import check_sign, with_sales_positive
 from basketd.reading.columns.rows.sorting import NEGATIVE
 from basketd.reading.columns.rows.statuses import Evidence
 from basketd.reading.columns.sale_lines import LineKind, Lines
@@ -53,7 +54,12 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
     basket = receipt_codes(rows, roles)
     signed = [*roles.get("quantity", ()), *(options.filled("amount", rows) + options.filled("price", rows) + [()])[0]]
     evidence = Evidence(basket, item_parts[0], [rows.columns[header] for header in signed], known_by_name)
+    is_signed = "quantity" in roles or any(map(is_takings, signed))  # a margin may be negative for any sale
+    if is_signed:
+        evidence = with_sales_positive(rows, options, roles, evidence, row_kinds.headers)
     kinds = row_kinds.sort(rows, evidence)
+    if is_signed:
+        check_sign(rows, roles, evidence, kinds)
 
     sales = sales_in(rows, kinds)
     (quantity,) = roles.get("quantity", [None])
