@@ -353,3 +353,27 @@ def test_a_report_that_names_its_products_has_no_column_for_each_item():
     known = file_of(text.format("Net quantity"))
     assert baskets(known, **likeliest_settings(refusal(known))) == SOLD
     assert "--columns" in refusal(file_of(text.format("How many")))
+
+
+@pytest.mark.parametrize("status", ["Parked", "Suspended", "Reversed", "Unsuccessful", "Not completed"])
+def test_plain_words_for_no_sale(status):
+    assert baskets(f"Receipt,Status,Item\n1,Completed,tea\n2,{status},jam\n") == [{"tea": 1}]
+
+
+@pytest.mark.parametrize(("header", "usual"), [("Status", "Completed"), ("Type", "Sale")])
+def test_a_value_that_is_not_understood_is_named_until_it_is_left_out(header, usual):
+    text = f"Receipt,{header},Item\n1,{usual},tea\n2,Lay by,jam\n2,Lay by,rye\n"
+    (note,) = delivered(text).notes
+    assert '"Lay by" (2 rows)' in note
+    assert f"--leave-out '{header}=Lay by'" in note
+    assert not delivered(text, leave_out=[f"{header}=Lay by"]).notes
+
+
+@pytest.mark.parametrize("kind", ["RTN", "Return of goods", "Devolución"])
+def test_plain_words_for_a_refund(kind):
+    assert delivered(f"Receipt,Type,Item\n1,Sale,tea\n2,{kind},tea\n").baskets.utilities.sum() == 0
+
+
+def test_ordinary_states_get_no_note():
+    assert not delivered("Receipt,State,Item\n1,OH,tea\n2,OK,jam\n").notes
+    assert not delivered("Receipt,Status,Item\n1,Paid,tea\n2,Pending,jam\n3,Void,rye\n").notes

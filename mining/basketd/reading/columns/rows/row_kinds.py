@@ -20,6 +20,7 @@ from basketd.reading.columns.rows.statuses import (
     Meaning,
     header_is,
     marks_in,
+    note_unknown_values,
 )
 from basketd.reading.context import ReadContext, listed, quoted
 from basketd.reading.formats.tables import LoadedTable
@@ -89,6 +90,8 @@ class RowKinds:
                 if mark.meaning is meaning and mark.values.any():
                     sorting.apply(mark)
         sorting.leave_out_itemless()
+        for name in self._statuses:
+            note_unknown_values(rows, [mark for mark in marks if mark.column.header == name], sorting.rows_of)
         if (left_out := rows.context.left_out) and not sales_in(rows, sorting.kinds).keep.any():
             rows.context.note(f"No row is a sale: {'; '.join(left_out)}.")
         if rows.faults:

@@ -1,17 +1,22 @@
 """What the values of a type, status or flag column say about their rows."""
 
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
 from basketd.numeric.arrays import Array, Bools
+from basketd.output.text import counted
 from basketd.reading.columns.roles import RECEIPTS, folded
-from basketd.reading.context import listed
+from basketd.reading.context import listed, quoted
 from basketd.reading.formats.cells import Column
 from basketd.reading.formats.tables import LoadedTable
+from basketd.settings.reading import RowRule
+
+MOST_NAMED = 8  # values in a note
 
 
 class Meaning(Enum):
@@ -51,13 +56,17 @@ AFTER = r"(?:$| ?[:/,;]|[ _(-]+(?:by|before|after|due|item|line|sale|order|trans
 CANCELLED = BEFORE + VOIDING + AFTER
 NEVER_SOLD = _words(
     "failed declined denied rejected payment_error aborted abandoned incomplete expired draft quote quotation trash "
+    "parked suspended unsuccessful not_completed? uncompleted discarded timed_out "
     "training no_sale abgebrochen stornierung annul[ée]e? anulad[oa] cancelad[oa] annullato geannuleerd"
 )
 VOID = f"{BEFORE}(?:{VOIDING}|{NEVER_SOLD}){AFTER}"
-REFUNDING = _words("refunds? returns? credit_(?:note|memo|invoice) retoure? r[üu]ckgabe gutschrift remboursement")
+REFUNDING = _words(
+    "refunds? returns?(?:_of_goods)? rtn credit_(?:note|memo|invoice) retoure? r[üu]ckgabe gutschrift remboursement "
+    "devoluci[óo]n"
+)
 REFUND = f"{BEFORE}{REFUNDING}$"
 REFUND_TYPE = rf"^(?:\w{{3,}}[ _-])?{REFUNDING}(?:[ _-]?{SUBJECTS})?$"  # as a state, `Partial refund` is still a sale
-REFUNDED = BEFORE + _words("refunded returned erstattet rembours[ée]e?") + "(?: in full)?$"
+REFUNDED = BEFORE + _words("refunded returned reversed charged_back erstattet rembours[ée]e?") + "(?: in full)?$"
 PAYMENT = _words("(?:[a-z]+_)?(?:payments?|tender(?:ed)?) cash (?:credit_|debit_)?card change zahlung paiement")
 CHARGES = _words(
     r"(?:\w+\s)?(?:tax(?:es)?|fees?) sales_tax vat mwst tips? gratuity trinkgeld service_charge surcharge rounding "
@@ -69,6 +78,13 @@ OTHER = f"^(?:{PAYMENT}|{CHARGES}|{BOOKKEEPING})(?:[ _-]?(?:line|item)|[ (]*[\\d
 MAY_BE_GOODS = "^(?:card|note|float)s?$"
 HEADING = "^" + _words("header head sale order receipt invoice transaction") + "(?:[ _-]?header)?$"
 SALE = f"^(?:sales?|invoice|order)(?:[ _-]?{SUBJECTS})?$"
+STANDING = _words(  # states in which an order counts
+    "completed? closed done finished final(?:i[sz]ed)? posted ok success(?:ful)? succeeded approved accepted confirmed "
+    "valid active normal sold sales? (?:un|not_)?paid settled captured authori[sz]ed invoiced new open on_hold "
+    "(?:pending|awaiting|partial).* processing processed in_progress (?:un)?shipped dispatched delivered "
+    "(?:un)?fulfilled"
+)
+STANDS = f"{BEFORE}{STANDING}$"
 ITEM_LINE = r"^(?:.*[ _-])?(?:line|item|product|detail|article)s?$"
 YES = r"^(?:true|t|yes|y|x|v|-?1(?:[.,]0*)?|wahr|ja?|vrai|oui|s[iíì])$"
 NOTHING = r"^(?:|false|no|n|0|-+|none|null|nan|nat|n/?a|\\N|0000-00-00.*)$"
@@ -139,15 +155,46 @@ def marks_in(rows: LoadedTable, column: Column, evidence: Evidence, *, is_named:
     if (column.matching(ITEM_LINE) & ~other).any():
         other |= column.matching(HEADING) & _has_headings(rows, column, evidence)
     yield Mark(Meaning.OTHER, column, other)
-    discount = column.matching(DISCOUNT)
-    yield Mark(Meaning.DISCOUNT, column, discount)
-    unmarked = column.used(rows.keep) & (column.sizes() > 0) & ~(other | discount | void | refund | refunded)
-    codes = unmarked & column.matching(r"^\w{1,3}$")
-    if (is_sale := column.matching("^sales?$")).any():  # whatever else a row is called, it may be no sale
-        codes = unmarked & (is_sale | ~column.matching(f"{SALE}|{ITEM_LINE}"))
-    if np.count_nonzero(codes) > 1 and folded(header) != "itemtype":
-        kinds = listed([str(column.values[code]) for code in np.flatnonzero(codes).tolist()])
-        rows.context.note(f"Rows whose {header} is {kinds} all count as sales. If some are not, set --leave-out.")
+    yield Mark(Meaning.DISCOUNT, column, column.matching(DISCOUNT))
+
+
+def note_unknown_values(rows: LoadedTable, marks: Sequence[Mark], sales: Callable[[Mark], Array]) -> None:
+    """Name the values that count as sales only because they are not understood.
+
+    `marks` are those of one column, and `sales` gives the rows of a mark that still count.
+    """
+    column = marks[0].column
+    header = column.header
+    marked = np.any([mark.values for mark in marks], axis=0)
+    unmarked = ~marked & (column.sizes() > 0)
+    if any(mark.is_type for mark in marks) and not header_is(FLAG_HEADER, header):
+        understood = column.matching(f"{SALE}|{ITEM_LINE}")
+        if not column.matching("^sales?$").any():  # longer words may be the types of products
+            unmarked &= column.matching(r"^\w{1,3}$")
+        is_telling = np.count_nonzero(unmarked) > 1 and folded(header) != "itemtype"
+    else:
+        understood = column.matching(STANDS)
+        is_of_the_sale = header_is(STATUS_HEADER, header) and not header_is(f".*(?:{HANDOVER}|{CLAIM}).*", header)
+        is_telling = bool(is_of_the_sale) and ((understood & (column.sizes() > 2)) | marked).any()  # a State may be OK
+    if not is_telling:
+        return
+    unknown = sales(Mark(Meaning.VOID, column, unmarked & ~understood))
+    codes, counts = np.unique(column.codes[unknown[rows.lines[unknown] > rows.context.taken_lines]], return_counts=True)
+    if not len(codes):
+        return
+    rarest = np.argsort(counts, kind="stable")[:MOST_NAMED]
+    values = [str(column.values[code]) for code in codes[rarest].tolist()]
+    sizes = [f"{quoted(value)} ({counted(int(n), 'row')})" for value, n in zip(values, counts[rarest], strict=True)]
+    counting = np.unique(column.codes[sales(Mark(Meaning.VOID, column, unmarked))])
+    if len(counting) == 1 and not understood.any():  # it is this till's word for a sale
+        return
+    kinds = listed([str(column.values[code]) for code in counting.tolist()])
+    suspects = values if (understood & unmarked).any() else values[:1]  # else one of them means a sale
+    rule = shlex.quote(str(RowRule(header, tuple(suspects))))
+    rows.context.note(
+        f"Rows whose {header} is {kinds} all count as sales. Not understood: {', '.join(sizes)}. "
+        f"Name those that are no sales, like --leave-out {rule}."
+    )
 
 
 def _says_how_goods_were_sold(rows: LoadedTable, column: Column, code: int, marked: Bools, evidence: Evidence) -> bool:
