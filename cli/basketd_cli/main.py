@@ -1,6 +1,7 @@
 """The `basketd` command: finds the subcommand, runs it, and turns errors into a message and an exit status."""
 
 import inspect
+import io
 import os
 import signal
 import sys
@@ -148,6 +149,8 @@ def exit_status(error: BasketdError) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # what the locale cannot show becomes "?". Data formats are UTF-8.
+        sys.stdout.reconfigure(errors="replace")
     asked = [word for word in sys.argv[1:2] if any(word in commands for commands in COMMANDS.values())]
     try:
         try:

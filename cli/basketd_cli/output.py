@@ -1,5 +1,7 @@
 """Printing answers. Data formats pass through as they are written; a table is made from the rows."""
 
+import csv
+import io
 import os
 import shutil
 import sys
@@ -92,6 +94,14 @@ def print_result(document: object, format: str, *lines: str) -> None:
 
 def print_json(document: object) -> None:
     print(dumps(document), flush=True)
+
+
+def print_csv(rows: Iterable[Iterable[object]]) -> None:
+    """In UTF-8, whatever the locale."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    sys.stdout.buffer.write(text.getvalue().encode(errors="backslashreplace"))
+    sys.stdout.buffer.flush()
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:

@@ -1,6 +1,7 @@
 """What scripts rely on: JSON from every command, pages of every list, and no race with a daemon's start."""
 
 import json
+import os
 import subprocess
 import time
 
@@ -114,3 +115,18 @@ def test_only_an_announced_daemon_is_waited_for(tmp_path):
     with announcing(tmp_path):
         assert reasons_heard() == {"basketd is starting."}
     assert reasons_heard() == set()
+
+
+def test_an_ascii_locale_stops_no_command_and_costs_data_no_character(tmp_path):
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    sales = tmp_path / "thé.csv"
+    sales.write_text("Receipt,Item\n1,thé\n", encoding="utf-8")
+    shown = basketd("preview", sales, env=env)
+    assert (shown.returncode, shown.stderr) == (0, "")
+    assert "th?" in shown.stdout
+    with running(tmp_path / "shop") as daemon:
+        daemon.cli("push", sales)
+        daemon.wait_for(1)
+        assert "thé.csv" in daemon.cli("batches", "--format", "csv", env=env).stdout
+        assert "thé" in daemon.cli("products", "--format", "csv", env=env).stdout
+        assert "thé" in str(json.loads(daemon.cli("batches", "--format", "json", env=env).stdout))

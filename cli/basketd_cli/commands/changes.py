@@ -1,8 +1,6 @@
 """`basketd changes`."""
 
-import csv
 import json
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
@@ -13,7 +11,7 @@ from basketd.limits import CHANGED_ITEMSETS
 from basketd.output.text import safe_cell
 from basketd.queries.daemon_options import Changes, Unscoped
 from basketd_cli.options import TEXT_FORMAT_OPTION, Given, State, with_settings
-from basketd_cli.output import print_blocks, print_json
+from basketd_cli.output import print_blocks, print_csv, print_json
 from basketd_cli.terminal import connect, say
 from basketd_cli.wording import Block, Table, amounts, itemsets, period
 
@@ -106,15 +104,13 @@ def _events(lines: Iterable[bytes]) -> Iterator[dict[str, str]]:
 
 
 def _print(listed: Iterable[Document], format: str) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
     if format == "csv":
-        writer.writerow(CSV_HEADINGS)
+        print_csv([CSV_HEADINGS])
     for change in listed:
         if format == "json":
             print_json(change)
         elif format == "csv":
-            writer.writerows(_csv_rows(change))
-            sys.stdout.flush()
+            print_csv(_csv_rows(change))
             for caveat in _caveats(change):
                 say(caveat)
         else:

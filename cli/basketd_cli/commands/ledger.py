@@ -1,6 +1,5 @@
 """`batches`, `retract` and `dismiss`: the ledger of deliveries."""
 
-import csv
 import sys
 import time
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -13,7 +12,7 @@ from basketd.output.files import FILE_FORMATS, file_of
 from basketd.output.text import counted, safe_cell
 from basketd.queries.daemon_options import Deliveries
 from basketd_cli.options import FORMAT_OPTION, Given, State, TableOrJson, with_settings
-from basketd_cli.output import print_json, print_result, print_table
+from basketd_cli.output import print_csv, print_json, print_result, print_table
 from basketd_cli.terminal import connect, progress_bar, say
 
 if TYPE_CHECKING:
@@ -71,11 +70,10 @@ def _fetch(client: Client, question: Deliveries) -> tuple[list["LedgerRow"], int
 
 
 def _print_csv(rows: list["LedgerRow"]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerows([list(row) for row in rows[:1]])
+    print_csv([list(row) for row in rows[:1]])
     for row in rows:
         cells = {**row, "notes": " ".join(row["notes"])}.values()
-        writer.writerow(safe_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+        print_csv([[safe_cell(cell) if isinstance(cell, str) else cell for cell in cells]])
 
 
 def _print_rows(rows: list["LedgerRow"]) -> None:

@@ -53,7 +53,6 @@ def watch(given: Given, state: State = None, format: TableOrJson = "table") -> N
     follower = Follower(state)
     throughput = Throughput()
     screen = Screen(follower, throughput, Look.parse(given), choice, is_live=console.is_interactive)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if format == "json" or not screen.is_live:
         status, _ = follower.listen()
         overview = follower.follow(gather_overview, choice, wait=PIPED_WAIT).value
