@@ -377,3 +377,12 @@ def test_plain_words_for_a_refund(kind):
 def test_ordinary_states_get_no_note():
     assert not delivered("Receipt,State,Item\n1,OH,tea\n2,OK,jam\n").notes
     assert not delivered("Receipt,Status,Item\n1,Paid,tea\n2,Pending,jam\n3,Void,rye\n").notes
+
+
+@pytest.mark.parametrize(("header", "figure", "columns"), [("Price", 3, "price=Price"), ("Total", 6, "amount=Total")])
+def test_counting_profit_is_mentioned_with_the_way_to_count_takings(header, figure, columns):
+    text = f"Receipt,Item,Qty,{header},Cost,Profit\n1,tea,2,{figure},2,2\n"
+    assert baskets(text) == [{"tea": 2}]
+    assert f"is Profit, not takings. To count takings, set --columns {columns}." in delivered(text).notes[0]
+    assert baskets(text, columns=columns) == [{"tea": 6}]
+    assert not delivered(text, columns="amount=Profit").notes

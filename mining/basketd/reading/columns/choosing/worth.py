@@ -113,6 +113,8 @@ def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures) -> R
         _check_is_no_quantity(rows.context, options, figures, amounts, prices)
     per_line, per_unit = _by_scope(rows.context, options, figures, amounts, prices, totals)
     header = _best(rows.context, options, figures, per_line or per_unit, parts=discounts + filled("tax"))
+    if PROFIT.search(key_of(header)) and header not in options.earlier.values():
+        _note_profit(rows.context, figures, header, per_line, per_unit)
     for lower in per_line:
         if any(np.nansum(figures[off]) and _differ_by(figures, header, lower, off) for off in discounts):
             return {"amount": (lower,)}
@@ -125,6 +127,15 @@ def _price_or_amount(rows: LoadedTable, options: Options, figures: Figures) -> R
     elif header in amounts and not per_line:
         rows.context.note(f"{header} is the same for an item whatever the quantity, so it was taken for one unit.")
     return {"amount" if per_line else "price": (header,)}
+
+
+def _note_profit(context: ReadContext, figures: Figures, profit: str, per_line: list[str], per_unit: list[str]) -> None:
+    """Of several columns of takings the lowest is offered, which is after discounts and before tax."""
+    flag = f"{columns_flag('price', 'HEADER')} or {columns_flag('amount', 'HEADER')}, if the file has such a column"
+    for role, headers in (("price", per_unit), ("amount", per_line)):
+        if takings := list(filter(is_takings, headers)):
+            flag = columns_flag(role, min(takings, key=lambda header: np.nansum(figures[header])))
+    context.note(f"The money that is counted is {profit}, not takings. To count takings, set {flag}.")
 
 
 def _without_receipts_totals(
