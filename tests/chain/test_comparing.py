@@ -14,7 +14,7 @@ PAIRS = [("tea", "bun"), ("gin", "tonic"), ("crab", "lemon")]
 FILLERS = [f"item{number}" for number in range(40)]
 
 
-def chain(seed=3):
+def chain(seed=3, **settings):
     """Elsewhere each pair goes together. North sells gin and tonic just as often but apart, and has no crab."""
     chance = random.Random(seed)
     rows = ["store,receipt,item,amount\n"]
@@ -27,7 +27,7 @@ def chain(seed=3):
                 elif chance.random() < 0.08:
                     items |= set(pair)
             rows += [f"{store},{receipt},{item},{2 + len(item) / 10}\n" for item in sorted(items)]
-    return basketd.mine("".join(rows).encode())
+    return basketd.mine("".join(rows).encode(), **settings)
 
 
 def test_only_what_fails_here_is_listed_and_what_is_not_sold_is_set_apart(capsys):
@@ -48,3 +48,12 @@ def test_only_what_fails_here_is_listed_and_what_is_not_sold_is_set_apart(capsys
         miner.bundles(store=["north", "south", "west"], elsewhere=True)
     with pytest.raises(BadSetting, match="Name it with --store"):
         miner.bundles(elsewhere=True)
+
+
+def test_an_empty_answer_advises_a_level_only_if_none_was_given(tmp_path):
+    (tmp_path / "products.csv").write_text("sku,kind\ntea,drinks\nbun,cakes\n")
+    miner = chain(products=tmp_path / "products.csv")
+    for level in (None, "kind"):
+        note = miner.frame("bundles", store="south", elsewhere=True, level=level).attrs["notes"][-1]
+        assert "A longer --span" in note
+        assert ("--level" in note) == (level is None)

@@ -126,9 +126,10 @@ def bundles(snapshot: Snapshot, question: Bundles, budget: Budget) -> Answer:
             "--span sets how far to look back."
         )
     if comparison and comparison.bundles_elsewhere and not len(found):
+        wider = "A longer --span" if question.level else "A longer --span, or a --level,"
         head["notes"].append(
             f"None of the {counted(comparison.bundles_elsewhere, 'bundle')} of the other stores is clearly weaker in "
-            f"this one's {counted(len(comparison.here), 'basket')}. A longer --span, or a --level, has more to go by."
+            f"this one's {counted(len(comparison.here), 'basket')}. {wider} has more to go by."
         )
     elif comparison and comparison.not_sold and not len(found):
         head["notes"].append("Each bundle of the other stores has a product that this one does not sell.")
