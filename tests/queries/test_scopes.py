@@ -355,3 +355,22 @@ def test_old_codes_hold_after_a_spreadsheet_has_dropped_the_zeros(tmp_path):
     sell(miner, "2,009,Jam,Food", "3,007,Tea,Food", "4,006,Tea,Food")
     assert sold() == {"009": 2, "007": 2}
     assert miner.support("T-07")["items"].to_pylist() == [["007"]]
+
+
+@pytest.mark.parametrize("level", [None, "Category"])
+@pytest.mark.parametrize("hours", [None, "0-24"])
+def test_an_excluded_product_takes_its_old_codes_with_it(tmp_path, level, hours):
+    (tmp_path / "products.csv").write_text("sku,old codes\nNEW,OLD\n")
+    by_today, by_both = (Miner(products=tmp_path / "products.csv", exclude=ids) for ids in (["NEW"], ["NEW", "OLD"]))
+    first = ["1,09:00,OLD,1,Bags", "2,09:01,OLD,1,Bags", "2,09:01,tea,1,Food"]
+    for rows in (first, ["3,09:02,NEW,1,Bags", "4,09:03,jam,1,Food", "2,09:04,OLD,-1,Bags"]):
+        sales = tmp_path / f"{rows[0][0]}.csv"
+        lines = [row.replace(",", ",2024-03-13 ", 1) for row in rows]
+        sales.write_text("\n".join(["Receipt,Time,SKU,Qty,Category", *lines, ""]))
+        by_today.add(sales)
+        by_both.add(sales)
+        for question in ("products", "top", "sales", "itemsets"):
+            found, expected = (miner.frame(question, level=level, hours=hours) for miner in (by_today, by_both))
+            assert found.to_csv() == expected.to_csv(), question
+            for span, figure in (("history", "baskets"), ("window", "baskets"), ("window", "refunded")):
+                assert found.attrs[span][figure] == expected.attrs[span][figure], (question, span, figure)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -50,6 +51,7 @@ class Entries:
     added_in: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))  # by code; NEVER for a free one
     grouped_in: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))  # by code: its last change of a group
     excluded: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))  # by code
+    exclusion: re.Pattern[str] | None = None  # the ids that --exclude names, sold or not
     names: dict[int, Revision] = field(default_factory=dict)  # by code
     ever_named: dict[str, list[int]] = field(default_factory=dict)  # the codes that have had each name
     groups: dict[str, dict[int, Revision]] = field(default_factory=dict)  # by an export's category column, and code
@@ -217,7 +219,7 @@ class Catalog:
         groups = self._groups_of(level, due)
         if complete:
             own_ids = (f"{item} (no {level})" if item in taken else item for item in self.products_of(due))
-            rows = zip(groups, own_ids, self.excluded[due].tolist(), strict=True)
+            rows = zip(groups, own_ids, self._are_left_out(due), strict=True)
             groups = [None if is_excluded else group or own_id for group, own_id, is_excluded in rows]
         for group in dict.fromkeys(groups):
             if group and group not in numbering.codes:
@@ -229,6 +231,14 @@ class Catalog:
             if (was_known & (codes[: len(last.codes)] != last.codes)).any():
                 return self._regrouped(level, complete, taken, None)
         return Grouping(codes, list(numbering.ids), numbering, self.version, self.products)
+
+    def _are_left_out(self, codes: list[int]) -> list[bool]:
+        """Whether each is excluded, by its own id or by today's."""
+        exclusion = self.entries.exclusion
+        if exclusion is None:
+            return [False] * len(codes)
+        rows = zip(self.excluded[codes].tolist(), self.products_of(codes), strict=True)
+        return [is_excluded or bool(exclusion.match(product)) for is_excluded, product in rows]
 
     def products_of(self, codes: list[int]) -> list[str]:
         """Today's id for each."""

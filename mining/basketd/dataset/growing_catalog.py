@@ -40,7 +40,7 @@ class GrowingCatalog:
         self.voted_up_to = 0  # the last batch whose names are counted
         self._exclude = exclude
         self._pattern = _exclusion_pattern(exclude)
-        self._entries = Entries()
+        self._entries = Entries(exclusion=self._pattern if exclude else None)
         self._votes: dict[int, dict[str, Vote]] = {}  # by code and name
         self._grouped_since: dict[tuple[str, int], int] = {}  # by level and code: the batch that gave the group
         self._logged_from = NEVER

@@ -166,7 +166,7 @@ class GroupedWindow(Follower):
         def returns() -> Array:
             rows = source.returns().copy()
             rows["item"] = grouping.codes[rows["item"]]
-            return rows
+            return np.asarray(rows[rows["item"] != NO_GROUP])
 
         return replace(view, quantities=quantities, derived_returns=returns)
 
@@ -206,4 +206,9 @@ def grouped_history(history: HistoryView, grouping: Grouping, known: dict[str, S
     for key in known.keys() - {segment.key for segment in history.segments}:
         del known[key]
     segments = tuple(known[segment.key] for segment in history.segments)
-    return HistoryView(segments, history.baskets, support_in(segments, len(same_codes)))
+    baskets = history.baskets
+    is_left_out = grouping.codes[: len(history.item_support)] == NO_GROUP
+    if history.item_support[is_left_out].any():  # an excluded product's old codes, which may fill whole baskets
+        none_excluded = np.zeros(len(same_codes), np.bool_)
+        baskets = sum(int(segment.counted_by_batch(none_excluded).sum()) for segment in segments)
+    return HistoryView(segments, baskets, support_in(segments, len(same_codes)))
