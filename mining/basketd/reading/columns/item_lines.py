@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from basketd.numeric.arrays import Array
 from basketd.reading.columns.basket_fields import about_baskets, receipt_codes
+from basketd.reading.columns.baskets.unnamed_tills import check_no_unnamed_till
 from basketd.reading.columns.choosing.figures import Figures
 from basketd.reading.columns.choosing.goods import choose_goods, name_column, with_names_for_blanks
 from basketd.reading.columns.choosing.guessing import COUNT, DATE, MONEY
@@ -70,6 +71,7 @@ def item_lines(table: LazyTable, rows: LoadedTable, options: Options, roles: Rol
         roles |= choose_refund(sales, options, figures, roles)
     rows.context.layout["columns"] = str(as_columns(roles))
     _check_unused(rows.context, table, options, roles)
+    check_no_unnamed_till(rows.context, table, options, roles)
     _check_one_currency(sales, options)
 
     lines = about_baskets(rows, roles, id_column(sales, item_parts), kinds, options.system)
