@@ -51,6 +51,20 @@ def added(first, second):
     return {item: tuple(map(sum, pairs)) for item, pairs in sums.items()}
 
 
+def holds_all(lines, earlier):
+    return bool(earlier) and all(item in lines and lines[item][0] >= line[0] for item, line in earlier.items())
+
+
+def is_end_of(earlier, lines):
+    """Whether `lines` may be what is left of a receipt whose first lines are cut off."""
+    if not lines or any(not 0 < quantity <= earlier.get(item, (0, 0))[0] for item, (quantity, _) in lines.items()):
+        return False
+    if any(line[0] == earlier[item][0] and line != earlier[item] for item, line in lines.items()):
+        return False
+    short = [item for item in earlier if lines.get(item) != earlier[item]]
+    return bool(short) and short == list(earlier)[: len(short)]
+
+
 def statements_in(rows):
     found = {}
     for row in rows:
@@ -86,6 +100,7 @@ class Receipt:
     parts: list = field(default_factory=list)
     said_by: dict = field(default_factory=dict)  # its lines after each delivery that changed it
     batch: int | None = None
+    came_first: bool = False  # in the delivery that first stated it
 
 
 class Asked(Exception):
@@ -115,12 +130,14 @@ class Count:
         head, lines = statement.head, statement.lines
         own = self._own_lines(delivery, statement)
         receipt = self.receipts.get(head.receipt)
+        is_part = receipt is not None and (lines in receipt.parts or is_end_of(receipt.lines, lines))
         if receipt is None:
             receipt = self.receipts[head.receipt] = Receipt(head, len(self.receipts), lines, [lines])
+            receipt.came_first = statement is delivery.statements[0]
         elif own is not None or statement.role == "part":
             receipt.lines = added(receipt.lines if own is None else own, lines)
             receipt.parts.append(lines)
-        elif lines == receipt.lines or (statement.role == "copy" and lines in receipt.parts):
+        elif lines == receipt.lines or (statement.role == "copy" and is_part):
             return
         elif statement.role == "copy":
             receipt.lines = added(receipt.lines, lines)
@@ -153,6 +170,16 @@ class Count:
                 each.role = "copy"
             elif only_refunds and all(receipt.lines.get(item, (0, 0))[0] > 0 for item in each.lines):
                 each.role = "part"
+        cut = [each for each in changed if each in firsts and not each.role]
+        cut = [each for each in cut if not self.receipts[each.head.receipt].came_first]
+        cut = [each for each in cut if is_end_of(self.receipts[each.head.receipt].lines, each.lines)]
+        again = [each for each in changed if each not in cut and not each.role]
+        again = [each for each in again if holds_all(each.lines, self.receipts[each.head.receipt].lines)]
+        if cut and (again or len(known) > len(changed) or any(each.role == "copy" for each in known)):
+            if answer is None:
+                raise Asked
+            for each in cut if answer == "more-lines" else ():
+                each.role = "copy"
         self._settle_tails(statements, firsts, known, answer)
         self._settle_open_receipts([each for each in known if each.role != "part"], answer)
 

@@ -3,10 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 
+import pytest
+
 from basketd import Miner
+from basketd.errors import BadInput, Conflict
 from basketd.ledger.deliveries.submission import digests_of
+from basketd.settings.reading import SameNumber
 from tests.engines import fresh_view, push, started
-from tests.ledger.shops import Till, export
+from tests.ledger.shops import SETTINGS, Till, export
 
 A = b"a b\n" * 10
 VERSIONS = [A, b"c\n", A + b"d\n", b"c\ne\n", A + b"d\nf\n", A]
@@ -57,3 +61,43 @@ def test_a_growing_file_keeps_apart_two_nights_that_use_one_number_on_one_date(t
         file.write_bytes(export(*rows[:count]))
         till.add(file)
     assert till.baskets == [{"ale": 1}, {"gin": 1, "nuts": 1}]
+
+
+def shift(hour, numbers=range(1, 15)):
+    return [f"{n},@{f' {hour}:{3 * at:02}' if hour else ''},item{hour}-{n},1,2" for at, n in enumerate(numbers)]
+
+
+def grow(till, file, *parts):
+    for count in range(1, len(parts) + 1):
+        file.write_bytes(export(*(row for part in parts[:count] for row in part)))
+        till.add(file)
+    return till.baskets
+
+
+@pytest.mark.parametrize(
+    "parts", [[shift(10), shift(15)], [shift(10), *([row] for row in shift(15))], [shift(None), shift(None)]]
+)
+def test_a_second_shift_in_a_growing_file_raises_the_question_of_the_whole_file(tmp_path, parts):
+    with pytest.raises(BadInput, match="goes through the same numbers again"):
+        grow(Till(), tmp_path / "day.csv", *parts)
+
+
+@pytest.mark.parametrize(("basket", "count"), [("Receipt+Timestamp", 28), ("Receipt", 14)])
+def test_and_its_answers_hold_for_the_new_lines(tmp_path, basket, count):
+    assert len(grow(Till(columns=f"basket={basket}"), tmp_path / "day.csv", shift(10), shift(15))) == count
+
+
+def test_tabs_in_a_growing_file_raise_no_question(tmp_path):
+    tabs = shift(11, [9, 2, 14, 5, 1, 11, 7, 3])
+    assert len(grow(Till(), tmp_path / "day.csv", shift(10), tabs[:1], tabs[1:])) == 14
+
+
+def test_a_second_shift_in_a_journal_is_asked_about(tmp_path):
+    with started(tmp_path, **SETTINGS) as engine:
+        first = push(engine, export(*shift(10)), "day.csv", as_file=True, journal=0)
+        terms = {"as_file": True, "journal": first.delivery}
+        rest = export(*shift(15)).partition(b"\n")[2]
+        with pytest.raises(Conflict, match="another-sale"):
+            push(engine, rest, "day.csv", **terms)
+        push(engine, rest, "day.csv", same_number=(SameNumber.ANOTHER_SALE,), **terms)
+        assert fresh_view(engine).snapshot.baskets == 28

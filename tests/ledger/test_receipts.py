@@ -347,3 +347,38 @@ def test_the_last_lines_of_a_delivery_do_not_continue_their_own_receipt():
     till.send(*rows[:3])
     till.send(*rows[1:])
     assert till.baskets == [{"tea": 1, "jam": 1, "rye": 1}, {"bun": 1}]
+
+
+def lines_of_a_morning(clock):
+    receipts = enumerate(["ab", "cd", "efeg", "hi", "jk", "lm"], 8)
+    return [f"{n},@{f' 09:{3 * n}' * clock},{item},1,2" for n, items in receipts for item in items]
+
+
+@pytest.mark.parametrize("clock", [True, False])
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("start", [5, 6, 7])
+def test_a_rolling_export_that_may_begin_in_mid_receipt_is_asked_about(start, step, clock):
+    rows = lines_of_a_morning(clock)
+    first, second = rows[:12][::step], rows[start:][::step]
+    unsure = Till()
+    unsure.send(*first)
+    with pytest.raises(Conflict, match="only the last lines of receipt '10'"):
+        unsure.send(*second)
+    for answer, lines in (("more-lines", 14), ("all-lines", 18 - start)):
+        told = Till(same_number=answer)
+        told.send(*first)
+        told.send(*second)
+        assert sum(sum(basket.values()) for basket in told.baskets) == lines
+
+
+@pytest.mark.parametrize("clock", [True, False])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("cuts", [(3, 9), (1, 7), (7, 11)])
+def test_files_with_the_newest_first_are_joined_in_either_order(cuts, order, clock):
+    rows = lines_of_a_morning(clock)
+    whole, till = Till(), Till()
+    whole.send(*rows)
+    files = [rows[start:stop][::-1] for start, stop in pairwise([0, *cuts, len(rows)])][::order]
+    for each in files + files:
+        till.send(*each)
+    assert sorted(till.baskets, key=sorted) == whole.baskets

@@ -12,7 +12,7 @@ from basketd.ledger.receipts.sifting import sift
 from basketd.ledger.receipts.verdicts import Sifting, Verdict
 from basketd.ledger.receipts.wholes import wholes_of
 from basketd.ledger.records.accounts import AccountIndex, PageIndex, index_page, places_of
-from basketd.ledger.records.receipts import NO_DAY, NOT_PLACED, RECEIPT, Tail, describe, tills_of
+from basketd.ledger.records.receipts import IDS_OF_A_DELIVERY, NO_DAY, NOT_PLACED, RECEIPT, Tail, describe, tills_of
 from basketd.ledger.records.statements import (
     KeptDelivery,
     Lines,
@@ -129,7 +129,7 @@ class _Counting:
             sources = np.concatenate([sources, adding])
             rows = joined_tables([rows, whole_rows], RECEIPT)
         rows["rank"] = self._stream_place.rank
-        rows["id"] = (self._stream_place.rank << 32) + rows["address"] - self._first_address
+        rows["id"] = self._stream_place.rank * IDS_OF_A_DELIVERY + rows["address"] - self._first_address
         rows["position"] = NOT_PLACED
         if len(old := np.flatnonzero(sifting.known["rank"][sources])):
             rows[old] = _carried_over(rows[old], sifting.known[sources[old]])
@@ -233,10 +233,16 @@ class _Counting:
             keys = keys_of(self._statements.baskets)[sources[going_on]].tolist()
             last_events = sessions.ends[sources[going_on]].tolist()
             return [Tail(key, end, False, row) for key, end, row in zip(keys, last_events, rows[going_on], strict=True)]
+        tails = self._tails_at(self._sifting.last_rows, sources, rows)
+        if self._sifting.is_newest_first:  # the next may go on at either end, so the top is kept too, under ~till
+            tails += [top._replace(till=~top.till) for top in self._tails_at(self._sifting.first_rows, sources, rows)]
+        return tails
+
+    def _tails_at(self, edges: list[int], sources: Int64s, rows: Array) -> list[Tail]:
         stated = self._sifting.stated
-        is_last = np.zeros(len(self._statements), np.bool_)
-        is_last[self._sifting.last_rows] = True
-        ends = np.flatnonzero(is_last[sources] & (stated.numbers[sources] != 0))
+        is_edge = np.zeros(len(self._statements), np.bool_)
+        is_edge[edges] = True
+        ends = np.flatnonzero(is_edge[sources] & (stated.numbers[sources] != 0))
         tills = tills_of(stated.rows[sources[ends]]).tolist()
         numbers = stated.numbers[sources[ends]].tolist()
         is_alone = len(self._statements) == 1

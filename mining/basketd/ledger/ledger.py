@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -109,6 +110,9 @@ class Ledger:
             backfill=submission.backfill,
             own_till_only=submission.own_till_only,
             appended_to=appended_to,
+            check_whole_file=partial(submission.check_rounds, policy.reading, storage.layout, policy.threads)
+            if known.start
+            else None,
         )
         counted = counting.count(delivery, storage.receipts, settled, place, policy.mining)
         if len(counted.batches.table):

@@ -25,6 +25,7 @@ Basis = Literal["money", "quantity", "count"]
 """What utility measures: an amount or quantity × price; quantity alone; or 1 for each item."""
 
 NO_TIME = np.iinfo(np.int64).min
+LONGEST_CHECKOUT = 5 * 60  # seconds; a receipt that stays open longer, while others begin, may be two
 LONGEST_PAUSE = 6 * 3600  # seconds between two lines of a receipt that runs past midnight
 NIGHT_ENDS = 5 * HOUR  # lines before this may be the end of yesterday's receipt
 NO_LABEL = -1

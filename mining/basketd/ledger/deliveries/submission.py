@@ -6,6 +6,7 @@ import hashlib
 import io
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -112,6 +113,19 @@ class Submission:
         if isinstance(self._read[1], BadInput):
             raise self._read[1]
         return self._read[1]
+
+    def check_rounds(self, reading: Reading, layout: dict[str, str], threads: int | None) -> None:
+        """Raise the question that the whole file raises if its numbers go round again. No other fault matters here."""
+        if "basket" in reading.named:
+            return
+        from basketd.reading.columns.baskets.rounds import SECOND_ROUND
+
+        try:
+            with on_threads(threads), suppress(MemoryError):
+                self.read_afresh(reading, layout)
+        except BadInput as error:
+            if SECOND_ROUND in str(error):
+                raise
 
     def read_afresh(self, reading: Reading, layout: dict[str, str], skip: int = 0, header: str = "") -> Delivery:
         source = self.source

@@ -36,7 +36,7 @@ def settle_doubts(sifting: Sifting) -> None:
         return
     if SameNumber.ANOTHER_SALE not in answers:
         if sifting.is_arriving:
-            raise _question_of_doubt(sifting, doubtful)
+            raise question_of_doubt(sifting, doubtful)
         rows = sifting.stated.rows[doubtful]
         known = sifting.known[doubtful]
         doubtful = doubtful[(rows["store"] != known["store"]) | (rows["till"] != known["till"])]
@@ -44,7 +44,7 @@ def settle_doubts(sifting: Sifting) -> None:
     sifting.known[doubtful] = 0
 
 
-def _question_of_doubt(sifting: Sifting, doubtful: Int64s) -> Conflict:
+def question_of_doubt(sifting: Sifting, doubtful: Int64s) -> Conflict:
     row = int(doubtful[0])
     then, now = int(sifting.known["time"][row]), int(sifting.stated.rows["time"][row])
     how = "other lines" if then in (now, NO_TIME) else f"the time {date_of(then)}, and now has {date_of(now)}"

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from basketd.ledger.receipts.doubts import question_of_doubt
 from basketd.ledger.receipts.matching import FEW_EDITS, has_time_of_day
 from basketd.ledger.receipts.verdicts import Sifting, Verdict, holds_all
-from basketd.ledger.records.receipts import ends_of
+from basketd.ledger.records.receipts import ends_of, tills_of
 from basketd.ledger.records.statements import Sessions
-from basketd.sales.baskets import is_new_visit
+from basketd.numeric.arrays import Int64s
+from basketd.sales.baskets import LONGEST_CHECKOUT, is_new_visit
+from basketd.settings.reading import SameNumber
 
 
 def add_new_bytes(sifting: Sifting) -> None:
@@ -20,11 +23,36 @@ def add_new_bytes(sifting: Sifting) -> None:
     rows = np.flatnonzero(np.isin(sifting.known["id"], own["id"]))
     stated = sifting.stated.rows[rows]
     known = sifting.known[rows]
-    is_next_night = has_time_of_day(stated) & has_time_of_day(known) & is_new_visit(ends_of(known), stated["time"])
-    sifting.decide(rows[is_next_night], Verdict.NEW)  # as if the file had come whole
-    sifting.known[rows[is_next_night]] = 0
-    for row in rows[~is_next_night].tolist():
+    is_timed = has_time_of_day(stated) & has_time_of_day(known)
+    is_another = is_timed & is_new_visit(ends_of(known), stated["time"])  # as if the file had come whole
+    is_late = is_timed & sifting.is_doubtful[rows] & (stated["time"] - ends_of(known) > LONGEST_CHECKOUT)
+    if SameNumber.ANOTHER_SALE in sifting.settled.answers and not sifting.settled.sessions:
+        is_another |= is_late
+    if sifting.is_arriving and not sifting.settled.sessions:
+        _check_one_round(sifting, rows[~is_another], rows[is_late & ~is_another])
+    sifting.decide(rows[is_another], Verdict.NEW)
+    sifting.known[rows[is_another]] = 0
+    for row in rows[~is_another].tolist():
         sifting.add_to(row, bases[sifting.known["id"][row]])
+
+
+def _check_one_round(sifting: Sifting, rows: Int64s, late: Int64s) -> None:
+    """Numbers that come back are open tabs, or a second shift's. Only the latter come in their first order."""
+    if any(answer in sifting.settled.answers for answer in (SameNumber.OPEN_TAB, SameNumber.SAME_SALE)):
+        return
+    if sifting.place.check_whole_file:
+        if len(late) or not all(_ended_last_delivery(sifting, row) for row in rows.tolist()):
+            sifting.place.check_whole_file()
+    elif len(late) > FEW_EDITS:  # the earlier lines of a journal are gone
+        for till in np.unique(tills := tills_of(sifting.stated.rows[late])):
+            own = late[tills == till]
+            if len(own) > FEW_EDITS and (np.diff(sifting.known["time"][own]) >= 0).all():
+                raise question_of_doubt(sifting, own)
+
+
+def _ended_last_delivery(sifting: Sifting, row: int) -> bool:
+    tail = sifting.receipts.tail(int(tills_of(sifting.stated.rows[row])))
+    return tail is not None and bool(tail.receipt["id"] == sifting.known["id"][row])
 
 
 def continue_sessions(sifting: Sifting, sessions: Sessions) -> None:

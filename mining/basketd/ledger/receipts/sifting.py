@@ -22,6 +22,7 @@ def sift(sifting: Sifting, corrections: Bools | None) -> None:
             parts.add_refunds_of_own_number(sifting)
             overlaps.fit_in(sifting, overlaps.cut_at_midnight(sifting))
             overlaps.fit_in(sifting, overlaps.cut_at_the_start(sifting))
+            overlaps.pass_over_cut_receipts(sifting)
         tails.continue_tails(sifting)
     if len(sifting.history):
         doubts.doubt_unlike_edits(sifting)

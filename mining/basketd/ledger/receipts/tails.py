@@ -14,6 +14,9 @@ def continue_tails(sifting: Sifting) -> None:
         _continue_as_settled(sifting)
         return
     tails = {row: tail for row in sifting.first_rows if (tail := _tail_before(sifting, row))}
+    if len(sifting.history):
+        oldest = sifting.last_rows if sifting.is_newest_first or sifting.first_rows == sifting.last_rows else []
+        tails |= {row: tail for row in oldest if (tail := _tail_before(sifting, row, at_the_top=True))}
     repeats_others = bool(tails) and sifting.repeats_others_than(list(tails))
     for row, tail in tails.items():
         if not sifting.stated.is_dated[row] and _undated_goes_on(sifting, row, tail):
@@ -78,13 +81,23 @@ def _continue_as_settled(sifting: Sifting) -> None:
             sifting.go_on(row)
 
 
-def _tail_before(sifting: Sifting, row: int) -> Tail | None:
+def _top_of_last_delivery(sifting: Sifting, till: int, tail: Tail | None) -> Tail | None:
+    """The receipt that began the till's last delivery, if that listed the newest first or held no other."""
+    top = sifting.receipts.tail(~till)
+    if top and (tail is None or top.receipt["rank"] >= tail.receipt["rank"]):
+        return top
+    return tail if tail and tail.is_alone else None
+
+
+def _tail_before(sifting: Sifting, row: int, *, at_the_top: bool = False) -> Tail | None:
     """The till's last receipt, if this statement is about it and of the same visit. Undated ones go by number."""
     stated = sifting.stated
     if not stated.numbers[row] or int(sifting.verdicts[row]) in (Verdict.ADDS, Verdict.COPIES, Verdict.TOO_OLD):
         return None
     till = int(tills_of(stated.rows[row]))
     tail = sifting.receipts.tail(till) or (sifting.receipts.tail(0) if till else None)
+    if at_the_top:
+        tail = _top_of_last_delivery(sifting, till, tail) if stated.is_dated[row] else None
     if tail is None:
         return None
     is_same = (

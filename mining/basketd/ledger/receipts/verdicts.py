@@ -59,6 +59,20 @@ class Sifting:
         self.verdicts = np.full(len(statements), Verdict.NEW, np.int8)
         self.is_unchanged = np.zeros(len(statements), np.bool_)
         self.first_rows, self.last_rows = _edges(tills_of(stated.rows))
+        self.is_newest_first = any(map(self._runs_back, self.first_rows, self.last_rows))
+
+    def _runs_back(self, first: int, last: int) -> bool:
+        """Whether a till's receipts go back in time, or by their numbers if they all have one time."""
+        rows = self.stated.rows
+        numbers = self.statements.baskets.receipts
+        if first == last or numbers is None or rows["time"][first] < rows["time"][last]:
+            return False
+        if not (self.stated.is_dated[first] and self.stated.is_dated[last]):
+            return False
+        if rows["time"][first] > rows["time"][last]:
+            return True
+        top, bottom = numbers[first].as_py(), numbers[last].as_py()
+        return (len(top), top) > (len(bottom), bottom)
 
     def rows(self, *verdicts: Verdict) -> Int64s:
         is_wanted = np.zeros(len(Verdict), np.bool_)
@@ -106,13 +120,13 @@ class Sifting:
         self.verdicts[rows] = verdict
         self.is_doubtful[rows] = False
 
-    def ask_whether_to_add(self, cause: str) -> bool:
+    def ask_whether_to_add(self, cause: str, case: str = "such lines are the rest of the receipt") -> bool:
         """The operator's answer. Nobody can be asked about a delivery that is counted again."""
         answers = self.settled.answers
         if self.is_arriving and answers.isdisjoint([SameNumber.MORE_LINES, SameNumber.ALL_LINES]):
             raise self.question(
                 cause,
-                (SameNumber.MORE_LINES, "such lines are the rest of the receipt"),
+                (SameNumber.MORE_LINES, case),
                 (SameNumber.ALL_LINES, "they are the whole receipt, sent again"),
             )
         return SameNumber.MORE_LINES in answers

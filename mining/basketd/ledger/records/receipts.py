@@ -36,6 +36,7 @@ RECEIPT = np.dtype(
 )
 """A receipt after one statement about it. Each later statement that changes it adds a row with the same `id`."""
 
+IDS_OF_A_DELIVERY = 1 << 32
 NOT_PLACED = -1
 NO_DAY = NO_TIME // DAY  # the day of the receipts whose dates format 1 left blank
 

@@ -172,6 +172,7 @@ class StreamPlace:
     backfill: bool = False
     own_till_only: bool = False
     appended_to: Callable[[int], bool] | None = None  # by rank: the earlier parts of its journal
+    check_whole_file: Callable[[], None] | None = None  # of one that grew: raises if its numbers go round again
 
 
 @dataclass(frozen=True)

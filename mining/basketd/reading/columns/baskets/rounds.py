@@ -12,14 +12,14 @@ from basketd.reading.columns.sale_lines import LineKind, Lines
 from basketd.reading.context import ReadContext
 from basketd.reading.formats.cells import Column
 from basketd.reading.questions import Ambiguity
-from basketd.sales.baskets import NO_TIME
+from basketd.sales.baskets import LONGEST_CHECKOUT, NO_TIME
 from basketd.settings.mining import DAY, HOUR
 
 LONGEST_SHOP = HOUR  # a customer's lines that lie further apart may be two visits
-LONGEST_CHECKOUT = 5 * 60  # seconds; a receipt that stays open longer, while others begin, may be two
 RECURRING_SHARE = 0.2  # of the baskets; below this, numbers that recur are taken for chance
 IN_ORDER = 0.9  # of the steps from one recurring number to the next
 FEW_ITEMS = 3  # each of so few may be all that one till sold
+SECOND_ROUND = "goes through the same numbers again"
 
 
 def check_one_round_a_day(
@@ -39,7 +39,7 @@ def check_one_round_a_day(
     if not (is_in_order_of_time or (is_in_order_of_rows and not _is_sorted_by(lines.item))):
         return
     header = lines.basket.header
-    cause = f"{header} goes through the same numbers again, as with a second shift or another till"
+    cause = f"{header} {SECOND_ROUND}, as with a second shift or another till"
     if has_clock and lines.time:
         likeliest = f"{header}+{lines.time.header}"
         remedy = f"To keep those apart, set {columns_flag('basket', likeliest)}"
