@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import basketd
+from basketd import Client
 from benchmarks.bench import Bench
 from benchmarks.measuring import agree, command, median_ms, ms, push
 from benchmarks.packages import installed, run_script
@@ -62,30 +63,42 @@ def _after_batches(bench: Bench, sales: pa.Table, what: str, limit: int) -> Tabl
     questions = [{}, {"across": "department"}, {"level": "product_type"}, {"weekdays": "sat,sun"}, None]
     first_day = days.max() - (BATCHES - 1) * DAY
     times: list[list[float]] = [[] for _ in questions]
+    held_back = []
     with running(bench.folder(), "--products", bench.data / PRODUCTS) as daemon:
         client = daemon.client
         push(client, as_parquet(sales.filter(days < first_day)), "start.parquet")
         client.suggest()
         for day in np.unique(days[days >= first_day]):
             lines = sales.filter(days == day)
-            part_of_line = lines["basket_id"].to_numpy() % len(questions)
+            part_of_line = lines["basket_id"].to_numpy() % (len(questions) + 1)
+            held_back.append(lines.filter(part_of_line == len(questions)))
             for number, options in enumerate(questions):
                 part = lines.filter(part_of_line == number)
-                push(client, as_parquet(part), f"{day}-{number}.parquet")
-                basket = part.filter(pc.equal(part["basket_id"], part["basket_id"][0]))["product_id"].to_pylist()
-                asking = partial(client.suggest, item=basket) if options is None else partial(client.bundles, **options)
-                times[number].append(ms(asking))
+                times[number].append(_after_a_batch(client, part, options))
+        for _ in range(2):  # a checkpoint waits for the one before it, and that for alerts to have judged all sales
+            daemon.cli("checkpoint")
+        client.alerts()
+        at_rest = median(_after_a_batch(client, part, None) for part in held_back)
         window = client.status()["window"]["baskets"]
     plain, across, level, weekends, suggest = map(median, times)
     return Targets(
         f"{what}, with {window:,} baskets in the window. Each question is the first over HTTP after a batch, at "
-        f"default settings: the median of {BATCHES}. A suggestion is for a basket of that batch.",
+        f"default settings: the median of {BATCHES}. A suggestion is for a basket of that batch. All but the last "
+        "are timed straight after the first load, while alerts may still be judging it.",
         Measure(f"bundles of {window:,} baskets", plain, "ms", at_most=limit),
         Measure("across departments", across, "ms"),
         Measure(f"of product types, of {window:,} baskets", level / plain, "x the plain question", at_most=3),
         Measure(f"of weekends, of {window:,} baskets", weekends / plain, "x the plain question", at_most=3),
         Measure(f"suggest, of {window:,} baskets", suggest, "ms", at_most=5),
+        Measure(f"suggest, of {window:,} baskets, once alerts have caught up", at_rest, "ms", at_most=5),
     )
+
+
+def _after_a_batch(client: Client, batch: pa.Table, options: dict[str, str] | None) -> float:
+    """The time for bundles with these options, or without any for a suggestion."""
+    push(client, as_parquet(batch), "sales.parquet")
+    basket = batch.filter(pc.equal(batch["basket_id"], batch["basket_id"][0]))["product_id"].to_pylist()
+    return ms(partial(client.suggest, item=basket) if options is None else partial(client.bundles, **options))
 
 
 def _squeezed(sales: pa.Table, copies: int) -> pa.Table:

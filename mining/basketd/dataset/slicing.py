@@ -40,7 +40,9 @@ def _are_in_time(times: Int64s, chosen: Slice) -> Bools:
     if chosen.end_time is not None:
         is_in &= times < chosen.end_time
     if chosen.weekdays:
-        is_in &= np.isin((times // DAY + EPOCH_WEEKDAY) % 7, list(weekdays_of(chosen.weekdays)))
+        is_chosen = np.zeros(7, np.bool_)
+        is_chosen[list(weekdays_of(chosen.weekdays))] = True
+        is_in &= is_chosen[(times // DAY + EPOCH_WEEKDAY) % 7]
     if chosen.hours:
         is_in &= np.any([(times - start) % DAY < length for start, length in hours_of(chosen.hours)], axis=0)
     return is_in
