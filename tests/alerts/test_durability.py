@@ -72,3 +72,13 @@ def test_watched_sets_are_kept_and_an_excluded_item_raises_nothing(tmp_path):
         answer = json.loads(daemon.cli("alerts", "--format", "json").stdout)
         assert (answer["alerts"], answer["notes"], answer["watched"][0]["items"]) == ([], [], ["jam", "tea"])
         assert "no set of your own" in daemon.cli("alerts", "--unwatch", "jam,tea").stdout
+
+
+def test_nor_does_an_old_code_of_an_excluded_product(tmp_path):
+    (tmp_path / "products.csv").write_text("sku,old codes\nrelish,sauce\n")
+    sales = csv_of(shop(15, lambda sale: {"sauce": 0.14 * (sale.day < 12)}, hourly=20))
+    for excluded, alerts in (("caviar", 1), ("relish", 0)):
+        (folder := tmp_path / excluded).mkdir()
+        with running(folder, "--products", tmp_path / "products.csv", "--exclude", excluded) as daemon:
+            daemon.client.push(sales, "days.csv")
+            assert len(daemon.client.alerts()["alerts"]) == alerts

@@ -219,7 +219,7 @@ class Catalog:
         groups = self._groups_of(level, due)
         if complete:
             own_ids = (f"{item} (no {level})" if item in taken else item for item in self.products_of(due))
-            rows = zip(groups, own_ids, self._are_left_out(due), strict=True)
+            rows = zip(groups, own_ids, self.are_left_out(due), strict=True)
             groups = [None if is_excluded else group or own_id for group, own_id, is_excluded in rows]
         for group in dict.fromkeys(groups):
             if group and group not in numbering.codes:
@@ -232,7 +232,7 @@ class Catalog:
                 return self._regrouped(level, complete, taken, None)
         return Grouping(codes, list(numbering.ids), numbering, self.version, self.products)
 
-    def _are_left_out(self, codes: list[int]) -> list[bool]:
+    def are_left_out(self, codes: list[int]) -> list[bool]:
         """Whether each is excluded, by its own id or by today's."""
         exclusion = self.entries.exclusion
         if exclusion is None:

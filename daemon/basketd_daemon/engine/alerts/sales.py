@@ -169,7 +169,7 @@ class SalesWatch:
         catalog = with_product_file(self._context.publisher.view.snapshot).catalog
         codes = [code for code in map(catalog.code, items) if code is not None]
         is_charge = any(is_named_as_charge(catalog.plain_name(code)) for code in codes)
-        return any(catalog.excluded[code] for code in codes) or (is_charge and items not in self.detector.chosen)
+        return any(catalog.are_left_out(codes)) or (is_charge and items not in self.detector.chosen)
 
     def _describe(self, cause: Cause) -> Description:
         snapshot = with_product_file(self._context.publisher.view.snapshot)
