@@ -4,6 +4,7 @@ import gzip
 import os
 import random
 import shutil
+import time
 from collections import Counter
 from contextlib import closing
 from functools import partial
@@ -13,6 +14,7 @@ import pytest
 from basketd.queries.support import supports
 from basketd.settings.reading import Reading
 from basketd_daemon.directory import journal_file, watcher
+from basketd_daemon.directory.following import Follower
 from tests import daemons
 from tests.daemons import running
 from tests.service.test_directory import Shop, append
@@ -155,6 +157,24 @@ def test_a_till_may_go_on_writing_to_a_rotated_file_and_end_without_a_line_end(t
         journal.write(b"tea\nbun tea")
         till.reaches(3, 3)
     till.reaches(4, 4)
+
+
+def test_a_till_may_close_a_file_that_was_moved_away_just_after_it_was_read(till, monkeypatch):
+    count = Follower._count
+
+    def count_and_close(follower, inbox, followed, *arguments):
+        count(follower, inbox, followed, *arguments)
+        if followed.path is None and time.monotonic() - followed.changed > 0.2:
+            journal.close()
+
+    monkeypatch.setattr(Follower, "_count", count_and_close)
+    path = till.inbox / "journal.txt"
+    till.follow()
+    with path.open("ab", buffering=0) as journal:
+        journal.write(b"tea\nbun tea")
+        till.reaches(1, 1)
+        move_away(path, journal)
+        till.reaches(2, 2)
 
 
 @pytest.mark.parametrize("mode", ["ab", "wb"])

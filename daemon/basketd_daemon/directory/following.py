@@ -132,14 +132,15 @@ class Follower:
         if followed.held is not None and not is_packed(followed.path or ""):
             followed.path = None
             with suppress(OSError), Folder.at(self._service.watch or self._state) as inbox:
-                self._catch_up(inbox, followed, followed.held)
+                had_ended = self._catch_up(inbox, followed, followed.held)
                 if os.fstat(followed.held).st_nlink or self._fetcher.has_writer(followed.held):
                     self._present.add(inode)
-                if not self._has_ended(followed, followed.held) or time.monotonic() < followed.paused_until:
+                if not had_ended or time.monotonic() < followed.paused_until:
                     return
         self._forget(inode)
 
-    def _catch_up(self, inbox: Folder, followed: Followed, descriptor: int) -> None:
+    def _catch_up(self, inbox: Folder, followed: Followed, descriptor: int) -> bool:
+        """Returns whether it had ended before it was read. If it ends only afterwards, some lines may be unread."""
         stamp = Stamp.of(os.fstat(descriptor))
         assert stamp is not None
         if stamp != followed.stamp:
@@ -147,12 +148,14 @@ class Follower:
             followed.changed = time.monotonic()
         followed.is_caught_up = False
         if time.monotonic() < followed.paused_until:
-            return
+            return False
         if not is_packed(followed.path or ""):
             has_ended = self._has_ended(followed, descriptor)
             self._count(inbox, followed, JournalFile(descriptor), has_ended)
-        elif stamp.size and not self._fetcher.has_writer(descriptor):
+            return has_ended
+        if has_ended := stamp.size > 0 and not self._fetcher.has_writer(descriptor):
             self._count_packed(inbox, followed, descriptor)
+        return has_ended
 
     def _has_ended(self, followed: Followed, descriptor: int) -> bool:
         """Whether a last line without a line end is all that there will be of it."""
