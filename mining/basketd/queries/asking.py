@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
+from basketd.analysis.significance import zelen_tests
 from basketd.dataset.levels import GroupedWindow
 from basketd.limits import IDLE_SCOPE_SECONDS
 from basketd.numeric.budget import Budget
@@ -105,5 +108,9 @@ def warm_up(snapshot: Snapshot) -> None:
         Rules(if_=item),
         closed,
     ):
-        ask(snapshot, question).document()
+        answer = ask(snapshot, question)
+        answer.document()
+        list(answer.chunks())
+    no_rows = np.zeros((0, 4), np.int64)
+    zelen_tests(no_rows, no_rows, np.zeros(0))  # `trends` reaches it only once a set has changed
     GroupedWindow().follow(snapshot.window, snapshot.catalog.grouping(None, complete=True))
