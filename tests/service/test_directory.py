@@ -345,7 +345,7 @@ def test_done_is_pruned_by_the_time_of_the_move(shop):
     shop.pass_a_file()
     assert (shop.done / "old.txt").exists()
     shop.watch(keep_done=0.05)
-    eventually(lambda: not contents(shop.done))
+    eventually(lambda: not any(shop.done.iterdir()))
 
 
 def test_a_large_file_goes_by_way_of_the_disk_and_an_oversized_one_is_rejected(shop, monkeypatch):
