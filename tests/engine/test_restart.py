@@ -242,12 +242,15 @@ def test_a_delivery_that_cannot_be_loaded_can_be_retracted(tmp_path, monkeypatch
 
 
 DEADLY_FILE = """
-import os, runpy
+import os, runpy, time
 from basketd import reading
 
 def read(source, name, *given, harmless=reading.read, **named):
     if name == "deadly.txt":
+        time.sleep(0.1)
         os.kill(os.getpid(), 9)
+    if name in ("before.txt", "later.txt"):
+        time.sleep(0.4)  # so that a neighbour which is taken at the same time is still under way at the death
     return harmless(source, name, *given, **named)
 
 reading.read = read
@@ -255,18 +258,20 @@ runpy.run_module("basketd_cli", run_name="__main__")
 """
 
 
-@pytest.mark.parametrize("baskets", [1, 50_000])
-def test_a_file_that_keeps_killing_the_process_is_rejected_and_its_neighbours_count(tmp_path, baskets):
+@pytest.mark.parametrize(("deadly", "later"), [(1, 1), (50_000, 1), (1, 50_000)])
+def test_a_file_that_keeps_killing_the_process_is_rejected_and_its_neighbours_count(tmp_path, deadly, later):
     daemon = Daemon(tmp_path, command=[sys.executable, "-c", DEADLY_FILE])
-    daemon.inbox.mkdir(exist_ok=True)
-    for name, content in {"before.txt": b"a c\n", "deadly.txt": b"a b\n" * baskets, "later.txt": b"b c\n"}.items():
+    files = {"before.txt": b"a c\n", "deadly.txt": b"a b\n" * deadly, "later.txt": b"b c\n" * later}
+    for name, content in files.items():
         (daemon.inbox / name).write_bytes(content)
     try:
         for _ in range(DEATHS_ALLOWED):
             daemon.spawn()
             assert daemon.process.wait(PATIENCE) == -9
         daemon.start()
-        eventually(lambda: (daemon.inbox / "done/later.txt").exists() and daemon.client.status()["baskets"] == 2)
+        eventually(lambda: not any((daemon.inbox / name).exists() for name in files))
+        assert sorted(path.name for path in (daemon.inbox / "done").glob("*.txt")) == ["before.txt", "later.txt"]
+        assert daemon.wait_for(2)["baskets"] == 1 + later
         assert "killed 3 times" in (daemon.inbox / "rejected/deadly.txt.reason.txt").read_text()
     finally:
         daemon.kill()

@@ -45,6 +45,9 @@ class Intake:
 
     The intake thread writes them. Those that wait together share one transaction, and so one fsync. Files and large
     bodies first pass the reading thread, in order. It reads the large ones, so that they hold no small push up.
+
+    A death counts against every delivery that was under way. So the reading thread also takes those suspects, one at a
+    time, and only the one that kills the process is blamed again.
     """
 
     def __init__(self, context: Context, transactions: Transactions, mining: MiningLoop) -> None:
@@ -52,7 +55,7 @@ class Intake:
         self._context = context
         self._transactions = transactions
         self._mining = mining
-        self._to_read: SimpleQueue[tuple[QueuedSubmission, bool] | None] = SimpleQueue()  # with whether it is large
+        self._to_read: SimpleQueue[tuple[QueuedSubmission, bool] | None] = SimpleQueue()  # and if it goes alone
         self._failures = 0  # of the disk
         self._wake = threading.Condition()
 
@@ -87,14 +90,14 @@ class Intake:
             with explained(self._context.state):
                 submission.size = size_of(source)
             submission.room = recent_room_under(self._context.settings.options.memory)
-            is_large = _is_large(submission)
+            goes_alone = _is_large(submission) or self._deaths_during(submission) > 0
             with self._wake:
                 self._check_backlog(submission)
                 self._waiting += 1
                 self._waiting_bytes += submission.size
                 submission.failures_before = self._failures
-                if submission.as_file or is_large:
-                    self._to_read.put((submission, is_large))
+                if submission.as_file or goes_alone:
+                    self._to_read.put((submission, goes_alone))
                 else:
                     self._enqueue(submission)
         except BasketdError as error:
@@ -126,12 +129,14 @@ class Intake:
         else:
             submission.future.set_exception(outcome)
 
+    def _deaths_during(self, submission: QueuedSubmission) -> int:
+        return self._context.crash_guard.deaths(_work_on(submission))
+
     @contextmanager
     def _guarded(self, submission: QueuedSubmission) -> Iterator[None]:
         """Around the work on one delivery. One that keeps getting the process killed is marked to be rejected."""
         guard = self._context.crash_guard
-        label = f"{submission.name} {submission.key}".encode(errors="replace")
-        work = f"{zlib.crc32(label):08x}-{submission.size}"
+        work = _work_on(submission)
         if guard.is_deadly(work):
             submission.refusal = (
                 f"{submission.name}: the daemon was killed {DEATHS_ALLOWED} times while it took this in, perhaps "
@@ -144,17 +149,17 @@ class Intake:
 
     def _keep_reading(self) -> None:
         while waiting := self._to_read.get():
-            submission, is_large = waiting
+            submission, goes_alone = waiting
             while self._open and self._mining.is_full:
                 time.sleep(0.05)
-            if self._open and is_large:
-                self._take_large(submission)
+            if self._open and goes_alone:
+                self._take_alone(submission)
             else:
                 self._enqueue(submission)
             del submission, waiting  # or its memory would be held until the next one comes
 
-    def _take_large(self, submission: QueuedSubmission) -> None:
-        """Returns once it is answered, so that only one large delivery is in memory at a time."""
+    def _take_alone(self, submission: QueuedSubmission) -> None:
+        """Returns once it is answered, so that only one large or suspect delivery is under way at a time."""
         self._make_room(submission)
         with self._guarded(submission):
             if submission.refusal is None:
@@ -164,9 +169,13 @@ class Intake:
             submission.future.exception()
 
     def _make_room(self, submission: QueuedSubmission) -> None:
-        """It is not to be refused for memory that a search, a rebuild or a checkpoint is about to give back."""
+        """It is not to be refused for memory that a search, a rebuild or a checkpoint is about to give back.
+
+        Nor is it to be rejected for a death that one of those causes.
+        """
         limit = self._context.settings.options.memory
-        if submission.size * MOST_GROWTH > room_under(limit):
+        is_last_try = self._deaths_during(submission) == DEATHS_ALLOWED - 1
+        if is_last_try or submission.size * MOST_GROWTH > room_under(limit):
             deadline = time.monotonic() + ROOM_SECONDS
             while self._open and self._mining.is_busy and time.monotonic() < deadline:
                 time.sleep(0.01)
@@ -274,6 +283,12 @@ class Intake:
                     f"{submission.name} could not be stored ({error!r}), and was not counted. Report this bug."
                 )
             self._store([submission])
+
+
+def _work_on(submission: QueuedSubmission) -> str:
+    """What the crash guard knows a delivery by, from one run to the next."""
+    label = f"{submission.name} {submission.key}".encode(errors="replace")
+    return f"{zlib.crc32(label):08x}-{submission.size}"
 
 
 def _is_large(submission: QueuedSubmission) -> bool:
