@@ -70,6 +70,12 @@ def owners_of(offsets: Array, dtype: DTypeLike = np.int64) -> Array:
 
 
 def roomy_zeros(size: int, dtype: DTypeLike, *, filled: int | None = None) -> Array:
+    """A `roomy_empty` array that is cleared."""
+    is_mapped = int(size) * np.dtype(dtype).itemsize >= MAPPED_BYTES  # fresh pages come cleared
+    return roomy_empty(size, dtype, filled=filled) if is_mapped else np.zeros(size, dtype)
+
+
+def roomy_empty(size: int, dtype: DTypeLike, *, filled: int | None = None) -> Array:
     """For a large array that is seldom full. Its pages cost nothing until written, and go straight back when freed.
 
     From the C library's heap it would take the place of freed memory, all of it resident, and leave holes behind.
@@ -77,7 +83,7 @@ def roomy_zeros(size: int, dtype: DTypeLike, *, filled: int | None = None) -> Ar
     """
     nbytes = int(size) * np.dtype(dtype).itemsize
     if nbytes < MAPPED_BYTES:
-        return np.zeros(size, dtype)
+        return np.empty(size, dtype)
     pages = mmap.mmap(-1, nbytes, flags=mmap.MAP_PRIVATE)
     with suppress(AttributeError, OSError):  # a kernel without huge pages
         pages.madvise(mmap.MADV_NOHUGEPAGE)
@@ -103,16 +109,16 @@ def aligned_bitmaps(rows: int, words: int) -> Bits:
     return room[first : first + rows * words].reshape(rows, words)
 
 
-def with_room(array: Array, size: int) -> Array:
+def with_room(array: Array, size: int, *, cleared: bool = True) -> Array:
     """The array itself if it has `size` cells, else a longer copy."""
-    return array if size <= len(array) else joined(array, [slice(0, len(array))], size)
+    return array if size <= len(array) else joined(array, [slice(0, len(array))], size, cleared=cleared)
 
 
-def joined(array: Array, runs: list[slice], at_least: int = 0) -> Array:
-    """These parts of the array end to end, with room after them."""
+def joined(array: Array, runs: list[slice], at_least: int = 0, *, cleared: bool = True) -> Array:
+    """These parts of the array end to end, with room after them. Room that is not `cleared` costs nothing unused."""
     taken = sum(run.stop - run.start for run in runs)
     size = max(taken, at_least)
-    longer = roomy_zeros(size + size // 2, array.dtype, filled=size)
+    longer = (roomy_zeros if cleared else roomy_empty)(size + size // 2, array.dtype, filled=size)
     np.concatenate([array[:0], *(array[run] for run in runs)], out=longer[:taken])
     return longer
 

@@ -9,7 +9,18 @@ import numpy as np
 
 from basketd.analysis.chui import search
 from basketd.analysis.chui.search import Findings, Tasks
-from basketd.analysis.chui.tree import LEAF, LEAF_EDGE, Order, Tree, bytes_in, empty_tree, find_frontier, graft, grown
+from basketd.analysis.chui.tree import (
+    LEAF,
+    LEAF_EDGE,
+    NODES,
+    Order,
+    Tree,
+    bytes_in,
+    empty_tree,
+    find_frontier,
+    graft,
+    grown,
+)
 from basketd.analysis.chui.workspace import BYTES_PER_STACK_CELL, Criteria, new_item_scratch, new_stack
 from basketd.dataset.window import WindowView
 from basketd.errors import OverBudget
@@ -22,6 +33,7 @@ STACK_CELLS = 1 << 18
 BRANCH_SIZES = (1 << 16, 1 << 18, 1 << 17)  # nodes, edges, members
 LARGEST_CLAIM = 8192 * MIB  # positions are 32-bit
 KEPT_BYTES = 56 * MIB  # of a thread's memory, from one search to the next
+FEW_LEAVES = 4096  # there is room for so many in any list of a tree's frontier
 LARGEST_HEAP = 1 << 22  # a larger top k does not raise the threshold
 
 
@@ -153,7 +165,7 @@ class SearchThreads:
         sizes = tree.used + sum(found.branches.used for found in findings)
         if bytes_in(sizes) > memory:
             raise budget.out_of_memory()
-        tree = grown(tree, sizes)
+        tree = grown(tree, sizes, will_grow=criteria.keep_frontier)
         for found in findings:
             graft(tree, found.branches, leaves, found.links)
             self.cost += found.progress[[search.VISITS, search.WORK]]
@@ -166,7 +178,7 @@ def _run(job: Job, searchers: list[Searcher]) -> list[Findings]:
 
 
 def _frontier(tree: Tree, criteria: Criteria, recheck: bool) -> Int64s:
-    leaves = np.empty((4096, 2), np.int64)
+    leaves = np.empty((FEW_LEAVES + tree.used[NODES] // 4, 2), np.int64)  # too few would cost a second pass
     while (count := find_frontier(tree, criteria.threshold[0], criteria.min_baskets, recheck, leaves)) > len(leaves):
         leaves = np.empty((count, 2), np.int64)
     return leaves[:count]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from basketd.dataset.window import WindowView
-from basketd.numeric.arrays import Array, Cells, Int32s, Int64s, Record, roomy_zeros
+from basketd.numeric.arrays import Array, Cells, Int32s, Int64s, Record, roomy_empty, roomy_zeros
 from basketd.numeric.jit import at, kernel, step
 
 NODE = np.dtype(
@@ -87,13 +87,14 @@ def empty_tree(nodes: int, edges: int, members: int) -> Tree:
     )
 
 
-def grown(tree: Tree, sizes: Array) -> Tree:
-    """The same tree with room for so many nodes, edges and members."""
+def grown(tree: Tree, sizes: Array, *, will_grow: bool = True) -> Tree:
+    """The same tree with room for so many nodes, edges and members, and for as many again if it `will_grow`."""
 
     def with_room(array: Array, part: int) -> Array:
         if sizes[part] <= len(array):
             return array
-        longer = roomy_zeros(2 * int(sizes[part]), array.dtype)
+        size = int(sizes[part])
+        longer = roomy_zeros(2 * size, array.dtype) if will_grow else roomy_empty(size, array.dtype)
         longer[: tree.used[part]].view(np.uint8)[:] = array[: tree.used[part]].view(np.uint8)  # quicker than by field
         return longer
 

@@ -125,7 +125,7 @@ def frequent_rows(borders: Borders, chosen: Bools, banned: Array) -> Lattice:
     count = _copy_rows(borders.offsets, borders.paths, borders.subsets, rows, allowed, new_row, lattice)
     lattice.support[:count] = borders.support[rows[:count]]
     lattice.border[:count] = borders.border[rows[:count]]
-    return lattice.cut(count)
+    return lattice.cut(count, int(lattice.offsets[count]))
 
 
 @kernel

@@ -38,17 +38,29 @@ class Lattice(NamedTuple):
             verdict=np.zeros(rows, np.int64),
         )
 
-    def cut(self, rows: int) -> Lattice:
-        """The first rows."""
-        return _cut([*self], _lengths(rows, int(self.offsets[rows])))
+    def cut(self, rows: int, cells: int) -> Lattice:
+        """The first rows, which have so many cells."""
+        return Lattice(
+            offsets=self.offsets[: rows + 1],
+            paths=self.paths[:cells],
+            subsets=self.subsets[:cells],
+            support=self.support[:rows],
+            border=self.border[:rows],
+            explored=self.explored[:rows],
+            verdict=self.verdict[:rows],
+        )
 
-
-def _lengths(rows: int, cells: int) -> list[int]:
-    return [rows + 1, cells, cells, rows, rows, rows, rows]
-
-
-def _cut(arrays: list[Array], lengths: list[int]) -> Lattice:
-    return Lattice(*(array[:length] for array, length in zip(arrays, lengths, strict=True)))
+    def with_room(self, rows: int, cells: int) -> Lattice:
+        """For so many in all. The new rows are in NDIS, unexplored and without a verdict."""
+        return Lattice(
+            offsets=with_room(self.offsets, rows + 1),
+            paths=with_room(self.paths, cells),
+            subsets=with_room(self.subsets, cells),
+            support=with_room(self.support, rows),
+            border=with_room(self.border, rows),
+            explored=with_room(self.explored, rows),
+            verdict=with_room(self.verdict, rows),
+        )
 
 
 class GrowingLattice:
@@ -65,13 +77,11 @@ class GrowingLattice:
 
     def longer(self, rows: int, cells: int) -> Lattice:
         """The view with so many more. They are to be filled in, and count once this is made the `view`."""
-        before = _lengths(len(self), len(self.view.paths))
-        after = _lengths(len(self) + rows, len(self.view.paths) + cells)
-        arrays: list[Array] = [*self._room]  # left to itself, mypy sometimes takes a Lattice's fields for objects
-        arrays = [with_room(array, length) for array, length in zip(arrays, after, strict=True)]
-        self._room = Lattice(*arrays)
-        self.view = _cut(arrays, before)
-        return _cut(arrays, after)
+        rows_before = len(self)
+        cells_before = len(self.view.paths)
+        self._room = self._room.with_room(rows_before + rows, cells_before + cells)
+        self.view = self._room.cut(rows_before, cells_before)
+        return self._room.cut(rows_before + rows, cells_before + cells)
 
     def append(self, offsets: Int64s, paths: Array, subsets: Array, support: Array) -> None:
         rows = len(self)

@@ -21,6 +21,7 @@ from basketd.numeric.counters import Counters
 from basketd.sales.baskets import BATCH, Amendments, Batches
 
 SEALED = MAX_BASKETS * 7 // 8
+FEWEST_MERGED = 4  # small segments. Most of what a merge of those costs does not depend on their number
 RESIDENT_BYTES = 16 * MIB  # more is spilled to disk
 FIRST_TO_LEAVE = 8192  # baskets that are split off a segment which has begun to leave, so that less is rewritten
 LEADING_ITEMS = 1600  # --min-support auto looks no further down
@@ -232,8 +233,8 @@ class History:
                 alike += 1
             fitting += 1
             total += segment.size
-        merged = fitting if total >= SEALED else alike
-        if merged > 1:
+        merged, fewest = (fitting, 2) if total >= SEALED else (alike, FEWEST_MERGED)
+        if merged >= fewest:
             self.segments[-merged:] = [Segment.merge(self.segments[-merged:])]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from basketd.dataset.window.lines import ChLists, Lines, append_tids
-from basketd.numeric.arrays import Int32s, Int64s, joined_ranges, offsets_of, roomy_zeros, with_room
+from basketd.numeric.arrays import Int32s, Int64s, joined_ranges, offsets_of, roomy_empty, with_room
 from basketd.numeric.counters import Counters
 
 
@@ -18,7 +18,7 @@ class Index:
         self._room = _room_for(support)
         places = offsets_of(self._room)
         self._end = int(places[-1])
-        self._pool = roomy_zeros(self._end * 3 // 2 + 1024, np.int32)
+        self._pool = roomy_empty(self._end * 3 // 2 + 1024, np.int32)
         self._places = Counters(rows=2)  # each list's start and size
         starts, sizes = self._places.covering(len(support))
         starts[:] = places[:-1]

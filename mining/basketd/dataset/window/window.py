@@ -55,7 +55,7 @@ class Window:
 
     def _grow(self, baskets: int, lines: int) -> None:
         sized = self._lines.sized(self._tids + baskets, self._used_lines + lines)
-        self._lines = Lines._make(with_room(array, size) for array, size in sized)
+        self._lines = Lines._make(with_room(array, size, cleared=False) for array, size in sized)
 
     def update(self, batches: Batches, coding: Coding, amended: Coding, leaving: list[int]) -> None:
         """Add batches, apply their amendments, whose ids are coded as `amended`, and let the `leaving` seqs go."""
@@ -193,7 +193,9 @@ class Window:
         sizes[np.repeat(~staying, runs["baskets"])] = 0
         kept = [slice(old.offsets[tids.start], old.offsets[tids.stop]) for tids in tid_slices(runs[staying])]
         self._lines = old._replace(
-            offsets=offsets_of(sizes), items=joined(old.items, kept), utilities=joined(old.utilities, kept)
+            offsets=offsets_of(sizes),
+            items=joined(old.items, kept, cleared=False),
+            utilities=joined(old.utilities, kept, cleared=False),
         )
         self._details.keep_lines(kept)
         seqs = runs["seq"][staying].tolist()

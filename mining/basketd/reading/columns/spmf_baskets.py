@@ -20,15 +20,18 @@ from basketd.sales.baskets import NAME_VOTE, NO_TIME, Baskets, Delivery, Names
 
 TELLING_BYTES = 2000
 TELLING_LINES = 10
+CELL_END = re.compile("[\t,;|]")
 DELIMITERS = {",": "a comma", ";": "a semicolon", "|": "a pipe"}
 
 
 def is_really_a_table(context: ReadContext, first_block: TextBlock) -> bool:
     """Spreadsheets save tab-separated text as .txt. With a known header it is a table; without, it may be unclear."""
     start = first_block.data[:TELLING_BYTES].decode(errors="ignore")
+    if not CELL_END.search(start):
+        return False
     given = set(context.reading.named.values())
     for line in start.split("\n", TELLING_LINES)[:TELLING_LINES]:
-        cells = [cell.strip('" ') for cell in re.split("[\t,;|]", line)]
+        cells = [cell.strip('" ') for cell in CELL_END.split(line)]
         if len(cells) > 1 and sum(is_known(cell) or cell in given for cell in cells) > 1:
             return True
     if "\t" in start:  # where tabs part the items, `whole milk` is one; a stray tab on one line is only a space
