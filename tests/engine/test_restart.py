@@ -2,6 +2,7 @@ import random
 import shutil
 import sys
 import threading
+from concurrent.futures import wait
 
 import pytest
 
@@ -9,8 +10,9 @@ from basketd.analysis.chui import ChuiMiner
 from basketd.limits import MIB
 from basketd.settings.mining import Span
 from basketd.stream.stream import Stream
-from basketd_daemon.engine import mining
+from basketd_daemon.engine import intake, mining
 from basketd_daemon.engine.errors import NeedsConsent
+from basketd_daemon.engine.ledger.submission import QueuedSubmission
 from basketd_daemon.engine.shared.crash_guard import DEATHS_ALLOWED
 from basketd_daemon.engine.storage import checkpointer
 from basketd_store import records
@@ -275,6 +277,21 @@ def test_a_file_that_keeps_killing_the_process_is_rejected_and_its_neighbours_co
         assert "killed 3 times" in (daemon.inbox / "rejected/deadly.txt.reason.txt").read_text()
     finally:
         daemon.kill()
+
+
+def test_a_deliverys_last_try_waits_for_the_search_that_may_be_to_blame(tmp_path, monkeypatch):
+    suspect = QueuedSubmission(b"a b\n", "suspect.txt", "test", size=4)
+    die_during(tmp_path, intake._work_on(suspect), times=DEATHS_ALLOWED - 1)
+    go_on, mine = threading.Event(), Stream.mine
+    with started(tmp_path) as engine:
+        monkeypatch.setattr(Stream, "mine", lambda *given, **named: go_on.wait(PATIENCE) and mine(*given, **named))
+        try:
+            engine.submit(b"a c\n", "first.txt", origin="test").result()
+            last_try = engine.submit(suspect.source, suspect.name, origin="test")
+            assert not wait([last_try], 0.3).done
+        finally:
+            go_on.set()
+        assert last_try.result(PATIENCE).seq == 2
 
 
 def test_a_failure_in_mining_is_marked_and_passes(tmp_path, monkeypatch):
