@@ -152,6 +152,15 @@ def test_a_bad_file_is_named(folder, name, harm, complaint):
     assert f"{folder / name} {complaint}" in str(raised.value)
 
 
+@pytest.mark.parametrize("place", ["exports", "exports/till 1", "exports/till1"])
+def test_a_folder_of_exports_is_told_how_to_be_read(tmp_path, place):
+    (tmp_path / place).mkdir(parents=True)
+    (tmp_path / place / "monday.txt").write_text("a b\n")
+    with pytest.raises(BadArchive) as raised:
+        basketd.mine(tmp_path / "exports")
+    assert f"give its files: {tmp_path / place}/*" in str(raised.value)
+
+
 def test_what_file_servers_leave_is_ignored(folder):
     for name in ("@eaDir", "north/@eaDir", "$RECYCLE.BIN", "System Volume Information"):
         (folder / name).mkdir()

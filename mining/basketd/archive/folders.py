@@ -101,10 +101,8 @@ class Archive:
                     "above it, and --store NAME for that shop alone."
                 )
             if entry.type != fs.FileType.Directory or shop.path != f"{self.root}/{entry.base_name}":
-                raise BadArchive(
-                    f"{self.name}/{entry.base_name} is no shop's folder. Move it out of the archive. If {self.name} "
-                    f"holds exports instead, give its files: {self.name}/*"
-                )
+                name = f"{self.name}/{entry.base_name}"
+                raise _no_shops_folder(name, exports_in=self.name if entry.is_file else name)
             shops.append(shop)
         return sorted(shops, key=lambda shop: shop.store)
 
@@ -119,6 +117,14 @@ class Archive:
             yield
         except (OSError, pa.ArrowException) as error:
             raise ArchiveUnreachable(f"The archive at {self.name} cannot be used: {_hiding_keys(str(error))}") from None
+
+
+def _no_shops_folder(name: str, exports_in: str) -> BadArchive:
+    """Whoever gives `mine` a folder may never have heard of archives."""
+    return BadArchive(
+        f"{name} is no shop's folder. If this is an archive of `basketd sync`, move it out. "
+        f"If {exports_in} holds exports, give its files: {exports_in}/*"
+    )
 
 
 def _hiding_keys(text: str) -> str:
@@ -151,7 +157,7 @@ class ShopFolder:
         for name in sorted(entry.base_name for entry in self._archive.entries(self.path)):
             found = _PART_NAME.fullmatch(name)
             if not found or (place := Place(*map(int, found.groups()))).path != name:
-                raise self.foreign(name)
+                raise self.foreign(name) if syncs else _no_shops_folder(self.name, exports_in=self.name)
             if 1 <= place.sync <= syncs:
                 parts.setdefault(place.sync, set()).add(place)
             elif not self.has(Place(place.sync)):
