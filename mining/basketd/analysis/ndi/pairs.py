@@ -20,6 +20,7 @@ FULLEST = 0.8  # of a hash table
 ROOM_A_PAIR = 1.5  # cells, in a new one
 SPARE = 0.3  # of the cells. Once rows that moved have left so much behind, it is cleared away
 PAIRS_AT_ONCE = 1 << 18
+STEPS_A_PAIR = 4  # counting one from a basket's lines often waits for memory
 BYTES_A_LISTED_PAIR = 64
 UNKNOWN_PEAK = np.iinfo(np.int32).max
 
@@ -168,7 +169,7 @@ class PairTable:
             pair_rows.count_arrivals(crossed, first if may_need_room else len(arrivals), arrivals)
             self._make_room(arrivals, budget)
             work = crossed, first, sign, self._rows, self._cells, np.zeros(1, np.int64), budget.halt
-            run_all(lambda _: pair_rows.count_pairs(*work), threads_for(steps, budget.threads))
+            run_all(lambda _: pair_rows.count_pairs(*work), threads_for(STEPS_A_PAIR * steps, budget.threads))
             budget.check()
 
     def _count_by_bitmaps(self, segment: Segment, first: int, sign: int, budget: Budget) -> None:
