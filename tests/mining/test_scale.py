@@ -11,6 +11,7 @@ import pytest
 
 from basketd.analysis.chui.harvest import harvest
 from basketd.analysis.chui.tree import NODES
+from basketd.dataset.history import Segment
 from basketd.numeric.budget import Budget
 from basketd.stream.stream import Stream
 from tests import naive
@@ -93,6 +94,17 @@ def test_a_batch_that_spans_segments_and_is_spilled_to_disk(tmp_path):
     pair = np.array([snapshot.catalog.code("i0"), snapshot.catalog.code("i7")])
     once = naive.support(distinct, ("i0", "i7"))
     assert snapshot.history.count_by_batch(pair).tolist() == [140 * once, once, 2 * once]
+
+
+@pytest.mark.parametrize("sizes", [[58_000] + [1] * 17, [40_000, 33_000] + [1] * 17, [17_000] * 8])
+def test_merging_leaves_few_segments_and_rewrites_few_baskets(sizes):
+    feed = Feed(min_support="off", min_utility=10**9, window=1)
+    with patch.object(Segment, "merge", side_effect=Segment.merge) as merge:
+        for size in sizes:
+            history = feed.add([{"a": 1}] * size).mine().history
+    assert history.baskets == sum(sizes)
+    assert len(history.segments) <= 5
+    assert sum(segment.size for call in merge.call_args_list for segment in call.args[0]) <= sum(sizes)
 
 
 def test_history_stays_in_memory_where_it_cannot_be_spilled(tmp_path):

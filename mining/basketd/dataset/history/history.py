@@ -20,7 +20,7 @@ from basketd.numeric.budget import Budget
 from basketd.numeric.counters import Counters
 from basketd.sales.baskets import BATCH, Amendments, Batches
 
-SEALED = MAX_BASKETS * 7 // 8
+SEALED = MAX_BASKETS * 7 // 8  # a segment of so many baskets is never merged again
 FEWEST_MERGED = 4  # small segments. Most of what a merge of those costs does not depend on their number
 RESIDENT_BYTES = 16 * MIB  # more is spilled to disk
 FIRST_TO_LEAVE = 8192  # baskets that are split off a segment which has begun to leave, so that less is rewritten
@@ -226,15 +226,18 @@ class History:
         fitting = 0  # the last segments that one could hold
         total = 0  # their baskets
         alike = 0  # the last of them, none of which is much larger than those after it together
+        alike_total = 0
         for segment in reversed(self.segments):
-            if total + segment.size > MAX_BASKETS:
+            if segment.size >= SEALED or total + segment.size > MAX_BASKETS:
                 break
             if alike == fitting and (alike == 0 or 4 * segment.size <= 5 * total):
                 alike += 1
+                alike_total += segment.size
             fitting += 1
             total += segment.size
-        merged, fewest = (fitting, 2) if total >= SEALED else (alike, FEWEST_MERGED)
-        if merged >= fewest:
+        merged = fitting if total >= SEALED else alike
+        is_large = total >= SEALED or alike_total > MAX_BASKETS // 2
+        if merged >= (2 if is_large else FEWEST_MERGED):
             self.segments[-merged:] = [Segment.merge(self.segments[-merged:])]
 
 
