@@ -248,7 +248,7 @@ import os, runpy, time
 from basketd import reading
 
 def read(source, name, *given, harmless=reading.read, **named):
-    if name == "deadly.txt":
+    if name.startswith("deadly"):
         time.sleep(0.1)
         os.kill(os.getpid(), 9)
     if name in ("before.txt", "later.txt"):
@@ -260,23 +260,34 @@ runpy.run_module("basketd_cli", run_name="__main__")
 """
 
 
-@pytest.mark.parametrize(("deadly", "later"), [(1, 1), (50_000, 1), (1, 50_000)])
+@pytest.mark.parametrize(("deadly", "later"), [([1], 1), ([50_000], 1), ([1, 2, 3], 50_000)])
 def test_a_file_that_keeps_killing_the_process_is_rejected_and_its_neighbours_count(tmp_path, deadly, later):
     daemon = Daemon(tmp_path, command=[sys.executable, "-c", DEADLY_FILE])
-    files = {"before.txt": b"a c\n", "deadly.txt": b"a b\n" * deadly, "later.txt": b"b c\n" * later}
+    deadly_files = {f"deadly-{lines}.txt": b"a b\n" * lines for lines in deadly}
+    files = {"before.txt": b"a c\n", **deadly_files, "later.txt": b"b c\n" * later}
     for name, content in files.items():
         (daemon.inbox / name).write_bytes(content)
     try:
-        for _ in range(DEATHS_ALLOWED):
+        for _ in range(DEATHS_ALLOWED * len(deadly)):
             daemon.spawn()
             assert daemon.process.wait(PATIENCE) == -9
         daemon.start()
         eventually(lambda: not any((daemon.inbox / name).exists() for name in files))
         assert sorted(path.name for path in (daemon.inbox / "done").glob("*.txt")) == ["before.txt", "later.txt"]
         assert daemon.wait_for(2)["baskets"] == 1 + later
-        assert "killed 3 times" in (daemon.inbox / "rejected/deadly.txt.reason.txt").read_text()
+        for name in deadly_files:
+            assert "killed 3 times" in (daemon.inbox / f"rejected/{name}.reason.txt").read_text()
     finally:
         daemon.kill()
+
+
+def test_a_delivery_that_was_rejected_for_deaths_is_tried_when_it_is_sent_again(tmp_path):
+    suspect = QueuedSubmission(b"a b\n", "suspect.txt", "test", size=4)
+    die_during(tmp_path, intake._work_on(suspect))
+    with started(tmp_path) as engine:
+        assert "killed 3 times" in str(engine.submit(suspect.source, suspect.name, origin="test").exception())
+        assert engine.submit(suspect.source, suspect.name, origin="test").result().baskets == 1
+        assert deaths_during(tmp_path, intake._work_on(suspect)) == 0
 
 
 def test_a_deliverys_last_try_waits_for_the_search_that_may_be_to_blame(tmp_path, monkeypatch):
@@ -289,9 +300,11 @@ def test_a_deliverys_last_try_waits_for_the_search_that_may_be_to_blame(tmp_path
             engine.submit(b"a c\n", "first.txt", origin="test").result()
             last_try = engine.submit(suspect.source, suspect.name, origin="test")
             assert not wait([last_try], 0.3).done
+            after = engine.submit(b"b c\n", "after.txt", origin="test")
+            assert not wait([after], 0.3).done
         finally:
             go_on.set()
-        assert last_try.result(PATIENCE).seq == 2
+        assert {last_try.result(PATIENCE).seq, after.result(PATIENCE).seq} == {2, 3}
 
 
 def test_a_failure_in_mining_is_marked_and_passes(tmp_path, monkeypatch):

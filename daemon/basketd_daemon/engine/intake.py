@@ -7,8 +7,7 @@ import threading
 import time
 import zlib
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from queue import SimpleQueue
 
 from basketd import limits
@@ -46,8 +45,8 @@ class Intake:
     The intake thread writes them. Those that wait together share one transaction, and so one fsync. Files and large
     bodies first pass the reading thread, in order. It reads the large ones, so that they hold no small push up.
 
-    A death counts against every delivery that was under way. So the reading thread also takes those suspects, one at a
-    time, and only the one that kills the process is blamed again.
+    A death counts against every delivery that was under way. So a delivery's last try has both threads to itself, and
+    waits for the miners: only one that kills the process then is rejected.
     """
 
     def __init__(self, context: Context, transactions: Transactions, mining: MiningLoop) -> None:
@@ -55,7 +54,7 @@ class Intake:
         self._context = context
         self._transactions = transactions
         self._mining = mining
-        self._to_read: SimpleQueue[tuple[QueuedSubmission, bool] | None] = SimpleQueue()  # and if it goes alone
+        self._to_read: SimpleQueue[QueuedSubmission | None] = SimpleQueue()
         self._failures = 0  # of the disk
         self._wake = threading.Condition()
 
@@ -90,14 +89,14 @@ class Intake:
             with explained(self._context.state):
                 submission.size = size_of(source)
             submission.room = recent_room_under(self._context.settings.options.memory)
-            goes_alone = _is_large(submission) or self._deaths_during(submission) > 0
+            submission.is_last_try = self._context.crash_guard.deaths(_work_on(submission)) == DEATHS_ALLOWED - 1
             with self._wake:
                 self._check_backlog(submission)
                 self._waiting += 1
                 self._waiting_bytes += submission.size
                 submission.failures_before = self._failures
-                if submission.as_file or goes_alone:
-                    self._to_read.put((submission, goes_alone))
+                if submission.as_file or submission.is_last_try or _is_large(submission):
+                    self._to_read.put(submission)
                 else:
                     self._enqueue(submission)
         except BasketdError as error:
@@ -129,44 +128,17 @@ class Intake:
         else:
             submission.future.set_exception(outcome)
 
-    def _deaths_during(self, submission: QueuedSubmission) -> int:
-        return self._context.crash_guard.deaths(_work_on(submission))
-
-    @contextmanager
-    def _guarded(self, submission: QueuedSubmission) -> Iterator[None]:
+    def _guarded(self, submission: QueuedSubmission) -> AbstractContextManager[None]:
         """Around the work on one delivery. One that keeps getting the process killed is marked to be rejected."""
         guard = self._context.crash_guard
         work = _work_on(submission)
         if guard.is_deadly(work):
+            guard.give_up(work)
             submission.refusal = (
                 f"{submission.name}: the daemon was killed {DEATHS_ALLOWED} times while it took this in, perhaps "
                 "for want of memory. Nothing from it was counted. Deliver it in parts, or give the daemon more memory."
             )
-        with guard.watching(work):
-            yield
-
-    # The reading thread
-
-    def _keep_reading(self) -> None:
-        while waiting := self._to_read.get():
-            submission, goes_alone = waiting
-            while self._open and self._mining.is_full:
-                time.sleep(0.05)
-            if self._open and goes_alone:
-                self._take_alone(submission)
-            else:
-                self._enqueue(submission)
-            del submission, waiting  # or its memory would be held until the next one comes
-
-    def _take_alone(self, submission: QueuedSubmission) -> None:
-        """Returns once it is answered, so that only one large or suspect delivery is under way at a time."""
-        self._make_room(submission)
-        with self._guarded(submission):
-            if submission.refusal is None:
-                with self._context.watchdog.within(_allowance(submission.size), "reading a delivery"):
-                    read_ahead(self._context, submission)
-            self._enqueue(submission)
-            submission.future.exception()
+        return guard.watching(work) if submission.refusal is None else nullcontext()
 
     def _make_room(self, submission: QueuedSubmission) -> None:
         """It is not to be refused for memory that a search, a rebuild or a checkpoint is about to give back.
@@ -174,20 +146,48 @@ class Intake:
         Nor is it to be rejected for a death that one of those causes.
         """
         limit = self._context.settings.options.memory
-        is_last_try = self._deaths_during(submission) == DEATHS_ALLOWED - 1
-        if is_last_try or submission.size * MOST_GROWTH > room_under(limit):
+        if submission.is_last_try or submission.size * MOST_GROWTH > room_under(limit):
             deadline = time.monotonic() + ROOM_SECONDS
             while self._open and self._mining.is_busy and time.monotonic() < deadline:
                 time.sleep(0.01)
             release_memory()
         submission.room = room_under(limit)
 
+    # The reading thread
+
+    def _keep_reading(self) -> None:
+        while submission := self._to_read.get():
+            while self._open and self._mining.is_full:
+                time.sleep(0.05)
+            if submission.is_last_try:
+                self._pass_on_and_wait(submission)
+            elif self._open and _is_large(submission):
+                self._take_large(submission)
+            else:
+                self._enqueue(submission)
+            del submission  # or its memory would be held until the next one comes
+
+    def _take_large(self, submission: QueuedSubmission) -> None:
+        """Returns once it is answered, so that only one large delivery is in memory at a time."""
+        self._make_room(submission)
+        with self._guarded(submission):
+            if submission.refusal is None:
+                with self._context.watchdog.within(_allowance(submission.size), "reading a delivery"):
+                    read_ahead(self._context, submission)
+            self._pass_on_and_wait(submission)
+
+    def _pass_on_and_wait(self, submission: QueuedSubmission) -> None:
+        self._enqueue(submission)
+        submission.future.exception()
+
     # The intake thread
 
     def _keep_writing(self) -> None:
         while self._open:
             if group := self._next_group():
-                with self._context.watchdog.within(_allowance(group[0].size), "storing a delivery"):
+                if group[0].is_last_try:
+                    self._store_last_try(group[0])
+                else:
                     self._store(group)
                 del group
             elif self._context.disk.error:
@@ -198,7 +198,7 @@ class Intake:
             self._enqueue(self._to_write.popleft())  # which refuses it now
 
     def _next_group(self) -> list[QueuedSubmission]:
-        """The deliveries for one transaction. A replacement or a large delivery goes alone."""
+        """The deliveries for one transaction. A replacement, a last try or a large delivery goes alone."""
         with self._wake:
             if self._open and not self._to_write:
                 self._wake.wait(PROBE_SECONDS)
@@ -207,10 +207,18 @@ class Intake:
             while self._open and self._to_write and len(group) < GROUP_DELIVERIES:
                 following = self._to_write[0]
                 size += following.size
-                if group and (size > SMALL_BYTES or group[0].replace is not None or following.replace is not None):
+                if group and (size > SMALL_BYTES or _goes_alone(group[0]) or _goes_alone(following)):
                     break
                 group.append(self._to_write.popleft())
             return group
+
+    def _store_last_try(self, submission: QueuedSubmission) -> None:
+        self._make_room(submission)
+        if self._open:
+            with self._guarded(submission):
+                self._store([submission])
+        else:
+            self._enqueue(submission)  # which refuses it now
 
     def _store(self, group: list[QueuedSubmission]) -> None:
         """Commit the deliveries, and answer each."""
@@ -223,7 +231,8 @@ class Intake:
                 in_turn.append(submission)
         if not in_turn:
             return
-        outcomes = self._commit(in_turn)
+        with self._context.watchdog.within(_allowance(in_turn[0].size), "storing a delivery"):
+            outcomes = self._commit(in_turn)
         if isinstance(outcomes, Exception):
             self._recover(in_turn, outcomes)
             return
@@ -289,6 +298,10 @@ def _work_on(submission: QueuedSubmission) -> str:
     """What the crash guard knows a delivery by, from one run to the next."""
     label = f"{submission.name} {submission.key}".encode(errors="replace")
     return f"{zlib.crc32(label):08x}-{submission.size}"
+
+
+def _goes_alone(submission: QueuedSubmission) -> bool:
+    return submission.replace is not None or submission.is_last_try
 
 
 def _is_large(submission: QueuedSubmission) -> bool:

@@ -37,6 +37,7 @@ class CrashGuard:
         self._file: int | None = None
         self._deaths: dict[str, int] = {}  # in earlier runs
         self._under_way: dict[str, int] = {}  # what the deaths would be if this run died now
+        self._given_up: dict[str, int] = {}  # deaths that only the next run is to know of
 
     def open(self) -> None:
         """Call it once the state is locked. A file that cannot be read or written leaves the work unguarded."""
@@ -68,7 +69,16 @@ class CrashGuard:
         with self._lock:
             self._under_way.pop(work, None)
             self._deaths.pop(work, None)
+            self._given_up.pop(work, None)
             self._write()
+
+    def give_up(self, work: str) -> None:
+        """If this run is asked for it again, it starts anew. If this run dies, it is still deadly to the next one.
+
+        For that one may find it waiting, as a rejected file does until it has been moved.
+        """
+        with self._lock:
+            self._given_up[work] = self._deaths.pop(work, DEATHS_ALLOWED)
 
     @contextmanager
     def watching(self, work: str) -> Iterator[None]:
@@ -85,7 +95,8 @@ class CrashGuard:
     def _write(self) -> None:
         if self._file is not None:
             with suppress(OSError):
-                os.pwrite(self._file, json.dumps(self._deaths | self._under_way).encode().ljust(FILE_BYTES), 0)
+                deaths = self._given_up | self._deaths | self._under_way
+                os.pwrite(self._file, json.dumps(deaths).encode().ljust(FILE_BYTES), 0)
 
 
 def held_off(step: Step) -> str:
