@@ -13,7 +13,7 @@ import numpy as np
 
 from basketd.dataset.history import amending, counting, tidlists
 from basketd.dataset.history.tidlists import Crossed, TidLists
-from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, aligned_bitmaps, offsets_of, take_rows
+from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
 from basketd.numeric.counters import FEW_CODES
 from basketd.numeric.threads import run_all, threads_for
 from basketd.sales.baskets import batch_table
@@ -115,11 +115,11 @@ class Segment:
         items = min(len(codes), int(offsets[-1] - offsets[0]))
         if items * self.words > FEW_WORDS:
             items = int(np.count_nonzero(np.bincount(paths[offsets[0] : offsets[-1]])))
-        covers = 2 + items + (items if items < 64 else int(np.diff(offsets).max()))  # then the beginnings of a path
+        longest = items if items < 64 else int(np.diff(offsets).max())
 
         def work(_: int) -> None:
-            scratch = aligned_bitmaps(covers, self.words), np.zeros(len(codes), np.int32)
-            counting.count_itemsets(self.lists, codes, offsets, paths, smallest, sign, counts, tickets, *scratch)
+            covers = counting.Covers.for_paths(longest, items, len(codes), self.words)
+            counting.count_itemsets(self.lists, codes, offsets, paths, smallest, sign, counts, tickets, covers)
 
         run_all(work, threads_for(len(counts) * (8 + self.words // 4), threads))
 
