@@ -18,7 +18,7 @@ from basketd.analysis.ndi.pairs import PairTable, pairs_among
 from basketd.analysis.ndi.supersets import GrowingSupersets
 from basketd.analysis.ndi.threshold import MOST_ITEMS, LowerBound
 from basketd.dataset.history import HistoryChange, HistoryView
-from basketd.numeric.arrays import Array, Int32s, Int64s, Record, offsets_of, sparse_zeros
+from basketd.numeric.arrays import Array, Int32s, Int64s, Record, lowest_leaving, offsets_of, sparse_zeros
 from basketd.numeric.budget import Budget
 from basketd.numeric.threads import run_all, run_both, threads_for
 from basketd.settings.mining import Mining
@@ -26,6 +26,7 @@ from basketd.settings.mining import Mining
 COPIED_BYTES = 1 << 20  # a larger pair table is counted again when IFS is listed
 IDLE_ALLOWANCE = 4096  # dormant rows that are never worth pruning
 SPARE_ITEMS = 128  # the same for items that are no longer frequent
+NEARLY = 0.09  # how far below the threshold an item may be tracked early, and by how much that may add to the items
 COUNTED_AT_ONCE = 1 << 20  # between two looks at the budget
 ROWS_WORTH_A_PASS = 1 << 17  # fewer are not split up for the sake of showing progress
 HALF_A_SECOND = 1 << 31  # of counting, in words of bitmaps
@@ -126,12 +127,16 @@ class NdiMiner:
         self._min_support = criteria.min_support
 
     def _admit_items(self, history: HistoryView, min_support: int, budget: Budget) -> None:
-        frequent = history.items_reaching(min_support)
-        if len(frequent) == np.count_nonzero(history.item_support[self.codes] >= min_support):
+        """That takes a pass over history. So items that are nearly frequent come too, and spare later batches one."""
+        frequent = len(history.items_reaching(min_support))
+        if frequent == np.count_nonzero(history.item_support[self.codes] >= min_support):
             return
+        wanted = history.items_reaching(min_support - int(NEARLY * min_support))
+        supports = history.item_support[wanted]
+        wanted = wanted[supports >= lowest_leaving(frequent + int(NEARLY * frequent), supports)]
         has_slot = sparse_zeros(len(history.item_support), np.bool_)
         has_slot[self.codes] = True
-        codes = frequent[~has_slot[frequent]]
+        codes = wanted[~has_slot[wanted]]
         codes = codes[np.argsort(-history.item_support[codes], kind="stable")]  # hot pairs then share cache lines
         slots = np.arange(len(codes)) + len(self.codes)
         rows = np.arange(len(codes)) + len(self._lattice)
