@@ -11,6 +11,7 @@ import pytest
 
 from basketd.analysis.chui.harvest import harvest
 from basketd.analysis.chui.tree import NODES
+from basketd.analysis.ndi.pairs import PairTable
 from basketd.dataset.history import Segment
 from basketd.numeric.budget import Budget
 from basketd.stream.stream import Stream
@@ -124,6 +125,15 @@ def test_ever_new_items_do_not_pile_up():
     pairs = Counter(pair for basket in batch for pair in combinations(sorted(basket), 2))
     (pair, support), found = pairs.most_common(1)[0], borders_of(snapshot)
     assert (found["ndis"] | found["dis"])[pair] == support
+
+
+def test_a_nearly_frequent_item_becomes_frequent_with_no_pass_over_history():
+    first = [{f"i{n}": 1} for n in range(20)] * 100 + [{"near": 1, "i0": 1}] * 95
+    second = [{"near": 1, "i0": 1}] * 5
+    feed = Feed(min_support=100, top_k=10)
+    assert borders_of(feed.add(first).mine()) == naive.borders(first, 100, 0)
+    with patch.object(PairTable, "admit", side_effect=AssertionError("history was read")):
+        assert borders_of(feed.add(second).mine()) == naive.borders(first + second, 100, 0)
 
 
 def test_sets_that_lose_their_own_baskets_are_no_longer_closed():

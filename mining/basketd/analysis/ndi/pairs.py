@@ -1,4 +1,4 @@
-"""The supports of the pairs of items that have been frequent. Most of IFS is known only by its absence from here."""
+"""The supports of the pairs of items that have been frequent, or nearly. Most of IFS is known only by its absence."""
 
 from __future__ import annotations
 
