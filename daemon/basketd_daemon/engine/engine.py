@@ -6,7 +6,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -177,6 +177,10 @@ class Engine:
     @property
     def view(self) -> PublishedView:
         return self._context.publisher.view
+
+    def answering(self) -> AbstractContextManager[None]:
+        """Around the work on a question, so that background work gives way to it."""
+        return self._context.foreground.answering()
 
     def reflected(self, seq: int) -> Future[PublishedView]:
         """Done once queries reflect that batch, or at once while answers are stale."""

@@ -59,7 +59,8 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
     watching = asyncio.create_task(_cancel_when_gone(call.request.receive, budget))
     try:
         async with turn:
-            headers, first, rest = await call.daemon.in_worker(begin)
+            with call.engine.answering():
+                headers, first, rest = await call.daemon.in_worker(begin)
     finally:
         watching.cancel()
     if rest is None:

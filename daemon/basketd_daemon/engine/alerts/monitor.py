@@ -1,4 +1,4 @@
-"""The thread behind `basketd alerts`. It works between deliveries, so that no push waits for it."""
+"""The thread behind `basketd alerts`. It works between deliveries and questions, so that neither waits for it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ logger = logging.getLogger("basketd.engine")
 
 ROUND_SECONDS = 5  # between rounds, unless somebody asks for the alerts
 QUIET_SECONDS = 0.2
-LONGEST_DELAY = 30
+LONGEST_DELAY = 30  # of a round by deliveries, and again by questions
 LONGEST_WAIT = 5  # for a round that was asked for
 EXPLAINING_SILENCE = {Problem.HUNG, Problem.STORAGE, Problem.SILENCE, Problem.DIRECTORY}  # one cause, one alert
 
@@ -104,8 +104,14 @@ class Monitor:
         return self._wanted > self._begun or self._stopping
 
     def _round(self) -> None:
+        """It gives way to questions for a while, unless somebody waits for the alerts."""
+        deadline = time.monotonic() + LONGEST_DELAY
+
+        def is_urgent() -> bool:
+            return self._wanted > self._ended or self._stopping or time.monotonic() > deadline
+
         with self._judging:
-            sales = self._caught_up()
+            sales = self._caught_up(lambda: self._context.foreground.give_way(is_urgent))
             self.judged = sales.detector.judged
             problems = self.find_problems() if self.find_problems else None
             with self.changing():
@@ -115,11 +121,11 @@ class Monitor:
                     may_open = self._problems.has_settled and EXPLAINING_SILENCE.isdisjoint(problems)
                     sales.listen_for_deliveries(now, may_open=may_open and not self._context.backlog.batches)
 
-    def _caught_up(self) -> SalesWatch:
+    def _caught_up(self, between_steps: Callable[[], None] = lambda: None) -> SalesWatch:
         """It is loaded here, so that the start does not wait for it. Call it with `_judging`."""
         self._sales = self._sales or SalesWatch(self._context, self._book)
         try:
-            self._sales.catch_up(lambda: self._stopping)
+            self._sales.catch_up(lambda: self._stopping, between_steps)
         except StorageFailed as error:  # the round goes on, to say so
             self._context.disk.failed(error)
         return self._sales

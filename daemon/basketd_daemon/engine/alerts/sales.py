@@ -45,12 +45,12 @@ class SalesWatch:
         self.saved_seq = 0
         self._load()
 
-    def catch_up(self, is_stopping: Callable[[], bool]) -> None:
+    def catch_up(self, is_stopping: Callable[[], bool], between_steps: Callable[[], None]) -> None:
         """Judge the batches that answers reflect or, while those are stale, all that are stored."""
         view = self._context.publisher.view
         if self._seq < view.seq or view.stale:
             try:
-                self._read_log(None if view.stale else view.seq, is_stopping)
+                self._read_log(None if view.stale else view.seq, is_stopping, between_steps)
             except StorageFailed:
                 raise
             except Exception:  # it may be half changed, and would fail at the same place again
@@ -96,7 +96,7 @@ class SalesWatch:
         except Damaged as error:
             logger.warning("What alerts had learned is damaged (%s), and is learned again from stored sales.", error)
 
-    def _read_log(self, up_to: int | None, is_stopping: Callable[[], bool]) -> None:
+    def _read_log(self, up_to: int | None, is_stopping: Callable[[], bool], between_steps: Callable[[], None]) -> None:
         with self._context.database.reading() as connection:
             entries = log.index(connection, after=self._seq)
             entries = entries[entries["stands_for"] == 0]  # a replacement corrects the past
@@ -105,10 +105,10 @@ class SalesWatch:
             for batches in log.read_all(connection, entries):
                 if is_stopping():
                     return
-                self._judge(select(batches, batches.table["seq"] > self._seq))
+                self._judge(select(batches, batches.table["seq"] > self._seq), between_steps)
 
-    def _judge(self, batches: Batches) -> None:
-        changes = self.detector.add(batches, self._is_ignored)
+    def _judge(self, batches: Batches, between_steps: Callable[[], None]) -> None:
+        changes = self.detector.add(batches, self._is_ignored, between_steps)
         self._seq = int(batches.table["seq"][-1])
         with self._book.lock:
             self._enter([change for change in changes if change.seq > self._book.seq])

@@ -8,6 +8,7 @@ from basketd.settings.mining import Mining
 from basketd.settings.reading import Reading
 from basketd_daemon.engine.options import EngineOptions
 from basketd_daemon.engine.shared.crash_guard import CrashGuard
+from basketd_daemon.engine.shared.foreground import Foreground
 from basketd_daemon.engine.shared.publisher import Publisher, Subscribers
 from basketd_daemon.engine.shared.watchdog import Watchdog
 from basketd_store.database import Database
@@ -61,4 +62,5 @@ class Context:
         self.watchdog = Watchdog()
         self.crash_guard = CrashGuard(state)
         self.publisher = Publisher()
+        self.foreground = Foreground()
         self.before_tidying: Subscribers[[int]] = Subscribers()  # told each checkpoint's seq, before the log is trimmed

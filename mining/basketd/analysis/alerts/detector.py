@@ -27,6 +27,9 @@ FEWEST_FOR_A_STORE = 200  # baskets in a week, for a watch of its own
 LEAST_ROOM = 64  # products watched in a store, however many stores there are
 LONGEST_RUN = 32  # baskets in a row from one store that count for the chain, so that no one shelf speaks for all
 
+Steps = Iterator[list[News]]
+"""Work that can be interrupted: each step is that of one watch, and gives its news."""
+
 
 class Change(NamedTuple):
     """A cause that has begun or is over, with the batch and the delivery that showed it."""
@@ -81,7 +84,12 @@ class Detector:
             self.chosen = sets
             self._counters.next_review = 0
 
-    def add(self, batches: Batches, is_ignored: Callable[[tuple[str, ...]], bool] = lambda _: False) -> list[Change]:
+    def add(
+        self,
+        batches: Batches,
+        is_ignored: Callable[[tuple[str, ...]], bool] = lambda _: False,
+        between_steps: Callable[[], None] = lambda: None,
+    ) -> list[Change]:
         """Findings about ignored items make no cause. Amendments are corrections to old sales, and not read."""
         table = batches.table
         if not len(batches.baskets):
@@ -90,7 +98,11 @@ class Detector:
         sales, order = self._sales_of(batches)
         places = self._places
         is_news = mark_news(places.store_latest, sales.stores, sales, order)
-        news = [*self._watch_shares(sales, order, np.flatnonzero(is_news)), *self._watch_places(sales, order, is_news)]
+        news: list[News] = []
+        for step in self._watch_shares(sales, order, np.flatnonzero(is_news)):
+            news += step
+            between_steps()
+        news += self._watch_places(sales, order, is_news)
         ends = np.cumsum(table["baskets"])
         changes = []
         for position, finding in sorted(news, key=lambda each: each.position):
@@ -214,7 +226,7 @@ class Detector:
         from_tills = np.flatnonzero(is_from_till & (sales.tills[order] > 0))
         yield from self._tills.add(sales, sales.tills, sales.stores, order[from_tills], from_tills)
 
-    def _watch_shares(self, sales: Sales, order: Int64s, positions: Int64s) -> Iterator[News]:
+    def _watch_shares(self, sales: Sales, order: Int64s, positions: Int64s) -> Steps:
         counters = self._counters
         baskets = order[positions]
         weeks = sales.times[baskets] // WEEK
@@ -232,7 +244,7 @@ class Detector:
                 yield from self._review(int(sales.times[baskets[start]]), int(stores[start]), int(positions[start]))
             start = stop
 
-    def _watch_stretch(self, sales: Sales, baskets: Int64s, positions: Int64s) -> Iterator[News]:
+    def _watch_stretch(self, sales: Sales, baskets: Int64s, positions: Int64s) -> Steps:
         stores = sales.stores[baskets]
         tills = sales.tills[baskets]
 
@@ -241,11 +253,11 @@ class Detector:
             return int(sales.times[earlier[-1]] if len(earlier) else self._till_times[till])
 
         counted = self._counted_for_all(stores)
-        yield from self._all_stores.add(sales, baskets[counted], positions[counted], till_seen)
+        yield list(self._all_stores.add(sales, baskets[counted], positions[counted], till_seen))
         if self._by_store:
             for store, own in by_value(stores):
                 if watch := self._by_store.get(store):
-                    yield from watch.add(sales, baskets[own], positions[own], till_seen)
+                    yield list(watch.add(sales, baskets[own], positions[own], till_seen))
         self._popularity.count(sales, baskets)
         self._till_times[tills] = sales.times[baskets]
         self._store_baskets += np.bincount(stores, minlength=len(self._store_baskets))
@@ -262,7 +274,7 @@ class Detector:
         counters.run = int(run[-1])
         return np.flatnonzero(run <= LONGEST_RUN)
 
-    def _review(self, now: int, store: int, position: int) -> Iterator[News]:
+    def _review(self, now: int, store: int, position: int) -> Steps:
         """Before a basket of this time and store."""
         counters = self._counters
         is_new_week = is_another_week(now // WEEK, counters.week)
@@ -279,8 +291,8 @@ class Detector:
         for watch in self._share_watches():
             is_for_all = watch is self._all_stores
             if is_for_all or is_new_week or watch.is_due:
-                for finding in watch.review(now, is_new_week, chosen, WATCHED_PRODUCTS if is_for_all else in_a_store):
-                    yield News(position, finding)
+                findings = watch.review(now, is_new_week, chosen, WATCHED_PRODUCTS if is_for_all else in_a_store)
+                yield [News(position, finding) for finding in findings]
 
     def _add_store_watches(self, store: int) -> None:
         counters = self._counters
