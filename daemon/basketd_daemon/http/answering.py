@@ -45,22 +45,22 @@ async def respond(call: Call, ask: Callable[[Snapshot, Budget], Answer], *, sear
     def begin() -> tuple[dict[str, str], bytes, Iterator[bytes] | None]:
         """The headers, the first bytes, and the rest if the answer is long."""
         budget.check()  # its client may have gone while it waited for its turn
-        view = call.engine.view
-        answer = ask(view.snapshot, budget)
-        complete(answer.head, view, call.engine.shops)
-        chunks = answer.chunks(format)
-        first = b""
-        for chunk in chunks:
-            first += chunk
-            if len(first) > SENT_WHOLE:
-                return _headers(answer, format), first, chunks
-        return _headers(answer, format), first, None
+        with call.engine.answering():
+            view = call.engine.view
+            answer = ask(view.snapshot, budget)
+            complete(answer.head, view, call.engine.shops)
+            chunks = answer.chunks(format)
+            first = b""
+            for chunk in chunks:
+                first += chunk
+                if len(first) > SENT_WHOLE:
+                    return _headers(answer, format), first, chunks
+            return _headers(answer, format), first, None
 
     watching = asyncio.create_task(_cancel_when_gone(call.request.receive, budget))
     try:
         async with turn:
-            with call.engine.answering():
-                headers, first, rest = await call.daemon.in_worker(begin)
+            headers, first, rest = await call.daemon.in_worker(begin)
     finally:
         watching.cancel()
     if rest is None:

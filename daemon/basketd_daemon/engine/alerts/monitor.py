@@ -104,14 +104,8 @@ class Monitor:
         return self._wanted > self._begun or self._stopping
 
     def _round(self) -> None:
-        """It gives way to questions for a while, unless somebody waits for the alerts."""
-        deadline = time.monotonic() + LONGEST_DELAY
-
-        def is_urgent() -> bool:
-            return self._wanted > self._ended or self._stopping or time.monotonic() > deadline
-
         with self._judging:
-            sales = self._caught_up(lambda: self._context.foreground.give_way(is_urgent))
+            sales = self._caught_up()
             self.judged = sales.detector.judged
             problems = self.find_problems() if self.find_problems else None
             with self.changing():
@@ -121,11 +115,19 @@ class Monitor:
                     may_open = self._problems.has_settled and EXPLAINING_SILENCE.isdisjoint(problems)
                     sales.listen_for_deliveries(now, may_open=may_open and not self._context.backlog.batches)
 
-    def _caught_up(self, between_steps: Callable[[], None] = lambda: None) -> SalesWatch:
-        """It is loaded here, so that the start does not wait for it. Call it with `_judging`."""
+    def _caught_up(self) -> SalesWatch:
+        """It is loaded here, so that the start does not wait for it. Call it with `_judging`.
+
+        It gives way to questions for a while, unless somebody waits for the alerts.
+        """
+        deadline = time.monotonic() + LONGEST_DELAY
+
+        def is_urgent() -> bool:
+            return self._wanted > self._ended or self._stopping or time.monotonic() > deadline
+
         self._sales = self._sales or SalesWatch(self._context, self._book)
         try:
-            self._sales.catch_up(lambda: self._stopping, between_steps)
+            self._sales.catch_up(lambda: self._stopping, lambda: self._context.foreground.give_way(is_urgent))
         except StorageFailed as error:  # the round goes on, to say so
             self._context.disk.failed(error)
         return self._sales

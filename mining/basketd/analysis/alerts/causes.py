@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import asdict, dataclass, replace
+from itertools import count
 from typing import Any
 
 from basketd.analysis.alerts.findings import Finding, Outcome, Subject
@@ -32,6 +34,11 @@ class Cause:
     def is_over(self) -> bool:
         return all(finding.outcome for finding in self.findings)
 
+    @property
+    def topics(self) -> set[Hashable]:
+        """Whatever it explains shares one of these with it."""
+        return set() if self.is_flood else _topics_of(self.lead.subject)
+
     def with_finding(self, finding: Finding) -> Cause:
         findings = {each.subject: each for each in self.findings} | {finding.subject: finding}
         return replace(self, findings=tuple(findings.values()))
@@ -54,16 +61,18 @@ class Causes:
     def __init__(self) -> None:
         self.open: dict[str, Cause] = {}
         self._keys: dict[Subject, str] = {}  # of each open finding's cause
+        self._by_topic: defaultdict[Hashable, dict[str, int]] = defaultdict(dict)  # open causes' keys, each numbered
+        self._numbers = count()
         self._openings: dict[str, list[int]] = {}  # the latest times, for each kind and store
 
     def take(self, finding: Finding) -> Cause | None:
         """Note a finding that has begun or ended. Returns its cause, if that has begun or ended with it."""
         if finding.outcome:
             return self._end(finding)
-        known = next((cause for cause in self.open.values() if cause.explains(finding)), None) or self._flood(finding)
+        known = self._explaining(finding) or self._flood(finding)
         cause = known.with_finding(finding) if known else Cause(key_of(finding.subject), finding.until, (finding,))
         is_new = cause.key not in self.open
-        self.open[cause.key] = cause
+        self._keep(cause)
         self._keys[finding.subject] = cause.key
         return cause if is_new else None
 
@@ -82,14 +91,35 @@ class Causes:
         self._openings = saved["openings"]
         for fields in saved["open"]:
             cause = Cause(**fields | {"findings": tuple(map(_finding_of, fields["findings"]))})
-            self.open[cause.key] = cause
+            self._keep(cause)
             self._keys |= {finding.subject: cause.key for finding in cause.findings if not finding.outcome}
+
+    def _keep(self, cause: Cause) -> None:
+        if cause.key not in self.open:
+            number = next(self._numbers)
+            for topic in cause.topics:
+                self._by_topic[topic][cause.key] = number
+        self.open[cause.key] = cause
+
+    def _drop(self, key: str) -> Cause:
+        cause = self.open.pop(key)
+        for topic in cause.topics:
+            del self._by_topic[topic][key]
+            if not self._by_topic[topic]:
+                del self._by_topic[topic]
+        return cause
+
+    def _explaining(self, finding: Finding) -> Cause | None:
+        """The first to have opened. Thousands may be open, so only those that share a topic with it are asked."""
+        topics = (*_topics_of(finding.subject), *finding.partners)
+        near = sorted((number, key) for topic in topics for key, number in self._by_topic.get(topic, {}).items())
+        return next((self.open[key] for _, key in near if self.open[key].explains(finding)), None)
 
     def _end(self, finding: Finding) -> Cause | None:
         if (key := self._keys.pop(finding.subject, None)) is None:
             return None
         self.open[key] = self.open[key].with_finding(finding)
-        return self.open.pop(key) if self.open[key].is_over else None
+        return self._drop(key) if self.open[key].is_over else None
 
     def _flood(self, finding: Finding) -> Cause | None:
         """The flood that this finding is part of, which may be a new one. Otherwise, count it towards one."""
@@ -107,6 +137,10 @@ class Causes:
 
 def key_of(subject: Subject) -> str:
     return json.dumps(subject)
+
+
+def _topics_of(subject: Subject) -> set[Hashable]:
+    return set(subject.items) or {subject}
 
 
 def _finding_of(fields: dict[str, Any]) -> Finding:

@@ -106,6 +106,7 @@ class Detector:
         ends = np.cumsum(table["baskets"])
         changes = []
         for position, finding in sorted(news, key=lambda each: each.position):
+            between_steps()
             if (finding.outcome or not is_ignored(finding.subject.items)) and (cause := self.causes.take(finding)):
                 batch = table[ends.searchsorted(order[position], "right")]
                 changes.append(Change(int(batch["seq"]), int(batch["delivery"]), cause))
