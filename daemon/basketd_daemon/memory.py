@@ -38,6 +38,11 @@ def do_without_huge_scratch() -> None:
     os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
 
 
+def share_the_heap_with_arrow() -> None:
+    """Call it before Arrow is imported. Its own allocator would keep up to 66 MiB after a large delivery."""
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+
+
 def let_go_of_library_code() -> None:
     """Most of it has run once and for all, as LLVM's 60 MiB have after linking the kernels. The rest comes back on use.
 

@@ -22,7 +22,7 @@ from basketd.numeric.heap import reuse_freed_memory
 from basketd.settings.file import settings_in
 from basketd.settings.service import Service
 from basketd_daemon.logs import log_to_stderr
-from basketd_daemon.memory import do_without_huge_scratch, do_without_pandas
+from basketd_daemon.memory import do_without_huge_scratch, do_without_pandas, share_the_heap_with_arrow
 from basketd_daemon.notify import notify
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def run_daemon(file: Path | None, flags: Mapping[str, Any], yes: bool, *, logs_j
     reuse_freed_memory()
     do_without_pandas()
     do_without_huge_scratch()
+    share_the_heap_with_arrow()
     status = _run(file, flags, yes)
     atexit._run_exitfuncs()
     os._exit(status)  # the state is closed; a thread that is still compiling or answering a query is not waited for
