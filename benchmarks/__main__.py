@@ -106,7 +106,7 @@ def run(bench: Bench, names: Iterable[str]) -> int:
 
 
 def main() -> int:
-    listed = "\n".join(f"  {name:12}{(part.__doc__ or '').splitlines()[0]}" for name, part in PARTS.items())
+    listed = "\n".join(f"  {name:15}{(part.__doc__ or '').splitlines()[0]}" for name, part in PARTS.items())
     parser = ArgumentParser(
         "python -m benchmarks", None, __doc__, f"parts:\n{listed}", formatter_class=RawDescriptionHelpFormatter
     )
