@@ -136,6 +136,13 @@ def test_a_nearly_frequent_item_becomes_frequent_with_no_pass_over_history():
         assert borders_of(feed.add(second).mine()) == naive.borders(first + second, 100, 0)
 
 
+def test_nearly_frequent_items_take_no_room_that_the_frequent_ones_need():
+    baskets = [{f"i{n}": 1} for n in range(3750)] * 3 + [{f"i{n}": 1} for n in range(4087)] * 17
+    baskets += [{f"i{n}": 1} for n in range(3750, 4087)] * 2
+    snapshot = Feed(min_support=20, min_utility="off").add(baskets).mine(Budget(memory=30 << 20))
+    assert not snapshot.stale and snapshot.borders.counts["ndis"] == 3750
+
+
 def test_sets_that_lose_their_own_baskets_are_no_longer_closed():
     everything = {f"i{n}": 1 for n in range(10)}
     with patch("basketd.analysis.chui.miner.PASS_COST", 0):

@@ -27,6 +27,7 @@ COPIED_BYTES = 1 << 20  # a larger pair table is counted again when IFS is liste
 IDLE_ALLOWANCE = 4096  # dormant rows that are never worth pruning
 SPARE_ITEMS = 128  # the same for items that are no longer frequent
 NEARLY = 0.09  # how far below the threshold an item may be tracked early, and by how much that may add to the items
+SMALL_SHARE = 0.1  # of the budget. Where the pairs could take more, no item is tracked early
 COUNTED_AT_ONCE = 1 << 20  # between two looks at the budget
 ROWS_WORTH_A_PASS = 1 << 17  # fewer are not split up for the sake of showing progress
 HALF_A_SECOND = 1 << 31  # of counting, in words of bitmaps
@@ -131,9 +132,10 @@ class NdiMiner:
         frequent = len(history.items_reaching(min_support))
         if frequent == np.count_nonzero(history.item_support[self.codes] >= min_support):
             return
-        wanted = history.items_reaching(min_support - int(NEARLY * min_support))
+        nearly = NEARLY if 4 * pairs_among(frequent) <= SMALL_SHARE * budget.memory else 0
+        wanted = history.items_reaching(min_support - int(nearly * min_support))
         supports = history.item_support[wanted]
-        wanted = wanted[supports >= lowest_leaving(frequent + int(NEARLY * frequent), supports)]
+        wanted = wanted[supports >= lowest_leaving(frequent + int(nearly * frequent), supports)]
         has_slot = sparse_zeros(len(history.item_support), np.bool_)
         has_slot[self.codes] = True
         codes = wanted[~has_slot[wanted]]
