@@ -234,7 +234,8 @@ class Engine:
 
     def checkpoint(self) -> CheckpointReport:
         self._checkpointer.try_again()
-        return self._mining.checkpoint().result()
+        with self._context.foreground.hurrying():
+            return self._mining.checkpoint().result()
 
     def describe_checkpoint(self) -> checkpoints.CheckpointContents | None:
         with self._context.database.reading() as connection:

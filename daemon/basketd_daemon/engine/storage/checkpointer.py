@@ -101,7 +101,8 @@ class Checkpointer:
 
     def finish(self) -> None:
         if self._last is not None:
-            wait([self._last])
+            with self._context.foreground.hurrying():
+                wait([self._last])
 
     def close(self) -> None:
         self._thread.shutdown()
