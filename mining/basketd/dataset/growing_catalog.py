@@ -70,7 +70,8 @@ class GrowingCatalog:
         return self._view
 
     def encode(self, ids: list[str]) -> Coding:
-        codes = np.fromiter(map(self._entries.codes.get, ids, repeat(-1)), np.int32, len(ids))
+        found = list(map(self._entries.codes.get, ids, repeat(-1)))  # in a loop of their own, cache misses overlap
+        codes = np.fromiter(found, np.int32, len(ids))
         if len(unknown := np.flatnonzero(codes < 0)):
             codes[unknown] = self._admit(list(compress(ids, (codes < 0).tolist())))
         return Coding(codes, self._entries.excluded[codes], len(self))

@@ -29,7 +29,7 @@ Record = dict[str, Any]
 def offsets_of(sizes: Array) -> Int64s:
     """Where each row starts, and the last one ends, when rows of these sizes lie end to end."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.add.accumulate(sizes, dtype=np.int64, out=offsets[1:])
     return offsets
 
 
@@ -56,7 +56,7 @@ def joined_ranges(starts: Array, sizes: Array) -> tuple[Int64s, Int64s]:
     (array([0, 2, 5]), array([7, 8, 2, 3, 4]))
     """
     offsets = offsets_of(sizes)
-    return offsets, np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+    return offsets, (starts - offsets[:-1]).repeat(sizes) + np.arange(offsets[-1])
 
 
 def places_in_rows(sizes: Array) -> Int64s:

@@ -30,6 +30,8 @@ def run_all(job: Callable[[int], Result], threads: int) -> list[Result]:
 
     So does one that no other thread has taken up by then, as waking one can take longer than a small job.
     """
+    if threads <= 1:
+        return [job(0)]
     others = [_pool().submit(job, number) for number in range(1, threads)]
     try:
         first = job(0)

@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from itertools import islice
+from types import NoneType
 from typing import Any
 
 from basketd.output.inert import inert
@@ -19,25 +21,35 @@ class Written(str):
 
 
 _FORMULA_START = re.compile(r"(^|;)(?=\s*[=+\-@])")  # where lists are separated by semicolons, one starts a new cell
-_WRITERS: dict[type, Callable[[Any], str]] = {
-    str: json.encoder.encode_basestring_ascii,
-    int: str,
-    Decimal: str,
-    Written: str,
-    bool: {False: "false", True: "true"}.__getitem__,
-    type(None): lambda _: "null",
-}
+_quoted = json.encoder.encode_basestring_ascii
 
 
 def dumps(value: object) -> str:
     """JSON in which a Decimal is a number, written exactly. It is ASCII, so it is safe on a terminal."""
-    if write := _WRITERS.get(type(value)):
-        return write(value)
-    if isinstance(value, Mapping):
-        return "{" + ",".join([f"{dumps(key)}:{dumps(each)}" for key, each in value.items()]) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ",".join(map(dumps, value)) + "]"
-    return json.dumps(value)
+    return _writer_of(type(value))(value)
+
+
+@cache
+def _writer_of(kind: type) -> Callable[[Any], str]:
+    writers: dict[Any, Callable[[Any], str]] = {
+        Written: str,
+        str: _quoted,
+        bool: {False: "false", True: "true"}.__getitem__,
+        int: int.__repr__,
+        Decimal: str,
+        NoneType: {None: "null"}.__getitem__,
+        Mapping: _as_object,
+        list | tuple: _as_array,
+    }
+    return next((write for base, write in writers.items() if issubclass(kind, base)), json.dumps)
+
+
+def _as_object(values: Mapping[str, object]) -> str:
+    return "{" + ",".join([f"{_quoted(key)}:{_writer_of(type(each))(each)}" for key, each in values.items()]) + "}"
+
+
+def _as_array(values: Iterable[object]) -> str:
+    return "[" + ",".join([_writer_of(type(each))(each) for each in values]) + "]"
 
 
 def reason_for_breaking_off(last_line: str, format: str) -> str | None:

@@ -54,8 +54,8 @@ class Lattice(NamedTuple):
         """For so many in all. The new rows are in NDIS, unexplored and without a verdict."""
         return Lattice(
             offsets=with_room(self.offsets, rows + 1),
-            paths=with_room(self.paths, cells),
-            subsets=with_room(self.subsets, cells),
+            paths=with_room(self.paths, cells, cleared=False),
+            subsets=with_room(self.subsets, cells, cleared=False),
             support=with_room(self.support, rows),
             border=with_room(self.border, rows),
             explored=with_room(self.explored, rows),

@@ -26,6 +26,7 @@ ROW = np.dtype(
 DIRECT = 31  # the support bits of a direct row
 LISTED = -(1 << 31)
 ROWS_PER_TICKET = 16
+FULLEST = 0.8  # of a hash table
 
 
 class Pairs(NamedTuple):
@@ -65,6 +66,35 @@ def _take_cell(row: Cells, smaller: int, cells: Int32s) -> int:
         row["used"] += cells[at(cell)] == 0
         cells[at(cell)] |= (smaller + 1) << row["support_bits"]
     return cell
+
+
+@kernel
+def add_baskets(ends: Int32s, positions: Int64s, first: int, sign: int, rows: Array) -> tuple[int, int]:
+    """Tell rows `first` onward how many of a segment's baskets hold their items, which are at these `positions` in it.
+
+    Returns the lines of all items, and for those rows the sum of the products of two items' supports.
+    """
+    lines = 0
+    products = 0
+    for slot in range(len(rows)):
+        support = ends[positions[slot] + 1] - ends[positions[slot]] if positions[slot] >= 0 else 0
+        lines += support
+        if slot >= first:
+            rows[slot]["baskets"] += sign * support
+            products += support * lines
+    return lines, products
+
+
+@kernel
+def find_tight(rows: Array, arrivals: Int64s, slots: Int64s) -> int:
+    """List the hash tables that might not hold so many more pairs, or their supports. Returns how many."""
+    count = 0
+    for slot in range(len(rows)):
+        row = rows[slot]
+        is_full = row["used"] + arrivals[slot] >= FULLEST * row["capacity"]
+        slots[at(count)] = slot
+        count += row["support_bits"] != DIRECT and (is_full or row["baskets"] >> row["support_bits"] > 0)
+    return count
 
 
 @kernel

@@ -16,7 +16,6 @@ from basketd.numeric.threads import run_all, threads_for
 
 SMALL_TABLE = 4096  # slots. All its rows are direct, which takes at most 32 MiB
 DIRECT_IS_WORTH = 3  # a direct row is quicker, so it may take this many times the room of a hash table
-FULLEST = 0.8  # of a hash table
 ROOM_A_PAIR = 1.5  # cells, in a new one
 SPARE = 0.3  # of the cells. Once rows that moved have left so much behind, it is cleared away
 PAIRS_AT_ONCE = 1 << 18
@@ -155,12 +154,10 @@ class PairTable:
     def _count(self, segment: Segment, first: int, sign: int, budget: Budget) -> None:
         """Add a segment to rows `first` onward: by bitmaps if it is dense, and else by its baskets' lines."""
         positions = segment.positions_of(self.codes)
-        supports = np.where(positions < 0, 0, segment.lists.ends[positions + 1] - segment.lists.ends[positions])
-        lines_before = np.cumsum(supports)
-        steps = int(supports[first:] @ lines_before[first:]) // segment.size  # were the items independent
+        lines, products = pair_rows.add_baskets(segment.lists.ends, positions, first, sign, self._rows)
+        steps = products // segment.size  # were the items independent
         pairs = pairs_among(len(self.codes)) - pairs_among(first)
-        self._rows["baskets"][first:] += sign * supports[first:]
-        if pairs * (16 + segment.words // 4) < steps + (0 if first else 2 * lines_before[-1]):
+        if pairs * (16 + segment.words // 4) < steps + (0 if first else 2 * lines):
             self._count_by_bitmaps(segment, first, sign, budget)
         else:
             crossed = segment.crossed(positions, segment.holding_any(positions[first:]) if first else None)
@@ -187,9 +184,8 @@ class PairTable:
     def _make_room(self, arrivals: Int64s, budget: Budget) -> None:
         """Move the rows that might not hold so many more pairs, or their supports."""
         rows = self._rows
-        is_tight = rows["used"] + arrivals >= FULLEST * rows["capacity"]
-        is_tight |= rows["baskets"] >> rows["support_bits"] > 0
-        slots = np.flatnonzero(is_tight & (rows["support_bits"] != DIRECT))
+        slots = np.empty(len(rows), np.int64)
+        slots = slots[: pair_rows.find_tight(rows, arrivals, slots)]
         if not len(slots):
             return
         old = rows[slots]

@@ -36,7 +36,7 @@ class GrowingSupersets:
         pool = self.view.pool
         wanted = self._end
         while len(rows):
-            pool = with_room(pool, wanted)
+            pool = with_room(pool, wanted, cleared=False)
             self.view = Supersets(starts, sizes, pool)
             done, self._end, wanted = _list_under_subsets(lattice, rows, self.view, self._end)
             rows = rows[done:]

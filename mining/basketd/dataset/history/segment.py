@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from basketd.dataset.history import amending, counting, tidlists
+from basketd.dataset.history import amending, counting, short_bitmaps, tidlists
+from basketd.dataset.history.short_bitmaps import ShortBitmaps
 from basketd.dataset.history.tidlists import Crossed, TidLists
 from basketd.numeric.arrays import Array, Bits, Bools, Int32s, Int64s, Record, offsets_of, take_rows
 from basketd.numeric.counters import FEW_CODES
@@ -57,6 +58,10 @@ class Segment:
         return int(self.lists.bitmaps.shape[1])
 
     @property
+    def is_short(self) -> bool:
+        return self.size <= short_bitmaps.MOST_BASKETS
+
+    @property
     def supports(self) -> Int32s:
         """Of the items `lists.codes`."""
         return self.lists.ends[1:] - self.lists.ends[:-1]
@@ -99,6 +104,9 @@ class Segment:
         within = ~np.zeros(self.words, np.uint64) if within is None else within
         return tidlists.cross(self.lists, positions, within, self.size)
 
+    def short_bitmaps(self, codes: Array) -> ShortBitmaps:
+        return ShortBitmaps.of(self.lists, self.positions_of(codes), self.size)
+
     def count(
         self,
         codes: Int32s,
@@ -112,6 +120,12 @@ class Segment:
     ) -> None:
         """Add the supports of itemsets, which are rows of positions in `codes`, to `counts`."""
         tickets = np.zeros(1, np.int64)
+        if self.is_short and len(counts) > len(codes):
+            job = self.short_bitmaps(codes), offsets, paths, smallest, sign, counts, tickets
+            run_all(
+                lambda _: short_bitmaps.add_supports(*job), threads_for(len(counts) * (4 + self.words // 4), threads)
+            )
+            return
         items = min(len(codes), int(offsets[-1] - offsets[0]))
         if items * self.words > FEW_WORDS:
             items = int(np.count_nonzero(np.bincount(paths[offsets[0] : offsets[-1]])))
