@@ -49,7 +49,7 @@ def retune(engine, options=None, yes=False, **settings):
 def push(engine, content, name="batch.txt", **terms):
     """Baskets or bytes. Gives the receipt, once queries reflect it or are stale."""
     body = content if isinstance(content, bytes) else spmf(content)
-    receipt = engine.submit(body, name, origin="test", **terms).result(30)
+    receipt = engine.submit(body, name, origin="test", is_awaited=True, **terms).result(30)
     engine.reflected(receipt.seq).result(30)
     return receipt
 

@@ -61,13 +61,18 @@ class LedgerStorage(ledger.StoredEntries):
         self.next_number = max(self.next_number, entry.number + 1)
         self.next_seq = entry.last_seq + 1
 
-    def write_log(self, place: log.Place | None = None) -> Batches | None:
-        """Log the batches that were added since the last call, as one entry, and return them."""
+    def unlogged(self) -> Batches | None:
+        """What `write_log` would log now."""
         if not self._unlogged:
             return None
-        batches = pack(self._unlogged)
-        self._unlogged = []
-        log.append(self.connection, log.Encoded.of(batches, place))
+        self._unlogged = [pack(self._unlogged)]
+        return self._unlogged[0]
+
+    def write_log(self, place: log.Place | None = None) -> Batches | None:
+        """Log the batches that were added since the last call, as one entry, and return them."""
+        if (batches := self.unlogged()) is not None:
+            self._unlogged = []
+            log.append(self.connection, log.Encoded.of(batches, place))
         return batches
 
     def remember(self, **values: object) -> None:

@@ -14,6 +14,7 @@ from basketd import limits
 from basketd.errors import BadInput, BasketdError
 from basketd.reading.formats.cells import release_memory
 from basketd.reading.formats.files import size_of
+from basketd.sales.baskets import Batches
 from basketd_daemon.engine.errors import Busy, Stopped
 from basketd_daemon.engine.ledger.submission import Accepted, QueuedSubmission
 from basketd_daemon.engine.ledger.tallies import Tallies
@@ -26,12 +27,14 @@ from basketd_daemon.memory import recent_room_under, room_under
 from basketd_store import ledger
 from basketd_store.database import explained
 from basketd_store.errors import Damaged, StorageFailed
+from basketd_store.ledger_storage import LedgerStorage
 
 logger = logging.getLogger("basketd.engine")
 
 FROM_DIRECTORY = "directory"  # the origin of files that must be counted in the order in which they were handed in
 SMALL_BYTES = limits.MIB  # what is read inside the transaction, and the most that shares one
 SMALL_FILE_BYTES = 64 * 1024
+MANY_LINES = 50_000  # logging so many is mostly compression, which leaves the interpreter free
 MOST_GROWTH = 1000  # bytes of memory for each byte of a well compressed delivery
 ROOM_SECONDS = 300  # that one waits for memory at most
 TIDY_DELIVERIES = 5000  # heartbeats and rejections fill the ledger too, and only a checkpoint trims it
@@ -247,8 +250,9 @@ class Intake:
             try:
                 with self._transactions.for_deliveries(replacing=group[0].replace is not None) as writer:
                     outcomes = [self._enter(writer, submission) for submission in group]
-                    batches = writer.storage.write_log()
+                    batches = self._write_log(writer.storage, is_awaited=any(map(_may_be_mined_early, group)))
             except Exception as error:
+                self._mining.roll_back()
                 return error
             self._mining.expect(self._transactions.generation)
             if batches is not None:
@@ -256,6 +260,19 @@ class Intake:
             self._note(writer.entries)
             writer.entries = []
         return outcomes
+
+    def _write_log(self, storage: LedgerStorage, *, is_awaited: bool) -> Batches | None:
+        """Mining gets its head start once this thread needs little of the interpreter."""
+        batches = storage.unlogged()
+        if batches is None or not is_awaited:
+            storage.write_log()
+        elif len(batches.baskets.items) >= MANY_LINES:
+            self._mining.begin_on(batches)
+            storage.write_log()
+        else:
+            storage.write_log()
+            self._mining.begin_on(batches)
+        return batches
 
     def _enter(self, writer: LedgerWriter, submission: QueuedSubmission) -> Accepted | BadInput:
         with self._guarded(submission):
@@ -302,6 +319,10 @@ def _work_on(submission: QueuedSubmission) -> str:
 
 def _goes_alone(submission: QueuedSubmission) -> bool:
     return submission.replace is not None or submission.is_last_try
+
+
+def _may_be_mined_early(submission: QueuedSubmission) -> bool:
+    return submission.is_awaited and not _goes_alone(submission)
 
 
 def _is_large(submission: QueuedSubmission) -> bool:

@@ -23,6 +23,7 @@ from basketd.stream.stream import Stream
 from basketd_daemon.engine.errors import Stopped
 from basketd_daemon.engine.shared.context import Backlog, Context
 from basketd_daemon.engine.shared.crash_guard import HELD_SECONDS, Step, held_off
+from basketd_daemon.engine.shared.head_start import HeadStart
 from basketd_daemon.engine.shared.publisher import PublishedView, Stale
 from basketd_daemon.engine.storage.checkpointer import Checkpointer, CheckpointReport
 from basketd_daemon.engine.storage.loading import Loader, Progress, StoredLog
@@ -64,6 +65,7 @@ class MiningLoop:
         self.is_paused = False
         self._pending: list[Batches] = []
         self._pending_lines = 0
+        self._head_start = HeadStart()
         self._wanted_generation = 0
         self._requests: list[Future[CheckpointReport]] = []  # for a checkpoint
         self._budget = Budget()
@@ -163,12 +165,26 @@ class MiningLoop:
         search = SearchUnderWay(step=progress.step, done=progress.done, total=progress.total, seconds=seconds)
         return replace(self._figures, search=search)
 
+    def begin_on(self, batches: Batches) -> None:
+        """They are about to be committed, and somebody waits for them. `add` or `roll_back` must follow."""
+        with self._wake:
+            if not self._publisher.view.stale:
+                self._head_start.offer(batches)
+                self._wake.notify()
+
     def add(self, batches: Batches) -> None:
+        """They are on disk."""
         with self._wake:
             self._pending.append(batches)
             self._pending_lines += len(batches.baskets.items)
             self._context.backlog = _grown(self._context.backlog, [batches])
+            self._head_start.settle(committed=True)
             self._wake.notify()
+
+    def roll_back(self) -> None:
+        """A transaction has failed."""
+        with self._wake:
+            self._head_start.settle(committed=False)
 
     def expect(self, generation: int) -> None:
         """The store is at this generation. If the stream is not, it is rebuilt."""
@@ -253,7 +269,7 @@ class MiningLoop:
             return 0
         if self._must_load:
             return 0 if self._pending else self._held_until
-        turns = [self._checkpointer.due]
+        turns = [self._checkpointer.due if self._head_start.offered is None else 0]
         if self._pending:  # while nobody waits, mining takes at most half the time and leaves the rest to the intake
             turns.append(0 if self._publisher.is_awaited or self.is_full else self._rest_until)
         if not self.is_paused:
@@ -282,7 +298,14 @@ class MiningLoop:
                 with self._wake:
                     self._requests += requests
                 return
+        finally:
+            self._drop_stream_unless_committed()
         self._save_if_due(requests, stopping)
+
+    def _drop_stream_unless_committed(self) -> None:
+        """A stream cannot give batches back, so after a rollback it is loaded again."""
+        if not self._head_start.is_committed():
+            self._stream = None
 
     def _rebuild(self, budget: Budget) -> None:
         shown = time.monotonic()
@@ -307,13 +330,17 @@ class MiningLoop:
             self._pending_lines = 0
         return pending
 
+    def _new_among(self, waiting: list[Batches]) -> list[Batches]:
+        """The stream has the others, from a load or a head start."""
+        return [batches for batches in waiting if batches.table["seq"][0] > self._seq]
+
     def _add_pending(self) -> None:
         if self._stream is None:
             return
         with self._wake:
             if self._generation != self._wanted_generation:  # they may follow a replacement that this stream lacks
                 return
-            pending = [batches for batches in self._take_pending() if batches.table["seq"][0] > self._seq]
+            pending = self._new_among(self._take_pending() + self._head_start.take())
         for batches in pending:
             with self._context.watchdog.within(LOADING_SECONDS, "adding a batch"):
                 self._stream.add(batches)
@@ -336,6 +363,9 @@ class MiningLoop:
             finally:
                 self._search_began = None
         ended = time.monotonic()
+        self._drop_stream_unless_committed()
+        if self._stream is None:
+            raise Cancelled("The batches were not stored.")
         self._failures = 0
         self._rest_until = ended + min(ended - began, LONGEST_REST)
         if retry:
@@ -353,8 +383,9 @@ class MiningLoop:
         except Exception:  # the question will meet the same error, and say so. Mining must go on.
             logger.exception("Suggestions could not be prepared.")
         with self._wake:
-            waiting = [batches for batches in self._pending if batches.table["seq"][0] > self._seq]
-            self._context.backlog = _grown(Backlog(), waiting)
+            self._pending = self._new_among(self._pending)
+            self._pending_lines = sum(len(batches.baskets.items) for batches in self._pending)
+            self._context.backlog = _grown(Backlog(), self._pending)
             self._unmined = self._must_load  # a load can see a generation early
             if not self._unmined:
                 self._publisher.publish(

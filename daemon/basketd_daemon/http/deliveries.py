@@ -85,6 +85,7 @@ async def push(call: Call) -> Acknowledgement:
             till=till,
             own_till_only=bool(call.bearer and call.bearer.name),
             same_number=options.same_number,
+            is_awaited=options.wait,
         )
         await _answerable(engine, stored, options.wait)
     accepted = stored.result()

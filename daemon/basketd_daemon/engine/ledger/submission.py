@@ -56,6 +56,7 @@ class QueuedSubmission(Submission):
     replace: str | None = None  # the number or name of the delivery whose place it takes
     refusal: str | None = None  # it could not even be handed over, and that is to be recorded
     bookmark: Bookmark | None = None  # the place in its journal after these lines
+    is_awaited: bool = False  # its sender waits until queries reflect it
     future: Future[Accepted] = field(default_factory=Future)
     is_last_try: bool = False  # if the process dies once more while this is under way, it is rejected
     failures_before: int = 0  # how often storage had failed when it was handed in
