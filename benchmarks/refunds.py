@@ -94,7 +94,7 @@ def cancellations(bench: Bench) -> Iterator[Table]:
         by_day.add(content, "day.csv")
     window, other = at_once.update().window, by_day.update().window
     agree("one file against daily ones", (window.utility, window.refunded), (other.utility, other.refunded))
-    returns = window.returns()
+    returns = window.returns
     paid = returns[returns["utility"] < 0]  # the others write off stock, at a price of 0
     found = paid["lines"][paid["unmatched"] != paid["utility"]].sum()
     refunded, unmatched = window.refunded

@@ -106,8 +106,8 @@ def test_refunds_without_baskets_stay_while_an_earlier_batch_does():
     feed.deliver(replace(refunds, baskets=replace(refunds.baskets, ids=["a"]), returns=returns))
     feed.add([{"a": 1}]).restart()
     window = feed.mine().window
-    assert (window.batches, window.returns()["utility"].tolist()) == (2, [-3])
-    assert not len(feed.add([{"a": 1}]).mine().window.returns())
+    assert (window.batches, window.returns["utility"].tolist()) == (2, [-3])
+    assert not len(feed.add([{"a": 1}]).mine().window.returns)
 
 
 def test_a_retracted_delivery_leaves_no_id_or_description_behind():

@@ -164,7 +164,7 @@ class GroupedWindow(Follower):
         quantities = Quantities(self._quantities[: len(view.items)], step=1)
 
         def returns() -> Array:
-            rows = source.returns().copy()
+            rows = source.returns.copy()
             rows["item"] = grouping.codes[rows["item"]]
             return np.asarray(rows[rows["item"] != NO_GROUP])
 

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from basketd.dataset.history import HistoryView, Segment
-from basketd.dataset.history.history import segments_of, support_in
+from basketd.dataset.history.history import segments_of
 from basketd.dataset.window import WindowView
 from basketd.dataset.window.following import Follower
 from basketd.dataset.window.lines import STAYING, Lines
@@ -80,6 +80,7 @@ class SlicedHistory:
     def __init__(self, chosen: Slice) -> None:
         self._chosen = chosen
         self._known: dict[Hashable, list[Segment]] = {}  # for each group of segments, by all that it depends on
+        self._support = np.zeros(0, np.int64)  # in them all
 
     def follow(self, history: HistoryView, kept: WindowView) -> HistoryView:
         labels = tuple(_labels_meant(kept, self._chosen))
@@ -91,11 +92,19 @@ class SlicedHistory:
             batches_kept = int(kept_seqs.searchsorted(highest, "right") - kept_seqs.searchsorted(lowest))
             key = tuple(segment.key for segment in group), batches_kept, labels
             known[key] = self._known[key] if key in self._known else self._sliced(group, kept)
+        self._support = self._support_of(known, len(kept.item_support))
         self._known = known
         segments = tuple(chain.from_iterable(known.values()))
-        return HistoryView(
-            segments, sum(segment.size for segment in segments), support_in(segments, len(kept.item_support))
-        )
+        baskets = sum(segment.size for segment in segments)
+        return HistoryView(segments, baskets, self._support[: len(kept.item_support)])
+
+    def _support_of(self, known: dict[Hashable, list[Segment]], codes: int) -> Int64s:
+        """A new array, from the last one and the groups that came and left."""
+        support = np.concatenate([self._support, np.zeros(max(0, codes - len(self._support)), np.int64)])
+        for sign, groups, others in ((+1, known, self._known), (-1, self._known, known)):
+            for segment in chain.from_iterable(groups[key] for key in groups.keys() - others.keys()):
+                support[segment.lists.codes] += sign * segment.supports
+        return support
 
     def _sliced(self, group: list[Segment], kept: WindowView) -> list[Segment]:
         tids = kept.tids_in(np.concatenate([segment.table["seq"] for segment in group]))
@@ -114,7 +123,7 @@ def _with_whole_batches(segments: Iterable[Segment]) -> list[list[Segment]]:
 
 def returns_in(baskets: WindowView, chosen: Slice) -> Array:
     """The RETURN rows of the refunds that were made in the slice."""
-    rows = baskets.returns()
+    rows = baskets.returns
     for name, labels, wanted in (("store", baskets.stores, chosen.store), ("till", baskets.tills, chosen.till)):
         if wanted:
             texts = [*wanted, *(labels.texts[code] for code in _codes_of(labels, wanted))] if labels else wanted

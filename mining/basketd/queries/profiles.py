@@ -122,7 +122,7 @@ def _lines_of(window: WindowView, codes: Array, catalog_size: int) -> ProductLin
 
 
 def _totals(snapshot: Snapshot, codes: Array, sold: ProductLines) -> Rows:
-    returns = snapshot.window.returns()
+    returns = snapshot.window.returns
     refunded = -summed(returns["item"], returns["utility"], len(snapshot.catalog) + 1)  # the last: no group
     return {"utility": Money(summed(sold.rows, sold.utilities, len(codes))), "refunded": Money(refunded[codes])}
 

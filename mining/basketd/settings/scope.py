@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -22,7 +23,8 @@ def seconds_of(text: str) -> int:
     raise ValueError("write it like 2024-03-31 or 2024-03-31T14:00")
 
 
-def weekdays_of(text: str) -> set[int]:
+@lru_cache
+def weekdays_of(text: str) -> frozenset[int]:
     """Monday is 0. A range may wrap round, as in fri-mon."""
 
     def number(name: str) -> int:
@@ -36,7 +38,7 @@ def weekdays_of(text: str) -> set[int]:
         first, dash, last = _DAY_RANGES.get(part, part).partition("-")
         length = (number(last if dash else first) - number(first)) % 7 + 1
         days.update((number(first) + step) % 7 for step in range(length))
-    return days
+    return frozenset(days)
 
 
 def hours_of(text: str) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """UANDI as one of a stream's analyses."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -23,9 +24,9 @@ class NdiAnalysis(Analysis[Borders]):
     name = "ndi"
     purpose = "what sells together"
 
-    def __init__(self, mining: Mining) -> None:
-        super().__init__(mining)
-        self._miner = NdiMiner(mining)
+    @cached_property
+    def _miner(self) -> NdiMiner:
+        return NdiMiner(self.mining)
 
     @property
     def is_on(self) -> bool:

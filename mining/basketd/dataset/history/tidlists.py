@@ -35,7 +35,7 @@ def transpose(offsets: Int64s, items: Int32s, codes: Int32s) -> TidLists:
     baskets = len(offsets) - 1
     support = np.zeros(len(codes), np.int32)
     _count_lines(offsets, items, support)
-    used = np.flatnonzero(support)
+    used = np.flatnonzero(support > 0)  # several times quicker than on numbers
     listed = support[used] * np.int64(16) < baskets
     used = used[np.argsort(codes[used] + (listed.astype(np.int64) << 32))]
     ends = np.zeros(len(used) + 1, np.int32)

@@ -139,7 +139,8 @@ class WindowView(Totalled):
         """None if the two cannot be compared."""
         if earlier is None or earlier.layout is not self.layout or earlier.version > self.version:
             return None
-        old, new = np.split(self.lines.left_at, [earlier.tids])
+        old = self.lines.left_at[: earlier.tids]
+        new = self.lines.left_at[earlier.tids :]
         return WindowChanges(
             came=earlier.tids + np.flatnonzero(new > self.version),
             left=np.flatnonzero((old > earlier.version) & (old <= self.version)),
@@ -187,7 +188,7 @@ class WindowView(Totalled):
             runs=runs,
             batches=int(np.count_nonzero(np.bincount(rows))),
             own_times=self.times,
-            derived_returns=self.returns,
+            derived_returns=lambda: self.returns,
         )
 
     def batches_of(self, tids: Array) -> Int64s:
@@ -226,6 +227,7 @@ class WindowView(Totalled):
                 receipts.append(None)
         return receipts
 
+    @cached_property
     def returns(self) -> Array:
         """RETURN rows about the refunds that came with the window's batches, with codes as items."""
         if self.derived_returns:
@@ -244,7 +246,7 @@ class WindowView(Totalled):
         """The money that was refunded, and the part of it that found no sale."""
         if not self.batch_details and not self.derived_returns:
             return 0, 0
-        rows = self.returns()
+        rows = self.returns
         return -int(rows["utility"].sum()), -int(rows["unmatched"].sum())
 
     def correcting_seqs(self) -> Int64s:

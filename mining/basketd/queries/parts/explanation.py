@@ -190,7 +190,7 @@ def _among_chuis(chuis: Chuis, codes: Int32s) -> ChuiVerdict:
 def _shares(catalog: Catalog, window: WindowView, codes: Int32s) -> list[ItemShare]:
     """The refunds are the item's in the whole window, whatever it was bought with."""
     earned = lines_of(window, codes)[1].sum(axis=0).tolist()
-    returns = window.returns()
+    returns = window.returns
     shares: list[ItemShare] = []
     for code, utility in zip(codes.tolist(), earned, strict=True):
         returned = returns[returns["item"] == code]

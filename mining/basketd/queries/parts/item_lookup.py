@@ -21,7 +21,7 @@ def normalised(text: str) -> str:
 
 def codes_of(catalog: Catalog, typed: Iterable[str]) -> Int32s:
     """Distinct codes, in the order of their ids."""
-    return np.array(sorted({code_of(catalog, text) for text in typed}, key=catalog.ids.__getitem__), np.int32)
+    return np.array(sorted({code_of(catalog, text) for text in typed}, key=catalog.entries.ids.__getitem__), np.int32)
 
 
 def counted_codes(catalog: Catalog, typed: Iterable[str], example: str) -> Int32s:
