@@ -1,7 +1,7 @@
 """What a level or a slice costs, beside the plain question."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, product
 from statistics import median
 
 import numpy as np
@@ -14,7 +14,6 @@ from benchmarks.tables import Measure, Table, Targets
 from tests.daemons import running
 
 SCOPES: dict[str, dict[str, str]] = {
-    "plain": {},
     "`--level product_type`": {"level": "product_type"},
     "`--level department`": {"level": "department"},
     "`--store 367`": {"store": "367"},
@@ -31,33 +30,32 @@ def scopes(bench: Bench) -> Iterator[Table]:
     sales = pq.read_table(bench.data / SALES).sort_by(ORDER).slice(0, bench.size(None, 60_000))
     rounds = WARM_UPS + bench.size(9, 1)
     receipts = sales["basket_id"].to_numpy()
-    starts = (np.flatnonzero(np.diff(receipts)) + 1)[::BASKETS_A_BATCH][-rounds * len(SCOPES) * len(QUESTIONS) :]
+    starts = (np.flatnonzero(np.diff(receipts)) + 1)[::BASKETS_A_BATCH][-2 * rounds * len(SCOPES) * len(QUESTIONS) :]
     spans = pairwise([0, *starts.tolist(), len(sales)])
 
     def deliver() -> None:
         start, end = next(spans)
         push(daemon.client, as_parquet(sales.slice(start, end - start)), "sales.parquet")
 
-    def ask(query: str, scope: str) -> None:
-        daemon.client.get(f"/v1/{query}", **SCOPES[scope])
+    def after_a_batch(query: str, **scope: str) -> float:
+        deliver()
+        return ms(lambda: daemon.client.get(f"/v1/{query}", **scope))
 
-    times: dict[tuple[str, str], list[float]] = {(query, scope): [] for query in QUESTIONS for scope in SCOPES}
+    rows = []
     with running(bench.folder(), "--products", bench.data / PRODUCTS) as daemon:
         deliver()
-        for scope in SCOPES:
-            for query in QUESTIONS:
-                for _ in range(rounds):
-                    deliver()
-                    times[query, scope].append(ms(ask, query, scope))
+        for (name, scope), query in product(SCOPES.items(), QUESTIONS):
+            pairs = [(after_a_batch(query), after_a_batch(query, **scope)) for _ in range(rounds)]
+            plain, scoped = zip(*pairs, strict=True)
+            rows.append((query, name, *scoped[:WARM_UPS], median(scoped[WARM_UPS:]), median(plain[WARM_UPS:])))
 
-    later = {key: median(each[WARM_UPS:]) for key, each in times.items()}
     yield Table(
-        f"Over HTTP, in ms, each just after a batch of {BASKETS_A_BATCH} baskets. The last column is a median of "
-        f"{rounds - WARM_UPS}. `rules` finds what `itemsets` has mined.",
-        ["question", "scope", "first time", "second time", "from then on"],
-        [(*key, *times[key][:WARM_UPS], later[key]) for key in times],
+        f"Over HTTP, in ms, each just after a batch of {BASKETS_A_BATCH} baskets, and in turn with the plain question. "
+        f"The last two columns are medians of {rounds - WARM_UPS}. `rules` finds what `itemsets` has mined.",
+        ["question", "scope", "first time", "second time", "from then on", "plain"],
+        rows,
     )
-    ratio = max(time / later[query, "plain"] for (query, _), time in later.items())
+    ratio = max(scoped / plain for *_, scoped, plain in rows)
     yield Targets(
         "The costliest level or slice from its third question on, beside the same plain question.",
         Measure("a level or a slice, just after a batch", ratio, "x", at_most=3),

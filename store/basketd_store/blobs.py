@@ -23,7 +23,7 @@ class Blobs:
         self.table = table
         self._insert = Prepared(table.insert())
         self._between = table.c.id.between(sa.bindparam("first"), sa.bindparam("last"))
-        self._select = sa.select(table.c.data).where(self._between).order_by(table.c.id)
+        self._select = Prepared(sa.select(table.c.data).where(self._between).order_by(table.c.id))
 
     def add(self, connection: sa.Connection, piece: memoryview) -> int:
         """Its id is one more than the highest so far."""
@@ -34,7 +34,7 @@ class Blobs:
         return ids[0], len(ids)
 
     def read(self, connection: sa.Connection, place: Place) -> bytes:
-        return b"".join(connection.scalars(self._select, _bounds(place)))
+        return b"".join(piece for (piece,) in self._select.run(connection, _bounds(place)))
 
     def delete(self, connection: sa.Connection, places: list[Place]) -> None:
         if places:

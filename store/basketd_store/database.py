@@ -55,20 +55,23 @@ def explained(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _engine(path: Path, mode: str, pool: type[sa.Pool]) -> sa.Engine:
+def _engine(path: Path, mode: str, *, keeps_one_open: bool = False) -> sa.Engine:
     def connect() -> sqlite3.Connection:
         uri = f"{path.absolute().as_uri()}?mode={mode}"
         return sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
 
-    return sa.create_engine("sqlite://", creator=connect, poolclass=pool)
+    if keeps_one_open:
+        return sa.create_engine("sqlite://", creator=connect, poolclass=sa.QueuePool, pool_size=1, max_overflow=-1)
+    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
 
 
 class Reader:
     """Reads a state or a backup without ever changing it, whether or not a daemon has it open."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, keeps_one_open: bool = False) -> None:
+        """A connection that is kept is quicker for small reads, but its cached pages could hide damage on the disk."""
         self.path = path
-        self._readers = _engine(path, "ro", sa.NullPool)
+        self._readers = _engine(path, "ro", keeps_one_open=keeps_one_open)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -81,16 +84,20 @@ class Reader:
         with explained(target), self._readers.connect() as connection:
             connection.execute(sa.text("VACUUM INTO CAST(:target AS TEXT)"), {"target": bytes(target)})
 
+    def close(self) -> None:
+        self._readers.dispose()
+
 
 class Database(Reader):
     """Writing and checkpointing the WAL stay on one connection: across two, SQLite up to 3.51.2 can corrupt it."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        self.for_questions = Reader(path, keeps_one_open=True)
         self._lock = threading.Lock()
         self._next_in_line = threading.Lock()
         with explained(path):
-            self._writer = _engine(path, "rwc", sa.NullPool).connect()
+            self._writer = _engine(path, "rwc").connect()
             self._driver = cast(sqlite3.Connection, self._writer.connection.driver_connection)
             try:
                 if not path.stat().st_size:
@@ -148,6 +155,7 @@ class Database(Reader):
 
     def close(self) -> None:
         """Empty WAL files are left behind. Without them, a user who may not write here could not read the database."""
+        self.for_questions.close()
         with self._turn():
             self._writer.close()
         with suppress(OSError):

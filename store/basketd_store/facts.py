@@ -8,9 +8,11 @@ from sqlalchemy.dialects.sqlite import insert
 
 from basketd.output.chain import SyncCursor
 from basketd.sales.baskets import Basis
+from basketd_store.prepared import Prepared
 from basketd_store.schema import facts
 
 _SMALL = facts.select().where(facts.c.name.not_in(("standings", "chain")))
+_FIRST_SLICED = Prepared(sa.select(facts.c.value).where(facts.c.name.in_([sa.bindparam("one"), sa.bindparam("other")])))
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,12 @@ class Facts:
 
 def read(connection: sa.Connection) -> Facts:
     return Facts(**{name: value for name, value in connection.execute(_SMALL)})  # noqa: C416, rows are not pairs
+
+
+def first_sliced_seq(connection: sa.Connection) -> int:
+    """The log's first batch that slices read. A question asks for this alone, which is much quicker than `read`."""
+    rows = _FIRST_SLICED.run(connection, {"one": "logged_from", "other": "sliced_from"})
+    return max((int(value) for (value,) in rows), default=1)
 
 
 def large(connection: sa.Connection, name: Literal["standings", "chain"]) -> Any:

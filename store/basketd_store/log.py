@@ -25,11 +25,14 @@ from basketd_store.schema import log, log_blobs
 
 PACKED_BASKETS = 2048  # smaller entries are packed together, up to about this size
 WORTH_PACKING = 16  # entries
+WORTH_THREADS = 10_000  # baskets. Fewer are decoded in the time that it takes to start them
 PACKED_ENTRIES = 256  # at a time, so that no transaction holds pushes up
 
 ENTRY = np.dtype([(column.name, "<i8") for column in log.columns])
 _BLOBS = Blobs(log_blobs)
 _INSERT = Prepared(log.insert())
+_IN_ORDER = log.c.position, log.c.stands_for == sa.literal_column("0"), log.c.stands_for
+_INDEX = Prepared(log.select().where(log.c.last_seq > sa.bindparam("after")).order_by(*_IN_ORDER))
 
 
 class Place(NamedTuple):
@@ -74,9 +77,7 @@ def append(connection: sa.Connection, entry: Encoded) -> None:
 
 def index(connection: sa.Connection, after: int = 0) -> Array:
     """The row of every entry that has a batch after this seq, in order."""
-    order = log.c.position, log.c.stands_for == 0, log.c.stands_for
-    rows = connection.execute(log.select().where(log.c.last_seq > after).order_by(*order))
-    return np.array([tuple(row) for row in rows], ENTRY)
+    return np.array(_INDEX.run(connection, {"after": int(after)}).fetchall(), ENTRY)
 
 
 def read(connection: sa.Connection, entry: np.void) -> Batches:
@@ -86,7 +87,8 @@ def read(connection: sa.Connection, entry: np.void) -> Batches:
 def read_all(connection: sa.Connection, chosen: Array) -> Iterator[Batches]:
     """The chosen entries in order, with small ones packed on the way."""
     runs = ([(entry, _sealed(connection, entry)) for entry in run] for run in _runs(chosen))
-    return in_parallel(lambda run: pack([_decode(entry, sealed) for entry, sealed in run]), runs)
+    each = in_parallel if chosen["baskets"].sum() > WORTH_THREADS else map
+    return each(lambda run: pack([_decode(entry, sealed) for entry, sealed in run]), runs)
 
 
 def _sealed(connection: sa.Connection, entry: np.void) -> bytes:

@@ -1,4 +1,4 @@
-"""Statements that every push runs. SQLAlchemy's own execution would cost several times what SQLite spends on them."""
+"""Statements that every push or slice runs. SQLAlchemy would spend several times as long on them as SQLite does."""
 
 import sqlite3
 from collections.abc import Iterable, Mapping

@@ -97,7 +97,7 @@ class MiningLoop:
             self.repairs += (f"Damage was found and made good from other stored data: {damage}.",)
             logger.warning("%s", self.repairs[-1])
         self._checkpointer.build_on(loaded.basis)
-        loaded.stream.draw_on(StoredLog(self._context.database), self._products)
+        loaded.stream.draw_on(StoredLog(self._context.database.for_questions), self._products)
         self._stream = loaded.stream
         self._mining = loader.mining
         self._seq = loader.seq

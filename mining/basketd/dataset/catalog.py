@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +60,11 @@ class Entries:
     kinds: tuple[object, list[str]] = (None, [])  # what they were last worked out for, and the levels
     grouping_lock: threading.Lock = field(default_factory=threading.Lock)
 
+    def codes_of(self, ids: list[str]) -> Int32s:
+        """-1 for an id that no version has."""
+        found = list(map(self.codes.get, ids, repeat(-1)))  # in a loop of their own, cache misses overlap
+        return np.fromiter(found, np.int32, len(ids))
+
 
 class Grouping(NamedTuple):
     """The item with code `c` is in the group `names[codes[c]]`, or in NO_GROUP."""
@@ -108,6 +113,12 @@ class Catalog:
         code = self.entries.codes.get(item)
         is_known = code is not None and self.entries.added_in[code] <= self.version
         return code if is_known else None
+
+    def codes_of(self, ids: list[str]) -> Int32s:
+        """-1 for an id that it lacks."""
+        codes = self.entries.codes_of(ids)
+        codes[self.entries.added_in[codes] > self.version] = -1
+        return codes
 
     def name(self, code: int) -> str:
         """What to show. A name that several items share comes with the id, and a bare number with the item's kind."""

@@ -8,7 +8,7 @@ import sys
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import compress
 
 import numpy as np
 
@@ -70,8 +70,7 @@ class GrowingCatalog:
         return self._view
 
     def encode(self, ids: list[str]) -> Coding:
-        found = list(map(self._entries.codes.get, ids, repeat(-1)))  # in a loop of their own, cache misses overlap
-        codes = np.fromiter(found, np.int32, len(ids))
+        codes = self._entries.codes_of(ids)
         if len(unknown := np.flatnonzero(codes < 0)):
             codes[unknown] = self._admit(list(compress(ids, (codes < 0).tolist())))
         return Coding(codes, self._entries.excluded[codes], len(self))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable
-from typing import Protocol
+from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,14 +19,16 @@ KEPT_IN_MEMORY = 1_000_000  # baskets, beside the window's
 DELIVERY_OVERHEAD = 20  # what an object of batches weighs, in baskets
 
 
+class LogPart(NamedTuple):
+    first_seq: int  # the log has no batch before this one
+    batches: Iterable[Batches]  # in their order
+
+
 class BatchLog(Protocol):
     """Where whole batches can be read again. Any thread may ask."""
 
-    def first_seq(self) -> int:
-        """It has no batch before this one."""
-
-    def read(self, after: int, up_to: int) -> Iterable[Batches]:
-        """The batches with seqs in that range, in their order."""
+    def reading(self, after: int, up_to: int) -> AbstractContextManager[LogPart]:
+        """Those with seqs in that range that it has at one moment."""
 
 
 class MemoryLog:
@@ -54,18 +57,16 @@ class MemoryLog:
             dropped += 1
         self._entries = self._entries[dropped:]
 
-    def first_seq(self) -> int:
-        return int(self._entries[0].table["seq"][0]) if self._entries else 1
-
-    def read(self, after: int, up_to: int) -> Iterable[Batches]:
+    def reading(self, after: int, up_to: int) -> AbstractContextManager[LogPart]:
+        entries = self._entries
         found = []
-        for batches in reversed(self._entries):
+        for batches in reversed(entries):
             seqs = batches.table["seq"]
             if seqs[-1] <= after:
                 break
             if seqs[0] <= up_to:
                 found.append(select(batches, (seqs > after) & (seqs <= up_to)))
-        return reversed(found)
+        return nullcontext(LogPart(int(entries[0].table["seq"][0]) if entries else 1, reversed(found)))
 
 
 class KeptBaskets:
@@ -91,11 +92,11 @@ class KeptBaskets:
             if window is None or data.seq < self._seq or data.catalog.entries is not self._entries:
                 window = Window(indexed=False)
                 self._seq = self._first_seq = 0
-            first_seq = self._log.first_seq()
-            for batches in self._log.read(after=max(self._seq, first_seq - 1), up_to=data.seq):
-                coding = _coding(data.catalog, batches.baskets.ids)
-                amended = _coding(data.catalog, batches.amendments.lines.ids) if batches.amendments else coding
-                window.update(batches, coding, amended, leaving=[])
+            with self._log.reading(after=self._seq, up_to=data.seq) as (first_seq, logged):
+                for batches in logged:
+                    coding = _coding(data.catalog, batches.baskets.ids)
+                    amended = _coding(data.catalog, batches.amendments.lines.ids) if batches.amendments else coding
+                    window.update(batches, coding, amended, leaving=[])
             window.remove(self._leaving(window, data, first_seq))
             window.compact(dead_share=0.2)
             self._window = window
@@ -118,5 +119,5 @@ class KeptBaskets:
 
 def _coding(catalog: Catalog, ids: list[str]) -> Coding:
     """An id that the catalog has forgotten is in no basket that stays, so it is left out like an excluded one."""
-    codes = np.array([-1 if (code := catalog.code(item)) is None else code for item in ids], np.int32)
-    return Coding(codes, (codes < 0) | catalog.excluded[codes], len(catalog))
+    codes = catalog.codes_of(ids)
+    return Coding(codes, (codes < 0) | catalog.entries.excluded[codes], len(catalog))

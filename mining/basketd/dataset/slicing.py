@@ -13,7 +13,7 @@ from basketd.dataset.window import WindowView
 from basketd.dataset.window.following import Follower
 from basketd.dataset.window.lines import STAYING, Lines
 from basketd.errors import BadSetting
-from basketd.numeric.arrays import Array, Bools, Int64s, take_rows, with_room
+from basketd.numeric.arrays import Array, Bools, Int64s, offsets_of, take_rows, with_room
 from basketd.output.text import first_few
 from basketd.sales.baskets import Labels, label_hash
 from basketd.settings.mining import DAY
@@ -171,9 +171,10 @@ def _segments_of(baskets: WindowView, tids: Int64s) -> list[Segment]:
     """Each batch has the times of just these baskets."""
     batch_of = baskets.batches_of(tids)
     order = np.argsort(batch_of, kind="stable")
-    starts = np.flatnonzero(np.diff(batch_of[order], prepend=-1))
-    table = baskets.table[batch_of[order[starts]]]
-    table["baskets"] = np.diff(starts, append=len(tids))
+    sizes = np.bincount(batch_of, minlength=len(baskets.table))
+    table = baskets.table[sizes > 0]
+    table["baskets"] = sizes[sizes > 0]
+    starts = offsets_of(table["baskets"])[:-1]
     times = baskets.times[tids[order]]
     table["first_time"] = np.minimum.reduceat(times, starts)
     table["last_time"] = np.maximum.reduceat(times, starts)

@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import lru_cache
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from basketd.errors import BadSetting

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import sqlalchemy as sa
 
+from basketd.dataset.kept import LogPart
 from basketd.numeric.arrays import Array, Record
 from basketd.sales.baskets import Batches
 from basketd.sales.batching import select
@@ -42,14 +43,12 @@ class StoredLog:
 
     database: Reader
 
-    def first_seq(self) -> int:
+    @contextmanager
+    def reading(self, after: int, up_to: int) -> Iterator[LogPart]:
         with self.database.reading() as connection:
-            known = facts.read(connection)
-        return max(known.logged_from, known.sliced_from)
-
-    def read(self, after: int, up_to: int) -> Iterator[Batches]:
-        with self.database.reading() as connection:
-            yield from _between(log.read_all(connection, log.index(connection, after)), after, up_to)
+            first_seq = facts.first_sliced_seq(connection)
+            after = max(after, first_seq - 1)
+            yield LogPart(first_seq, _between(log.read_all(connection, log.index(connection, after)), after, up_to))
 
 
 def _between(logged: Iterable[Batches], after: int, up_to: int) -> Iterator[Batches]:
