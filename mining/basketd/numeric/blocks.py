@@ -13,7 +13,7 @@ from numba.extending import intrinsic, models, register_model
 BLOCK_WORDS = 8  # of 64 bits
 
 
-class _BlockType(numba.types.Type):
+class _BlockType(numba.types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(name="block")
 
@@ -35,16 +35,9 @@ def block_at(_: Any, words: Any, first: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def narrowed(_: Any, block: Any, other: Any, inverted: Any) -> Any:
-    """`block & other`, or `block & ~other` if `inverted`. It does not branch."""
-
-    def generate(_context: Any, builder: Any, _types: Any, values: Any) -> Any:
-        flips = ir.Constant(values[0].type, None)
-        for word in range(BLOCK_WORDS):
-            flips = builder.insert_element(flips, builder.sext(values[2], ir.IntType(64)), ir.IntType(32)(word))
-        return builder.and_(values[0], builder.xor(values[1], flips))
-
-    return block(block, other, numba.boolean), generate
+def in_both(_: Any, block: Any, other: Any) -> Any:
+    """`block & other`."""
+    return block(block, other), lambda _context, builder, _types, blocks: builder.and_(*blocks)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

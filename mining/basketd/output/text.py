@@ -25,12 +25,15 @@ _quoted = json.encoder.encode_basestring_ascii
 
 
 def dumps(value: object) -> str:
-    """JSON in which a Decimal is a number, written exactly. It is ASCII, so it is safe on a terminal."""
+    """JSON in which a Decimal is a number, written exactly. It is ASCII, so it is safe on a terminal.
+
+    >>> print(dumps({"tea": [Decimal("1.10"), 2, 0.5, True, None, "é"], "rows": Written("[]")}))
+    {"tea":[1.10,2,0.5,true,null,"\\u00e9"],"rows":[]}
+    """
     return _writer_of(type(value))(value)
 
 
-@cache
-def _writer_of(kind: type) -> Callable[[Any], str]:
+def _find_writer(kind: type) -> Callable[[Any], str]:
     writers: dict[Any, Callable[[Any], str]] = {
         Written: str,
         str: _quoted,
@@ -42,6 +45,9 @@ def _writer_of(kind: type) -> Callable[[Any], str]:
         list | tuple: _as_array,
     }
     return next((write for base, write in writers.items() if issubclass(kind, base)), json.dumps)
+
+
+_writer_of: Callable[[type], Callable[[Any], str]] = cache(_find_writer)
 
 
 def _as_object(values: Mapping[str, object]) -> str:

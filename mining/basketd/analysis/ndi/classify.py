@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from basketd.analysis.ndi.lattice import DIS, DORMANT, IFS, NDIS, Lattice
-from basketd.numeric.arrays import Int32s, Int64s
+from basketd.numeric.arrays import Array, Int32s, Int64s
 from basketd.numeric.jit import at, kernel, step, take_ticket
 
 ROWS_PER_TICKET = 256
@@ -100,8 +102,14 @@ def classify(lattice: Lattice, sweep: Sweep, criteria: Criteria, rows: Int32s, c
 
 
 @kernel
-def tally_rows(lattice: Lattice, tally: Int64s) -> None:
+def tally_rows(border: Array, item_rows: Int64s, pair_rows: Int64s, tally: Int64s) -> None:
     """Count rows by size (1, 2, more) and border."""
-    for row in range(1, len(lattice.support)):
-        size = lattice.offsets[at(row + 1)] - lattice.offsets[at(row)]
-        tally[at(min(size, 3) - 1), at(lattice.border[at(row)])] += 1
+    for row in item_rows:
+        tally[0, at(border[at(row)])] += 1
+    for row in pair_rows:
+        tally[1, at(border[at(row)])] += 1
+    for each in (NDIS, DIS, IFS, DORMANT):
+        rows = np.int32(0)
+        for row in range(1, len(border)):  # a pass for each border can be vectorised
+            rows = np.int32(rows + (border[at(row)] == each))
+        tally[2, each] = rows - tally[0, each] - tally[1, each]

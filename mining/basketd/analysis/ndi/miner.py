@@ -229,7 +229,7 @@ class NdiMiner:
         """The answer, given that `mine` has seen this history."""
         view = self._lattice.view
         self._tally = np.zeros((3, 4), np.int64)
-        tally_rows(view, self._tally)
+        tally_rows(view.border, self._item_rows, self._pair_rows, self._tally)
         items, pairs, larger = self._tally
         rare_items = history.items_sold - items[NDIS] - items[DIS]
         rare_pairs = pairs_among(items[NDIS]) - pairs[NDIS] - pairs[DIS]

@@ -58,10 +58,6 @@ class Segment:
         return int(self.lists.bitmaps.shape[1])
 
     @property
-    def is_short(self) -> bool:
-        return self.size <= short_bitmaps.MOST_BASKETS
-
-    @property
     def supports(self) -> Int32s:
         """Of the items `lists.codes`."""
         return self.lists.ends[1:] - self.lists.ends[:-1]
@@ -104,9 +100,6 @@ class Segment:
         within = ~np.zeros(self.words, np.uint64) if within is None else within
         return tidlists.cross(self.lists, positions, within, self.size)
 
-    def short_bitmaps(self, codes: Array) -> ShortBitmaps:
-        return ShortBitmaps.of(self.lists, self.positions_of(codes), self.size)
-
     def count(
         self,
         codes: Int32s,
@@ -119,23 +112,22 @@ class Segment:
         threads: int | None = 1,
     ) -> None:
         """Add the supports of itemsets, which are rows of positions in `codes`, to `counts`."""
-        tickets = np.zeros(1, np.int64)
-        if self.is_short and len(counts) > len(codes):
-            job = self.short_bitmaps(codes), offsets, paths, smallest, sign, counts, tickets
-            run_all(
-                lambda _: short_bitmaps.add_supports(*job), threads_for(len(counts) * (4 + self.words // 4), threads)
-            )
+        itemsets = offsets, paths, smallest, sign, counts, np.zeros(1, np.int64)  # last, the threads' tickets
+        threads = threads_for(len(counts) * (8 + self.words // 4), threads)
+        if self.size <= short_bitmaps.MOST_BASKETS and len(counts) > len(codes):
+            bitmaps = ShortBitmaps.of(self.lists, self.positions_of(codes), self.size)
+            run_all(lambda _: short_bitmaps.add_supports(bitmaps, *itemsets), threads)
             return
         items = min(len(codes), int(offsets[-1] - offsets[0]))
         if items * self.words > FEW_WORDS:
             items = int(np.count_nonzero(np.bincount(paths[offsets[0] : offsets[-1]])))
-        longest = items if items < 64 else int(np.diff(offsets).max())
+        longest = items if items < 64 else int((offsets[1:] - offsets[:-1]).max())
 
         def work(_: int) -> None:
             covers = counting.Covers.for_paths(longest, items, len(codes), self.words)
-            counting.count_itemsets(self.lists, codes, offsets, paths, smallest, sign, counts, tickets, covers)
+            counting.count_itemsets(self.lists, codes, *itemsets, covers)
 
-        run_all(work, threads_for(len(counts) * (8 + self.words // 4), threads))
+        run_all(work, threads)
 
     def split(self, baskets: int) -> list[Segment]:
         """The batches that begin within the first so many baskets, and the rest."""

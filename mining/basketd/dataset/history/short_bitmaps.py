@@ -10,15 +10,15 @@ import numpy as np
 
 from basketd.dataset.history.tidlists import TidLists, mark_baskets
 from basketd.numeric.arrays import Bits, Int32s, Int64s, aligned_bitmaps
-from basketd.numeric.blocks import BLOCK_WORDS, block_at, narrowed, ones_in
-from basketd.numeric.jit import at, bit_of, kernel, step, take_ticket
+from basketd.numeric.blocks import BLOCK_WORDS, block_at, in_both, ones_in
+from basketd.numeric.jit import at, kernel, step, take_ticket
 
 MOST_BASKETS = 2048
 ROWS_PER_TICKET = 2048
 
 
 class ShortBitmaps(NamedTuple):
-    """They lie end to end, each of whole blocks: one with every basket, one with none, and then the items'."""
+    """They lie end to end, each of whole blocks: an empty one, and then the items'."""
 
     words: Bits
     length: int  # of each, in words
@@ -28,23 +28,21 @@ class ShortBitmaps(NamedTuple):
     def of(cls, lists: TidLists, positions: Int64s, baskets: int) -> "ShortBitmaps":
         """For the items at these positions in the lists, where -1 is one that they lack."""
         length = -(-baskets // (64 * BLOCK_WORDS)) * BLOCK_WORDS
-        words = aligned_bitmaps(2 + min(len(positions), len(lists.codes)), length).ravel()
+        words = aligned_bitmaps(1 + min(len(positions), len(lists.codes)), length).ravel()
         bitmaps = cls(words, length, np.empty_like(positions))
-        _fill(bitmaps, lists, positions, baskets)
+        _fill(bitmaps, lists, positions)
         return bitmaps
 
 
 @kernel
-def _fill(bitmaps: ShortBitmaps, lists: TidLists, positions: Int64s, baskets: int) -> None:
+def _fill(bitmaps: ShortBitmaps, lists: TidLists, positions: Int64s) -> None:
     words, length, starts = bitmaps
     for word in range(len(words)):
         words[word] = 0
-    for tid in range(baskets):
-        words[tid >> 6] |= bit_of(tid)
-    end = 2 * length
+    end = length
     for item in range(len(positions)):
         if positions[item] < 0:
-            starts[item] = length
+            starts[item] = 0
         else:
             starts[item] = end
             mark_baskets(lists, positions[item], words[end:])
@@ -52,14 +50,12 @@ def _fill(bitmaps: ShortBitmaps, lists: TidLists, positions: Int64s, baskets: in
 
 
 @step
-def count_cell(bitmaps: ShortBitmaps, paths: Int32s, start: int, size: int, lacking: int) -> int:
-    """The baskets that hold the items of a path, except that they lack those whose bit is set in `lacking`."""
+def _support(bitmaps: ShortBitmaps, paths: Int32s, start: int, end: int) -> int:
     count = 0
     for word in range(0, bitmaps.length, BLOCK_WORDS):
-        cover = block_at(bitmaps.words, word)
-        for place in range(size):
-            item = block_at(bitmaps.words, bitmaps.starts[at(paths[at(start + place)])] + word)
-            cover = narrowed(cover, item, lacking >> place & 1 == 1)
+        cover = block_at(bitmaps.words, bitmaps.starts[at(paths[at(start)])] + word)
+        for cell in range(start + 1, end):
+            cover = in_both(cover, block_at(bitmaps.words, bitmaps.starts[at(paths[at(cell)])] + word))
         count += ones_in(cover)
     return count
 
@@ -73,6 +69,6 @@ def add_supports(
         first = take_ticket(tickets) * ROWS_PER_TICKET
         for itemset in range(first, min(first + ROWS_PER_TICKET, len(counts))):
             start = offsets[at(itemset)]
-            size = offsets[at(itemset + 1)] - start
-            if size >= smallest:
-                counts[at(itemset)] += sign * count_cell(bitmaps, paths, start, size, 0)
+            end = offsets[at(itemset + 1)]
+            if end - start >= smallest:
+                counts[at(itemset)] += sign * _support(bitmaps, paths, start, end)
