@@ -113,6 +113,7 @@ class SpreadWindow(Spread, Totalled):
     def last_time(self) -> int | None:
         return max(self.figures.time_range, default=None)
 
+    @property
     def returns(self) -> Array:
         """The RETURN rows of its batches, whatever its slice."""
         rows = self.chain.returns
