@@ -9,6 +9,7 @@ import pytest
 
 from basketd.stream.stream import Stream
 from basketd_daemon.engine import intake
+from basketd_daemon.engine.errors import NoSuchDelivery
 from basketd_store.errors import StorageFailed
 from tests.disk import Disk, mounted
 from tests.engines import answers, answers_in, expected, push, random_baskets, spmf, started
@@ -74,6 +75,8 @@ def submit_and_hold(engine, disk, mined, baskets):
 def test_it_is_mined_during_the_sync_and_shown_after_it(tmp_path, disk, mined):
     with started(tmp_path) as engine:
         push(engine, BATCHES[0])
+        with pytest.raises(NoSuchDelivery):  # a transaction that fails for no fault of the disk's
+            push(engine, BATCHES[1], replace="999")
         stored = submit_and_hold(engine, disk, mined, BATCHES[1])
         assert mined.wait(30)
         with pytest.raises(TimeoutError):

@@ -304,7 +304,7 @@ class MiningLoop:
 
     def _drop_stream_unless_committed(self) -> None:
         """A stream cannot give batches back, so after a rollback it is loaded again."""
-        if not self._head_start.is_committed():
+        if not self._head_start.wait_for_commit():
             self._stream = None
 
     def _rebuild(self, budget: Budget) -> None:
@@ -364,7 +364,7 @@ class MiningLoop:
                 self._search_began = None
         ended = time.monotonic()
         self._drop_stream_unless_committed()
-        if self._stream is None:
+        if self._stream is not stream:
             raise Cancelled("The batches were not stored.")
         self._failures = 0
         self._rest_until = ended + min(ended - began, LONGEST_REST)

@@ -11,7 +11,7 @@ WARY_SECONDS = 3600  # after a rollback. Each would cost a rebuild, and a failin
 class HeadStart:
     """The batches of the open transaction, which the intake offers and the mining thread may take.
 
-    Once it has, that thread must show and save nothing until it `is_committed`. The caller guards all but that wait.
+    Once it has, that thread must show and save nothing before `wait_for_commit`. The caller's lock guards the rest.
     """
 
     def __init__(self) -> None:
@@ -27,10 +27,11 @@ class HeadStart:
 
     def settle(self, *, committed: bool) -> None:
         """At the end of every transaction."""
+        if self._outcome is None:
+            return
         if not committed:
             self._wary_until = time.monotonic() + WARY_SECONDS
-        if self._outcome:
-            self._outcome.set_result(committed)
+        self._outcome.set_result(committed)
         self.offered = None
         self._outcome = None
 
@@ -42,8 +43,8 @@ class HeadStart:
         self._awaited = self._outcome
         return taken
 
-    def is_committed(self) -> bool:
-        """Waits for the transaction of what was taken since the last call, if anything was."""
+    def wait_for_commit(self) -> bool:
+        """False if what was taken since the last call has been rolled back."""
         awaited = self._awaited
         self._awaited = None
         return awaited is None or awaited.result()

@@ -111,7 +111,10 @@ class Segment:
         sign: int = 1,
         threads: int | None = 1,
     ) -> None:
-        """Add the supports of itemsets, which are rows of positions in `codes`, to `counts`."""
+        """Add the supports of itemsets, which are rows of positions in `codes`, to `counts`.
+
+        Those with fewer items than `smallest`, which is 1 or more, are passed over.
+        """
         itemsets = offsets, paths, smallest, sign, counts, np.zeros(1, np.int64)  # last, the threads' tickets
         threads = threads_for(len(counts) * (8 + self.words // 4), threads)
         if self.size <= short_bitmaps.MOST_BASKETS and len(counts) > len(codes):

@@ -28,7 +28,7 @@ class ShortBitmaps(NamedTuple):
     def of(cls, lists: TidLists, positions: Int64s, baskets: int) -> "ShortBitmaps":
         """For the items at these positions in the lists, where -1 is one that they lack."""
         length = -(-baskets // (64 * BLOCK_WORDS)) * BLOCK_WORDS
-        words = aligned_bitmaps(1 + min(len(positions), len(lists.codes)), length).ravel()
+        words = aligned_bitmaps(1 + int(np.count_nonzero(positions >= 0)), length).ravel()
         bitmaps = cls(words, length, np.empty_like(positions))
         _fill(bitmaps, lists, positions)
         return bitmaps
