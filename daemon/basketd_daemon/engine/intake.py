@@ -322,13 +322,18 @@ def _goes_alone(submission: QueuedSubmission) -> bool:
 
 
 def _may_be_mined_early(submission: QueuedSubmission) -> bool:
-    return submission.is_awaited and not _goes_alone(submission)
+    """Mining while it is written raises the peak of memory, so there must be plenty."""
+    return submission.is_awaited and not _goes_alone(submission) and not _may_fill_memory(submission)
+
+
+def _may_fill_memory(submission: QueuedSubmission) -> bool:
+    return submission.size * MOST_GROWTH > submission.room
 
 
 def _is_large(submission: QueuedSubmission) -> bool:
     if submission.size <= SMALL_FILE_BYTES:
         return False
-    return submission.as_file or submission.size > SMALL_BYTES or submission.size * MOST_GROWTH > submission.room
+    return submission.as_file or submission.size > SMALL_BYTES or _may_fill_memory(submission)
 
 
 def _allowance(size: int) -> float:
