@@ -68,12 +68,11 @@ class LedgerStorage(ledger.StoredEntries):
         self._unlogged = [pack(self._unlogged)]
         return self._unlogged[0]
 
-    def write_log(self, place: log.Place | None = None) -> Batches | None:
-        """Log the batches that were added since the last call, as one entry, and return them."""
+    def write_log(self, place: log.Place | None = None) -> None:
+        """Log the batches that were added since the last call, as one entry."""
         if (batches := self.unlogged()) is not None:
             self._unlogged = []
             log.append(self.connection, log.Encoded.of(batches, place))
-        return batches
 
     def remember(self, **values: object) -> None:
         """Set facts."""

@@ -26,7 +26,7 @@ class HeadStart:
             self._outcome = Future()
 
     def settle(self, *, committed: bool) -> None:
-        """At the end of every transaction."""
+        """At the end of a transaction. One that made no offer changes nothing."""
         if self._outcome is None:
             return
         if not committed:
